@@ -1,0 +1,7 @@
+//! Primitives on symbols, functions, control flow and loading.
+#![forbid(unsafe_code)]
+
+use lisp_vm::Vm;
+
+/// Defines the variables of this crate, and so links in its primitives.
+pub fn install(_vm: &mut Vm) {}

@@ -1,0 +1,123 @@
+//! The attribute that declares a primitive.
+
+use proc_macro::TokenStream;
+use proc_macro2::TokenStream as Tokens;
+use quote::quote;
+use syn::parse::{Parse, ParseStream};
+use syn::punctuated::Punctuated;
+use syn::{FnArg, Ident, ItemFn, LitInt, LitStr, Token, Type, parse_macro_input};
+
+/// Declares a function as the Lisp primitive of the given name.
+///
+/// The signature gives the arity and the type checks: an optional `vm: &mut Vm`, required arguments
+/// (`FromValue`), optional ones (`Option<T>`, `None` for nil), and last `&[Value]` for the rest. The result is
+/// any `IntoValue`, or a `Result` of one.
+///
+/// After the name may stand:
+/// - `reads`: it changes no existing object. Traces call it directly and keep what they know of the heap.
+/// - `writes(CONSES, ...)`: the same, but for the named `lisp_vm::regions`.
+/// - `special(N)`: a special form of at least N arguments. It receives them as one unevaluated list.
+///
+/// With no declaration a primitive may do anything. One that declares its effects must fail before it changes
+/// anything: a trace calls it again the general way to raise the error. Where it calls Lisp, that call fails
+/// in the direct attempt, and so takes the general way too.
+#[proc_macro_attribute]
+pub fn primitive(attribute: TokenStream, item: TokenStream) -> TokenStream {
+    let declaration = parse_macro_input!(attribute as Declaration);
+    let function = parse_macro_input!(item as ItemFn);
+    expand(&declaration, &function).into()
+}
+
+struct Declaration {
+    name: LitStr,
+    writes: Option<Vec<Ident>>,
+    special: Option<LitInt>,
+}
+
+impl Parse for Declaration {
+    fn parse(input: ParseStream) -> syn::Result<Self> {
+        let mut declaration = Declaration { name: input.parse()?, writes: None, special: None };
+        if input.parse::<Option<Token![,]>>()?.is_none() {
+            return Ok(declaration);
+        }
+        let word: Ident = input.parse()?;
+        let inner;
+        match word.to_string().as_str() {
+            "reads" => declaration.writes = Some(Vec::new()),
+            "writes" => {
+                syn::parenthesized!(inner in input);
+                let regions = Punctuated::<Ident, Token![,]>::parse_terminated(&inner)?;
+                declaration.writes = Some(regions.into_iter().collect());
+            }
+            "special" => {
+                syn::parenthesized!(inner in input);
+                declaration.special = Some(inner.parse()?);
+            }
+            _ => return Err(syn::Error::new(word.span(), "expected `reads`, `writes(..)` or `special(N)`")),
+        }
+        Ok(declaration)
+    }
+}
+
+fn expand(declaration: &Declaration, function: &ItemFn) -> Tokens {
+    let (mut required, mut position, mut has_rest) = (0usize, 0usize, false);
+    let (mut conversions, mut arguments) = (Vec::new(), Vec::new());
+    for input in &function.sig.inputs {
+        let FnArg::Typed(input) = input else { continue };
+        let local = quote::format_ident!("argument{position}");
+        match &*input.ty {
+            Type::Reference(reference) if matches!(*reference.elem, Type::Slice(_)) => {
+                has_rest = true;
+                arguments.push(quote!(args.get(#position..).unwrap_or(&[])));
+                continue;
+            }
+            Type::Reference(_) => {
+                arguments.push(quote!(vm));
+                continue;
+            }
+            Type::Path(path) if path.path.segments.last().is_some_and(|last| last.ident == "Option") => {
+                conversions.push(quote!(let #local = ::lisp_vm::optional_argument(vm, args, #position)?;));
+            }
+            _ => {
+                required += 1;
+                conversions
+                    .push(quote!(let #local = ::lisp_vm::FromValue::from_value(vm, args[#position])?;));
+            }
+        }
+        arguments.push(quote!(#local));
+        position += 1;
+    }
+    let (min, max) = match &declaration.special {
+        Some(min) => (quote!(#min), quote!(Unevaluated)),
+        None if has_rest => (quote!(#required), quote!(Many)),
+        None => (quote!(#required), quote!(Fixed(#position))),
+    };
+    let writes = match &declaration.writes {
+        Some(regions) => quote!(Some(0 #(| ::lisp_vm::regions::#regions)*)),
+        None => quote!(None),
+    };
+    let (name, callee) = (&declaration.name, &function.sig.ident);
+    quote! {
+        #function
+        const _: () = {
+            #[allow(unused_variables)]
+            fn call_with_slice(
+                vm: &mut ::lisp_vm::Vm,
+                args: &[::lisp_vm::Value],
+            ) -> ::lisp_vm::Result<::lisp_vm::Value> {
+                #(#conversions)*
+                let result = #callee(#(#arguments),*);
+                ::lisp_vm::IntoResult::into_result(result, vm)
+            }
+            #[::lisp_vm::linkme::distributed_slice(::lisp_vm::PRIMITIVES)]
+            #[linkme(crate = ::lisp_vm::linkme)]
+            static PRIMITIVE: ::lisp_vm::Primitive = ::lisp_vm::Primitive {
+                name: #name,
+                min_args: #min,
+                max_args: ::lisp_vm::MaxArgs::#max,
+                writes: #writes,
+                function: call_with_slice,
+            };
+        };
+    }
+}

@@ -1,0 +1,1 @@
+//! The Emacs Lisp runtime, assembled from its parts.

@@ -1,0 +1,125 @@
+//! The stack of dynamic extents: bindings of special variables, catches and handlers.
+//!
+//! An entry is two words: a symbol and its outer value, or a `marker` and its datum. Whoever pushes an entry
+//! pops it, also when an exit passes: nothing unwinds on another's behalf.
+
+use crate::{Change, Result, Symbol, SymbolSlot, Value, Vm, flag};
+use std::io;
+use tracer::memory::Reservation;
+
+pub(crate) type Entry = [Value; 2];
+
+pub(crate) mod marker {
+    use crate::Value;
+
+    /// With the tag.
+    pub const CATCH: Value = Value::fixnum(0);
+    /// With the conditions.
+    pub const CONDITION_CASE: Value = Value::fixnum(1);
+    /// With a list of (CONDITIONS . HANDLER).
+    pub const HANDLER_BIND: Value = Value::fixnum(2);
+    /// With an index: the handlers from there up to this entry do not apply.
+    pub const SKIP_HANDLERS: Value = Value::fixnum(3);
+}
+
+#[repr(C)]
+pub(crate) struct Bindings {
+    pub top: *mut Entry,
+    pub limit: *mut Entry,
+    memory: Reservation,
+}
+
+impl Bindings {
+    pub fn new() -> io::Result<Bindings> {
+        let memory = Reservation::within_limit(64 << 20, 128)?;
+        Ok(Bindings { top: memory.range().start as _, limit: memory.range().end as _, memory })
+    }
+
+    #[inline(always)]
+    pub fn entries<'a>(&self) -> &'a mut [Entry] {
+        let start = self.memory.range().start as *mut Entry;
+        // SAFETY: the entries below `top` are written, and the reservation lives as long as the machine.
+        unsafe { std::slice::from_raw_parts_mut(start, self.top.offset_from_unsigned(start)) }
+    }
+
+    #[inline(always)]
+    pub fn pop(&mut self) -> Entry {
+        let entry = *self.entries().last().expect("an entry is popped by whoever pushed it");
+        self.top = self.top.wrapping_sub(1);
+        entry
+    }
+}
+
+impl Vm {
+    #[inline(always)]
+    pub(crate) fn push_extent(&mut self, entry: Entry) -> Result<()> {
+        if self.bindings.top >= self.bindings.limit {
+            return Err(self.signal_named("excessive-variable-binding", &[]));
+        }
+        // SAFETY: `top` is below the end of the reservation.
+        unsafe { self.bindings.top.write(entry) };
+        self.bindings.top = self.bindings.top.wrapping_add(1);
+        Ok(())
+    }
+
+    /// Binds a special variable until the enclosing `with_bindings` ends. On failure it is not bound.
+    #[inline]
+    pub fn bind(&mut self, symbol: Symbol, value: impl Into<Value>) -> Result<()> {
+        let variable = symbol.resolve_alias(self);
+        self.push_extent([variable.into(), variable.read(self, SymbolSlot::Value)])?;
+        symbol.change(self, value.into(), Change::Let).inspect_err(|_| {
+            self.settle();
+            self.bindings.pop();
+        })
+    }
+
+    /// Undoes the innermost binding, even if a watcher fails.
+    #[inline]
+    pub(crate) fn unbind(&mut self) -> Result<()> {
+        let [variable, outer] = self.bindings.pop();
+        let variable = Symbol(variable);
+        if !variable.has(self, flag::TRAPS_WRITES) {
+            variable.write(self, SymbolSlot::Value, outer);
+            return Ok(());
+        }
+        let pending = self.pending;
+        variable.change(self, outer, Change::Unlet)?;
+        self.pending = pending;
+        Ok(())
+    }
+
+    /// Runs `body`, and then undoes the bindings that it made.
+    #[inline(always)]
+    pub fn with_bindings<T>(&mut self, body: impl FnOnce(&mut Vm) -> Result<T>) -> Result<T> {
+        let top = self.bindings.top;
+        let mut result = body(self);
+        while self.bindings.top > top {
+            if result.is_err() {
+                self.settle();
+            }
+            if let Err(signal) = self.unbind() {
+                result = Err(signal);
+            }
+        }
+        result
+    }
+
+    fn outermost_binding<'a>(&self, symbol: Symbol) -> Option<&'a mut Entry> {
+        let variable = symbol.resolve_alias(self);
+        self.bindings.entries().iter_mut().find(|entry| entry[0] == variable)
+    }
+
+    /// The value outside every `let`, or `UNBOUND`. `None` if no `let` binds the variable.
+    pub fn value_outside_bindings(&self, symbol: Symbol) -> Option<Value> {
+        self.outermost_binding(symbol).map(|entry| entry[1])
+    }
+
+    /// Sets the value outside every `let`.
+    pub fn set_toplevel_value(&mut self, symbol: Symbol, value: Value) -> Result<()> {
+        match self.outermost_binding(symbol) {
+            Some(entry) => entry[1] = value,
+            None => symbol.set(self, value)?,
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,161 @@
+//! Marking: making old whatever can be reached.
+
+use super::blocks::{BLOCK, Use};
+use super::{FREE, GRANULE, Heap, OLD, Pool, Run, Shape, YOUNG};
+use crate::Value;
+use crate::value::tag;
+
+/// A collection in progress. `finish` frees what was not marked.
+pub(crate) struct Marker<'a> {
+    pub heap: &'a mut Heap,
+    pub full: bool,
+    /// Marked objects whose contents are not marked yet.
+    pending: Vec<(usize, Shape)>,
+}
+
+impl Heap {
+    pub fn begin_collection(&mut self, full: bool) -> Marker<'_> {
+        for index in 0..self.runs.len() {
+            let Run { cursor, limit } = std::mem::take(&mut self.runs[index]);
+            if cursor < limit {
+                self.side_bytes(cursor, limit - cursor).fill(FREE);
+            }
+            self.supplies[index].unsearched = 0..0;
+        }
+        if self.stress.is_some() {
+            self.verify_barrier();
+        }
+        let mut log = std::mem::take(&mut self.log);
+        if full {
+            self.make_all_young();
+            log.clear();
+        }
+        let mut marker = Marker { heap: self, full, pending: Vec::new() };
+        for granule in log.drain(..) {
+            marker.heap.side_bytes(granule, GRANULE)[0] = OLD;
+            // SAFETY: the granule is part of an old object, whose words are all values, padding included.
+            let [first, second] = unsafe { *(granule as *const [Value; 2]) };
+            marker.mark(first);
+            marker.mark(second);
+        }
+        marker.heap.log = log;
+        marker
+    }
+
+    fn make_all_young(&mut self) {
+        let blocks = self.blocks.uses.len();
+        self.side_bytes(self.base, blocks * BLOCK).iter_mut().for_each(|state| *state = (*state).min(YOUNG));
+        self.young_blocks = (0..blocks as u32).collect();
+        self.supplies.iter_mut().for_each(|supply| supply.recyclable.clear());
+        self.old_bytes = 0;
+    }
+
+    /// The start and shape of the cell that holds `address`, whether it is free or not.
+    pub(super) fn cell_at(&self, address: usize) -> Option<(usize, Shape)> {
+        let block = address.wrapping_sub(self.base) / BLOCK;
+        match *self.blocks.uses.get(block)? {
+            Use::Free => None,
+            Use::Large(shape, _) => Some((self.block_start(block as u32), shape)),
+            Use::Continued(first) => self.cell_at(self.block_start(first)),
+            Use::Cells(pool) => {
+                let (start, size) = (self.block_start(block as u32), pool.cell_size());
+                let offset = (address - start) / size * size;
+                (offset + size <= BLOCK).then(|| (start + offset, pool.shape()))
+            }
+        }
+    }
+}
+
+/// The words of an object that are values.
+///
+/// # Safety
+/// `address` is an initialized object of this shape.
+#[inline(always)]
+pub(super) unsafe fn contents<'a>(address: usize, shape: Shape) -> &'a [Value] {
+    let words = match shape {
+        Shape::Float | Shape::Raw => 0,
+        Shape::Cons => 2,
+        Shape::Symbol => Pool::SYMBOL.cell_size() / 8,
+        Shape::String => Pool::STRING.cell_size() / 8,
+        Shape::Table => Pool::TABLE.cell_size() / 8,
+        // SAFETY: such an object starts with its count.
+        Shape::Slots => 1 + (unsafe { *(address as *const usize) } >> 2),
+    };
+    // SAFETY: the caller's promise.
+    unsafe { std::slice::from_raw_parts(address as *const Value, words) }
+}
+
+impl Marker<'_> {
+    #[inline(always)]
+    pub fn mark(&mut self, value: Value) {
+        let Some(address) = self.heap.address_of(value) else { return };
+        if self.heap.state(address) == YOUNG {
+            let shape = match value.tag() {
+                tag::CONS => Shape::Cons,
+                tag::FLOAT => Shape::Float,
+                tag::SYMBOL => Shape::Symbol,
+                tag::STRING => Shape::String,
+                tag::TABLE => Shape::Table,
+                tag::BIGNUM | tag::BYTES => Shape::Raw,
+                _ => Shape::Slots,
+            };
+            self.promote(address, shape);
+        }
+    }
+
+    #[inline(always)]
+    fn promote(&mut self, address: usize, shape: Shape) {
+        self.heap.side_bytes(address, GRANULE)[0] = OLD;
+        match shape {
+            Shape::Float => self.heap.old_bytes += GRANULE,
+            Shape::Raw => self.heap.old_bytes += self.heap.size_of_cell(address),
+            _ => self.pending.push((address, shape)),
+        }
+    }
+
+    /// Marks what `word` would refer to as a pointer into an object, or as a symbol.
+    pub fn mark_ambiguous(&mut self, word: u64) {
+        let as_symbol = Value(word).is_symbol().then(|| self.heap.base.wrapping_add(word as usize));
+        // Optimized code may hold a symbol's offset without its tag, but only on the way to its address.
+        for address in [Some(word as usize), as_symbol].into_iter().flatten() {
+            if let Some((cell, shape)) = self.heap.cell_at(address)
+                && (address == word as usize || shape == Shape::Symbol)
+                && self.heap.state(cell) == YOUNG
+            {
+                self.promote(cell, shape);
+            }
+        }
+    }
+
+    /// Marks everything that the marked objects reach.
+    pub fn trace(&mut self) {
+        while let Some((address, shape)) = self.pending.pop() {
+            // SAFETY: only initialized cells are young at a safepoint, and the shape came from a tag or block.
+            let values = unsafe { contents(address, shape) };
+            if shape == Shape::Cons {
+                self.heap.old_bytes += GRANULE;
+                self.mark(values[1]);
+                self.mark(values[0]);
+                continue;
+            }
+            let bytes = size_of_val(values).next_multiple_of(GRANULE);
+            if bytes > size_of_val(values) {
+                // SAFETY: cells are whole granules. A logged granule is read whole, so padding must be a value.
+                unsafe { (address as *mut u64).add(values.len()).write(0) };
+            }
+            self.heap.old_bytes += bytes;
+            self.heap.side_bytes(address, bytes).fill(OLD);
+            values.iter().for_each(|&value| self.mark(value));
+        }
+    }
+}
+
+impl Heap {
+    fn size_of_cell(&self, address: usize) -> usize {
+        match self.blocks.uses[(address - self.base) / BLOCK] {
+            Use::Cells(pool) => pool.cell_size(),
+            Use::Large(_, span) => span as usize * BLOCK,
+            Use::Free | Use::Continued(_) => 0,
+        }
+    }
+}

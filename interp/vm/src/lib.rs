@@ -1,0 +1,38 @@
+//! The Emacs Lisp machine: values, heap, evaluator, compiler and bytecode interpreter.
+//!
+//! # Rooting
+//!
+//! The collector scans the native stack conservatively and runs only at safepoints: calls into Lisp, and back
+//! edges. Allocation never collects. So a `Value` in a local, or a slice of an object's contents, needs no
+//! care. A `Value` on Rust's heap (in a `Vec`, a `Box`, a spilled `SmallVec`) is invisible: across anything
+//! that may call Lisp, hold values in a [`ValueVec`].
+
+extern crate self as lisp_vm;
+
+mod backtrace;
+mod bindings;
+pub mod bytecode;
+mod call;
+mod collect;
+mod convert;
+mod errors;
+mod heap;
+mod object;
+mod primitive;
+pub mod regions;
+pub mod sym;
+mod value;
+mod variables;
+mod vm;
+
+pub use convert::{Char, Fixnum, FromValue, IntoResult, IntoValue, Natural, optional_argument};
+pub use errors::{Result, Signal};
+#[doc(hidden)]
+pub use linkme;
+pub use lisp_macros::primitive;
+pub use object::*;
+pub use primitive::{MaxArgs, PRIMITIVES, Primitive, Subr};
+pub use sym::{NIL, T, UNBOUND};
+pub use value::{Kind, Value};
+pub use variables::Change;
+pub use vm::Vm;

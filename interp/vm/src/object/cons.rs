@@ -1,0 +1,204 @@
+//! Conses, and walking and building lists.
+
+use crate::heap::Pool;
+use crate::value::{tag, typed_value};
+use crate::{NIL, Result, Value, Vm, sym};
+
+typed_value!(Cons, CONS, is_cons, as_cons);
+
+impl Cons {
+    #[inline(always)]
+    fn slot(self, index: usize) -> *mut Value {
+        ((self.0.0 - tag::CONS) as *mut Value).wrapping_add(index)
+    }
+
+    #[inline(always)]
+    pub fn car(self) -> Value {
+        // SAFETY: a cons is two values.
+        unsafe { *self.slot(0) }
+    }
+
+    #[inline(always)]
+    pub fn cdr(self) -> Value {
+        // SAFETY: a cons is two values.
+        unsafe { *self.slot(1) }
+    }
+
+    #[inline(always)]
+    pub fn set_car(self, vm: &mut Vm, value: impl Into<Value>) {
+        // SAFETY: a cons is two values.
+        unsafe { vm.heap.store(self.slot(0), value.into()) }
+    }
+
+    #[inline(always)]
+    pub fn set_cdr(self, vm: &mut Vm, value: impl Into<Value>) {
+        // SAFETY: a cons is two values.
+        unsafe { vm.heap.store(self.slot(1), value.into()) }
+    }
+}
+
+impl Value {
+    #[inline(always)]
+    pub fn car_safe(self) -> Value {
+        self.as_cons().map_or(NIL, Cons::car)
+    }
+
+    #[inline(always)]
+    pub fn cdr_safe(self) -> Value {
+        self.as_cons().map_or(NIL, Cons::cdr)
+    }
+
+    /// The conses of a list. The walk ends at the first atom, or soon after it finds a cycle.
+    #[inline(always)]
+    pub fn tails(self) -> Tails {
+        Tails { list: self, rest: self, last: None, landmark: NIL, steps: 0, circular: false }
+    }
+
+    /// The elements of a list, as far as `tails` goes.
+    #[inline(always)]
+    pub fn items(self) -> impl Iterator<Item = Value> + Clone {
+        self.tails().map(Cons::car)
+    }
+}
+
+/// A walk along a list that finds cycles by Brent's method. It reads each cdr only when it moves on.
+#[derive(Clone)]
+pub struct Tails {
+    list: Value,
+    rest: Value,
+    last: Option<Cons>,
+    landmark: Value,
+    steps: usize,
+    circular: bool,
+}
+
+impl Iterator for Tails {
+    type Item = Cons;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Cons> {
+        if let Some(last) = self.last.take() {
+            self.rest = last.cdr();
+        }
+        let cons = self.rest.as_cons()?;
+        if self.rest == self.landmark {
+            self.circular = true;
+            return None;
+        }
+        self.steps += 1;
+        if self.steps & (self.steps - 1) == 0 {
+            self.landmark = self.rest;
+        }
+        self.last = Some(cons);
+        Some(cons)
+    }
+}
+
+impl Tails {
+    /// What ended the walk: nil, another atom, or a cons of a cycle.
+    pub fn end(&self) -> Value {
+        self.rest
+    }
+
+    pub fn is_circular(&self) -> bool {
+        self.circular
+    }
+
+    /// After the walk, signals unless the list was proper. The error for a dotted list names the whole list.
+    #[inline(always)]
+    pub fn check_end(&self, vm: &mut Vm) -> Result<()> {
+        if self.rest.is_nil() { Ok(()) } else { Err(improper(vm, self.circular, self.rest, self.list)) }
+    }
+
+    /// Like `check_end`, but the error for a dotted list names its last cdr.
+    #[inline(always)]
+    pub fn check_tail(&self, vm: &mut Vm) -> Result<()> {
+        if self.rest.is_nil() { Ok(()) } else { Err(improper(vm, self.circular, self.rest, self.rest)) }
+    }
+}
+
+#[cold]
+fn improper(vm: &mut Vm, circular: bool, end: Value, culprit: Value) -> crate::Signal {
+    if circular {
+        let error = sym!(vm, "circular-list");
+        return vm.signal_with(error, &[end]);
+    }
+    vm.wrong_type("listp", culprit)
+}
+
+/// Builds a list from front to back.
+pub struct ListBuilder {
+    head: Value,
+    last: Option<Cons>,
+}
+
+impl Default for ListBuilder {
+    #[inline(always)]
+    fn default() -> ListBuilder {
+        ListBuilder { head: NIL, last: None }
+    }
+}
+
+impl ListBuilder {
+    #[inline(always)]
+    pub fn push(&mut self, vm: &mut Vm, item: impl Into<Value>) {
+        let cons = vm.cons(item, NIL);
+        match self.last.replace(Cons(cons)) {
+            Some(last) => last.set_cdr(vm, cons),
+            None => self.head = cons,
+        }
+    }
+
+    #[inline(always)]
+    pub fn finish(self) -> Value {
+        self.head
+    }
+
+    #[inline(always)]
+    pub fn finish_with(self, vm: &mut Vm, tail: Value) -> Value {
+        let Some(last) = self.last else { return tail };
+        last.set_cdr(vm, tail);
+        self.head
+    }
+}
+
+impl Vm {
+    #[inline(always)]
+    pub fn cons(&mut self, car: impl Into<Value>, cdr: impl Into<Value>) -> Value {
+        let cell = self.heap.allocate(Pool::CONS);
+        // SAFETY: the cell is fresh, and two words long.
+        unsafe { cell.cast::<[Value; 2]>().write([car.into(), cdr.into()]) };
+        Value(cell as u64 + tag::CONS)
+    }
+
+    #[inline(always)]
+    pub fn float(&mut self, number: f64) -> Value {
+        let cell = self.heap.allocate(Pool::FLOAT);
+        // SAFETY: the cell is fresh, and larger than a float.
+        unsafe { cell.cast::<f64>().write(number) };
+        Value(cell as u64 + tag::FLOAT)
+    }
+
+    #[inline]
+    pub fn list(&mut self, items: &[Value]) -> Value {
+        items.iter().rev().fold(NIL, |list, &item| self.cons(item, list))
+    }
+
+    #[inline(always)]
+    pub fn car(&mut self, list: Value) -> Result<Value> {
+        if list.is_list() { Ok(list.car_safe()) } else { Err(self.wrong_type("listp", list)) }
+    }
+
+    #[inline(always)]
+    pub fn cdr(&mut self, list: Value) -> Result<Value> {
+        if list.is_list() { Ok(list.cdr_safe()) } else { Err(self.wrong_type("listp", list)) }
+    }
+
+    /// The length of a proper list.
+    #[inline]
+    pub fn list_length(&mut self, list: Value) -> Result<usize> {
+        let mut tails = list.tails();
+        let length = tails.by_ref().count();
+        tails.check_tail(self).map(|()| length)
+    }
+}

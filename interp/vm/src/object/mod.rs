@@ -1,0 +1,23 @@
+//! The objects on the heap, behind safe views. None holds a Rust pointer that outlives a heap image.
+
+mod bignum;
+mod bytes;
+mod cons;
+mod obarray;
+mod slots;
+mod string;
+mod symbol;
+mod table;
+mod value_vec;
+
+pub use bignum::Bignum;
+pub use bytes::Bytes;
+pub use cons::{Cons, ListBuilder, Tails};
+pub use obarray::Obarray;
+pub use slots::{Closure, Object, ObjectKind, Record, Slots, Vector};
+pub use string::LispString;
+pub(crate) use string::StringCell;
+pub use symbol::Symbol;
+pub(crate) use symbol::{SymbolSlot, flag};
+pub use table::HashTable;
+pub use value_vec::ValueVec;

@@ -1,0 +1,138 @@
+//! Obarrays: tables of symbols by name.
+
+use super::{SymbolSlot, flag};
+use crate::{LispString, NIL, Object, ObjectKind, Slots, Symbol, T, UNBOUND, Value, Vector, Vm, sym};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Obarray(Object);
+
+const BUCKETS: usize = 0;
+const COUNT: usize = 1;
+const END: Value = Value::fixnum(0);
+
+impl From<Obarray> for Value {
+    fn from(obarray: Obarray) -> Value {
+        obarray.0.into()
+    }
+}
+
+impl Value {
+    pub fn as_obarray(self) -> Option<Obarray> {
+        self.as_object_of(ObjectKind::OBARRAY).map(Obarray)
+    }
+}
+
+impl Obarray {
+    pub fn new(vm: &mut Vm, capacity: usize) -> Obarray {
+        let buckets = vm.filled_vector(capacity.next_power_of_two(), END);
+        Obarray(vm.object(ObjectKind::OBARRAY, &[buckets.into(), Value::fixnum(0)]))
+    }
+
+    fn buckets(self) -> Slots {
+        Vector(self.0.slots().get(BUCKETS)).slots()
+    }
+
+    fn bucket_of(self, name: &[u8]) -> usize {
+        lisp_text::hash_bytes(name) as usize & (self.buckets().len() - 1)
+    }
+
+    fn chain(vm: &Vm, first: Value) -> impl Iterator<Item = Symbol> {
+        std::iter::successors(first.as_symbol(), |symbol| symbol.read(vm, SymbolSlot::Next).as_symbol())
+    }
+
+    pub fn count(self) -> usize {
+        self.0.slots().get(COUNT).0 as usize >> 2
+    }
+
+    fn set_count(self, vm: &mut Vm, count: usize) {
+        self.0.slots().set(vm, COUNT, Value::fixnum(count as i64));
+    }
+
+    pub fn symbols(self, vm: &Vm) -> impl Iterator<Item = Symbol> {
+        self.buckets().iter().flat_map(|first| Obarray::chain(vm, first))
+    }
+
+    /// The symbol whose name is these bytes, and `len` characters long.
+    #[inline]
+    pub fn find(self, vm: &Vm, name: &[u8], len: usize) -> Option<Symbol> {
+        Obarray::chain(vm, self.buckets().get(self.bucket_of(name)))
+            .find(|symbol| symbol.name(vm).bytes() == name && symbol.name(vm).len() == len)
+    }
+
+    /// The symbol of this name. A new one keeps the string itself.
+    pub fn intern(self, vm: &mut Vm, name: LispString) -> Symbol {
+        self.find(vm, name.bytes(), name.len()).unwrap_or_else(|| {
+            let symbol = vm.uninterned_symbol(name);
+            self.add(vm, symbol);
+            symbol
+        })
+    }
+
+    fn add(self, vm: &mut Vm, symbol: Symbol) {
+        if self.count() >= self.buckets().len() {
+            let symbols: Vec<Symbol> = self.symbols(vm).collect();
+            let buckets = vm.filled_vector(self.buckets().len() * 2, END);
+            self.0.slots().set(vm, BUCKETS, buckets);
+            symbols.into_iter().for_each(|symbol| self.link(vm, symbol));
+        }
+        self.link(vm, symbol);
+        self.set_count(vm, self.count() + 1);
+        symbol.set_flags(vm, flag::INTERNED, true);
+        if Value::from(self) == vm.initial_obarray {
+            symbol.set_flags(vm, flag::IN_INITIAL_OBARRAY, true);
+            if symbol.is_keyword(vm) {
+                vm.define_constant(symbol, symbol.into());
+            }
+        }
+    }
+
+    fn link(self, vm: &mut Vm, symbol: Symbol) {
+        let bucket = self.bucket_of(symbol.name(vm).bytes());
+        symbol.write(vm, SymbolSlot::Next, self.buckets().get(bucket));
+        self.buckets().set(vm, bucket, symbol);
+    }
+
+    /// Removes `symbol`, and says whether it was there.
+    pub fn remove(self, vm: &mut Vm, symbol: Symbol) -> bool {
+        let bucket = self.bucket_of(symbol.name(vm).bytes());
+        let (first, next) = (self.buckets().get(bucket), symbol.read(vm, SymbolSlot::Next));
+        let before = Obarray::chain(vm, first).find(|other| other.read(vm, SymbolSlot::Next) == symbol);
+        match before {
+            Some(before) => before.write(vm, SymbolSlot::Next, next),
+            None if first == symbol => self.buckets().set(vm, bucket, next),
+            None => return false,
+        }
+        self.set_count(vm, self.count() - 1);
+        symbol.set_flags(vm, flag::INTERNED | flag::IN_INITIAL_OBARRAY, false);
+        true
+    }
+}
+
+impl Vm {
+    pub fn initial_obarray(&self) -> Obarray {
+        Obarray(Object(self.initial_obarray))
+    }
+
+    pub fn intern(&mut self, name: &str) -> Symbol {
+        self.initial_obarray().find(self, name.as_bytes(), name.chars().count()).unwrap_or_else(|| {
+            let name = self.string(name);
+            self.initial_obarray().intern(self, name)
+        })
+    }
+
+    pub(crate) fn define_builtin_symbols(&mut self) {
+        let obarray = Obarray::new(self, 4096);
+        self.initial_obarray = obarray.into();
+        self.keep_forever(obarray);
+        for (index, name) in sym::NAMES.iter().enumerate() {
+            let name = self.string(name);
+            let symbol = self.uninterned_symbol(name);
+            assert_eq!(symbol.0.address(), index * Symbol::SIZE, "built-in symbols come first in the heap");
+            if UNBOUND != symbol {
+                obarray.add(self, symbol);
+            }
+        }
+        self.define_constant(Symbol(NIL), NIL);
+        self.define_constant(Symbol(T), T);
+    }
+}

@@ -1,0 +1,187 @@
+//! Objects that are a row of values: vectors, records, closures and the rarer kinds.
+
+use crate::heap::Shape;
+use crate::value::{tag, typed_value};
+use crate::{NIL, Result, Value, Vm};
+
+typed_value!(Vector, VECTOR, is_vector, as_vector);
+typed_value!(Record, RECORD, is_record, as_record);
+typed_value!(
+    /// An interpreted or a byte-code function. A hidden slot links it to its translated code.
+    Closure, CLOSURE, is_closure, as_closure
+);
+typed_value!(
+    /// An object of a kind that has no tag of its own. A hidden slot holds the kind.
+    Object, OBJECT, is_object, as_object
+);
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub struct ObjectKind(i64);
+
+impl ObjectKind {
+    /// The buckets, and the number of symbols.
+    pub const OBARRAY: ObjectKind = ObjectKind(0);
+    /// The number of bits, and the `Bytes` that hold them, padded with zeros to whole words.
+    pub const BOOL_VECTOR: ObjectKind = ObjectKind(1);
+    /// The bare symbol, and its position.
+    pub const SYMBOL_WITH_POS: ObjectKind = ObjectKind(2);
+}
+
+/// The slots of an object that Lisp can see.
+#[derive(Clone, Copy)]
+pub struct Slots {
+    first: *mut Value,
+    len: usize,
+}
+
+impl Slots {
+    #[inline(always)]
+    fn of(object: Value, hidden: usize) -> Slots {
+        let words = object.address() as *mut Value;
+        // SAFETY: the typed views below pass only objects that start with their count.
+        let count = unsafe { *words }.0 as usize >> 2;
+        Slots { first: words.wrapping_add(1 + hidden), len: count - hidden }
+    }
+
+    #[inline(always)]
+    pub fn len(self) -> usize {
+        self.len
+    }
+
+    #[inline(always)]
+    pub fn is_empty(self) -> bool {
+        self.len == 0
+    }
+
+    /// The slots as they are now. Do not hold the slice across a store to them, or a call of Lisp.
+    #[inline(always)]
+    pub fn as_slice<'a>(self) -> &'a [Value] {
+        // SAFETY: the slots are initialized, and a pointer into an object keeps it alive.
+        unsafe { std::slice::from_raw_parts(self.first, self.len) }
+    }
+
+    /// Panics if `index` is out of range, as a slice does.
+    #[inline(always)]
+    pub fn get(self, index: usize) -> Value {
+        self.as_slice()[index]
+    }
+
+    #[inline(always)]
+    pub fn set(self, vm: &mut Vm, index: usize, value: impl Into<Value>) {
+        assert!(index < self.len);
+        // SAFETY: the index was just checked.
+        unsafe { vm.heap.store(self.first.add(index), value.into()) }
+    }
+
+    /// Reads each slot when it gets there, so the slots may change on the way.
+    #[inline(always)]
+    pub fn iter(self) -> impl DoubleEndedIterator<Item = Value> + ExactSizeIterator + Clone {
+        (0..self.len).map(move |index| self.get(index))
+    }
+}
+
+macro_rules! with_slots {
+    ($($name:ident hides $hidden:literal),*) => {$(
+        impl $name {
+            #[inline(always)]
+            pub fn slots(self) -> Slots {
+                Slots::of(self.0, $hidden)
+            }
+        }
+    )*};
+}
+with_slots!(Vector hides 0, Record hides 0, Closure hides 1, Object hides 1);
+
+impl Closure {
+    pub const ARGUMENTS: usize = 0;
+    /// The body forms, or a string of bytecode.
+    pub const BODY: usize = 1;
+    /// The lexical environment, or the constants vector.
+    pub const ENVIRONMENT: usize = 2;
+    pub const STACK_DEPTH: usize = 3;
+    pub const DOCUMENTATION: usize = 4;
+    pub const INTERACTIVE: usize = 5;
+
+    pub fn is_interpreted(self) -> bool {
+        self.slots().get(Closure::BODY).is_list()
+    }
+}
+
+impl Object {
+    #[inline(always)]
+    pub fn kind(self) -> ObjectKind {
+        ObjectKind(Slots::of(self.0, 0).get(0).0 as i64 >> 2)
+    }
+}
+
+impl Value {
+    #[inline(always)]
+    pub fn as_object_of(self, kind: ObjectKind) -> Option<Object> {
+        self.as_object().filter(|object| object.kind() == kind)
+    }
+
+    /// The bare symbol of a symbol with position. Any other value is itself.
+    #[inline]
+    pub fn without_position(self) -> Value {
+        self.as_object_of(ObjectKind::SYMBOL_WITH_POS).map_or(self, |object| object.slots().get(0))
+    }
+}
+
+impl Vm {
+    /// An object whose slots `fill` must all write.
+    #[inline(always)]
+    fn allocate_slots(&mut self, tag: u64, count: usize, fill: impl FnOnce(&mut [Value])) -> Value {
+        let words = self.heap.allocate_sized(Shape::Slots, 8 * (1 + count)).cast::<Value>();
+        // SAFETY: the cell is fresh and has room for the count and the slots. Any bits are a `Value` to Rust.
+        unsafe {
+            words.write(Value::fixnum(count as i64));
+            fill(std::slice::from_raw_parts_mut(words.add(1), count));
+        }
+        Value(words as u64 + tag)
+    }
+
+    #[inline]
+    fn with_hidden_slot(&mut self, tag: u64, hidden: Value, visible: &[Value]) -> Value {
+        self.allocate_slots(tag, 1 + visible.len(), |slots| {
+            slots[0] = hidden;
+            slots[1..].copy_from_slice(visible);
+        })
+    }
+
+    /// Signals that memory is exhausted unless `count` things of `size` bytes fit. Call it before allocating
+    /// an amount that Lisp chose.
+    #[inline]
+    pub fn check_room(&mut self, count: usize, size: usize) -> Result<()> {
+        if self.heap.has_room(count.saturating_mul(size)) {
+            Ok(())
+        } else {
+            Err(self.error("Memory exhausted"))
+        }
+    }
+
+    #[inline]
+    pub fn vector(&mut self, items: &[Value]) -> Vector {
+        Vector(self.allocate_slots(tag::VECTOR, items.len(), |slots| slots.copy_from_slice(items)))
+    }
+
+    #[inline]
+    pub fn filled_vector(&mut self, len: usize, item: Value) -> Vector {
+        Vector(self.allocate_slots(tag::VECTOR, len, |slots| slots.fill(item)))
+    }
+
+    /// A record. `items` starts with its type.
+    pub fn record(&mut self, items: &[Value]) -> Record {
+        assert!(!items.is_empty());
+        Record(self.allocate_slots(tag::RECORD, items.len(), |slots| slots.copy_from_slice(items)))
+    }
+
+    /// A closure of three to six or more slots, not yet linked to code.
+    pub fn closure(&mut self, slots: &[Value]) -> Closure {
+        assert!(slots.len() > Closure::ENVIRONMENT);
+        Closure(self.with_hidden_slot(tag::CLOSURE, NIL, slots))
+    }
+
+    pub fn object(&mut self, kind: ObjectKind, slots: &[Value]) -> Object {
+        Object(self.with_hidden_slot(tag::OBJECT, Value::fixnum(kind.0), slots))
+    }
+}

@@ -1,0 +1,74 @@
+//! The table of primitives. `#[primitive]` adds to it.
+
+use crate::value::{tag, typed_value};
+use crate::{Result, SymbolSlot, Value, Vm};
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum MaxArgs {
+    Fixed(usize),
+    Many,
+    /// A special form. Its function receives one value: the list of argument forms.
+    Unevaluated,
+}
+
+pub struct Primitive {
+    pub name: &'static str,
+    pub min_args: usize,
+    pub max_args: MaxArgs,
+    /// The `regions` that it writes, if it declares its effects.
+    pub writes: Option<u32>,
+    /// Takes a number of arguments that the primitive accepts.
+    pub function: fn(&mut Vm, &[Value]) -> Result<Value>,
+}
+
+impl Primitive {
+    /// Whether it is a function that takes this many arguments.
+    #[inline(always)]
+    pub fn accepts(&self, count: usize) -> bool {
+        count >= self.min_args
+            && match self.max_args {
+                MaxArgs::Fixed(max) => count <= max,
+                MaxArgs::Many => true,
+                MaxArgs::Unevaluated => false,
+            }
+    }
+}
+
+#[linkme::distributed_slice]
+pub static PRIMITIVES: [Primitive];
+
+typed_value!(
+    /// A primitive as a Lisp value: its index in the table.
+    Subr, SUBR, is_subr, as_subr
+);
+
+impl Subr {
+    fn at(index: usize) -> Subr {
+        Subr(Value((index as u64) << 4 | tag::SUBR))
+    }
+
+    #[inline(always)]
+    pub(crate) fn index(self) -> usize {
+        self.0.0 as usize >> 4
+    }
+
+    /// The primitive of this name, whatever the function cell holds now. This searches the table.
+    pub fn named(name: &str) -> Option<Subr> {
+        PRIMITIVES.iter().position(|primitive| primitive.name == name).map(Subr::at)
+    }
+
+    #[inline(always)]
+    pub fn primitive(self) -> &'static Primitive {
+        &PRIMITIVES[self.index()]
+    }
+}
+
+impl Vm {
+    pub(crate) fn define_primitives(&mut self) {
+        for (index, primitive) in PRIMITIVES.iter().enumerate() {
+            let symbol = self.intern(primitive.name);
+            debug_assert!(symbol.function(self).is_nil(), "`{}` is declared twice", primitive.name);
+            symbol.write(self, SymbolSlot::Function, Subr::at(index).into());
+        }
+    }
+}

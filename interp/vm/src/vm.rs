@@ -1,0 +1,98 @@
+//! The state of one Lisp machine.
+
+use crate::bindings::Bindings;
+use crate::errors::Pending;
+use crate::heap::Heap;
+use crate::{NIL, Symbol, Value};
+use hashbrown::HashMap;
+use std::any::{Any, TypeId};
+use std::io;
+use std::ops::Range;
+use tracer::stack::Stack;
+
+#[repr(C)]
+pub struct Vm {
+    pub(crate) stack: Stack,
+    pub(crate) bindings: Bindings,
+    pub(crate) pending: Pending,
+    /// Set while a trace calls a primitive directly, when Lisp must not run.
+    pub(crate) in_direct_call: bool,
+    pub(crate) symbols_with_pos_enabled: bool,
+    pub(crate) heap: Heap,
+    /// The part of the thread's stack that Rust code may recurse in.
+    pub(crate) native_stack: Range<usize>,
+    pub(crate) initial_obarray: Value,
+    pub(crate) site_symbols: Vec<Option<Symbol>>,
+    pub(crate) permanent: Vec<Value>,
+    extensions: HashMap<TypeId, Box<dyn Any>>,
+}
+
+impl Vm {
+    /// Runs `body` with a new machine, on a thread whose stack is large enough for deep recursion.
+    ///
+    /// The machine has every primitive that is linked in, and no Lisp definitions.
+    pub fn run<R: Send>(body: impl FnOnce(&mut Vm) -> R + Send) -> io::Result<R> {
+        let size = tracer::memory::Reservation::within_limit(1 << 30, 5)?.range().len();
+        std::thread::scope(|scope| {
+            let thread = std::thread::Builder::new().stack_size(size).spawn_scoped(scope, || {
+                let marker = 0u64;
+                let end = std::ptr::from_ref(std::hint::black_box(&marker)) as usize;
+                // The lower half is left to compiled code, which counts calls and not bytes.
+                Vm::new(end - size / 2..end).map(|mut vm| below_marker(&mut vm, body))
+            })?;
+            thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
+    }
+
+    fn new(native_stack: Range<usize>) -> io::Result<Box<Vm>> {
+        let stress = std::env::var("SPOOR_GC_STRESS").ok().and_then(|text| text.parse().ok());
+        let mut vm = Box::new(Vm {
+            stack: Stack::new()?,
+            bindings: Bindings::new()?,
+            pending: Pending::NONE,
+            in_direct_call: false,
+            symbols_with_pos_enabled: false,
+            heap: Heap::new(stress.filter(|&allocations| allocations > 0))?,
+            native_stack,
+            initial_obarray: NIL,
+            site_symbols: Vec::new(),
+            permanent: Vec::new(),
+            extensions: HashMap::new(),
+        });
+        vm.define_builtin_symbols();
+        vm.define_machine_variables();
+        vm.define_standard_errors();
+        vm.define_primitives();
+        Ok(vm)
+    }
+
+    /// State that another crate keeps with the machine. The collector does not look into it.
+    pub fn extension<E: Default + 'static>(&mut self) -> &mut E {
+        let entry = self.extensions.entry(TypeId::of::<E>()).or_insert_with(|| Box::new(E::default()));
+        entry.downcast_mut().expect("extensions are keyed by their type")
+    }
+
+    /// Whether Rust code that recurses must stop.
+    #[inline(always)]
+    pub fn native_stack_is_full(&self) -> bool {
+        let marker = 0u8;
+        (&raw const marker as usize) < self.native_stack.start
+    }
+
+    /// Lisp's `eq`.
+    #[inline(always)]
+    pub fn eq(&self, a: Value, b: Value) -> bool {
+        a == b || self.symbols_with_pos_enabled && a.without_position() == b.without_position()
+    }
+
+    #[inline(always)]
+    pub fn symbols_with_pos_enabled(&self) -> bool {
+        self.symbols_with_pos_enabled
+    }
+}
+
+/// Keeps the locals of `body` in a frame of their own, below the end of the scanned stack.
+#[inline(never)]
+fn below_marker<R>(vm: &mut Vm, body: impl FnOnce(&mut Vm) -> R) -> R {
+    body(vm)
+}

@@ -1,0 +1,4 @@
+//! A meta-tracing JIT.
+
+pub mod memory;
+pub mod stack;

@@ -1,0 +1,59 @@
+//! Reserved address space, for heaps, stacks and code.
+
+use std::io;
+use std::ops::Range;
+
+/// Zeroed pages that cost nothing until they are touched, and never move.
+pub struct Reservation {
+    start: usize,
+    len: usize,
+}
+
+impl Reservation {
+    /// Reserves `wanted` bytes, or `1 / share` of the address space limit if that is less.
+    pub fn within_limit(wanted: usize, share: usize) -> io::Result<Reservation> {
+        let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
+        // SAFETY: `limit` is a valid place for the answer, and stays infinite on failure.
+        unsafe { libc::getrlimit(libc::RLIMIT_AS, &mut limit) };
+        const UNIT: usize = 1 << 20;
+        let mut len = wanted.min((limit.rlim_cur as usize / share).next_multiple_of(UNIT));
+        loop {
+            match Reservation::new(len) {
+                // Strict overcommit accounting refuses what the limit allows.
+                Err(_) if len > 16 * UNIT => len = (len / 2).next_multiple_of(UNIT),
+                result => return result,
+            }
+        }
+    }
+
+    pub fn new(len: usize) -> io::Result<Reservation> {
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+        // SAFETY: a new anonymous mapping at an address of the kernel's choice touches no existing memory.
+        let start = unsafe {
+            libc::mmap(std::ptr::null_mut(), len, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0)
+        };
+        if start == libc::MAP_FAILED {
+            return Err(io::Error::last_os_error());
+        }
+        Ok(Reservation { start: start as usize, len })
+    }
+
+    pub fn range(&self) -> Range<usize> {
+        self.start..self.start + self.len
+    }
+
+    /// Asks for huge pages from `offset` on. The kernel is free to refuse.
+    pub fn prefer_huge_pages(&self, offset: usize) {
+        if offset < self.len {
+            // SAFETY: the range is inside the mapping, and this advice leaves its contents alone.
+            unsafe { libc::madvise((self.start + offset) as *mut _, self.len - offset, libc::MADV_HUGEPAGE) };
+        }
+    }
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        // SAFETY: this is the mapping that `new` made, and its owner is done with it.
+        unsafe { libc::munmap(self.start as *mut _, self.len) };
+    }
+}
