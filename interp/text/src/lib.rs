@@ -2,6 +2,7 @@
 #![forbid(unsafe_code)]
 
 pub mod encoding;
+pub mod number;
 
 /// A fast hash that is the same in every run, as a saved heap needs.
 #[inline]

@@ -15,6 +15,7 @@ pub mod bytecode;
 mod call;
 mod collect;
 mod convert;
+mod equality;
 mod errors;
 mod heap;
 mod object;

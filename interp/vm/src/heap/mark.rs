@@ -11,6 +11,8 @@ pub(crate) struct Marker<'a> {
     pub full: bool,
     /// Marked objects whose contents are not marked yet.
     pending: Vec<(usize, Shape)>,
+    /// Weak tables whose entries are not marked yet.
+    pub(super) weak_tables: Vec<crate::HashTable>,
 }
 
 impl Heap {
@@ -30,7 +32,7 @@ impl Heap {
             self.make_all_young();
             log.clear();
         }
-        let mut marker = Marker { heap: self, full, pending: Vec::new() };
+        let mut marker = Marker { heap: self, full, pending: Vec::new(), weak_tables: Vec::new() };
         for granule in log.drain(..) {
             marker.heap.side_bytes(granule, GRANULE)[0] = OLD;
             // SAFETY: the granule is part of an old object, whose words are all values, padding included.
@@ -137,6 +139,9 @@ impl Marker<'_> {
                 self.mark(values[1]);
                 self.mark(values[0]);
                 continue;
+            }
+            if shape == Shape::Table && self.full {
+                self.defer_weak_entries(address);
             }
             let bytes = size_of_val(values).next_multiple_of(GRANULE);
             if bytes > size_of_val(values) {

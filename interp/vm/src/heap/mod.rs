@@ -11,6 +11,7 @@ mod blocks;
 mod mark;
 mod sweep;
 mod verify;
+mod weak;
 
 use crate::Value;
 use blocks::{BLOCK, Blocks, Use};

@@ -6,6 +6,7 @@ use super::{FREE, GRANULE, MIN_OLD_GROWTH, Marker, OLD};
 impl Marker<'_> {
     pub fn finish(mut self) {
         self.trace();
+        self.settle_weak_tables();
         let heap = self.heap;
         let mut young_blocks = std::mem::take(&mut heap.young_blocks);
         for block in young_blocks.drain(..).rev() {

@@ -3,6 +3,7 @@
 use crate::heap::Shape;
 use crate::value::{tag, typed_value};
 use crate::{Value, Vm};
+use lisp_text::number::Number;
 use num_bigint::{BigInt, BigUint, Sign};
 
 typed_value!(
@@ -73,6 +74,18 @@ impl Vm {
                 limbs.copy_from_slice(&[magnitude as u64, (magnitude >> 64) as u64])
             })
         })
+    }
+
+    /// The value of a number that was scanned from text.
+    pub fn number(&mut self, number: Number) -> Value {
+        match number {
+            Number::Small(number) => self.integer(number),
+            Number::Float(number) => self.float(number),
+            Number::Large { negative, digits, radix } => {
+                let magnitude = BigInt::parse_bytes(digits, radix).expect("the scanner checked the digits");
+                self.integer_of_big_int(&if negative { -magnitude } else { magnitude })
+            }
+        }
     }
 
     pub fn integer_of_big_int(&mut self, number: &BigInt) -> Value {

@@ -1,6 +1,7 @@
 //! The objects on the heap, behind safe views. None holds a Rust pointer that outlives a heap image.
 
 mod bignum;
+mod bool_vector;
 mod bytes;
 mod cons;
 mod obarray;
@@ -11,6 +12,7 @@ mod table;
 mod value_vec;
 
 pub use bignum::Bignum;
+pub use bool_vector::BoolVector;
 pub use bytes::Bytes;
 pub use cons::{Cons, ListBuilder, Tails};
 pub use obarray::Obarray;
@@ -19,5 +21,5 @@ pub use string::LispString;
 pub(crate) use string::StringCell;
 pub use symbol::Symbol;
 pub(crate) use symbol::{SymbolSlot, flag};
-pub use table::HashTable;
+pub use table::{HashTable, TableTest, Weakness};
 pub use value_vec::ValueVec;

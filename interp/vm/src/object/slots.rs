@@ -1,6 +1,6 @@
 //! Objects that are a row of values: vectors, records, closures and the rarer kinds.
 
-use crate::heap::Shape;
+use crate::heap::{Heap, Shape};
 use crate::value::{tag, typed_value};
 use crate::{NIL, Result, Value, Vm};
 
@@ -68,9 +68,14 @@ impl Slots {
 
     #[inline(always)]
     pub fn set(self, vm: &mut Vm, index: usize, value: impl Into<Value>) {
+        self.store(&mut vm.heap, index, value.into());
+    }
+
+    #[inline(always)]
+    pub(crate) fn store(self, heap: &mut Heap, index: usize, value: Value) {
         assert!(index < self.len);
         // SAFETY: the index was just checked.
-        unsafe { vm.heap.store(self.first.add(index), value.into()) }
+        unsafe { heap.store(self.first.add(index), value) }
     }
 
     /// Reads each slot when it gets there, so the slots may change on the way.
@@ -167,6 +172,15 @@ impl Vm {
     #[inline]
     pub fn filled_vector(&mut self, len: usize, item: Value) -> Vector {
         Vector(self.allocate_slots(tag::VECTOR, len, |slots| slots.fill(item)))
+    }
+
+    /// A vector of `item`s, which `change` may overwrite without a barrier.
+    #[inline]
+    pub fn vector_with(&mut self, len: usize, item: Value, change: impl FnOnce(&mut [Value])) -> Vector {
+        Vector(self.allocate_slots(tag::VECTOR, len, |slots| {
+            slots.fill(item);
+            change(slots);
+        }))
     }
 
     /// A record. `items` starts with its type.
