@@ -14,25 +14,76 @@ pub fn as_raw_byte(char: u32) -> Option<u8> {
 }
 
 /// The length of the sequence that starts with `lead`.
+#[inline]
 pub fn sequence_len(lead: u8) -> usize {
     (lead.leading_ones() as usize).max(1)
 }
 
+#[inline]
 pub fn is_lead(byte: u8) -> bool {
     byte & 0xC0 != 0x80
 }
 
+/// The length of a character's encoding.
+#[inline(always)]
+pub fn char_len(char: u32) -> usize {
+    match char {
+        0..0x80 => 1,
+        0x80..0x800 | 0x3F_FF80.. => 2,
+        0x800..0x1_0000 => 3,
+        0x1_0000..0x20_0000 => 4,
+        _ => 5,
+    }
+}
+
+/// The bytes of one character.
+pub struct Encoded {
+    bytes: [u8; 5],
+    len: usize,
+}
+
+impl Encoded {
+    #[inline]
+    pub fn new(char: u32) -> Encoded {
+        let (mut bytes, len) = ([0; 5], char_len(char));
+        let mut bits = if as_raw_byte(char).is_some() { char & 0x7F } else { char };
+        for byte in bytes[1..len].iter_mut().rev() {
+            (*byte, bits) = (0x80 | bits as u8 & 0x3F, bits >> 6);
+        }
+        bytes[0] = bits as u8 | if len > 1 { !(0xFF >> len) } else { 0 };
+        Encoded { bytes, len }
+    }
+}
+
+impl std::ops::Deref for Encoded {
+    type Target = [u8];
+
+    #[inline(always)]
+    fn deref(&self) -> &[u8] {
+        &self.bytes[..self.len]
+    }
+}
+
+#[inline]
 pub fn push_char(out: &mut Vec<u8>, char: u32) {
-    let (lead, continuations, bits) = match char {
-        0..0x80 => return out.push(char as u8),
-        0x80..0x800 => (0xC0, 1, char),
-        0x800..0x1_0000 => (0xE0, 2, char),
-        0x1_0000..0x20_0000 => (0xF0, 3, char),
-        0x20_0000..0x3F_FF80 => (0xF8, 4, char),
-        _ => (0xC0, 1, char & 0x7F),
-    };
-    out.push(lead | (bits >> (6 * continuations)) as u8);
-    out.extend((0..continuations).rev().map(|place| 0x80 | (bits >> (6 * place)) as u8 & 0x3F));
+    if char < 0x80 { out.push(char as u8) } else { out.extend_from_slice(&Encoded::new(char)) }
+}
+
+/// `copy_from_slice`, without a call for the short texts that most are.
+#[inline(always)]
+pub fn copy(to: &mut [u8], from: &[u8]) {
+    #[inline(always)]
+    fn both_ends<const N: usize>(to: &mut [u8], from: &[u8]) {
+        to[..N].copy_from_slice(&from[..N]);
+        to[from.len() - N..from.len()].copy_from_slice(&from[from.len() - N..]);
+    }
+    match from.len() {
+        1 => to[0] = from[0],
+        2..4 => both_ends::<2>(to, from),
+        4..8 => both_ends::<4>(to, from),
+        8..=16 => both_ends::<8>(to, from),
+        _ => to.copy_from_slice(from),
+    }
 }
 
 /// The first character of well-formed multibyte text, and its length in bytes.
@@ -57,6 +108,15 @@ pub fn count_chars(bytes: &[u8]) -> usize {
 pub struct Chars<'a> {
     pub rest: &'a [u8],
     pub multibyte: bool,
+}
+
+impl Chars<'_> {
+    /// The characters as multibyte text would hold them, where a byte above 127 is a raw byte.
+    #[inline]
+    pub fn into_multibyte(self) -> impl Iterator<Item = u32> + Clone {
+        let multibyte = self.multibyte;
+        self.map(move |char| if multibyte { char } else { byte_to_char(char as u8) })
+    }
 }
 
 impl Iterator for Chars<'_> {

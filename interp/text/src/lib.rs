@@ -1,8 +1,11 @@
 //! Text algorithms that know no VM.
 #![forbid(unsafe_code)]
 
+pub mod case;
 pub mod encoding;
 pub mod number;
+pub mod version;
+pub mod width;
 
 /// A fast hash that is the same in every run, as a saved heap needs.
 #[inline]

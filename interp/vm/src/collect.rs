@@ -20,6 +20,11 @@ impl Vm {
         self.heap.collections
     }
 
+    /// The size of the objects that have outlived a collection.
+    pub fn old_bytes(&self) -> usize {
+        self.heap.old_bytes
+    }
+
     /// Keeps `value` alive for as long as the machine.
     pub fn keep_forever(&mut self, value: impl Into<Value>) {
         self.permanent.push(value.into());
@@ -27,6 +32,7 @@ impl Vm {
 
     #[inline(never)]
     fn collect(&mut self, full: bool) {
+        self.string_places = Default::default();
         let mut marker = self.heap.begin_collection(full);
         (0..sym::NAMES.len())
             .for_each(|index| marker.mark(Value(sym::NIL.0 + (index * Symbol::SIZE) as u64)));

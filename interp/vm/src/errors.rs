@@ -114,6 +114,14 @@ impl Vm {
         self.raise(error)
     }
 
+    /// Like `error_about` for one object, but the elements of a proper list become the data themselves.
+    #[cold]
+    pub fn error_about_culprit(&mut self, message: &str, culprit: Value) -> Signal {
+        let mut tails = culprit.tails();
+        let items: Vec<Value> = tails.by_ref().map(|tail| tail.car()).collect();
+        self.error_about(message, if tails.end().is_nil() { &items } else { std::slice::from_ref(&culprit) })
+    }
+
     #[cold]
     #[inline(never)]
     pub fn wrong_type(&mut self, predicate: &str, value: Value) -> Signal {

@@ -24,6 +24,7 @@ pub struct Vm {
     pub(crate) initial_obarray: Value,
     pub(crate) site_symbols: Vec<Option<Symbol>>,
     pub(crate) permanent: Vec<Value>,
+    pub(crate) string_places: crate::StringPlaces,
     extensions: HashMap<TypeId, Box<dyn Any>>,
 }
 
@@ -57,6 +58,7 @@ impl Vm {
             initial_obarray: NIL,
             site_symbols: Vec::new(),
             permanent: Vec::new(),
+            string_places: Default::default(),
             extensions: HashMap::new(),
         });
         vm.define_builtin_symbols();

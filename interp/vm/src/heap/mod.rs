@@ -136,7 +136,7 @@ pub(crate) struct Heap {
     /// What is left before the next collection: bytes, or under stress allocations.
     budget: isize,
     stress: Option<usize>,
-    old_bytes: usize,
+    pub old_bytes: usize,
     old_limit: usize,
     pub collections: u64,
     arena: Reservation,

@@ -43,19 +43,15 @@ impl Bignum {
 }
 
 impl Vm {
-    /// The integer whose magnitude `fill` writes, to all of `capacity` limbs. It is a fixnum if it fits.
+    /// The integer whose magnitude `fill` writes, to all of `capacity` limbs. It is negative if `fill`
+    /// returns true, and a fixnum if it fits.
     #[inline]
-    pub fn integer_of_limbs(
-        &mut self,
-        negative: bool,
-        capacity: usize,
-        fill: impl FnOnce(&mut [u64]),
-    ) -> Value {
+    pub fn integer_of_limbs(&mut self, capacity: usize, fill: impl FnOnce(&mut [u64]) -> bool) -> Value {
         let words = self.heap.allocate_sized(Shape::Raw, 8 * (1 + capacity));
         // SAFETY: the cell is fresh, and has room for the count and the limbs.
         let (count, limbs) =
             unsafe { (&mut *words.cast::<isize>(), std::slice::from_raw_parts_mut(words.add(1), capacity)) };
-        fill(limbs);
+        let negative = fill(limbs);
         let used = limbs.iter().rposition(|&limb| limb != 0).map_or(0, |last| last + 1);
         let lowest = limbs.first().copied().unwrap_or(0);
         if used <= 1 && lowest <= Value::MOST_POSITIVE_FIXNUM as u64 + u64::from(negative) {
@@ -70,8 +66,9 @@ impl Vm {
         let number: i128 = number.into();
         i64::try_from(number).ok().and_then(Value::checked_fixnum).unwrap_or_else(|| {
             let magnitude = number.unsigned_abs();
-            self.integer_of_limbs(number < 0, 2, |limbs| {
-                limbs.copy_from_slice(&[magnitude as u64, (magnitude >> 64) as u64])
+            self.integer_of_limbs(2, |limbs| {
+                limbs.copy_from_slice(&[magnitude as u64, (magnitude >> 64) as u64]);
+                number < 0
             })
         })
     }
@@ -90,8 +87,9 @@ impl Vm {
 
     pub fn integer_of_big_int(&mut self, number: &BigInt) -> Value {
         let digits = number.iter_u64_digits();
-        self.integer_of_limbs(number.sign() == Sign::Minus, digits.len(), |limbs| {
+        self.integer_of_limbs(digits.len(), |limbs| {
             limbs.iter_mut().zip(digits).for_each(|(limb, digit)| *limb = digit);
+            number.sign() == Sign::Minus
         })
     }
 }

@@ -189,6 +189,15 @@ impl Vm {
         Record(self.allocate_slots(tag::RECORD, items.len(), |slots| slots.copy_from_slice(items)))
     }
 
+    /// A record of type `tag`, all of whose `fields` other slots `fill` must write.
+    #[inline]
+    pub fn record_with(&mut self, tag: Value, fields: usize, fill: impl FnOnce(&mut [Value])) -> Record {
+        Record(self.allocate_slots(tag::RECORD, 1 + fields, |slots| {
+            slots[0] = tag;
+            fill(&mut slots[1..]);
+        }))
+    }
+
     /// A closure of three to six or more slots, not yet linked to code.
     pub fn closure(&mut self, slots: &[Value]) -> Closure {
         assert!(slots.len() > Closure::ENVIRONMENT);

@@ -61,6 +61,12 @@ impl LispString {
         Chars { rest: self.bytes(), multibyte: self.is_multibyte() }
     }
 
+    /// The characters as a multibyte string would hold them.
+    #[inline]
+    pub fn multibyte_chars(self) -> impl Iterator<Item = u32> + Clone {
+        self.chars().into_multibyte()
+    }
+
     /// Gives the string other contents, of `len` characters.
     pub fn replace_data(self, vm: &mut Vm, data: Bytes, len: usize, multibyte: bool) {
         assert!(len <= data.get().len());

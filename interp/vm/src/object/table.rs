@@ -136,6 +136,37 @@ impl HashTable {
         Ok(table)
     }
 
+    /// A table with the test, size and weakness that these Lisp values name.
+    pub fn of_options(vm: &mut Vm, test: Option<Value>, size: Value, weakness: Value) -> Result<HashTable> {
+        let test = match test.map(|name| vm.check::<Symbol>(name)).transpose()? {
+            None => TableTest::Eql,
+            Some(name) if name == sym!(vm, "equal") => TableTest::Equal,
+            Some(name) if name == sym!(vm, "eq") => TableTest::Eq,
+            Some(name) if name == sym!(vm, "eql") => TableTest::Eql,
+            Some(name) => {
+                let property = sym!(vm, "hash-table-test");
+                let functions = name.get(vm, property);
+                let Some(second) = functions.cdr_safe().as_cons() else {
+                    return Err(vm.error_about_culprit("Invalid hash table test", name.into()));
+                };
+                TableTest::User { name, equal: functions.car_safe(), hash: second.car() }
+            }
+        };
+        let capacity = size.non_nil().map_or(Some(0), Value::as_natural);
+        let capacity = capacity.ok_or_else(|| vm.error_about_culprit("Invalid hash table size", size))?;
+        let weakness = match weakness {
+            NIL => None,
+            crate::T => Some(Weakness::KeyAndValue),
+            _ => {
+                let named = Weakness::ALL
+                    .into_iter()
+                    .find(|weak| weakness.without_position() == vm.intern(weak.name()));
+                Some(named.ok_or_else(|| vm.error_about_culprit("Invalid hash table weakness", weakness))?)
+            }
+        };
+        HashTable::new(vm, test, weakness, capacity)
+    }
+
     fn of_words(vm: &mut Vm, words: [Value; WORDS]) -> HashTable {
         let cell = vm.heap.allocate(Pool::TABLE);
         // SAFETY: the cell is fresh, and of this size.

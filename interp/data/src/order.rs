@@ -1,0 +1,169 @@
+//! The standard order of values, and sorting.
+
+use crate::number::Number;
+use crate::{text, timsort};
+use lisp_vm::{Kind, ListBuilder, NIL, Result, Slots, Value, Vector, Vm, primitive, sym};
+use std::cmp::Ordering;
+
+const MAX_DEPTH: usize = 200;
+
+#[primitive("value<", reads)]
+#[inline]
+fn value_less(vm: &mut Vm, a: Value, b: Value) -> Result<bool> {
+    match (a.as_fixnum(), b.as_fixnum()) {
+        (Some(a), Some(b)) => Ok(a < b),
+        _ => Ok(compare(vm, a, b, 0)?.is_lt()),
+    }
+}
+
+/// Values of one type that has no order, and NaNs, count as equal.
+fn compare(vm: &mut Vm, a: Value, b: Value, depth: usize) -> Result<Ordering> {
+    if depth > MAX_DEPTH {
+        return Err(vm.error("Maximum depth exceeded in comparison"));
+    } else if a == b {
+        return Ok(Ordering::Equal);
+    } else if let (Some(a), Some(b)) = (Number::of(a), Number::of(b)) {
+        return Ok(a.compare(b).unwrap_or(Ordering::Equal));
+    } else if let (Some(a), Some(b)) = (vm.as_symbol(a), vm.as_symbol(b)) {
+        return Ok(text::compare(a.name(vm), b.name(vm)));
+    } else if let (Some(a), Some(b)) = (a.as_bool_vector(), b.as_bool_vector()) {
+        let bits = |vector: lisp_vm::BoolVector| (0..vector.len()).map(move |index| vector.get(index));
+        return Ok(bits(a).cmp(bits(b)));
+    }
+    match (a.kind(), b.kind()) {
+        (Kind::String(a), Kind::String(b)) => Ok(text::compare(a, b)),
+        (Kind::Cons(_), Kind::Cons(_)) => compare_lists(vm, a, b, depth),
+        _ if a.is_list() && b.is_list() => Ok(a.is_cons().cmp(&b.is_cons())),
+        (Kind::Vector(a), Kind::Vector(b)) => compare_slots(vm, a.slots(), b.slots(), depth),
+        (Kind::Record(a), Kind::Record(b)) => compare_slots(vm, a.slots(), b.slots(), depth),
+        (Kind::Object(_), Kind::Object(_))
+            if a.without_position().is_symbol() && b.without_position().is_symbol() =>
+        {
+            compare(vm, a.without_position(), b.without_position(), depth)
+        }
+        (Kind::Object(a), Kind::Object(b)) if a.kind() == b.kind() => Ok(Ordering::Equal),
+        (Kind::Closure(_), Kind::Closure(_))
+        | (Kind::Subr(_), Kind::Subr(_))
+        | (Kind::HashTable(_), Kind::HashTable(_)) => Ok(Ordering::Equal),
+        _ => Err(vm.signal_named("type-mismatch", &[a, b])),
+    }
+}
+
+fn compare_lists(vm: &mut Vm, mut a: Value, b: Value, depth: usize) -> Result<Ordering> {
+    let mut tails = b.tails();
+    for tail in tails.by_ref() {
+        let Some(own) = a.as_cons() else { return compare(vm, a, tail.into(), depth) };
+        let order = compare(vm, own.car(), tail.car(), depth + 1)?;
+        if order.is_ne() {
+            return Ok(order);
+        }
+        a = own.cdr();
+    }
+    if tails.is_circular() && a.is_cons() {
+        tails.check_end(vm)?;
+    }
+    compare(vm, a, tails.end(), depth)
+}
+
+fn compare_slots(vm: &mut Vm, a: Slots, b: Slots, depth: usize) -> Result<Ordering> {
+    for (a, b) in a.iter().zip(b.iter()) {
+        let order = compare(vm, a, b, depth + 1)?;
+        if order.is_ne() {
+            return Ok(order);
+        }
+    }
+    Ok(a.len().cmp(&b.len()))
+}
+
+#[derive(Default)]
+struct SortOptions {
+    key: Option<Value>,
+    less: Option<Value>,
+    reverse: bool,
+    in_place: bool,
+}
+
+impl SortOptions {
+    fn parse(vm: &mut Vm, arguments: &[Value]) -> Result<SortOptions> {
+        let mut options = SortOptions::default();
+        let pairs = match (arguments, arguments.as_chunks()) {
+            (&[less], _) => return Ok(SortOptions { less: less.non_nil(), in_place: true, ..options }),
+            (_, (pairs, [])) => pairs,
+            _ => return Err(vm.error("Invalid argument list")),
+        };
+        for &[keyword, value] in pairs {
+            match vm.as_symbol(keyword) {
+                Some(keyword) if keyword == sym!(vm, ":key") => options.key = value.non_nil(),
+                Some(keyword) if keyword == sym!(vm, ":lessp") => options.less = value.non_nil(),
+                Some(keyword) if keyword == sym!(vm, ":reverse") => options.reverse = value.is_non_nil(),
+                Some(keyword) if keyword == sym!(vm, ":in-place") => options.in_place = value.is_non_nil(),
+                _ => return Err(vm.error_about_culprit("Invalid keyword argument", keyword)),
+            }
+        }
+        Ok(options)
+    }
+}
+
+#[primitive("sort")]
+fn sort(vm: &mut Vm, sequence: Value, arguments: &[Value]) -> Result<Value> {
+    let options = SortOptions::parse(vm, arguments)?;
+    if !sequence.is_list() && !sequence.is_vector() {
+        return Err(vm.wrong_type("list-or-vector-p", sequence));
+    }
+    let items = crate::sequence::vconcat(vm, &[sequence])?;
+    let sorted = sorted(vm, items, &options)?;
+    if let Some(vector) = sequence.as_vector() {
+        let target = if options.in_place { vector } else { items };
+        sorted.enumerate().for_each(|(index, item)| target.slots().set(vm, index, item));
+        Ok(target.into())
+    } else if options.in_place {
+        sequence.tails().zip(sorted).for_each(|(tail, item)| tail.set_car(vm, item));
+        Ok(sequence)
+    } else {
+        let mut list = ListBuilder::default();
+        sorted.for_each(|item| list.push(vm, item));
+        Ok(list.finish())
+    }
+}
+
+/// The items in order. The result is no root, so it must be used up before Lisp runs again.
+fn sorted(vm: &mut Vm, items: Vector, options: &SortOptions) -> Result<impl Iterator<Item = Value> + use<>> {
+    let mut pairs: Vec<(Value, Value)> = items.slots().iter().map(|item| (item, item)).collect();
+    let mut keys = items;
+    if pairs.len() > 1 {
+        if options.reverse {
+            pairs.reverse();
+        }
+        if let Some(key) = options.key {
+            keys = vm.filled_vector(pairs.len(), NIL);
+            for (index, pair) in pairs.iter_mut().enumerate() {
+                pair.0 = vm.funcall(key, &[pair.1])?;
+                keys.slots().set(vm, index, pair.0);
+            }
+        }
+        sort_by_key(vm, &mut pairs, options.less)?;
+        if options.reverse {
+            pairs.reverse();
+        }
+    }
+    // Objects never move, so these two vectors have kept everything in `pairs` valid.
+    std::hint::black_box((items, keys));
+    Ok(pairs.into_iter().map(|(_, item)| item))
+}
+
+fn sort_by_key(vm: &mut Vm, pairs: &mut [(Value, Value)], less: Option<Value>) -> Result<()> {
+    let name =
+        less.map_or(Some("value<"), |less| Some(vm.indirect_function(less).as_subr()?.primitive().name));
+    let all = |test: fn(Value) -> bool| pairs.iter().all(|pair| test(pair.0));
+    // Under a total order that cannot fail, every stable sort gives the same result.
+    match (name, less) {
+        (Some("<" | "value<"), _) if all(Value::is_fixnum) => pairs.sort_by_key(|pair| pair.0.bits() as i64),
+        (Some(">"), _) if all(Value::is_fixnum) => pairs.sort_by_key(|pair| !(pair.0.bits() as i64)),
+        (Some("string-lessp" | "value<"), _) if all(Value::is_string) => pairs.sort_by(|a, b| {
+            a.0.as_string().zip(b.0.as_string()).map_or(Ordering::Equal, |(a, b)| text::compare(a, b))
+        }),
+        (_, None) => timsort::sort(pairs, |a, b| value_less(vm, a.0, b.0))?,
+        (_, Some(less)) => timsort::sort(pairs, |a, b| vm.funcall(less, &[a.0, b.0]).map(Value::is_non_nil))?,
+    }
+    Ok(())
+}

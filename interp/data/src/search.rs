@@ -1,0 +1,177 @@
+//! Searching lists, association lists and property lists.
+
+use lisp_vm::{Cons, NIL, Result, Value, Vm, primitive};
+
+/// The first tail whose element `matches` accepts, or nil.
+#[inline(always)]
+fn find(vm: &mut Vm, list: Value, mut matches: impl FnMut(&mut Vm, Value) -> Result<bool>) -> Result<Value> {
+    // Nearly every list ends before a check for cycles would pay.
+    const UNCHECKED: usize = 1024;
+    let mut rest = list;
+    for _ in 0..UNCHECKED {
+        let Some(tail) = rest.as_cons() else {
+            return if rest.is_nil() { Ok(NIL) } else { Err(vm.wrong_type("listp", list)) };
+        };
+        if matches(vm, tail.car())? {
+            return Ok(rest);
+        }
+        rest = tail.cdr();
+    }
+    let mut tails = rest.tails();
+    for tail in tails.by_ref() {
+        if matches(vm, tail.car())? {
+            return Ok(tail.into());
+        }
+    }
+    if tails.end().is_list() { tails.check_end(vm).map(|()| NIL) } else { Err(vm.wrong_type("listp", list)) }
+}
+
+/// The first tail for whose element `part` gives something `eq` to `wanted`.
+#[inline(always)]
+fn find_eq(vm: &mut Vm, wanted: Value, list: Value, part: impl Fn(Value) -> Option<Value>) -> Result<Value> {
+    if vm.symbols_with_pos_enabled() && wanted.without_position().is_symbol() {
+        let wanted = Some(wanted.without_position());
+        return find(vm, list, |_, item| Ok(part(item).map(Value::without_position) == wanted));
+    }
+    find(vm, list, |_, item| Ok(part(item) == Some(wanted)))
+}
+
+#[inline(always)]
+fn find_equal(
+    vm: &mut Vm,
+    wanted: Value,
+    list: Value,
+    part: impl Fn(Value) -> Option<Value>,
+) -> Result<Value> {
+    if wanted.is_fixnum() || wanted.is_symbol() {
+        find_eq(vm, wanted, list, part)
+    } else if let Some(wanted) = wanted.as_string() {
+        find(vm, list, |_, item| {
+            Ok(part(item).and_then(Value::as_string).is_some_and(|text| text.same_text(wanted)))
+        })
+    } else {
+        find(vm, list, |vm, item| part(item).map_or(Ok(false), |part| vm.equal(wanted, part)))
+    }
+}
+
+#[inline(always)]
+fn key_of(item: Value) -> Option<Value> {
+    item.as_cons().map(Cons::car)
+}
+
+#[inline(always)]
+fn value_of(item: Value) -> Option<Value> {
+    item.as_cons().map(Cons::cdr)
+}
+
+#[primitive("memq", reads)]
+fn memq(vm: &mut Vm, wanted: Value, list: Value) -> Result<Value> {
+    find_eq(vm, wanted, list, Some)
+}
+
+#[primitive("memql", reads)]
+fn memql(vm: &mut Vm, wanted: Value, list: Value) -> Result<Value> {
+    find(vm, list, |vm, item| Ok(vm.eql(wanted, item)))
+}
+
+#[primitive("member", reads)]
+fn member(vm: &mut Vm, wanted: Value, list: Value) -> Result<Value> {
+    find_equal(vm, wanted, list, Some)
+}
+
+#[primitive("assq", reads)]
+fn assq(vm: &mut Vm, key: Value, alist: Value) -> Result<Value> {
+    find_eq(vm, key, alist, key_of).map(Value::car_safe)
+}
+
+#[primitive("assoc", reads)]
+fn assoc(vm: &mut Vm, key: Value, alist: Value, test: Option<Value>) -> Result<Value> {
+    let Some(test) = test else { return find_equal(vm, key, alist, key_of).map(Value::car_safe) };
+    let mut tails = alist.tails();
+    for pair in tails.by_ref().filter_map(|tail| tail.car().as_cons()) {
+        if vm.funcall(test, &[pair.car(), key])?.is_non_nil() {
+            return Ok(pair.into());
+        }
+    }
+    tails.check_end(vm).map(|()| NIL)
+}
+
+#[primitive("rassq", reads)]
+fn rassq(vm: &mut Vm, value: Value, alist: Value) -> Result<Value> {
+    find_eq(vm, value, alist, value_of).map(Value::car_safe)
+}
+
+#[primitive("rassoc", reads)]
+fn rassoc(vm: &mut Vm, value: Value, alist: Value) -> Result<Value> {
+    find_equal(vm, value, alist, value_of).map(Value::car_safe)
+}
+
+/// How a search of a property list ended.
+enum Property {
+    /// At the tail that starts with the property.
+    Found(Cons),
+    /// At the end of a well-formed list, whose last cons this is.
+    Missing(Option<Cons>),
+    /// At a last property that has no value.
+    Unpaired(Cons),
+    Dotted,
+    Circular(Value),
+}
+
+#[inline(always)]
+fn is_property(vm: &mut Vm, key: Value, property: Value, test: Option<Value>) -> Result<bool> {
+    test.map_or(Ok(vm.eq(key, property)), |test| Ok(vm.funcall(test, &[key, property])?.is_non_nil()))
+}
+
+#[inline(always)]
+fn find_property(vm: &mut Vm, plist: Value, property: Value, test: Option<Value>) -> Result<Property> {
+    let (mut tails, mut last) = (plist.tails(), None);
+    while let Some(tail) = tails.next() {
+        if !tail.cdr().is_cons() {
+            return Ok(Property::Unpaired(tail));
+        } else if is_property(vm, tail.car(), property, test)? {
+            return Ok(Property::Found(tail));
+        }
+        last = tails.next();
+    }
+    Ok(match tails.end() {
+        NIL => Property::Missing(last),
+        end if tails.is_circular() => Property::Circular(end),
+        _ => Property::Dotted,
+    })
+}
+
+#[primitive("plist-get", reads)]
+fn plist_get(vm: &mut Vm, plist: Value, property: Value, test: Option<Value>) -> Result<Value> {
+    Ok(match find_property(vm, plist, property, test)? {
+        Property::Found(tail) => tail.cdr().car_safe(),
+        _ => NIL,
+    })
+}
+
+#[primitive("plist-member", reads)]
+fn plist_member(vm: &mut Vm, plist: Value, property: Value, test: Option<Value>) -> Result<Value> {
+    match find_property(vm, plist, property, test)? {
+        Property::Found(tail) => Ok(tail.into()),
+        Property::Missing(_) => Ok(NIL),
+        Property::Unpaired(tail) if is_property(vm, tail.car(), property, test)? => Ok(tail.into()),
+        Property::Unpaired(tail) if tail.cdr().is_nil() => Ok(NIL),
+        Property::Unpaired(_) | Property::Dotted => Err(vm.wrong_type("plistp", plist)),
+        Property::Circular(tail) => Err(vm.signal_named("circular-list", &[tail])),
+    }
+}
+
+#[primitive("plist-put", writes(CONSES))]
+fn plist_put(vm: &mut Vm, plist: Value, property: Value, value: Value, test: Option<Value>) -> Result<Value> {
+    match find_property(vm, plist, property, test)? {
+        Property::Found(tail) => vm.check::<Cons>(tail.cdr())?.set_car(vm, value),
+        Property::Missing(last) => {
+            let pair = vm.list(&[property, value]);
+            let Some(last) = last else { return Ok(pair) };
+            last.set_cdr(vm, pair);
+        }
+        Property::Unpaired(_) | Property::Dotted => return Err(vm.wrong_type("plistp", plist)),
+        Property::Circular(tail) => return Err(vm.signal_named("circular-list", &[tail])),
+    }
+    Ok(plist)
+}

@@ -1,0 +1,177 @@
+//! What works on lists and arrays alike.
+
+use crate::types::is_array;
+use crate::{array, list, text};
+use lisp_vm::{BoolVector, Fixnum, Kind, ListBuilder, NIL, Result, Value, ValueVec, Vector, Vm, primitive};
+
+#[primitive("length", reads)]
+#[inline]
+pub(crate) fn length(vm: &mut Vm, sequence: Value) -> Result<usize> {
+    match sequence.kind() {
+        _ if sequence.is_list() => vm.list_length(sequence),
+        Kind::String(string) => Ok(string.len()),
+        Kind::Vector(vector) => Ok(vector.slots().len()),
+        Kind::Record(record) => Ok(record.slots().len()),
+        Kind::Closure(closure) => Ok(closure.slots().len()),
+        _ => {
+            sequence.as_bool_vector().map(BoolVector::len).ok_or_else(|| vm.wrong_type("sequencep", sequence))
+        }
+    }
+}
+
+/// Whether a sequence has at least `count` elements. A list is walked no further than that.
+fn has_at_least(vm: &mut Vm, sequence: Value, count: i64) -> Result<bool> {
+    if !sequence.is_cons() {
+        return Ok(length(vm, sequence)? as i64 >= count);
+    } else if count < list::SHORT_WALK {
+        return Ok(list::walk(sequence, count).is_ok());
+    }
+    let mut tails = sequence.tails();
+    let reached = tails.nth(count as usize - 1).is_some();
+    if tails.is_circular() { tails.check_end(vm).map(|()| true) } else { Ok(reached) }
+}
+
+#[primitive("length<", reads)]
+fn is_shorter(vm: &mut Vm, sequence: Value, Fixnum(len): Fixnum) -> Result<bool> {
+    Ok(!has_at_least(vm, sequence, len)?)
+}
+
+#[primitive("length>", reads)]
+fn is_longer(vm: &mut Vm, sequence: Value, Fixnum(len): Fixnum) -> Result<bool> {
+    has_at_least(vm, sequence, len + 1)
+}
+
+#[primitive("length=", reads)]
+fn has_length(vm: &mut Vm, sequence: Value, Fixnum(len): Fixnum) -> Result<bool> {
+    Ok(len >= 0 && !has_at_least(vm, sequence, len + 1)? && has_at_least(vm, sequence, len)?)
+}
+
+#[primitive("elt", reads)]
+fn elt(vm: &mut Vm, sequence: Value, index: Value) -> Result<Value> {
+    if sequence.is_list() {
+        let index = vm.check(index)?;
+        list::nth(vm, index, sequence)
+    } else if is_array(sequence) {
+        let index = vm.check(index)?;
+        array::aref(vm, sequence, index)
+    } else {
+        Err(vm.wrong_type("sequencep", sequence))
+    }
+}
+
+/// Visits each element of a sequence. `visit` runs no Lisp, so the sequence stays as it is.
+#[inline(always)]
+pub(crate) fn for_each(vm: &mut Vm, sequence: Value, mut visit: impl FnMut(&mut Vm, Value)) -> Result<()> {
+    if sequence.is_list() {
+        let mut tails = sequence.tails();
+        tails.by_ref().for_each(|tail| visit(vm, tail.car()));
+        return tails.check_tail(vm);
+    }
+    match sequence.kind() {
+        Kind::Vector(vector) => vector.slots().iter().for_each(|item| visit(vm, item)),
+        Kind::Closure(closure) => closure.slots().iter().for_each(|item| visit(vm, item)),
+        Kind::String(string) => string.chars().for_each(|char| visit(vm, Value::fixnum(char.into()))),
+        _ => {
+            let bits = sequence.as_bool_vector().ok_or_else(|| vm.wrong_type("sequencep", sequence))?;
+            (0..bits.len()).for_each(|index| visit(vm, bits.get(index).into()));
+        }
+    }
+    Ok(())
+}
+
+#[primitive("append", reads)]
+fn append(vm: &mut Vm, sequences: &[Value]) -> Result<Value> {
+    let Some((&end, copied)) = sequences.split_last() else { return Ok(NIL) };
+    let mut result = ListBuilder::default();
+    for &sequence in copied {
+        for_each(vm, sequence, |vm, item| result.push(vm, item))?;
+    }
+    Ok(result.finish_with(vm, end))
+}
+
+#[primitive("vconcat", reads)]
+pub(crate) fn vconcat(vm: &mut Vm, sequences: &[Value]) -> Result<Vector> {
+    let len = sequences.iter().map(|&sequence| length(vm, sequence)).sum::<Result<usize>>()?;
+    vm.check_room(len, 8)?;
+    let (result, mut filled) = (vm.filled_vector(len, NIL), 0);
+    for &sequence in sequences {
+        for_each(vm, sequence, |vm, item| {
+            result.slots().set(vm, filled, item);
+            filled += 1;
+        })?;
+    }
+    Ok(result)
+}
+
+#[primitive("copy-sequence", reads)]
+fn copy_sequence(vm: &mut Vm, sequence: Value) -> Result<Value> {
+    Ok(match sequence.kind() {
+        _ if sequence.is_list() => append(vm, &[sequence, NIL])?,
+        Kind::Vector(vector) => vm.vector(vector.slots().as_slice()).into(),
+        Kind::Record(record) => vm.record(record.slots().as_slice()).into(),
+        Kind::String(string) => text::slice(vm, string, 0..string.len()).into(),
+        _ => {
+            let bits = sequence.as_bool_vector().ok_or_else(|| vm.wrong_type("sequencep", sequence))?;
+            BoolVector::of_bytes(vm, bits.len(), bits.bytes())?.into()
+        }
+    })
+}
+
+#[primitive("reverse", reads)]
+fn reverse(vm: &mut Vm, sequence: Value) -> Result<Value> {
+    if sequence.is_list() {
+        let mut reversed = NIL;
+        for_each(vm, sequence, |vm, item| reversed = vm.cons(item, reversed))?;
+        Ok(reversed)
+    } else if let Some(string) = sequence.as_string() {
+        Ok(text::reversed(vm, string).into())
+    } else if is_array(sequence) {
+        let copy = copy_sequence(vm, sequence)?;
+        nreverse(vm, copy)
+    } else {
+        Err(vm.wrong_type("sequencep", sequence))
+    }
+}
+
+#[primitive("nreverse", writes(CONSES, VECTORS))]
+fn nreverse(vm: &mut Vm, sequence: Value) -> Result<Value> {
+    let mirrored = |len: usize| (0..len / 2).map(move |low| (low, len - 1 - low));
+    if let Some(list) = sequence.as_cons() {
+        return list::reverse_in_place(vm, list);
+    } else if sequence.is_nil() || sequence.is_string() {
+        return reverse(vm, sequence);
+    } else if let Some(slots) = sequence.as_vector().map(Vector::slots) {
+        for (low, high) in mirrored(slots.len()) {
+            let item = slots.get(low);
+            slots.set(vm, low, slots.get(high));
+            slots.set(vm, high, item);
+        }
+    } else {
+        let bits = sequence.as_bool_vector().ok_or_else(|| vm.wrong_type("arrayp", sequence))?;
+        for (low, high) in mirrored(bits.len()) {
+            let bit = bits.get(low);
+            bits.set(low, bits.get(high));
+            bits.set(high, bit);
+        }
+    }
+    Ok(sequence)
+}
+
+#[primitive("delete", writes(CONSES))]
+fn delete(vm: &mut Vm, unwanted: Value, sequence: Value) -> Result<Value> {
+    if let Some(vector) = sequence.as_vector() {
+        let mut kept = ValueVec::default();
+        for item in vector.slots().iter() {
+            if !vm.equal(item, unwanted)? {
+                kept.push(vm, item);
+            }
+        }
+        Ok(if kept.len() == vector.slots().len() { sequence } else { vm.vector(&kept).into() })
+    } else if let Some(string) = sequence.as_string() {
+        let kept = string.chars().filter(|&char| Some(char) != unwanted.as_char());
+        let kept = text::of_chars(vm, kept, string.is_multibyte());
+        Ok(if kept.len() == string.len() { sequence } else { kept.into() })
+    } else {
+        list::delete_matching(vm, sequence, |vm, item| vm.equal(unwanted, item))
+    }
+}

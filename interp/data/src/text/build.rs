@@ -1,0 +1,182 @@
+//! Making strings. Each is measured first, and then written straight to the Lisp heap.
+
+use crate::array::subrange;
+use lisp_text::encoding::{self, Encoded};
+use lisp_vm::{Char, LispString, Natural, Result, Value, Vm, primitive};
+use std::ops::Range;
+
+/// The unwritten part of a new string.
+struct Writer<'a> {
+    rest: &'a mut [u8],
+    multibyte: bool,
+}
+
+impl Writer<'_> {
+    #[inline(always)]
+    fn bytes(&mut self, bytes: &[u8]) {
+        let written;
+        (written, self.rest) = std::mem::take(&mut self.rest).split_at_mut(bytes.len());
+        encoding::copy(written, bytes);
+    }
+
+    /// Unibyte text takes the character's low byte.
+    #[inline(always)]
+    fn char(&mut self, char: u32) {
+        if self.multibyte && char >= 0x80 {
+            self.bytes(&Encoded::new(char))
+        } else {
+            self.bytes(&[char as u8])
+        }
+    }
+}
+
+/// A string of `len` characters, all of whose `size` bytes `write` supplies.
+#[inline(always)]
+fn written(
+    vm: &mut Vm,
+    len: usize,
+    size: usize,
+    multibyte: bool,
+    write: impl FnOnce(&mut Writer),
+) -> LispString {
+    let data = vm.stale_bytes(size);
+    write(&mut Writer { rest: data.get_mut(), multibyte });
+    vm.string_of_data(data, len, multibyte)
+}
+
+#[inline]
+pub(crate) fn of_chars(vm: &mut Vm, chars: impl Iterator<Item = u32> + Clone, multibyte: bool) -> LispString {
+    let (len, size) =
+        chars.clone().fold((0, 0), |(len, size), char| (len + 1, size + encoding::char_len(char)));
+    written(vm, len, if multibyte { size } else { len }, multibyte, |out| {
+        chars.for_each(|char| out.char(char))
+    })
+}
+
+#[inline]
+pub(crate) fn slice(vm: &mut Vm, string: LispString, range: Range<usize>) -> LispString {
+    let bytes = &string.bytes()[string.byte_offset(vm, range.start)..string.byte_offset(vm, range.end)];
+    written(vm, range.len(), bytes.len(), string.is_multibyte(), |out| out.bytes(bytes))
+}
+
+pub(crate) fn reversed(vm: &mut Vm, string: LispString) -> LispString {
+    let multibyte = string.is_multibyte();
+    written(vm, string.len(), string.bytes().len(), multibyte, |out| {
+        let chars = string.bytes().chunk_by(|_, &next| multibyte && !encoding::is_lead(next));
+        chars.rev().for_each(|char| out.bytes(char));
+    })
+}
+
+/// The elements of a vector or a list.
+#[inline(always)]
+fn elements(sequence: Value) -> impl Iterator<Item = Value> {
+    let vector = sequence.as_vector().map_or(&[][..], |vector| vector.slots().as_slice());
+    vector.iter().copied().chain(sequence.items())
+}
+
+#[primitive("concat", reads)]
+pub(crate) fn concat(vm: &mut Vm, parts: &[Value]) -> Result<LispString> {
+    let (mut len, mut size, mut multibyte) = (0, 0, false);
+    for &part in parts {
+        if let Some(string) = part.as_string() {
+            (len, size) = (len + string.len(), size + string.bytes().len());
+            multibyte |= string.is_multibyte();
+            continue;
+        } else if part.is_list() {
+            vm.list_length(part)?;
+        } else if !part.is_vector() {
+            return Err(vm.wrong_type("sequencep", part));
+        }
+        for element in elements(part) {
+            let Char(char) = vm.check(element)?;
+            (len, size) = (len + 1, size + encoding::char_len(char));
+            multibyte |= char >= 0x80 && encoding::as_raw_byte(char).is_none();
+        }
+    }
+    let mut raw_bytes = 0;
+    if multibyte {
+        let unibyte = parts.iter().filter_map(|part| part.as_string()).filter(|part| !part.is_multibyte());
+        raw_bytes = unibyte.flat_map(LispString::bytes).filter(|byte| !byte.is_ascii()).count();
+    }
+    let size = if multibyte { size + raw_bytes } else { len };
+    vm.check_room(size, 1)?;
+    Ok(written(vm, len, size, multibyte, |out| {
+        for &part in parts {
+            match part.as_string() {
+                Some(string) if raw_bytes == 0 || string.is_multibyte() => out.bytes(string.bytes()),
+                Some(string) => {
+                    string.bytes().iter().for_each(|&byte| out.char(encoding::byte_to_char(byte)))
+                }
+                None => elements(part).filter_map(Value::as_char).for_each(|char| out.char(char)),
+            }
+        }
+    }))
+}
+
+#[primitive("substring", reads)]
+fn substring(vm: &mut Vm, array: Value, from: Option<Value>, to: Option<Value>) -> Result<Value> {
+    if let Some(string) = array.as_string() {
+        return substring_no_properties(vm, string, from, to).map(Value::from);
+    }
+    let slots = array.as_vector().ok_or_else(|| vm.wrong_type("arrayp", array))?.slots();
+    let range = subrange(vm, array, slots.len(), from, to)?;
+    Ok(vm.vector(&slots.as_slice()[range]).into())
+}
+
+#[primitive("substring-no-properties", reads)]
+#[inline(always)]
+fn substring_no_properties(
+    vm: &mut Vm,
+    string: LispString,
+    from: Option<Value>,
+    to: Option<Value>,
+) -> Result<LispString> {
+    let range = subrange(vm, string.into(), string.len(), from, to)?;
+    Ok(slice(vm, string, range))
+}
+
+#[primitive("string", reads)]
+fn string(vm: &mut Vm, chars: &[Value]) -> Result<LispString> {
+    let multibyte =
+        chars.iter().try_fold(false, |any, &char| Ok(any | (vm.check::<Char>(char)?.0 >= 0x80)))?;
+    Ok(of_chars(vm, chars.iter().filter_map(|char| char.as_char()), multibyte))
+}
+
+#[primitive("unibyte-string", reads)]
+fn unibyte_string(vm: &mut Vm, bytes: &[Value]) -> Result<LispString> {
+    for &byte in bytes {
+        if !(0..256).contains(&vm.check::<crate::number::Integer>(byte)?.saturated()) {
+            return Err(vm.args_out_of_range(&[byte, Value::fixnum(0), Value::fixnum(255)]));
+        }
+    }
+    Ok(of_chars(vm, bytes.iter().filter_map(|byte| byte.as_char()), false))
+}
+
+#[primitive("char-to-string", reads)]
+fn char_to_string(vm: &mut Vm, Char(char): Char) -> LispString {
+    of_chars(vm, std::iter::once(char), char >= 0x80)
+}
+
+#[primitive("byte-to-string", reads)]
+fn byte_to_string(vm: &mut Vm, byte: lisp_vm::Fixnum) -> Result<LispString> {
+    let byte = u8::try_from(byte.0).map_err(|_| vm.error("Invalid byte"))?;
+    Ok(vm.string_of_bytes(&[byte], false))
+}
+
+#[primitive("make-string", reads)]
+fn make_string(
+    vm: &mut Vm,
+    Natural(len): Natural,
+    Char(char): Char,
+    multibyte: Option<Value>,
+) -> Result<LispString> {
+    let encoded = Encoded::new(char);
+    if len.saturating_mul(encoded.len()) > Value::MOST_POSITIVE_FIXNUM as usize {
+        return Err(vm.error("Maximum string size exceeded"));
+    }
+    vm.check_room(len, encoded.len())?;
+    Ok(written(vm, len, len * encoded.len(), multibyte.is_some() || char >= 0x80, |out| match *encoded {
+        [byte] => out.rest.fill(byte),
+        _ => (0..len).for_each(|_| out.bytes(&encoded)),
+    }))
+}

@@ -1,0 +1,12 @@
+//! Strings and characters.
+
+mod build;
+mod case;
+mod character;
+mod comparison;
+mod mutation;
+mod representation;
+
+pub(crate) use build::{concat, of_chars, reversed, slice};
+pub(crate) use comparison::compare;
+pub(crate) use mutation::{fill, set_char};

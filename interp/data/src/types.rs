@@ -1,0 +1,130 @@
+//! Type predicates, the names of types, and equality.
+
+use crate::number::{Integer, Number};
+use lisp_vm::{Kind, MaxArgs, ObjectKind, Result, Symbol, Value, Vm, primitive, sym};
+
+pub(crate) fn is_array(value: Value) -> bool {
+    value.is_vector() || value.is_string() || value.as_bool_vector().is_some()
+}
+
+macro_rules! predicates {
+    ($value:ident; $($name:literal $function:ident => $test:expr;)*) => {$(
+        #[primitive($name, reads)]
+        fn $function($value: Value) -> bool {
+            $test
+        }
+    )*};
+}
+
+predicates! {
+    value;
+    "null" null => value.is_nil();
+    "consp" consp => value.is_cons();
+    "atom" atom => !value.is_cons();
+    "listp" listp => value.is_list();
+    "nlistp" nlistp => !value.is_list();
+    "stringp" stringp => value.is_string();
+    "multibyte-string-p" multibyte_string_p => value.as_string().is_some_and(|string| string.is_multibyte());
+    "char-or-string-p" char_or_string_p => value.is_string() || value.as_char().is_some();
+    "vectorp" vectorp => value.is_vector();
+    "vector-or-char-table-p" vector_or_char_table_p => value.is_vector();
+    "recordp" recordp => value.is_record();
+    "bool-vector-p" bool_vector_p => value.as_bool_vector().is_some();
+    "arrayp" arrayp => is_array(value);
+    "sequencep" sequencep => value.is_list() || is_array(value);
+    "hash-table-p" hash_table_p => value.is_hash_table();
+    "integerp" integerp => Integer::of(value).is_some();
+    "integer-or-marker-p" integer_or_marker_p => Integer::of(value).is_some();
+    "natnump" natnump => Integer::of(value).is_some_and(|integer| !integer.is_negative());
+    "floatp" floatp => value.as_float().is_some();
+    "numberp" numberp => Number::of(value).is_some();
+    "number-or-marker-p" number_or_marker_p => Number::of(value).is_some();
+    "bare-symbol-p" bare_symbol_p => value.is_symbol();
+    "symbol-with-pos-p" symbol_with_pos_p => value.without_position() != value;
+    "subrp" subrp => value.is_subr();
+    "closurep" closurep => value.is_closure();
+    "byte-code-function-p" byte_code_function_p => value.as_closure().is_some_and(|code| !code.is_interpreted());
+    "interpreted-function-p" interpreted_function_p => value.as_closure().is_some_and(|code| code.is_interpreted());
+}
+
+#[primitive("symbolp", reads)]
+fn symbolp(vm: &mut Vm, value: Value) -> bool {
+    vm.as_symbol(value).is_some()
+}
+
+#[primitive("keywordp", reads)]
+fn keywordp(vm: &mut Vm, value: Value) -> bool {
+    vm.as_symbol(value).is_some_and(|symbol| symbol.is_keyword(vm))
+}
+
+#[primitive("type-of", reads)]
+fn type_of(vm: &mut Vm, value: Value) -> Value {
+    match value.kind() {
+        _ if symbolp(vm, value) => sym!(vm, "symbol").into(),
+        Kind::Fixnum(_) | Kind::Bignum(_) => sym!(vm, "integer").into(),
+        Kind::Subr(_) => sym!(vm, "subr").into(),
+        _ => cl_type_of(vm, value),
+    }
+}
+
+#[primitive("cl-type-of", reads)]
+fn cl_type_of(vm: &mut Vm, value: Value) -> Value {
+    let name = match value.kind() {
+        Kind::Fixnum(_) => sym!(vm, "fixnum"),
+        Kind::Bignum(_) => sym!(vm, "bignum"),
+        Kind::Float(_) => sym!(vm, "float"),
+        Kind::Cons(_) => sym!(vm, "cons"),
+        Kind::Symbol(_) if value.is_nil() => sym!(vm, "null"),
+        Kind::Symbol(_) if value == lisp_vm::T => sym!(vm, "boolean"),
+        Kind::Symbol(_) => sym!(vm, "symbol"),
+        Kind::String(_) => sym!(vm, "string"),
+        Kind::Vector(_) => sym!(vm, "vector"),
+        Kind::HashTable(_) => sym!(vm, "hash-table"),
+        Kind::Closure(closure) if closure.is_interpreted() => sym!(vm, "interpreted-function"),
+        Kind::Closure(_) => sym!(vm, "byte-code-function"),
+        Kind::Subr(subr) if subr.primitive().max_args == MaxArgs::Unevaluated => sym!(vm, "special-form"),
+        Kind::Subr(_) => sym!(vm, "primitive-function"),
+        Kind::Object(object) => object_type(vm, object.kind()),
+        Kind::Record(record) => {
+            // The type may be a class, which is a record with its name in the second slot.
+            let tag = record.slots().get(0);
+            return tag.as_record().and_then(|class| class.slots().iter().nth(1)).unwrap_or(tag);
+        }
+    };
+    name.into()
+}
+
+fn object_type(vm: &mut Vm, kind: ObjectKind) -> Symbol {
+    match kind {
+        ObjectKind::OBARRAY => sym::OBARRAY,
+        ObjectKind::BOOL_VECTOR => sym!(vm, "bool-vector"),
+        ObjectKind::SYMBOL_WITH_POS => sym!(vm, "symbol-with-pos"),
+        _ => unreachable!("Lisp never sees an object of {kind:?}"),
+    }
+}
+
+#[primitive("identity", reads)]
+fn identity(value: Value) -> Value {
+    value
+}
+
+#[primitive("eq", reads)]
+fn eq(vm: &mut Vm, a: Value, b: Value) -> bool {
+    vm.eq(a, b)
+}
+
+#[primitive("eql", reads)]
+fn eql(vm: &mut Vm, a: Value, b: Value) -> bool {
+    vm.eql(a, b)
+}
+
+#[primitive("equal", reads)]
+fn equal(vm: &mut Vm, a: Value, b: Value) -> Result<bool> {
+    vm.equal(a, b)
+}
+
+/// The same as `equal` for as long as strings carry no properties.
+#[primitive("equal-including-properties", reads)]
+fn equal_including_properties(vm: &mut Vm, a: Value, b: Value) -> Result<bool> {
+    vm.equal(a, b)
+}
