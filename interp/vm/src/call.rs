@@ -1,6 +1,6 @@
 //! Calling a function from Rust.
 
-use crate::{Kind, MaxArgs, Result, Value, Vm};
+use crate::{Kind, MaxArgs, NIL, Result, Signal, Value, ValueVec, Vm, sym};
 
 impl Vm {
     /// The end of a chain of function cells: nil if one is void. `fset` keeps the chains free of cycles.
@@ -16,7 +16,7 @@ impl Vm {
     pub fn funcall(&mut self, function: impl Into<Value>, args: &[Value]) -> Result<Value> {
         let function = function.into();
         if self.in_direct_call {
-            return Err(crate::Signal(()));
+            return Err(Signal(()));
         }
         self.in_call_frame(function, args, |vm| {
             vm.safepoint();
@@ -35,11 +35,39 @@ impl Vm {
             Kind::Subr(subr) if subr.primitive().accepts(args.len()) => {
                 (subr.primitive().function)(self, args)
             }
-            Kind::Subr(subr) if subr.primitive().max_args != MaxArgs::Unevaluated => Err(self
-                .signal_named("wrong-number-of-arguments", &[definition, Value::fixnum(args.len() as i64)])),
-            Kind::Subr(_) => Err(self.signal_named("invalid-function", &[definition])),
-            _ if definition.is_nil() => Err(self.signal_named("void-function", &[function])),
-            _ => Err(self.signal_named("invalid-function", &[function])),
+            Kind::Subr(subr) if subr.primitive().max_args != MaxArgs::Unevaluated => {
+                Err(self.wrong_argument_count(definition, args.len()))
+            }
+            Kind::Subr(_) => Err(self.invalid_function(definition)),
+            Kind::Closure(closure) if closure.is_interpreted() => self.call_interpreted(closure, args),
+            Kind::Cons(list) if self.eq(list.car(), sym::LAMBDA.into()) => self.call_lambda_list(definition, args),
+            Kind::Cons(_) if definition.is_autoload() => {
+                let loaded = self.autoload(definition, function, NIL)?;
+                self.call_definition(function, loaded, args)
+            }
+            _ => Err(self.not_a_function(function, definition)),
         }
+    }
+
+    /// Calls `function` with the elements of a proper list.
+    pub fn apply_to_list(&mut self, function: impl Into<Value>, args: Value) -> Result<Value> {
+        let args = ValueVec::of_list(self, args)?;
+        self.funcall(function, &args)
+    }
+
+    #[cold]
+    pub fn wrong_argument_count(&mut self, function: Value, count: usize) -> Signal {
+        self.signal_named("wrong-number-of-arguments", &[function, Value::fixnum(count as i64)])
+    }
+
+    #[cold]
+    pub fn invalid_function(&mut self, function: Value) -> Signal {
+        self.signal_named("invalid-function", &[function])
+    }
+
+    /// The error for calling `function`, whose `definition` cannot be called.
+    #[cold]
+    pub fn not_a_function(&mut self, function: Value, definition: Value) -> Signal {
+        self.signal_named(if definition.is_nil() { "void-function" } else { "invalid-function" }, &[function])
     }
 }

@@ -40,9 +40,11 @@ impl Vm {
         self.permanent.iter().for_each(|&value| marker.mark(value));
         self.bindings.entries().iter().flatten().for_each(|&value| marker.mark(value));
         marker.mark(self.pending.payload);
+        marker.mark(self.evaluator.environment);
         self.stack.words().iter().for_each(|&word| marker.mark_ambiguous(word));
         mark_native_stack(&mut marker, self.native_stack.end);
         marker.trace();
+        self.source_positions.purge(marker.heap, full);
         marker.finish();
     }
 }

@@ -17,6 +17,7 @@ mod collect;
 mod convert;
 mod equality;
 mod errors;
+mod eval;
 mod heap;
 mod object;
 mod primitive;

@@ -2,6 +2,7 @@
 
 use crate::bindings::Bindings;
 use crate::errors::Pending;
+use crate::eval::{Evaluator, SourcePositions};
 use crate::heap::Heap;
 use crate::{NIL, Symbol, Value};
 use hashbrown::HashMap;
@@ -25,6 +26,8 @@ pub struct Vm {
     pub(crate) site_symbols: Vec<Option<Symbol>>,
     pub(crate) permanent: Vec<Value>,
     pub(crate) string_places: crate::StringPlaces,
+    pub(crate) evaluator: Evaluator,
+    pub(crate) source_positions: SourcePositions,
     extensions: HashMap<TypeId, Box<dyn Any>>,
 }
 
@@ -59,10 +62,13 @@ impl Vm {
             site_symbols: Vec::new(),
             permanent: Vec::new(),
             string_places: Default::default(),
+            evaluator: Evaluator::default(),
+            source_positions: SourcePositions::default(),
             extensions: HashMap::new(),
         });
         vm.define_builtin_symbols();
         vm.define_machine_variables();
+        vm.define_evaluator_variables();
         vm.define_standard_errors();
         vm.define_primitives();
         Ok(vm)

@@ -1,0 +1,40 @@
+//! Loading the file that an (autoload FILE DOC INTERACTIVE TYPE) definition names.
+
+use crate::{NIL, Result, Symbol, T, Value, Vm, sym};
+
+impl Value {
+    pub fn is_autoload(self) -> bool {
+        self.car_safe() == sym::AUTOLOAD
+    }
+
+    /// The TYPE of an autoload definition: nil for a function.
+    pub fn autoload_type(self) -> Value {
+        self.items().nth(4).unwrap_or(NIL)
+    }
+}
+
+impl Vm {
+    /// Lisp's `autoload-do-load`: returns the new definition of `name`.
+    #[inline(never)]
+    pub fn autoload(&mut self, definition: Value, name: Value, macro_only: Value) -> Result<Value> {
+        let is_macro = definition.autoload_type() == T || definition.autoload_type() == sym::MACRO;
+        if !definition.is_autoload() || macro_only == sym::MACRO && !is_macro {
+            return Ok(definition);
+        }
+        let symbol: Symbol = self.check(name)?;
+        let ignore_errors = if is_macro { NIL } else { macro_only };
+        let (load, file) = (sym!(self, "load"), definition.cdr_safe().car_safe());
+        self.funcall(load, &[file, ignore_errors, T, NIL, T])?;
+        if name.is_nil() || ignore_errors.is_non_nil() {
+            return Ok(NIL);
+        }
+        let loaded = self.indirect_function(name);
+        if loaded.is_autoload() && loaded.cdr_safe().car_safe() == file {
+            let history = sym!(self, "load-history").value_or_nil(self);
+            let file = history.car_safe().car_safe().as_string().map(|file| file.to_text()).unwrap_or_default();
+            let name = symbol.name(self).to_text();
+            return Err(self.error(format!("Autoloading file {file} failed to define function {name}")));
+        }
+        Ok(loaded)
+    }
+}
