@@ -1,1 +1,32 @@
 //! The Emacs Lisp runtime, assembled from its parts.
+#![forbid(unsafe_code)]
+
+mod command_line;
+mod report;
+
+pub use command_line::run_command_line;
+pub use lisp_vm::{Result, Value, Vm};
+
+const CORE: [&str; 2] = [include_str!("core/macros.el"), include_str!("core/functions.el")];
+
+/// Gives a new machine its variables, and the embedded core.
+pub fn boot(vm: &mut Vm) -> Result<()> {
+    lisp_data::install(vm);
+    lisp_syntax::install(vm);
+    lisp_control::install(vm);
+    CORE.iter().try_for_each(|source| lisp_control::load_embedded(vm, source))
+}
+
+/// Reads the first form of `source`, and evaluates it with lexical binding.
+pub fn eval_text(vm: &mut Vm, source: &str) -> Result<Value> {
+    let source = vm.string(source);
+    eval_string(vm, source)
+}
+
+fn eval_string(vm: &mut Vm, source: lisp_vm::LispString) -> Result<Value> {
+    let text = lisp_syntax::Text::new(source.bytes(), source.is_multibyte());
+    let form = lisp_syntax::Reader::new(text).read_next(vm)?;
+    let form = form.ok_or_else(|| vm.signal_named("end-of-file", &[]))?;
+    let environment = vm.empty_environment(true);
+    vm.in_environment(environment, |vm| vm.eval(form))
+}

@@ -1,7 +1,18 @@
 //! The reader and the printer.
 #![forbid(unsafe_code)]
 
+mod print;
+mod read;
+mod streams;
+mod structure;
+
 use lisp_vm::Vm;
+pub use print::{error_message, print_to_bytes, push_string};
+pub use read::{Reader, Source, Text};
+pub use streams::{Streams, external_bytes, external_string, prompt_for_line};
 
 /// Defines the variables of this crate, and so links in its primitives.
-pub fn install(_vm: &mut Vm) {}
+pub fn install(vm: &mut Vm) {
+    print::define_variables(vm);
+    read::define_variables(vm);
+}

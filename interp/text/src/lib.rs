@@ -4,6 +4,7 @@
 pub mod case;
 pub mod encoding;
 pub mod number;
+pub mod source_file;
 pub mod version;
 pub mod width;
 

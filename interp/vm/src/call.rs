@@ -40,7 +40,9 @@ impl Vm {
             }
             Kind::Subr(_) => Err(self.invalid_function(definition)),
             Kind::Closure(closure) if closure.is_interpreted() => self.call_interpreted(closure, args),
-            Kind::Cons(list) if self.eq(list.car(), sym::LAMBDA.into()) => self.call_lambda_list(definition, args),
+            Kind::Cons(list) if self.eq(list.car(), sym::LAMBDA.into()) => {
+                self.call_lambda_list(definition, args)
+            }
             Kind::Cons(_) if definition.is_autoload() => {
                 let loaded = self.autoload(definition, function, NIL)?;
                 self.call_definition(function, loaded, args)

@@ -31,7 +31,8 @@ impl Vm {
         let loaded = self.indirect_function(name);
         if loaded.is_autoload() && loaded.cdr_safe().car_safe() == file {
             let history = sym!(self, "load-history").value_or_nil(self);
-            let file = history.car_safe().car_safe().as_string().map(|file| file.to_text()).unwrap_or_default();
+            let file =
+                history.car_safe().car_safe().as_string().map(|file| file.to_text()).unwrap_or_default();
             let name = symbol.name(self).to_text();
             return Err(self.error(format!("Autoloading file {file} failed to define function {name}")));
         }

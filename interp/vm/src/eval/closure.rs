@@ -102,6 +102,21 @@ impl Vm {
         trimmed.finish()
     }
 
+    /// The byte-code function with these slots, if they are of the right types.
+    pub fn byte_code_function(&mut self, slots: &[Value]) -> Option<Value> {
+        let &[parameters, code, constants, depth, ..] = slots else { return None };
+        (parameters.is_fixnum() || parameters.is_list()).then_some(())?;
+        let (code, _, _) = (code.as_string()?, constants.as_vector()?, depth.as_natural()?);
+        let closure = self.closure(slots);
+        if code.is_multibyte() {
+            // Old compilers wrote the code as multibyte text.
+            let bytes: Vec<u8> = code.chars().map(|char| char as u8).collect();
+            let code = self.string_of_bytes(&bytes, false);
+            closure.slots().set(self, Closure::BODY, code);
+        }
+        Some(closure.into())
+    }
+
     /// Lisp's `make-interpreted-closure`.
     pub fn interpreted_closure(
         &mut self,

@@ -34,7 +34,12 @@ impl Vm {
     }
 
     /// Binds the variables of a lambda list, lexically unless the current environment is nil.
-    pub(crate) fn bind_parameters(&mut self, function: Value, parameters: Value, args: &[Value]) -> Result<()> {
+    pub(crate) fn bind_parameters(
+        &mut self,
+        function: Value,
+        parameters: Value,
+        args: &[Value],
+    ) -> Result<()> {
         let (mut optional, mut rest, mut awaits_rest_variable) = (false, false, false);
         let (mut remaining, mut tails) = (args, parameters.tails());
         for tail in tails.by_ref() {

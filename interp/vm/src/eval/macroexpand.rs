@@ -1,6 +1,6 @@
 //! Expanding macros ahead of evaluation. A form with nothing to expand is returned itself, not a copy.
 
-use crate::{ListBuilder, MaxArgs, NIL, Result, Symbol, Value, Vm, sym};
+use crate::{ListBuilder, MaxArgs, Result, Symbol, Value, Vm, sym};
 
 impl Vm {
     /// The function that expands a call of `head`. `macros` is an alist that overrides definitions.
@@ -18,17 +18,21 @@ impl Vm {
         Ok((definition.car_safe() == sym::MACRO).then(|| definition.cdr_safe()))
     }
 
+    /// Lisp's `macroexpand-1`.
+    pub fn macroexpand_once(&mut self, form: Value, macros: Value) -> Result<Value> {
+        let Some(expander) = self.expander(form.car_safe(), macros)? else { return Ok(form) };
+        let expansion = self.apply_to_list(expander, form.cdr_safe())?;
+        Ok(self.in_place_of(form, expansion))
+    }
+
     /// Lisp's `macroexpand`.
     pub fn macroexpand(&mut self, mut form: Value, macros: Value) -> Result<Value> {
-        while let Some(list) = form.as_cons() {
-            let Some(expander) = self.expander(list.car(), macros)? else { break };
-            let expansion = self.apply_to_list(expander, list.cdr())?;
-            if expansion == form {
-                break;
+        loop {
+            match self.macroexpand_once(form, macros)? {
+                same if same == form => return Ok(form),
+                expansion => form = expansion,
             }
-            form = self.in_place_of(form, expansion);
         }
-        Ok(form)
     }
 
     /// Lisp's `macroexpand-all`.
@@ -36,16 +40,15 @@ impl Vm {
         self.expanding(macros, |vm, expansion| expansion.form(vm, form))
     }
 
-    /// Expands a form that is about to be evaluated in the current environment.
-    pub fn macroexpand_for_eval(&mut self, form: Value) -> Result<Value> {
-        self.in_dialect_of(self.evaluator.environment, |vm| vm.macroexpand_all(form, NIL))
-    }
-
     pub(super) fn macroexpand_body(&mut self, body: Value, macros: Value) -> Result<Value> {
         self.expanding(macros, |vm, expansion| expansion.forms(vm, body, 0))
     }
 
-    fn expanding(&mut self, macros: Value, body: impl FnOnce(&mut Vm, Expansion) -> Result<Value>) -> Result<Value> {
+    fn expanding(
+        &mut self,
+        macros: Value,
+        body: impl FnOnce(&mut Vm, Expansion) -> Result<Value>,
+    ) -> Result<Value> {
         let variable = sym!(self, "macroexpand-all-environment");
         self.with_bindings(|vm| {
             vm.bind(variable, macros)?;
@@ -86,7 +89,11 @@ impl Expansion {
     }
 
     fn function(self, vm: &mut Vm, function: Value) -> Result<Value> {
-        if vm.eq(function.car_safe(), sym::LAMBDA.into()) { self.forms(vm, function, 2) } else { Ok(function) }
+        if vm.eq(function.car_safe(), sym::LAMBDA.into()) {
+            self.forms(vm, function, 2)
+        } else {
+            Ok(function)
+        }
     }
 
     fn form(mut self, vm: &mut Vm, form: Value) -> Result<Value> {

@@ -31,7 +31,8 @@ impl Default for Evaluator {
 impl Evaluator {
     /// Notes that something besides the running code can reach `cell`.
     pub fn share(&mut self, cell: Value) {
-        if let Some(private) = self.private_cells[self.activation..].iter_mut().rfind(|other| **other == cell) {
+        if let Some(private) = self.private_cells[self.activation..].iter_mut().rfind(|other| **other == cell)
+        {
             *private = NIL;
         }
     }
@@ -194,7 +195,12 @@ impl Vm {
 
     #[inline(never)]
     fn expand_for_eval(&mut self, expander: Value, forms: Value) -> Result<Value> {
-        self.in_dialect_of(self.evaluator.environment, |vm| vm.apply_to_list(expander, forms))
+        self.in_current_dialect(|vm| vm.apply_to_list(expander, forms))
+    }
+
+    /// Runs `body`, which expands macros for evaluation in the current environment.
+    pub fn in_current_dialect(&mut self, body: impl FnOnce(&mut Vm) -> Result<Value>) -> Result<Value> {
+        self.in_dialect_of(self.evaluator.environment, body)
     }
 
     /// Tells the macros that `body` expands whether binding is lexical, and what is locally special.

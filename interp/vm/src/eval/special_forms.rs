@@ -123,7 +123,10 @@ fn let_form(vm: &mut Vm, forms: Value) -> Result<Value> {
         values.push(vm, value);
     }
     vm.in_scope(|vm| {
-        bindings.items().zip(values.iter()).try_for_each(|(binding, &value)| bind_variable(vm, binding, value))?;
+        bindings
+            .items()
+            .zip(values.iter())
+            .try_for_each(|(binding, &value)| bind_variable(vm, binding, value))?;
         vm.progn(forms.cdr_safe())
     })
 }
@@ -241,9 +244,10 @@ fn condition_case(vm: &mut Vm, forms: Value) -> Result<Value> {
     }
     let (value, handler) = match vm.handling(conditions.finish(), |vm| vm.eval(body))? {
         Ok(value) => (value, on_success),
-        Err(error) => {
-            (error, handlers.items().find(|handler| vm.handler_applies(handler.car_safe().without_position(), error)))
-        }
+        Err(error) => (
+            error,
+            handlers.items().find(|handler| vm.handler_applies(handler.car_safe().without_position(), error)),
+        ),
     };
     let Some(handler) = handler else { return Ok(value) };
     vm.in_scope(|vm| {

@@ -113,6 +113,21 @@ impl Vm {
         Obarray(Object(self.initial_obarray))
     }
 
+    /// The obarray that an optional argument names. A vector whose first slot is zero becomes one's holder.
+    #[inline]
+    pub fn obarray_argument(&mut self, argument: Option<Value>) -> crate::Result<Obarray> {
+        let value = argument.unwrap_or_else(|| sym::OBARRAY.value_or_nil(self));
+        let holder = value.as_vector().map(Vector::slots).filter(|slots| !slots.is_empty());
+        if let Some(slots) = holder.filter(|slots| slots.get(0) == Value::fixnum(0)) {
+            let obarray = Obarray::new(self, 8);
+            slots.set(self, 0, obarray);
+        }
+        holder
+            .map_or(value, |slots| slots.get(0))
+            .as_obarray()
+            .ok_or_else(|| self.wrong_type("obarrayp", value))
+    }
+
     pub fn intern(&mut self, name: &str) -> Symbol {
         self.initial_obarray().find(self, name.as_bytes(), name.chars().count()).unwrap_or_else(|| {
             let name = self.string(name);

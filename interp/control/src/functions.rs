@@ -1,0 +1,220 @@
+//! Function cells, and making, calling and describing functions.
+
+use lisp_vm::{
+    Closure, Kind, LispString, MaxArgs, NIL, Result, Subr, Symbol, T, Value, ValueVec, Vm, primitive, sym,
+};
+
+#[primitive("symbol-function")]
+fn symbol_function(vm: &mut Vm, symbol: Symbol) -> Value {
+    symbol.function(vm)
+}
+
+#[primitive("fboundp")]
+fn fboundp(vm: &mut Vm, symbol: Symbol) -> bool {
+    symbol.function(vm).is_non_nil()
+}
+
+#[primitive("indirect-function")]
+fn indirect_function(vm: &mut Vm, object: Value, _noerror: Option<Value>) -> Value {
+    vm.indirect_function(object)
+}
+
+#[primitive("fset")]
+fn fset(vm: &mut Vm, symbol: Symbol, definition: Value) -> Result<Value> {
+    if NIL == symbol && definition.is_non_nil() {
+        return Err(vm.signal_named("setting-constant", &[NIL]));
+    }
+    let link = |definition: Value| definition.non_nil()?.without_position().as_symbol();
+    if std::iter::successors(link(definition), |other| link(other.function(vm))).any(|other| other == symbol)
+    {
+        return Err(vm.signal_named("cyclic-function-indirection", &[symbol.into()]));
+    }
+    symbol.set_function(vm, definition);
+    Ok(definition)
+}
+
+#[primitive("fmakunbound")]
+fn fmakunbound(vm: &mut Vm, symbol: Symbol) -> Result<Symbol> {
+    if NIL == symbol || T == symbol {
+        return Err(vm.signal_named("setting-constant", &[symbol.into()]));
+    }
+    symbol.set_function(vm, NIL);
+    Ok(symbol)
+}
+
+#[primitive("defalias")]
+fn defalias(vm: &mut Vm, symbol: Symbol, definition: Value, documentation: Option<Value>) -> Result<Symbol> {
+    let setter = sym!(vm, "defalias-fset-function");
+    match symbol.get(vm, setter) {
+        NIL => fset(vm, symbol, definition)?,
+        setter => vm.funcall(setter, &[symbol.into(), definition])?,
+    };
+    if let Some(documentation) = documentation {
+        let property = sym!(vm, "function-documentation");
+        symbol.put(vm, property, documentation);
+    }
+    Ok(symbol)
+}
+
+#[primitive("autoload")]
+fn autoload(
+    vm: &mut Vm,
+    symbol: Symbol,
+    file: LispString,
+    documentation: Option<Value>,
+    interactive: Option<Value>,
+    kind: Option<Value>,
+) -> Result<Option<Symbol>> {
+    if symbol.function(vm).is_non_nil() && !symbol.function(vm).is_autoload() {
+        return Ok(None);
+    }
+    let [documentation, interactive, kind] =
+        [documentation, interactive, kind].map(|part| part.unwrap_or(NIL));
+    let definition = vm.list(&[sym::AUTOLOAD.into(), file.into(), documentation, interactive, kind]);
+    defalias(vm, symbol, definition, None).map(Some)
+}
+
+#[primitive("autoload-do-load")]
+fn autoload_do_load(
+    vm: &mut Vm,
+    definition: Value,
+    name: Option<Value>,
+    macro_only: Option<Value>,
+) -> Result<Value> {
+    vm.autoload(definition, name.unwrap_or(NIL), macro_only.unwrap_or(NIL))
+}
+
+#[primitive("funcall")]
+fn funcall(vm: &mut Vm, function: Value, args: &[Value]) -> Result<Value> {
+    vm.funcall(function, args)
+}
+
+#[primitive("funcall-interactively")]
+fn funcall_interactively(vm: &mut Vm, function: Value, args: &[Value]) -> Result<Value> {
+    vm.funcall(function, args)
+}
+
+#[primitive("apply")]
+fn apply(vm: &mut Vm, function: Value, args: &[Value]) -> Result<Value> {
+    let Some((&list, leading)) = args.split_last() else {
+        vm.list_length(function)?;
+        return vm.apply_to_list(function.car_safe(), function.cdr_safe());
+    };
+    let mut spread = ValueVec::default();
+    spread.extend(vm, leading.iter().copied());
+    spread.extend_with_list(vm, list)?;
+    vm.funcall(function, &spread)
+}
+
+#[primitive("functionp")]
+pub(crate) fn functionp(vm: &mut Vm, object: Value) -> bool {
+    let definition = vm.indirect_function(object);
+    match definition.kind() {
+        Kind::Subr(subr) => subr.primitive().max_args != MaxArgs::Unevaluated,
+        Kind::Closure(_) => true,
+        _ if definition.is_autoload() => definition != object && definition.autoload_type().is_nil(),
+        _ => vm.eq(definition.car_safe(), sym::LAMBDA.into()),
+    }
+}
+
+fn arity_pair(vm: &mut Vm, min: usize, max: MaxArgs) -> Value {
+    let max = match max {
+        MaxArgs::Fixed(max) => Value::fixnum(max as i64),
+        MaxArgs::Many => sym!(vm, "many").into(),
+        MaxArgs::Unevaluated => sym!(vm, "unevalled").into(),
+    };
+    vm.cons(Value::fixnum(min as i64), max)
+}
+
+#[primitive("subr-arity", reads)]
+fn subr_arity(vm: &mut Vm, subr: Subr) -> Value {
+    arity_pair(vm, subr.primitive().min_args, subr.primitive().max_args)
+}
+
+#[primitive("subr-name", reads)]
+fn subr_name(subr: Subr) -> &'static str {
+    subr.primitive().name
+}
+
+/// The arity of a lambda list, or of the number that stands for one in bytecode.
+fn parameter_counts(vm: &Vm, parameters: Value) -> Option<(usize, MaxArgs)> {
+    if let Some(bits) = parameters.as_natural() {
+        return Some((bits & 127, if bits & 128 == 0 { MaxArgs::Fixed(bits >> 8) } else { MaxArgs::Many }));
+    }
+    let (mut min, mut max, mut optional, mut tails) = (0, 0, false, parameters.tails());
+    for tail in tails.by_ref() {
+        match vm.as_symbol(tail.car())? {
+            sym::AND_REST => return Some((min, MaxArgs::Many)),
+            sym::AND_OPTIONAL => optional = true,
+            _ => (min, max) = (min + usize::from(!optional), max + 1),
+        }
+    }
+    tails.end().is_nil().then_some((min, MaxArgs::Fixed(max)))
+}
+
+#[primitive("func-arity")]
+fn func_arity(vm: &mut Vm, function: Value) -> Result<Value> {
+    let definition = vm.autoload(vm.indirect_function(function), function, NIL)?;
+    let callee = if definition.car_safe() == sym::MACRO { definition.cdr_safe() } else { definition };
+    let parameters = match callee.kind() {
+        Kind::Subr(subr) => return Ok(subr_arity(vm, subr)),
+        Kind::Closure(closure) => closure.slots().get(Closure::ARGUMENTS),
+        Kind::Cons(list) if list.car() == sym::LAMBDA && list.cdr().is_cons() => list.cdr().car_safe(),
+        _ => return Err(vm.not_a_function(function, definition)),
+    };
+    let (min, max) = parameter_counts(vm, parameters).ok_or_else(|| vm.invalid_function(callee))?;
+    Ok(arity_pair(vm, min, max))
+}
+
+#[primitive("make-byte-code")]
+fn make_byte_code(
+    vm: &mut Vm,
+    arguments: Value,
+    code: Value,
+    constants: Value,
+    depth: Value,
+    rest: &[Value],
+) -> Result<Value> {
+    let slots = [&[arguments, code, constants, depth], rest].concat();
+    vm.byte_code_function(&slots).ok_or_else(|| vm.error("Invalid byte-code object"))
+}
+
+#[primitive("byte-code")]
+fn byte_code(vm: &mut Vm, code: Value, constants: Value, depth: Value) -> Result<Value> {
+    let function = vm.byte_code_function(&[Value::fixnum(0), code, constants, depth]);
+    let function = function.ok_or_else(|| vm.error("Invalid byte-code"))?;
+    vm.funcall(function, &[])
+}
+
+#[primitive("make-closure")]
+fn make_closure(vm: &mut Vm, prototype: Value, captured: &[Value]) -> Result<Closure> {
+    let slots = prototype.as_closure().map(|closure| closure.slots().as_slice()).unwrap_or_default();
+    let Some(constants) = slots.get(Closure::ENVIRONMENT).and_then(|constants| constants.as_vector()) else {
+        return Err(vm.wrong_type("byte-code-function-p", prototype));
+    };
+    if captured.len() > constants.slots().len() {
+        return Err(vm.error("Closure vars do not fit in constvec"));
+    }
+    let (constants, closure) = (vm.vector(constants.slots().as_slice()), vm.closure(slots));
+    captured.iter().enumerate().for_each(|(index, &value)| constants.slots().set(vm, index, value));
+    closure.slots().set(vm, Closure::ENVIRONMENT, constants);
+    Ok(closure)
+}
+
+#[primitive("make-interpreted-closure")]
+fn make_interpreted_closure(
+    vm: &mut Vm,
+    parameters: Value,
+    body: Value,
+    environment: Value,
+    documentation: Option<Value>,
+    interactive: Option<Value>,
+) -> Result<Closure> {
+    vm.interpreted_closure(
+        parameters,
+        body,
+        environment,
+        documentation.unwrap_or(NIL),
+        interactive.unwrap_or(NIL),
+    )
+}

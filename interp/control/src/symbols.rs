@@ -1,0 +1,145 @@
+//! Symbols, their properties and positions, and obarrays.
+
+use lisp_vm::{
+    LispString, NIL, Natural, Obarray, ObjectKind, Result, Symbol, Value, ValueVec, Vm, primitive,
+};
+
+#[primitive("symbol-name", reads)]
+fn symbol_name(vm: &mut Vm, symbol: Symbol) -> LispString {
+    symbol.name(vm)
+}
+
+#[primitive("make-symbol", reads)]
+fn make_symbol(vm: &mut Vm, name: LispString) -> Symbol {
+    vm.uninterned_symbol(name)
+}
+
+#[primitive("symbol-plist", reads)]
+fn symbol_plist(vm: &mut Vm, symbol: Symbol) -> Value {
+    symbol.plist(vm)
+}
+
+#[primitive("setplist", writes(PLISTS))]
+fn setplist(vm: &mut Vm, symbol: Symbol, plist: Value) -> Value {
+    symbol.set_plist(vm, plist);
+    plist
+}
+
+#[primitive("get", reads)]
+fn get(vm: &mut Vm, symbol: Symbol, property: Value) -> Value {
+    symbol.get(vm, property)
+}
+
+#[primitive("put", writes(CONSES, PLISTS))]
+fn put(vm: &mut Vm, symbol: Symbol, property: Value, value: Value) -> Result<Value> {
+    let plist = symbol.plist(vm);
+    let mut tails = plist.tails();
+    while let Some(key) = tails.next() {
+        let Some(cell) = key.cdr().as_cons() else { return Err(vm.wrong_type("plistp", plist)) };
+        if vm.eq(key.car(), property) {
+            cell.set_car(vm, value);
+            return Ok(value);
+        }
+        tails.next();
+    }
+    if tails.end().is_non_nil() && !tails.is_circular() {
+        return Err(vm.wrong_type("plistp", plist));
+    }
+    tails.check_end(vm)?;
+    symbol.put(vm, property, value);
+    Ok(value)
+}
+
+#[primitive("bare-symbol", reads)]
+fn bare_symbol(vm: &mut Vm, symbol: Value) -> Result<Symbol> {
+    symbol.without_position().as_symbol().ok_or_else(|| {
+        let predicates = [vm.intern("symbolp").into(), vm.intern("symbol-with-pos-p").into()];
+        let predicates = vm.list(&predicates);
+        vm.signal_named("wrong-type-argument", &[predicates, symbol])
+    })
+}
+
+fn position_of(symbol: Value) -> Option<Value> {
+    symbol.as_object_of(ObjectKind::SYMBOL_WITH_POS).map(|object| object.slots().get(1))
+}
+
+#[primitive("symbol-with-pos-pos", reads)]
+fn symbol_with_pos_pos(vm: &mut Vm, symbol: Value) -> Result<Value> {
+    position_of(symbol).ok_or_else(|| vm.wrong_type("symbol-with-pos-p", symbol))
+}
+
+#[primitive("remove-pos-from-symbol", reads)]
+fn remove_pos_from_symbol(object: Value) -> Value {
+    object.without_position()
+}
+
+#[primitive("position-symbol", reads)]
+fn position_symbol(vm: &mut Vm, symbol: Value, position: Value) -> Result<Value> {
+    let symbol = bare_symbol(vm, symbol)?;
+    match position.is_fixnum().then_some(position).or_else(|| position_of(position)) {
+        Some(position) => Ok(vm.object(ObjectKind::SYMBOL_WITH_POS, &[symbol.into(), position]).into()),
+        None => Err(vm.wrong_type("fixnum-or-symbol-with-pos-p", position)),
+    }
+}
+
+#[primitive("intern")]
+fn intern(vm: &mut Vm, name: LispString, obarray: Option<Value>) -> Result<Symbol> {
+    Ok(vm.obarray_argument(obarray)?.intern(vm, name))
+}
+
+/// The symbol of `obarray` that `name` is, or names.
+fn member(vm: &mut Vm, obarray: Obarray, name: Value) -> Result<Option<Symbol>> {
+    let symbol = vm.as_symbol(name);
+    let text = match symbol {
+        Some(symbol) => symbol.name(vm),
+        None => vm.check(name)?,
+    };
+    Ok(obarray
+        .find(vm, text.bytes(), text.len())
+        .filter(|&found| symbol.is_none_or(|symbol| symbol == found)))
+}
+
+#[primitive("intern-soft")]
+fn intern_soft(vm: &mut Vm, name: Value, obarray: Option<Value>) -> Result<Option<Symbol>> {
+    let obarray = vm.obarray_argument(obarray)?;
+    member(vm, obarray, name)
+}
+
+#[primitive("unintern")]
+fn unintern(vm: &mut Vm, name: Value, obarray: Option<Value>) -> Result<bool> {
+    let obarray = vm.obarray_argument(obarray)?;
+    Ok(member(vm, obarray, name)?.is_some_and(|symbol| obarray.remove(vm, symbol)))
+}
+
+fn symbols_of(vm: &mut Vm, obarray: Obarray) -> ValueVec {
+    let (symbols, mut rooted): (Vec<Value>, _) =
+        (obarray.symbols(vm).map(Value::from).collect(), ValueVec::default());
+    rooted.extend(vm, symbols);
+    rooted
+}
+
+#[primitive("mapatoms")]
+fn mapatoms(vm: &mut Vm, function: Value, obarray: Option<Value>) -> Result<()> {
+    let obarray = vm.obarray_argument(obarray)?;
+    symbols_of(vm, obarray).iter().try_for_each(|&symbol| vm.funcall(function, &[symbol]).map(drop))
+}
+
+#[primitive("obarray-make", reads)]
+fn obarray_make(vm: &mut Vm, size: Option<Natural>) -> Obarray {
+    // The size is only a hint: the table grows.
+    Obarray::new(vm, size.map_or(8, |size| size.0.min(1 << 16)))
+}
+
+#[primitive("obarrayp", reads)]
+fn obarrayp(object: Value) -> bool {
+    object.as_obarray().is_some()
+}
+
+#[primitive("obarray-clear")]
+fn obarray_clear(vm: &mut Vm, object: Value) -> Result<Value> {
+    let obarray = object.as_obarray().ok_or_else(|| vm.wrong_type("obarrayp", object))?;
+    for symbol in obarray.symbols(vm).collect::<Vec<_>>() {
+        obarray.remove(vm, symbol);
+    }
+    Ok(NIL)
+}

@@ -1,0 +1,187 @@
+//! The printer. It makes multibyte text, which is then sent to a stream whole.
+
+mod atoms;
+mod options;
+mod printer;
+
+use crate::streams::Streams;
+use lisp_text::encoding::{self, Chars};
+use lisp_vm::{Char, LispString, NIL, Result, Symbol, T, Value, Vm, primitive, sym};
+use options::Options;
+pub(crate) use options::define_variables;
+use printer::Printer;
+
+/// Appends to multibyte text what `prin1-to-string` makes of `object`: as `prin1` if `escape`, else as `princ`.
+pub fn print_to_bytes(vm: &mut Vm, out: &mut Vec<u8>, object: Value, escape: bool) -> Result<()> {
+    Printer::new(out, Options { escape_nonascii: true, ..Options::current(vm) }, escape).print(vm, object)
+}
+
+/// Appends a string to multibyte text.
+pub fn push_string(out: &mut Vec<u8>, string: LispString) {
+    if string.is_multibyte() || string.bytes().is_ascii() {
+        out.extend_from_slice(string.bytes());
+    } else {
+        string.bytes().iter().for_each(|&byte| encoding::push_char(out, encoding::byte_to_char(byte)));
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Destination {
+    StandardOutput,
+    Function(Value),
+}
+
+impl Destination {
+    fn of(vm: &mut Vm, stream: Option<Value>) -> Destination {
+        match stream.unwrap_or_else(|| sym!(vm, "standard-output").value_or_nil(vm)) {
+            NIL | T => Destination::StandardOutput,
+            function => Destination::Function(function),
+        }
+    }
+
+    fn write(self, vm: &mut Vm, text: &[u8]) -> Result<()> {
+        match self {
+            Destination::StandardOutput => vm.extension::<Streams>().print(text),
+            Destination::Function(function) => {
+                for char in (Chars { rest: text, multibyte: true }) {
+                    vm.funcall(function, &[Value::fixnum(char.into())])?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn print(self, vm: &mut Vm, object: Value, escape: bool) -> Result<Value> {
+        let mut text = Vec::with_capacity(64);
+        Printer::new(&mut text, Options::current(vm), escape).print(vm, object)?;
+        self.write(vm, &text).map(|()| object)
+    }
+}
+
+#[primitive("prin1")]
+fn prin1(vm: &mut Vm, object: Value, stream: Option<Value>, overrides: Option<Value>) -> Result<Value> {
+    vm.with_bindings(|vm| {
+        options::bind_overrides(vm, overrides.unwrap_or(NIL))?;
+        Destination::of(vm, stream).print(vm, object, true)
+    })
+}
+
+#[primitive("princ")]
+fn princ(vm: &mut Vm, object: Value, stream: Option<Value>) -> Result<Value> {
+    Destination::of(vm, stream).print(vm, object, false)
+}
+
+#[primitive("print")]
+fn print(vm: &mut Vm, object: Value, stream: Option<Value>) -> Result<Value> {
+    let destination = Destination::of(vm, stream);
+    destination.write(vm, b"\n")?;
+    destination.print(vm, object, true)?;
+    destination.write(vm, b"\n").map(|()| object)
+}
+
+#[primitive("prin1-to-string")]
+fn prin1_to_string(
+    vm: &mut Vm,
+    object: Value,
+    plain: Option<Value>,
+    overrides: Option<Value>,
+) -> Result<LispString> {
+    let mut text = Vec::with_capacity(64);
+    vm.with_bindings(|vm| {
+        options::bind_overrides(vm, overrides.unwrap_or(NIL))?;
+        print_to_bytes(vm, &mut text, object, plain.is_none())
+    })?;
+    Ok(vm.string_of_bytes(&text, !text.is_ascii()))
+}
+
+#[primitive("terpri")]
+fn terpri(vm: &mut Vm, stream: Option<Value>, ensure: Option<Value>) -> Result<bool> {
+    let destination = Destination::of(vm, stream);
+    match destination {
+        _ if ensure.is_none() => {}
+        Destination::Function(function) => {
+            return Err(vm.error_about("Unsupported function argument", &[function]));
+        }
+        Destination::StandardOutput if vm.extension::<Streams>().at_line_start() => return Ok(false),
+        Destination::StandardOutput => {}
+    }
+    destination.write(vm, b"\n").map(|()| true)
+}
+
+fn char_text(char: Char) -> Vec<u8> {
+    let mut text = Vec::new();
+    encoding::push_char(&mut text, char.0);
+    text
+}
+
+#[primitive("write-char")]
+fn write_char(vm: &mut Vm, char: Char, stream: Option<Value>) -> Result<u32> {
+    Destination::of(vm, stream).write(vm, &char_text(char)).map(|()| char.0)
+}
+
+#[primitive("external-debugging-output")]
+fn external_debugging_output(vm: &mut Vm, char: Char) -> u32 {
+    vm.extension::<Streams>().print_error(&char_text(char));
+    char.0
+}
+
+#[primitive("flush-standard-output")]
+fn flush_standard_output(vm: &mut Vm) {
+    vm.extension::<Streams>().flush();
+}
+
+#[primitive("send-string-to-terminal")]
+fn send_string_to_terminal(vm: &mut Vm, string: LispString, _terminal: Option<Value>) -> Result<()> {
+    Destination::StandardOutput.print(vm, string.into(), false)?;
+    flush_standard_output(vm);
+    Ok(())
+}
+
+/// The message for an error object, as multibyte text.
+pub fn error_message(vm: &mut Vm, error: Value) -> Result<Vec<u8>> {
+    let (name, mut data) = (vm.car(error)?, error.cdr_safe());
+    let (symbol, property): (Symbol, _) = (vm.check(name)?, sym!(vm, "error-message"));
+    let file_error = sym!(vm, "file-error");
+    let is_file_error =
+        symbol.get(vm, sym::ERROR_CONDITIONS).items().any(|condition| condition == file_error);
+    let mut text = Vec::new();
+    if symbol == sym::ERROR || is_file_error && data.is_cons() {
+        match data.car_safe().as_string() {
+            Some(message) => push_string(&mut text, message),
+            None => text.extend(b"peculiar error"),
+        }
+        data = data.cdr_safe();
+    } else if let Some(message) = symbol.get(vm, property).as_string() {
+        let style = sym!(vm, "text-quoting-style").value_or_nil(vm);
+        let curved = style.is_nil() || style == sym!(vm, "curve");
+        let straight = style == sym!(vm, "straight");
+        push_string(&mut text, message);
+        for byte in std::mem::take(&mut text) {
+            match byte {
+                b'`' if curved => text.extend("‘".bytes()),
+                b'\'' if curved => text.extend("’".bytes()),
+                b'`' if straight => text.push(b'\''),
+                _ => text.push(byte),
+            }
+        }
+    } else {
+        text.extend(b"peculiar error");
+    }
+    let escape = !is_file_error && symbol != sym!(vm, "end-of-file") && symbol != sym!(vm, "user-error");
+    for (index, item) in data.items().enumerate() {
+        if index > 0 || !text.is_empty() {
+            text.extend(if index == 0 { b": " } else { b", " });
+        }
+        print_to_bytes(vm, &mut text, item, escape)?;
+    }
+    Ok(text)
+}
+
+#[primitive("error-message-string")]
+fn error_message_string(vm: &mut Vm, error: Value) -> Result<LispString> {
+    let data = error.cdr_safe();
+    match data.car_safe().as_string() {
+        Some(message) if error.car_safe() == sym::ERROR && data.cdr_safe().is_nil() => Ok(message),
+        _ => error_message(vm, error).map(|text| vm.string_of_bytes(&text, !text.is_ascii())),
+    }
+}

@@ -1,0 +1,345 @@
+//! The reader.
+
+mod characters;
+mod sharp;
+mod source;
+
+use hashbrown::HashMap;
+use lisp_text::{encoding, number};
+use lisp_vm::{
+    LispString, ListBuilder, NIL, ObjectKind, Result, Signal, Symbol, T, Value, ValueVec, Vm, primitive, sym,
+};
+pub use source::{Source, Text};
+
+pub(crate) const NO_BREAK_SPACE: u32 = 0xA0;
+
+fn is_blank(char: u32) -> bool {
+    char <= 32 || char == NO_BREAK_SPACE
+}
+
+fn is_one_of(char: u32, set: &[u8]) -> bool {
+    u8::try_from(char).is_ok_and(|byte| set.contains(&byte))
+}
+
+/// Whether `char` ends a symbol or a number, unless it is escaped.
+#[inline]
+pub(crate) fn is_delimiter(char: u32) -> bool {
+    matches!(
+        u8::try_from(char),
+        Ok(..=b' ' | 0xA0 | b'"' | b'\'' | b';' | b'#' | b'(' | b')' | b'[' | b']' | b'`' | b',')
+    )
+}
+
+enum Token {
+    Object(Value),
+    Close(u8),
+    Dot,
+    End,
+}
+
+/// Reads objects from a source. Keep it on the native stack: it holds values.
+pub struct Reader<S> {
+    source: S,
+    with_positions: bool,
+    /// The text of the symbol or string that is being read.
+    scratch: Vec<u8>,
+    /// For each N of a `#N=`, the index of its object.
+    labels: HashMap<u64, usize>,
+    labelled: ValueVec,
+}
+
+impl<S: Source> Reader<S> {
+    pub fn new(source: S) -> Reader<S> {
+        let (labels, labelled) = Default::default();
+        Reader { source, with_positions: false, scratch: Vec::new(), labels, labelled }
+    }
+
+    /// The next object, or `None` if only blanks and comments remain.
+    pub fn read_next(&mut self, vm: &mut Vm) -> Result<Option<Value>> {
+        self.labels.clear();
+        self.labelled.truncate(0);
+        match self.token(vm)? {
+            Token::End => Ok(None),
+            token => expect_object(vm, token).map(Some),
+        }
+    }
+
+    fn object(&mut self, vm: &mut Vm) -> Result<Value> {
+        let token = self.token(vm)?;
+        expect_object(vm, token)
+    }
+
+    fn required_char(&mut self, vm: &mut Vm) -> Result<u32> {
+        self.source.next(vm)?.ok_or_else(|| end_of_file(vm))
+    }
+
+    fn peek(&mut self, vm: &mut Vm) -> Result<Option<u32>> {
+        let Some(char) = self.source.next(vm)? else { return Ok(None) };
+        self.source.unread(vm, char).map(|()| Some(char))
+    }
+
+    /// Consumes the next character if it is `expected`.
+    fn accept(&mut self, vm: &mut Vm, expected: u8) -> Result<bool> {
+        match self.source.next(vm)? {
+            Some(char) if char != expected.into() => self.source.unread(vm, char).map(|()| false),
+            char => Ok(char.is_some()),
+        }
+    }
+
+    fn skip_through(&mut self, vm: &mut Vm, last: u8) -> Result<()> {
+        loop {
+            self.source.ascii_run(|byte| byte != last);
+            if self.source.next(vm)?.is_none_or(|char| char == last.into()) {
+                return Ok(());
+            }
+        }
+    }
+
+    fn token(&mut self, vm: &mut Vm) -> Result<Token> {
+        if vm.native_stack_is_full() {
+            return Err(vm.error("Nesting is too deep to read"));
+        }
+        loop {
+            let Some(char) = self.source.next(vm)? else { return Ok(Token::End) };
+            let object = match u8::try_from(char).unwrap_or(u8::MAX) {
+                _ if is_blank(char) => continue,
+                b';' => {
+                    self.skip_through(vm, b'\n')?;
+                    continue;
+                }
+                close @ (b')' | b']') => return Ok(Token::Close(close)),
+                b'(' => self.list(vm)?,
+                b'[' => self.vector(vm)?,
+                b'"' => self.string(vm)?.into(),
+                b'?' => Value::fixnum(self.character(vm)?.into()),
+                b'\'' => self.prefixed(vm, sym::QUOTE)?,
+                b'`' => self.prefixed(vm, sym::BACKQUOTE)?,
+                b',' if self.accept(vm, b'@')? => self.prefixed(vm, sym::COMMA_AT)?,
+                b',' => self.prefixed(vm, sym::COMMA)?,
+                b'#' => match self.sharp(vm)? {
+                    Some(object) => object,
+                    None => continue,
+                },
+                b'.' if self
+                    .peek(vm)?
+                    .is_none_or(|next| is_blank(next) || is_one_of(next, b"\"';([#?`,")) =>
+                {
+                    return Ok(Token::Dot);
+                }
+                _ => self.atom(vm, char)?,
+            };
+            return Ok(Token::Object(object));
+        }
+    }
+
+    fn prefixed(&mut self, vm: &mut Vm, head: Symbol) -> Result<Value> {
+        let object = self.object(vm)?;
+        Ok(vm.list(&[head.into(), object]))
+    }
+
+    fn list(&mut self, vm: &mut Vm) -> Result<Value> {
+        let position = self.source.position();
+        let (mut items, mut is_empty) = (ListBuilder::default(), true);
+        let list = loop {
+            match self.token(vm)? {
+                Token::Close(b')') => break items.finish(),
+                Token::Dot if !is_empty => {
+                    let tail = self.object(vm)?;
+                    if !matches!(self.token(vm)?, Token::Close(b')')) {
+                        return Err(invalid(vm, "expected )"));
+                    }
+                    break items.finish_with(vm, tail);
+                }
+                token => {
+                    let item = expect_object(vm, token)?;
+                    items.push(vm, item);
+                    is_empty = false;
+                }
+            }
+        };
+        if let Some(position) = position {
+            vm.note_source_position(list, position);
+        }
+        Ok(list)
+    }
+
+    #[inline(never)]
+    fn vector(&mut self, vm: &mut Vm) -> Result<Value> {
+        self.items(vm, b']').map(|items| vm.vector(&items).into())
+    }
+
+    fn items(&mut self, vm: &mut Vm, close: u8) -> Result<ValueVec> {
+        let mut items = ValueVec::default();
+        loop {
+            match self.token(vm)? {
+                Token::Close(found) if found == close => return Ok(items),
+                token => {
+                    let item = expect_object(vm, token)?;
+                    items.push(vm, item);
+                }
+            }
+        }
+    }
+
+    /// Reads a name into `scratch`, from `first` on, and says whether it has an escape.
+    fn name(&mut self, vm: &mut Vm, first: Option<u32>) -> Result<bool> {
+        self.scratch.clear();
+        let (mut next, mut escaped) = (first, false);
+        while let Some(mut char) = next {
+            if is_delimiter(char) {
+                self.source.unread(vm, char)?;
+                break;
+            }
+            if char == b'\\'.into() {
+                (char, escaped) = (self.required_char(vm)?, true);
+            }
+            encoding::push_char(&mut self.scratch, char);
+            self.scratch.extend(self.source.ascii_run(|byte| byte != b'\\' && !is_delimiter(byte.into())));
+            next = self.source.next(vm)?;
+        }
+        Ok(escaped)
+    }
+
+    #[inline(never)]
+    fn atom(&mut self, vm: &mut Vm, first: u32) -> Result<Value> {
+        let start = self.symbol_start();
+        if !self.name(vm, Some(first))?
+            && is_one_of(first, b"0123456789+-.")
+            && let Some(number) = number::parse(&self.scratch, 10)
+        {
+            return Ok(vm.number(number));
+        }
+        self.expand_shorthand(vm);
+        let symbol = self.intern(vm)?;
+        Ok(with_position(vm, symbol, start))
+    }
+
+    /// Where the character just read is, if symbols are to have positions.
+    fn symbol_start(&mut self) -> Option<usize> {
+        self.with_positions.then(|| self.source.offset().saturating_sub(1))
+    }
+
+    fn expand_shorthand(&mut self, vm: &mut Vm) {
+        let shorthands = sym!(vm, "read-symbol-shorthands").value_or_nil(vm);
+        if shorthands.is_nil() || self.scratch.iter().all(|byte| b"^*+-/<=>_|".contains(byte)) {
+            return;
+        }
+        let mut prefixes = shorthands
+            .items()
+            .filter_map(|pair| pair.car_safe().as_string().zip(pair.cdr_safe().as_string()));
+        let well_formed = |prefix: LispString| prefix.is_multibyte() || prefix.bytes().is_ascii();
+        if let Some((short, long)) = prefixes.find(|(short, _)| self.scratch.starts_with(short.bytes()))
+            && well_formed(short)
+            && well_formed(long)
+        {
+            self.scratch.splice(..short.bytes().len(), long.bytes().iter().copied());
+        }
+    }
+
+    fn scratch_string(&self, vm: &mut Vm) -> LispString {
+        vm.string_of_bytes(&self.scratch, !self.scratch.is_ascii())
+    }
+
+    fn intern(&self, vm: &mut Vm) -> Result<Symbol> {
+        let obarray = vm.obarray_argument(None)?;
+        Ok(obarray.find(vm, &self.scratch, encoding::count_chars(&self.scratch)).unwrap_or_else(|| {
+            let name = self.scratch_string(vm);
+            obarray.intern(vm, name)
+        }))
+    }
+}
+
+fn with_position(vm: &mut Vm, symbol: Symbol, start: Option<usize>) -> Value {
+    match start.filter(|_| NIL != symbol) {
+        Some(start) => {
+            vm.object(ObjectKind::SYMBOL_WITH_POS, &[symbol.into(), Value::fixnum(start as i64)]).into()
+        }
+        None => symbol.into(),
+    }
+}
+
+#[inline]
+fn expect_object(vm: &mut Vm, token: Token) -> Result<Value> {
+    match token {
+        Token::Object(object) => Ok(object),
+        Token::Close(close) => Err(invalid(vm, if close == b')' { ")" } else { "]" })),
+        Token::Dot => Err(invalid(vm, ".")),
+        Token::End => Err(end_of_file(vm)),
+    }
+}
+
+#[cold]
+fn invalid(vm: &mut Vm, what: &str) -> Signal {
+    let what = vm.string(what);
+    vm.signal_named("invalid-read-syntax", &[what.into()])
+}
+
+#[cold]
+fn end_of_file(vm: &mut Vm) -> Signal {
+    let file = sym!(vm, "load-true-file-name").value_or_nil(vm);
+    vm.signal_named("end-of-file", file.is_string().then_some(file).as_slice())
+}
+
+/// One object, and the number of characters that it took.
+fn read_one(vm: &mut Vm, source: impl Source, with_positions: bool) -> Result<(Value, usize)> {
+    let mut reader = Reader { with_positions, ..Reader::new(source) };
+    Ok((reader.object(vm)?, reader.source.offset()))
+}
+
+fn read_stream(vm: &mut Vm, stream: Option<Value>, with_positions: bool) -> Result<Value> {
+    let mut stream = stream.unwrap_or_else(|| sym!(vm, "standard-input").value_or_nil(vm));
+    if stream == T {
+        stream = crate::streams::prompt_for_line(vm, "Lisp expression: ")?.into();
+    }
+    let read = match stream.as_string() {
+        Some(text) => read_one(vm, Text::new(text.bytes(), text.is_multibyte()), with_positions),
+        None => read_one(vm, source::Function { function: stream, offset: 0 }, with_positions),
+    };
+    read.map(|(object, _)| object)
+}
+
+#[primitive("read")]
+fn read(vm: &mut Vm, stream: Option<Value>) -> Result<Value> {
+    read_stream(vm, stream, false)
+}
+
+#[primitive("read-positioning-symbols")]
+fn read_positioning_symbols(vm: &mut Vm, stream: Option<Value>) -> Result<Value> {
+    read_stream(vm, stream, true)
+}
+
+#[primitive("read-from-string")]
+fn read_from_string(
+    vm: &mut Vm,
+    text: LispString,
+    start: Option<Value>,
+    end: Option<Value>,
+) -> Result<Value> {
+    let len = text.len() as i64;
+    let mut index = |bound: Option<Value>, default: i64| {
+        let Some(bound) = bound else { return Ok(default) };
+        let index = bound.as_fixnum().ok_or_else(|| vm.wrong_type("integerp", bound))?;
+        Ok(if index < 0 { index + len } else { index })
+    };
+    let (from, to) = (index(start, 0)?, index(end, len)?);
+    if from < 0 || from > to || to > len {
+        return Err(vm.args_out_of_range(&[text.into(), start.unwrap_or(NIL), end.unwrap_or(NIL)]));
+    }
+    let bytes = text.bytes();
+    let byte_index = |index: i64| match index as usize {
+        index if text.len() == bytes.len() => index,
+        index if index == text.len() => bytes.len(),
+        index => {
+            (0..bytes.len()).filter(|&at| encoding::is_lead(bytes[at])).nth(index).unwrap_or(bytes.len())
+        }
+    };
+    let (object, used) =
+        read_one(vm, Text::new(&bytes[byte_index(from)..byte_index(to)], text.is_multibyte()), false)?;
+    Ok(vm.cons(object, Value::fixnum(from + used as i64)))
+}
+
+pub(crate) fn define_variables(vm: &mut Vm) {
+    vm.define_variable("standard-input", T);
+    vm.define_variable("read-circle", T);
+    vm.define_variable("read-symbol-shorthands", NIL);
+}

@@ -1,0 +1,227 @@
+//! The syntaxes that start with `#`.
+
+use super::{Reader, Source, invalid, with_position};
+use crate::structure::{for_each_part, slots_of};
+use hashbrown::HashSet;
+use lisp_text::number;
+use lisp_vm::{BoolVector, Closure, NIL, Result, Signal, Value, Vm, sym};
+
+impl<S: Source> Reader<S> {
+    /// Reads what follows a `#`. `None` if that is a kind of comment.
+    #[inline(never)]
+    pub(super) fn sharp(&mut self, vm: &mut Vm) -> Result<Option<Value>> {
+        let Some(char) = self.source.next(vm)? else { return Err(invalid(vm, "#")) };
+        Ok(Some(match u8::try_from(char).unwrap_or(0) {
+            b'\'' => self.prefixed(vm, sym::FUNCTION)?,
+            b'#' => {
+                self.scratch.clear();
+                self.intern(vm)?.into()
+            }
+            kind @ (b':' | b'_') => {
+                let first = self.source.next(vm)?;
+                let start = self.symbol_start();
+                self.name(vm, first)?;
+                let name = self.scratch_string(vm);
+                let symbol = if kind == b':' { vm.uninterned_symbol(name) } else { self.intern(vm)? };
+                with_position(vm, symbol, start)
+            }
+            b's' if self.accept(vm, b'(')? => self.record(vm)?,
+            b's' => return Err(self.unknown(vm, "#s")),
+            b'[' => self.closure(vm)?,
+            b'(' => self.string_with_properties(vm)?,
+            b'&' => self.bool_vector(vm)?,
+            b'$' => sym!(vm, "load-file-name").value_or_nil(vm),
+            b'!' => return self.skip_through(vm, b'\n').map(|()| None),
+            b'@' => return self.skip_documentation(vm),
+            b'x' | b'X' => self.integer(vm, 16)?,
+            b'o' | b'O' => self.integer(vm, 8)?,
+            b'b' | b'B' => self.integer(vm, 2)?,
+            b'0'..=b'9' => self.source.unread(vm, char).and_then(|()| self.numbered(vm))?,
+            _ => return self.source.unread(vm, char).and_then(|()| Err(self.unknown(vm, "#"))),
+        }))
+    }
+
+    /// The error for `prefix` and the character after it.
+    fn unknown(&mut self, vm: &mut Vm, prefix: &str) -> Signal {
+        match self.source.next(vm) {
+            Ok(next) => invalid(vm, &prefix.chars().chain(next.and_then(char::from_u32)).collect::<String>()),
+            Err(signal) => signal,
+        }
+    }
+
+    /// A decimal number, and how many digits it has.
+    fn count(&mut self, vm: &mut Vm) -> Result<(u64, usize)> {
+        let (mut count, mut digits) = (0u64, 0);
+        while let Some(digit) = self.digit(vm, 10)? {
+            let larger = count.checked_mul(10).and_then(|count| count.checked_add(digit.into()));
+            (count, digits) = (larger.ok_or_else(|| invalid(vm, "#"))?, digits + 1);
+        }
+        Ok((count, digits))
+    }
+
+    /// `#@COUNT` precedes a doc string that ends in a unit separator. `#@00` skips all that remains.
+    fn skip_documentation(&mut self, vm: &mut Vm) -> Result<Option<Value>> {
+        if let (0, 2..) = self.count(vm)? {
+            while self.source.next(vm)?.is_some() {}
+            return Ok(Some(NIL));
+        }
+        self.skip_through(vm, 0x1F).map(|()| None)
+    }
+
+    fn integer(&mut self, vm: &mut Vm, radix: u64) -> Result<Value> {
+        self.scratch.clear();
+        while let Some(char) = self.source.next(vm)? {
+            match u8::try_from(char) {
+                Ok(sign @ (b'+' | b'-')) if self.scratch.is_empty() => self.scratch.push(sign),
+                Ok(digit) if digit.is_ascii_alphanumeric() => self.scratch.push(digit),
+                _ => {
+                    self.source.unread(vm, char)?;
+                    break;
+                }
+            }
+        }
+        match (2..=36).contains(&radix).then(|| number::parse(&self.scratch, radix as u32)).flatten() {
+            None | Some(number::Number::Float(_)) => Err(invalid(vm, &format!("integer, radix {radix}"))),
+            Some(number) => Ok(vm.number(number)),
+        }
+    }
+
+    /// `#NrDIGITS`, `#N=OBJECT` or `#N#`.
+    fn numbered(&mut self, vm: &mut Vm) -> Result<Value> {
+        let (number, _) = self.count(vm)?;
+        let circle = sym!(vm, "read-circle").value_or_nil(vm).is_non_nil();
+        if self.accept(vm, b'r')? || self.accept(vm, b'R')? {
+            self.integer(vm, number)
+        } else if circle && self.accept(vm, b'=')? {
+            self.labelled_object(vm, number)
+        } else if let Some(&index) = self.labels.get(&number)
+            && self.accept(vm, b'#')?
+        {
+            Ok(self.labelled[index])
+        } else {
+            Err(self.unknown(vm, &format!("#{number}")))
+        }
+    }
+
+    fn labelled_object(&mut self, vm: &mut Vm, label: u64) -> Result<Value> {
+        let (placeholder, index) = (vm.cons(NIL, NIL), self.labelled.len());
+        self.labels.insert(label, index);
+        self.labelled.push(vm, placeholder);
+        let object = self.object(vm)?;
+        if object == placeholder {
+            return Err(invalid(vm, "nonsensical self-reference"));
+        }
+        // A fresh cons can move into the placeholder, which saves the search for references to it.
+        if let (Some(cell), Some(fresh)) = (placeholder.as_cons(), object.as_cons())
+            && !self.labelled.contains(&object)
+        {
+            cell.set_car(vm, fresh.car());
+            cell.set_cdr(vm, fresh.cdr());
+            return Ok(placeholder);
+        }
+        substitute(vm, object, placeholder)?;
+        self.labelled.set(vm, index, object);
+        Ok(object)
+    }
+
+    fn record(&mut self, vm: &mut Vm) -> Result<Value> {
+        match &self.items(vm, b')')?[..] {
+            [] => Err(invalid(vm, "#s")),
+            [kind, properties @ ..] if kind.without_position() == sym!(vm, "hash-table") => {
+                hash_table(vm, properties)
+            }
+            items => Ok(vm.record(items).into()),
+        }
+    }
+
+    fn closure(&mut self, vm: &mut Vm) -> Result<Value> {
+        let slots = self.items(vm, b']')?;
+        let well_formed = match slots[..] {
+            _ if slots.len() > Closure::INTERACTIVE + 1 => false,
+            [arguments, body, environment, ..] if body.is_cons() => {
+                arguments.is_list() && environment.is_list()
+            }
+            _ => return vm.byte_code_function(&slots).ok_or_else(|| invalid(vm, "Invalid byte-code object")),
+        };
+        if well_formed { Ok(vm.closure(&slots).into()) } else { Err(invalid(vm, "Invalid byte-code object")) }
+    }
+
+    fn string_with_properties(&mut self, vm: &mut Vm) -> Result<Value> {
+        let items = self.items(vm, b')')?;
+        let Some(&string) = items.first().filter(|first| first.is_string()) else {
+            return Err(invalid(vm, "#"));
+        };
+        let (runs, []) = items[1..].as_chunks() else {
+            return Err(invalid(vm, "Invalid string property list"));
+        };
+        for &[start, end, properties] in runs {
+            let set = sym!(vm, "set-text-properties");
+            vm.funcall(set, &[start, end, properties, string])?;
+        }
+        Ok(string)
+    }
+
+    fn bool_vector(&mut self, vm: &mut Vm) -> Result<Value> {
+        let len = self.count(vm)?.0 as usize;
+        if !self.accept(vm, b'"')? {
+            return Err(invalid(vm, "#&"));
+        }
+        let bits = self.string(vm)?;
+        // Old versions of Emacs wrote a byte too many when the length is a multiple of eight.
+        if bits.is_multibyte() || bits.len() != len.div_ceil(8) && bits.len() != len / 8 + 1 {
+            return Err(invalid(vm, "#&..."));
+        }
+        BoolVector::of_bytes(vm, len, bits.bytes()).map(Value::from)
+    }
+}
+
+fn hash_table(vm: &mut Vm, properties: &[Value]) -> Result<Value> {
+    let mut property = |name: &str| {
+        let name = vm.intern(name);
+        let pair = properties.chunks_exact(2).find(|pair| pair[0].without_position() == name);
+        pair.map_or(NIL, |pair| pair[1].without_position())
+    };
+    let (test, weakness, data) = (property("test"), property("weakness"), property("data"));
+    let test = test.non_nil().unwrap_or_else(|| sym!(vm, "eql").into());
+    let options = [sym!(vm, ":test").into(), test, sym!(vm, ":weakness").into(), weakness];
+    let make = sym!(vm, "make-hash-table");
+    let table = vm.funcall(make, &options)?;
+    if !data.is_list() {
+        return Err(vm.error("Hash table data is not a list"));
+    }
+    if vm.list_length(data)? % 2 == 1 {
+        return Err(vm.error("Hash table data length is odd"));
+    }
+    let table: lisp_vm::HashTable = vm.check(table)?;
+    data.tails().step_by(2).try_for_each(|pair| table.put(vm, pair.car(), pair.cdr().car_safe()))?;
+    Ok(table.into())
+}
+
+/// Replaces each reference to `placeholder` inside `object` by `object` itself.
+fn substitute(vm: &mut Vm, object: Value, placeholder: Value) -> Result<()> {
+    let (mut pending, mut seen) = (vec![object], HashSet::new());
+    let resolve = |part: Value| if part == placeholder { object } else { part };
+    while let Some(holder) = pending.pop() {
+        let mut refers = false;
+        for_each_part(holder, |part| {
+            refers |= part == placeholder;
+            if part != placeholder && seen.insert(part) {
+                pending.push(part);
+            }
+        });
+        if !refers {
+            continue;
+        }
+        if let Some(cons) = holder.as_cons() {
+            cons.set_car(vm, resolve(cons.car()));
+            cons.set_cdr(vm, resolve(cons.cdr()));
+        } else if let Some(slots) = slots_of(holder) {
+            (0..slots.len()).for_each(|index| slots.set(vm, index, resolve(slots.get(index))));
+        } else if let Some(table) = holder.as_hash_table() {
+            let entries: Vec<_> = table.entries().collect();
+            table.clear(vm)?;
+            entries.into_iter().try_for_each(|(key, value)| table.put(vm, resolve(key), resolve(value)))?;
+        }
+    }
+    Ok(())
+}

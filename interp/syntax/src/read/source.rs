@@ -1,0 +1,124 @@
+//! Where the reader gets its characters.
+
+use lisp_text::encoding;
+use lisp_vm::bytecode::lap::Position;
+use lisp_vm::{Result, Value, Vm};
+
+pub trait Source {
+    fn next(&mut self, vm: &mut Vm) -> Result<Option<u32>>;
+
+    /// Takes back the character that `next` has just given.
+    fn unread(&mut self, vm: &mut Vm, char: u32) -> Result<()>;
+
+    /// The number of characters read, as a symbol with position records it.
+    fn offset(&mut self) -> usize;
+
+    /// Where the last character is, if this is a source file.
+    fn position(&mut self) -> Option<Position> {
+        None
+    }
+
+    /// Consumes ASCII characters for as long as they are `wanted`, if they can be had in bulk.
+    fn ascii_run(&mut self, _wanted: impl Fn(u8) -> bool) -> &[u8] {
+        &[]
+    }
+}
+
+/// Text in memory, in Emacs's encoding or unibyte.
+pub struct Text<'a> {
+    bytes: &'a [u8],
+    multibyte: bool,
+    next: usize,
+    file: Option<u32>,
+    /// Characters and lines are counted only on demand, and have been as far as this byte.
+    counted: usize,
+    chars: usize,
+    line: u32,
+    line_start: usize,
+}
+
+impl<'a> Text<'a> {
+    pub fn new(bytes: &'a [u8], multibyte: bool) -> Text<'a> {
+        Text { bytes, multibyte, next: 0, file: None, counted: 0, chars: 0, line: 1, line_start: 0 }
+    }
+
+    /// Multibyte text whose lists are to be given positions in the file of this index.
+    pub fn of_file(bytes: &'a [u8], file: u32) -> Text<'a> {
+        Text { file: Some(file), ..Text::new(bytes, true) }
+    }
+
+    fn count(&mut self) {
+        for &byte in self.bytes.get(self.counted..self.next).unwrap_or_default() {
+            self.chars += usize::from(!self.multibyte || encoding::is_lead(byte));
+            if byte == b'\n' {
+                (self.line, self.line_start) = (self.line + 1, self.chars);
+            }
+        }
+        self.counted = self.counted.max(self.next);
+    }
+}
+
+impl Source for Text<'_> {
+    #[inline]
+    fn next(&mut self, _: &mut Vm) -> Result<Option<u32>> {
+        Ok(self.bytes.get(self.next).map(|&lead| {
+            let (char, len) = match self.multibyte {
+                true => encoding::first_char(&self.bytes[self.next..]),
+                false => (encoding::byte_to_char(lead), 1),
+            };
+            self.next += len;
+            char
+        }))
+    }
+
+    #[inline]
+    fn unread(&mut self, _: &mut Vm, _: u32) -> Result<()> {
+        self.next -= 1;
+        while self.multibyte && !encoding::is_lead(self.bytes[self.next]) {
+            self.next -= 1;
+        }
+        Ok(())
+    }
+
+    fn offset(&mut self) -> usize {
+        self.count();
+        self.chars
+    }
+
+    fn position(&mut self) -> Option<Position> {
+        let file = self.file?;
+        self.count();
+        Some(Position { file, line: self.line, column: (self.chars - self.line_start) as u32 })
+    }
+
+    #[inline]
+    fn ascii_run(&mut self, wanted: impl Fn(u8) -> bool) -> &[u8] {
+        let rest = &self.bytes[self.next..];
+        let len = rest.iter().take_while(|&&byte| byte.is_ascii() && wanted(byte)).count();
+        self.next += len;
+        &rest[..len]
+    }
+}
+
+/// A Lisp function that returns the next character, or takes one back.
+pub(crate) struct Function {
+    pub function: Value,
+    pub offset: usize,
+}
+
+impl Source for Function {
+    fn next(&mut self, vm: &mut Vm) -> Result<Option<u32>> {
+        let char = vm.funcall(self.function, &[])?.as_char();
+        self.offset += usize::from(char.is_some());
+        Ok(char)
+    }
+
+    fn unread(&mut self, vm: &mut Vm, char: u32) -> Result<()> {
+        self.offset -= 1;
+        vm.funcall(self.function, &[Value::fixnum(char.into())]).map(drop)
+    }
+
+    fn offset(&mut self) -> usize {
+        self.offset
+    }
+}
