@@ -1,11 +1,13 @@
 //! The reader and the printer.
 #![forbid(unsafe_code)]
 
+mod format;
 mod print;
 mod read;
 mod streams;
 mod structure;
 
+pub use format::{format, format_message};
 use lisp_vm::Vm;
 pub use print::{error_message, print_to_bytes, push_string};
 pub use read::{Reader, Source, Text};
@@ -13,6 +15,7 @@ pub use streams::{Streams, external_bytes, external_string, prompt_for_line};
 
 /// Defines the variables of this crate, and so links in its primitives.
 pub fn install(vm: &mut Vm) {
+    format::define_variables(vm);
     print::define_variables(vm);
     read::define_variables(vm);
 }

@@ -1,5 +1,6 @@
 //! The syntax of Lisp numbers: scanning them, and writing floats.
 
+use std::fmt::{Display, LowerExp};
 use std::io::Write;
 
 /// The bits of a quiet NaN that its syntax spells out.
@@ -137,7 +138,13 @@ fn write_shortest(out: &mut Vec<u8>, magnitude: f64) {
 }
 
 /// Writes a finite number without its sign, as C's `%e`, `%f` or `%g` does. `alternate` is the `#` flag.
-pub fn write_c_float(out: &mut Vec<u8>, magnitude: f64, conversion: u8, precision: usize, alternate: bool) {
+pub fn write_c_float(
+    out: &mut Vec<u8>,
+    magnitude: impl Display + LowerExp,
+    conversion: u8,
+    precision: usize,
+    alternate: bool,
+) {
     /// Beyond this many digits, every float has only zeros.
     const EXACT: usize = 1100;
     let rounded = |count: usize| {
@@ -147,9 +154,12 @@ pub fn write_c_float(out: &mut Vec<u8>, magnitude: f64, conversion: u8, precisio
     };
     match conversion {
         b'f' => {
+            let start = out.len();
             write!(out, "{magnitude:.*}", precision.min(EXACT)).expect("a vector takes any bytes");
-            out.resize(out.len() + precision.saturating_sub(EXACT), b'0');
-            out.extend((alternate && precision == 0).then_some(b'.'));
+            // An integer ignores the precision.
+            let fraction = out[start..].iter().rev().position(|&byte| byte == b'.');
+            out.extend((fraction.is_none() && (alternate || precision > 0)).then_some(b'.'));
+            out.resize(out.len() + precision - fraction.unwrap_or(0), b'0');
         }
         b'e' => {
             let (digits, exponent) = rounded(precision + 1);

@@ -152,15 +152,12 @@ pub fn error_message(vm: &mut Vm, error: Value) -> Result<Vec<u8>> {
         }
         data = data.cdr_safe();
     } else if let Some(message) = symbol.get(vm, property).as_string() {
-        let style = sym!(vm, "text-quoting-style").value_or_nil(vm);
-        let curved = style.is_nil() || style == sym!(vm, "curve");
-        let straight = style == sym!(vm, "straight");
+        let [opening, closing] = crate::format::quotes(vm);
         push_string(&mut text, message);
         for byte in std::mem::take(&mut text) {
             match byte {
-                b'`' if curved => text.extend("‘".bytes()),
-                b'\'' if curved => text.extend("’".bytes()),
-                b'`' if straight => text.push(b'\''),
+                b'`' => text.extend(opening.bytes()),
+                b'\'' => text.extend(closing.bytes()),
                 _ => text.push(byte),
             }
         }

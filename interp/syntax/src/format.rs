@@ -1,0 +1,347 @@
+//! `format` and `format-message`.
+
+use crate::print::{print_to_bytes, push_string};
+use lisp_text::encoding::{self, Chars};
+use lisp_text::{number, width};
+use lisp_vm::{Char, Kind, LispString, NIL, Result, Signal, Symbol, Value, Vm, primitive, sym};
+use num_bigint::{BigInt, BigUint, Sign};
+use num_traits::FromPrimitive;
+
+pub(crate) fn define_variables(vm: &mut Vm) {
+    vm.define_variable("binary-as-unsigned", NIL);
+}
+
+#[primitive("format", reads)]
+pub fn format(vm: &mut Vm, template: LispString, arguments: &[Value]) -> Result<LispString> {
+    expand(vm, template, arguments, GRAVE_QUOTES)
+}
+
+#[primitive("format-message", reads)]
+pub fn format_message(vm: &mut Vm, template: LispString, arguments: &[Value]) -> Result<LispString> {
+    let quotes = quotes(vm);
+    expand(vm, template, arguments, quotes)
+}
+
+#[primitive("text-quoting-style", reads)]
+fn text_quoting_style(vm: &mut Vm) -> Symbol {
+    let style = sym!(vm, "text-quoting-style").value_or_nil(vm);
+    [sym!(vm, "grave"), sym!(vm, "straight")]
+        .into_iter()
+        .find(|&known| style == known)
+        .unwrap_or(sym!(vm, "curve"))
+}
+
+const GRAVE_QUOTES: [&str; 2] = ["`", "'"];
+
+/// What a grave accent and an apostrophe become in a message.
+pub(crate) fn quotes(vm: &mut Vm) -> [&'static str; 2] {
+    match text_quoting_style(vm) {
+        style if style == sym!(vm, "grave") => GRAVE_QUOTES,
+        style if style == sym!(vm, "straight") => ["'", "'"],
+        _ => ["‘", "’"],
+    }
+}
+
+/// Signals an `error` whose message has its quotes translated.
+#[cold]
+fn error(vm: &mut Vm, message: &str) -> Signal {
+    let closing = quotes(vm)[1];
+    vm.error(message.replace('\'', closing))
+}
+
+/// What stands between a `%` and its conversion letter.
+#[derive(Default)]
+struct Specifier {
+    /// The number of the argument, from one.
+    field: Option<usize>,
+    left_aligned: bool,
+    zero_padded: bool,
+    alternate: bool,
+    positive_sign: Option<u8>,
+    width: usize,
+    precision: Option<usize>,
+}
+
+fn take_number(text: &mut &[u8]) -> usize {
+    let mut number = 0usize;
+    while let [digit @ b'0'..=b'9', rest @ ..] = *text {
+        (number, *text) = (number.saturating_mul(10).saturating_add((digit - b'0').into()), rest);
+    }
+    number
+}
+
+impl Specifier {
+    fn take(text: &mut &[u8]) -> Specifier {
+        let (mut specifier, mut after_field) = (Specifier::default(), *text);
+        let field = take_number(&mut after_field);
+        if after_field.len() < text.len()
+            && let [b'$', rest @ ..] = after_field
+        {
+            (specifier.field, *text) = (Some(field), rest);
+        }
+        while let [flag, rest @ ..] = *text {
+            match flag {
+                b'-' => specifier.left_aligned = true,
+                b'0' => specifier.zero_padded = true,
+                b'#' => specifier.alternate = true,
+                b'+' => specifier.positive_sign = Some(b'+'),
+                b' ' => specifier.positive_sign = specifier.positive_sign.or(Some(b' ')),
+                _ => break,
+            }
+            *text = rest;
+        }
+        specifier.width = take_number(text);
+        if let [b'.', rest @ ..] = *text {
+            *text = rest;
+            specifier.precision = Some(take_number(text));
+        }
+        specifier
+    }
+}
+
+/// The result so far. It is kept as multibyte text, and stays so only if something in it calls for that.
+struct Output {
+    text: Vec<u8>,
+    multibyte: bool,
+}
+
+fn expand(vm: &mut Vm, template: LispString, arguments: &[Value], quotes: [&str; 2]) -> Result<LispString> {
+    if let (b"%s", Some(string)) = (template.bytes(), arguments.first().and_then(|first| first.as_string())) {
+        return Ok(string);
+    }
+    let multibyte =
+        arguments.iter().filter_map(|argument| argument.as_string()).any(LispString::is_multibyte);
+    let mut out = Output { text: Vec::with_capacity(128), multibyte: multibyte || template.is_multibyte() };
+    let (mut rest, mut field, mut is_changed) = (template.bytes(), 0usize, false);
+    while let Some(&byte) = rest.split_off_first() {
+        match byte {
+            b'%' => {
+                let specifier = Specifier::take(&mut rest);
+                let mut chars = Chars { rest, multibyte: template.is_multibyte() };
+                let letter = chars
+                    .next()
+                    .ok_or_else(|| vm.error("Format string ends in middle of format specifier"))?;
+                (rest, is_changed) = (chars.rest, true);
+                field = specifier.field.map_or(field, |field| field.wrapping_sub(1));
+                if letter == b'%'.into() {
+                    out.text.push(b'%');
+                    continue;
+                }
+                field = field.wrapping_add(1);
+                let argument =
+                    if field == 0 { Some(template.into()) } else { arguments.get(field - 1).copied() };
+                let argument = argument.ok_or_else(|| vm.error("Not enough arguments for format string"))?;
+                match u8::try_from(letter) {
+                    Ok(letter) if b"sScdioxXefg".contains(&letter) => {
+                        out.convert(vm, &specifier, letter, argument)?
+                    }
+                    _ => return Err(invalid_operation(vm, letter, template.is_multibyte())),
+                }
+            }
+            b'`' | b'\'' => {
+                let quote = quotes[usize::from(byte == b'\'')].as_bytes();
+                out.text.extend(quote);
+                out.multibyte |= quote.len() > 1;
+                is_changed |= quote != [byte];
+            }
+            _ if template.is_multibyte() => out.text.push(byte),
+            _ => encoding::push_char(&mut out.text, encoding::byte_to_char(byte)),
+        }
+    }
+    if !is_changed {
+        return Ok(template);
+    } else if !out.multibyte && !out.text.is_ascii() {
+        out.text = Chars { rest: &out.text, multibyte: true }.map(|char| char as u8).collect();
+    }
+    Ok(vm.string_of_bytes(&out.text, out.multibyte))
+}
+
+#[cold]
+fn invalid_operation(vm: &mut Vm, letter: u32, multibyte: bool) -> Signal {
+    match char::from_u32(letter).filter(|letter| multibyte || letter.is_ascii()) {
+        Some(letter) => vm.error(format!("Invalid format operation %{letter}")),
+        None => vm.error(format!("Invalid format operation char #o{letter:03o}")),
+    }
+}
+
+impl Output {
+    fn convert(&mut self, vm: &mut Vm, specifier: &Specifier, letter: u8, argument: Value) -> Result<()> {
+        let is_text = matches!(letter, b's' | b'S' | b'c');
+        let longest = specifier.width.max(specifier.precision.filter(|_| !is_text).unwrap_or(0));
+        if longest >= Value::MOST_POSITIVE_FIXNUM as usize {
+            return Err(vm.error("Maximum string size exceeded"));
+        }
+        vm.check_room(longest, 4)?;
+        let start = self.text.len();
+        match (letter, vm.as_symbol(argument).map_or(argument.kind(), Kind::Symbol)) {
+            (b's', Kind::String(string)) => self.string(string),
+            (b's', Kind::Symbol(symbol)) => self.string(symbol.name(vm)),
+            (b's' | b'S', _) => {
+                print_to_bytes(vm, &mut self.text, argument, letter == b'S')?;
+                self.multibyte |= !self.text[start..].is_ascii();
+            }
+            (b'c', Kind::Fixnum(_)) => {
+                let Char(char) = vm.check(argument)?;
+                encoding::push_char(&mut self.text, char);
+                self.multibyte |= char >= 0x80;
+                if char < 0x80 {
+                    // An ASCII character counts as one column, whatever it is.
+                    self.text.truncate(start + usize::from(specifier.precision != Some(0)));
+                    self.pad(specifier, start, self.text.len() - start);
+                    return Ok(());
+                }
+            }
+            (b'e' | b'f' | b'g', Kind::Fixnum(_) | Kind::Bignum(_) | Kind::Float(_)) => {
+                self.float(specifier, letter, argument);
+            }
+            (_, Kind::Fixnum(_) | Kind::Bignum(_) | Kind::Float(_)) if !is_text => {
+                self.integer(vm, specifier, letter, argument)?;
+            }
+            _ => return Err(error(vm, "Format specifier doesn't match argument type")),
+        }
+        if is_text && (specifier.width > 0 || specifier.precision.is_some()) {
+            let columns = self.truncate(start, specifier.precision.unwrap_or(usize::MAX));
+            self.pad(specifier, start, columns);
+        }
+        Ok(())
+    }
+
+    fn string(&mut self, string: LispString) {
+        push_string(&mut self.text, string);
+        self.multibyte |= string.is_multibyte();
+    }
+
+    /// Cuts the text from `start` on to at most `limit` columns, and returns how many it takes.
+    fn truncate(&mut self, start: usize, limit: usize) -> usize {
+        let (mut columns, mut end) = (0, start);
+        for char in (Chars { rest: &self.text[start..], multibyte: true }) {
+            let wider = columns + width::of_char(if self.multibyte { char } else { char & 0xFF });
+            if wider > limit || limit == 0 {
+                break;
+            }
+            (columns, end) = (wider, end + encoding::char_len(char));
+        }
+        self.text.truncate(end);
+        columns
+    }
+
+    fn insert(&mut self, at: usize, byte: u8, count: usize) {
+        if count > 0 {
+            self.text.splice(at..at, std::iter::repeat_n(byte, count));
+        }
+    }
+
+    /// Pads with spaces the text from `start` on, which takes `columns`.
+    fn pad(&mut self, specifier: &Specifier, start: usize, columns: usize) {
+        let at = if specifier.left_aligned { self.text.len() } else { start };
+        self.insert(at, b' ', specifier.width.saturating_sub(columns));
+    }
+
+    /// Writes a sign, a prefix and what `digits` writes, padded to the width.
+    fn number(&mut self, specifier: &Specifier, layout: Layout, digits: impl FnOnce(&mut Vec<u8>)) {
+        let start = self.text.len();
+        self.text.extend(if layout.negative { Some(b'-') } else { specifier.positive_sign });
+        self.text.extend(layout.prefix);
+        let first_digit = self.text.len();
+        digits(&mut self.text);
+        self.insert(first_digit, b'0', layout.min_digits.saturating_sub(self.text.len() - first_digit));
+        if layout.allows_zeros && specifier.zero_padded && !specifier.left_aligned {
+            self.insert(first_digit, b'0', specifier.width.saturating_sub(self.text.len() - start));
+        }
+        self.pad(specifier, start, self.text.len() - start);
+    }
+
+    fn non_finite(&mut self, specifier: &Specifier, float: f64) {
+        let layout = Layout { negative: float.is_sign_negative(), ..Layout::default() };
+        self.number(specifier, layout, |out| out.extend(if float.is_nan() { b"nan" } else { b"inf" }));
+    }
+
+    fn float(&mut self, specifier: &Specifier, letter: u8, argument: Value) {
+        let (precision, alternate) = (specifier.precision.unwrap_or(6), specifier.alternate);
+        let layout = |negative| Layout { negative, allows_zeros: true, ..Layout::default() };
+        let integer = exact_integer(argument).filter(|_| argument.as_float().is_none());
+        let float = argument
+            .as_float()
+            .or_else(|| num_traits::ToPrimitive::to_f64(integer.as_ref()?))
+            .unwrap_or(f64::NAN);
+        // An integer of a machine word keeps all its digits, which a float may not.
+        match integer.and_then(|integer| u64::try_from(integer.magnitude()).ok()) {
+            Some(magnitude) => self.number(specifier, layout(float < 0.0), |out| {
+                number::write_c_float(out, magnitude, letter, precision, alternate);
+            }),
+            None if float.is_finite() => self.number(specifier, layout(float.is_sign_negative()), |out| {
+                number::write_c_float(out, float.abs(), letter, precision, alternate);
+            }),
+            None => self.non_finite(specifier, float),
+        }
+    }
+
+    fn integer(&mut self, vm: &mut Vm, specifier: &Specifier, letter: u8, argument: Value) -> Result<()> {
+        let radix = match letter {
+            b'o' => 8,
+            b'x' | b'X' => 16,
+            _ => 10,
+        };
+        let mut layout = Layout {
+            min_digits: specifier.precision.unwrap_or(0),
+            allows_zeros: specifier.precision.is_none(),
+            ..Layout::default()
+        };
+        if let (Some(small), 10, None) = (argument.as_fixnum(), radix, specifier.precision) {
+            layout.negative = small < 0;
+            self.number(specifier, layout, |out| out.extend(number::decimal(&mut [0; 20], small.abs())));
+            return Ok(());
+        }
+        let (sign, magnitude) = match (exact_integer(argument), argument.as_float()) {
+            _ if radix != 10
+                && argument.is_fixnum()
+                && sym!(vm, "binary-as-unsigned").value_or_nil(vm).is_non_nil() =>
+            {
+                (Sign::Plus, BigUint::from(argument.bits() >> 2))
+            }
+            (Some(integer), _) => integer.into_parts(),
+            (None, Some(float)) if radix == 10 => {
+                self.non_finite(specifier, float);
+                return Ok(());
+            }
+            (None, _) => return Err(vm.signal_named("overflow-error", &[])),
+        };
+        let (mut digits, is_zero) = (magnitude.to_str_radix(radix), magnitude == BigUint::ZERO);
+        if is_zero && specifier.precision == Some(0) && (argument.is_fixnum() || radix != 10) {
+            digits.clear();
+        }
+        match letter {
+            b'x' if specifier.alternate && !is_zero => layout.prefix = b"0x",
+            b'X' if specifier.alternate && !is_zero => layout.prefix = b"0X",
+            b'o' if specifier.alternate && digits != "0" => {
+                layout.min_digits = layout.min_digits.max(digits.len() + 1)
+            }
+            _ => {}
+        }
+        if letter == b'X' {
+            digits.make_ascii_uppercase();
+        }
+        self.number(specifier, Layout { negative: sign == Sign::Minus, ..layout }, |out| {
+            out.extend(digits.bytes())
+        });
+        Ok(())
+    }
+}
+
+/// What goes around the digits of a number.
+#[derive(Clone, Copy, Default)]
+struct Layout {
+    negative: bool,
+    prefix: &'static [u8],
+    min_digits: usize,
+    allows_zeros: bool,
+}
+
+/// The integer part of a finite number.
+fn exact_integer(number: Value) -> Option<BigInt> {
+    match number.kind() {
+        Kind::Fixnum(small) => Some(small.into()),
+        Kind::Bignum(big) => Some(big.to_big_int()),
+        _ => BigInt::from_f64(number.as_float()?),
+    }
+}
