@@ -171,7 +171,9 @@ fn delete(vm: &mut Vm, unwanted: Value, sequence: Value) -> Result<Value> {
         let kept = string.chars().filter(|&char| Some(char) != unwanted.as_char());
         let kept = text::of_chars(vm, kept, string.is_multibyte());
         Ok(if kept.len() == string.len() { sequence } else { kept.into() })
-    } else {
+    } else if sequence.is_list() {
         list::delete_matching(vm, sequence, |vm, item| vm.equal(unwanted, item))
+    } else {
+        Err(vm.wrong_type("sequencep", sequence))
     }
 }

@@ -9,6 +9,7 @@ use num_traits::FromPrimitive;
 
 pub(crate) fn define_variables(vm: &mut Vm) {
     vm.define_variable("binary-as-unsigned", NIL);
+    vm.define_variable("text-quoting-style", NIL);
 }
 
 #[primitive("format", reads)]
@@ -177,6 +178,12 @@ impl Output {
             (b's', Kind::String(string)) => self.string(string),
             (b's', Kind::Symbol(symbol)) => self.string(symbol.name(vm)),
             (b's' | b'S', _) => {
+                if !argument.is_fixnum()
+                    && sym!(vm, "print-continuous-numbering").value_or_nil(vm).is_non_nil()
+                {
+                    // The printer then keeps its labels in a variable.
+                    vm.require_general_call()?;
+                }
                 print_to_bytes(vm, &mut self.text, argument, letter == b'S')?;
                 self.multibyte |= !self.text[start..].is_ascii();
             }

@@ -25,6 +25,9 @@ fn simple_beyond_ascii(code: u32, case: Case) -> u32 {
     match (char, case) {
         // Emacs pairs no other letter with an ASCII one.
         ('\u{212A}', _) | ('ı' | 'ſ', Case::Upper) => code,
+        // These gained a case after Unicode 15.1, which is Emacs 30's.
+        ('ƛ' | 'ɤ' | '\u{1C89}' | '\u{1C8A}' | '\u{A7CB}'..='\u{A7CF}' | '\u{A7D2}'..='\u{A7D5}', _)
+        | ('\u{A7DA}'..='\u{A7DC}' | '\u{10D50}'..='\u{10D85}' | '\u{16EA0}'..='\u{16ED3}', _) => code,
         (_, Case::Lower) => single(&mut char.to_lowercase()),
         ('ß', _) => 'ẞ'.into(),
         // Each digraph comes as upper, title and lower case.
@@ -63,5 +66,13 @@ pub fn expansion(code: u32, case: Case) -> Option<Vec<u32>> {
 /// Whether a character is part of a word where no syntax table says otherwise.
 #[inline]
 pub fn is_word_char(code: u32) -> bool {
-    char::from_u32(code).is_none_or(|char| char.is_alphanumeric() || matches!(char, '\u{300}'..='\u{36F}'))
+    match code {
+        ..0x80 => (code as u8).is_ascii_alphanumeric(),
+        0xA5 | 0xB2 | 0xB3 | 0xB5 | 0xB9 => true,
+        // The main blocks of punctuation and symbols.
+        0xA0..0xC0 | 0xD7 | 0xF7 | 0x2000..0x2060 | 0x20AC | 0x2190..0x2450 | 0x2500..0x254C => false,
+        0x2A00..0x2C00 | 0x2E00..0x2E80 | 0x3000..0x3004 | 0x3008..0x301D => false,
+        0xFF01..0xFF10 | 0xFF1A..0xFF21 | 0xFF3B..0xFF41 | 0xFF5B..0xFF66 => false,
+        _ => true,
+    }
 }

@@ -91,12 +91,13 @@ pub fn write_float(out: &mut Vec<u8>, number: f64, format: Option<&[u8]>) {
         out.extend(decimal(&mut [0; 20], (number.to_bits() & NAN_PAYLOAD) as i64));
         return out.extend(b".0e+NaN");
     }
+    let drops_point = format == Some(b"%.0f");
     let (start, format) = (out.len(), format.and_then(parse_output_format));
     match format {
         Some((conversion, precision)) => write_c_float(out, number.abs(), conversion, precision, false),
         None => write_shortest(out, number.abs()),
     }
-    if format != Some((b'f', 0)) && out[start..].iter().all(u8::is_ascii_digit) {
+    if !drops_point && out[start..].iter().all(u8::is_ascii_digit) {
         out.extend(b".0");
     }
 }

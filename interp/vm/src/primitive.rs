@@ -64,6 +64,12 @@ impl Subr {
 }
 
 impl Vm {
+    /// For a rare path that has more effects than its primitive declares: fails if a trace called it directly.
+    #[inline]
+    pub fn require_general_call(&self) -> Result<()> {
+        if self.in_direct_call { Err(crate::Signal(())) } else { Ok(()) }
+    }
+
     pub(crate) fn define_primitives(&mut self) {
         for (index, primitive) in PRIMITIVES.iter().enumerate() {
             let symbol = self.intern(primitive.name);

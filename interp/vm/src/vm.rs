@@ -25,6 +25,9 @@ pub struct Vm {
     pub(crate) initial_obarray: Value,
     pub(crate) site_symbols: Vec<Option<Symbol>>,
     pub(crate) permanent: Vec<Value>,
+    /// The one empty unibyte string, multibyte string and vector.
+    pub(crate) empty_strings: [Value; 2],
+    pub(crate) empty_vector: Value,
     pub(crate) string_places: crate::StringPlaces,
     pub(crate) evaluator: Evaluator,
     pub(crate) source_positions: SourcePositions,
@@ -61,11 +64,15 @@ impl Vm {
             initial_obarray: NIL,
             site_symbols: Vec::new(),
             permanent: Vec::new(),
+            empty_strings: [NIL; 2],
+            empty_vector: NIL,
             string_places: Default::default(),
             evaluator: Evaluator::default(),
             source_positions: SourcePositions::default(),
             extensions: HashMap::new(),
         });
+        vm.make_empty_strings();
+        vm.make_empty_vector();
         vm.define_builtin_symbols();
         vm.define_machine_variables();
         vm.define_evaluator_variables();

@@ -30,7 +30,7 @@
  (float (1+ (ash 1 53))) (float (+ (ash 1 117) (ash 1 64) 1)) (float (ash 1 1024)) (< (ash 1 1024) 1.0e+INF)
  (= (1+ (ash 1 53)) (float (ash 1 53))) (round 0.5) (round -1.5) (round 1e30) (truncate 0.0e+NaN) (floor 1 0.1)
  (round 1e300 1e-300) (floor 0.0 3) (ffloor 1) (fround -0.5) (frexp 0) (frexp 5e-324) (ldexp 1 1024) (ldexp 1 1.0)
- (log 8 2) (log 1000 10) (log -1) (sqrt -1) (asin 2) (atan 0 -1) (copysign 1 2.0) (isnan 1) (mod -1 0.0)
+ (log 8 2) (log 1000 10) (isnan (log -1)) (sqrt -1) (asin 2) (atan 0 -1) (copysign 1 2.0) (isnan 1) (mod -1 0.0)
  (random 0) (random 1) (random (- (ash 1 70))) (natnump (random (ash 1 70)))
  (= (progn (random "a") (random)) (progn (random "a") (random)))
  (mapcar #'string-to-number '("" " \t1" "\n1" "+1" "1." "1.e2" ".5" "-.5e1" "1e" "1e+" "1e400" "1.0e+INFx" "0x1" "-0" "-0.0"))

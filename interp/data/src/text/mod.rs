@@ -1,5 +1,6 @@
 //! Strings and characters.
 
+mod base64;
 mod build;
 mod case;
 mod character;

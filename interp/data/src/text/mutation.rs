@@ -44,6 +44,8 @@ pub(crate) fn fill(vm: &mut Vm, string: LispString, char: u32) -> Result<()> {
 
 #[primitive("clear-string", writes(STRINGS))]
 fn clear_string(vm: &mut Vm, string: LispString) {
-    string.data().get_mut().fill(0);
-    string.replace_data(vm, string.data(), string.bytes().len(), false);
+    if !string.is_empty() {
+        string.data().get_mut().fill(0);
+        string.replace_data(vm, string.data(), string.bytes().len(), false);
+    }
 }

@@ -164,23 +164,33 @@ impl Vm {
         }
     }
 
+    pub(crate) fn make_empty_vector(&mut self) {
+        self.empty_vector = self.allocate_slots(tag::VECTOR, 0, |_| {});
+        self.keep_forever(self.empty_vector);
+    }
+
+    #[inline(always)]
+    fn allocate_vector(&mut self, len: usize, fill: impl FnOnce(&mut [Value])) -> Vector {
+        Vector(if len == 0 { self.empty_vector } else { self.allocate_slots(tag::VECTOR, len, fill) })
+    }
+
     #[inline]
     pub fn vector(&mut self, items: &[Value]) -> Vector {
-        Vector(self.allocate_slots(tag::VECTOR, items.len(), |slots| slots.copy_from_slice(items)))
+        self.allocate_vector(items.len(), |slots| slots.copy_from_slice(items))
     }
 
     #[inline]
     pub fn filled_vector(&mut self, len: usize, item: Value) -> Vector {
-        Vector(self.allocate_slots(tag::VECTOR, len, |slots| slots.fill(item)))
+        self.allocate_vector(len, |slots| slots.fill(item))
     }
 
     /// A vector of `item`s, which `change` may overwrite without a barrier.
     #[inline]
     pub fn vector_with(&mut self, len: usize, item: Value, change: impl FnOnce(&mut [Value])) -> Vector {
-        Vector(self.allocate_slots(tag::VECTOR, len, |slots| {
+        self.allocate_vector(len, |slots| {
             slots.fill(item);
             change(slots);
-        }))
+        })
     }
 
     /// A record. `items` starts with its type.

@@ -97,6 +97,23 @@ impl Vm {
     /// A string that owns `data`, which holds `len` characters, well formed if `multibyte`.
     #[inline(always)]
     pub fn string_of_data(&mut self, data: Bytes, len: usize, multibyte: bool) -> LispString {
+        if len == 0 {
+            return LispString(self.empty_strings[usize::from(multibyte)]);
+        }
+        self.allocate_string(data, len, multibyte)
+    }
+
+    pub(crate) fn make_empty_strings(&mut self) {
+        for multibyte in [false, true] {
+            let data = self.stale_bytes(0);
+            let empty = self.allocate_string(data, 0, multibyte);
+            self.empty_strings[usize::from(multibyte)] = empty.into();
+            self.keep_forever(empty);
+        }
+    }
+
+    #[inline(always)]
+    fn allocate_string(&mut self, data: Bytes, len: usize, multibyte: bool) -> LispString {
         assert!(len <= data.get().len());
         let cell = self.heap.allocate(Pool::STRING);
         let contents =
