@@ -1,8 +1,8 @@
-//! The process: messages, time, memory and exit.
+//! The process: messages, input, the environment and exit.
 
 use crate::hooks::run_until;
 use lisp_syntax::{Streams, error_message, external_bytes, external_string, prompt_for_line, push_string};
-use lisp_vm::{LispString, NIL, Result, Subr, T, Value, Vm, primitive, sym};
+use lisp_vm::{LispString, NIL, Result, T, Value, Vm, primitive, sym};
 use std::os::unix::ffi::OsStrExt;
 
 pub(crate) fn define_variables(vm: &mut Vm) {
@@ -17,10 +17,10 @@ pub(crate) fn define_variables(vm: &mut Vm) {
 fn message(vm: &mut Vm, format: Value, args: &[Value]) -> Result<Value> {
     let (mut message, mut text) = (NIL, Vec::new());
     if format.is_non_nil() {
-        let formatter = Subr::named("format-message").map_or(NIL, Value::from);
-        let args = vm.list(&[&[format], args].concat());
-        message = vm.apply_to_list(formatter, args)?;
-        push_string(&mut text, vm.check(message)?);
+        let format = vm.check(format)?;
+        let formatted = lisp_syntax::format_message(vm, format, args)?;
+        push_string(&mut text, formatted);
+        message = formatted.into();
     }
     if sym!(vm, "inhibit-message").value_or_nil(vm).is_nil() {
         vm.extension::<Streams>().message(&text);

@@ -78,7 +78,8 @@
 (fset 'internal--define-accessor
       #'(lambda (name body)
           (fset name (make-interpreted-closure '(x) (list body) '(t)))
-          (put name 'compiler-macro (make-interpreted-closure '(_ x) (list (list '\` (internal--unquote-x body))) '(t)))))
+          (put name 'compiler-macro
+               (make-interpreted-closure '(_ x) (list (list '\` (internal--unquote-x body))) '(t)))))
 (fset 'internal--unquote-x
       #'(lambda (form) (if (consp form) (list (car form) (internal--unquote-x (car (cdr form)))) '(\, x))))
 (internal--define-accessor 'caar '(car (car x)))
