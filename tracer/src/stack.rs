@@ -11,13 +11,16 @@ pub(crate) struct Frame {
     pub previous: *mut Frame,
     /// The address of a `Code`, or `HOST` or `NATIVE`.
     pub code: usize,
-    /// The current instruction, the host's label, or where a native run's last return address is.
+    /// The current instruction, the host's label, or the stack pointer at a native run's last call.
     pub place: usize,
     pub depth: i64,
     pub end: *mut u64,
 }
 
 pub(crate) const HOST: usize = 0;
+/// Its one slot holds the return address of the run's last call. That is zero if the run is empty, and the
+/// frame only separates two runs of the interpreter.
+pub(crate) const NATIVE: usize = 1;
 
 impl Frame {
     #[inline(always)]
@@ -28,12 +31,15 @@ impl Frame {
 
 /// The deepest nesting of calls, whatever limit the language sets.
 pub const MAX_DEPTH: i64 = 100_000;
+/// Compiled code runs only while this many more calls fit, so that inlined ones need no check.
+pub const DEPTH_MARGIN: i64 = 12;
 const SIZE: usize = 256 << 20;
 
 #[repr(C)]
 pub struct Stack {
     pub(crate) top: *mut Frame,
     pub(crate) depth_limit: i64,
+    pub(crate) native_depth_limit: i64,
     pub(crate) limit: *mut u64,
     memory: Reservation,
 }
@@ -48,11 +54,11 @@ impl Stack {
         unsafe { top.write(bottom) };
         // The other half is for the frames that a side exit rebuilds, which cannot be refused.
         let limit = (memory.range().start + memory.range().len() / 2) as *mut u64;
-        Ok(Stack { top, depth_limit: MAX_DEPTH, limit, memory })
+        Ok(Stack { top, depth_limit: MAX_DEPTH, native_depth_limit: MAX_DEPTH - DEPTH_MARGIN, limit, memory })
     }
 
     #[inline(always)]
-    fn top_frame(&self) -> &Frame {
+    pub(crate) fn top_frame(&self) -> &Frame {
         // SAFETY: `top` is always a written frame inside the reservation.
         unsafe { &*self.top }
     }
@@ -66,8 +72,52 @@ impl Stack {
         self.depth_limit
     }
 
+    /// Running traces do not notice. If the new limit is within `DEPTH_MARGIN`, invalidate them.
     pub fn set_depth_limit(&mut self, limit: i64) {
         self.depth_limit = limit.min(MAX_DEPTH);
+        self.native_depth_limit = self.depth_limit - DEPTH_MARGIN;
+    }
+
+    /// Where the next frame goes. It is in the reservation, since the top frame was pushed below the limit.
+    #[inline(always)]
+    pub(crate) fn next_frame(&self) -> *mut Frame {
+        self.top_frame().end.cast()
+    }
+
+    /// Pushes a frame whose slots hold whatever was there.
+    #[inline(always)]
+    pub(crate) fn push(&mut self, code: usize, place: usize, depth: i64, slots: usize) -> *mut Frame {
+        let frame = self.next_frame();
+        let end = Frame::slots(frame).wrapping_add(slots);
+        // SAFETY: calls stop at the limit, and half of the reservation lies beyond it.
+        unsafe { frame.write(Frame { previous: self.top, code, place, depth, end }) };
+        self.top = frame;
+        frame
+    }
+
+    #[inline(always)]
+    pub(crate) fn push_native(&mut self, stack_pointer: usize, return_address: usize, depth: i64) {
+        let frame = self.push(NATIVE, stack_pointer, depth, 1);
+        // SAFETY: the frame has one slot.
+        unsafe { Frame::slots(frame).write(return_address as u64) };
+    }
+
+    #[inline(always)]
+    pub(crate) fn pop(&mut self) {
+        self.top = self.top_frame().previous;
+    }
+
+    /// The frames from the top down, but for the bottom one, which is empty.
+    pub(crate) fn frames(&self) -> impl Iterator<Item = (&Frame, &[u64])> {
+        // SAFETY: each frame links to a live one below it, and its slots run up to its `end`.
+        unsafe {
+            std::iter::successors(Some(self.top), |&frame| Some((*frame).previous))
+                .take_while(|&frame| !(*frame).previous.is_null())
+                .map(|frame| {
+                    let slots = Frame::slots(frame);
+                    (&*frame, std::slice::from_raw_parts(slots, (*frame).end.offset_from_unsigned(slots)))
+                })
+        }
     }
 
     /// Pushes a host frame of `first` and then `rest`, unless that exceeds the depth limit or the stack.
@@ -103,22 +153,5 @@ impl Stack {
         let start = self.memory.range().start as *const u64;
         // SAFETY: the frames are contiguous from the start of the reservation, which is always initialized.
         unsafe { std::slice::from_raw_parts(start, self.top_frame().end.offset_from_unsigned(start)) }
-    }
-
-    /// The label and words of each host frame, innermost first.
-    pub fn host_frames(&self) -> impl Iterator<Item = (usize, &[u64])> {
-        // SAFETY: each frame links to a live one below it, and its slots run up to its `end`.
-        unsafe {
-            std::iter::successors(Some(self.top), |&frame| Some((*frame).previous))
-                .take_while(|&frame| !(*frame).previous.is_null())
-                .filter(|&frame| (*frame).code == HOST)
-                .map(|frame| {
-                    let slots = Frame::slots(frame);
-                    (
-                        (*frame).place,
-                        std::slice::from_raw_parts(slots, (*frame).end.offset_from_unsigned(slots)),
-                    )
-                })
-        }
     }
 }

@@ -1,0 +1,172 @@
+//! A function's instructions, and what the recorder needs to know of their flow.
+
+use crate::{Language, Slot};
+use smallvec::SmallVec;
+use std::cell::{Cell, OnceCell};
+use std::ptr::NonNull;
+
+/// What one instruction does, as far as liveness and merge points go.
+#[derive(Default)]
+pub struct Flow {
+    pub reads: SmallVec<[Slot; 4]>,
+    /// The slots that it sets on the way to each of `successors`.
+    pub writes: SmallVec<[Slot; 2]>,
+    pub successors: SmallVec<[usize; 2]>,
+    /// Where it goes, with nothing written, if its call ends abnormally.
+    pub on_failure: Option<usize>,
+    /// Whether it goes to its successor by `Machine::loop_back`.
+    pub loops_back: bool,
+}
+
+#[repr(C)]
+pub(crate) struct Site<I> {
+    pub instruction: I,
+    /// At the head of a loop: iterations left before the driver looks at it.
+    pub heat: Cell<i32>,
+}
+
+#[repr(C)]
+pub struct Code<L: Language> {
+    /// What compiled code calls: the unit of this function, or the way into the interpreter. It must be first.
+    pub(crate) entry: Cell<usize>,
+    /// Calls left before the driver looks at it.
+    pub(crate) heat: Cell<i32>,
+    /// Parameters are the first slots.
+    pub parameters: u32,
+    pub(crate) frame_size: usize,
+    pub(crate) sites: Box<[Site<L::Instruction>]>,
+    pub data: L::CodeData,
+    /// A word that keeps this code alive while the collector finds it.
+    pub owner: u64,
+    pub(crate) analysis: OnceCell<Analysis>,
+}
+
+/// A `Code`, valid until `Jit::retain_codes` drops it.
+pub struct CodeRef<L: Language>(pub(crate) NonNull<Code<L>>);
+
+impl<L: Language> Clone for CodeRef<L> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<L: Language> Copy for CodeRef<L> {}
+
+impl<L: Language> std::ops::Deref for CodeRef<L> {
+    type Target = Code<L>;
+
+    #[inline(always)]
+    fn deref(&self) -> &Code<L> {
+        // SAFETY: the JIT frees a code only once the language says that nothing refers to it.
+        unsafe { self.0.as_ref() }
+    }
+}
+
+impl<L: Language> CodeRef<L> {
+    /// The word that `Machine::call_code` takes. It is a multiple of eight.
+    #[inline(always)]
+    pub fn address(self) -> u64 {
+        self.0.as_ptr() as u64
+    }
+
+    /// The inverse of `address`, for a code that is still alive.
+    #[inline(always)]
+    pub fn at(address: u64) -> CodeRef<L> {
+        debug_assert_ne!(address, 0);
+        // SAFETY: `address` gave this word, from a pointer that was not null.
+        CodeRef(unsafe { NonNull::new_unchecked(address as *mut Code<L>) })
+    }
+
+    pub(crate) fn analysis<'a>(self) -> &'a Analysis {
+        // SAFETY: as for `deref`.
+        let code = unsafe { self.0.as_ref() };
+        code.analysis.get_or_init(|| Analysis::of(self))
+    }
+}
+
+impl<L: Language> Code<L> {
+    pub fn instruction(&self, pc: usize) -> &L::Instruction {
+        &self.sites[pc].instruction
+    }
+
+    pub fn instruction_count(&self) -> usize {
+        self.sites.len()
+    }
+
+    #[inline(always)]
+    pub(crate) fn place_of(&self, pc: usize) -> usize {
+        self.sites.as_ptr().wrapping_add(pc) as usize
+    }
+
+    #[inline(always)]
+    pub(crate) fn pc_of(&self, place: usize) -> usize {
+        (place - self.place_of(0)) / size_of::<Site<L::Instruction>>()
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Merge {
+    None,
+    Join,
+    /// With the last instruction that jumps back here.
+    Loop(usize),
+}
+
+pub(crate) struct Analysis {
+    /// For each instruction, a bit for each slot that is live before it.
+    live: Vec<u64>,
+    words: usize,
+    pub merges: Vec<Merge>,
+    writes: Vec<SmallVec<[Slot; 2]>>,
+}
+
+impl Analysis {
+    fn of<L: Language>(code: CodeRef<L>) -> Analysis {
+        let flows: Vec<Flow> = (0..code.sites.len()).map(|pc| L::flow(code, pc)).collect();
+        let mut merges = vec![Merge::None; flows.len()];
+        let mut reached = vec![false; flows.len()];
+        for (pc, flow) in flows.iter().enumerate() {
+            for &next in flow.successors.iter().chain(&flow.on_failure) {
+                if std::mem::replace(&mut reached[next], true) && merges[next] == Merge::None {
+                    merges[next] = Merge::Join;
+                }
+                if flow.loops_back && flow.successors.contains(&next) {
+                    merges[next] = Merge::Loop(pc);
+                }
+            }
+        }
+        let words = code.frame_size.div_ceil(64);
+        let mut live = vec![0; flows.len() * words];
+        let mut changed = true;
+        while std::mem::take(&mut changed) {
+            for (pc, flow) in flows.iter().enumerate().rev() {
+                for word in 0..words {
+                    let mask = |slots: &[Slot]| {
+                        slots
+                            .iter()
+                            .filter(|&&slot| slot as usize / 64 == word)
+                            .fold(0, |mask, slot| mask | 1u64 << (slot % 64))
+                    };
+                    let after =
+                        flow.successors.iter().fold(0, |after, next| after | live[next * words + word]);
+                    let on_failure = flow.on_failure.map_or(0, |next| live[next * words + word]);
+                    let before = after & !mask(&flow.writes) | on_failure | mask(&flow.reads);
+                    changed |= std::mem::replace(&mut live[pc * words + word], before) != before;
+                }
+            }
+        }
+        Analysis { live, words, merges, writes: flows.into_iter().map(|flow| flow.writes).collect() }
+    }
+
+    pub fn live_slots(&self, pc: usize) -> impl Iterator<Item = usize> {
+        self.live[pc * self.words..][..self.words].iter().enumerate().flat_map(|(word, &bits)| {
+            std::iter::successors(Some(bits), |bits| Some(bits & bits.wrapping_sub(1)))
+                .take_while(|&bits| bits != 0)
+                .map(move |bits| word * 64 + bits.trailing_zeros() as usize)
+        })
+    }
+
+    pub fn is_written_in(&self, slot: usize, pcs: std::ops::RangeInclusive<usize>) -> bool {
+        self.writes[pcs].iter().flatten().any(|&written| written as usize == slot)
+    }
+}

@@ -1,0 +1,404 @@
+//! From a recording to installed machine code, and the policy that shapes a unit.
+
+use super::arena::Arena;
+use super::exit::Recipe;
+use super::{Anchor, Exit, Jit, Native, Place, Position, Resumption, Unit, UnitId, Versions, native};
+use crate::backend::{Assembled, Placement};
+use crate::ir::{Class, FAILED, Op, Target, Trace};
+use crate::optimizer::{self, Context, Facts, LabelHints, Optimized};
+use crate::recorder::Start;
+use crate::regalloc::{self, Allocated, Home, Landing, Request};
+use crate::{CodeRef, Language};
+use std::cell::Cell;
+use std::io::{self, Write};
+use std::rc::Rc;
+
+/// A unit with this many traces grows no more.
+const MAX_TRACES: usize = 2000;
+/// `MAX_DEPTH` frames of this size fit the native stack that a language sets aside.
+const MAX_FRAME_SIZE: u32 = 1536;
+
+/// Where a trace starts, and what the unit looks like so far.
+pub(crate) struct Head<L: Language> {
+    start: Start<L>,
+    unit: Option<UnitId>,
+    unit_traces: usize,
+    /// How many guards have failed on the way from the last label.
+    pub generation: u32,
+    pub misses: u32,
+    pub attempts: u32,
+}
+
+impl<L: Language> Head<L> {
+    /// Copying the code after a join is fastest, but grows as the number of paths does. So the less likely a
+    /// path and the larger its unit, the sooner it shares.
+    pub fn stops_at_joins(&self) -> bool {
+        let copies = match self.unit_traces {
+            0..24 => 3,
+            24..64 => 2,
+            64..400 => 1,
+            _ => 0,
+        };
+        self.generation >= copies
+    }
+
+    /// `recursions` counts the frames of the same function that are open in this unit.
+    pub fn may_inline(&self, instructions: usize, recursions: usize) -> bool {
+        let largest = match (recursions, self.unit_traces) {
+            (0, 0..100) => 200,
+            (0, 100..300) | (1, 0..40) => 40,
+            (0, _) => 12,
+            _ => 0,
+        };
+        instructions <= largest
+    }
+}
+
+pub(crate) struct Recording<L: Language> {
+    pub head: Head<L>,
+    pub trace: Trace,
+    /// The result that each instruction had.
+    pub observed: Vec<u64>,
+    pub places: Vec<Place<L>>,
+    /// The interpreter's instructions that were run.
+    pub origins: Vec<(CodeRef<L>, usize)>,
+    pub assumptions: Vec<u64>,
+    /// The codes that the trace calls or inlines.
+    pub callees: Vec<CodeRef<L>>,
+    pub label: Option<(Position<L>, LabelHints)>,
+    /// The merge point at which it ends.
+    pub destination: Option<Position<L>>,
+}
+
+/// Says where the trace starts, or cools that place and refuses.
+pub(crate) fn begin_recording<L: Language>(host: &mut L, start: Start<L>) -> Option<Head<L>> {
+    let stack = host.stack();
+    let has_room = stack.depth() < stack.native_depth_limit && stack.top_frame().end < stack.limit;
+    let hooks = native::hooks(host);
+    let jit = host.jit();
+    let mut head = Head { start, unit: None, unit_traces: 0, generation: 0, misses: 0, attempts: 0 };
+    let is_possible = match start {
+        Start::Anchor(anchor) => {
+            jit.release_retired();
+            anchor.heat().set(jit.heat(0));
+            jit.settings.threshold.is_some()
+                && (anchor.loop_head.is_some() || anchor.code.parameters as usize <= jit.max_parameters())
+        }
+        Start::Exit(exit) => {
+            let exit = jit.exit(exit);
+            exit.heat.set(jit.settings.exit_threshold());
+            (head.unit, head.attempts) = (Some(exit.unit), exit.attempts.get());
+            head.unit_traces = jit.unit(exit.unit).traces;
+            head.generation = exit.generation + u32::from(!exit.is_unconditional);
+            head.misses = exit.place.misses + u32::from(!exit.is_unconditional);
+            head.unit_traces < MAX_TRACES
+        }
+    };
+    if !is_possible || !has_room || jit.is_full || jit.settings.threshold.is_none() {
+        return None;
+    }
+    if let Start::Anchor(anchor) = start {
+        head.attempts = jit.anchors.entry(anchor.key()).or_default().attempts;
+    }
+    if jit.native.is_none() {
+        let prepared = Arena::new(jit.settings.arena_size).and_then(|mut arena| {
+            let start = arena.next_address();
+            let (code, stubs) = jit.backend().stubs(start, &hooks);
+            arena.append(&code)?;
+            jit.backend().flush(start..start + code.len());
+            Ok(Native { first_trace: arena.next_address(), arena, hooks, stubs })
+        });
+        jit.native = Some(prepared.inspect_err(|error| jit.give_up(error)).ok()?);
+        jit.interpreter_entry = jit.native.as_ref()?.stubs.interpret;
+        jit.codes.iter().for_each(|code| code.entry.set(jit.interpreter_entry));
+    }
+    jit.recording = true;
+    Some(head)
+}
+
+pub(crate) fn abort_recording<L: Language>(host: &mut L, recording: &Recording<L>, reason: &str) {
+    let jit = host.jit();
+    jit.recording = false;
+    jit.statistics.aborts += 1;
+    let attempts = recording.head.attempts + 1;
+    // The first few times, try again soon: it was only bad luck.
+    let heat = if attempts <= 4 { jit.heat(0).min(attempts as i32 - 1) } else { jit.heat(attempts) };
+    match recording.head.start {
+        Start::Anchor(anchor) => {
+            jit.anchors.entry(anchor.key()).or_default().attempts = attempts;
+            anchor.heat().set(heat);
+        }
+        Start::Exit(exit) => {
+            jit.exit(exit).attempts.set(attempts);
+            jit.exit(exit).heat.set(heat as u32);
+        }
+    }
+    if let (1.., Some(&(code, pc))) = (jit.settings.log, recording.origins.last()) {
+        eprintln!("jit: aborted at {}: {reason}", host.describe(code, pc));
+    }
+}
+
+pub(crate) fn finish_recording<L: Language>(host: &mut L, recording: Recording<L>) {
+    let jit = host.jit();
+    jit.recording = false;
+    let optimized = jit.optimize(&recording);
+    let allocated = jit.allocate(&recording, &optimized.trace);
+    if allocated.lowered.frame_size > MAX_FRAME_SIZE {
+        return abort_recording(host, &recording, "too many values are live");
+    }
+    match jit.install(&recording, &optimized, allocated) {
+        Ok(Some(code)) => report(host, &recording, &optimized.trace, code),
+        Ok(None) => {
+            jit.is_full = true;
+            Jit::invalidate_all(host, "the code arena is full");
+        }
+        Err(error) => jit.give_up(&error),
+    }
+}
+
+fn report<L: Language>(host: &mut L, recording: &Recording<L>, trace: &Trace, code: std::ops::Range<usize>) {
+    let jit = host.jit();
+    let (number, log, perf_map) = (jit.statistics.traces, jit.settings.log, jit.settings.perf_map);
+    if log == 0 && !perf_map {
+        return;
+    }
+    let start = match recording.head.start {
+        Start::Anchor(Anchor { loop_head: None, .. }) => "function".to_string(),
+        Start::Anchor(_) => "loop".to_string(),
+        Start::Exit(exit) if jit.exit(exit).is_unconditional => format!("sequel to {}", jit.exit(exit).trace),
+        Start::Exit(exit) => format!("bridge from {}", jit.exit(exit).trace),
+    };
+    let end = match trace.instructions[trace.instructions.len() - 1].op {
+        Op::Jump(Target::Loop) => "repeats",
+        Op::Jump(_) => "jumps",
+        Op::Return => "returns",
+        _ if trace
+            .instructions
+            .iter()
+            .any(|instruction| matches!(instruction.op, Op::CallOut(_) | Op::CallCode)) =>
+        {
+            "calls"
+        }
+        _ => "exits",
+    };
+    let name = format!(
+        "trace {number}, {start} at {}",
+        host.describe(recording.origins[0].0, recording.origins[0].1)
+    );
+    if log > 0 {
+        eprintln!("jit: compiled {name}: {} operations, {} bytes, {end}", trace.lines().len(), code.len());
+    }
+    if log > 1 {
+        eprintln!("{trace}");
+    }
+    if perf_map {
+        let map = std::fs::File::options()
+            .create(true)
+            .append(true)
+            .open(format!("/tmp/perf-{}.map", std::process::id()));
+        if let Err(error) = map.and_then(|mut map| writeln!(map, "{:x} {:x} {name}", code.start, code.len()))
+        {
+            eprintln!("jit: cannot write the map for perf: {error}");
+            host.jit().settings.perf_map = false;
+        }
+    }
+}
+
+impl<L: Language> Jit<L> {
+    fn give_up(&mut self, error: &io::Error) {
+        self.settings.threshold = None;
+        if self.settings.log > 0 {
+            eprintln!("jit: off, for want of executable memory: {error}");
+        }
+    }
+
+    fn unit(&mut self, id: UnitId) -> &mut Unit<L> {
+        self.units[id].as_mut().expect("a unit that grows is valid")
+    }
+
+    fn versions(&self, head: &Head<L>, position: Option<&Position<L>>) -> Option<&Versions> {
+        self.units[head.unit?].as_ref()?.labels.get(position?)
+    }
+
+    pub(crate) fn label_count(&self, head: &Head<L>, position: &Position<L>) -> usize {
+        self.versions(head, Some(position)).map_or(0, |versions| versions.signatures.len())
+    }
+
+    /// Whether the jump that ends the recording finds a label that fits.
+    pub(crate) fn reaches_a_label(&self, recording: &Recording<L>) -> bool {
+        self.optimize(recording).trace.instructions.last().is_some_and(|last| last.op != Op::Exit)
+    }
+
+    fn parent(&self, recording: &Recording<L>) -> Option<Rc<Exit<L>>> {
+        if let Start::Exit(exit) = recording.head.start { Some(self.exit(exit)) } else { None }
+    }
+
+    fn optimize(&self, recording: &Recording<L>) -> Optimized {
+        let inputs: Vec<Facts> = self
+            .parent(recording)
+            .iter()
+            .flat_map(|exit| &exit.recipe.inputs)
+            .map(|input| input.facts)
+            .collect();
+        let no_hints = LabelHints::default();
+        let context = Context {
+            passes: self.settings.passes,
+            tags: L::TAGS,
+            inputs: &inputs,
+            observed: &recording.observed,
+            hints: recording.label.as_ref().map_or(&no_hints, |(_, hints)| hints),
+            targets: self
+                .versions(&recording.head, recording.destination.as_ref())
+                .map_or(&[], |versions| &versions.signatures),
+        };
+        optimizer::optimize(&recording.trace, context)
+    }
+
+    fn allocate(&self, recording: &Recording<L>, trace: &Trace) -> Allocated {
+        let (registers, parent) = (self.backend().registers(), self.parent(recording));
+        let inputs: Vec<Home> = match &parent {
+            Some(exit) => exit.recipe.inputs.iter().map(|input| input.home).collect(),
+            None => registers.arguments[1..].iter().copied().map(Home::of_register).collect(),
+        };
+        let request = Request {
+            registers,
+            inputs: &inputs,
+            entry_frame_size: parent.map(|exit| exit.frame_size),
+            targets: self
+                .versions(&recording.head, recording.destination.as_ref())
+                .map_or(&[], |versions| &versions.landings),
+            labels_are_loops: recording.label.as_ref().is_some_and(|(_, hints)| hints.is_loop),
+        };
+        regalloc::allocate(trace, &request)
+    }
+
+    /// Returns where the code is, or `None` if the arena is full.
+    fn install(
+        &mut self,
+        recording: &Recording<L>,
+        optimized: &Optimized,
+        allocated: Allocated,
+    ) -> io::Result<Option<std::ops::Range<usize>>> {
+        let (parent, first_exit) = (self.parent(recording), self.exits.len() as u32);
+        let validity = recording.head.unit.map(|unit| self.unit(unit).validity);
+        let (Some(backend), Some(Native { arena, hooks, stubs, .. })) = (&self.backend, &mut self.native)
+        else {
+            unreachable!("recording began with a backend and an arena")
+        };
+        let Some(validity) = validity.or_else(|| arena.add_word(FAILED)) else { return Ok(None) };
+        let address = arena.next_address();
+        let assembled =
+            backend.assemble(&allocated.lowered, &Placement { address, hooks, stubs, first_exit, validity });
+        if !arena.append(&assembled.code)? {
+            return Ok(None);
+        }
+        let code = address..address + assembled.code.len();
+        backend.flush(code.clone());
+        let id = match recording.head.start {
+            Start::Anchor(anchor) => self.add_unit(anchor, validity, address),
+            Start::Exit(_) => recording.head.unit.expect("an exit has a unit"),
+        };
+        self.statistics.traces += 1;
+        self.register(id, recording, optimized, allocated, assembled);
+        let (Some(backend), Some(native)) = (&self.backend, &mut self.native) else {
+            unreachable!("as above")
+        };
+        for &branch in parent.iter().flat_map(|exit| &exit.branches) {
+            native.arena.write(branch, &backend.redirect(branch, address))?;
+            backend.flush(branch..branch + 4);
+        }
+        Ok(Some(code))
+    }
+
+    fn add_unit(&mut self, anchor: Anchor<L>, validity: usize, entry: usize) -> UnitId {
+        self.anchors.entry(anchor.key()).or_default().entry = Some(entry);
+        anchor.heat().set(0);
+        if anchor.loop_head.is_none() {
+            anchor.code.entry.set(entry);
+        }
+        let (labels, constants, exits) = Default::default();
+        self.units.push(Some(Unit { anchor, valid: true, validity, labels, constants, exits, traces: 0 }));
+        self.units.len() - 1
+    }
+
+    /// Enters a new trace's exits, labels, constants and assumptions in the tables.
+    fn register(
+        &mut self,
+        id: UnitId,
+        recording: &Recording<L>,
+        optimized: &Optimized,
+        allocated: Allocated,
+        assembled: Assembled,
+    ) {
+        let (trace, frame_size, first_exit) =
+            (&optimized.trace, allocated.lowered.frame_size, self.exits.len() as u32);
+        for ((at, homes), branches) in allocated.exits.into_iter().zip(assembled.exits) {
+            let snapshot = trace[at].snapshot.expect("an exit has a snapshot") as usize;
+            let (place, is_unconditional) = (
+                recording.places[trace.snapshots[snapshot].place as usize].clone(),
+                trace[at].op == Op::Exit,
+            );
+            if let (Resumption::Abnormal, Some(return_address)) = (place.resumption, assembled.return_address)
+            {
+                self.call_sites.insert(return_address, self.exits.len() as u32);
+            }
+            self.exits.push(Some(Rc::new(Exit {
+                unit: id,
+                trace: self.statistics.traces,
+                place,
+                recipe: Recipe::new(trace, at, &homes, &optimized.knowledge[snapshot]),
+                frame_size,
+                branches,
+                is_unconditional,
+                generation: recording.head.generation,
+                heat: Cell::new(if is_unconditional { 0 } else { self.settings.exit_threshold() }),
+                attempts: Cell::new(0),
+            })));
+        }
+        if let Some(start) = trace.refs().position(|at| trace[at].op == Op::Loop) {
+            let allocations =
+                trace.instructions[start..].iter().filter(|instruction| matches!(instruction.op, Op::New(_)));
+            self.statistics.allocations_in_loops += allocations.count() as u64;
+            self.statistics.loops += 1;
+        }
+        for &key in &recording.assumptions {
+            let dependents = self.dependents.entry(key).or_default();
+            if !dependents.contains(&id) {
+                dependents.push(id);
+            }
+        }
+        // The recorded constants too, since facts and signatures may hold one that the code does not.
+        let words =
+            recording.trace.instructions.iter().chain(&trace.instructions).filter_map(|instruction| {
+                match instruction.op {
+                    Op::Constant(Class::Word, bits) => Some(bits),
+                    _ => None,
+                }
+            });
+        let owners = recording
+            .callees
+            .iter()
+            .chain([&self.unit(id).anchor.code.clone()])
+            .map(|code| code.owner)
+            .collect::<Vec<_>>();
+        let mut constants: Vec<u64> = words.chain(owners).collect();
+        constants.sort_unstable();
+        constants.dedup();
+        self.fresh_constants.extend(&constants);
+        let exits = first_exit..self.exits.len() as u32;
+        let unit = self.unit(id);
+        unit.traces += 1;
+        unit.constants.extend(constants);
+        unit.exits.extend(exits);
+        if let Some((position, _)) = &recording.label {
+            let versions = unit.labels.entry(position.clone()).or_default();
+            versions.signatures.extend_from_slice(&optimized.signatures);
+            let landings = assembled.labels.into_iter().zip(allocated.labels);
+            versions.landings.extend(landings.map(|(address, parameters)| Landing {
+                address,
+                frame_size,
+                parameters,
+            }));
+        }
+    }
+}

@@ -1,0 +1,326 @@
+//! The JIT's state: codes, units, exits, and what depends on what.
+
+mod arena;
+mod compile;
+mod exit;
+mod frames;
+pub(crate) mod native;
+
+use crate::backend::{Backend, Hooks, Stubs};
+use crate::code::Site;
+use crate::driver::Next;
+use crate::optimizer::Signature;
+use crate::regalloc::Landing;
+use crate::stack::{NATIVE, Stack};
+use crate::{Code, CodeRef, Language, Settings};
+use arena::Arena;
+pub(crate) use compile::{Head, Recording, abort_recording, begin_recording, finish_recording};
+pub(crate) use exit::{Exit, ExitId, Place, Position, Resumption, Source};
+pub use frames::{FrameView, frames};
+use hashbrown::HashMap;
+use std::cell::{Cell, OnceCell};
+use std::ptr::NonNull;
+use std::rc::Rc;
+
+/// Where the interpreter can enter a unit.
+pub(crate) struct Anchor<L: Language> {
+    pub code: CodeRef<L>,
+    /// `None` for the function's entry.
+    pub loop_head: Option<usize>,
+}
+
+impl<L: Language> Clone for Anchor<L> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<L: Language> Copy for Anchor<L> {}
+
+impl<L: Language> Anchor<L> {
+    pub fn heat(&self) -> &Cell<i32> {
+        self.loop_head.map_or(&self.code.heat, |pc| &self.code.sites[pc].heat)
+    }
+
+    fn key(&self) -> (u64, Option<usize>) {
+        (self.code.address(), self.loop_head)
+    }
+}
+
+#[derive(Default)]
+struct AnchorState {
+    /// The entry of its unit, if it has a valid one.
+    entry: Option<usize>,
+    attempts: u32,
+    invalidations: u32,
+}
+
+type UnitId = usize;
+
+/// The labels at one position.
+#[derive(Default)]
+struct Versions {
+    signatures: Vec<Signature>,
+    landings: Vec<Landing>,
+}
+
+struct Unit<L: Language> {
+    anchor: Anchor<L>,
+    valid: bool,
+    /// The address of the word that `GuardReturned` reads.
+    validity: usize,
+    labels: HashMap<Position<L>, Versions>,
+    /// Roots for the collector.
+    constants: Vec<u64>,
+    exits: Vec<ExitId>,
+    traces: usize,
+}
+
+/// What the JIT has done so far.
+#[derive(Clone, Copy, Default, Debug)]
+pub struct Statistics {
+    pub traces: u64,
+    /// The traces that repeat.
+    pub loops: u64,
+    /// The allocations in the repeated parts of those.
+    pub allocations_in_loops: u64,
+    pub aborts: u64,
+    pub invalidations: u64,
+    /// How often the interpreter entered machine code.
+    pub entries: u64,
+    /// How often machine code left by an exit.
+    pub exits: u64,
+    pub flushes: u64,
+}
+
+/// What exists once the first trace is compiled.
+struct Native {
+    arena: Arena,
+    hooks: Hooks,
+    stubs: Stubs,
+    /// Where the stubs end.
+    first_trace: usize,
+}
+
+pub struct Jit<L: Language> {
+    pub(crate) next: Next,
+    /// Whether the code that `enter` called left by an exit, with `next` set.
+    exited: bool,
+    recording: bool,
+    /// How many calls of `enter` have not returned.
+    native_runs: usize,
+    /// What `Code::entry` is while a function has no unit.
+    interpreter_entry: usize,
+    settings: Settings,
+    backend: Option<Box<dyn Backend>>,
+    native: Option<Native>,
+    is_full: bool,
+    codes: Vec<CodeRef<L>>,
+    anchors: HashMap<(u64, Option<usize>), AnchorState>,
+    units: Vec<Option<Unit<L>>>,
+    /// Invalid units that may still have frames.
+    retired: Vec<UnitId>,
+    exits: Vec<Option<Rc<Exit<L>>>>,
+    /// By return address: the exit that describes the caller.
+    call_sites: HashMap<usize, ExitId>,
+    dependents: HashMap<u64, Vec<UnitId>>,
+    /// The constants that no collection has seen yet.
+    fresh_constants: Vec<u64>,
+    /// The inputs and objects of the last exit, and the result that it was delivering.
+    pub(crate) exit_words: Vec<u64>,
+    exit_result: Option<u64>,
+    statistics: Statistics,
+}
+
+impl<L: Language> Jit<L> {
+    /// Without a backend, everything is interpreted.
+    pub fn new(mut settings: Settings, backend: Option<Box<dyn Backend>>) -> Jit<L> {
+        settings.threshold = settings.threshold.filter(|_| backend.is_some());
+        Jit {
+            next: Next::Interpret,
+            exited: false,
+            recording: false,
+            native_runs: 0,
+            interpreter_entry: 0,
+            settings,
+            backend,
+            native: None,
+            is_full: false,
+            codes: Vec::new(),
+            anchors: HashMap::new(),
+            units: Vec::new(),
+            retired: Vec::new(),
+            exits: Vec::new(),
+            call_sites: HashMap::new(),
+            dependents: HashMap::new(),
+            fresh_constants: Vec::new(),
+            exit_words: Vec::new(),
+            exit_result: None,
+            statistics: Statistics::default(),
+        }
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    pub fn statistics(&self) -> Statistics {
+        self.statistics
+    }
+
+    pub fn code_bytes(&self) -> usize {
+        self.native.as_ref().map_or(0, |native| native.arena.code_bytes())
+    }
+
+    /// While this is so, the recorder holds words that a collector cannot see.
+    #[inline(always)]
+    pub fn is_recording(&self) -> bool {
+        self.recording
+    }
+
+    /// Makes a function of instructions that use `frame_size` slots, of which the first are its parameters.
+    pub fn add_code(
+        &mut self,
+        instructions: Vec<L::Instruction>,
+        parameters: u32,
+        frame_size: usize,
+        owner: u64,
+        data: L::CodeData,
+    ) -> CodeRef<L> {
+        assert!(parameters as usize <= frame_size && frame_size <= 1 << 16);
+        let heat = self.heat(0);
+        let code = Code {
+            entry: Cell::new(self.interpreter_entry),
+            heat: Cell::new(heat),
+            parameters,
+            frame_size: frame_size.max(1),
+            sites: instructions
+                .into_iter()
+                .map(|instruction| Site { instruction, heat: Cell::new(heat) })
+                .collect(),
+            data,
+            owner,
+            analysis: OnceCell::new(),
+        };
+        self.codes.push(CodeRef(NonNull::from(Box::leak(Box::new(code)))));
+        self.codes[self.codes.len() - 1]
+    }
+
+    /// Frees the codes whose owners a full collection did not reach.
+    pub fn retain_codes(&mut self, mut is_live: impl FnMut(u64) -> bool) {
+        let dead: hashbrown::HashSet<u64> =
+            self.codes.extract_if(.., |code| !is_live(code.owner)).map(CodeRef::address).collect();
+        self.anchors.retain(|(code, _), _| !dead.contains(code));
+        // SAFETY: each came from a box in `add_code`. Frames and units would have kept its owner alive.
+        dead.into_iter().for_each(|code| drop(unsafe { Box::from_raw(code as *mut Code<L>) }));
+    }
+
+    /// Visits the words that the JIT keeps alive. They are ambiguous: not all are references. Unless `all`,
+    /// it leaves out those that the last call visited.
+    pub fn for_each_root(&mut self, stack: &Stack, all: bool, mut visit: impl FnMut(u64)) {
+        self.release_retired();
+        self.fresh_constants.drain(..).for_each(&mut visit);
+        if all {
+            self.units.iter().flatten().flat_map(|unit| &unit.constants).for_each(|&word| visit(word));
+        }
+        let interpreted = stack.frames().filter(|(frame, _)| frame.code > NATIVE);
+        interpreted.for_each(|(frame, _)| visit(CodeRef::<L>::at(frame.code as u64).owner));
+    }
+
+    /// Throws away the units that assumed `key`, running ones too. Says whether there were any.
+    #[inline]
+    pub fn invalidate(host: &mut L, key: u64, cause: impl FnOnce(&L) -> String) -> bool {
+        let Some(mut units) = host.jit().dependents.remove(&key) else { return false };
+        units.retain(|&unit| host.jit().units[unit].as_ref().is_some_and(|unit| unit.valid));
+        let any = !units.is_empty();
+        if any {
+            let cause = cause(host);
+            units.into_iter().for_each(|unit| Jit::retire(host, unit, &cause));
+        }
+        any
+    }
+
+    pub fn invalidate_all(host: &mut L, cause: &str) {
+        (0..host.jit().units.len()).for_each(|unit| Jit::retire(host, unit, cause));
+    }
+
+    fn retire(host: &mut L, id: UnitId, cause: &str) {
+        let jit = host.jit();
+        let (Some(unit), Some(native)) = (jit.units[id].as_mut().filter(|unit| unit.valid), &mut jit.native)
+        else {
+            return;
+        };
+        unit.valid = false;
+        native.arena.set_word(unit.validity, 0);
+        let (anchor, traces) = (unit.anchor, unit.traces);
+        if anchor.loop_head.is_none() {
+            anchor.code.entry.set(jit.interpreter_entry);
+        }
+        let state = jit.anchors.entry(anchor.key()).or_default();
+        *state = AnchorState { invalidations: state.invalidations + 1, ..AnchorState::default() };
+        let invalidations = state.invalidations;
+        anchor.heat().set(jit.heat(invalidations));
+        jit.retired.push(id);
+        jit.statistics.invalidations += 1;
+        if jit.settings.log > 0 {
+            let place = host.describe(anchor.code, anchor.loop_head.unwrap_or(0));
+            eprintln!("jit: invalidated {traces} traces of {place}: {cause}");
+        }
+    }
+
+    /// The heat to wait for. It doubles with each setback past the first few, which bounds wasted compiling.
+    fn heat(&self, setbacks: u32) -> i32 {
+        let factor = 1i64 << setbacks.saturating_sub(3).min(30);
+        self.settings.threshold.map_or(i32::MAX, |threshold| {
+            ((i64::from(threshold) + 1) * factor - 1).min(i32::MAX.into()) as i32
+        })
+    }
+
+    /// Frees what invalid units hold, once no frame can be theirs.
+    fn release_retired(&mut self) {
+        if self.native_runs > 0 || self.retired.is_empty() {
+            return;
+        }
+        for unit in self.retired.drain(..).filter_map(|id| self.units[id].take()) {
+            unit.exits.iter().for_each(|&exit| self.exits[exit as usize] = None);
+        }
+        if let Some(native) = self.native.as_mut().filter(|_| self.is_full) {
+            native.arena.rewind(native.first_trace);
+            (self.units, self.exits, self.call_sites, self.dependents) = Default::default();
+            self.is_full = false;
+            self.statistics.flushes += 1;
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_compiled(&self, code: CodeRef<L>) -> bool {
+        code.entry.get() != self.interpreter_entry
+    }
+
+    pub(crate) fn loop_entry(&self, anchor: Anchor<L>) -> Option<usize> {
+        self.anchors.get(&anchor.key())?.entry
+    }
+
+    pub(crate) fn exit(&self, id: ExitId) -> Rc<Exit<L>> {
+        self.exits[id as usize].clone().expect("an exit lives as long as its unit has frames")
+    }
+
+    pub(crate) fn resumption_without_bridge(&self) -> Next {
+        self.exit_result.map_or(Next::Interpret, Next::Returned)
+    }
+
+    fn backend(&self) -> &dyn Backend {
+        self.backend.as_deref().expect("nothing is recorded without a backend")
+    }
+
+    /// The most parameters that compiled code can pass.
+    pub(crate) fn max_parameters(&self) -> usize {
+        self.backend().registers().arguments.len() - 2
+    }
+}
+
+impl<L: Language> Drop for Jit<L> {
+    fn drop(&mut self) {
+        self.retain_codes(|_| false);
+    }
+}

@@ -1,0 +1,155 @@
+//! The border between Rust and machine code, in both directions.
+
+use super::{Exit, ExitId, Resumption};
+use crate::backend::{Departure, Hooks, Register};
+use crate::driver::{self, Next};
+use crate::ir::FAILED;
+use crate::stack::Frame;
+use crate::{Args, CodeRef, Language};
+
+/// No backend has more argument registers.
+const MAX_ARGUMENTS: usize = 16;
+
+pub(super) fn hooks<L: Language>(host: &mut L) -> Hooks {
+    Hooks {
+        context: std::ptr::from_mut(host) as usize,
+        refill: refill::<L> as *const () as usize,
+        note_store: note_store::<L> as *const () as usize,
+        call_out: call_out::<L> as *const () as usize,
+        call_interpreter: call_interpreter::<L> as *const () as usize,
+        exit: take_exit::<L> as *const () as usize,
+        barrier: host.barrier(),
+    }
+}
+
+/// Replaces the top frame with the unit at `entry`, which takes these parameters.
+#[inline]
+pub(crate) fn enter<L: Language>(host: &mut L, entry: usize, parameters: &[u64]) -> Next {
+    if host.native_stack_is_full() {
+        return Next::Interpret;
+    }
+    let mut arguments = [0; MAX_ARGUMENTS];
+    arguments[1] = host.stack().depth() as u64;
+    arguments[2..].iter_mut().zip(parameters).for_each(|(argument, &word)| *argument = word);
+    host.stack().pop();
+    let jit = host.jit();
+    jit.native_runs += 1;
+    jit.statistics.entries += 1;
+    let stub = jit.native.as_ref().expect("an entry is in the arena").stubs.enter;
+    // SAFETY: the backend made the stub with this signature, and the unit for these arguments.
+    let result = unsafe {
+        std::mem::transmute::<usize, extern "C" fn(&mut L, usize, *const u64) -> u64>(stub)(
+            host,
+            entry,
+            arguments.as_ptr(),
+        )
+    };
+    let jit = host.jit();
+    jit.native_runs -= 1;
+    if std::mem::take(&mut jit.exited) { jit.next } else { Next::Returned(result) }
+}
+
+extern "C" fn refill<L: Language>(host: &mut L, cursor: u32) {
+    host.refill(cursor, true);
+}
+
+extern "C" fn note_store<L: Language>(host: &mut L, slot: usize) {
+    host.note_store(slot);
+}
+
+extern "C" fn call_out<L: Language>(
+    host: &mut L,
+    helper: extern "C" fn(&mut L, Args) -> u64,
+    count: usize,
+    depth: i64,
+    stack_pointer: usize,
+    return_address: usize,
+) -> u64 {
+    host.stack().push_native(stack_pointer, return_address, depth);
+    // SAFETY: the trace put this many arguments at the bottom of its frame.
+    let result =
+        helper(host, unsafe { std::slice::from_raw_parts(stack_pointer as *const u64, count) }.into());
+    host.stack().pop();
+    result
+}
+
+extern "C" fn call_interpreter<L: Language>(
+    host: &mut L,
+    arguments: *const u64,
+    stack_pointer: usize,
+    return_address: usize,
+) -> u64 {
+    // SAFETY: the stub saved the argument registers, which hold a code, a depth and that code's parameters.
+    let (code, depth, parameters) = unsafe {
+        let code = CodeRef::<L>::at(*arguments);
+        (
+            code,
+            *arguments.add(1) as i64,
+            std::slice::from_raw_parts(arguments.add(2), code.parameters as usize),
+        )
+    };
+    host.stack().push_native(stack_pointer, return_address, depth - 1);
+    let result = driver::call(host, code, depth, parameters.iter().copied());
+    host.stack().pop();
+    result
+}
+
+/// Rebuilds the frames of an exit. If compiled code called the unit, it also runs them to their end.
+extern "C" fn take_exit<L: Language>(
+    host: &mut L,
+    id: ExitId,
+    registers: &[u64; Register::COUNT],
+    stack_pointer: usize,
+) -> Departure {
+    let (exit, mut words) = (host.jit().exit(id), std::mem::take(&mut host.jit().exit_words));
+    // SAFETY: the exit's own stub passes its frame.
+    unsafe { exit.recipe.gather(host, registers, stack_pointer, exit.frame_size, &mut words) };
+    let frame_size = exit.frame_size as usize;
+    // SAFETY: the top word of a frame is its return address.
+    let return_address = unsafe { *((stack_pointer + frame_size - 8) as *const usize) };
+    let has_native_caller =
+        host.jit().native.as_ref().is_some_and(|native| native.stubs.enter_return != return_address);
+    let mut values = exit.recipe.values.iter().map(|source| source.read(&words));
+    let depth = values.next().expect("a snapshot starts with the depth") as i64;
+    if has_native_caller {
+        host.stack().push_native(stack_pointer + frame_size, return_address, depth - 1);
+    }
+    for (&(code, pc), depth) in exit.place.position.frames().iter().zip(depth..) {
+        let slots = Frame::slots(host.stack().push(
+            code.address() as usize,
+            code.place_of(pc),
+            depth,
+            code.frame_size,
+        ));
+        // SAFETY: live slots are slots of the frame.
+        code.analysis()
+            .live_slots(pc)
+            .zip(&mut values)
+            .for_each(|(slot, word)| unsafe { slots.add(slot).write(word) });
+    }
+    let jit = host.jit();
+    jit.exit_result = values.next().filter(|_| exit.place.has_result);
+    jit.exit_words = words;
+    jit.statistics.exits += 1;
+    let is_valid = jit.units[exit.unit].as_ref().is_some_and(|unit| unit.valid);
+    let next = if is_valid && warms_up(&exit, jit.exit_result) {
+        Next::HotExit(id)
+    } else {
+        jit.resumption_without_bridge()
+    };
+    if !has_native_caller {
+        (jit.next, jit.exited) = (next, true);
+        return Departure { result: 0, frame_size };
+    }
+    let result = driver::drive(host, next);
+    host.stack().pop();
+    Departure { result, frame_size }
+}
+
+fn warms_up<L: Language>(exit: &Exit<L>, result: Option<u64>) -> bool {
+    match exit.place.resumption {
+        Resumption::Never => false,
+        Resumption::Abnormal if result != Some(FAILED) => false,
+        _ => exit.heat.replace(exit.heat.get().saturating_sub(1)) == 0,
+    }
+}
