@@ -198,6 +198,7 @@ fn make_closure(vm: &mut Vm, prototype: Value, captured: &[Value]) -> Result<Clo
     let (constants, closure) = (vm.vector(constants.slots().as_slice()), vm.closure(slots));
     captured.iter().enumerate().for_each(|(index, &value)| constants.slots().set(vm, index, value));
     closure.slots().set(vm, Closure::ENVIRONMENT, constants);
+    vm.share_code(prototype, closure, captured.len());
     Ok(closure)
 }
 

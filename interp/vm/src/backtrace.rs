@@ -1,6 +1,7 @@
 //! The frames that Lisp can see.
 
-use crate::{NIL, Result, Value, Vm};
+use crate::{NIL, Result, T, Value, Vm};
+use tracer::FrameView;
 
 const EVALUATED: usize = 0;
 const UNEVALUATED: usize = 1;
@@ -55,16 +56,40 @@ impl Vm {
     }
 
     /// The frames, innermost first, as a list of (EVALUATED FUNCTION . ARGUMENTS).
+    ///
+    /// Bytecode pushes no record for a call of bytecode: that is read off the caller's instruction.
     pub fn backtrace(&mut self) -> Value {
-        let frames: Vec<(usize, Vec<Value>)> = self
-            .stack
-            .host_frames()
-            .map(|(label, words)| (label, words.iter().map(|&word| Value(word)).collect()))
-            .collect();
-        frames.iter().rev().fold(NIL, |outer, (label, values)| {
-            let call = if *label == EVALUATED { self.list(values) } else { self.cons(values[0], values[1]) };
-            let frame = self.cons(*label == EVALUATED, call);
-            self.cons(frame, outer)
-        })
+        let views = tracer::frames(self);
+        let mut frames = NIL;
+        for (index, view) in views.iter().enumerate().rev() {
+            let calls = match view {
+                FrameView::Host { label: EVALUATED, words } => {
+                    vec![words.iter().map(|&word| Value(word)).collect()]
+                }
+                FrameView::Host { words, .. } => {
+                    let form = self.cons(Value(words[0]), Value(words[1]));
+                    let frame = self.cons(NIL, form);
+                    frames = self.cons(frame, frames);
+                    continue;
+                }
+                FrameView::Code { code, pc, slots } => {
+                    let mut calls = self.calls_at(code.instruction(*pc), slots);
+                    // Any other callee has a host frame of its own.
+                    if !matches!(
+                        index.checked_sub(1).map(|inner| &views[inner]),
+                        Some(FrameView::Code { .. })
+                    ) {
+                        calls.pop();
+                    }
+                    calls
+                }
+            };
+            for call in calls {
+                let call = self.list(&call);
+                let frame = self.cons(T, call);
+                frames = self.cons(frame, frames);
+            }
+        }
+        frames
     }
 }

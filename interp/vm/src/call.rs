@@ -40,6 +40,7 @@ impl Vm {
             }
             Kind::Subr(_) => Err(self.invalid_function(definition)),
             Kind::Closure(closure) if closure.is_interpreted() => self.call_interpreted(closure, args),
+            Kind::Closure(closure) => self.call_byte_code(closure, args),
             Kind::Cons(list) if self.eq(list.car(), sym::LAMBDA.into()) => {
                 self.call_lambda_list(definition, args)
             }

@@ -37,15 +37,20 @@ impl Vm {
         (0..sym::NAMES.len())
             .for_each(|index| marker.mark(Value(sym::NIL.0 + (index * Symbol::SIZE) as u64)));
         self.site_symbols.iter().flatten().for_each(|&symbol| marker.mark(symbol.into()));
+        self.traced.bodies.iter().flatten().flatten().for_each(|&body| marker.mark(body.into()));
         self.permanent.iter().for_each(|&value| marker.mark(value));
         self.bindings.entries().iter().flatten().for_each(|&value| marker.mark(value));
         marker.mark(self.pending.payload);
         marker.mark(self.evaluator.environment);
         self.stack.words().iter().for_each(|&word| marker.mark_ambiguous(word));
+        self.jit.for_each_root(&self.stack, full, |word| marker.mark_ambiguous(word));
         mark_native_stack(&mut marker, self.native_stack.end);
         marker.trace();
         self.source_positions.purge(marker.heap, full);
         marker.finish();
+        if full {
+            self.jit.retain_codes(|routine| self.heap.is_old(Value(routine)));
+        }
     }
 }
 

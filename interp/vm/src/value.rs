@@ -66,6 +66,12 @@ impl Value {
     }
 
     #[inline(always)]
+    pub(crate) fn slice_of_words(words: &[u64]) -> &[Value] {
+        // SAFETY: a value is a transparent word.
+        unsafe { std::slice::from_raw_parts(words.as_ptr().cast(), words.len()) }
+    }
+
+    #[inline(always)]
     pub(crate) const fn tag(self) -> u64 {
         self.0 & tag::MASK
     }

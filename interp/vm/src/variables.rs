@@ -1,6 +1,8 @@
 //! The value and function cells of symbols: aliases, watchers and constants.
 
 use crate::{IntoValue, NIL, Result, Symbol, SymbolSlot, UNBOUND, Value, Vm, flag, sym};
+use tracer::Jit;
+use tracer::stack::DEPTH_MARGIN;
 
 /// Why a variable changes, as its watchers are told.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -93,7 +95,7 @@ impl Symbol {
 
     /// Calls the functions in the `watchers` property of a watched variable.
     pub fn notify_watchers(self, vm: &mut Vm, value: Value, change: Change) -> Result<()> {
-        if !self.has(vm, flag::WATCHED) {
+        if !self.has(vm, flag::WATCHED) || self.has(vm, flag::NOTIFYING) {
             return Ok(());
         }
         let operation = vm.intern(match change {
@@ -106,10 +108,10 @@ impl Symbol {
         let args = [self.into(), if value == UNBOUND { NIL } else { value }, operation.into(), NIL];
         let property = sym!(vm, "watchers");
         // A watcher's own writes to the variable go unreported.
-        self.set_watched(vm, false);
+        self.set_flags(vm, flag::NOTIFYING, true);
         let result =
             self.get(vm, property).items().try_for_each(|watcher| vm.funcall(watcher, &args).map(drop));
-        self.set_watched(vm, self.get(vm, property).is_non_nil());
+        self.set_flags(vm, flag::NOTIFYING, false);
         result
     }
 
@@ -132,9 +134,29 @@ impl Symbol {
     /// Stores into the function cell, with no checks. Nil makes it void.
     pub fn set_function(self, vm: &mut Vm, function: Value) {
         self.write(vm, SymbolSlot::Function, function);
+        if Jit::invalidate(vm, self.function_key(), |vm| {
+            format!("`{}` was redefined", self.name(vm).to_text())
+        }) {
+            let count = (self.flags(vm) & flag::REDEFINITIONS) + flag::REDEFINITION;
+            self.set_flags(vm, flag::REDEFINITIONS, false);
+            self.set_flags(vm, count.min(flag::REDEFINITIONS), true);
+        }
     }
 
-    fn variable_changed(self, _vm: &mut Vm) {}
+    /// Invalidates the traces that know the variable's flags, or its steady value.
+    pub(crate) fn variable_changed(self, vm: &mut Vm) {
+        Jit::invalidate(vm, self.variable_key(), |vm| {
+            format!("the variable `{}` changed", self.name(vm).to_text())
+        });
+    }
+
+    pub(crate) fn variable_key(self) -> u64 {
+        self.0.bits()
+    }
+
+    pub(crate) fn function_key(self) -> u64 {
+        self.0.bits() + 2
+    }
 }
 
 impl Vm {
@@ -164,7 +186,6 @@ impl Vm {
     fn mirror(&mut self, variable: Symbol, value: Value) -> Result<()> {
         if variable == sym::SYMBOLS_WITH_POS_ENABLED {
             self.symbols_with_pos_enabled = value.is_non_nil();
-            variable.variable_changed(self);
             return Ok(());
         }
         const LEAST_DEPTH: i64 = 100;
@@ -180,6 +201,9 @@ impl Vm {
             _ => return Err(self.wrong_type("integerp", value)),
         };
         self.stack.set_depth_limit(limit.max(LEAST_DEPTH));
+        if self.stack.depth_limit() <= self.stack.depth() + DEPTH_MARGIN {
+            Jit::invalidate_all(self, "`max-lisp-eval-depth` is nearly reached");
+        }
         Ok(())
     }
 }

@@ -1,6 +1,7 @@
 //! The state of one Lisp machine.
 
 use crate::bindings::Bindings;
+use crate::bytecode::{self, Saver, Traced};
 use crate::errors::Pending;
 use crate::eval::{Evaluator, SourcePositions};
 use crate::heap::Heap;
@@ -9,6 +10,7 @@ use hashbrown::HashMap;
 use std::any::{Any, TypeId};
 use std::io;
 use std::ops::Range;
+use tracer::Jit;
 use tracer::stack::Stack;
 
 #[repr(C)]
@@ -20,6 +22,10 @@ pub struct Vm {
     pub(crate) in_direct_call: bool,
     pub(crate) symbols_with_pos_enabled: bool,
     pub(crate) heap: Heap,
+    pub(crate) jit: Jit<Vm>,
+    pub(crate) traced: Traced,
+    /// By `bytecode::lap::Saved`. Whoever provides buffers fills these in.
+    pub savers: [Option<Saver>; 3],
     /// The part of the thread's stack that Rust code may recurse in.
     pub(crate) native_stack: Range<usize>,
     pub(crate) initial_obarray: Value,
@@ -60,6 +66,9 @@ impl Vm {
             in_direct_call: false,
             symbols_with_pos_enabled: false,
             heap: Heap::new(stress.filter(|&allocations| allocations > 0))?,
+            jit: bytecode::new_jit(),
+            traced: Traced::new(),
+            savers: [None; 3],
             native_stack,
             initial_obarray: NIL,
             site_symbols: Vec::new(),

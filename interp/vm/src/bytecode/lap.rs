@@ -44,6 +44,8 @@ pub enum Op {
     PopHandler,
     /// Pops a function, to be called when the extent ends.
     UnwindProtect,
+    /// Saves some editing state, to be restored when the extent ends.
+    Save(Saved),
 
     // Only the built-in compiler emits the rest.
     /// Pushes the running closure's lexical environment.
@@ -60,6 +62,33 @@ pub enum Op {
     EndCleanup,
     /// Jumps if the code has been made stale since it was compiled.
     GotoIfStale(Target),
+}
+
+impl Op {
+    /// Where it may go besides the next operation, unless it is a `Switch`.
+    pub fn target_mut(&mut self) -> Option<&mut Target> {
+        use Op::*;
+        match self {
+            Goto(target)
+            | GotoIfNil(target)
+            | GotoIfNotNil(target)
+            | GotoIfNilElsePop(target)
+            | GotoIfNotNilElsePop(target)
+            | PushCatch(target)
+            | PushConditionCase(target)
+            | PushCleanup(target)
+            | GotoIfStale(target) => Some(target),
+            _ => None,
+        }
+    }
+}
+
+/// What `Op::Save` saves: an index into `Vm::savers`.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub enum Saved {
+    Excursion,
+    Restriction,
+    CurrentBuffer,
 }
 
 /// A jump table.

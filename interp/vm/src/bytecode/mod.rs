@@ -1,3 +1,24 @@
-//! Emacs's bytecode: decoded, verified, translated to a private form, and run.
+//! Emacs's bytecode: decoded, verified, translated to a private register form, and run.
+//!
+//! An instruction's handler covers the common cases inline, over `tracer::Machine`. It gives up before it
+//! changes anything, and then the primitive of the same name does the whole job.
 
+mod calls;
+mod data;
+mod decode;
+mod extents;
+mod instruction;
+mod language;
 pub mod lap;
+mod layout;
+mod loops;
+mod numbers;
+pub(crate) mod routine;
+mod settings;
+mod translate;
+mod verify;
+
+pub use extents::Saver;
+pub(crate) use instruction::Traced;
+pub use routine::Routine;
+pub(crate) use settings::new_jit;

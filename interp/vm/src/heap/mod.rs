@@ -94,6 +94,15 @@ impl Pool {
         if index < FIXED.len() { FIXED[index].1 } else { CLASSES[(index - FIXED.len()) % CLASSES.len()] }
     }
 
+    /// Where in a `Heap` this pool's bump pointer is.
+    pub const fn cursor_offset(self) -> usize {
+        std::mem::offset_of!(Heap, runs) + self.0 as usize * size_of::<Run>()
+    }
+
+    pub fn at_cursor_offset(offset: usize) -> Pool {
+        Pool(((offset - Pool(0).cursor_offset()) / size_of::<Run>()) as u8)
+    }
+
     fn shape(self) -> Shape {
         match FIXED.get(self.0 as usize) {
             Some(&(shape, _)) => shape,
@@ -124,7 +133,7 @@ struct Supply {
 pub(crate) struct Heap {
     runs: [Run; POOLS],
     /// The side byte of `address` is at `address / GRANULE + side_bias`.
-    side_bias: usize,
+    pub side_bias: usize,
     pub base: usize,
     pub wants_collection: bool,
     supplies: [Supply; POOLS],
@@ -210,7 +219,7 @@ impl Heap {
         start as *mut u64
     }
 
-    /// Opens the next run of free cells.
+    /// Opens the next run of free cells, once the last is used up.
     #[inline(never)]
     pub fn refill(&mut self, pool: Pool) {
         let (index, size) = (pool.0 as usize, pool.cell_size());

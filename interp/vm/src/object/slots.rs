@@ -19,12 +19,19 @@ typed_value!(
 pub struct ObjectKind(i64);
 
 impl ObjectKind {
+    /// What the hidden slot holds.
+    pub(crate) const fn as_value(self) -> Value {
+        Value::fixnum(self.0)
+    }
+
     /// The buckets, and the number of symbols.
     pub const OBARRAY: ObjectKind = ObjectKind(0);
     /// The number of bits, and the `Bytes` that hold them, padded with zeros to whole words.
     pub const BOOL_VECTOR: ObjectKind = ObjectKind(1);
     /// The bare symbol, and its position.
     pub const SYMBOL_WITH_POS: ObjectKind = ObjectKind(2);
+    /// See `bytecode::Routine`. Lisp never sees one.
+    pub(crate) const ROUTINE: ObjectKind = ObjectKind(-1);
 }
 
 /// The slots of an object that Lisp can see.
@@ -106,6 +113,12 @@ impl Closure {
     pub const STACK_DEPTH: usize = 3;
     pub const DOCUMENTATION: usize = 4;
     pub const INTERACTIVE: usize = 5;
+
+    /// The hidden slot: a routine, or nil.
+    #[inline(always)]
+    pub(crate) fn link_slot(self) -> Slots {
+        Slots { len: 1, ..Slots::of(self.0, 0) }
+    }
 
     pub fn is_interpreted(self) -> bool {
         self.slots().get(Closure::BODY).is_list()

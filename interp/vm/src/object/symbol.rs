@@ -29,12 +29,19 @@ pub(crate) mod flag {
     pub const STEADY: i64 = 1 << 4;
     /// With any of these, a write is more than a store.
     pub const TRAPS_WRITES: i64 = ALIAS | WATCHED | CONSTANT | MIRRORED | STEADY;
+    /// With any of these, a read is more than a load.
+    pub const TRAPS_READS: i64 = ALIAS;
     pub const SPECIAL: i64 = 1 << 5;
     pub const INTERNED: i64 = 1 << 6;
     pub const IN_INITIAL_OBARRAY: i64 = 1 << 7;
     /// One step of the count of writes to a steady variable, and the count's bits.
     pub const WRITE: i64 = 1 << 8;
     pub const WRITES: i64 = 3 << 8;
+    /// One step of the count of redefinitions that cost traces. When it is full, traces load the function cell.
+    pub const REDEFINITION: i64 = 1 << 20;
+    pub const REDEFINITIONS: i64 = 3 << 20;
+    /// The variable's watchers are running.
+    pub const NOTIFYING: i64 = 1 << 22;
 }
 
 impl Symbol {

@@ -1,0 +1,311 @@
+//! The handlers for calls, and the general way to do what any other handler gave up on.
+
+use super::data::{allocate_slots, is_tagged, symbol_cell};
+use super::extents;
+use super::instruction::{Form, Instruction, Opcode, Operand, Special, apply_handler};
+use super::layout::*;
+use super::routine::{Routine, unpack_arity};
+use crate::{Closure, NIL, Object, Result, Subr, Symbol, Value, ValueVec, Vm, flag};
+use smallvec::SmallVec;
+use tracer::{FAILED, Helper, Language, Machine, Step};
+
+/// A call site that has seen this many callees stops guessing.
+const MAX_GUESSES: u32 = 4;
+/// The longest list that `apply` spreads in a trace.
+const MAX_SPREAD: usize = 8;
+
+type Words<M> = SmallVec<[<M as Machine<Vm>>::Word; 8]>;
+
+/// A helper that may run Lisp, from a function of a slice of values.
+macro_rules! helper {
+    ($name:literal, $body:expr) => {{
+        extern "C" fn run(vm: &mut Vm, args: tracer::Args) -> u64 {
+            let body: fn(&mut Vm, &[Value]) -> Result<Value> = $body;
+            let result = body(vm, Value::slice_of_words(&args));
+            result.map_or_else(|_| $crate::bytecode::calls::fail(vm), Value::bits)
+        }
+        Helper::new($name, run)
+    }};
+}
+pub(super) use helper;
+
+/// The frames of bytecode are popped by their own instructions, so the exit must know its end by now.
+#[inline(never)]
+pub fn fail(vm: &mut Vm) -> u64 {
+    vm.settle();
+    FAILED
+}
+
+/// Takes a function and its arguments.
+static FUNCALL: Helper<Vm> = helper!("funcall", |vm, args| match vm.spread_once(args)? {
+    Some(mut call) => {
+        while let Some(inner) = vm.spread_once(&call)? {
+            call = inner;
+        }
+        vm.funcall(call[0], &call[1..])
+    }
+    None => vm.funcall(args[0], &args[1..]),
+});
+
+/// Takes a primitive that declares its effects, and arguments that it accepts. A failure leaves no trace.
+static DIRECT: Helper<Vm> = Helper::new("primitive", call_directly);
+
+extern "C" fn call_directly(vm: &mut Vm, args: tracer::Args) -> u64 {
+    let args = Value::slice_of_words(&args);
+    if vm.heap.wants_collection && !vm.jit.is_recording() {
+        vm.safepoint();
+    }
+    vm.in_direct_call = true;
+    let result = (Subr(args[0]).primitive().function)(vm, &args[1..]);
+    vm.in_direct_call = false;
+    result.map_or(FAILED, Value::bits)
+}
+
+impl Vm {
+    fn special_of(&self, function: Value) -> Special {
+        self.indirect_function(function).as_subr().map_or(Special::None, |subr| self.traced.special(subr))
+    }
+
+    /// The call that a call of `funcall` or `apply` makes. From bytecode these two take no depth of their own.
+    #[inline(always)]
+    fn spread_once(&mut self, call: &[Value]) -> Result<Option<ValueVec>> {
+        let (leading, list) = match (self.special_of(call[0]), call) {
+            (Special::Funcall, [_, _, ..]) => (&call[1..], NIL),
+            (Special::Apply, [_, _, .., list]) => (&call[1..call.len() - 1], *list),
+            _ => return Ok(None),
+        };
+        let mut inner = ValueVec::default();
+        inner.extend(self, leading.iter().copied());
+        inner.extend_with_list(self, list).map(|()| Some(inner))
+    }
+
+    /// The calls that an instruction is in the middle of, outermost first, each with its function in front.
+    pub(crate) fn calls_at(&mut self, instruction: &Instruction, slots: &[u64]) -> Vec<Vec<Value>> {
+        if !matches!(instruction.opcode, Opcode::Call | Opcode::CallConstant) {
+            return Vec::new();
+        }
+        let value = |operand| match operand {
+            Operand::Slot(slot) => Value(slots[slot as usize]),
+            Operand::Constant(value) => value,
+        };
+        let (mut calls, pending) =
+            (vec![instruction.operands().into_iter().map(value).collect::<Vec<_>>()], self.pending);
+        while let Ok(Some(inner)) = self.spread_once(&calls[calls.len() - 1]) {
+            calls.push(inner.to_vec());
+        }
+        self.pending = pending;
+        calls
+    }
+}
+
+#[inline(always)]
+pub fn loop_back<M: Machine<Vm>>(m: &mut M, i: &Instruction) -> Step {
+    // Compiled code collects where it allocates.
+    if !M::RECORDING {
+        m.host().safepoint();
+    }
+    m.loop_back(i.target)
+}
+
+#[inline(always)]
+pub fn is_stale<M: Machine<Vm>>(m: &mut M) -> bool {
+    let routine = Routine(Object(Value(m.code().owner)));
+    m.assume(routine.key());
+    routine.code().is_none()
+}
+
+/// One step from a symbol to what is in its function cell.
+#[inline(always)]
+fn function_cell<M: Machine<Vm>>(m: &mut M, symbol: M::Word) -> M::Word {
+    if M::RECORDING && (m.is_constant(symbol) || m.misses() < MAX_GUESSES) {
+        let known = Symbol(Value(m.promote(symbol)));
+        if known.flags(m.host()) & flag::REDEFINITIONS != flag::REDEFINITIONS {
+            m.assume(known.function_key());
+            let definition = known.function(m.host());
+            return m.constant(definition.0);
+        }
+    }
+    let cell = symbol_cell(m, symbol);
+    m.load(SYMBOL_FUNCTION, cell, None)
+}
+
+/// Follows a symbol and one alias. What is still a symbol then takes the general way.
+#[inline(always)]
+fn definition<M: Machine<Vm>>(m: &mut M, function: M::Word) -> M::Word {
+    if !is_tagged(m, function, SYMBOL) {
+        return function;
+    }
+    let function = function_cell(m, function);
+    if is_tagged(m, function, SYMBOL) { function_cell(m, function) } else { function }
+}
+
+#[inline(always)]
+pub fn call<M: Machine<Vm>>(m: &mut M, i: &Instruction, constant: Option<Value>) -> Option<Step> {
+    let (function, args) = match constant {
+        Some(function) => (m.constant(function.0), m.slots(i.b, i.c.into())),
+        None => (m.get(i.b), m.slots(i.b + 1, usize::from(i.c) - 1)),
+    };
+    let callee = definition(m, function);
+    if is_tagged(m, callee, CLOSURE) { enter(m, callee, &args) } else { None }
+}
+
+/// Calls a closure that has code and takes these arguments.
+#[inline(always)]
+fn enter<M: Machine<Vm>>(m: &mut M, closure: M::Word, args: &[M::Word]) -> Option<Step> {
+    if M::RECORDING && Closure(Value(m.peek(closure))).routine().is_none() {
+        if m.is_constant(closure) {
+            m.assume(m.peek(closure));
+        }
+        return m.postpone("the callee is not compiled to bytecode yet").err().map(Err);
+    }
+    let link = m.load(CLOSURE_LINK, closure, None);
+    let (code, arity) = if M::RECORDING && (m.is_constant(link) || m.misses() < MAX_GUESSES) {
+        let routine = Routine(Object(Value(m.promote(link))));
+        m.assume(routine.key());
+        (m.constant(routine.code()?.address()), routine.packed_arity())
+    } else {
+        if !m.has_tag(link, OBJECT) {
+            return None;
+        }
+        let (code, arity) = (m.load(ROUTINE_CODE, link, None), m.load(ROUTINE_ARITY, link, None));
+        if m.is(code, 0) {
+            return None;
+        }
+        (code, Value(m.promote(arity)))
+    };
+    if !m.can_call() {
+        return None;
+    }
+    if !M::RECORDING {
+        m.host().safepoint();
+    }
+    m.pass(0, closure);
+    if arity == Value::fixnum(args.len() as i64) {
+        args.iter().enumerate().for_each(|(index, &arg)| m.pass(1 + index, arg));
+        return Some(m.call_code(code, 1 + args.len()));
+    }
+    let arity = unpack_arity(arity);
+    let (named, nil) = ((arity.required + arity.optional) as usize, m.constant(NIL.0));
+    if args.len() < arity.required as usize || args.len() > named && !arity.rest {
+        return None;
+    }
+    (0..named).for_each(|index| m.pass(1 + index, args.get(index).copied().unwrap_or(nil)));
+    if arity.rest {
+        let rest = list(m, args.get(named..).unwrap_or(&[]));
+        m.pass(1 + named, rest);
+    }
+    Some(m.call_code(code, 1 + named + usize::from(arity.rest)))
+}
+
+#[inline(always)]
+fn list<M: Machine<Vm>>(m: &mut M, items: &[M::Word]) -> M::Word {
+    let nil = m.constant(NIL.0);
+    items.iter().rev().fold(nil, |list, &item| m.allocate(NEW_CONS, &[item, list]))
+}
+
+/// Does the whole job of an instruction whose handler gave up.
+#[inline(always)]
+pub fn general<M: Machine<Vm>>(m: &mut M, i: &Instruction) -> Step {
+    let (mut words, form) = (Words::<M>::new(), i.opcode.form());
+    let primitive = m.host().traced.primitive(i.opcode);
+    let is_extent = primitive.is_nil() && matches!(form, Form::Nothing | Form::B);
+    if is_extent {
+        words.push(m.constant(Value::fixnum(i.opcode as i64).0));
+    }
+    if form != Form::Row {
+        words.push(m.constant(if primitive.is_nil() { i.constant.0 } else { primitive.0 }));
+    }
+    match form {
+        Form::Nothing | Form::Closure => {}
+        Form::B => words.push(m.get(i.b)),
+        Form::BC => words.extend([m.get(i.b), m.get(i.c)]),
+        Form::BConstant => words.extend([m.get(i.b), m.constant(i.constant.0)]),
+        Form::Three => words.extend([m.get(i.b), m.get(i.c), m.get(i.third())]),
+        Form::Row | Form::ConstantAndRow => words.extend_from_slice(&m.slots(i.b, i.c.into())),
+    }
+    if !is_extent && let Some(step) = call_primitive(m, i, &words, primitive.is_nil()) {
+        return step;
+    }
+    m.call_out(if is_extent { &extents::GENERAL } else { &FUNCALL }, &words)
+}
+
+/// Makes a call without a host frame, if it is of a primitive that needs none. `call` starts with the function.
+#[inline(always)]
+fn call_primitive<M: Machine<Vm>>(
+    m: &mut M,
+    i: &Instruction,
+    call: &[M::Word],
+    try_handler: bool,
+) -> Option<Step> {
+    let mut call = Words::<M>::from_slice(call);
+    let mut subr = known_primitive(m, call[0])?;
+    if let special @ (Special::Funcall | Special::Apply) = m.host().traced.special(subr) {
+        if call.len() < 2 + usize::from(special == Special::Apply) {
+            return None;
+        }
+        call.remove(0);
+        if special == Special::Apply {
+            spread(m, &mut call)?;
+        }
+        let callee = definition(m, call[0]);
+        if is_tagged(m, callee, CLOSURE) {
+            return enter(m, callee, &call[1..]);
+        }
+        subr = known_primitive(m, callee)?;
+    }
+    let (primitive, args) = (subr.primitive(), &call[1..]);
+    if !primitive.accepts(args.len()) {
+        return None;
+    }
+    if let Some(body) = super::loops::body_for(m, subr, args) {
+        return enter(m, body, args);
+    }
+    if M::RECORDING
+        && try_handler
+        && let Some(result) = open_code(m, subr, args)
+    {
+        return Some(Vm::resume(m, i, Some(result)));
+    }
+    call[0] = m.constant(Value::from(subr).0);
+    let result = m.call(&DIRECT, primitive.writes?, &call);
+    (!m.is(result, FAILED)).then(|| Vm::resume(m, i, Some(result)))
+}
+
+#[inline(always)]
+fn known_primitive<M: Machine<Vm>>(m: &mut M, function: M::Word) -> Option<Subr> {
+    let callee = definition(m, function);
+    let is_worth_guessing = m.is_constant(callee) || m.misses() < 3 * MAX_GUESSES;
+    (SUBR.matches(m.peek(callee)) && is_worth_guessing).then(|| Subr(Value(m.promote(callee))))
+}
+
+/// Replaces the last word with the elements of that list, if it is short and its length tends to repeat.
+#[inline(always)]
+fn spread<M: Machine<Vm>>(m: &mut M, call: &mut Words<M>) -> Option<()> {
+    let mut rest = call.pop()?;
+    let length = Value(m.peek(rest)).items().take(MAX_SPREAD + 1).count();
+    if length > MAX_SPREAD || m.misses() >= 3 * MAX_GUESSES {
+        return None;
+    }
+    for _ in 0..length {
+        m.has_tag(rest, CONS);
+        call.push(m.load(CAR, rest, None));
+        rest = m.load(CDR, rest, None);
+    }
+    m.is(rest, NIL.0).then_some(())
+}
+
+/// What the translator would have done, had it known the function.
+fn open_code<M: Machine<Vm>>(m: &mut M, subr: Subr, args: &[M::Word]) -> Option<M::Word> {
+    let traced = &m.host().traced;
+    let (coding, binary) = (traced.coding(subr, args.len()), traced.coding(subr, 2));
+    let is_small = (1..=MAX_INLINE_SLOTS).contains(&args.len());
+    match traced.special(subr) {
+        Special::List => Some(list(m, args)),
+        Special::Vector if is_small => Some(allocate_slots(m, VECTOR, args.len(), |_, index| args[index])),
+        Special::Record if is_small => Some(allocate_slots(m, RECORD, args.len(), |_, index| args[index])),
+        Special::Associative if args.len() > 2 => args[1..]
+            .iter()
+            .try_fold(args[0], |left, &right| apply_handler(m, binary?.opcode, &[left, right])),
+        _ => apply_handler(m, coding?.opcode, args),
+    }
+}

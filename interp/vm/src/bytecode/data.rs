@@ -1,0 +1,255 @@
+//! The handlers for conses, arrays, symbols and closures.
+
+use super::extents;
+use super::instruction::Instruction;
+use super::layout::*;
+use crate::{Closure, NIL, ObjectKind, T, Value, Vm, sym};
+use tracer::{Binary, Condition, Field, Machine, Step, Tag};
+
+/// Like `has_tag`, but a "no" is not guarded. What follows one must be right for any word.
+#[inline(always)]
+pub fn is_tagged<M: Machine<Vm>>(m: &mut M, word: M::Word, tag: &'static Tag) -> bool {
+    tag.matches(m.peek(word)) && m.has_tag(word, tag)
+}
+
+#[inline(always)]
+pub fn list_part<M: Machine<Vm>>(m: &mut M, list: M::Word, part: &'static Field) -> Option<M::Word> {
+    if is_tagged(m, list, CONS) {
+        Some(m.load(part, list, None))
+    } else {
+        m.is(list, NIL.0).then(|| m.constant(NIL.0))
+    }
+}
+
+#[inline(always)]
+pub fn safe_part<M: Machine<Vm>>(m: &mut M, object: M::Word, part: &'static Field) -> M::Word {
+    if m.has_tag(object, CONS) { m.load(part, object, None) } else { m.constant(NIL.0) }
+}
+
+#[inline(always)]
+pub fn set_part<M: Machine<Vm>>(
+    m: &mut M,
+    cons: M::Word,
+    part: &'static Field,
+    value: M::Word,
+) -> Option<M::Word> {
+    is_tagged(m, cons, CONS).then(|| m.store(part, cons, None, value)).map(|()| value)
+}
+
+/// For a short distance, which a trace unrolls unless it keeps changing.
+#[inline(always)]
+pub fn nthcdr<M: Machine<Vm>>(m: &mut M, count: M::Word, mut list: M::Word) -> Option<M::Word> {
+    const MAX_UNROLLED: usize = 8;
+    let steps = Value(m.peek(count)).as_natural().filter(|&steps| steps <= MAX_UNROLLED)?;
+    if !m.is_constant(count) && m.misses() >= 2 {
+        return None;
+    }
+    m.promote(count);
+    for _ in 0..steps {
+        list = list_part(m, list, CDR)?;
+    }
+    Some(list)
+}
+
+#[inline(always)]
+pub fn length<M: Machine<Vm>>(m: &mut M, sequence: M::Word) -> Option<M::Word> {
+    if is_tagged(m, sequence, VECTOR) {
+        return Some(m.load(VECTOR_LENGTH, sequence, None));
+    }
+    is_tagged(m, sequence, STRING).then(|| m.load(STRING_LENGTH, sequence, None))
+}
+
+#[inline(always)]
+fn is_index<M: Machine<Vm>>(m: &mut M, array: M::Word, length: &'static Field, index: M::Word) -> bool {
+    let length = m.load(length, array, None);
+    is_tagged(m, index, FIXNUM) && m.test(Condition::Below, index, length)
+}
+
+/// The field of an element of a vector or record, if the index is in range.
+#[inline(always)]
+fn element<M: Machine<Vm>>(
+    m: &mut M,
+    array: M::Word,
+    index: M::Word,
+    access: impl FnOnce(&mut M, &'static Field) -> M::Word,
+) -> Option<M::Word> {
+    if is_tagged(m, array, VECTOR) {
+        return is_index(m, array, VECTOR_LENGTH, index).then(|| access(m, VECTOR_ELEMENT));
+    }
+    (is_tagged(m, array, RECORD) && is_index(m, array, RECORD_LENGTH, index))
+        .then(|| access(m, RECORD_ELEMENT))
+}
+
+/// The data of a string whose characters are one byte each, and the offset of the one at `index`.
+#[inline(always)]
+fn string_byte<M: Machine<Vm>>(m: &mut M, string: M::Word, index: M::Word) -> Option<(M::Word, M::Word)> {
+    let (length, data) = (m.load(STRING_LENGTH, string, None), m.load(STRING_DATA, string, None));
+    let (characters, bytes) = (m.with(Binary::ShiftRight, length, 2), m.load(BYTES_LENGTH, data, None));
+    let is_there = m.test(Condition::Equal, characters, bytes) && is_index(m, string, STRING_LENGTH, index);
+    is_there.then(|| (data, m.with(Binary::ShiftRight, index, 2)))
+}
+
+/// The data of a bool-vector, and the offset and the mask of the bit at `index`.
+#[inline(always)]
+fn bit<M: Machine<Vm>>(m: &mut M, object: M::Word, index: M::Word) -> Option<[M::Word; 3]> {
+    if !is_tagged(m, object, OBJECT) {
+        return None;
+    }
+    let kind = m.load(OBJECT_KIND, object, None);
+    if !m.is(kind, ObjectKind::BOOL_VECTOR.as_value().0) || !is_index(m, object, BIT_COUNT, index) {
+        return None;
+    }
+    let (number, one) = (m.with(Binary::ShiftRight, index, 2), m.constant(1));
+    let place = m.with(Binary::And, number, 7);
+    Some([
+        m.load(BIT_DATA, object, None),
+        m.with(Binary::ShiftRight, number, 3),
+        m.binary(Binary::ShiftLeft, one, place),
+    ])
+}
+
+#[inline(always)]
+pub fn aref<M: Machine<Vm>>(m: &mut M, array: M::Word, index: M::Word) -> Option<M::Word> {
+    if let Some(value) = element(m, array, index, |m, field| m.load(field, array, Some(index))) {
+        return Some(value);
+    }
+    if is_tagged(m, array, STRING) {
+        let (data, offset) = string_byte(m, array, index)?;
+        let byte = m.load(STRING_BYTE, data, Some(offset));
+        return Some(m.with(Binary::ShiftLeft, byte, 2));
+    }
+    let [data, offset, mask] = bit(m, array, index)?;
+    let byte = m.load(BIT_BYTE, data, Some(offset));
+    let bit = m.binary(Binary::And, byte, mask);
+    let is_clear = m.is(bit, 0);
+    Some(m.constant(if is_clear { NIL.0 } else { T.0 }))
+}
+
+#[inline(always)]
+pub fn elt<M: Machine<Vm>>(m: &mut M, sequence: M::Word, index: M::Word) -> Option<M::Word> {
+    let word = m.peek(sequence);
+    if VECTOR.matches(word) || STRING.matches(word) { aref(m, sequence, index) } else { None }
+}
+
+#[inline(always)]
+pub fn aset<M: Machine<Vm>>(m: &mut M, array: M::Word, index: M::Word, value: M::Word) -> Option<M::Word> {
+    let store = |m: &mut M, field| {
+        m.store(field, array, Some(index), value);
+        value
+    };
+    if element(m, array, index, store).is_some() {
+        return Some(value);
+    }
+    if is_tagged(m, array, STRING) {
+        let ((data, offset), ascii_end) = (string_byte(m, array, index)?, m.constant(Value::fixnum(128).0));
+        if !is_tagged(m, value, FIXNUM) || !m.test(Condition::Below, value, ascii_end) {
+            return None;
+        }
+        let byte = m.with(Binary::ShiftRight, value, 2);
+        m.store(STRING_BYTE, data, Some(offset), byte);
+        return Some(value);
+    }
+    let [data, offset, mask] = bit(m, array, index)?;
+    let byte = m.load(BIT_BYTE, data, Some(offset));
+    let set = m.binary(Binary::Or, byte, mask);
+    let byte = if m.is(value, NIL.0) { m.binary(Binary::Xor, set, mask) } else { set };
+    m.store(BIT_BYTE, data, Some(offset), byte);
+    Some(value)
+}
+
+/// Whether `word` may be a symbol with position that stands for its symbol.
+#[inline(always)]
+fn may_stand_for_symbol<M: Machine<Vm>>(m: &mut M, word: M::Word) -> bool {
+    if M::RECORDING && m.is_constant(word) && !OBJECT.matches(m.peek(word)) {
+        return false;
+    }
+    // While the variable has never been set, a trace needs no test at all.
+    if M::RECORDING && extents::steady_value(m, sym::SYMBOLS_WITH_POS_ENABLED) == Some(NIL) {
+        return false;
+    }
+    m.has_tag(word, OBJECT)
+}
+
+#[inline(always)]
+pub fn symbolp<M: Machine<Vm>>(m: &mut M, object: M::Word) -> Option<bool> {
+    if m.has_tag(object, SYMBOL) { Some(true) } else { (!may_stand_for_symbol(m, object)).then_some(false) }
+}
+
+#[inline(always)]
+pub fn eq<M: Machine<Vm>>(m: &mut M, a: M::Word, b: M::Word) -> Option<bool> {
+    if m.test(Condition::Equal, a, b) {
+        return Some(true);
+    }
+    let is_fixnum = |word| M::RECORDING && m.is_constant(word) && FIXNUM.matches(m.peek(word));
+    (is_fixnum(a) || is_fixnum(b) || !may_stand_for_symbol(m, a) && !may_stand_for_symbol(m, b))
+        .then_some(false)
+}
+
+/// `eql` and `equal`, where one side is of a type that only identity makes equal.
+#[inline(always)]
+pub fn equal_atoms<M: Machine<Vm>>(m: &mut M, a: M::Word, b: M::Word) -> Option<bool> {
+    let (first, second) = if M::RECORDING && m.is_constant(b) { (b, a) } else { (a, b) };
+    if is_tagged(m, first, FIXNUM) || is_tagged(m, second, FIXNUM) {
+        return Some(m.test(Condition::Equal, a, b));
+    }
+    if is_tagged(m, first, SYMBOL) || is_tagged(m, second, SYMBOL) { eq(m, a, b) } else { None }
+}
+
+/// What the fields of a symbol are loaded from.
+#[inline(always)]
+pub fn symbol_cell<M: Machine<Vm>>(m: &mut M, symbol: M::Word) -> M::Word {
+    let base = m.host().heap.base;
+    m.with(Binary::Add, symbol, base as i64)
+}
+
+#[inline(always)]
+pub fn symbol_name<M: Machine<Vm>>(m: &mut M, symbol: M::Word) -> Option<M::Word> {
+    let cell = is_tagged(m, symbol, SYMBOL).then(|| symbol_cell(m, symbol))?;
+    Some(m.load(SYMBOL_NAME, cell, None))
+}
+
+#[inline(always)]
+pub fn record_type<M: Machine<Vm>>(m: &mut M, record: M::Word) -> Option<M::Word> {
+    let first = m.constant(0);
+    let name = is_tagged(m, record, RECORD).then(|| m.load(RECORD_ELEMENT, record, Some(first)))?;
+    is_tagged(m, name, SYMBOL).then_some(name)
+}
+
+#[inline(always)]
+pub fn captured<M: Machine<Vm>>(m: &mut M, i: &Instruction) -> Step {
+    let (closure, index) = (m.get(0), m.constant(i.c.into()));
+    let constants = m.load(CLOSURE_ENVIRONMENT, closure, None);
+    let value = m.load(CAPTURED, constants, Some(index));
+    i.store(m, value)
+}
+
+/// An object of `count` slots, at most `MAX_INLINE_SLOTS`.
+#[inline(always)]
+pub fn allocate_slots<M: Machine<Vm>>(
+    m: &mut M,
+    tag: &'static Tag,
+    count: usize,
+    mut slot: impl FnMut(&mut M, usize) -> M::Word,
+) -> M::Word {
+    let mut words = [m.constant(Value::fixnum(count as i64).0); 1 + MAX_INLINE_SLOTS];
+    (0..count).for_each(|index| words[1 + index] = slot(m, index));
+    m.allocate(new_slots(tag, count), &words[..1 + count])
+}
+
+#[inline(always)]
+pub fn make_slots<M: Machine<Vm>>(m: &mut M, i: &Instruction, tag: &'static Tag) -> Step {
+    let object = allocate_slots(m, tag, i.c.into(), |m, index| m.get(i.b + index as u16));
+    i.store(m, object)
+}
+
+#[inline(always)]
+pub fn make_closure<M: Machine<Vm>>(m: &mut M, i: &Instruction) -> Step {
+    let template = Closure(i.constant);
+    let closure =
+        allocate_slots(m, CLOSURE, 1 + template.slots().len(), |m, index| match index.checked_sub(1) {
+            None => m.constant(template.link_slot().get(0).0),
+            Some(Closure::ENVIRONMENT) => m.get(i.b),
+            Some(index) => m.constant(template.slots().get(index).0),
+        });
+    i.store(m, closure)
+}

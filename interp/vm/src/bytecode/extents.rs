@@ -1,0 +1,196 @@
+//! The handlers for special variables, and for what an exit must undo.
+
+use super::calls::helper;
+use super::data::{is_tagged, symbol_cell};
+use super::instruction::{Instruction, Opcode};
+use super::layout::*;
+use crate::bindings::Entry;
+use crate::{NIL, Result, Symbol, SymbolSlot, UNBOUND, Value, Vm, flag, sym};
+use tracer::{Binary, Condition, Field, Helper, Machine, Step};
+
+/// Saves and restores one kind of editing state.
+#[derive(Clone, Copy)]
+pub struct Saver {
+    pub save: fn(&mut Vm) -> Result<Value>,
+    pub restore: fn(&mut Vm, Value) -> Result<()>,
+}
+
+/// Whether the variable has any of the flags. The trace depends on the answer.
+#[inline(always)]
+fn has<M: Machine<Vm>>(m: &mut M, variable: Symbol, flags: i64) -> bool {
+    m.assume(variable.variable_key());
+    variable.has(m.host(), flags)
+}
+
+/// The value of a variable that a trace may take for a constant.
+#[inline(always)]
+pub fn steady_value<M: Machine<Vm>>(m: &mut M, variable: Symbol) -> Option<Value> {
+    (has(m, variable, flag::STEADY) && !has(m, variable, flag::TRAPS_READS))
+        .then(|| variable.read(m.host(), SymbolSlot::Value))
+}
+
+#[inline(always)]
+fn cell_of<M: Machine<Vm>>(m: &mut M, variable: Value) -> M::Word {
+    let symbol = m.constant(variable.0);
+    symbol_cell(m, symbol)
+}
+
+#[inline(always)]
+pub fn variable<M: Machine<Vm>>(m: &mut M, variable: Value) -> Option<M::Word> {
+    if has(m, Symbol(variable), flag::TRAPS_READS) {
+        return None;
+    }
+    let cell = cell_of(m, variable);
+    let value = match M::RECORDING.then(|| steady_value(m, Symbol(variable))).flatten() {
+        Some(value) => m.constant(value.0),
+        None => m.load(SYMBOL_VALUE, cell, None),
+    };
+    (!m.is(value, UNBOUND.0)).then_some(value)
+}
+
+#[inline(always)]
+pub fn set_variable<M: Machine<Vm>>(m: &mut M, i: &Instruction) -> Option<Step> {
+    if has(m, Symbol(i.constant), flag::TRAPS_WRITES) {
+        return None;
+    }
+    let (cell, value) = (cell_of(m, i.constant), m.get(i.b));
+    m.store(SYMBOL_VALUE, cell, None, value);
+    Some(m.advance())
+}
+
+#[inline(always)]
+fn machine<M: Machine<Vm>>(m: &mut M) -> M::Word {
+    let address = std::ptr::from_mut(m.host()) as u64;
+    m.constant(address)
+}
+
+#[inline(always)]
+fn push_entry<M: Machine<Vm>>(m: &mut M, key: Value, datum: M::Word) -> Option<()> {
+    let (vm, key) = (machine(m), m.constant(key.0));
+    let (top, limit) = (m.load(BINDINGS_TOP, vm, None), m.load(BINDINGS_LIMIT, vm, None));
+    if !m.test(Condition::Below, top, limit) {
+        return None;
+    }
+    m.store(ENTRY_KEY, top, None, key);
+    m.store(ENTRY_DATUM, top, None, datum);
+    let top = m.with(Binary::Add, top, size_of::<Entry>() as i64);
+    m.store(BINDINGS_TOP, vm, None, top);
+    Some(())
+}
+
+/// The machine, and the address of its last entry.
+#[inline(always)]
+fn last_entry<M: Machine<Vm>>(m: &mut M) -> (M::Word, M::Word) {
+    let vm = machine(m);
+    let top = m.load(BINDINGS_TOP, vm, None);
+    (vm, m.with(Binary::Subtract, top, size_of::<Entry>() as i64))
+}
+
+#[inline(always)]
+pub fn bind<M: Machine<Vm>>(m: &mut M, i: &Instruction) -> Option<Step> {
+    if has(m, Symbol(i.constant), flag::TRAPS_WRITES) {
+        return None;
+    }
+    let (cell, value) = (cell_of(m, i.constant), m.get(i.b));
+    let outer = m.load(SYMBOL_VALUE, cell, None);
+    push_entry(m, i.constant, outer)?;
+    m.store(SYMBOL_VALUE, cell, None, value);
+    Some(m.advance())
+}
+
+#[inline(always)]
+pub fn unbind<M: Machine<Vm>>(m: &mut M, i: &Instruction) -> Option<Step> {
+    let (vm, entry) = last_entry(m);
+    let key = m.load(ENTRY_KEY, entry, None);
+    if has(m, Symbol(i.constant), flag::TRAPS_WRITES) || !m.is(key, i.constant.0) {
+        return None;
+    }
+    let (cell, outer) = (cell_of(m, i.constant), m.load(ENTRY_DATUM, entry, None));
+    m.store(SYMBOL_VALUE, cell, None, outer);
+    m.store(BINDINGS_TOP, vm, None, entry);
+    Some(m.advance())
+}
+
+#[inline(always)]
+pub fn push_handler<M: Machine<Vm>>(m: &mut M, i: &Instruction) -> Option<Step> {
+    let datum = m.get(i.b);
+    push_entry(m, i.constant, datum).map(|()| m.advance())
+}
+
+#[inline(always)]
+pub fn pop_handler<M: Machine<Vm>>(m: &mut M) -> Step {
+    let (vm, entry) = last_entry(m);
+    m.store(BINDINGS_TOP, vm, None, entry);
+    m.advance()
+}
+
+/// Pops a handler during an exit. If the exit stops there, takes its payload; else jumps.
+#[inline(always)]
+pub fn land<M: Machine<Vm>>(m: &mut M, i: &Instruction) -> Step {
+    let (vm, entry) = last_entry(m);
+    let (target, payload) = (m.load(PENDING_TARGET, vm, None), m.load(PENDING_PAYLOAD, vm, None));
+    let stops_here = m.test(Condition::Equal, target, entry);
+    m.store(BINDINGS_TOP, vm, None, entry);
+    if stops_here { i.store(m, payload) } else { m.jump(i.target) }
+}
+
+#[inline(always)]
+pub fn read_pending<M: Machine<Vm>>(m: &mut M, i: &Instruction, field: &'static Field) -> Step {
+    let vm = machine(m);
+    let word = m.load(field, vm, None);
+    i.store(m, word)
+}
+
+#[inline(always)]
+pub fn set_pending<M: Machine<Vm>>(m: &mut M, i: &Instruction) -> Step {
+    let (vm, payload, target) = (machine(m), m.get(i.b), m.get(i.c));
+    m.store(PENDING_PAYLOAD, vm, None, payload);
+    m.store(PENDING_TARGET, vm, None, target);
+    m.advance()
+}
+
+/// Takes the function of an `unwind-protect`.
+#[inline(always)]
+pub fn protect<M: Machine<Vm>>(m: &mut M, i: &Instruction) -> Option<Step> {
+    let cleanup = m.get(i.b);
+    is_tagged(m, cleanup, CLOSURE).then(|| i.store(m, cleanup))
+}
+
+/// Takes an opcode as a fixnum, the instruction's constant, and its operand if it has one.
+pub static GENERAL: Helper<Vm> = helper!("extent", |vm, args| {
+    const fn is(opcode: Opcode) -> Value {
+        Value::fixnum(opcode as i64)
+    }
+    let (opcode, constant, operand) = (args[0], args[1], args.get(2).copied().unwrap_or(NIL));
+    let saver = |vm: &mut Vm| {
+        let index = constant.as_natural().unwrap_or(0);
+        vm.savers[index]
+            .ok_or_else(|| missing(vm, ["save-excursion", "save-restriction", "save-current-buffer"][index]))
+    };
+    match opcode {
+        _ if opcode == is(Opcode::VarRef) => return Symbol(constant).value(vm),
+        _ if opcode == is(Opcode::VarSet) => Symbol(constant).set(vm, operand)?,
+        _ if opcode == is(Opcode::VarBind) => vm.bind(Symbol(constant), operand)?,
+        _ if opcode == is(Opcode::Unbind) => vm.unbind()?,
+        _ if opcode == is(Opcode::PushHandler) => vm.push_extent([constant, operand])?,
+        _ if opcode == is(Opcode::Protect) => return Ok(as_cleanup_function(vm, operand)),
+        _ if opcode == is(Opcode::Save) => return (saver(vm)?.save)(vm),
+        _ if opcode == is(Opcode::Restore) => (saver(vm)?.restore)(vm, operand)?,
+        _ => return Err(vm.not_a_function(constant, NIL)),
+    }
+    Ok(NIL)
+});
+
+fn missing(vm: &mut Vm, name: &str) -> crate::Signal {
+    let name = vm.intern(name);
+    vm.not_a_function(name.into(), NIL)
+}
+
+/// Code that was compiled with dynamic binding gives a list of forms.
+fn as_cleanup_function(vm: &mut Vm, cleanup: Value) -> Value {
+    if !cleanup.is_list() || cleanup.car_safe() == sym::LAMBDA {
+        return cleanup;
+    }
+    let rest = vm.cons(NIL, cleanup);
+    vm.cons(sym::LAMBDA, rest)
+}

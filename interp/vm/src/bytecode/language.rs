@@ -1,0 +1,118 @@
+//! Emacs Lisp as the tracer sees it.
+
+use super::instruction::{self, Instruction, Operand, Outcome};
+use super::lap::{Arity, Position};
+use super::layout;
+use crate::heap::{GRANULE, OLD};
+use crate::{NIL, Vm};
+use tracer::stack::Stack;
+use tracer::{Barrier, CodeRef, Flow, Jit, Language, Machine, Step, Tag};
+
+pub struct CodeData {
+    pub name: String,
+    pub arity: Arity,
+    /// By instruction: the one that a non-local exit goes on with.
+    pub pads: Vec<u32>,
+    /// By instruction, or empty for code that has no source.
+    pub positions: Vec<Option<Position>>,
+}
+
+impl Language for Vm {
+    type Instruction = Instruction;
+    type CodeData = CodeData;
+
+    const TAGS: &'static [&'static Tag] = layout::TAGS;
+
+    #[inline(always)]
+    fn stack(&mut self) -> &mut Stack {
+        &mut self.stack
+    }
+
+    #[inline(always)]
+    fn jit(&mut self) -> &mut Jit<Vm> {
+        &mut self.jit
+    }
+
+    #[inline(always)]
+    fn step<M: Machine<Vm>>(m: &mut M, instruction: &Instruction) -> Step {
+        instruction::execute(m, instruction)
+    }
+
+    #[inline(always)]
+    fn resume<M: Machine<Vm>>(m: &mut M, instruction: &Instruction, result: Option<M::Word>) -> Step {
+        match (result, instruction.outcome) {
+            (Some(result), Outcome::Store) => instruction.store(m, result),
+            (Some(_), Outcome::Next) => m.advance(),
+            (Some(result), _) => {
+                let is_nil = m.is(result, NIL.0);
+                instruction.branch(m, !is_nil)
+            }
+            (None, _) => {
+                let pc = m.pc();
+                m.jump(m.code().data.pads[pc] as i32 - pc as i32)
+            }
+        }
+    }
+
+    fn flow(code: CodeRef<Vm>, pc: usize) -> Flow {
+        let instruction = code.instruction(pc);
+        let slots = instruction
+            .operands()
+            .into_iter()
+            .filter_map(|operand| if let Operand::Slot(slot) = operand { Some(slot) } else { None });
+        let (next, target) = (pc + 1, pc.wrapping_add_signed(instruction.target as isize));
+        Flow {
+            reads: slots.collect(),
+            writes: matches!(instruction.outcome, Outcome::Store | Outcome::StoreOrJump)
+                .then_some(instruction.a)
+                .into_iter()
+                .collect(),
+            successors: match instruction.outcome {
+                Outcome::Store | Outcome::Next => [next].into_iter().collect(),
+                Outcome::JumpIfNil | Outcome::JumpIfNonNil | Outcome::StoreOrJump => {
+                    [next, target].into_iter().collect()
+                }
+                Outcome::Jump | Outcome::LoopBack => [target].into_iter().collect(),
+                Outcome::Leave => Default::default(),
+            },
+            on_failure: instruction.opcode.can_fail().then(|| code.data.pads[pc] as usize),
+            loops_back: instruction.outcome == Outcome::LoopBack,
+        }
+    }
+
+    fn describe(&self, code: CodeRef<Vm>, pc: usize) -> String {
+        let name = &code.data.name;
+        match code.data.positions.iter().skip(pc).flatten().next() {
+            Some(position) => format!("{}:{} in {name}", self.source_file_name(position.file), position.line),
+            None => format!("{name}+{pc}"),
+        }
+    }
+
+    #[inline(never)]
+    fn refill(&mut self, cursor: u32, may_collect: bool) {
+        if may_collect {
+            self.safepoint();
+        }
+        self.heap.refill(layout::pool_at(cursor));
+    }
+
+    #[inline(always)]
+    fn barrier(&self) -> Option<Barrier> {
+        Some(Barrier {
+            bias: self.heap.side_bias,
+            shift: GRANULE.ilog2() as u8,
+            trigger: OLD,
+            exempt: layout::FIXNUM,
+        })
+    }
+
+    #[inline(always)]
+    fn note_store(&mut self, slot: usize) {
+        self.heap.note_store(slot);
+    }
+
+    #[inline(always)]
+    fn native_stack_is_full(&self) -> bool {
+        Vm::native_stack_is_full(self)
+    }
+}

@@ -1,0 +1,148 @@
+//! The loops of `mapcar` and its kin, as bytecode, so that a trace runs through them into the function.
+//!
+//! Each takes the arguments of its primitive, which does the job for other sequences and when Rust calls it.
+
+use super::data::is_tagged;
+use super::lap::{Arity, Function, Op, Target};
+use super::layout::{CONS, STRING, VECTOR};
+use crate::{Closure, NIL, Subr, Value, Vm};
+use tracer::Machine;
+
+/// What becomes of the function's values.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Mapping {
+    Discard,
+    Collect,
+    Splice,
+    Concatenate,
+}
+
+pub(super) const MAPPINGS: [(&str, Mapping); 4] = [
+    ("mapc", Mapping::Discard),
+    ("mapcar", Mapping::Collect),
+    ("mapcan", Mapping::Splice),
+    ("mapconcat", Mapping::Concatenate),
+];
+
+/// The closure that does this call of `subr`, if there is one.
+#[inline(always)]
+pub fn body_for<M: Machine<Vm>>(m: &mut M, subr: Subr, args: &[M::Word]) -> Option<M::Word> {
+    let super::instruction::Special::Map(mapping) = m.host().traced.special(subr) else { return None };
+    // Joining strings as they are is quicker without the loop.
+    let function = Value(m.peek(args[0]));
+    if mapping == Mapping::Concatenate && m.host().indirect_function(function).is_subr() {
+        return None;
+    }
+    let is_list = is_tagged(m, args[1], CONS) || m.is(args[1], NIL.0);
+    if !is_list && !is_tagged(m, args[1], VECTOR) && !is_tagged(m, args[1], STRING) {
+        return None;
+    }
+    let body = m.host().mapping_body(mapping, is_list)?;
+    Some(m.constant(Value::from(body).0))
+}
+
+impl Vm {
+    #[inline(never)]
+    fn mapping_body(&mut self, mapping: Mapping, is_list: bool) -> Option<Closure> {
+        if self.traced.bodies[mapping as usize][usize::from(is_list)].is_none() {
+            let routine = self.make_routine(assemble(mapping, is_list)?).ok()?;
+            let body = self.closure(&[NIL; 3]);
+            body.link_slot().set(self, 0, routine);
+            self.traced.bodies[mapping as usize][usize::from(is_list)] = Some(body);
+        }
+        self.traced.bodies[mapping as usize][usize::from(is_list)]
+    }
+}
+
+/// Writes operations with locals named by their place from the bottom of the stack.
+#[derive(Default)]
+struct Writer {
+    ops: Vec<Op>,
+    depth: u32,
+}
+
+impl Writer {
+    fn op(&mut self, op: Op, pops: u32, pushes: u32) -> &mut Writer {
+        self.ops.push(op);
+        self.depth = self.depth + pushes - pops;
+        self
+    }
+
+    fn constant(&mut self, value: Value) -> &mut Writer {
+        self.op(Op::Constant(value), 0, 1)
+    }
+
+    fn get(&mut self, local: u32) -> &mut Writer {
+        self.op(Op::StackRef(self.depth - 1 - local), 0, 1)
+    }
+
+    fn set(&mut self, local: u32) -> &mut Writer {
+        self.op(Op::StackSet(self.depth - 1 - local), 1, 0)
+    }
+
+    fn apply(&mut self, name: &str, count: u32) -> Option<&mut Writer> {
+        Some(self.op(Op::Primitive(Subr::named(name)?, count), count, 1))
+    }
+
+    /// Makes the top of the stack a local.
+    fn local(&mut self) -> u32 {
+        self.depth - 1
+    }
+}
+
+fn assemble(mapping: Mapping, is_list: bool) -> Option<Function> {
+    const UNKNOWN: Target = Target::MAX;
+    let arity = Arity { required: 2, optional: u32::from(mapping == Mapping::Concatenate), rest: false };
+    let (function, sequence, separator) = (0, 1, 2);
+    let mut w = Writer { depth: arity.required + arity.optional, ..Writer::default() };
+    // The length is taken first: it signals for an improper list, and bounds one that grows on the way.
+    let length = w.get(sequence).apply("length", 1)?.local();
+    let (index, rest) = (w.constant(Value::fixnum(0)).local(), w.get(sequence).local());
+    let head = w.constant(NIL).constant(NIL).apply("cons", 2)?.local();
+    let last = w.get(head).local();
+
+    let start = w.ops.len() as Target;
+    w.get(index).get(length).apply("<", 2)?.op(Op::GotoIfNil(UNKNOWN), 1, 0);
+    if is_list {
+        w.get(rest).apply("consp", 1)?.op(Op::GotoIfNil(UNKNOWN), 1, 0);
+        w.get(function).get(rest).apply("car", 1)?;
+    } else {
+        w.get(function).get(sequence).get(index).apply("aref", 2)?;
+    }
+    w.op(Op::Call(1), 2, 1);
+    if mapping != Mapping::Discard {
+        let cell = w.constant(NIL).apply("cons", 2)?.local();
+        w.get(last).get(cell).apply("setcdr", 2)?.set(last);
+    }
+    w.op(Op::Discard(1), 1, 0).get(index).apply("1+", 1)?.set(index);
+    if is_list {
+        w.get(rest).apply("cdr", 1)?.set(rest);
+    }
+    w.op(Op::Goto(start), 0, 0);
+    let end = w.ops.len() as Target;
+    w.ops
+        .iter_mut()
+        .filter(|op| matches!(op, Op::GotoIfNil(UNKNOWN)))
+        .for_each(|op| *op = Op::GotoIfNil(end));
+
+    match mapping {
+        Mapping::Discard => w.get(sequence),
+        Mapping::Collect => w.get(head).apply("cdr", 1)?,
+        Mapping::Splice => {
+            w.constant(Subr::named("nconc")?.into()).get(head).apply("cdr", 1)?.apply("apply", 2)?
+        }
+        Mapping::Concatenate => w
+            .constant(Subr::named("identity")?.into())
+            .get(head)
+            .apply("cdr", 1)?
+            .get(separator)
+            .apply("mapconcat", 3)?,
+    }
+    .op(Op::Return, 1, 0);
+    Some(Function {
+        name: MAPPINGS[mapping as usize].0.to_string(),
+        arity,
+        ops: w.ops,
+        ..Function::default()
+    })
+}

@@ -1,0 +1,177 @@
+//! Routines: the heap's handle on translated code, which closures link to.
+
+use super::lap::{Arity, Function};
+use super::{decode, translate};
+use crate::{Closure, NIL, Object, ObjectKind, Result, Signal, Value, Vm};
+use tracer::{CodeRef, FAILED, Jit};
+
+/// It keeps the code and its constants alive.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Routine(pub(super) Object);
+
+/// The code's address, which looks like a fixnum, or zero once the routine is stale.
+const CODE: usize = 0;
+const ARITY: usize = 1;
+/// How many of the first constants the code reads from its closure.
+const CAPTURED: usize = 2;
+
+const ARITY_BITS: u32 = 20;
+
+/// With only required parameters, this is their number.
+fn pack_arity(arity: Arity) -> Value {
+    Value::fixnum(
+        i64::from(arity.required)
+            | i64::from(arity.optional) << ARITY_BITS
+            | i64::from(arity.rest) << (2 * ARITY_BITS),
+    )
+}
+
+#[inline(always)]
+pub(super) fn unpack_arity(packed: Value) -> Arity {
+    let field = |index: u32| (packed.0 >> (2 + index * ARITY_BITS)) as u32 % (1 << ARITY_BITS);
+    Arity { required: field(0), optional: field(1), rest: field(2) != 0 }
+}
+
+impl From<Routine> for Value {
+    fn from(routine: Routine) -> Value {
+        routine.0.into()
+    }
+}
+
+impl Value {
+    #[inline(always)]
+    pub fn as_routine(self) -> Option<Routine> {
+        self.as_object_of(ObjectKind::ROUTINE).map(Routine)
+    }
+}
+
+impl Routine {
+    #[inline(always)]
+    pub(super) fn code(self) -> Option<CodeRef<Vm>> {
+        Some(self.0.slots().get(CODE).0).filter(|&address| address != 0).map(CodeRef::at)
+    }
+
+    #[inline(always)]
+    pub(super) fn packed_arity(self) -> Value {
+        self.0.slots().get(ARITY)
+    }
+
+    /// What a trace that calls the routine assumes.
+    pub(super) fn key(self) -> u64 {
+        Value::from(self).0
+    }
+
+    pub fn is_stale(self) -> bool {
+        self.code().is_none()
+    }
+
+    /// Unlinks the routine from every closure. Frames that are running it go on.
+    pub fn make_stale(self, vm: &mut Vm) {
+        let Some(code) = self.code() else { return };
+        self.0.slots().set(vm, CODE, Value::fixnum(0));
+        Jit::invalidate(vm, self.key(), |_| {
+            format!("something that `{}` was compiled for changed", code.data.name)
+        });
+    }
+}
+
+impl Closure {
+    /// The routine, unless there is none or it is stale.
+    #[inline(always)]
+    pub fn routine(self) -> Option<Routine> {
+        self.link_slot().get(0).as_object().map(Routine).filter(|routine| !routine.is_stale())
+    }
+
+    pub fn link(self, vm: &mut Vm, routine: Routine) {
+        self.link_slot().set(vm, 0, routine);
+        Jit::invalidate(vm, Value::from(self).0, |_| "a callee was compiled to bytecode".to_string());
+    }
+}
+
+impl Vm {
+    /// Verifies and translates a function. This is no safepoint.
+    pub fn make_routine(&mut self, function: Function) -> Result<Routine> {
+        let arity = function.arity;
+        let translation = translate::translate(self, function).map_err(|reason| self.malformed(reason))?;
+        let constants = self.vector(&translation.constants);
+        let routine =
+            self.object(ObjectKind::ROUTINE, &[NIL, pack_arity(arity), Value::fixnum(0), constants.into()]);
+        let parameters = 1 + arity.required + arity.optional + u32::from(arity.rest);
+        let code = self.jit.add_code(
+            translation.instructions,
+            parameters,
+            translation.frame_size,
+            Value::from(routine).0,
+            translation.data,
+        );
+        routine.slots().set(self, CODE, Value(code.address()));
+        Ok(Routine(routine))
+    }
+
+    fn malformed(&mut self, reason: &str) -> Signal {
+        self.error(format!("Invalid byte-code: {reason}"))
+    }
+
+    /// Runs a routine that is not stale as `closure`, in a frame that the caller has pushed.
+    #[inline]
+    pub fn run_routine(&mut self, routine: Routine, closure: Closure, args: &[Value]) -> Result<Value> {
+        let (code, arity) =
+            (routine.code().expect("the routine is not stale"), unpack_arity(routine.packed_arity()));
+        let named = (arity.required + arity.optional) as usize;
+        if args.len() < arity.required as usize || args.len() > named && !arity.rest {
+            return Err(self.wrong_count_for(closure, arity, args.len()));
+        }
+        let rest = self.list(args.get(named..).unwrap_or(&[]));
+        let parameter = |index: usize| match index.checked_sub(1) {
+            None => Value::from(closure).0,
+            Some(index) if index < named => args.get(index).unwrap_or(&NIL).0,
+            Some(_) => rest.0,
+        };
+        match tracer::run(self, code, (0..code.parameters as usize).map(parameter)) {
+            FAILED => Err(Signal(())),
+            word => Ok(Value(word)),
+        }
+    }
+
+    #[cold]
+    fn wrong_count_for(&mut self, closure: Closure, arity: Arity, count: usize) -> Signal {
+        let mut culprit = closure.into();
+        if closure.slots().get(Closure::ARGUMENTS).is_fixnum() {
+            culprit = self.cons(
+                Value::fixnum(arity.required.into()),
+                Value::fixnum((arity.required + arity.optional).into()),
+            );
+        }
+        self.wrong_argument_count(culprit, count)
+    }
+
+    /// Calls a byte-code function, in a frame that the caller has pushed.
+    #[inline]
+    pub(crate) fn call_byte_code(&mut self, closure: Closure, args: &[Value]) -> Result<Value> {
+        let routine = closure.routine().map_or_else(|| self.link_byte_code(closure, 0), Ok)?;
+        self.run_routine(routine, closure, args)
+    }
+
+    #[inline(never)]
+    fn link_byte_code(&mut self, closure: Closure, captured: usize) -> Result<Routine> {
+        let function = decode::decode(self, closure, captured).map_err(|reason| self.malformed(reason))?;
+        let routine = self.make_routine(function)?;
+        routine.0.slots().set(self, CAPTURED, Value::fixnum(captured as i64));
+        closure.link(self, routine);
+        Ok(routine)
+    }
+
+    /// Lets a copy of a byte-code prototype, whose first constants are its own, run the prototype's code.
+    pub fn share_code(&mut self, prototype: Value, copy: Closure, captured: usize) {
+        let Some(prototype) = prototype.as_closure().filter(|prototype| !prototype.is_interpreted()) else {
+            return;
+        };
+        let fits = |routine: &Routine| routine.0.slots().get(CAPTURED).as_natural() >= Some(captured);
+        // If that fails, the copy is translated by itself when it is called, and signals then.
+        if let Some(routine) =
+            prototype.routine().filter(fits).or_else(|| self.link_byte_code(prototype, captured).ok())
+        {
+            copy.link_slot().set(self, 0, routine);
+        }
+    }
+}

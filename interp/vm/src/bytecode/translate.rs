@@ -1,0 +1,605 @@
+//! Translates verified operations to the register form.
+//!
+//! A push of a constant or a local emits nothing: the translator remembers it, and the instruction that pops it
+//! names it directly. At a jump or its target every value is in its own slot. Each extent gets a *pad*: the
+//! instructions that undo it during a non-local exit, and then go on with the pad of the extent around it.
+
+use super::decode::Malformed;
+use super::instruction::{Instruction, Opcode, OpenCoding, Operand, Outcome, Special};
+use super::language::CodeData;
+use super::lap::{Function, Op, Position, Switch, Target};
+use super::layout::MAX_INLINE_SLOTS;
+use super::verify::{Extent, ExtentId, ExtentKind, Verified, verify};
+use crate::bindings::marker;
+use crate::{NIL, Subr, T, TableTest, Value, Vm};
+use tracer::Slot;
+
+/// A jump table with more keys is looked up, not compared key by key.
+const MAX_COMPARED_KEYS: usize = 8;
+/// Slots for each protection or saved state: what it keeps, and the exit that waits for it.
+const KEEPER_SLOTS: u32 = 3;
+
+pub(super) struct Translation {
+    pub instructions: Vec<Instruction>,
+    pub frame_size: usize,
+    pub data: CodeData,
+    pub constants: Vec<Value>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Label {
+    Op(Target),
+    Pad(ExtentId),
+    Local(usize),
+}
+
+struct Translator<'a> {
+    vm: &'a mut Vm,
+    verified: &'a Verified,
+    index: usize,
+    position: Option<Position>,
+    extent: ExtentId,
+    /// Where each value of Emacs's stack is now. The one at depth `d` has slot `d + 1` as its own.
+    stack: Vec<Operand>,
+    instructions: Vec<Instruction>,
+    extents: Vec<ExtentId>,
+    positions: Vec<Option<Position>>,
+    /// No instruction before this one may be changed, since a jump may pass it by.
+    last_label: usize,
+    starts: Vec<usize>,
+    pads: Vec<usize>,
+    locals: Vec<usize>,
+    jumps: Vec<(usize, Label)>,
+}
+
+pub(super) fn translate(vm: &mut Vm, function: Function) -> Result<Translation, Malformed> {
+    let verified = verify(&function)?;
+    let keepers = verified.extents.iter().map(|extent| extent.keepers + 1).max().unwrap_or(0);
+    // The closure, the stack with room for the operands of a look-up, and the keepers.
+    let frame_size = 1 + verified.max_depth as usize + 2 + (keepers * KEEPER_SLOTS) as usize;
+    if frame_size > Slot::MAX.into() {
+        return Err("the stack is too deep");
+    }
+    let mut translator = Translator {
+        vm,
+        verified: &verified,
+        index: 0,
+        position: None,
+        extent: 0,
+        stack: Vec::new(),
+        instructions: Vec::new(),
+        extents: Vec::new(),
+        positions: Vec::new(),
+        last_label: 0,
+        starts: vec![0; function.ops.len()],
+        pads: vec![0; verified.extents.len()],
+        locals: Vec::new(),
+        jumps: Vec::new(),
+    };
+    translator.body(&function);
+    translator.all_pads();
+    let Translator { mut instructions, extents, mut positions, starts, pads, locals, jumps, .. } = translator;
+    for (at, label) in jumps {
+        let target = match label {
+            Label::Op(op) => starts[op as usize],
+            Label::Pad(extent) => pads[extent],
+            Label::Local(local) => locals[local],
+        };
+        instructions[at].target = target as i32 - at as i32;
+    }
+    if function.positions.is_empty() {
+        positions = Vec::new();
+    }
+    let constants = instructions
+        .iter()
+        .map(|instruction| instruction.constant)
+        .filter(|&constant| !constant.is_fixnum())
+        .collect();
+    let pads = extents.into_iter().map(|extent| pads[extent] as u32).collect();
+    let frame_size = frame_size - if verified.extents.len() == 1 { KEEPER_SLOTS as usize } else { 0 };
+    Ok(Translation {
+        instructions,
+        frame_size,
+        data: CodeData { name: function.name, arity: function.arity, pads, positions },
+        constants,
+    })
+}
+
+fn own_slot(depth: usize) -> Slot {
+    depth as Slot + 1
+}
+
+fn plain(opcode: Opcode, outcome: Outcome) -> Instruction {
+    Instruction { constant: Value::fixnum(0), target: 0, a: 0, b: 0, c: 0, opcode, outcome }
+}
+
+fn jump_if(truth: bool) -> Outcome {
+    if truth { Outcome::JumpIfNonNil } else { Outcome::JumpIfNil }
+}
+
+impl Translator<'_> {
+    fn body(&mut self, function: &Function) {
+        let mut falls_through = false;
+        while let Some(&op) = function.ops.get(self.index) {
+            if let Some(state) = self.verified.states[self.index] {
+                if self.verified.is_target[self.index] || !falls_through {
+                    if falls_through {
+                        self.flush();
+                    }
+                    self.stack =
+                        (0..state.depth as usize).map(|depth| Operand::Slot(own_slot(depth))).collect();
+                    self.last_label = self.instructions.len();
+                }
+                self.starts[self.index] = self.instructions.len();
+                (self.extent, self.position) =
+                    (state.extent, function.positions.get(self.index).copied().flatten());
+                self.operation(function, op);
+                falls_through = !matches!(op, Op::Goto(_) | Op::Return);
+            }
+            self.index += 1;
+        }
+    }
+
+    fn operation(&mut self, function: &Function, op: Op) {
+        let store = |opcode| plain(opcode, Outcome::Store);
+        match op {
+            Op::Constant(value) => self.stack.push(Operand::Constant(value)),
+            Op::StackRef(offset) => self.stack.push(self.stack[self.stack.len() - 1 - offset as usize]),
+            Op::StackSet(offset) => self.stack_set(self.stack.len() - 1 - offset as usize),
+            Op::Discard(count) => self.stack.truncate(self.stack.len() - count as usize),
+            Op::DiscardUnder(count) => self.discard_under(count as usize),
+            Op::Captured(index) => self.produce(Instruction { c: index as Slot, ..store(Opcode::Captured) }),
+            Op::Environment => self.produce(store(Opcode::Environment)),
+            Op::MakeClosure(template) => {
+                let b = self.pop_slot();
+                self.produce(Instruction { b, constant: template.into(), ..store(Opcode::MakeClosure) });
+            }
+            Op::VarRef(variable) => {
+                self.produce(Instruction { constant: variable.into(), ..store(Opcode::VarRef) })
+            }
+            Op::VarSet(variable) => self.consume(Opcode::VarSet, variable.into()),
+            Op::VarBind(variable) => self.consume(Opcode::VarBind, variable.into()),
+            Op::Call(count) => match self.stack[self.stack.len() - 1 - count as usize] {
+                Operand::Constant(callee) => {
+                    let call = self.with_row(Opcode::CallConstant, count as usize, callee);
+                    self.stack.pop();
+                    self.produce(call);
+                }
+                Operand::Slot(_) => self.on_row(Opcode::Call, count as usize + 1, Value::fixnum(0)),
+            },
+            Op::Primitive(subr, count) => self.primitive(function, subr, count as usize),
+            Op::Missing(name, count) => {
+                self.stack.truncate(self.stack.len() - count as usize);
+                let constant = self.vm.intern(name).into();
+                self.produce(Instruction { constant, ..store(Opcode::Missing) });
+            }
+            Op::Goto(target) => {
+                self.flush();
+                self.goto(target);
+            }
+            Op::GotoIfNil(target) | Op::GotoIfNotNil(target) => {
+                let b = self.pop_slot();
+                self.branch(
+                    Instruction { b, ..plain(Opcode::Test, jump_if(matches!(op, Op::GotoIfNotNil(_)))) },
+                    target,
+                );
+            }
+            Op::GotoIfNilElsePop(target) | Op::GotoIfNotNilElsePop(target) => {
+                let (b, truth) = (own_slot(self.stack.len() - 1), matches!(op, Op::GotoIfNotNilElsePop(_)));
+                self.branch(Instruction { b, ..plain(Opcode::Test, jump_if(truth)) }, target);
+                self.stack.pop();
+            }
+            Op::GotoIfStale(target) => self.branch(plain(Opcode::IsStale, jump_if(true)), target),
+            Op::Switch(index) => self.switch(&function.switches[index as usize]),
+            Op::Return => {
+                let b = self.pop_slot();
+                while self.extent != 0 {
+                    self.close_extent();
+                }
+                self.emit(Instruction { b, ..plain(Opcode::Return, Outcome::Leave) });
+            }
+            Op::Unbind(count) => (0..count).for_each(|_| self.close_extent()),
+            Op::PopHandler => self.close_extent(),
+            Op::PushCatch(_) | Op::PushConditionCase(_) => {
+                self.consume(
+                    Opcode::PushHandler,
+                    if let Op::PushCatch(_) = op { marker::CATCH } else { marker::CONDITION_CASE },
+                );
+                self.flush();
+            }
+            Op::UnwindProtect => {
+                let (a, b) = (self.next_keeper(), self.pop_slot());
+                self.emit(Instruction { a, b, ..store(Opcode::Protect) });
+            }
+            Op::Save(saved) => self.emit(Instruction {
+                a: self.next_keeper(),
+                constant: Value::fixnum(saved as i64),
+                ..store(Opcode::Save)
+            }),
+            Op::PushCleanup(_) => self.flush(),
+            Op::EnterCleanup => self.stack.push(Operand::Constant(NIL)),
+            Op::EndCleanup => {
+                self.flush();
+                let (c, done) = (self.pop_slot(), self.new_local());
+                self.jump(Instruction { b: c, ..plain(Opcode::Test, jump_if(false)) }, done);
+                self.emit(Instruction { b: c - 1, c, ..plain(Opcode::SetPending, Outcome::Next) });
+                self.jump(plain(Opcode::Jump, Outcome::Jump), Label::Pad(self.extent));
+                self.place(done);
+            }
+        }
+    }
+
+    fn emit(&mut self, instruction: Instruction) {
+        self.instructions.push(instruction);
+        self.extents.push(self.extent);
+        self.positions.push(self.position);
+    }
+
+    /// Emits an instruction whose result is pushed.
+    fn produce(&mut self, instruction: Instruction) {
+        let a = own_slot(self.stack.len());
+        self.emit(Instruction { a, ..instruction });
+        self.stack.push(Operand::Slot(a));
+    }
+
+    fn consume(&mut self, opcode: Opcode, constant: Value) {
+        let b = self.pop_slot();
+        self.emit(Instruction { b, constant, ..plain(opcode, Outcome::Next) });
+    }
+
+    fn copy(&mut self, a: Slot, from: Operand) {
+        match from {
+            Operand::Slot(b) if a == b => {}
+            Operand::Slot(b) => self.emit(Instruction { a, b, ..plain(Opcode::Move, Outcome::Store) }),
+            Operand::Constant(constant) => {
+                self.emit(Instruction { a, constant, ..plain(Opcode::Constant, Outcome::Store) })
+            }
+        }
+    }
+
+    fn settle(&mut self, depth: usize) {
+        self.copy(own_slot(depth), self.stack[depth]);
+        self.stack[depth] = Operand::Slot(own_slot(depth));
+    }
+
+    fn flush(&mut self) {
+        (0..self.stack.len()).for_each(|depth| self.settle(depth));
+    }
+
+    /// A slot that holds the value at this depth.
+    fn slot_at(&mut self, depth: usize) -> Slot {
+        if let Operand::Slot(slot) = self.stack[depth] {
+            return slot;
+        }
+        self.settle(depth);
+        own_slot(depth)
+    }
+
+    fn pop_slot(&mut self) -> Slot {
+        let slot = self.slot_at(self.stack.len() - 1);
+        self.stack.pop();
+        slot
+    }
+
+    /// Copies the popped `value`, by letting the last instruction put it there if that made it.
+    fn put(&mut self, slot: Slot, value: Operand, popped_from: usize) {
+        let is_open =
+            self.instructions.len() > self.last_label && value == Operand::Slot(own_slot(popped_from));
+        match self.instructions.last_mut() {
+            Some(last)
+                if is_open && last.outcome == Outcome::Store && { last.a } == own_slot(popped_from) =>
+            {
+                last.a = slot
+            }
+            _ => self.copy(slot, value),
+        }
+    }
+
+    fn stack_set(&mut self, depth: usize) {
+        let (value, slot) = (self.stack.pop().expect("the stack is verified"), own_slot(depth));
+        if depth == self.stack.len() || value == Operand::Slot(slot) {
+            return;
+        }
+        let before = self.instructions.len();
+        for above in depth + 1..self.stack.len() {
+            if self.stack[above] == Operand::Slot(slot) {
+                self.settle(above);
+            }
+        }
+        if self.instructions.len() == before {
+            self.put(slot, value, self.stack.len())
+        } else {
+            self.copy(slot, value)
+        }
+        self.stack[depth] = Operand::Slot(slot);
+    }
+
+    fn discard_under(&mut self, count: usize) {
+        let mut value = self.stack.pop().expect("the stack is verified");
+        let (top, depth) = (self.stack.len(), self.stack.len() - count);
+        if matches!(value, Operand::Slot(slot) if slot > own_slot(depth)) {
+            self.put(own_slot(depth), value, top);
+            value = Operand::Slot(own_slot(depth));
+        }
+        self.stack.truncate(depth);
+        self.stack.push(value);
+    }
+
+    /// Pops `count` values, and returns an instruction that has them as its row.
+    fn with_row(&mut self, opcode: Opcode, count: usize, constant: Value) -> Instruction {
+        let first = self.stack.len() - count;
+        let b = if count == 1 {
+            self.slot_at(first)
+        } else {
+            (first..self.stack.len()).for_each(|depth| self.settle(depth));
+            own_slot(first)
+        };
+        self.stack.truncate(first);
+        Instruction { b, c: count as Slot, constant, ..plain(opcode, Outcome::Store) }
+    }
+
+    fn on_row(&mut self, opcode: Opcode, count: usize, constant: Value) {
+        let instruction = self.with_row(opcode, count, constant);
+        self.produce(instruction);
+    }
+
+    /// The instruction for a primitive of the values at these depths.
+    fn open_coded(&mut self, coding: OpenCoding, depths: &[usize]) -> Instruction {
+        let mut instruction =
+            Instruction { b: self.slot_at(depths[0]), ..plain(coding.opcode, Outcome::Store) };
+        match (depths.get(1).map(|&second| (second, self.stack[second])), coding.with_constant) {
+            (Some((_, Operand::Constant(constant))), Some(opcode)) => {
+                (instruction.opcode, instruction.constant) = (opcode, constant)
+            }
+            (Some((second, _)), _) => instruction.c = self.slot_at(second),
+            (None, _) => {}
+        }
+        if let Some(&third) = depths.get(2) {
+            instruction.constant = Value::fixnum(self.slot_at(third).into());
+        }
+        instruction
+    }
+
+    fn primitive(&mut self, function: &Function, subr: Subr, count: usize) {
+        let (first, traced) = (self.stack.len() - count, &self.vm.traced);
+        let is_small = (1..=MAX_INLINE_SLOTS).contains(&count);
+        match (traced.special(subr), traced.coding(subr, count), traced.coding(subr, 2)) {
+            (Special::Vector, ..) if is_small => self.on_row(Opcode::MakeVector, count, Value::fixnum(0)),
+            (Special::Record, ..) if is_small => self.on_row(Opcode::MakeRecord, count, Value::fixnum(0)),
+            (Special::List, ..) if count <= MAX_INLINE_SLOTS => {
+                self.stack.push(Operand::Constant(NIL));
+                for depth in (first..first + count).rev() {
+                    let cons = OpenCoding {
+                        name: "cons",
+                        arguments: 2,
+                        opcode: Opcode::Cons,
+                        with_constant: Some(Opcode::ConsConstant),
+                        is_test: false,
+                    };
+                    let instruction = self.open_coded(cons, &[depth, depth + 1]);
+                    self.stack.truncate(depth);
+                    self.produce(instruction);
+                }
+            }
+            (Special::Associative, _, Some(binary)) if count > 2 => {
+                // The running result must not overwrite a slot that a later operand is in.
+                for depth in first + 1..first + count {
+                    if self.stack[depth] == Operand::Slot(own_slot(first)) {
+                        self.settle(depth);
+                    }
+                }
+                for depth in first + 1..first + count {
+                    let instruction = self.open_coded(binary, &[first, depth]);
+                    self.emit(Instruction { a: own_slot(first), ..instruction });
+                    self.stack[first] = Operand::Slot(own_slot(first));
+                }
+                self.stack.truncate(first + 1);
+            }
+            (_, Some(coding), _) => {
+                let mut depths = [first, first + 1, first + 2];
+                let is_number = matches!(self.stack[first], Operand::Constant(value) if value.is_fixnum());
+                if is_number && matches!(coding.opcode, Opcode::Add | Opcode::Multiply | Opcode::Same) {
+                    depths.swap(0, 1);
+                }
+                let instruction = self.open_coded(coding, &depths[..count]);
+                self.stack.truncate(first);
+                if coding.is_test { self.test(function, instruction) } else { self.produce(instruction) }
+            }
+            _ => self.on_row(Opcode::CallConstant, count, subr.into()),
+        }
+    }
+
+    /// Emits a test as the jump that follows it, or else makes a value of it.
+    fn test(&mut self, function: &Function, test: Instruction) {
+        let next = function.ops.get(self.index + 1).filter(|_| !self.verified.is_target[self.index + 1]);
+        if let Some(&next @ (Op::GotoIfNil(target) | Op::GotoIfNotNil(target))) = next {
+            self.index += 1;
+            return self.branch(
+                Instruction { outcome: jump_if(matches!(next, Op::GotoIfNotNil(_))), ..test },
+                target,
+            );
+        }
+        let (result, if_true, done) = (own_slot(self.stack.len()), self.new_local(), self.new_local());
+        self.jump(Instruction { outcome: jump_if(true), ..test }, if_true);
+        self.copy(result, Operand::Constant(NIL));
+        self.jump(plain(Opcode::Jump, Outcome::Jump), done);
+        self.place(if_true);
+        self.copy(result, Operand::Constant(T));
+        self.place(done);
+        self.stack.push(Operand::Slot(result));
+    }
+
+    fn new_local(&mut self) -> Label {
+        self.locals.push(0);
+        Label::Local(self.locals.len() - 1)
+    }
+
+    fn place(&mut self, label: Label) {
+        self.last_label = self.instructions.len();
+        match label {
+            Label::Local(local) => self.locals[local] = self.last_label,
+            Label::Pad(extent) => self.pads[extent] = self.last_label,
+            Label::Op(op) => self.starts[op as usize] = self.last_label,
+        }
+    }
+
+    fn jump(&mut self, instruction: Instruction, label: Label) {
+        self.jumps.push((self.instructions.len(), label));
+        self.emit(instruction);
+    }
+
+    fn goto(&mut self, target: Target) {
+        let is_backward = target as usize <= self.index;
+        self.jump(
+            if is_backward {
+                plain(Opcode::LoopBack, Outcome::LoopBack)
+            } else {
+                plain(Opcode::Jump, Outcome::Jump)
+            },
+            Label::Op(target),
+        );
+    }
+
+    fn branch(&mut self, test: Instruction, target: Target) {
+        self.flush();
+        if target as usize > self.index {
+            return self.jump(test, Label::Op(target));
+        }
+        let otherwise = self.new_local();
+        self.jump(Instruction { outcome: jump_if(test.outcome == Outcome::JumpIfNil), ..test }, otherwise);
+        self.goto(target);
+        self.place(otherwise);
+    }
+
+    fn switch(&mut self, switch: &Switch) {
+        let table = switch.table.as_hash_table().expect("a jump table is a hash table");
+        let target_of = |number: Value| {
+            switch
+                .targets
+                .iter()
+                .find(|&&(other, _)| number == Value::fixnum(other))
+                .map(|&(_, target)| target)
+        };
+        let has_atoms = || table.entries().all(|(key, _)| key.is_fixnum() || key.is_symbol());
+        if table.count() <= MAX_COMPARED_KEYS
+            && (table.test() == TableTest::Eq
+                || matches!(table.test(), TableTest::Eql | TableTest::Equal) && has_atoms())
+        {
+            let b = self.pop_slot();
+            for (constant, target) in
+                table.entries().filter_map(|(key, number)| Some((key, target_of(number)?)))
+            {
+                self.branch(Instruction { b, constant, ..plain(Opcode::EqConstant, jump_if(true)) }, target);
+            }
+            return;
+        }
+        let mut targets = switch.targets.clone();
+        targets.sort_unstable();
+        targets.dedup();
+        self.stack.extend([Operand::Constant(switch.table), Operand::Constant(Value::fixnum(-1))]);
+        self.on_row(Opcode::CallConstant, 3, Subr::named("gethash").map_or(NIL, Value::from));
+        let (number, miss) = (self.pop_slot(), self.new_local());
+        self.flush();
+        self.jump(Instruction { b: number, ..plain(Opcode::IsBelow, jump_if(true)) }, miss);
+        self.search(number, &targets);
+        self.place(miss);
+    }
+
+    /// Jumps to the target whose number is in `slot`, by halving.
+    fn search(&mut self, slot: Slot, targets: &[(i64, Target)]) {
+        match targets {
+            [] => {}
+            &[(_, only)] => self.goto(only),
+            _ => {
+                let ((lower, upper), in_lower) = (targets.split_at(targets.len() / 2), self.new_local());
+                self.jump(
+                    Instruction {
+                        b: slot,
+                        constant: Value::fixnum(upper[0].0),
+                        ..plain(Opcode::IsBelow, jump_if(true))
+                    },
+                    in_lower,
+                );
+                self.search(slot, upper);
+                self.place(in_lower);
+                self.search(slot, lower);
+            }
+        }
+    }
+
+    fn keeper(&self, extent: Extent) -> Slot {
+        own_slot((self.verified.max_depth + 2 + extent.keepers * KEEPER_SLOTS) as usize)
+    }
+
+    /// The slot of the extent that the current operation opens.
+    fn next_keeper(&self) -> Slot {
+        self.keeper(
+            self.verified.extents[self.verified.states[self.index + 1].expect("the code is verified").extent],
+        )
+    }
+
+    /// Undoes the current extent. If that fails, the exit starts from the extent around it.
+    fn close_extent(&mut self) {
+        let extent = self.verified.extents[self.extent];
+        let (b, next) = (self.keeper(extent), |opcode| plain(opcode, Outcome::Next));
+        self.extent = extent.outer;
+        match extent.kind {
+            ExtentKind::Binding(variable) => {
+                self.emit(Instruction { constant: variable.into(), ..next(Opcode::Unbind) })
+            }
+            ExtentKind::Protection => self.emit(Instruction { b, c: 1, ..next(Opcode::Call) }),
+            ExtentKind::Saved(saved) => {
+                self.emit(Instruction { b, constant: Value::fixnum(saved as i64), ..next(Opcode::Restore) })
+            }
+            ExtentKind::Handler(..) => self.emit(next(Opcode::PopHandler)),
+            ExtentKind::Cleanup(..) | ExtentKind::Function => {}
+        }
+    }
+
+    fn hold_pending_exit(&mut self, first: Slot) {
+        self.emit(Instruction { a: first, ..plain(Opcode::PendingPayload, Outcome::Store) });
+        self.emit(Instruction { a: first + 1, ..plain(Opcode::PendingTarget, Outcome::Store) });
+    }
+
+    fn all_pads(&mut self) {
+        self.position = None;
+        for (id, &extent) in self.verified.extents.iter().enumerate().rev() {
+            self.place(Label::Pad(id));
+            self.extent = id;
+            let outer = Label::Pad(extent.outer);
+            let next = match extent.kind {
+                ExtentKind::Function => return self.emit(plain(Opcode::Unwind, Outcome::Leave)),
+                ExtentKind::Binding(_) => {
+                    self.close_extent();
+                    outer
+                }
+                ExtentKind::Protection | ExtentKind::Saved(_) => {
+                    let held = self.keeper(extent) + 1;
+                    self.hold_pending_exit(held);
+                    self.close_extent();
+                    self.emit(Instruction {
+                        b: held,
+                        c: held + 1,
+                        ..plain(Opcode::SetPending, Outcome::Next)
+                    });
+                    outer
+                }
+                ExtentKind::Handler(target, depth) => {
+                    self.jump(
+                        Instruction {
+                            a: own_slot(depth as usize),
+                            ..plain(Opcode::Land, Outcome::StoreOrJump)
+                        },
+                        outer,
+                    );
+                    Label::Op(target)
+                }
+                ExtentKind::Cleanup(target, depth) => {
+                    self.hold_pending_exit(own_slot(depth as usize));
+                    Label::Op(target)
+                }
+            };
+            self.jump(plain(Opcode::Jump, Outcome::Jump), next);
+        }
+    }
+}
