@@ -1,6 +1,13 @@
 //! Calling a function from Rust.
 
-use crate::{Kind, MaxArgs, NIL, Result, Signal, Value, ValueVec, Vm, sym};
+use crate::{Kind, MaxArgs, NIL, Result, Signal, Symbol, Value, ValueVec, Vm, sym};
+
+impl Symbol {
+    /// This symbol, and those that its function cell leads through.
+    pub(crate) fn function_aliases(self, vm: &Vm) -> impl Iterator<Item = Symbol> {
+        std::iter::successors(Some(self), |name| name.function(vm).non_nil()?.as_symbol())
+    }
+}
 
 impl Vm {
     /// The end of a chain of function cells: nil if one is void. `fset` keeps the chains free of cycles.
@@ -39,7 +46,9 @@ impl Vm {
                 Err(self.wrong_argument_count(definition, args.len()))
             }
             Kind::Subr(_) => Err(self.invalid_function(definition)),
-            Kind::Closure(closure) if closure.is_interpreted() => self.call_interpreted(closure, args),
+            Kind::Closure(closure) if closure.is_interpreted() => {
+                self.call_interpreted(function, closure, args)
+            }
             Kind::Closure(closure) => self.call_byte_code(closure, args),
             Kind::Cons(list) if self.eq(list.car(), sym::LAMBDA.into()) => {
                 self.call_lambda_list(definition, args)

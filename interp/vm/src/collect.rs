@@ -46,6 +46,10 @@ impl Vm {
         self.jit.for_each_root(&self.stack, full, |word| marker.mark_ambiguous(word));
         mark_native_stack(&mut marker, self.native_stack.end);
         marker.trace();
+        while self.compiler.mark(&mut marker) {
+            marker.trace();
+        }
+        self.compiler.purge(&marker);
         self.source_positions.purge(marker.heap, full);
         marker.finish();
         if full {

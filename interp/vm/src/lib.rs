@@ -14,6 +14,7 @@ mod bindings;
 pub mod bytecode;
 mod call;
 mod collect;
+mod compiler;
 mod convert;
 mod equality;
 mod errors;

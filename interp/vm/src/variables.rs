@@ -128,11 +128,13 @@ impl Symbol {
     }
 
     pub fn set_special(self, vm: &mut Vm, special: bool) {
+        vm.specialness_changes(self, special);
         self.set_flags(vm, flag::SPECIAL, special);
     }
 
     /// Stores into the function cell, with no checks. Nil makes it void.
     pub fn set_function(self, vm: &mut Vm, function: Value) {
+        vm.source_function_changes(self, function);
         self.write(vm, SymbolSlot::Function, function);
         if Jit::invalidate(vm, self.function_key(), |vm| {
             format!("`{}` was redefined", self.name(vm).to_text())

@@ -36,6 +36,7 @@ pub struct Vm {
     pub(crate) empty_vector: Value,
     pub(crate) string_places: crate::StringPlaces,
     pub(crate) evaluator: Evaluator,
+    pub(crate) compiler: crate::compiler::Compiler,
     pub(crate) source_positions: SourcePositions,
     extensions: HashMap<TypeId, Box<dyn Any>>,
 }
@@ -77,6 +78,7 @@ impl Vm {
             empty_vector: NIL,
             string_places: Default::default(),
             evaluator: Evaluator::default(),
+            compiler: Default::default(),
             source_positions: SourcePositions::default(),
             extensions: HashMap::new(),
         });

@@ -1,7 +1,7 @@
 //! Which variables of its surroundings an expanded function body uses.
 
 use super::closure::Lambda;
-use crate::{Result, Value, Vm, sym};
+use crate::{Result, Symbol, Value, Vm, sym};
 
 /// These values are not roots: use them before the next safepoint.
 #[derive(Default)]
@@ -9,6 +9,8 @@ pub(crate) struct Usage {
     free: Vec<Value>,
     /// The variables that some `let` binds, to which an outer `(defvar SYMBOL)` matters.
     let_bound: Vec<Value>,
+    /// The variables that some `setq` names, free or not.
+    assigned: Vec<Value>,
     in_scope: Vec<Value>,
 }
 
@@ -34,6 +36,10 @@ impl Usage {
             }
         }
         kept
+    }
+
+    pub fn may_assign(&self, variable: Symbol) -> bool {
+        self.assigned.contains(&variable.into())
     }
 
     fn forms(&mut self, vm: &mut Vm, forms: Value) -> Result<()> {
@@ -69,6 +75,10 @@ impl Usage {
             Some(sym::QUOTE) => Ok(()),
             Some(sym::FUNCTION) => self.function(vm, first),
             Some(head @ (sym::LET | sym::LET_STAR)) => self.let_form(vm, first, rest, head == sym::LET_STAR),
+            Some(sym::SETQ) => {
+                self.assigned.extend(list.cdr().items().step_by(2).map(Value::without_position));
+                self.forms(vm, list.cdr())
+            }
             Some(sym::COND) => list.cdr().items().try_for_each(|clause| self.forms(vm, clause)),
             Some(sym::DEFVAR | sym::DEFCONST) => self.forms(vm, rest),
             Some(sym::CONDITION_CASE) => {

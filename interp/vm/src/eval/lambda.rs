@@ -4,7 +4,17 @@ use crate::{Closure, NIL, Result, Value, Vm, sym};
 
 impl Vm {
     /// Calls an interpreted closure, in a frame that the caller has pushed.
-    pub(crate) fn call_interpreted(&mut self, closure: Closure, args: &[Value]) -> Result<Value> {
+    pub(crate) fn call_interpreted(
+        &mut self,
+        name: Value,
+        closure: Closure,
+        args: &[Value],
+    ) -> Result<Value> {
+        if let Some(routine) =
+            closure.routine().map_or_else(|| self.warm_up(name, closure), |routine| Ok(Some(routine)))?
+        {
+            return self.run_routine(routine, closure, args);
+        }
         let [parameters, body, environment] =
             [Closure::ARGUMENTS, Closure::BODY, Closure::ENVIRONMENT].map(|slot| closure.slots().get(slot));
         self.walk_function(closure.into(), parameters, body, environment, args)

@@ -15,7 +15,11 @@ impl Vm {
         if definition != head {
             definition = self.autoload(definition, head, sym::MACRO.into())?;
         }
-        Ok((definition.car_safe() == sym::MACRO).then(|| definition.cdr_safe()))
+        let Some(name) = self.as_symbol(head).filter(|_| definition.car_safe() == sym::MACRO) else {
+            return Ok(None);
+        };
+        self.note_macro_use(name);
+        Ok(Some(definition.cdr_safe()))
     }
 
     /// Lisp's `macroexpand-1`.
@@ -149,8 +153,8 @@ impl Expansion {
 /// What the compiler macro of `head` makes of `form`, unless it declines or fails.
 fn apply_compiler_macro(vm: &mut Vm, head: Symbol, form: Value) -> Result<Option<Value>> {
     let property = sym!(vm, "compiler-macro");
-    let mut aliases = std::iter::successors(Some(head), |name| name.function(vm).non_nil()?.as_symbol());
-    let Some(handler) = aliases.find_map(|name| name.get(vm, property).non_nil()) else { return Ok(None) };
+    let handler = head.function_aliases(vm).find_map(|name| name.get(vm, property).non_nil());
+    let Some(handler) = handler else { return Ok(None) };
     let args = vm.cons(form, form.cdr_safe());
     let rewritten = vm.handling(sym::ERROR, |vm| vm.apply_to_list(handler, args))?;
     Ok(rewritten.ok().filter(|&rewritten| rewritten != form).map(|rewritten| vm.in_place_of(form, rewritten)))

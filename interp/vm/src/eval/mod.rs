@@ -20,11 +20,13 @@ pub(crate) struct Evaluator {
     private_cells: Vec<Value>,
     /// Where the innermost call's cells start in `private_cells`.
     activation: usize,
+    /// How many iterations of any loop have been walked.
+    iterations: u64,
 }
 
 impl Default for Evaluator {
     fn default() -> Evaluator {
-        Evaluator { environment: NIL, private_cells: Vec::new(), activation: 0 }
+        Evaluator { environment: NIL, private_cells: Vec::new(), activation: 0, iterations: 0 }
     }
 }
 
@@ -35,6 +37,10 @@ impl Evaluator {
         {
             *private = NIL;
         }
+    }
+
+    pub fn is_private(&self, cell: Value) -> bool {
+        self.private_cells[self.activation..].contains(&cell)
     }
 
     fn share_all(&mut self) {

@@ -64,10 +64,21 @@ fn or(vm: &mut Vm, forms: Value) -> Result<Value> {
     forms.items().try_fold(NIL, |value, form| if value.is_nil() { vm.eval(form) } else { Ok(value) })
 }
 
+/// A loop is compiled after this many iterations. Those of the loops inside it count too.
+const WARM_ITERATIONS: u64 = 16;
+
 #[primitive("while", special(1))]
 fn while_form(vm: &mut Vm, forms: Value) -> Result<()> {
+    let mut cold_since = vm.evaluator.iterations;
     while vm.eval(forms.car_safe())?.is_non_nil() {
         vm.progn(forms.cdr_safe())?;
+        vm.evaluator.iterations += 1;
+        if vm.evaluator.iterations - cold_since >= WARM_ITERATIONS {
+            if vm.finish_loop_compiled(forms)? {
+                break;
+            }
+            cold_since = vm.evaluator.iterations;
+        }
     }
     Ok(())
 }

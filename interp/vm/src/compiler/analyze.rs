@@ -1,0 +1,508 @@
+//! From source to a tree. It follows the evaluator step for step, and declines whatever would be an error there.
+
+use super::assumptions::Assumption;
+use super::tree::{Entry, Form, Handler, Local, Node, Outer, Place, Shape, Unit, Variable};
+use super::{Binding, Subject};
+use crate::bytecode::lap::{Arity, Position};
+use crate::eval::closure::Lambda;
+use crate::{Kind, MaxArgs, NIL, Signal, Subr, Symbol, T, Value, ValueVec, Vm, sym};
+
+/// Primitives on plain data, which are called without a look at their function cells.
+const OPEN_CODED: &[&str] = &[
+    "car",
+    "cdr",
+    "car-safe",
+    "cdr-safe",
+    "cons",
+    "list",
+    "setcar",
+    "setcdr",
+    "nth",
+    "nthcdr",
+    "elt",
+    "length",
+    "memq",
+    "member",
+    "assq",
+    "nreverse",
+    "nconc",
+    "aref",
+    "aset",
+    "vector",
+    "record",
+    "get",
+    "concat",
+    "substring",
+    "string-equal",
+    "string-lessp",
+    "eq",
+    "eql",
+    "equal",
+    "atom",
+    "consp",
+    "listp",
+    "symbolp",
+    "stringp",
+    "numberp",
+    "integerp",
+    "floatp",
+    "vectorp",
+    "+",
+    "-",
+    "*",
+    "/",
+    "%",
+    "1+",
+    "1-",
+    "=",
+    "/=",
+    "<",
+    "<=",
+    ">",
+    ">=",
+    "min",
+    "max",
+    "mod",
+    "abs",
+    "float",
+    "sqrt",
+    "logand",
+    "logior",
+    "logxor",
+    "lognot",
+    "ash",
+];
+
+/// Deeper source than this is left to the evaluator, which has its own limit.
+const DEEPEST: usize = 1000;
+
+pub enum Failure {
+    Declined,
+    Exit(Signal),
+}
+
+impl From<Signal> for Failure {
+    fn from(signal: Signal) -> Failure {
+        Failure::Exit(signal)
+    }
+}
+
+type Result<T> = std::result::Result<T, Failure>;
+
+fn require(condition: bool) -> Result<()> {
+    if condition { Ok(()) } else { Err(Failure::Declined) }
+}
+
+fn symbol(value: Value) -> Result<Symbol> {
+    value.as_symbol().ok_or(Failure::Declined)
+}
+
+/// Keep it on the native stack: `roots` holds the values in the tree alive while macros run.
+#[derive(Default)]
+pub struct Analysis {
+    pub assumptions: Vec<Assumption>,
+    roots: ValueVec,
+    variables: Vec<Variable>,
+    /// The environment, innermost last.
+    scope: Vec<Entry>,
+    /// How many entries of `scope` come from outside.
+    outer_entries: usize,
+    position: Option<Position>,
+    depth: usize,
+}
+
+impl Analysis {
+    pub fn unit(&mut self, vm: &mut Vm, subject: &Subject) -> Result<Unit> {
+        for (index, binding) in subject.environment.iter().enumerate().rev() {
+            match *binding {
+                Binding::Special(name) => self.scope.push(Entry::Special(name)),
+                Binding::Cell { name, private } => {
+                    _ = self.add_variable(name, Some(Outer { index, private }))
+                }
+            }
+        }
+        self.outer_entries = self.scope.len();
+        self.position = vm.source_position(subject.forms);
+        let forms = self.elements(vm, subject.forms)?;
+        let shape = match subject.parameters {
+            Some(parameters) => {
+                let (arity, parameters) = self.parameters(vm, parameters)?;
+                Shape::Function { arity, parameters, body: self.body(vm, &forms, true)? }
+            }
+            None => Shape::Loop { test: self.node(vm, forms[0])?, body: self.body(vm, &forms[1..], false)? },
+        };
+        Ok(Unit { variables: std::mem::take(&mut self.variables), shape })
+    }
+
+    /// The elements of a proper list, which stay alive even if a macro edits it.
+    fn elements(&mut self, vm: &mut Vm, list: Value) -> Result<Vec<Value>> {
+        let mut tails = list.tails();
+        let elements: Vec<Value> = tails.by_ref().map(|tail| tail.car()).collect();
+        self.roots.extend(vm, elements.iter().copied());
+        require(tails.end().is_nil()).map(|()| elements)
+    }
+
+    fn at_position(&self, form: Form) -> Node {
+        Node { position: self.position, form }
+    }
+
+    fn constant(&mut self, vm: &mut Vm, value: impl Into<Value>) -> Node {
+        let value = value.into();
+        self.roots.push(vm, value);
+        self.at_position(Form::Constant(value))
+    }
+
+    fn is_lexical(&self) -> bool {
+        self.outer_entries > 0
+    }
+
+    fn add_variable(&mut self, name: Symbol, outer: Option<Outer>) -> Place {
+        self.scope.push(Entry::Cell(self.variables.len()));
+        self.variables.push(Variable { name, outer, used: false, assigned: false, captured: false });
+        Place::Lexical(self.variables.len() - 1)
+    }
+
+    fn is_declared_special(&self, name: Symbol) -> bool {
+        self.scope.iter().any(|entry| matches!(entry, Entry::Special(other) if *other == name))
+    }
+
+    fn bind_parameter(&mut self, name: Symbol) -> Place {
+        if self.is_lexical() { self.add_variable(name, None) } else { Place::Dynamic(name) }
+    }
+
+    fn bind_variable(&mut self, vm: &Vm, name: Symbol) -> Place {
+        self.assumptions.push(Assumption::Specialness(name));
+        if name.is_special(vm) || self.is_declared_special(name) {
+            Place::Dynamic(name)
+        } else {
+            self.bind_parameter(name)
+        }
+    }
+
+    fn resolve(&mut self, name: Symbol, assigns: bool) -> Place {
+        let found = self.scope.iter().rev().find_map(|entry| match *entry {
+            Entry::Cell(local) if self.variables[local].name == name => Some(local),
+            _ => None,
+        });
+        let Some(local) = found else { return Place::Dynamic(name) };
+        self.note_use(local, assigns);
+        Place::Lexical(local)
+    }
+
+    fn note_use(&mut self, local: Local, assigns: bool) {
+        self.variables[local].used = true;
+        self.variables[local].assigned |= assigns;
+    }
+
+    fn parameters(&mut self, vm: &mut Vm, list: Value) -> Result<(Arity, Vec<Place>)> {
+        let (mut arity, mut optional, mut places) = (Arity::default(), false, Vec::new());
+        let names = self.elements(vm, list)?;
+        for (index, &name) in names.iter().enumerate() {
+            match symbol(name)? {
+                sym::AND_REST if index + 2 == names.len() => arity.rest = true,
+                sym::AND_OPTIONAL if !optional && !arity.rest => optional = true,
+                sym::AND_REST | sym::AND_OPTIONAL => return Err(Failure::Declined),
+                name => {
+                    places.push(self.bind_parameter(name));
+                    *(if optional { &mut arity.optional } else { &mut arity.required }) +=
+                        u32::from(!arity.rest);
+                }
+            }
+        }
+        Ok((arity, places))
+    }
+
+    fn node(&mut self, vm: &mut Vm, form: Value) -> Result<Node> {
+        self.statement(vm, form, false)
+    }
+
+    fn nodes(&mut self, vm: &mut Vm, forms: &[Value]) -> Result<Vec<Node>> {
+        forms.iter().map(|&form| self.node(vm, form)).collect()
+    }
+
+    fn body(&mut self, vm: &mut Vm, forms: &[Value], may_declare: bool) -> Result<Node> {
+        let nodes = forms.iter().map(|&form| self.statement(vm, form, may_declare)).collect::<Result<_>>()?;
+        Ok(self.at_position(Form::Sequence(nodes)))
+    }
+
+    /// `may_declare` says that `form` runs once whenever its scope does, so a `(defvar SYMBOL)` can be followed.
+    fn statement(&mut self, vm: &mut Vm, form: Value, may_declare: bool) -> Result<Node> {
+        match form.kind() {
+            Kind::Symbol(name) => Ok(match self.resolve(name, false) {
+                Place::Dynamic(_) if form == NIL || form == T || name.is_keyword(vm) => {
+                    self.constant(vm, form)
+                }
+                place => self.at_position(Form::Get(place)),
+            }),
+            Kind::Cons(list) => {
+                require(self.depth < DEEPEST && !vm.native_stack_is_full())?;
+                let outer = self.position;
+                (self.position, self.depth) = (vm.source_position(form).or(outer), self.depth + 1);
+                let node = self.list(vm, list.car(), list.cdr(), may_declare);
+                (self.position, self.depth) = (outer, self.depth - 1);
+                node
+            }
+            _ => require(form.without_position() == form).map(|()| self.constant(vm, form)),
+        }
+    }
+
+    fn assume(&mut self, vm: &Vm, head: Symbol, assumption: fn(Symbol) -> Assumption) {
+        self.assumptions.extend(head.function_aliases(vm).map(assumption));
+    }
+
+    fn list(&mut self, vm: &mut Vm, head: Value, operands: Value, may_declare: bool) -> Result<Node> {
+        let forms = self.elements(vm, operands)?;
+        let Some(name) = head.as_symbol() else {
+            require(head.car_safe() == sym::LAMBDA)?;
+            let function = self.closure(vm, head)?;
+            return self.call(vm, function, &forms);
+        };
+        let definition = vm.indirect_function(head);
+        let definition = vm.autoload(definition, head, sym::MACRO.into())?;
+        if let Some(subr) = definition.as_subr() {
+            return self.primitive(vm, name, subr, &forms, may_declare);
+        }
+        if definition.car_safe() == sym::MACRO {
+            self.assume(vm, name, Assumption::Definition);
+            let environment = self.declarations(vm);
+            let expansion =
+                vm.in_dialect_of(environment, |vm| vm.apply_to_list(definition.cdr_safe(), operands))?;
+            self.roots.push(vm, expansion);
+            return self.statement(vm, expansion, may_declare);
+        }
+        let mut function = self.constant(vm, head);
+        if definition.is_nil() {
+            self.assume(vm, name, Assumption::Definition);
+            function = self.checked_function(vm, name)?;
+        } else {
+            require(
+                definition.is_closure() || definition.is_autoload() || definition.car_safe() == sym::LAMBDA,
+            )?;
+            self.assume(vm, name, Assumption::Callable);
+        }
+        self.call(vm, function, &forms)
+    }
+
+    /// `name`, after a check that it is defined: the evaluator signals before it evaluates the arguments.
+    fn checked_function(&mut self, vm: &mut Vm, name: Symbol) -> Result<Node> {
+        let lookup = Subr::named("indirect-function").ok_or(Failure::Declined)?;
+        let [looked_up, defined, called] = [(); 3].map(|()| self.constant(vm, name));
+        let test = self.at_position(Form::Primitive(lookup, vec![looked_up]));
+        let failure = self.at_position(Form::Call(vec![called]));
+        Ok(self.at_position(Form::If(Box::new([test, defined, failure]))))
+    }
+
+    /// An environment that tells macros what the real one would.
+    fn declarations(&self, vm: &mut Vm) -> Value {
+        let empty = vm.empty_environment(self.is_lexical());
+        self.scope.iter().fold(empty, |rest, entry| match *entry {
+            Entry::Special(name) => vm.cons(name, rest),
+            Entry::Cell(_) => rest,
+        })
+    }
+
+    fn call(&mut self, vm: &mut Vm, function: Node, arguments: &[Value]) -> Result<Node> {
+        let mut nodes = self.nodes(vm, arguments)?;
+        nodes.insert(0, function);
+        Ok(self.at_position(Form::Call(nodes)))
+    }
+
+    fn primitive(
+        &mut self,
+        vm: &mut Vm,
+        head: Symbol,
+        subr: Subr,
+        forms: &[Value],
+        may_declare: bool,
+    ) -> Result<Node> {
+        let primitive = subr.primitive();
+        let form = if primitive.max_args == MaxArgs::Unevaluated {
+            require(forms.len() >= primitive.min_args)?;
+            self.special_form(vm, primitive.name, forms, may_declare)?
+        } else {
+            require(primitive.accepts(forms.len()))?;
+            match primitive.name {
+                "null" => Form::Not(Box::new(self.node(vm, forms[0])?)),
+                "funcall" => Form::Call(self.nodes(vm, forms)?),
+                name if OPEN_CODED.contains(&name) => Form::Primitive(subr, self.nodes(vm, forms)?),
+                _ => {
+                    self.assume(vm, head, Assumption::Callable);
+                    let function = self.constant(vm, head);
+                    return self.call(vm, function, forms);
+                }
+            }
+        };
+        self.assume(vm, head, Assumption::Definition);
+        Ok(self.at_position(form))
+    }
+
+    fn first_and_rest(&mut self, vm: &mut Vm, forms: &[Value]) -> Result<Box<[Node; 2]>> {
+        Ok(Box::new([self.node(vm, forms[0])?, self.body(vm, &forms[1..], false)?]))
+    }
+
+    fn special_form(&mut self, vm: &mut Vm, name: &str, forms: &[Value], may_declare: bool) -> Result<Form> {
+        Ok(match (name, forms) {
+            ("function", &[lambda]) if lambda.car_safe().without_position() == sym::LAMBDA => {
+                self.closure(vm, lambda)?.form
+            }
+            ("quote" | "function", &[value]) => Form::Constant(value),
+            ("interactive", _) => Form::Constant(NIL),
+            ("progn", _) => self.body(vm, forms, may_declare)?.form,
+            ("prog1", _) => Form::First(self.first_and_rest(vm, forms)?),
+            ("while", _) => Form::While(self.first_and_rest(vm, forms)?),
+            ("catch", _) => Form::Catch(self.first_and_rest(vm, forms)?),
+            ("unwind-protect", _) => Form::Protect(self.first_and_rest(vm, forms)?),
+            ("and", _) => Form::And(self.nodes(vm, forms)?),
+            ("or", _) => Form::Or(self.nodes(vm, forms)?),
+            ("if", [test, then, rest @ ..]) => Form::If(Box::new([
+                self.node(vm, *test)?,
+                self.node(vm, *then)?,
+                self.body(vm, rest, false)?,
+            ])),
+            ("cond", _) => self.cond(vm, forms)?,
+            ("setq", _) => self.setq(vm, forms)?,
+            ("let" | "let*", _) => self.let_form(vm, forms, name == "let*", may_declare)?,
+            ("condition-case", _) => self.condition_case(vm, forms)?,
+            ("defvar", &[variable]) => {
+                let name = symbol(variable)?;
+                self.assumptions.push(Assumption::Specialness(name));
+                if self.is_lexical() && !name.is_special(vm) && !self.is_declared_special(name) {
+                    require(may_declare)?;
+                    self.scope.push(Entry::Special(name));
+                }
+                Form::Constant(variable)
+            }
+            _ => return Err(Failure::Declined),
+        })
+    }
+
+    fn cond(&mut self, vm: &mut Vm, clauses: &[Value]) -> Result<Form> {
+        require(self.depth + clauses.len() < 10 * DEEPEST)?;
+        let mut rest = self.constant(vm, NIL);
+        for &clause in clauses.iter().rev() {
+            let form = match &self.elements(vm, clause)?[..] {
+                [] => continue,
+                [test] => Form::Or(vec![self.node(vm, *test)?, rest]),
+                [test, body @ ..] => {
+                    Form::If(Box::new([self.node(vm, *test)?, self.body(vm, body, false)?, rest]))
+                }
+            };
+            rest = self.at_position(form);
+        }
+        Ok(rest.form)
+    }
+
+    fn setq(&mut self, vm: &mut Vm, forms: &[Value]) -> Result<Form> {
+        let (pairs, []) = forms.as_chunks() else { return Err(Failure::Declined) };
+        let assignments = pairs.iter().map(|&[variable, form]| {
+            let value = Box::new(self.node(vm, form)?);
+            let place = self.resolve(symbol(variable)?, true);
+            Ok(self.at_position(Form::Set(place, value)))
+        });
+        assignments.collect::<Result<_>>().map(Form::Sequence)
+    }
+
+    fn let_form(
+        &mut self,
+        vm: &mut Vm,
+        forms: &[Value],
+        sequential: bool,
+        may_declare: bool,
+    ) -> Result<Form> {
+        let (outer, mut bindings) = (self.scope.len(), Vec::new());
+        for binding in self.elements(vm, forms[0])? {
+            let parts = if binding.is_cons() { self.elements(vm, binding)? } else { vec![binding] };
+            require(parts.len() <= 2)?;
+            let (name, value) = (symbol(parts[0])?, self.node(vm, parts.get(1).copied().unwrap_or(NIL))?);
+            bindings
+                .push((if sequential { self.bind_variable(vm, name) } else { Place::Dynamic(name) }, value));
+        }
+        for (place, _) in bindings.iter_mut().filter(|_| !sequential) {
+            if let Place::Dynamic(name) = *place {
+                *place = self.bind_variable(vm, name);
+            }
+        }
+        // As in the evaluator, declarations outlive a `let` that binds nothing lexically.
+        let is_scope = self.scope.len() > outer;
+        let body = Box::new(self.body(vm, &forms[1..], is_scope || may_declare)?);
+        if is_scope {
+            self.scope.truncate(outer);
+        }
+        Ok(Form::Let { bindings, sequential, body })
+    }
+
+    fn condition_case(&mut self, vm: &mut Vm, forms: &[Value]) -> Result<Form> {
+        let (name, body) = (symbol(forms[0])?, Box::new(self.node(vm, forms[1])?));
+        let (mut handlers, mut success) = (Vec::new(), None);
+        for &clause in forms[2..].iter().filter(|clause| clause.is_non_nil()) {
+            let (clause, outer) = (self.elements(vm, clause)?, self.scope.len());
+            let conditions = if clause[0].is_list() { clause[0] } else { vm.cons(symbol(clause[0])?, NIL) };
+            self.roots.push(vm, conditions);
+            let variable = (NIL != name).then(|| self.bind_parameter(name));
+            let handler =
+                Handler { conditions, variable, body: self.body(vm, &clause[1..], variable.is_some())? };
+            self.scope.truncate(outer);
+            if clause[0] == sym::SUCCESS { success = Some(Box::new(handler)) } else { handlers.push(handler) }
+        }
+        Ok(Form::Handle { body, handlers, success })
+    }
+
+    /// Makes the closure that the evaluator would, linked to its code already.
+    fn closure(&mut self, vm: &mut Vm, form: Value) -> Result<Node> {
+        let mut lambda = Lambda::parse(vm, form.cdr_safe())?;
+        require(lambda.documentation_form.is_none() && !lambda.take_untrimmed_marker(vm))?;
+        // Emacs's own hook does what is done here.
+        let hook = sym!(vm, "internal-make-interpreted-closure-function").value_or_nil(vm);
+        require(hook.is_nil() || hook == sym!(vm, "cconv-make-interpreted-closure"))?;
+
+        let innermost_first: Vec<Entry> = self.scope.iter().rev().copied().collect();
+        let (entries, tail, visible) = if self.scope.iter().any(|entry| matches!(entry, Entry::Cell(_))) {
+            let mut kept = self.capture(vm, &mut lambda, &innermost_first)?;
+            if kept.is_empty() {
+                kept.push(Entry::Special(Symbol(T)));
+            }
+            (kept.clone(), Form::Constant(NIL), kept)
+        } else {
+            (
+                innermost_first[..self.scope.len() - self.outer_entries].to_vec(),
+                Form::Environment,
+                innermost_first,
+            )
+        };
+        vm.in_place_of(form, lambda.body);
+        let template = lambda.close_over(vm, NIL)?;
+        self.roots.push(vm, template);
+
+        let environment = visible.iter().map(|entry| match *entry {
+            Entry::Cell(local) => Binding::Cell { name: self.variables[local].name, private: false },
+            Entry::Special(name) => Binding::Special(name),
+        });
+        let subject = Subject {
+            parameters: Some(lambda.parameters),
+            forms: lambda.body,
+            environment: environment.collect(),
+        };
+        if let Some(compiled) = vm.compile_inner(&subject)? {
+            template.link(vm, compiled.routine);
+            self.assumptions.extend(compiled.assumptions.iter());
+        }
+        Ok(self.at_position(Form::Closure { template, entries, tail: Box::new(self.at_position(tail)) }))
+    }
+
+    /// Expands `lambda`, and returns the entries that it keeps.
+    fn capture(&mut self, vm: &mut Vm, lambda: &mut Lambda, entries: &[Entry]) -> Result<Vec<Entry>> {
+        let environment = self.declarations(vm);
+        let usage = lambda.expand(vm, environment)?;
+        let kept = usage.kept(entries.iter().map(|entry| match *entry {
+            Entry::Cell(local) => (self.variables[local].name.into(), true),
+            Entry::Special(name) => (name.into(), false),
+        }));
+        for &index in &kept {
+            if let Entry::Cell(local) = entries[index] {
+                self.variables[local].captured = true;
+                self.note_use(local, usage.may_assign(self.variables[local].name));
+            }
+        }
+        Ok(kept.into_iter().map(|index| entries[index]).collect())
+    }
+}

@@ -1,0 +1,461 @@
+//! From a tree to operations of the stack machine.
+
+use super::tree::{Entry, Form, Handler, Local, Node, Place, Shape, Unit, Variable};
+use crate::bytecode::lap::{Function, Op, Position, Target};
+use crate::{NIL, Subr, T, Value};
+
+/// The primitives that make and use the cells of variables.
+#[derive(Clone, Copy)]
+pub struct CellPrimitives {
+    car: Subr,
+    cdr: Subr,
+    cons: Subr,
+    setcdr: Subr,
+    null: Subr,
+}
+
+impl CellPrimitives {
+    pub fn find() -> Option<CellPrimitives> {
+        let [car, cdr, cons, setcdr, null] = ["car", "cdr", "cons", "setcdr", "null"].map(Subr::named);
+        Some(CellPrimitives { car: car?, cdr: cdr?, cons: cons?, setcdr: setcdr?, null: null? })
+    }
+}
+
+/// The stack slots of a variable, counted from the bottom. If it has both, the value is the one to use.
+#[derive(Clone, Copy, Default)]
+struct Home {
+    value: Option<u32>,
+    cell: Option<u32>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Want {
+    Value,
+    Effect,
+}
+
+/// The jumps to a place that is still to come.
+#[derive(Default)]
+struct Label(Vec<(usize, Jump)>);
+
+type Jump = fn(Target) -> Op;
+
+struct Emitter<'a> {
+    function: Function,
+    variables: &'a [Variable],
+    homes: Vec<Home>,
+    primitives: CellPrimitives,
+    depth: u32,
+    position: Option<Position>,
+}
+
+pub fn emit(unit: &Unit, name: String, primitives: CellPrimitives) -> Function {
+    let mut emitter = Emitter {
+        function: Function { name, ..Function::default() },
+        variables: &unit.variables,
+        homes: vec![Home::default(); unit.variables.len()],
+        primitives,
+        depth: 0,
+        position: None,
+    };
+    match &unit.shape {
+        Shape::Function { arity, parameters, body } => {
+            emitter.function.arity = *arity;
+            emitter.function_body(parameters, body);
+        }
+        Shape::Loop { test, body } => emitter.whole_loop(test, body),
+    }
+    emitter.function
+}
+
+impl Emitter<'_> {
+    fn op(&mut self, op: Op, pops: u32, pushes: u32) {
+        self.function.ops.push(op);
+        self.function.positions.push(self.position);
+        self.depth = self.depth - pops + pushes;
+    }
+
+    fn constant(&mut self, value: impl Into<Value>) {
+        self.op(Op::Constant(value.into()), 0, 1);
+    }
+
+    fn primitive(&mut self, subr: Subr, count: u32) {
+        self.op(Op::Primitive(subr, count), count, 1);
+    }
+
+    fn load(&mut self, slot: u32) {
+        self.op(Op::StackRef(self.depth - 1 - slot), 0, 1);
+    }
+
+    fn store(&mut self, slot: u32) {
+        self.op(Op::StackSet(self.depth - 1 - slot), 1, 0);
+    }
+
+    /// Drops what was pushed above `depth`, but for a wanted value.
+    fn drop_to(&mut self, depth: u32, want: Want) {
+        match (self.depth - depth - u32::from(want == Want::Value), want) {
+            (0, _) => {}
+            (count, Want::Value) => self.op(Op::DiscardUnder(count), count, 0),
+            (count, Want::Effect) => self.op(Op::Discard(count), count, 0),
+        }
+    }
+
+    fn here(&self) -> Target {
+        self.function.ops.len() as Target
+    }
+
+    fn jump(&mut self, op: Jump, pops: u32, label: &mut Label) {
+        label.0.push((self.function.ops.len(), op));
+        self.op(op(0), pops, 0);
+    }
+
+    /// Puts `label` here, where the stack is `depth` deep.
+    fn place(&mut self, label: Label, depth: u32) {
+        let target = self.here();
+        label.0.into_iter().for_each(|(index, op)| self.function.ops[index] = op(target));
+        self.depth = depth;
+    }
+
+    /// Pushes the cells that the code uses from its environment, and a copy of each private value.
+    fn fetch_outer_variables(&mut self) {
+        let used = self.variables.iter().enumerate().filter(|(_, variable)| variable.used);
+        let outer: Vec<_> =
+            used.filter_map(|(local, variable)| Some((local, variable.outer?))).rev().collect();
+        let mut reached = 0;
+        for (number, &(local, place)) in outer.iter().enumerate() {
+            if number == 0 {
+                self.op(Op::Environment, 0, 1);
+            }
+            (reached..place.index).for_each(|_| self.primitive(self.primitives.cdr, 1));
+            reached = place.index;
+            let slot = self.depth - 1;
+            if number + 1 < outer.len() {
+                // The rest of the environment moves up, to leave its slot to the cell.
+                self.load(slot);
+                self.load(slot);
+                self.primitive(self.primitives.car, 1);
+                self.store(slot);
+            } else {
+                self.primitive(self.primitives.car, 1);
+            }
+            self.homes[local].cell = Some(slot);
+        }
+        for (local, place) in outer {
+            if place.private && !self.variables[local].captured {
+                self.get(Place::Lexical(local));
+                self.homes[local].value = Some(self.depth - 1);
+            }
+        }
+    }
+
+    fn function_body(&mut self, parameters: &[Place], body: &Node) {
+        (self.depth, self.position) = (parameters.len() as u32, body.position);
+        self.fetch_outer_variables();
+        let bound = parameters.iter().zip(0..).map(|(&place, slot)| self.bind(place, slot)).sum();
+        self.node(body, Want::Value);
+        self.unbind(bound);
+        self.op(Op::Return, 1, 0);
+    }
+
+    fn whole_loop(&mut self, test: &Node, body: &Node) {
+        self.position = test.position;
+        self.fetch_outer_variables();
+        let homes = self.homes.iter().zip(self.variables).filter(|(_, variable)| variable.assigned);
+        let copies: Vec<(u32, u32)> = homes.filter_map(|(home, _)| home.cell.zip(home.value)).collect();
+        let run = |this: &mut Self| {
+            let (depth, mut stale, mut end) = (this.depth, Label::default(), Label::default());
+            this.repeat(test, body, Some(&mut stale));
+            this.constant(NIL);
+            this.jump(Op::Goto, 0, &mut end);
+            this.place(stale, depth);
+            this.constant(T);
+            this.place(end, depth + 1);
+        };
+        if copies.is_empty() {
+            run(self);
+        } else {
+            self.protect(run, |this| {
+                for (cell, value) in copies {
+                    this.load(cell);
+                    this.load(value);
+                    this.primitive(this.primitives.setcdr, 2);
+                    this.op(Op::Discard(1), 1, 0);
+                }
+            });
+        }
+        self.op(Op::Return, 1, 0);
+    }
+
+    fn repeat(&mut self, test: &Node, body: &Node, stale: Option<&mut Label>) {
+        let (head, mut end) = (self.here(), Label::default());
+        if let Some(stale) = stale {
+            self.jump(Op::GotoIfStale, 0, stale);
+        }
+        self.branch(test, false, &mut end);
+        self.node(body, Want::Effect);
+        self.op(Op::Goto(head), 0, 0);
+        self.place(end, self.depth);
+    }
+
+    /// `body` pushes a value, and `cleanup` none.
+    fn protect(&mut self, body: impl FnOnce(&mut Self), cleanup: impl FnOnce(&mut Self)) {
+        let mut label = Label::default();
+        self.jump(Op::PushCleanup, 0, &mut label);
+        body(self);
+        self.op(Op::EnterCleanup, 0, 1);
+        self.place(label, self.depth);
+        cleanup(self);
+        self.op(Op::EndCleanup, 1, 0);
+    }
+
+    /// Binds a variable to the value in `slot`. Returns the number of dynamic bindings that this makes.
+    fn bind(&mut self, place: Place, slot: u32) -> u32 {
+        match place {
+            Place::Dynamic(name) => {
+                self.load(slot);
+                self.op(Op::VarBind(name), 1, 0);
+                return 1;
+            }
+            Place::Lexical(local) if !self.variables[local].captured => self.homes[local].value = Some(slot),
+            Place::Lexical(local) => {
+                self.constant(self.variables[local].name);
+                self.load(slot);
+                self.primitive(self.primitives.cons, 2);
+                self.homes[local] = if self.variables[local].assigned {
+                    self.store(slot);
+                    Home { value: None, cell: Some(slot) }
+                } else {
+                    Home { value: Some(slot), cell: Some(self.depth - 1) }
+                };
+            }
+        }
+        0
+    }
+
+    fn unbind(&mut self, count: u32) {
+        if count > 0 {
+            self.op(Op::Unbind(count), 0, 0);
+        }
+    }
+
+    fn load_cell(&mut self, local: Local) {
+        self.load(self.homes[local].cell.expect("a variable that is shared has a cell"));
+    }
+
+    fn get(&mut self, place: Place) {
+        match place {
+            Place::Dynamic(name) => self.op(Op::VarRef(name), 0, 1),
+            Place::Lexical(local) => match self.homes[local].value {
+                Some(slot) => self.load(slot),
+                None => {
+                    self.load_cell(local);
+                    self.primitive(self.primitives.cdr, 1);
+                }
+            },
+        }
+    }
+
+    fn set(&mut self, place: Place, value: &Node, want: Want) {
+        let value_to_store = |this: &mut Self| {
+            this.node(value, Want::Value);
+            if want == Want::Value {
+                this.load(this.depth - 1);
+            }
+        };
+        match place {
+            Place::Dynamic(name) => {
+                value_to_store(self);
+                self.op(Op::VarSet(name), 1, 0);
+            }
+            Place::Lexical(local) => match self.homes[local].value {
+                Some(slot) => {
+                    value_to_store(self);
+                    self.store(slot);
+                }
+                None => {
+                    self.load_cell(local);
+                    self.node(value, Want::Value);
+                    self.primitive(self.primitives.setcdr, 2);
+                }
+            },
+        }
+    }
+
+    fn values(&mut self, nodes: &[Node]) -> u32 {
+        nodes.iter().for_each(|node| self.node(node, Want::Value));
+        nodes.len() as u32
+    }
+
+    /// Emits `node`, which leaves one value on the stack if that is wanted, and otherwise none.
+    fn node(&mut self, node: &Node, want: Want) {
+        let (depth, outer) = (self.depth, std::mem::replace(&mut self.position, node.position));
+        match &node.form {
+            Form::Constant(_) | Form::Get(Place::Lexical(_)) if want == Want::Effect => {}
+            Form::Constant(value) => self.constant(*value),
+            Form::Environment => self.op(Op::Environment, 0, 1),
+            Form::Get(place) => self.get(*place),
+            Form::Set(place, value) => self.set(*place, value, want),
+            Form::Sequence(nodes) => {
+                if let Some((last, leading)) = nodes.split_last() {
+                    leading.iter().for_each(|node| self.node(node, Want::Effect));
+                    self.node(last, want);
+                }
+            }
+            Form::First(nodes) => {
+                self.node(&nodes[0], want);
+                self.node(&nodes[1], Want::Effect);
+            }
+            Form::If(nodes) if want == Want::Effect && nodes[1..].iter().any(Node::is_inert) => {
+                let (skips_if, mut end) = (nodes[1].is_inert(), Label::default());
+                self.branch(&nodes[0], skips_if, &mut end);
+                self.node(&nodes[if skips_if { 2 } else { 1 }], want);
+                self.place(end, depth);
+            }
+            Form::If(nodes) => self.choose(nodes, |this, arm| this.node(arm, want)),
+            Form::Not(operand) => {
+                self.node(operand, Want::Value);
+                self.primitive(self.primitives.null, 1);
+            }
+            Form::And(nodes) => self.short_circuit(nodes, false, want),
+            Form::Or(nodes) => self.short_circuit(nodes, true, want),
+            Form::While(nodes) => self.repeat(&nodes[0], &nodes[1], None),
+            Form::Let { bindings, sequential, body } => self.let_form(bindings, *sequential, body, want),
+            Form::Call(nodes) => {
+                let count = self.values(nodes);
+                self.op(Op::Call(count - 1), count, 1);
+            }
+            Form::Primitive(subr, nodes) => {
+                let count = self.values(nodes);
+                self.primitive(*subr, count);
+            }
+            Form::Closure { template, entries, tail } => {
+                entries.iter().for_each(|entry| match *entry {
+                    Entry::Cell(local) => self.load_cell(local),
+                    Entry::Special(name) => self.constant(name),
+                });
+                self.node(tail, Want::Value);
+                entries.iter().for_each(|_| self.primitive(self.primitives.cons, 2));
+                self.op(Op::MakeClosure(*template), 1, 1);
+            }
+            Form::Catch(nodes) => {
+                let mut end = Label::default();
+                self.node(&nodes[0], Want::Value);
+                self.jump(Op::PushCatch, 1, &mut end);
+                self.node(&nodes[1], Want::Value);
+                self.op(Op::PopHandler, 0, 0);
+                self.place(end, depth + 1);
+            }
+            Form::Protect(nodes) => {
+                self.protect(
+                    |this| this.node(&nodes[0], Want::Value),
+                    |this| this.node(&nodes[1], Want::Effect),
+                );
+            }
+            Form::Handle { body, handlers, success } => self.handle(body, handlers, success.as_deref()),
+        }
+        if want == Want::Value && self.depth == depth {
+            self.constant(NIL);
+        }
+        self.drop_to(depth, want);
+        self.position = outer;
+    }
+
+    fn choose(&mut self, [test, then, otherwise]: &[Node; 3], mut arm: impl FnMut(&mut Self, &Node)) {
+        if let Form::Constant(value) = test.form {
+            return arm(self, if value.is_nil() { otherwise } else { then });
+        }
+        let (depth, mut second, mut end) = (self.depth, Label::default(), Label::default());
+        self.branch(test, false, &mut second);
+        arm(self, then);
+        self.jump(Op::Goto, 0, &mut end);
+        self.place(second, depth);
+        arm(self, otherwise);
+        self.place(end, self.depth);
+    }
+
+    /// `and` stops at a false value, and `or` at a true one.
+    fn short_circuit(&mut self, nodes: &[Node], stop_at: bool, want: Want) {
+        let Some((last, leading)) = nodes.split_last() else { return self.constant(!stop_at) };
+        let mut end = Label::default();
+        for node in leading {
+            if want == Want::Effect {
+                self.branch(node, stop_at, &mut end);
+            } else {
+                self.node(node, Want::Value);
+                self.jump(if stop_at { Op::GotoIfNotNilElsePop } else { Op::GotoIfNilElsePop }, 1, &mut end);
+            }
+        }
+        self.node(last, want);
+        self.place(end, self.depth);
+    }
+
+    /// Jumps to `label` if the truth of `node` is `sense`.
+    fn branch(&mut self, node: &Node, sense: bool, label: &mut Label) {
+        let outer = std::mem::replace(&mut self.position, node.position);
+        match &node.form {
+            Form::Constant(value) if value.is_non_nil() == sense => self.jump(Op::Goto, 0, label),
+            Form::Constant(_) => {}
+            Form::Not(operand) => self.branch(operand, !sense, label),
+            Form::If(nodes) => self.choose(nodes, |this, arm| this.branch(arm, sense, label)),
+            Form::Sequence(nodes) if !nodes.is_empty() => {
+                nodes[..nodes.len() - 1].iter().for_each(|node| self.node(node, Want::Effect));
+                self.branch(&nodes[nodes.len() - 1], sense, label);
+            }
+            Form::And(nodes) | Form::Or(nodes) if !nodes.is_empty() => {
+                let (stop_at, mut end) = (matches!(node.form, Form::Or(_)), Label::default());
+                for node in &nodes[..nodes.len() - 1] {
+                    self.branch(node, stop_at, if stop_at == sense { label } else { &mut end });
+                }
+                self.branch(&nodes[nodes.len() - 1], sense, label);
+                self.place(end, self.depth);
+            }
+            _ => {
+                self.node(node, Want::Value);
+                self.jump(if sense { Op::GotoIfNotNil } else { Op::GotoIfNil }, 1, label);
+            }
+        }
+        self.position = outer;
+    }
+
+    fn let_form(&mut self, bindings: &[(Place, Node)], sequential: bool, body: &Node, want: Want) {
+        let (depth, mut bound) = (self.depth, 0);
+        for group in bindings.chunks(if sequential { 1 } else { bindings.len().max(1) }) {
+            let first = self.depth;
+            group.iter().for_each(|(_, value)| self.node(value, Want::Value));
+            bound += group.iter().zip(first..).map(|(&(place, _), slot)| self.bind(place, slot)).sum::<u32>();
+        }
+        self.node(body, want);
+        self.unbind(bound);
+        self.drop_to(depth, want);
+    }
+
+    /// Replaces the value on top by what `handler` makes of it.
+    fn handler(&mut self, handler: &Handler) {
+        let slot = self.depth - 1;
+        let bound = handler.variable.map_or(0, |place| self.bind(place, slot));
+        self.node(&handler.body, Want::Value);
+        self.unbind(bound);
+        self.drop_to(slot, Want::Value);
+    }
+
+    fn handle(&mut self, body: &Node, handlers: &[Handler], success: Option<&Handler>) {
+        let (depth, mut end, mut labels) = (self.depth, Label::default(), Vec::new());
+        // The first clause is pushed last, so that it is tried first.
+        for handler in handlers.iter().rev() {
+            let mut label = Label::default();
+            self.constant(handler.conditions);
+            self.jump(Op::PushConditionCase, 1, &mut label);
+            labels.push(label);
+        }
+        self.node(body, Want::Value);
+        handlers.iter().for_each(|_| self.op(Op::PopHandler, 0, 0));
+        success.into_iter().for_each(|handler| self.handler(handler));
+        for (still_pushed, (label, handler)) in labels.into_iter().zip(handlers.iter().rev()).enumerate() {
+            self.jump(Op::Goto, 0, &mut end);
+            self.place(label, depth + 1);
+            (0..still_pushed).for_each(|_| self.op(Op::PopHandler, 0, 0));
+            self.handler(handler);
+        }
+        self.place(end, depth + 1);
+    }
+}

@@ -1,0 +1,117 @@
+//! Source with its macros expanded and its variables resolved.
+
+use crate::bytecode::lap::{Arity, Position};
+use crate::{Closure, Subr, Symbol, Value};
+
+/// An index into `Unit::variables`.
+pub type Local = usize;
+
+/// A lexical variable.
+pub struct Variable {
+    pub name: Symbol,
+    /// Where its cell is in the environment, unless this code binds it.
+    pub outer: Option<Outer>,
+    pub used: bool,
+    pub assigned: bool,
+    pub captured: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Outer {
+    pub index: usize,
+    /// Nothing but this code can reach the cell.
+    pub private: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum Place {
+    Lexical(Local),
+    Dynamic(Symbol),
+}
+
+/// An element of a lexical environment.
+#[derive(Clone, Copy)]
+pub enum Entry {
+    Cell(Local),
+    Special(Symbol),
+}
+
+pub struct Node {
+    pub position: Option<Position>,
+    pub form: Form,
+}
+
+impl Node {
+    /// Whether it plainly has no effect.
+    pub fn is_inert(&self) -> bool {
+        match &self.form {
+            Form::Sequence(nodes) => nodes.iter().all(Node::is_inert),
+            form => matches!(form, Form::Constant(_)),
+        }
+    }
+}
+
+pub struct Handler {
+    pub conditions: Value,
+    pub variable: Option<Place>,
+    pub body: Node,
+}
+
+pub enum Form {
+    Constant(Value),
+    /// The environment that the code runs in.
+    Environment,
+    Get(Place),
+    Set(Place, Box<Node>),
+    Sequence(Vec<Node>),
+    /// The value of the first, after the second has run.
+    First(Box<[Node; 2]>),
+    If(Box<[Node; 3]>),
+    Not(Box<Node>),
+    And(Vec<Node>),
+    Or(Vec<Node>),
+    /// The test and the body.
+    While(Box<[Node; 2]>),
+    Let {
+        bindings: Vec<(Place, Node)>,
+        sequential: bool,
+        body: Box<Node>,
+    },
+    /// The function, and then its arguments.
+    Call(Vec<Node>),
+    Primitive(Subr, Vec<Node>),
+    /// A copy of `template` whose environment is `entries` in front of `tail`.
+    Closure {
+        template: Closure,
+        entries: Vec<Entry>,
+        tail: Box<Node>,
+    },
+    /// The tag and the body.
+    Catch(Box<[Node; 2]>),
+    /// The body and the cleanup.
+    Protect(Box<[Node; 2]>),
+    Handle {
+        body: Box<Node>,
+        handlers: Vec<Handler>,
+        success: Option<Box<Handler>>,
+    },
+}
+
+/// What becomes one routine.
+pub struct Unit {
+    pub variables: Vec<Variable>,
+    pub shape: Shape,
+}
+
+pub enum Shape {
+    Function {
+        arity: Arity,
+        parameters: Vec<Place>,
+        body: Node,
+    },
+    /// Returns nil when the loop ends, and t if it must go on in the evaluator.
+    Loop {
+        test: Node,
+        body: Node,
+    },
+}
