@@ -38,6 +38,8 @@
  (mapcar #'commandp (list "a" 'car (lambda () (interactive))))
  (read (let ((chars (string-to-list "(a b) "))) (lambda (&optional c) (if c (push c chars) (pop chars)))))
  (let ((read-symbol-shorthands '(("s-" . "long-")))) (read "(s-a #_s-a)"))
+ (length (read (format "(%s)" (mapconcat (lambda (n) (format "#%d=(a) #%d#" n n)) (number-sequence 1 50000) " "))))
+ (let ((l (read "(#1=(a) #2=#1# #3=#4=(b) #4#)"))) (list (eq (car l) (cadr l)) (eq (nth 2 l) (nth 3 l))))
  (read-positioning-symbols "(a nil 1 #:b)")
  (mapcar #'intern '("a.b" ".a" "a?" "a#" ".." "-." "`a"))
  (let ((x (list 1 2 3 4 5))) (setcdr (nthcdr 4 x) (cdr x)) (prin1-to-string x))

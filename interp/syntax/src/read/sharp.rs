@@ -111,10 +111,8 @@ impl<S: Source> Reader<S> {
         if object == placeholder {
             return Err(invalid(vm, "nonsensical self-reference"));
         }
-        // A fresh cons can move into the placeholder, which saves the search for references to it.
-        if let (Some(cell), Some(fresh)) = (placeholder.as_cons(), object.as_cons())
-            && !self.labelled.contains(&object)
-        {
+        // As in Emacs, a cons moves into the placeholder, which saves the search for references to it.
+        if let (Some(cell), Some(fresh)) = (placeholder.as_cons(), object.as_cons()) {
             cell.set_car(vm, fresh.car());
             cell.set_cdr(vm, fresh.cdr());
             return Ok(placeholder);
