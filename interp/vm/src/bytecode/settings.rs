@@ -35,6 +35,9 @@ fn number<T: std::str::FromStr>(variable: &str) -> Option<T> {
 }
 
 fn host_backend() -> Option<Box<dyn Backend>> {
+    if backend_aarch64::Aarch64::is_host() {
+        return Some(Box::new(backend_aarch64::Aarch64));
+    }
     backend_x86_64::X86_64::is_host().then(|| Box::new(backend_x86_64::X86_64) as _)
 }
 
