@@ -366,3 +366,16 @@ fn a_callee_that_exits_returns_to_its_caller() {
     let report = native.world.report(&trace, outcome);
     assert_eq!((report.values, report.calls), (vec![Seen::Word(41)], vec![vec![41]]));
 }
+
+#[test]
+fn making_room_for_a_new_object_spares_the_slots_of_its_words() {
+    let native = &mut Native::new();
+    // At some count the registers are just full, with only the box's float on the stack.
+    for count in 8..32 {
+        let (make, all) = (numbered(count, "w# = add x, #", "; "), numbered(count, "w#", ", "));
+        let text = format!(
+            "x = input; f = int_to_float x; call_out.first 0, 0; {make}; b = new.box f; exit [b, {all}]"
+        );
+        assert_eq!(agrees(native, &trace(&text), &[[100]]).objects[7], [Seen::Word(100f64.to_bits() as i64)]);
+    }
+}

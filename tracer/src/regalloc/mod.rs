@@ -185,7 +185,8 @@ impl<'a> Allocator<'a> {
             let is_done = |arg: &&Ref| self.uses.last[arg.index()] == at.0 && !for_exit.contains(arg);
             let done: SmallVec<[Ref; 4]> = trace[at].args.iter().filter(is_done).copied().collect();
             let reusable = done.first().and_then(|arg| self.homes[arg.index()].register);
-            done.into_iter().for_each(|arg| self.release(arg));
+            // Their slots stay taken, or a spill for the result could overwrite one before it is read.
+            done.into_iter().for_each(|arg| self.drop_register(arg));
             let register = self.take_register(at, class, reusable, &[]);
             self.occupy(at, Home::of_register(register));
             register
