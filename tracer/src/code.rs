@@ -117,6 +117,8 @@ pub(crate) struct Analysis {
     live: Vec<u64>,
     words: usize,
     pub merges: Vec<Merge>,
+    /// For each instruction, the most wrong guesses in a row that any unit has made there.
+    pub misses: Vec<Cell<u8>>,
     writes: Vec<SmallVec<[Slot; 2]>>,
 }
 
@@ -155,7 +157,13 @@ impl Analysis {
                 }
             }
         }
-        Analysis { live, words, merges, writes: flows.into_iter().map(|flow| flow.writes).collect() }
+        Analysis {
+            live,
+            words,
+            merges,
+            misses: vec![Cell::new(0); flows.len()],
+            writes: flows.into_iter().map(|flow| flow.writes).collect(),
+        }
     }
 
     pub fn live_slots(&self, pc: usize) -> impl Iterator<Item = usize> {

@@ -21,7 +21,7 @@ pub(crate) enum Next {
 }
 
 /// Calls `code` from the host, at the depth of the top frame. Returns its value or `FAILED`.
-#[inline]
+#[inline(always)]
 pub fn run<L: Language>(host: &mut L, code: CodeRef<L>, parameters: impl Iterator<Item = u64>) -> u64 {
     let stack = host.stack();
     let (depth, needs_boundary) = (stack.depth(), stack.top_frame().code > NATIVE);
@@ -36,13 +36,19 @@ pub fn run<L: Language>(host: &mut L, code: CodeRef<L>, parameters: impl Iterato
 }
 
 /// Calls `code` above a frame that is not interpreted.
-#[inline]
+#[inline(always)]
 pub(crate) fn call<L: Language>(
     host: &mut L,
     code: CodeRef<L>,
     depth: i64,
     parameters: impl Iterator<Item = u64>,
 ) -> u64 {
+    if host.jit().is_compiled(code) && !host.native_stack_is_full() {
+        return match native::enter(host, code.entry.get(), depth, parameters) {
+            Next::Returned(result) if host.stack().top_frame().code <= NATIVE => result,
+            next => drive(host, next),
+        };
+    }
     let frame = host.stack().push(code.address() as usize, code.place_of(0), depth, code.frame_size);
     for (slot, word) in parameters.take(code.parameters as usize).enumerate() {
         // SAFETY: the parameters are the first slots of the frame.
@@ -53,6 +59,7 @@ pub(crate) fn call<L: Language>(
 }
 
 /// Runs until a frame returns to one that is not interpreted.
+#[inline(never)]
 pub(crate) fn drive<L: Language>(host: &mut L, mut next: Next) -> u64 {
     loop {
         next = match next {
@@ -73,11 +80,23 @@ fn hot_function<L: Language>(host: &mut L) -> Next {
     if !host.jit().is_compiled(code) {
         return recorder::record(host, Start::Anchor(Anchor { code, loop_head: None }));
     }
-    let parameters = Frame::slots(host.stack().top);
+    let slots = Frame::slots(host.stack().top);
     // SAFETY: the frame has these slots, and popping it leaves them as they are.
-    native::enter(host, code.entry.get(), unsafe {
-        std::slice::from_raw_parts(parameters, code.parameters as usize)
-    })
+    replace_top_frame(
+        host,
+        code.entry.get(),
+        (0..code.parameters as usize).map(|slot| unsafe { *slots.add(slot) }),
+    )
+}
+
+#[inline(always)]
+fn replace_top_frame<L: Language>(host: &mut L, entry: usize, parameters: impl Iterator<Item = u64>) -> Next {
+    if host.native_stack_is_full() {
+        return Next::Interpret;
+    }
+    let depth = host.stack().depth();
+    host.stack().pop();
+    native::enter(host, entry, depth, parameters)
 }
 
 fn hot_loop<L: Language>(host: &mut L) -> Next {
@@ -88,7 +107,7 @@ fn hot_loop<L: Language>(host: &mut L) -> Next {
     let slots = Frame::slots(host.stack().top) as u64;
     match host.jit().loop_entry(anchor) {
         // The unit loads the slots that it needs before anything can overwrite them.
-        Some(entry) => native::enter(host, entry, &[slots]),
+        Some(entry) => replace_top_frame(host, entry, [slots].into_iter()),
         None => recorder::record(host, Start::Anchor(anchor)),
     }
 }

@@ -65,6 +65,11 @@ pub trait Language: Sized + 'static {
     /// Called after a store to a field with a barrier, at least when the `Barrier` says so.
     fn note_store(&mut self, _slot: usize) {}
 
+    /// Whether storing this word can need the barrier, now or later.
+    fn needs_barrier(&self, _word: u64) -> bool {
+        true
+    }
+
     /// Whether the native stack is too full to enter compiled code. Below that point there must be room for
     /// `MAX_DEPTH` frames of compiled code.
     fn native_stack_is_full(&self) -> bool {

@@ -149,9 +149,9 @@ impl<L: Language> Recorder<'_, L> {
         let mut slots = vec![Ref(0); code.frame_size];
         match anchor.loop_head {
             None => {
-                for slot in 0..code.parameters as usize {
-                    let value = self.real.get(slot as Slot);
-                    slots[slot] = self.emit(Op::Input(Class::Word), &[], None, value);
+                for (slot, word) in (0..).zip(&mut slots[..code.parameters as usize]) {
+                    let value = self.real.get(slot);
+                    *word = self.emit(Op::Input(Class::Word), &[], None, value);
                 }
             }
             Some(pc) => {
@@ -395,7 +395,10 @@ impl<'a, L: Language> Machine<L> for Recorder<'a, L> {
     }
 
     fn misses(&self) -> u32 {
-        if self.steps == 0 { self.out.head.misses } else { 0 }
+        let here = if self.steps == 0 { self.out.head.misses } else { 0 };
+        let worst = &self.code().analysis().misses[self.pc()];
+        worst.set(worst.get().max(here.min(u8::MAX.into()) as u8));
+        if self.out.head.can_afford_guesses() { here } else { worst.get().into() }
     }
 
     fn postpone(&mut self, reason: &'static str) -> Step {
@@ -447,7 +450,9 @@ impl<'a, L: Language> Machine<L> for Recorder<'a, L> {
     fn store(&mut self, field: &'static Field, base: Ref, index: Option<Ref>, value: Ref) {
         self.real.store(field, self.peek(base), index.map(|index| self.peek(index)), self.peek(value));
         let args: SmallVec<[Ref; 3]> = [value, base].into_iter().chain(index).collect();
-        self.emit(Op::Store(field, field.barrier), &args, None, 0);
+        let barrier = field.barrier
+            && self.out.trace.constant(value).is_none_or(|word| self.real.host.needs_barrier(word));
+        self.emit(Op::Store(field, barrier), &args, None, 0);
         self.changed_state = true;
     }
 

@@ -64,6 +64,7 @@ pub fn run_exit_hooks(vm: &mut Vm) {
         })
     });
     vm.extension::<Streams>().flush();
+    vm.finish_jit_log();
 }
 
 #[primitive("kill-emacs")]

@@ -92,11 +92,16 @@ fn expand(declaration: &Declaration, function: &ItemFn) -> Tokens {
         None if has_rest => (quote!(#required), quote!(Many)),
         None => (quote!(#required), quote!(Fixed(#position))),
     };
-    let writes = match &declaration.writes {
-        Some(regions) => quote!(Some(0 #(| ::lisp_vm::regions::#regions)*)),
+    let (name, callee) = (&declaration.name, &function.sig.ident);
+    let direct = match &declaration.writes {
+        Some(regions) => quote!({
+            extern "C" fn call_directly(vm: &mut ::lisp_vm::Vm, args: ::lisp_vm::DirectArgs) -> u64 {
+                vm.call_directly(call_with_slice, args)
+            }
+            Some(::lisp_vm::Direct::new(#name, call_directly, 0 #(| ::lisp_vm::regions::#regions)*))
+        }),
         None => quote!(None),
     };
-    let (name, callee) = (&declaration.name, &function.sig.ident);
     quote! {
         #function
         const _: () = {
@@ -115,7 +120,7 @@ fn expand(declaration: &Declaration, function: &ItemFn) -> Tokens {
                 name: #name,
                 min_args: #min,
                 max_args: ::lisp_vm::MaxArgs::#max,
-                writes: #writes,
+                direct: #direct,
                 function: call_with_slice,
             };
         };

@@ -27,7 +27,9 @@ impl Vm {
         }
         self.in_call_frame(function, args, |vm| {
             vm.safepoint();
-            vm.call_definition(function, vm.indirect_function(function), args)
+            let definition = vm.indirect_function(function);
+            vm.run_if_ready(definition, args)
+                .unwrap_or_else(|| vm.call_definition(function, definition, args))
         })
     }
 

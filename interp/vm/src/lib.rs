@@ -34,8 +34,10 @@ pub use errors::{Result, Signal};
 pub use linkme;
 pub use lisp_macros::primitive;
 pub use object::*;
-pub use primitive::{MaxArgs, PRIMITIVES, Primitive, Subr};
+pub use primitive::{Direct, MaxArgs, PRIMITIVES, Primitive, Subr};
 pub use sym::{NIL, T, UNBOUND};
+#[doc(hidden)]
+pub use tracer::Args as DirectArgs;
 pub use value::{Kind, Value};
 pub use variables::Change;
 pub use vm::Vm;

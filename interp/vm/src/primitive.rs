@@ -2,6 +2,7 @@
 
 use crate::value::{tag, typed_value};
 use crate::{Result, SymbolSlot, Value, Vm};
+use tracer::{Args, FAILED, Helper};
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum MaxArgs {
@@ -15,10 +16,23 @@ pub struct Primitive {
     pub name: &'static str,
     pub min_args: usize,
     pub max_args: MaxArgs,
-    /// The `regions` that it writes, if it declares its effects.
-    pub writes: Option<u32>,
+    /// Only if it declares its effects.
+    pub direct: Option<Direct>,
     /// Takes a number of arguments that the primitive accepts.
     pub function: fn(&mut Vm, &[Value]) -> Result<Value>,
+}
+
+/// How bytecode calls a primitive without a frame. A failure then leaves no trace.
+pub struct Direct {
+    pub(crate) helper: Helper<Vm>,
+    /// The `regions` that it writes.
+    pub(crate) writes: u32,
+}
+
+impl Direct {
+    pub const fn new(name: &'static str, entry: extern "C" fn(&mut Vm, Args) -> u64, writes: u32) -> Direct {
+        Direct { helper: Helper::new(name, entry), writes }
+    }
 }
 
 impl Primitive {
@@ -64,6 +78,22 @@ impl Subr {
 }
 
 impl Vm {
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn call_directly(
+        &mut self,
+        function: impl FnOnce(&mut Vm, &[Value]) -> Result<Value>,
+        args: Args,
+    ) -> u64 {
+        if self.heap.wants_collection && !self.jit.is_recording() {
+            self.safepoint();
+        }
+        self.in_direct_call = true;
+        let result = function(self, Value::slice_of_words(&args));
+        self.in_direct_call = false;
+        result.map_or(FAILED, Value::bits)
+    }
+
     /// For a rare path that has more effects than its primitive declares: fails if a trace called it directly.
     #[inline]
     pub fn require_general_call(&self) -> Result<()> {

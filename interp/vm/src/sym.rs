@@ -11,6 +11,14 @@ pub const T: Value = nth(1).0;
 /// What a void variable holds. Lisp never sees it.
 pub const UNBOUND: Value = nth(2).0;
 
+impl Value {
+    /// Such a symbol is a root, so a reference to it needs neither marking nor a barrier.
+    #[inline(always)]
+    pub(crate) fn is_builtin_symbol(self) -> bool {
+        self.0 < (NAMES.len() * Symbol::SIZE) as u64 && self.is_symbol()
+    }
+}
+
 const fn nth(index: usize) -> Symbol {
     Symbol(Value((index * Symbol::SIZE) as u64 | tag::SYMBOL))
 }

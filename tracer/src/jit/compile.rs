@@ -42,6 +42,11 @@ impl<L: Language> Head<L> {
         self.generation >= copies
     }
 
+    /// A small unit tries its luck even where others have guessed wrong: its callers may be more regular.
+    pub fn can_afford_guesses(&self) -> bool {
+        self.unit_traces < 12
+    }
+
     /// `recursions` counts the frames of the same function that are open in this unit.
     pub fn may_inline(&self, instructions: usize, recursions: usize) -> bool {
         let largest = match (recursions, self.unit_traces) {

@@ -164,6 +164,17 @@ impl<L: Language> Jit<L> {
         &self.settings
     }
 
+    /// Ends the log with the totals.
+    pub fn log_summary(&self) {
+        let Statistics { traces, aborts, invalidations, entries, exits, .. } = self.statistics;
+        if self.settings.log > 0 {
+            eprintln!(
+                "jit: {traces} traces in {} bytes, {entries} entries, {exits} exits, {aborts} aborts, {invalidations} invalidations",
+                self.code_bytes()
+            );
+        }
+    }
+
     pub fn statistics(&self) -> Statistics {
         self.statistics
     }

@@ -6,6 +6,7 @@ use crate::driver::{self, Next};
 use crate::ir::FAILED;
 use crate::stack::Frame;
 use crate::{Args, CodeRef, Language};
+use std::mem::MaybeUninit;
 
 /// No backend has more argument registers.
 const MAX_ARGUMENTS: usize = 16;
@@ -22,16 +23,18 @@ pub(super) fn hooks<L: Language>(host: &mut L) -> Hooks {
     }
 }
 
-/// Replaces the top frame with the unit at `entry`, which takes these parameters.
-#[inline]
-pub(crate) fn enter<L: Language>(host: &mut L, entry: usize, parameters: &[u64]) -> Next {
-    if host.native_stack_is_full() {
-        return Next::Interpret;
-    }
-    let mut arguments = [0; MAX_ARGUMENTS];
-    arguments[1] = host.stack().depth() as u64;
-    arguments[2..].iter_mut().zip(parameters).for_each(|(argument, &word)| *argument = word);
-    host.stack().pop();
+/// Calls the unit at `entry`, whose frame goes above the top one.
+#[inline(always)]
+pub(crate) fn enter<L: Language>(
+    host: &mut L,
+    entry: usize,
+    depth: i64,
+    parameters: impl Iterator<Item = u64>,
+) -> Next {
+    // The stub loads a word for each argument register, and the unit ignores those that are not set.
+    let mut arguments = [MaybeUninit::<u64>::uninit(); MAX_ARGUMENTS];
+    arguments[1].write(depth as u64);
+    arguments[2..].iter_mut().zip(parameters).for_each(|(argument, word)| _ = argument.write(word));
     let jit = host.jit();
     jit.native_runs += 1;
     jit.statistics.entries += 1;
@@ -41,7 +44,7 @@ pub(crate) fn enter<L: Language>(host: &mut L, entry: usize, parameters: &[u64])
         std::mem::transmute::<usize, extern "C" fn(&mut L, usize, *const u64) -> u64>(stub)(
             host,
             entry,
-            arguments.as_ptr(),
+            arguments.as_ptr().cast(),
         )
     };
     let jit = host.jit();

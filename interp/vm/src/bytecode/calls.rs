@@ -47,20 +47,6 @@ static FUNCALL: Helper<Vm> = helper!("funcall", |vm, args| match vm.spread_once(
     None => vm.funcall(args[0], &args[1..]),
 });
 
-/// Takes a primitive that declares its effects, and arguments that it accepts. A failure leaves no trace.
-static DIRECT: Helper<Vm> = Helper::new("primitive", call_directly);
-
-extern "C" fn call_directly(vm: &mut Vm, args: tracer::Args) -> u64 {
-    let args = Value::slice_of_words(&args);
-    if vm.heap.wants_collection && !vm.jit.is_recording() {
-        vm.safepoint();
-    }
-    vm.in_direct_call = true;
-    let result = (Subr(args[0]).primitive().function)(vm, &args[1..]);
-    vm.in_direct_call = false;
-    result.map_or(FAILED, Value::bits)
-}
-
 impl Vm {
     fn special_of(&self, function: Value) -> Special {
         self.indirect_function(function).as_subr().map_or(Special::None, |subr| self.traced.special(subr))
@@ -206,27 +192,35 @@ fn list<M: Machine<Vm>>(m: &mut M, items: &[M::Word]) -> M::Word {
 /// Does the whole job of an instruction whose handler gave up.
 #[inline(always)]
 pub fn general<M: Machine<Vm>>(m: &mut M, i: &Instruction) -> Step {
-    let (mut words, form) = (Words::<M>::new(), i.opcode.form());
     let primitive = m.host().traced.primitive(i.opcode);
-    let is_extent = primitive.is_nil() && matches!(form, Form::Nothing | Form::B);
-    if is_extent {
-        words.push(m.constant(Value::fixnum(i.opcode as i64).0));
-    }
-    if form != Form::Row {
-        words.push(m.constant(if primitive.is_nil() { i.constant.0 } else { primitive.0 }));
-    }
-    match form {
-        Form::Nothing | Form::Closure => {}
-        Form::B => words.push(m.get(i.b)),
-        Form::BC => words.extend([m.get(i.b), m.get(i.c)]),
-        Form::BConstant => words.extend([m.get(i.b), m.constant(i.constant.0)]),
-        Form::Three => words.extend([m.get(i.b), m.get(i.c), m.get(i.third())]),
-        Form::Row | Form::ConstantAndRow => words.extend_from_slice(&m.slots(i.b, i.c.into())),
-    }
-    if !is_extent && let Some(step) = call_primitive(m, i, &words, primitive.is_nil()) {
-        return step;
-    }
-    m.call_out(if is_extent { &extents::GENERAL } else { &FUNCALL }, &words)
+    let first = m.constant(if primitive.is_nil() { i.constant.0 } else { primitive.0 });
+    let (mut few, many): ([M::Word; 5], Words<M>);
+    let call: &[M::Word] = match i.opcode.form() {
+        Form::Row | Form::ConstantAndRow => {
+            let (row, has_function) = (m.slots(i.b, i.c.into()), usize::from(i.opcode == Opcode::Call));
+            few = [first; 5];
+            if row.len() < few.len() {
+                // A loop of fixed length is unrolled, where a copy would be a call.
+                (0..4).filter(|&index| index < row.len()).for_each(|index| few[1 + index] = row[index]);
+                &few[has_function..=row.len()]
+            } else {
+                many = [first].into_iter().chain(row.iter().copied()).collect();
+                &many[has_function..]
+            }
+        }
+        form if primitive.is_nil() => {
+            let (opcode, operand) = (
+                m.constant(Value::fixnum(i.opcode as i64).0),
+                if form == Form::B { m.get(i.b) } else { first },
+            );
+            return m.call_out(&extents::GENERAL, &[opcode, first, operand]);
+        }
+        Form::BC => &[first, m.get(i.b), m.get(i.c)],
+        Form::BConstant => &[first, m.get(i.b), m.constant(i.constant.0)],
+        Form::Three => &[first, m.get(i.b), m.get(i.c), m.get(i.third())],
+        Form::B | Form::Nothing | Form::Closure => &[first, m.get(i.b)],
+    };
+    call_primitive(m, i, call, primitive.is_nil()).unwrap_or_else(|| m.call_out(&FUNCALL, call))
 }
 
 /// Makes a call without a host frame, if it is of a primitive that needs none. `call` starts with the function.
@@ -237,37 +231,38 @@ fn call_primitive<M: Machine<Vm>>(
     call: &[M::Word],
     try_handler: bool,
 ) -> Option<Step> {
-    let mut call = Words::<M>::from_slice(call);
-    let mut subr = known_primitive(m, call[0])?;
-    if let special @ (Special::Funcall | Special::Apply) = m.host().traced.special(subr) {
-        if call.len() < 2 + usize::from(special == Special::Apply) {
-            return None;
+    let (mut subr, mut args) = (known_primitive(m, call[0])?, &call[1..]);
+    let mut spread_args;
+    let special = m.host().traced.special(subr);
+    if special != Special::None {
+        let mut closure = None;
+        if let Special::Funcall | Special::Apply = special {
+            let function = *args.split_off_first()?;
+            if special == Special::Apply {
+                spread_args = Words::<M>::from_slice(args);
+                spread(m, &mut spread_args)?;
+                args = &spread_args;
+            }
+            let callee = definition(m, function);
+            if is_tagged(m, callee, CLOSURE) {
+                closure = Some(callee)
+            } else {
+                subr = known_primitive(m, callee)?
+            }
         }
-        call.remove(0);
-        if special == Special::Apply {
-            spread(m, &mut call)?;
+        if let Some(closure) = closure.or_else(|| super::loops::body_for(m, subr, args)) {
+            return enter(m, closure, args);
         }
-        let callee = definition(m, call[0]);
-        if is_tagged(m, callee, CLOSURE) {
-            return enter(m, callee, &call[1..]);
-        }
-        subr = known_primitive(m, callee)?;
     }
-    let (primitive, args) = (subr.primitive(), &call[1..]);
-    if !primitive.accepts(args.len()) {
-        return None;
-    }
-    if let Some(body) = super::loops::body_for(m, subr, args) {
-        return enter(m, body, args);
-    }
+    let primitive = Some(subr.primitive()).filter(|primitive| primitive.accepts(args.len()))?;
     if M::RECORDING
         && try_handler
         && let Some(result) = open_code(m, subr, args)
     {
         return Some(Vm::resume(m, i, Some(result)));
     }
-    call[0] = m.constant(Value::from(subr).0);
-    let result = m.call(&DIRECT, primitive.writes?, &call);
+    let direct = primitive.direct.as_ref()?;
+    let result = m.call(&direct.helper, direct.writes, args);
     (!m.is(result, FAILED)).then(|| Vm::resume(m, i, Some(result)))
 }
 

@@ -31,8 +31,10 @@ const PRIMITIVE_OPCODES: &[(u8, &str, u32)] = &[
     (175, "list", 0), (176, "concat", 0), (177, "insert", 0),
 ];
 
-/// By opcode: the primitive's name, the primitive if it is linked in, and its number of arguments.
-static PRIMITIVES_BY_OPCODE: std::sync::LazyLock<[Option<(&str, Option<Subr>, u32)>; 256]> =
+/// A primitive's name, the primitive if it is linked in, and its number of arguments.
+type Application = (&'static str, Option<Subr>, u32);
+
+static PRIMITIVES_BY_OPCODE: std::sync::LazyLock<[Option<Application>; 256]> =
     std::sync::LazyLock::new(|| {
         let mut table = [None; 256];
         PRIMITIVE_OPCODES.iter().for_each(|&(opcode, name, count)| {

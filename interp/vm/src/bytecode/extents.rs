@@ -156,12 +156,12 @@ pub fn protect<M: Machine<Vm>>(m: &mut M, i: &Instruction) -> Option<Step> {
     is_tagged(m, cleanup, CLOSURE).then(|| i.store(m, cleanup))
 }
 
-/// Takes an opcode as a fixnum, the instruction's constant, and its operand if it has one.
+/// Takes an opcode as a fixnum, the instruction's constant, and its operand or any value.
 pub static GENERAL: Helper<Vm> = helper!("extent", |vm, args| {
     const fn is(opcode: Opcode) -> Value {
         Value::fixnum(opcode as i64)
     }
-    let (opcode, constant, operand) = (args[0], args[1], args.get(2).copied().unwrap_or(NIL));
+    let (opcode, constant, operand) = (args[0], args[1], args[2]);
     let saver = |vm: &mut Vm| {
         let index = constant.as_natural().unwrap_or(0);
         vm.savers[index]

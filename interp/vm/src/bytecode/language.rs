@@ -4,7 +4,7 @@ use super::instruction::{self, Instruction, Operand, Outcome};
 use super::lap::{Arity, Position};
 use super::layout;
 use crate::heap::{GRANULE, OLD};
-use crate::{NIL, Vm};
+use crate::{NIL, Value, Vm};
 use tracer::stack::Stack;
 use tracer::{Barrier, CodeRef, Flow, Jit, Language, Machine, Step, Tag};
 
@@ -109,6 +109,11 @@ impl Language for Vm {
     #[inline(always)]
     fn note_store(&mut self, slot: usize) {
         self.heap.note_store(slot);
+    }
+
+    /// An old object is young again only within a full collection.
+    fn needs_barrier(&self, word: u64) -> bool {
+        !self.heap.is_old(Value(word)) && !Value(word).is_builtin_symbol()
     }
 
     #[inline(always)]

@@ -28,6 +28,9 @@ pub(super) const MAPPINGS: [(&str, Mapping); 4] = [
 #[inline(always)]
 pub fn body_for<M: Machine<Vm>>(m: &mut M, subr: Subr, args: &[M::Word]) -> Option<M::Word> {
     let super::instruction::Special::Map(mapping) = m.host().traced.special(subr) else { return None };
+    if !subr.primitive().accepts(args.len()) {
+        return None;
+    }
     // Joining strings as they are is quicker without the loop.
     let function = Value(m.peek(args[0]));
     if mapping == Mapping::Concatenate && m.host().indirect_function(function).is_subr() {

@@ -2,7 +2,7 @@
 
 use super::lap::{Arity, Function};
 use super::{decode, translate};
-use crate::{Closure, NIL, Object, ObjectKind, Result, Signal, Value, Vm};
+use crate::{Closure, NIL, Object, ObjectKind, Result, Signal, Value, ValueVec, Vm};
 use tracer::{CodeRef, FAILED, Jit};
 
 /// It keeps the code and its constants alive.
@@ -121,16 +121,32 @@ impl Vm {
         if args.len() < arity.required as usize || args.len() > named && !arity.rest {
             return Err(self.wrong_count_for(closure, arity, args.len()));
         }
-        let rest = self.list(args.get(named..).unwrap_or(&[]));
-        let parameter = |index: usize| match index.checked_sub(1) {
-            None => Value::from(closure).0,
-            Some(index) if index < named => args.get(index).unwrap_or(&NIL).0,
-            Some(_) => rest.0,
-        };
-        match tracer::run(self, code, (0..code.parameters as usize).map(parameter)) {
+        let mut parameters = ValueVec::default();
+        parameters.extend(self, args.iter().copied().chain(std::iter::repeat(NIL)).take(named));
+        if arity.rest {
+            let rest = self.list(args.get(named..).unwrap_or(&[]));
+            parameters.push(self, rest);
+        }
+        self.run_code(code, closure, &parameters)
+    }
+
+    #[inline(always)]
+    fn run_code(&mut self, code: CodeRef<Vm>, closure: Closure, parameters: &[Value]) -> Result<Value> {
+        let slot =
+            |index: usize| index.checked_sub(1).map_or(Value::from(closure), |index| parameters[index]).0;
+        match tracer::run(self, code, (0..parameters.len() + 1).map(slot)) {
             FAILED => Err(Signal(())),
             word => Ok(Value(word)),
         }
+    }
+
+    /// Calls a closure at once, if it has code whose parameters are just these arguments.
+    #[inline(always)]
+    pub(crate) fn run_if_ready(&mut self, definition: Value, args: &[Value]) -> Option<Result<Value>> {
+        let closure = definition.as_closure()?;
+        let routine =
+            closure.routine().filter(|routine| routine.packed_arity() == Value::fixnum(args.len() as i64))?;
+        Some(self.run_code(routine.code()?, closure, args))
     }
 
     #[cold]

@@ -2,8 +2,8 @@
 
 use super::blocks::{BLOCK, Use};
 use super::{FREE, GRANULE, Heap, OLD, Pool, Run, Shape, YOUNG};
-use crate::Value;
 use crate::value::tag;
+use crate::{Cons, T, Value};
 
 /// A collection in progress. `finish` frees what was not marked.
 pub(crate) struct Marker<'a> {
@@ -129,15 +129,44 @@ impl Marker<'_> {
         }
     }
 
+    /// Marks what a marked cons holds, and goes on into a newly marked cons without queueing it.
+    #[inline(always)]
+    fn trace_conses(&mut self, mut cons: Cons) {
+        let (bias, mut count) = (self.heap.side_bias, 0);
+        let claim = |value: Value| {
+            let state = (value.0 as usize / GRANULE).wrapping_add(bias) as *mut u8;
+            // SAFETY: a cons is in the arena, so it has a side byte.
+            unsafe { *state == YOUNG && state.replace(OLD) == YOUNG }
+        };
+        loop {
+            count += 1;
+            let mut next = None;
+            for part in [cons.cdr(), cons.car()] {
+                match part.as_cons() {
+                    Some(inner) if claim(part) => {
+                        if let Some(Cons(later)) = next.replace(inner) {
+                            self.pending.push((later.address(), Shape::Cons));
+                        }
+                    }
+                    Some(_) => {}
+                    None => self.mark(part),
+                }
+            }
+            let mut queued = || self.pending.pop_if(|&mut (_, shape)| shape == Shape::Cons);
+            match next.or_else(|| queued().map(|(address, _)| Cons(Value(address as u64 + tag::CONS)))) {
+                Some(inner) => cons = inner,
+                None => return self.heap.old_bytes += count * GRANULE,
+            }
+        }
+    }
+
     /// Marks everything that the marked objects reach.
     pub fn trace(&mut self) {
         while let Some((address, shape)) = self.pending.pop() {
             // SAFETY: only initialized cells are young at a safepoint, and the shape came from a tag or block.
             let values = unsafe { contents(address, shape) };
             if shape == Shape::Cons {
-                self.heap.old_bytes += GRANULE;
-                self.mark(values[1]);
-                self.mark(values[0]);
+                self.trace_conses(Cons(Value(address as u64 + tag::CONS)));
                 continue;
             }
             if shape == Shape::Table && self.full {
@@ -150,7 +179,12 @@ impl Marker<'_> {
             }
             self.heap.old_bytes += bytes;
             self.heap.side_bytes(address, bytes).fill(OLD);
-            values.iter().for_each(|&value| self.mark(value));
+            for chunk in values.chunks(8) {
+                // Large vectors are often full of nil, t or small numbers.
+                if chunk.iter().fold(0, |bits, value| bits | value.0) > T.0 {
+                    chunk.iter().for_each(|&value| self.mark(value));
+                }
+            }
         }
     }
 }

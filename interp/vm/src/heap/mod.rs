@@ -251,11 +251,16 @@ impl Heap {
         if cells.is_empty() {
             return None;
         }
-        let wanted = if self.stress.is_some() { 1 } else { usize::MAX };
-        let mut states = self.side_bytes(cells.start, cells.len()).iter().step_by(size / GRANULE);
-        let first = states.position(|&state| state == FREE)?;
-        let more = states.take(wanted - 1).take_while(|&&state| state == FREE).count();
-        Some((cells.start + first * size, cells.start + (first + 1 + more) * size))
+        let (is_stressed, stride) = (self.stress.is_some(), size / GRANULE);
+        let states = self.side_bytes(cells.start, cells.len());
+        let mut first = 0;
+        while *states.get(first)? != FREE {
+            first += stride;
+        }
+        // No granule of a free cell is in use, so the run ends at the next one that is.
+        let rest = &states[first..if is_stressed { first + stride } else { states.len() }];
+        let free = memchr::memchr2(OLD, LOGGED, rest).unwrap_or(rest.len());
+        Some((cells.start + first * GRANULE, cells.start + (first + free) * GRANULE))
     }
 
     fn spend(&mut self, bytes: usize, allocations: usize) {

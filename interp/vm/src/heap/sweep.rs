@@ -35,7 +35,7 @@ impl Marker<'_> {
                         _ => states.iter().step_by(size / GRANULE).filter(|&&state| state == OLD).count(),
                     };
                     // A fuller block gives runs too short to repay finding them.
-                    if live * 3 <= BLOCK / size * 2 {
+                    if live * 2 <= BLOCK / size {
                         heap.supplies[pool.0 as usize].recyclable.push(block);
                     }
                 }

@@ -27,7 +27,7 @@ impl Heap {
         }
         // SAFETY: an old cell holds an initialized object of its block's shape.
         for slot in unsafe { contents(cell, shape) } {
-            let Some(target) = self.address_of(*slot) else { continue };
+            let Some(target) = self.address_of(*slot).filter(|_| !slot.is_builtin_symbol()) else { continue };
             let logged = self.state(std::ptr::from_ref(slot) as usize) == LOGGED;
             assert!(self.state(target) != FREE, "an old {shape:?} refers to a free cell");
             assert!(

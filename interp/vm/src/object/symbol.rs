@@ -102,7 +102,17 @@ impl Symbol {
     /// The cons whose car is the value of `property`.
     #[inline]
     fn property_cell(self, vm: &Vm, property: Value) -> Option<crate::Cons> {
-        self.plist(vm).tails().step_by(2).find(|tail| vm.eq(tail.car(), property))?.cdr().as_cons()
+        // Most lists are short, and need no watch for cycles.
+        const UNWATCHED: usize = 32;
+        let mut rest = self.plist(vm);
+        for _ in 0..UNWATCHED {
+            let (key, cell) = (rest.as_cons()?.car(), rest.cdr_safe().as_cons()?);
+            if vm.eq(key, property) {
+                return Some(cell);
+            }
+            rest = cell.cdr();
+        }
+        rest.tails().step_by(2).find(|tail| vm.eq(tail.car(), property))?.cdr().as_cons()
     }
 
     #[inline]
