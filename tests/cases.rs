@@ -1,0 +1,136 @@
+//! Programs with the output that Emacs 30 gives, on the embedded core, in every mode of the JIT and the collector.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+/// The totals that end the JIT's log.
+#[derive(Debug)]
+struct Totals {
+    traces: u64,
+    entries: u64,
+}
+
+fn programs(folder: &str) -> Vec<PathBuf> {
+    let entries = std::fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)).unwrap();
+    let mut programs: Vec<PathBuf> = entries.map(|entry| entry.unwrap().path()).collect();
+    programs.retain(|path| path.extension().is_some_and(|extension| extension == "el"));
+    assert!(!programs.is_empty(), "no programs in {folder}");
+    programs.sort();
+    programs
+}
+
+/// Checks the output of a program, and returns the JIT's log.
+fn run(program: &Path, settings: &[(&str, &str)]) -> String {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_spoor"));
+    command
+        .args(["-Q", "--batch", "-l"])
+        .arg(program.file_name().unwrap())
+        .current_dir(program.parent().unwrap());
+    command
+        .env_clear()
+        .envs([("SPOOR_LISP_DIR", "none"), ("SPOOR_JIT_LOG", "1")])
+        .envs(settings.iter().copied());
+    let result = command.output().unwrap();
+    let (log, name) = (String::from_utf8_lossy(&result.stderr).into_owned(), program.display());
+    let errors: Vec<&str> = log.lines().filter(|line| !line.starts_with("jit: ")).collect();
+    assert!(result.status.success(), "{name} ended with {}: {errors:#?}", result.status);
+    let expected = std::fs::read(program.with_extension("out")).unwrap();
+    assert_eq!(String::from_utf8_lossy(&result.stdout), String::from_utf8_lossy(&expected), "{name}");
+    assert!(result.stdout == expected, "{name} differs in bytes that are not text");
+    log
+}
+
+fn totals(log: &str) -> Totals {
+    let words: Vec<&str> = log.lines().last().unwrap().split([' ', ',']).collect();
+    let number_before =
+        |unit: &str| words[words.iter().position(|&word| word == unit).unwrap() - 1].parse().unwrap();
+    Totals { traces: number_before("traces"), entries: number_before("entries") }
+}
+
+fn all_cases_compile_and_match(settings: &[(&str, &str)]) {
+    programs("tests/cases/core").iter().for_each(|program| drop(run(program, settings)));
+    for program in programs("tests/cases/jit") {
+        let totals = totals(&run(&program, settings));
+        assert!(
+            totals.traces > 0 && totals.entries > 0,
+            "{} ran no machine code: {totals:?}",
+            program.display()
+        );
+    }
+}
+
+#[test]
+fn with_the_jit_off() {
+    for program in [programs("tests/cases/core"), programs("tests/cases/jit")].concat() {
+        assert_eq!(totals(&run(&program, &[("SPOOR_JIT_THRESHOLD", "-1")])).traces, 0);
+    }
+}
+
+#[test]
+fn by_default() {
+    all_cases_compile_and_match(&[]);
+}
+
+#[test]
+fn recording_everything_at_once() {
+    all_cases_compile_and_match(&[("SPOOR_JIT_THRESHOLD", "0")]);
+}
+
+#[test]
+fn recording_early() {
+    all_cases_compile_and_match(&[("SPOOR_JIT_THRESHOLD", "3")]);
+}
+
+#[test]
+fn collecting_often() {
+    all_cases_compile_and_match(&[("SPOOR_JIT_THRESHOLD", "3"), ("SPOOR_GC_STRESS", "1000")]);
+}
+
+#[test]
+fn with_no_optimizer() {
+    let passes = "fold,cse,guards,ranges,division,heap,escape,peel,hoist,dead";
+    all_cases_compile_and_match(&[("SPOOR_JIT_THRESHOLD", "3"), ("SPOOR_JIT_DISABLE", passes)]);
+}
+
+#[test]
+fn with_an_arena_that_keeps_filling() {
+    let settings = [("SPOOR_JIT_THRESHOLD", "0"), ("SPOOR_JIT_ARENA_KB", "16")];
+    let logs: Vec<String> =
+        programs("tests/cases/jit").iter().map(|program| run(program, &settings)).collect();
+    assert!(logs.iter().any(|log| log.contains("the code arena is full")));
+}
+
+/// The optimized IR of each loop that a kernel compiles in `function`, from its `loop` line to its `repeat`.
+fn loops_in(kernel: &str, function: &str) -> Vec<String> {
+    let program = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("benches/kernels/{kernel}.el"));
+    let log = run(&program, &[("SPOOR_JIT_LOG", "2")]);
+    let traces = log.split("jit: compiled ").filter(|trace| trace.contains(&format!(" in {function}: ")));
+    let loops: Vec<String> =
+        traces.filter_map(|trace| Some(trace.split_once("\nloop\n")?.1.to_string())).collect();
+    assert!(!loops.is_empty(), "{kernel} compiled no loop in {function}");
+    loops
+}
+
+fn assert_no_allocation(loops: &[String]) {
+    for body in loops {
+        assert!(body.contains("float_mul"), "{body}");
+        assert!(!body.contains("new.") && !body.contains("call"), "{body}");
+    }
+}
+
+#[test]
+fn the_inner_loop_of_mandelbrot_allocates_nothing() {
+    assert_no_allocation(&loops_in("mandelbrot", "mandelbrot-escape-time"));
+}
+
+#[test]
+fn the_inner_loop_of_spectral_norm_allocates_nothing() {
+    assert_no_allocation(&loops_in("spectral-norm", "spectral-norm-apply"));
+}
+
+#[test]
+fn temporaries_loses_its_temporaries() {
+    let loops = loops_in("temporaries", "while");
+    assert_no_allocation(&loops);
+    assert!(loops.iter().all(|body| body.contains("virtual.cons")));
+}
