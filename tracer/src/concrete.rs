@@ -137,6 +137,19 @@ impl<'a, L: Language> Machine<L> for Concrete<'a, L> {
     }
 
     #[inline(always)]
+    fn out_of_line<R>(&mut self, body: impl FnOnce(&mut Self) -> R) -> R {
+        #[inline(never)]
+        fn call<M, R>(machine: &mut M, body: impl FnOnce(&mut M) -> R) -> R {
+            body(machine)
+        }
+        // SAFETY: `self` is not used while its copy is, and neither has anything to drop.
+        let mut copy = unsafe { std::ptr::read(self) };
+        let result = call(&mut copy, body);
+        (self.site, self.frame) = (copy.site, copy.frame);
+        result
+    }
+
+    #[inline(always)]
     fn assume(&mut self, _: u64) {}
 
     #[inline(always)]

@@ -201,6 +201,12 @@ pub trait Machine<L: Language> {
     /// Ends the frame: with a value, or abnormally.
     fn leave(&mut self, result: Option<Self::Word>) -> Step;
 
+    /// Runs `body` in a function of its own. The interpreter's state stays in registers only if everything
+    /// else that takes the machine is inlined, so give large or rare work to this.
+    fn out_of_line<R>(&mut self, body: impl FnOnce(&mut Self) -> R) -> R {
+        body(self)
+    }
+
     #[inline(always)]
     fn is(&mut self, word: Self::Word, bits: u64) -> bool {
         let constant = self.constant(bits);

@@ -3,6 +3,7 @@
 use super::data::{allocate_slots, is_tagged, symbol_cell};
 use super::extents;
 use super::instruction::{Form, Instruction, Opcode, Operand, Special, apply_handler};
+use super::lap::Arity;
 use super::layout::*;
 use super::routine::{Routine, unpack_arity};
 use crate::{Closure, NIL, Object, Result, Subr, Symbol, Value, ValueVec, Vm, flag};
@@ -166,11 +167,23 @@ fn enter<M: Machine<Vm>>(m: &mut M, closure: M::Word, args: &[M::Word]) -> Optio
         m.host().safepoint();
     }
     m.pass(0, closure);
-    if arity == Value::fixnum(args.len() as i64) {
-        args.iter().enumerate().for_each(|(index, &arg)| m.pass(1 + index, arg));
-        return Some(m.call_code(code, 1 + args.len()));
+    if arity != Value::fixnum(args.len() as i64) {
+        return m.out_of_line(move |m| enter_with_optional(m, code, unpack_arity(arity), args));
     }
-    let arity = unpack_arity(arity);
+    // A loop would cost more than these few arguments do.
+    const UNROLLED: usize = 3;
+    for index in 0..UNROLLED {
+        let Some(&arg) = args.get(index) else { break };
+        m.pass(1 + index, arg);
+    }
+    for (index, &arg) in args.iter().enumerate().skip(UNROLLED) {
+        m.pass(1 + index, arg);
+    }
+    Some(m.call_code(code, 1 + args.len()))
+}
+
+#[inline(always)]
+fn enter_with_optional<M: Machine<Vm>>(m: &mut M, code: M::Word, arity: Arity, args: &[M::Word]) -> Option<Step> {
     let (named, nil) = ((arity.required + arity.optional) as usize, m.constant(NIL.0));
     if args.len() < arity.required as usize || args.len() > named && !arity.rest {
         return None;

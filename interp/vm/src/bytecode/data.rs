@@ -65,20 +65,10 @@ fn is_index<M: Machine<Vm>>(m: &mut M, array: M::Word, length: &'static Field, i
     is_tagged(m, index, FIXNUM) && m.test(Condition::Below, index, length)
 }
 
-/// The field of an element of a vector or record, if the index is in range.
-#[inline(always)]
-fn element<M: Machine<Vm>>(
-    m: &mut M,
-    array: M::Word,
-    index: M::Word,
-    access: impl FnOnce(&mut M, &'static Field) -> M::Word,
-) -> Option<M::Word> {
-    if is_tagged(m, array, VECTOR) {
-        return is_index(m, array, VECTOR_LENGTH, index).then(|| access(m, VECTOR_ELEMENT));
-    }
-    (is_tagged(m, array, RECORD) && is_index(m, array, RECORD_LENGTH, index))
-        .then(|| access(m, RECORD_ELEMENT))
-}
+/// Keeps the compiler from making a jump table of a chain of tag tests.
+#[cold]
+#[inline]
+fn less_likely() {}
 
 /// The data of a string whose characters are one byte each, and the offset of the one at `index`.
 #[inline(always)]
@@ -110,9 +100,14 @@ fn bit<M: Machine<Vm>>(m: &mut M, object: M::Word, index: M::Word) -> Option<[M:
 
 #[inline(always)]
 pub fn aref<M: Machine<Vm>>(m: &mut M, array: M::Word, index: M::Word) -> Option<M::Word> {
-    if let Some(value) = element(m, array, index, |m, field| m.load(field, array, Some(index))) {
-        return Some(value);
+    if is_tagged(m, array, VECTOR) {
+        return if is_index(m, array, VECTOR_LENGTH, index) { Some(m.load(VECTOR_ELEMENT, array, Some(index))) } else { None };
     }
+    less_likely();
+    if is_tagged(m, array, RECORD) {
+        return if is_index(m, array, RECORD_LENGTH, index) { Some(m.load(RECORD_ELEMENT, array, Some(index))) } else { None };
+    }
+    less_likely();
     if is_tagged(m, array, STRING) {
         let (data, offset) = string_byte(m, array, index)?;
         let byte = m.load(STRING_BYTE, data, Some(offset));
@@ -133,13 +128,16 @@ pub fn elt<M: Machine<Vm>>(m: &mut M, sequence: M::Word, index: M::Word) -> Opti
 
 #[inline(always)]
 pub fn aset<M: Machine<Vm>>(m: &mut M, array: M::Word, index: M::Word, value: M::Word) -> Option<M::Word> {
-    let store = |m: &mut M, field| {
-        m.store(field, array, Some(index), value);
-        value
-    };
-    if element(m, array, index, store).is_some() {
+    if is_tagged(m, array, VECTOR) && is_index(m, array, VECTOR_LENGTH, index) {
+        m.store(VECTOR_ELEMENT, array, Some(index), value);
         return Some(value);
     }
+    less_likely();
+    if is_tagged(m, array, RECORD) && is_index(m, array, RECORD_LENGTH, index) {
+        m.store(RECORD_ELEMENT, array, Some(index), value);
+        return Some(value);
+    }
+    less_likely();
     if is_tagged(m, array, STRING) {
         let ((data, offset), ascii_end) = (string_byte(m, array, index)?, m.constant(Value::fixnum(128).0));
         if !is_tagged(m, value, FIXNUM) || !m.test(Condition::Below, value, ascii_end) {

@@ -201,7 +201,7 @@ macro_rules! instruction_set {
                     if let Some(result) = handler::$ternary($m, x, y, z) { return $i.store($m, result) }
                 })*
             }
-            calls::general($m, $i)
+            $m.out_of_line(move |m| calls::general(m, $i))
         }
 
         /// Runs the handler of an open-coded primitive that was called as a function.
@@ -234,9 +234,9 @@ instruction_set! {
         Unwind(Nothing) => m.leave(None),
         Environment(Closure) => { let closure = m.get(0); let value = m.load(CLOSURE_ENVIRONMENT, closure, None); i.store(m, value) },
         Captured(Closure) => data::captured(m, i),
-        MakeClosure(B) => data::make_closure(m, i),
-        MakeVector(Row) => data::make_slots(m, i, VECTOR),
-        MakeRecord(Row) => data::make_slots(m, i, RECORD),
+        MakeClosure(B) => m.out_of_line(move |m| data::make_closure(m, i)),
+        MakeVector(Row) => m.out_of_line(move |m| data::make_slots(m, i, VECTOR)),
+        MakeRecord(Row) => m.out_of_line(move |m| data::make_slots(m, i, RECORD)),
         PopHandler(Nothing) => extents::pop_handler(m),
         Land(Nothing) => extents::land(m, i),
         PendingPayload(Nothing) => extents::read_pending(m, i, PENDING_PAYLOAD),
