@@ -374,7 +374,7 @@ fn making_room_for_a_new_object_spares_the_slots_of_its_words() {
     for count in 8..32 {
         let (make, all) = (numbered(count, "w# = add x, #", "; "), numbered(count, "w#", ", "));
         let text = format!(
-            "x = input; f = int_to_float x; call_out.first 0, 0; {make}; b = new.box f; exit [b, {all}]"
+            "x = input; f = int_to_float x; call_out.first 0, 0; {make}; b = new.box f; exit [b, x, {all}]"
         );
         assert_eq!(agrees(native, &trace(&text), &[[100]]).objects[7], [Seen::Word(100f64.to_bits() as i64)]);
     }
