@@ -110,6 +110,11 @@ impl Optimizer<'_> {
         if policy.version + 1 >= super::LabelHints::MAX_VERSIONS || self.class_of(value) == Class::Float {
             return Shape::Any(self.class_of(value));
         }
+        if let Value::Real(real) = self.resolve(value)
+            && let Some(bits) = self.out.constant(real).filter(|_| fixed && policy.version == 0)
+        {
+            return Shape::Constant(bits);
+        }
         let is_early = policy.version < 3;
         match self.resolve(value) {
             Value::Object(object) if self.is_float_box(object) || is_early && (stable || policy.repeats) => {
@@ -125,13 +130,6 @@ impl Optimizer<'_> {
                     signature.rows[row].1.push(shape);
                 }
                 Shape::Object(row)
-            }
-            Value::Real(real)
-                if fixed
-                    && policy.version == 0
-                    && let Some(bits) = self.out.constant(real) =>
-            {
-                Shape::Constant(bits)
             }
             _ => match self.tag_of(value) {
                 Some(tag) if tag.sticky || fixed && is_early => Shape::Tagged {
