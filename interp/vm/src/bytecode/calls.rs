@@ -183,7 +183,12 @@ fn enter<M: Machine<Vm>>(m: &mut M, closure: M::Word, args: &[M::Word]) -> Optio
 }
 
 #[inline(always)]
-fn enter_with_optional<M: Machine<Vm>>(m: &mut M, code: M::Word, arity: Arity, args: &[M::Word]) -> Option<Step> {
+fn enter_with_optional<M: Machine<Vm>>(
+    m: &mut M,
+    code: M::Word,
+    arity: Arity,
+    args: &[M::Word],
+) -> Option<Step> {
     let (named, nil) = ((arity.required + arity.optional) as usize, m.constant(NIL.0));
     if args.len() < arity.required as usize || args.len() > named && !arity.rest {
         return None;

@@ -101,11 +101,19 @@ fn bit<M: Machine<Vm>>(m: &mut M, object: M::Word, index: M::Word) -> Option<[M:
 #[inline(always)]
 pub fn aref<M: Machine<Vm>>(m: &mut M, array: M::Word, index: M::Word) -> Option<M::Word> {
     if is_tagged(m, array, VECTOR) {
-        return if is_index(m, array, VECTOR_LENGTH, index) { Some(m.load(VECTOR_ELEMENT, array, Some(index))) } else { None };
+        return if is_index(m, array, VECTOR_LENGTH, index) {
+            Some(m.load(VECTOR_ELEMENT, array, Some(index)))
+        } else {
+            None
+        };
     }
     less_likely();
     if is_tagged(m, array, RECORD) {
-        return if is_index(m, array, RECORD_LENGTH, index) { Some(m.load(RECORD_ELEMENT, array, Some(index))) } else { None };
+        return if is_index(m, array, RECORD_LENGTH, index) {
+            Some(m.load(RECORD_ELEMENT, array, Some(index)))
+        } else {
+            None
+        };
     }
     less_likely();
     if is_tagged(m, array, STRING) {

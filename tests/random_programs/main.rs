@@ -1,0 +1,95 @@
+//! Random Lisp programs print the same in every mode of the JIT and the collector, and in Emacs 30.
+
+mod generate;
+
+use pipeline::search;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+
+/// Programs that share a process, which spreads the cost of starting it.
+const BATCH: usize = 50;
+const MOST_STATEMENTS: usize = 8;
+
+/// Each with its JIT threshold, and the allocations between collections.
+const MODES: [(&str, &str, &str); 4] =
+    [("default", "", ""), ("eager", "0", ""), ("early", "3", ""), ("gc", "3", "300")];
+
+fn spoor(file: &Path, threshold: &str, stress: &str) -> Output {
+    let binary = std::env::var("SPOOR_TEST_BINARY").unwrap_or(env!("CARGO_BIN_EXE_spoor").into());
+    let settings = [
+        ("SPOOR_LISP_DIR", "none"),
+        ("SPOOR_JIT_LOG", "1"),
+        ("SPOOR_JIT_THRESHOLD", threshold),
+        ("SPOOR_GC_STRESS", stress),
+    ];
+    Command::new(binary).envs(settings).arg("--batch").arg("-l").arg(file).output().expect("spoor starts")
+}
+
+/// The command for Emacs 30, if it is installed.
+fn emacs() -> Option<Command> {
+    let mut command = Command::new(std::env::var("SPOOR_TEST_EMACS").unwrap_or("emacs".into()));
+    let version = Command::new(command.get_program()).arg("--version").output().ok()?;
+    command.env("DBUS_SYSTEM_BUS_ADDRESS", "unix:path=/nonexistent");
+    command.env("DBUS_SESSION_BUS_ADDRESS", "unix:path=/nonexistent");
+    command.args(["-Q", "--batch", "-l"]);
+    version.stdout.starts_with(b"GNU Emacs 30.").then_some(command)
+}
+
+fn printed(name: &str, output: &Output) -> Result<String, String> {
+    if !output.status.success() {
+        let errors = String::from_utf8_lossy(&output.stderr);
+        let errors: Vec<&str> = errors.lines().filter(|line| !line.starts_with("jit: ")).take(20).collect();
+        return Err(format!("{name} ends with {}:\n{}", output.status, errors.join("\n")));
+    }
+    // The sign of a NaN depends on the CPU, and on the order of operands.
+    Ok(String::from_utf8_lossy(&output.stdout).replace("-0.0e+NaN", "0.0e+NaN"))
+}
+
+/// Returns how many traces each mode compiled.
+fn compare(programs: &[String]) -> Result<[usize; MODES.len()], String> {
+    let file = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join(format!("random-{}.el", std::process::id()));
+    std::fs::write(&file, format!(";; -*- lexical-binding: t -*-\n{}", programs.concat())).unwrap();
+    let expected = printed("the interpreter", &spoor(&file, "-1", ""))?;
+    assert_eq!(expected.lines().count(), programs.len());
+    let agrees = |name: &str, output: &Output| match printed(name, output)? {
+        actual if actual == expected => Ok(()),
+        actual => Err(format!("the interpreter prints\n{expected}but {name} prints\n{actual}")),
+    };
+    let mut traces = [0; MODES.len()];
+    for (traces, (name, threshold, stress)) in traces.iter_mut().zip(MODES) {
+        let output = spoor(&file, threshold, stress);
+        agrees(&format!("mode `{name}`"), &output)?;
+        *traces = String::from_utf8_lossy(&output.stderr).matches("jit: compiled").count();
+    }
+    if let Some(mut emacs) = emacs() {
+        agrees("Emacs", &emacs.arg(&file).output().expect("Emacs starts"))?;
+    }
+    std::fs::remove_file(file).unwrap();
+    Ok(traces)
+}
+
+#[test]
+fn every_mode_prints_what_the_interpreter_does() {
+    let seeds: Vec<u64> = search::seeds(2 * BATCH as u64).collect();
+    let genes = |seed| search::genes(seed, MOST_STATEMENTS);
+    for batch in seeds.chunks(BATCH) {
+        let programs: Vec<String> = batch.iter().map(|&seed| generate::program(seed, &genes(seed))).collect();
+        let failure = match compare(&programs) {
+            Ok(traces) => {
+                assert!(batch.len() < BATCH || !traces.contains(&0), "a mode compiled nothing: {traces:?}");
+                continue;
+            }
+            Err(failure) => failure,
+        };
+        for &seed in batch {
+            search::check_and_shrink(seed, genes(seed), |genes| {
+                let program = [generate::program(seed, genes)];
+                compare(&program).map(drop).map_err(|failure| format!("{}\n{failure}", program[0]))
+            });
+        }
+        panic!(
+            "the batch at SPOOR_TEST_SEED={} fails, though each program passes alone:\n{failure}",
+            batch[0]
+        );
+    }
+}
