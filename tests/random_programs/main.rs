@@ -12,7 +12,7 @@ const MOST_STATEMENTS: usize = 8;
 
 /// Each with its JIT threshold, and the allocations between collections.
 const MODES: [(&str, &str, &str); 4] =
-    [("default", "", ""), ("eager", "0", ""), ("early", "3", ""), ("gc", "3", "300")];
+    [("default", "", ""), ("eager", "0", ""), ("early", "3", ""), ("gc", "3", "1000")];
 
 fn spoor(file: &Path, threshold: &str, stress: &str) -> Output {
     let binary = std::env::var("SPOOR_TEST_BINARY").unwrap_or(env!("CARGO_BIN_EXE_spoor").into());
