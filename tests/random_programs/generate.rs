@@ -42,8 +42,12 @@ const CONSES: &[&str] =
 
 const VECTORS: &[&str] = &["(vector $N $N $N)", "(make-vector 3 $N)", "(if $T $V $V)", "(copy-sequence $V)"];
 
+/// Keeps the value of every iteration in view, where an assignment shows only the last.
+const CHECKSUM: &str = "(setq checksum (logand (+ (* checksum 31) $I (* 3 $I) (* 5 $I)) #xffffffff))";
+
 #[rustfmt::skip]
 const STATEMENTS: &[&str] = &[
+    CHECKSUM, CHECKSUM, CHECKSUM, CHECKSUM, CHECKSUM, CHECKSUM,
     "(setq $J $I)", "(setq $J $I)", "(setq $J (+ $J $C))", "(setq x $N)", "(setq y (+ y $N))", "(setq x y y x)",
     "(setq p $P)", "(setq q $P)", "(setq v $V)", "(setq w $V)", "(setcar $P $N)", "(setcdr $P $P)",
     "(aset $V (% i 3) $N)", "(aset $V 1 $N)", "(push $N l)", "(pop l)", "(setq d@ $I)", "(setq g@ $I)",
@@ -82,10 +86,10 @@ const FRAME: &str = "
 (defun risky@ (n) (if (= 0 (% n 11)) (signal 'arith-error (list n)) n))
 (defun main@ ()
   (let* ((a $C) (b 0) (c $K) (x $C) (y 1.5) (p (list 1 2)) (q p) (v (vector 1 2.5 3)) (w v) (l nil)
-         (k (lambda (n) (- n 1))) (table (make-hash-table)))
+         (k (lambda (n) (- n 1))) (table (make-hash-table)) (checksum 0))
     (dotimes (i ITERATIONS)
       BODY)
-    (list a b c x y p q v w l d@ g@ (funcall k 1) notes@)))
+    (list checksum a b c x y p q v w l d@ g@ (funcall k 1) notes@)))
 (let ((print-circle t) (result (condition-case e (main@) (error (list e d@ g@ notes@)))))
   (prin1 result)
   (terpri))
@@ -130,7 +134,7 @@ impl Generator {
 
     fn phrase(&mut self, kind: &str, depth: u8) {
         let (simple, compound): (&[&str], &[&str]) = match kind {
-            "I" => (&["a", "b", "c", "i", "i", "$C", "$K", "d@", "g@"], INTEGERS),
+            "I" => (&["a", "b", "c", "i", "(- 9 i)", "(- 9 i)", "$C", "$K", "d@", "g@"], INTEGERS),
             "N" => (&["x", "y", "a", "i", "0.5", "-3.0", "(car p)", "(aref w 0)"], NUMBERS),
             "T" => (&["(< a b)", "(> i $L)", "(= 0 (% i 2))", "(eq p q)"], TESTS),
             "P" => (&["p", "q"], CONSES),

@@ -10,19 +10,25 @@ use std::process::{Command, Output};
 const BATCH: usize = 50;
 const MOST_STATEMENTS: usize = 8;
 
-/// Each with its JIT threshold, and the allocations between collections.
-const MODES: [(&str, &str, &str); 4] =
-    [("default", "", ""), ("eager", "0", ""), ("early", "3", ""), ("gc", "3", "1000")];
+/// Each with its JIT threshold, and whether the collector is stressed.
+const MODES: [(&str, &str, bool); 4] =
+    [("default", "", false), ("eager", "0", false), ("early", "3", false), ("gc", "3", true)];
 
-fn spoor(file: &Path, threshold: &str, stress: &str) -> Output {
+fn spoor(file: &Path, programs: usize, threshold: &str, stress: bool) -> Output {
+    // A collection verifies the whole heap, so only a program that runs alone can afford many.
+    let stress = if stress { (20 * programs).to_string() } else { String::new() };
     let binary = std::env::var("SPOOR_TEST_BINARY").unwrap_or(env!("CARGO_BIN_EXE_spoor").into());
     let settings = [
         ("SPOOR_LISP_DIR", "none"),
         ("SPOOR_JIT_LOG", "1"),
         ("SPOOR_JIT_THRESHOLD", threshold),
-        ("SPOOR_GC_STRESS", stress),
+        ("SPOOR_GC_STRESS", &stress),
     ];
-    Command::new(binary).envs(settings).arg("--batch").arg("-l").arg(file).output().expect("spoor starts")
+    // A miscompiled loop may never end.
+    let limited = format!("ulimit -t {}; exec \"$@\"", 3 + programs / 2);
+    let mut command = Command::new("sh");
+    command.args(["-c", &limited, "sh", &binary, "--batch", "-l"]).arg(file).envs(settings);
+    command.output().expect("the shell starts")
 }
 
 /// The command for Emacs 30, if it is installed.
@@ -49,7 +55,7 @@ fn printed(name: &str, output: &Output) -> Result<String, String> {
 fn compare(programs: &[String]) -> Result<[usize; MODES.len()], String> {
     let file = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join(format!("random-{}.el", std::process::id()));
     std::fs::write(&file, format!(";; -*- lexical-binding: t -*-\n{}", programs.concat())).unwrap();
-    let expected = printed("the interpreter", &spoor(&file, "-1", ""))?;
+    let expected = printed("the interpreter", &spoor(&file, programs.len(), "-1", false))?;
     assert_eq!(expected.lines().count(), programs.len());
     let agrees = |name: &str, output: &Output| match printed(name, output)? {
         actual if actual == expected => Ok(()),
@@ -57,7 +63,7 @@ fn compare(programs: &[String]) -> Result<[usize; MODES.len()], String> {
     };
     let mut traces = [0; MODES.len()];
     for (traces, (name, threshold, stress)) in traces.iter_mut().zip(MODES) {
-        let output = spoor(&file, threshold, stress);
+        let output = spoor(&file, programs.len(), threshold, stress);
         agrees(&format!("mode `{name}`"), &output)?;
         *traces = String::from_utf8_lossy(&output.stderr).matches("jit: compiled").count();
     }
