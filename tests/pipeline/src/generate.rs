@@ -5,8 +5,10 @@
 use crate::values::{random_float, random_word};
 use crate::world::*;
 use fastrand::Rng;
+use std::ops::Range;
 use tracer::ir::{Binary, Checked, Class, Condition, Evaluator, Field, Op, Ref, Target, Trace, Unary};
 
+#[derive(Default)]
 pub struct RandomTrace {
     pub trace: Trace,
     pub inputs: Vec<u64>,
@@ -14,6 +16,8 @@ pub struct RandomTrace {
     pub observed: Vec<u64>,
     /// Which of the label's values the back edge leaves alone.
     pub stable: Vec<bool>,
+    /// The types of the label's values.
+    types: Vec<Type>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -44,11 +48,36 @@ struct Generator<'a> {
 impl RandomTrace {
     /// `seed` decides the outline, and each gene one step. The world is left as it was.
     pub fn new(world: &mut World, seed: u64, genes: &[u64]) -> RandomTrace {
-        let (trace, inputs, observed, stable) = Default::default();
-        let out = RandomTrace { trace, inputs, observed, stable };
+        let out = RandomTrace::default();
         let mut generator = Generator { world, rng: Rng::with_seed(!seed), out, pool: Vec::new() };
         generator.outline(genes);
         generator.world.reset();
+        generator.out
+    }
+
+    /// The place of the exit that ends the loop. Its snapshot has new values for the label.
+    pub fn loop_end(&self) -> Option<u32> {
+        let repeats = self.trace.instructions.last()?.op == Op::Jump(Target::Loop);
+        repeats.then(|| self.trace.snapshots.len() as u32 - 2)
+    }
+
+    /// A bridge from `loop_end`, which had these values, back to the label. It goes round a few times, and
+    /// its places follow those of this trace. The world must be as the exit left it, and is reset.
+    pub fn bridge(&self, world: &mut World, values: &[u64], seed: u64, genes: &[u64]) -> RandomTrace {
+        let out = RandomTrace { inputs: values.to_vec(), ..RandomTrace::default() };
+        let mut generator = Generator { world, rng: Rng::with_seed(seed), out, pool: Vec::new() };
+        for (&kind, &bits) in self.types.iter().zip(values) {
+            let class = if kind == Type::Float { Class::Float } else { Class::Word };
+            generator.define(kind, Op::Input(class), &[], bits);
+        }
+        let inputs = generator.pool.clone();
+        generator.pool.remove(0);
+        generator.steps(genes);
+        generator.rng.seed(seed);
+        generator.back_edge(&inputs, values[0] + 3..values[0] + 6, Target::Label(0));
+        generator.world.reset();
+        let first_place = self.trace.snapshots.len() as u32;
+        generator.out.trace.snapshots.iter_mut().for_each(|snapshot| snapshot.place += first_place);
         generator.out
     }
 
@@ -91,7 +120,7 @@ impl Generator<'_> {
                 self.emit(Op::Return, &[result], 0);
             }
             1 | 2 => _ = self.emit_exit(Op::Exit, &[], 0),
-            _ => self.back_edge(&parameters),
+            _ => self.back_edge(&parameters, 2..8, Target::Loop),
         }
     }
 
@@ -117,13 +146,14 @@ impl Generator<'_> {
         for (_, value) in &mut values {
             *value = self.emit(Op::Parameter(self.out.trace.class(*value)), &[], self.seen(*value));
         }
+        self.out.types = values.iter().map(|&(kind, _)| kind).collect();
         self.pool = values[1..].to_vec();
         values
     }
 
-    fn back_edge(&mut self, parameters: &[(Type, Ref)]) {
+    fn back_edge(&mut self, parameters: &[(Type, Ref)], limits: Range<u64>, target: Target) {
         let mut args = vec![self.with(Binary::Add, parameters[0].1, 1)];
-        let iterations = self.rng.u64(2..8);
+        let iterations = self.rng.u64(limits);
         let limit = self.constant(iterations);
         self.out.stable.push(false);
         for &(kind, parameter) in &parameters[1..] {
@@ -131,7 +161,7 @@ impl Generator<'_> {
             self.out.stable.push(args.last() == Some(&parameter));
         }
         self.emit_with(Op::Guard(Condition::Less, true), &[args[0], limit], args.clone(), 0);
-        self.emit_with(Op::Jump(Target::Loop), &args, args.clone(), 0);
+        self.emit_with(Op::Jump(target), &args, args.clone(), 0);
     }
 
     fn step(&mut self) {
