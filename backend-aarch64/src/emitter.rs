@@ -53,6 +53,10 @@ pub fn assemble(trace: &Lowered, placement: &Placement) -> Assembled {
             Action::Do { op, result, args, exit } => {
                 emitter.operation(*op, result.map_or(X16, Register::number), args, *exit)
             }
+            &Action::Count(counter) => {
+                load_constant(&mut emitter.asm, X16, counter as u64);
+                a64!(emitter.asm; ldr x17, [x16]; add x17, x17, 1; str x17, [x16]);
+            }
             &Action::Jump { address, frame_size } => {
                 emitter.move_stack_pointer(trace.frame_size, frame_size);
                 emitter.branch(JUMP, address);

@@ -59,6 +59,10 @@ pub fn assemble(trace: &Lowered, placement: &Placement) -> Assembled {
             Action::Do { op, result, args, exit } => {
                 emitter.operation(*op, result.map_or(RAX, Register::number), args, *exit)
             }
+            &Action::Count(counter) => {
+                let offset = displacement(emitter.here() + BYTES_BEFORE_DISPLACEMENT, counter);
+                x64!(emitter.asm; inc QWORD [rip + offset]);
+            }
             &Action::Jump { address, frame_size } => {
                 emitter.move_stack_pointer(trace.frame_size, frame_size);
                 emitter.transfer(JUMP, address);
@@ -70,6 +74,8 @@ pub fn assemble(trace: &Lowered, placement: &Placement) -> Assembled {
 
 const CALL: u8 = 0xE8;
 const JUMP: u8 = 0xE9;
+/// In an instruction on a quadword that `rip` addresses: a prefix, the opcode and the operand byte.
+const BYTES_BEFORE_DISPLACEMENT: usize = 3;
 
 pub fn as_immediate(operand: Operand) -> Option<i32> {
     if let Operand::Constant(bits) = operand { i32::try_from(bits as i64).ok() } else { None }
@@ -111,7 +117,6 @@ impl Emitter<'_> {
                 self.exit_if(Flags::EQUAL.being(!truth));
             }
             Op::GuardReturned => {
-                const BYTES_BEFORE_DISPLACEMENT: usize = 3;
                 let value = self.in_register(args[0], RAX);
                 let offset = displacement(self.here() + BYTES_BEFORE_DISPLACEMENT, self.placement.validity);
                 x64!(self.asm; cmp Rq(value), [rip + offset]);

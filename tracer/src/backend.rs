@@ -63,6 +63,8 @@ pub enum Action {
     /// `Return` may be slots too. The result may share a register with an operand that the exit does not need.
     /// `Label`, `Loop`, `CallCode` and `Jump(Loop)` have no operands: moves have put everything in place.
     Do { op: Op, result: Option<Register>, args: SmallVec<[Operand; 3]>, exit: Option<u32> },
+    /// Adds one to the word at this address, within the arena.
+    Count(usize),
     /// Jumps to a label of another trace, whose frame is no larger.
     Jump { address: usize, frame_size: u32 },
 }

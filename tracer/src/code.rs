@@ -77,10 +77,14 @@ impl<L: Language> CodeRef<L> {
         CodeRef(unsafe { NonNull::new_unchecked(address as *mut Code<L>) })
     }
 
-    pub(crate) fn analysis<'a>(self) -> &'a Analysis {
+    /// Like `deref`, for as long as the caller knows the code to be alive.
+    pub fn get<'a>(self) -> &'a Code<L> {
         // SAFETY: as for `deref`.
-        let code = unsafe { self.0.as_ref() };
-        code.analysis.get_or_init(|| Analysis::of(self))
+        unsafe { self.0.as_ref() }
+    }
+
+    pub(crate) fn analysis<'a>(self) -> &'a Analysis {
+        self.get().analysis.get_or_init(|| Analysis::of(self))
     }
 }
 

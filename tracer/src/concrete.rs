@@ -84,7 +84,7 @@ impl<'a, L: Language> Concrete<'a, L> {
             })
         };
         self.frame = frame;
-        self.host.stack().top = frame;
+        self.host.stack().set_top(frame);
     }
 
     /// Says whether the caller is interpreted too.
@@ -234,6 +234,7 @@ impl<'a, L: Language> Machine<L> for Concrete<'a, L> {
 
     #[inline(always)]
     fn call(&mut self, helper: &'static Helper<L>, _: u32, args: &[u64]) -> u64 {
+        self.publish();
         (helper.function)(self.host, args.into())
     }
 

@@ -65,6 +65,9 @@ pub trait Language: Sized + 'static {
     /// Called after a store to a field with a barrier, at least when the `Barrier` says so.
     fn note_store(&mut self, _slot: usize) {}
 
+    /// Hears what the JIT does, after `Jit::observe`.
+    fn observe(&mut self, _event: crate::events::Event<Self>) {}
+
     /// Whether storing this word can need the barrier, now or later.
     fn needs_barrier(&self, _word: u64) -> bool {
         true

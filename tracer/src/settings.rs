@@ -42,13 +42,22 @@ pub struct Settings {
     pub log: u8,
     /// Whether to name the traces in a map for Linux `perf`.
     pub perf_map: bool,
+    /// Whether the language gets events, and traces count their entries.
+    pub observed: bool,
     /// The bytes of machine code after which all of it is thrown away.
     pub arena_size: usize,
 }
 
 impl Default for Settings {
     fn default() -> Settings {
-        Settings { threshold: Some(200), passes: Passes::ALL, log: 0, perf_map: false, arena_size: 32 << 20 }
+        Settings {
+            threshold: Some(200),
+            passes: Passes::ALL,
+            log: 0,
+            perf_map: false,
+            observed: false,
+            arena_size: 32 << 20,
+        }
     }
 }
 

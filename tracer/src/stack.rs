@@ -84,6 +84,13 @@ impl Stack {
         self.top_frame().end.cast()
     }
 
+    /// A signal handler that samples the stack must never find a frame that is half written.
+    #[inline(always)]
+    pub(crate) fn set_top(&mut self, frame: *mut Frame) {
+        std::sync::atomic::compiler_fence(std::sync::atomic::Ordering::Release);
+        self.top = frame;
+    }
+
     /// Pushes a frame whose slots hold whatever was there.
     #[inline(always)]
     pub(crate) fn push(&mut self, code: usize, place: usize, depth: i64, slots: usize) -> *mut Frame {
@@ -91,7 +98,7 @@ impl Stack {
         let end = Frame::slots(frame).wrapping_add(slots);
         // SAFETY: calls stop at the limit, and half of the reservation lies beyond it.
         unsafe { frame.write(Frame { previous: self.top, code, place, depth, end }) };
-        self.top = frame;
+        self.set_top(frame);
         frame
     }
 
@@ -136,7 +143,7 @@ impl Stack {
             slots.write(first);
             rest.take(len).enumerate().for_each(|(index, word)| slots.add(1 + index).write(word));
         }
-        self.top = frame;
+        self.set_top(frame);
         true
     }
 

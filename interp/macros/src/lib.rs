@@ -96,7 +96,7 @@ fn expand(declaration: &Declaration, function: &ItemFn) -> Tokens {
     let direct = match &declaration.writes {
         Some(regions) => quote!({
             extern "C" fn call_directly(vm: &mut ::lisp_vm::Vm, args: ::lisp_vm::DirectArgs) -> u64 {
-                vm.call_directly(call_with_slice, args)
+                vm.call_directly(&PRIMITIVE, call_with_slice, args)
             }
             Some(::lisp_vm::Direct::new(#name, call_directly, 0 #(| ::lisp_vm::regions::#regions)*))
         }),

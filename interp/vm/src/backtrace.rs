@@ -3,7 +3,7 @@
 use crate::{NIL, Result, T, Value, Vm};
 use tracer::FrameView;
 
-const EVALUATED: usize = 0;
+pub(crate) const EVALUATED: usize = 0;
 const UNEVALUATED: usize = 1;
 
 impl Vm {

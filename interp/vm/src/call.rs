@@ -22,7 +22,7 @@ impl Vm {
     /// Lisp's `funcall`. This is a safepoint.
     pub fn funcall(&mut self, function: impl Into<Value>, args: &[Value]) -> Result<Value> {
         let function = function.into();
-        if self.in_direct_call {
+        if self.direct_call.is_some() {
             return Err(Signal(()));
         }
         self.in_call_frame(function, args, |vm| {
@@ -51,7 +51,7 @@ impl Vm {
             Kind::Closure(closure) if closure.is_interpreted() => {
                 self.call_interpreted(function, closure, args)
             }
-            Kind::Closure(closure) => self.call_byte_code(closure, args),
+            Kind::Closure(closure) => self.call_byte_code(function, closure, args),
             Kind::Cons(list) if self.eq(list.car(), sym::LAMBDA.into()) => {
                 self.call_lambda_list(definition, args)
             }

@@ -8,12 +8,12 @@ impl Vm {
     #[inline(always)]
     pub fn safepoint(&mut self) {
         if self.heap.wants_collection {
-            self.collect(self.heap.wants_full_collection());
+            self.collect_visibly(self.heap.wants_full_collection());
         }
     }
 
     pub fn collect_garbage(&mut self) {
-        self.collect(true);
+        self.collect_visibly(true);
     }
 
     pub fn collections(&self) -> u64 {
@@ -28,6 +28,14 @@ impl Vm {
     /// Keeps `value` alive for as long as the machine.
     pub fn keep_forever(&mut self, value: impl Into<Value>) {
         self.permanent.push(value.into());
+    }
+
+    /// Collects, and lets the profiler's signal handler see that.
+    #[inline(never)]
+    fn collect_visibly(&mut self, full: bool) {
+        *std::hint::black_box(&mut self.is_collecting) = true;
+        self.collect(full);
+        self.is_collecting = false;
     }
 
     #[inline(never)]

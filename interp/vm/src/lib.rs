@@ -21,7 +21,9 @@ mod errors;
 mod eval;
 mod heap;
 mod object;
+pub mod observer;
 mod primitive;
+
 pub mod regions;
 pub mod sym;
 mod value;

@@ -82,22 +82,23 @@ impl Vm {
     #[inline(always)]
     pub fn call_directly(
         &mut self,
+        primitive: &'static Primitive,
         function: impl FnOnce(&mut Vm, &[Value]) -> Result<Value>,
         args: Args,
     ) -> u64 {
         if self.heap.wants_collection && !self.jit.is_recording() {
             self.safepoint();
         }
-        self.in_direct_call = true;
+        self.direct_call = Some(primitive);
         let result = function(self, Value::slice_of_words(&args));
-        self.in_direct_call = false;
+        self.direct_call = None;
         result.map_or(FAILED, Value::bits)
     }
 
     /// For a rare path that has more effects than its primitive declares: fails if a trace called it directly.
     #[inline]
     pub fn require_general_call(&self) -> Result<()> {
-        if self.in_direct_call { Err(crate::Signal(())) } else { Ok(()) }
+        if self.direct_call.is_some() { Err(crate::Signal(())) } else { Ok(()) }
     }
 
     pub(crate) fn define_primitives(&mut self) {

@@ -18,8 +18,10 @@ pub struct Vm {
     pub(crate) stack: Stack,
     pub(crate) bindings: Bindings,
     pub(crate) pending: Pending,
-    /// Set while a trace calls a primitive directly, when Lisp must not run.
-    pub(crate) in_direct_call: bool,
+    /// The primitive that bytecode is calling directly, when Lisp must not run.
+    pub(crate) direct_call: Option<&'static crate::Primitive>,
+    pub(crate) is_collecting: bool,
+    pub(crate) observer: Option<crate::observer::Observer>,
     pub(crate) symbols_with_pos_enabled: bool,
     pub(crate) heap: Heap,
     pub(crate) jit: Jit<Vm>,
@@ -64,7 +66,9 @@ impl Vm {
             stack: Stack::new()?,
             bindings: Bindings::new()?,
             pending: Pending::NONE,
-            in_direct_call: false,
+            direct_call: None,
+            is_collecting: false,
+            observer: None,
             symbols_with_pos_enabled: false,
             heap: Heap::new(stress.filter(|&allocations| allocations > 0))?,
             jit: bytecode::new_jit(),

@@ -65,6 +65,10 @@ impl fmt::Display for Op {
 impl Trace {
     /// The text of each instruction that is not a constant.
     pub fn lines(&self) -> Vec<(Ref, String)> {
+        self.lines_with(true)
+    }
+
+    pub fn lines_with(&self, snapshots: bool) -> Vec<(Ref, String)> {
         let (mut names, mut lines, mut count) = (Vec::<String>::new(), Vec::new(), 0);
         for at in self.refs() {
             let instruction = &self[at];
@@ -79,7 +83,7 @@ impl Trace {
             if !instruction.args.is_empty() {
                 line = format!("{line} {}", list(&instruction.args));
             }
-            if instruction.snapshot.is_some() {
+            if snapshots && instruction.snapshot.is_some() {
                 line = format!("{line} [{}]", list(self.snapshot_values(at)));
             }
             names.push(format!("v{count}"));

@@ -5,7 +5,7 @@ use std::io;
 
 /// Code starts at multiples of this.
 const ALIGNMENT: usize = 16;
-/// The first part of the arena is data: a validity word for each unit.
+/// The first part of the arena is data: a validity word for each unit, and counters.
 const DATA_SHARE: usize = 32;
 
 pub(crate) struct Arena {
@@ -68,6 +68,12 @@ impl Arena {
         self.next_word += 8;
         self.set_word(address, word);
         Some(address)
+    }
+
+    pub fn word(&self, address: usize) -> u64 {
+        assert!(self.memory.range().start <= address && address < self.next_word);
+        // SAFETY: the address is that of a data word.
+        unsafe { *(address as *const u64) }
     }
 
     pub fn set_word(&mut self, address: usize, word: u64) {

@@ -1,26 +1,28 @@
 //! From a recording to installed machine code, and the policy that shapes a unit.
 
 use super::arena::Arena;
+use super::events::{Compiled, Event, ExitName, Tally, ending_of, report};
 use super::exit::Recipe;
 use super::{Anchor, Exit, Jit, Native, Place, Position, Resumption, Unit, UnitId, Versions, native};
-use crate::backend::{Assembled, Placement};
-use crate::ir::{Class, FAILED, Op, Target, Trace};
+use crate::backend::{Action, Assembled, Placement};
+use crate::ir::{Class, FAILED, Op, Trace};
 use crate::optimizer::{self, Context, Facts, LabelHints, Optimized};
 use crate::recorder::Start;
 use crate::regalloc::{self, Allocated, Home, Landing, Request};
 use crate::{CodeRef, Language};
 use std::cell::Cell;
-use std::io::{self, Write};
+use std::io;
 use std::rc::Rc;
 
 /// A unit with this many traces grows no more.
 const MAX_TRACES: usize = 2000;
 /// `MAX_DEPTH` frames of this size fit the native stack that a language sets aside.
 const MAX_FRAME_SIZE: u32 = 1536;
+const TOO_MANY_VALUES: &str = "too many values are live";
 
 /// Where a trace starts, and what the unit looks like so far.
 pub(crate) struct Head<L: Language> {
-    start: Start<L>,
+    pub(super) start: Start<L>,
     unit: Option<UnitId>,
     unit_traces: usize,
     /// How many guards have failed on the way from the last label.
@@ -138,75 +140,42 @@ pub(crate) fn abort_recording<L: Language>(host: &mut L, recording: &Recording<L
             jit.exit(exit).heat.set(heat as u32);
         }
     }
-    if let (1.., Some(&(code, pc))) = (jit.settings.log, recording.origins.last()) {
-        eprintln!("jit: aborted at {}: {reason}", host.describe(code, pc));
+    if let Some(&(code, pc)) = recording.origins.last() {
+        report(host, Event::Aborted { code, pc, reason, is_lasting: reason == TOO_MANY_VALUES });
     }
 }
 
 pub(crate) fn finish_recording<L: Language>(host: &mut L, recording: Recording<L>) {
     let jit = host.jit();
-    jit.recording = false;
     let optimized = jit.optimize(&recording);
-    let allocated = jit.allocate(&recording, &optimized.trace);
+    let mut allocated = jit.allocate(&recording, &optimized.trace);
     if allocated.lowered.frame_size > MAX_FRAME_SIZE {
-        return abort_recording(host, &recording, "too many values are live");
+        return abort_recording(host, &recording, TOO_MANY_VALUES);
     }
-    match jit.install(&recording, &optimized, allocated) {
-        Ok(Some(code)) => report(host, &recording, &optimized.trace, code),
+    match jit.install(&recording, &optimized, &mut allocated) {
+        Ok(Some((address, assembled))) => {
+            let origins = allocated.lowered.actions.iter().map(|&(_, origin)| origin);
+            let compiled = Compiled {
+                number: jit.statistics.traces,
+                beginning: jit.beginning_of(&recording),
+                ending: ending_of(&optimized.trace),
+                origins: &recording.origins,
+                recorded: &recording.trace,
+                optimized: &optimized,
+                address,
+                code: &assembled.code,
+                addresses: &assembled.addresses.iter().copied().zip(origins).collect::<Vec<_>>(),
+                exits: &allocated.exits.iter().map(|&(at, _)| at).collect::<Vec<_>>(),
+            };
+            report(host, Event::Compiled(&compiled));
+        }
         Ok(None) => {
             jit.is_full = true;
             Jit::invalidate_all(host, "the code arena is full");
         }
         Err(error) => jit.give_up(&error),
     }
-}
-
-fn report<L: Language>(host: &mut L, recording: &Recording<L>, trace: &Trace, code: std::ops::Range<usize>) {
-    let jit = host.jit();
-    let (number, log, perf_map) = (jit.statistics.traces, jit.settings.log, jit.settings.perf_map);
-    if log == 0 && !perf_map {
-        return;
-    }
-    let start = match recording.head.start {
-        Start::Anchor(Anchor { loop_head: None, .. }) => "function".to_string(),
-        Start::Anchor(_) => "loop".to_string(),
-        Start::Exit(exit) if jit.exit(exit).is_unconditional => format!("sequel to {}", jit.exit(exit).trace),
-        Start::Exit(exit) => format!("bridge from {}", jit.exit(exit).trace),
-    };
-    let end = match trace.instructions[trace.instructions.len() - 1].op {
-        Op::Jump(Target::Loop) => "repeats",
-        Op::Jump(_) => "jumps",
-        Op::Return => "returns",
-        _ if trace
-            .instructions
-            .iter()
-            .any(|instruction| matches!(instruction.op, Op::CallOut(_) | Op::CallCode)) =>
-        {
-            "calls"
-        }
-        _ => "exits",
-    };
-    let name = format!(
-        "trace {number}, {start} at {}",
-        host.describe(recording.origins[0].0, recording.origins[0].1)
-    );
-    if log > 0 {
-        eprintln!("jit: compiled {name}: {} operations, {} bytes, {end}", trace.lines().len(), code.len());
-    }
-    if log > 1 {
-        eprintln!("{trace}");
-    }
-    if perf_map {
-        let map = std::fs::File::options()
-            .create(true)
-            .append(true)
-            .open(format!("/tmp/perf-{}.map", std::process::id()));
-        if let Err(error) = map.and_then(|mut map| writeln!(map, "{:x} {:x} {name}", code.start, code.len()))
-        {
-            eprintln!("jit: cannot write the map for perf: {error}");
-            host.jit().settings.perf_map = false;
-        }
-    }
+    host.jit().recording = false;
 }
 
 impl<L: Language> Jit<L> {
@@ -282,8 +251,8 @@ impl<L: Language> Jit<L> {
         &mut self,
         recording: &Recording<L>,
         optimized: &Optimized,
-        allocated: Allocated,
-    ) -> io::Result<Option<std::ops::Range<usize>>> {
+        allocated: &mut Allocated,
+    ) -> io::Result<Option<(usize, Assembled)>> {
         let (parent, first_exit) = (self.parent(recording), self.exits.len() as u32);
         let validity = recording.head.unit.map(|unit| self.unit(unit).validity);
         let (Some(backend), Some(Native { arena, hooks, stubs, .. })) = (&self.backend, &mut self.native)
@@ -291,20 +260,26 @@ impl<L: Language> Jit<L> {
             unreachable!("recording began with a backend and an arena")
         };
         let Some(validity) = validity.or_else(|| arena.add_word(FAILED)) else { return Ok(None) };
+        let counter = self.settings.observed.then(|| arena.add_word(0)).flatten();
+        if let Some(counter) = counter {
+            allocated.lowered.actions.insert(0, (Action::Count(counter), 0));
+        }
         let address = arena.next_address();
         let assembled =
             backend.assemble(&allocated.lowered, &Placement { address, hooks, stubs, first_exit, validity });
         if !arena.append(&assembled.code)? {
             return Ok(None);
         }
-        let code = address..address + assembled.code.len();
-        backend.flush(code.clone());
+        backend.flush(address..address + assembled.code.len());
+        self.statistics.traces += 1;
+        if self.settings.observed {
+            self.tallies.push(Tally { entries: 0, exits: vec![0; assembled.exits.len()], counter });
+        }
         let id = match recording.head.start {
             Start::Anchor(anchor) => self.add_unit(anchor, validity, address),
             Start::Exit(_) => recording.head.unit.expect("an exit has a unit"),
         };
-        self.statistics.traces += 1;
-        self.register(id, recording, optimized, allocated, assembled);
+        self.register(id, recording, optimized, allocated, &assembled);
         let (Some(backend), Some(native)) = (&self.backend, &mut self.native) else {
             unreachable!("as above")
         };
@@ -312,7 +287,7 @@ impl<L: Language> Jit<L> {
             native.arena.write(branch, &backend.redirect(branch, address))?;
             backend.flush(branch..branch + 4);
         }
-        Ok(Some(code))
+        Ok(Some((address, assembled)))
     }
 
     fn add_unit(&mut self, anchor: Anchor<L>, validity: usize, entry: usize) -> UnitId {
@@ -322,7 +297,16 @@ impl<L: Language> Jit<L> {
             anchor.code.entry.set(entry);
         }
         let (labels, constants, exits) = Default::default();
-        self.units.push(Some(Unit { anchor, valid: true, validity, labels, constants, exits, traces: 0 }));
+        self.units.push(Some(Unit {
+            anchor,
+            valid: true,
+            validity,
+            labels,
+            constants,
+            exits,
+            root: self.statistics.traces,
+            traces: 0,
+        }));
         self.units.len() - 1
     }
 
@@ -332,12 +316,18 @@ impl<L: Language> Jit<L> {
         id: UnitId,
         recording: &Recording<L>,
         optimized: &Optimized,
-        allocated: Allocated,
-        assembled: Assembled,
+        allocated: &Allocated,
+        assembled: &Assembled,
     ) {
         let (trace, frame_size, first_exit) =
             (&optimized.trace, allocated.lowered.frame_size, self.exits.len() as u32);
-        for ((at, homes), branches) in allocated.exits.into_iter().zip(assembled.exits) {
+        let mut operands = allocated.lowered.actions.iter().filter_map(|(action, _)| match action {
+            Action::Do { args, exit: Some(_), .. } => Some(args),
+            _ => None,
+        });
+        for (index, (&(at, ref homes), branches)) in allocated.exits.iter().zip(&assembled.exits).enumerate()
+        {
+            let operands = operands.next().filter(|_| self.settings.observed && trace[at].op != Op::Exit);
             let snapshot = trace[at].snapshot.expect("an exit has a snapshot") as usize;
             let (place, is_unconditional) = (
                 recording.places[trace.snapshots[snapshot].place as usize].clone(),
@@ -349,11 +339,12 @@ impl<L: Language> Jit<L> {
             }
             self.exits.push(Some(Rc::new(Exit {
                 unit: id,
-                trace: self.statistics.traces,
+                name: ExitName { trace: self.statistics.traces, index },
+                guard: operands.map(|operands| Box::new((trace[at].op, operands.clone()))),
                 place,
-                recipe: Recipe::new(trace, at, &homes, &optimized.knowledge[snapshot]),
+                recipe: Recipe::new(trace, at, homes, &optimized.knowledge[snapshot]),
                 frame_size,
-                branches,
+                branches: branches.clone(),
                 is_unconditional,
                 generation: recording.head.generation,
                 heat: Cell::new(if is_unconditional { 0 } else { self.settings.exit_threshold() }),
@@ -398,7 +389,7 @@ impl<L: Language> Jit<L> {
         if let Some((position, _)) = &recording.label {
             let versions = unit.labels.entry(position.clone()).or_default();
             versions.signatures.extend_from_slice(&optimized.signatures);
-            let landings = assembled.labels.into_iter().zip(allocated.labels);
+            let landings = assembled.labels.iter().copied().zip(allocated.labels.iter().cloned());
             versions.landings.extend(landings.map(|(address, parameters)| Landing {
                 address,
                 frame_size,

@@ -1,7 +1,8 @@
 //! Exits: how to get from a trace's registers back to the interpreter's frames.
 
 use super::UnitId;
-use crate::backend::slot_offset;
+use super::events::ExitName;
+use crate::backend::{Operand, slot_offset};
 use crate::ir::{Class, Layout, Op, Ref, Trace};
 use crate::optimizer::Facts;
 use crate::regalloc::Home;
@@ -101,8 +102,9 @@ pub(crate) struct Recipe {
 
 pub(crate) struct Exit<L: Language> {
     pub unit: UnitId,
-    /// The number of its trace.
-    pub trace: u64,
+    pub name: ExitName,
+    /// The guard and its operands, while the JIT is observed.
+    pub guard: Option<Box<(Op, SmallVec<[Operand; 3]>)>>,
     pub place: Place<L>,
     pub recipe: Recipe,
     pub frame_size: u32,

@@ -2,6 +2,7 @@
 
 mod arena;
 mod compile;
+pub mod events;
 mod exit;
 mod frames;
 pub(crate) mod native;
@@ -11,7 +12,7 @@ use crate::code::Site;
 use crate::driver::Next;
 use crate::optimizer::Signature;
 use crate::regalloc::Landing;
-use crate::stack::{NATIVE, Stack};
+use crate::stack::{Frame, NATIVE, Stack};
 use crate::{Code, CodeRef, Language, Settings};
 use arena::Arena;
 pub(crate) use compile::{Head, Recording, abort_recording, begin_recording, finish_recording};
@@ -73,6 +74,8 @@ struct Unit<L: Language> {
     /// Roots for the collector.
     constants: Vec<u64>,
     exits: Vec<ExitId>,
+    /// The number of its first trace.
+    root: u64,
     traces: usize,
 }
 
@@ -109,6 +112,8 @@ pub struct Jit<L: Language> {
     recording: bool,
     /// How many calls of `enter` have not returned.
     native_runs: usize,
+    /// The frame from which the last of those was made.
+    caller_of_run: *const Frame,
     /// What `Code::entry` is while a function has no unit.
     interpreter_entry: usize,
     settings: Settings,
@@ -130,6 +135,7 @@ pub struct Jit<L: Language> {
     pub(crate) exit_words: Vec<u64>,
     exit_result: Option<u64>,
     statistics: Statistics,
+    tallies: Vec<events::Tally>,
 }
 
 impl<L: Language> Jit<L> {
@@ -141,6 +147,8 @@ impl<L: Language> Jit<L> {
             exited: false,
             recording: false,
             native_runs: 0,
+            caller_of_run: std::ptr::null(),
+            tallies: Vec::new(),
             interpreter_entry: 0,
             settings,
             backend,
@@ -183,7 +191,7 @@ impl<L: Language> Jit<L> {
         self.native.as_ref().map_or(0, |native| native.arena.code_bytes())
     }
 
-    /// While this is so, the recorder holds words that a collector cannot see.
+    /// Whether a trace is being recorded or compiled. While this is so, the recorder holds words that a collector cannot see.
     #[inline(always)]
     pub fn is_recording(&self) -> bool {
         self.recording
@@ -263,7 +271,7 @@ impl<L: Language> Jit<L> {
         };
         unit.valid = false;
         native.arena.set_word(unit.validity, 0);
-        let (anchor, traces) = (unit.anchor, unit.traces);
+        let (anchor, trace) = (unit.anchor, unit.root);
         if anchor.loop_head.is_none() {
             anchor.code.entry.set(jit.interpreter_entry);
         }
@@ -273,10 +281,7 @@ impl<L: Language> Jit<L> {
         anchor.heat().set(jit.heat(invalidations));
         jit.retired.push(id);
         jit.statistics.invalidations += 1;
-        if jit.settings.log > 0 {
-            let place = host.describe(anchor.code, anchor.loop_head.unwrap_or(0));
-            eprintln!("jit: invalidated {traces} traces of {place}: {cause}");
-        }
+        events::report(host, events::Event::Invalidated { trace, cause });
     }
 
     /// The heat to wait for. It doubles with each setback past the first few, which bounds wasted compiling.
@@ -294,6 +299,10 @@ impl<L: Language> Jit<L> {
         }
         for unit in self.retired.drain(..).filter_map(|id| self.units[id].take()) {
             unit.exits.iter().for_each(|&exit| self.exits[exit as usize] = None);
+        }
+        if self.is_full {
+            self.tallies();
+            self.tallies.iter_mut().for_each(|tally| tally.counter = None);
         }
         if let Some(native) = self.native.as_mut().filter(|_| self.is_full) {
             native.arena.rewind(native.first_trace);

@@ -1,7 +1,8 @@
 //! The border between Rust and machine code, in both directions.
 
+use super::events::Event;
 use super::{Exit, ExitId, Resumption};
-use crate::backend::{Departure, Hooks, Register};
+use crate::backend::{Departure, Hooks, Operand, Register};
 use crate::driver::{self, Next};
 use crate::ir::FAILED;
 use crate::stack::Frame;
@@ -35,7 +36,9 @@ pub(crate) fn enter<L: Language>(
     let mut arguments = [MaybeUninit::<u64>::uninit(); MAX_ARGUMENTS];
     arguments[1].write(depth as u64);
     arguments[2..].iter_mut().zip(parameters).for_each(|(argument, word)| _ = argument.write(word));
+    let caller = host.stack().top;
     let jit = host.jit();
+    let outer_caller = std::mem::replace(&mut jit.caller_of_run, caller);
     jit.native_runs += 1;
     jit.statistics.entries += 1;
     let stub = jit.native.as_ref().expect("an entry is in the arena").stubs.enter;
@@ -49,6 +52,7 @@ pub(crate) fn enter<L: Language>(
     };
     let jit = host.jit();
     jit.native_runs -= 1;
+    jit.caller_of_run = outer_caller;
     if std::mem::take(&mut jit.exited) { jit.next } else { Next::Returned(result) }
 }
 
@@ -107,6 +111,9 @@ extern "C" fn take_exit<L: Language>(
     let (exit, mut words) = (host.jit().exit(id), std::mem::take(&mut host.jit().exit_words));
     // SAFETY: the exit's own stub passes its frame.
     unsafe { exit.recipe.gather(host, registers, stack_pointer, exit.frame_size, &mut words) };
+    if host.jit().settings.observed {
+        count_exit(host, &exit, registers);
+    }
     let frame_size = exit.frame_size as usize;
     // SAFETY: the top word of a frame is its return address.
     let return_address = unsafe { *((stack_pointer + frame_size - 8) as *const usize) };
@@ -147,6 +154,20 @@ extern "C" fn take_exit<L: Language>(
     let result = driver::drive(host, next);
     host.stack().pop();
     Departure { result, frame_size }
+}
+
+fn count_exit<L: Language>(host: &mut L, exit: &Exit<L>, registers: &[u64; Register::COUNT]) {
+    let count = &mut host.jit().tallies[exit.name.trace as usize - 1].exits[exit.name.index];
+    *count += 1;
+    if let (1, Some((guard, operands))) = (*count, exit.guard.as_deref()) {
+        let read = |operand: &Operand| match *operand {
+            Operand::Register(register) => registers[register.0 as usize],
+            Operand::Constant(bits) => bits,
+            Operand::Slot(_) => unreachable!("a guard's operands are in registers"),
+        };
+        let operands: Vec<u64> = operands.iter().map(read).collect();
+        host.observe(Event::GuardFailed { exit: exit.name, guard: *guard, operands: &operands });
+    }
 }
 
 fn warms_up<L: Language>(exit: &Exit<L>, result: Option<u64>) -> bool {

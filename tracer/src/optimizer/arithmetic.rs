@@ -7,8 +7,12 @@ use crate::ir::{Checked, Class, Condition, Op, Ref, Tag, Unary};
 
 impl Optimizer<'_> {
     /// An earlier instruction that computed the same.
-    fn earlier(&self, op: Op, a: Ref, b: Ref) -> Option<Ref> {
-        self.computed.get(&(op, a, b)).copied().filter(|_| self.passes.cse)
+    fn earlier(&mut self, op: Op, a: Ref, b: Ref) -> Option<Ref> {
+        self.computed
+            .get(&(op, a, b))
+            .copied()
+            .filter(|_| self.passes.cse)
+            .inspect(|_| self.fired.push("cse"))
     }
 
     pub(super) fn unary(&mut self, op: Unary, a: Ref) -> Ref {
@@ -44,6 +48,7 @@ impl Optimizer<'_> {
         }
         let facts = self.result_facts(op, a, b, false);
         if let Some(bits) = facts.constant() {
+            self.fired.push("ranges");
             return self.constant(Class::Word, bits);
         }
         let result = match self.out.constant(b).map(|bits| bits as i64) {
@@ -67,6 +72,7 @@ impl Optimizer<'_> {
     }
 
     fn divide_by_constant(&mut self, op: Binary, a: Ref, divisor: i64) -> Ref {
+        self.fired.push("division");
         let quotient = self.divide_by_positive(a, divisor.unsigned_abs());
         if op == Remainder {
             let product = self.with(Multiply, quotient, divisor.abs());
@@ -108,6 +114,7 @@ impl Optimizer<'_> {
         if (self.passes.ranges || both_constant)
             && Facts::cannot_overflow(op.wrapping(), self.facts(a), self.facts(b))
         {
+            self.fired.push("ranges");
             return self.binary(op.wrapping(), a, b);
         }
         if let Some(earlier) = self.earlier(Op::Checked(op), a, b) {
@@ -193,6 +200,7 @@ impl Optimizer<'_> {
         snapshot: Option<u32>,
     ) -> bool {
         if passes == Some(true) {
+            self.fired.push("guards");
             return false;
         }
         let guard = self.emit_exit(op, args, snapshot);

@@ -112,6 +112,7 @@ impl Optimizer<'_> {
             return Value::Real(self.constant(class, bits));
         }
         if let Some(known) = self.known_contents(&access, class).filter(|_| self.passes.heap) {
+            self.fired.push("heap");
             return Value::Real(known);
         }
         let value = self.emit(Op::Load(field), args);

@@ -69,6 +69,7 @@ impl Optimizer<'_> {
         if peeled.object_count() <= self.widen(entry.clone(), &outgoing).object_count() {
             return Err(give_up_peeling);
         }
+        self.fired.push("peel");
         let objects = self.enter_label(label, &peeled, &outgoing);
         body.iter().for_each(|&at| self.instruction(at));
         if self.unreachable {

@@ -39,7 +39,7 @@ pub struct Optimized {
     pub signatures: Vec<Signature>,
     /// For each snapshot, what is known there of the values in it.
     pub knowledge: Vec<Vec<(Ref, Facts)>>,
-    /// The names of the fold rules that fired.
+    /// The name of a fold rule or of a pass, for each time that it removed or moved something.
     pub fired: Vec<&'static str>,
 }
 

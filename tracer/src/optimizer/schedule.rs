@@ -15,14 +15,26 @@ impl Optimizer<'_> {
                 .into_iter()
                 .partition(|&at| invariant[at.index()] || matches!(self.out[at].op, Op::Parameter(_)));
             for at in &hoisted {
+                if !matches!(self.out[*at].op, Op::Parameter(_) | Op::Constant(..) | Op::Virtual(_)) {
+                    self.fired.push("hoist");
+                }
                 let snapshot = &mut self.out.instructions[at.index()].snapshot;
                 *snapshot = snapshot.and(self.label_snapshot);
             }
             self.origin = self.out[label].origin;
             order.extend(hoisted.into_iter().chain([self.emit(Op::Loop, &[])]).chain(body));
         }
+        self.fired.extend(self.objects.iter().filter(|object| object.built.is_none()).map(|_| "escape"));
         if self.passes.dead {
+            let count_work = |order: &[Ref]| {
+                order
+                    .iter()
+                    .filter(|&&at| !matches!(self.out[at].op, Op::Constant(..) | Op::Virtual(_)))
+                    .count()
+            };
+            let before = count_work(&order);
             remove_dead(&self.out, &mut order);
+            self.fired.extend(std::iter::repeat_n("dead", before - count_work(&order)));
         }
         self.renumber(&order)
     }

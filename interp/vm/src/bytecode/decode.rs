@@ -56,7 +56,7 @@ pub(super) fn decode(vm: &mut Vm, closure: Closure, captured: usize) -> Result<F
     let text = slots.get(Closure::BODY).as_string().ok_or("the code is not a string")?;
     let constants = slots.get(Closure::ENVIRONMENT).as_vector().ok_or("the constants are not a vector")?;
     let bytes: Vec<u8> = text.chars().map(|char| encoding::as_raw_byte(char).unwrap_or(char as u8)).collect();
-    let function = Function { name: "byte-code".to_string(), ..Function::default() };
+    let function = Function::default();
     let mut decoder =
         Decoder { bytes: bytes.iter(), constants: constants.slots().as_slice(), captured, function };
     decoder.parameters(vm, slots.get(Closure::ARGUMENTS))?;

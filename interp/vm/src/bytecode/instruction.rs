@@ -76,6 +76,33 @@ impl Instruction {
         }
     }
 
+    /// For people. `name` writes a constant.
+    pub fn text(&self, name: impl Fn(Value) -> String) -> String {
+        let mut operands: Vec<String> = self
+            .operands()
+            .into_iter()
+            .map(|operand| match operand {
+                Operand::Slot(slot) => format!("s{slot}"),
+                Operand::Constant(value) => name(value),
+            })
+            .collect();
+        if matches!(
+            self.opcode,
+            Opcode::Constant | Opcode::VarRef | Opcode::VarSet | Opcode::VarBind | Opcode::Unbind
+        ) {
+            operands.insert(0, name(self.constant));
+        }
+        let (text, target, result) =
+            (format!("{:?} {}", self.opcode, operands.join(", ")), self.target, self.a);
+        match self.outcome {
+            Outcome::Store | Outcome::StoreOrJump => format!("s{result} = {}", text.trim_end()),
+            Outcome::JumpIfNil => format!("unless {} jump {target:+}", text.trim_end()),
+            Outcome::JumpIfNonNil => format!("if {} jump {target:+}", text.trim_end()),
+            Outcome::Jump | Outcome::LoopBack => format!("{text}{target:+}"),
+            Outcome::Next | Outcome::Leave => text.trim_end().to_string(),
+        }
+    }
+
     #[inline(always)]
     pub(super) fn third(&self) -> Slot {
         (self.constant.0 >> 2) as Slot

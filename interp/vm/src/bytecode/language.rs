@@ -4,7 +4,9 @@ use super::instruction::{self, Instruction, Operand, Outcome};
 use super::lap::{Arity, Position};
 use super::layout;
 use crate::heap::{GRANULE, OLD};
+use crate::observer::Observation;
 use crate::{NIL, Value, Vm};
+use tracer::events::Event;
 use tracer::stack::Stack;
 use tracer::{Barrier, CodeRef, Flow, Jit, Language, Machine, Step, Tag};
 
@@ -109,6 +111,10 @@ impl Language for Vm {
     #[inline(always)]
     fn note_store(&mut self, slot: usize) {
         self.heap.note_store(slot);
+    }
+
+    fn observe(&mut self, event: Event<Vm>) {
+        self.tell_observer(Observation::Jit(event));
     }
 
     /// An old object is young again only within a full collection.

@@ -47,7 +47,7 @@ impl Value {
 
 impl Routine {
     #[inline(always)]
-    pub(super) fn code(self) -> Option<CodeRef<Vm>> {
+    pub fn code(self) -> Option<CodeRef<Vm>> {
         Some(self.0.slots().get(CODE).0).filter(|&address| address != 0).map(CodeRef::at)
     }
 
@@ -163,14 +163,20 @@ impl Vm {
 
     /// Calls a byte-code function, in a frame that the caller has pushed.
     #[inline]
-    pub(crate) fn call_byte_code(&mut self, closure: Closure, args: &[Value]) -> Result<Value> {
-        let routine = closure.routine().map_or_else(|| self.link_byte_code(closure, 0), Ok)?;
+    pub(crate) fn call_byte_code(&mut self, name: Value, closure: Closure, args: &[Value]) -> Result<Value> {
+        let routine = closure.routine().map_or_else(|| self.link_byte_code(name, closure, 0), Ok)?;
         self.run_routine(routine, closure, args)
     }
 
     #[inline(never)]
-    fn link_byte_code(&mut self, closure: Closure, captured: usize) -> Result<Routine> {
-        let function = decode::decode(self, closure, captured).map_err(|reason| self.malformed(reason))?;
+    fn link_byte_code(&mut self, name: Value, closure: Closure, captured: usize) -> Result<Routine> {
+        let mut function =
+            decode::decode(self, closure, captured).map_err(|reason| self.malformed(reason))?;
+        function.name = name
+            .non_nil()
+            .and_then(Value::as_symbol)
+            .map_or("lambda".into(), |name| name.name(self).to_text())
+            .into_owned();
         let routine = self.make_routine(function)?;
         routine.0.slots().set(self, CAPTURED, Value::fixnum(captured as i64));
         closure.link(self, routine);
@@ -185,7 +191,7 @@ impl Vm {
         let fits = |routine: &Routine| routine.0.slots().get(CAPTURED).as_natural() >= Some(captured);
         // If that fails, the copy is translated by itself when it is called, and signals then.
         if let Some(routine) =
-            prototype.routine().filter(fits).or_else(|| self.link_byte_code(prototype, captured).ok())
+            prototype.routine().filter(fits).or_else(|| self.link_byte_code(NIL, prototype, captured).ok())
         {
             copy.link_slot().set(self, 0, routine);
         }

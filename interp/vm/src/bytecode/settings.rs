@@ -42,11 +42,6 @@ fn host_backend() -> Option<Box<dyn Backend>> {
 }
 
 impl Vm {
-    /// Call this when the program ends.
-    pub fn finish_jit_log(&self) {
-        self.jit.log_summary();
-    }
-
     pub fn jit_statistics(&self) -> Statistics {
         self.jit.statistics()
     }

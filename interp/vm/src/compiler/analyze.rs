@@ -101,6 +101,8 @@ fn symbol(value: Value) -> Result<Symbol> {
 #[derive(Default)]
 pub struct Analysis {
     pub assumptions: Vec<Assumption>,
+    /// The head and the place of the innermost form that was declined.
+    pub refused: Option<(Value, Option<Position>)>,
     roots: ValueVec,
     variables: Vec<Variable>,
     /// The environment, innermost last.
@@ -239,6 +241,9 @@ impl Analysis {
                 let outer = self.position;
                 (self.position, self.depth) = (vm.source_position(form).or(outer), self.depth + 1);
                 let node = self.list(vm, list.car(), list.cdr(), may_declare);
+                if node.is_err() {
+                    self.refused.get_or_insert((list.car(), self.position));
+                }
                 (self.position, self.depth) = (outer, self.depth - 1);
                 node
             }

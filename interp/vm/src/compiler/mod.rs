@@ -27,7 +27,7 @@ pub(crate) struct Compiler {
     dependents: Dependents,
     primitives: Option<CellPrimitives>,
     /// How many compilations are under way: one, and those of its inner lambdas.
-    nesting: usize,
+    pub nesting: usize,
     /// The macros that `macroexpand` has used during those.
     macros_used: Vec<Assumption>,
 }
@@ -148,7 +148,16 @@ impl Vm {
         let (mut analysis, earlier_macros) = (Analysis::default(), self.compiler.macros_used.len());
         let unit = match analysis.unit(self, subject) {
             Ok(unit) => unit,
-            Err(Failure::Declined) => return Ok(None),
+            Err(Failure::Declined) => {
+                let attempts = self.compiler.cache.record(subject).attempts;
+                let weight = 1 << attempts.min(MOST_DOUBLINGS);
+                self.tell_observer(crate::observer::Observation::Refusal {
+                    function: name,
+                    form: analysis.refused,
+                    weight,
+                });
+                return Ok(None);
+            }
             Err(Failure::Exit(signal)) => return Err(signal),
         };
         let macros = &self.compiler.macros_used[earlier_macros..];

@@ -28,11 +28,20 @@ impl SourcePositions {
 impl Vm {
     /// The index by which a `Position` names this file.
     pub fn source_file_index(&mut self, name: &str) -> u32 {
-        let files = &mut self.source_positions.files;
-        files.iter().rposition(|other| other == name).unwrap_or_else(|| {
-            files.push(name.to_owned());
-            files.len() - 1
+        self.source_positions.files.iter().rposition(|other| other == name).unwrap_or_else(|| {
+            let index = self.source_positions.files.len();
+            self.source_positions.files.push(name.to_owned());
+            self.tell_observer(crate::observer::Observation::Source(index as u32));
+            index
         }) as u32
+    }
+
+    /// Where the form with this head and these operands is. This searches the whole table.
+    pub(crate) fn position_of_parts(&self, head: Value, operands: Value) -> Option<Position> {
+        let mut forms = self.source_positions.of_lists.iter();
+        forms
+            .find(|(form, _)| form.car_safe() == head && form.cdr_safe() == operands)
+            .map(|(_, &position)| position)
     }
 
     pub fn source_file_name(&self, index: u32) -> &str {

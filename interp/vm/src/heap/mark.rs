@@ -190,6 +190,16 @@ impl Marker<'_> {
 }
 
 impl Heap {
+    /// Whether a word that may be anything is a reference to a live symbol or object with slots.
+    pub fn holds(&self, word: Value) -> bool {
+        let shape = if word.is_symbol() { Shape::Symbol } else { Shape::Slots };
+        let address =
+            self.address_of(word).filter(|_| word.is_symbol() || word.is_object() || word.is_closure());
+        address.is_some_and(|address| {
+            self.cell_at(address) == Some((address, shape)) && self.state(address) != FREE
+        })
+    }
+
     fn size_of_cell(&self, address: usize) -> usize {
         match self.blocks.uses[(address - self.base) / BLOCK] {
             Use::Cells(pool) => pool.cell_size(),

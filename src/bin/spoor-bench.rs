@@ -1,0 +1,5 @@
+//! The benchmark suite.
+
+fn main() -> std::process::ExitCode {
+    bench_suite::main()
+}

@@ -1,0 +1,5 @@
+//! The inspector.
+
+fn main() -> std::process::ExitCode {
+    inspector::main()
+}
