@@ -77,6 +77,19 @@ impl<L: Language> CodeRef<L> {
         CodeRef(unsafe { NonNull::new_unchecked(address as *mut Code<L>) })
     }
 
+    /// Whether a slot's value is still needed before the instruction at `pc`. If not, it may hold anything.
+    pub fn is_live(self, pc: usize, slot: Slot) -> bool {
+        self.analysis().live_slots(pc).any(|live| live == slot.into())
+    }
+
+    /// Changes an instruction, for frames that are running too. Its `Flow` stays that of the old one, and traces
+    /// stay as they are: each unit assumes the `owner` of its code, for the language to invalidate.
+    pub fn patch(self, pc: usize, change: impl FnOnce(&mut L::Instruction)) {
+        self.analysis();
+        // SAFETY: the code is alive, and a machine that is in a call reads its instruction anew afterwards.
+        change(unsafe { &mut (*self.0.as_ptr()).sites[pc].instruction });
+    }
+
     /// Like `deref`, for as long as the caller knows the code to be alive.
     pub fn get<'a>(self) -> &'a Code<L> {
         // SAFETY: as for `deref`.

@@ -188,6 +188,11 @@ impl<'a, L: Language> Machine<L> for Concrete<'a, L> {
     }
 
     #[inline(always)]
+    fn leave_to_interpreter(&mut self) -> Step {
+        Ok(())
+    }
+
+    #[inline(always)]
     fn test(&mut self, condition: Condition, a: u64, b: u64) -> bool {
         condition.apply(a, b)
     }

@@ -149,6 +149,9 @@ pub trait Machine<L: Language> {
     /// Asks to record this path later, since it is not yet what it will be. It is refused if asked too often.
     fn postpone(&mut self, reason: &'static str) -> Step;
 
+    /// Ends the trace here, with an exit that never grows a bridge. Only the interpreter gets past this.
+    fn leave_to_interpreter(&mut self) -> Step;
+
     fn test(&mut self, condition: Condition, a: Self::Word, b: Self::Word) -> bool;
     fn has_tag(&mut self, word: Self::Word, tag: &'static Tag) -> bool;
     fn unary(&mut self, op: Unary, a: Self::Word) -> Self::Word;

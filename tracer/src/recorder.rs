@@ -405,6 +405,12 @@ impl<'a, L: Language> Machine<L> for Recorder<'a, L> {
         if self.out.head.attempts < MAX_POSTPONEMENTS { self.stop(End::Abort(reason)) } else { Ok(()) }
     }
 
+    fn leave_to_interpreter(&mut self) -> Step {
+        let snapshot = self.snapshot_as(Resumption::Never);
+        self.emit(Op::Exit, &[], Some(snapshot), 0);
+        self.stop(End::Complete(Next::Interpret))
+    }
+
     fn test(&mut self, condition: Condition, a: Ref, b: Ref) -> bool {
         let truth = condition.apply(self.peek(a), self.peek(b));
         if !(self.is_constant(a) && self.is_constant(b)) {
@@ -545,9 +551,7 @@ impl<'a, L: Language> Machine<L> for Recorder<'a, L> {
                 .for_each(|(_, word)| *word = zero);
         }
         if !fits_registers {
-            let snapshot = self.snapshot_as(Resumption::Never);
-            self.emit(Op::Exit, &[], Some(snapshot), 0);
-            return self.stop(End::Complete(Next::Interpret));
+            return self.leave_to_interpreter();
         }
         let depth = self.with(Binary::Add, self.depth, self.frames.len() as i64);
         parameters.splice(0..0, [address, depth]);

@@ -73,7 +73,7 @@ impl Vm {
                     continue;
                 }
                 FrameView::Code { code, pc, slots } => {
-                    let mut calls = self.calls_at(code.instruction(*pc), slots);
+                    let mut calls = self.calls_at(&crate::bytecode::checkpoints::original(*code, *pc), slots);
                     // Any other callee has a host frame of its own.
                     if !matches!(
                         index.checked_sub(1).map(|inner| &views[inner]),

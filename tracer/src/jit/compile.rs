@@ -357,7 +357,8 @@ impl<L: Language> Jit<L> {
             self.statistics.allocations_in_loops += allocations.count() as u64;
             self.statistics.loops += 1;
         }
-        for &key in &recording.assumptions {
+        let owner = self.unit(id).anchor.code.owner;
+        for key in recording.assumptions.iter().copied().chain([owner]) {
             let dependents = self.dependents.entry(key).or_default();
             if !dependents.contains(&id) {
                 dependents.push(id);
@@ -371,12 +372,7 @@ impl<L: Language> Jit<L> {
                     _ => None,
                 }
             });
-        let owners = recording
-            .callees
-            .iter()
-            .chain([&self.unit(id).anchor.code.clone()])
-            .map(|code| code.owner)
-            .collect::<Vec<_>>();
+        let owners = recording.callees.iter().map(|code| code.owner).chain([owner]);
         let mut constants: Vec<u64> = words.chain(owners).collect();
         constants.sort_unstable();
         constants.dedup();

@@ -5,7 +5,7 @@
 
 use super::layout::*;
 use super::loops::{MAPPINGS, Mapping};
-use super::{calls, data, extents, numbers};
+use super::{calls, checkpoints, data, extents, numbers};
 use crate::{Closure, NIL, PRIMITIVES, Subr, Value, Vm};
 use smallvec::{SmallVec, smallvec};
 use tracer::{Binary, Checked, Condition, Machine, Slot, Step, Unary};
@@ -264,6 +264,7 @@ instruction_set! {
         MakeClosure(B) => m.out_of_line(move |m| data::make_closure(m, i)),
         MakeVector(Row) => m.out_of_line(move |m| data::make_slots(m, i, VECTOR)),
         MakeRecord(Row) => m.out_of_line(move |m| data::make_slots(m, i, RECORD)),
+        Evaluate(Nothing) => m.out_of_line(checkpoints::evaluate),
         PopHandler(Nothing) => extents::pop_handler(m),
         Land(Nothing) => extents::land(m, i),
         PendingPayload(Nothing) => extents::read_pending(m, i, PENDING_PAYLOAD),

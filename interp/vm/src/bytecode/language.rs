@@ -17,6 +17,7 @@ pub struct CodeData {
     pub pads: Vec<u32>,
     /// By instruction, or empty for code that has no source.
     pub positions: Vec<Option<Position>>,
+    pub checkpoints: Vec<super::checkpoints::Checkpoint>,
 }
 
 impl Language for Vm {

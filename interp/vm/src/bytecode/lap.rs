@@ -62,6 +62,33 @@ pub enum Op {
     EndCleanup,
     /// Jumps if the code has been made stale since it was compiled.
     GotoIfStale(Target),
+    /// Begins the code of the form at this index in `Function::forms`.
+    BeginForm(u32),
+    /// Ends it: after its value is pushed, or with none, or after the conditional jump on its value.
+    EndForm(FormEnd),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum FormEnd {
+    Value,
+    Effect,
+    Jump,
+}
+
+/// A form that the evaluator can take over: see `checkpoints`.
+pub struct SourceForm {
+    /// The form, in front of the part of its environment that has no variables.
+    pub source: Value,
+    pub variables: Vec<Variable>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Variable {
+    pub name: Symbol,
+    /// From the bottom of the stack.
+    pub slot: u32,
+    /// The slot holds the variable's cell, not its value.
+    pub is_cell: bool,
 }
 
 impl Op {
@@ -127,4 +154,5 @@ pub struct Function {
     /// For each operation, where its form is. Empty for code that has no source.
     pub positions: Vec<Option<Position>>,
     pub switches: Vec<Switch>,
+    pub forms: Vec<SourceForm>,
 }

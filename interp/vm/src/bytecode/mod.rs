@@ -4,6 +4,7 @@
 //! changes anything, and then the primitive of the same name does the whole job.
 
 mod calls;
+pub(crate) mod checkpoints;
 mod data;
 mod decode;
 mod extents;

@@ -14,6 +14,8 @@ const CODE: usize = 0;
 const ARITY: usize = 1;
 /// How many of the first constants the code reads from its closure.
 const CAPTURED: usize = 2;
+/// The code's address, stale or not.
+const OWN_CODE: usize = 3;
 
 const ARITY_BITS: u32 = 20;
 
@@ -65,9 +67,13 @@ impl Routine {
         self.code().is_none()
     }
 
-    /// Unlinks the routine from every closure. Frames that are running it go on.
-    pub fn make_stale(self, vm: &mut Vm) {
-        let Some(code) = self.code() else { return };
+    /// Unlinks the routine from every closure. Frames that are running it go on, and with `at_once` they give
+    /// the forms that are still to come to the evaluator.
+    pub fn make_stale(self, vm: &mut Vm, at_once: bool) {
+        let code = CodeRef::<Vm>::at(self.0.slots().get(OWN_CODE).0);
+        if at_once {
+            super::checkpoints::activate(code);
+        }
         self.0.slots().set(vm, CODE, Value::fixnum(0));
         Jit::invalidate(vm, self.key(), |_| {
             format!("something that `{}` was compiled for changed", code.data.name)
@@ -94,8 +100,8 @@ impl Vm {
         let arity = function.arity;
         let translation = translate::translate(self, function).map_err(|reason| self.malformed(reason))?;
         let constants = self.vector(&translation.constants);
-        let routine =
-            self.object(ObjectKind::ROUTINE, &[NIL, pack_arity(arity), Value::fixnum(0), constants.into()]);
+        let routine = self
+            .object(ObjectKind::ROUTINE, &[NIL, pack_arity(arity), Value::fixnum(0), NIL, constants.into()]);
         let parameters = 1 + arity.required + arity.optional + u32::from(arity.rest);
         let code = self.jit.add_code(
             translation.instructions,
@@ -104,7 +110,7 @@ impl Vm {
             Value::from(routine).0,
             translation.data,
         );
-        routine.slots().set(self, CODE, Value(code.address()));
+        [CODE, OWN_CODE].into_iter().for_each(|slot| routine.slots().set(self, slot, Value(code.address())));
         Ok(Routine(routine))
     }
 

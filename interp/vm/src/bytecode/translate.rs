@@ -4,10 +4,11 @@
 //! names it directly. At a jump or its target every value is in its own slot. Each extent gets a *pad*: the
 //! instructions that undo it during a non-local exit, and then go on with the pad of the extent around it.
 
+use super::checkpoints::{Checkpoint, Use};
 use super::decode::Malformed;
 use super::instruction::{Instruction, Opcode, OpenCoding, Operand, Outcome, Special};
 use super::language::CodeData;
-use super::lap::{Function, Op, Position, Switch, Target};
+use super::lap::{FormEnd, Function, Op, Position, Switch, Target};
 use super::layout::MAX_INLINE_SLOTS;
 use super::verify::{Extent, ExtentId, ExtentKind, Verified, verify};
 use crate::bindings::marker;
@@ -50,6 +51,10 @@ struct Translator<'a> {
     pads: Vec<usize>,
     locals: Vec<usize>,
     jumps: Vec<(usize, Label)>,
+    /// For each form that has begun: its index, its first instruction and its extent.
+    open_forms: Vec<(u32, usize, ExtentId)>,
+    /// Until the end, `pad` is an extent, and a branch has its instruction in place of its target.
+    checkpoints: Vec<Checkpoint>,
 }
 
 pub(super) fn translate(vm: &mut Vm, function: Function) -> Result<Translation, Malformed> {
@@ -75,10 +80,22 @@ pub(super) fn translate(vm: &mut Vm, function: Function) -> Result<Translation, 
         pads: vec![0; verified.extents.len()],
         locals: Vec::new(),
         jumps: Vec::new(),
+        open_forms: Vec::new(),
+        checkpoints: Vec::new(),
     };
     translator.body(&function);
     translator.all_pads();
-    let Translator { mut instructions, extents, mut positions, starts, pads, locals, jumps, .. } = translator;
+    let Translator {
+        mut instructions,
+        extents,
+        mut positions,
+        starts,
+        pads,
+        locals,
+        jumps,
+        mut checkpoints,
+        ..
+    } = translator;
     for (at, label) in jumps {
         let target = match label {
             Label::Op(op) => starts[op as usize],
@@ -87,12 +104,19 @@ pub(super) fn translate(vm: &mut Vm, function: Function) -> Result<Translation, 
         };
         instructions[at].target = target as i32 - at as i32;
     }
+    for checkpoint in &mut checkpoints {
+        checkpoint.pad = pads[checkpoint.pad];
+        if let Use::Branch(_, at) = &mut checkpoint.result {
+            *at = at.wrapping_add_signed(instructions[*at].target as isize);
+        }
+    }
     if function.positions.is_empty() {
         positions = Vec::new();
     }
     let constants = instructions
         .iter()
         .map(|instruction| instruction.constant)
+        .chain(checkpoints.iter().map(|checkpoint| checkpoint.source))
         .filter(|&constant| !constant.is_fixnum())
         .collect();
     let pads = extents.into_iter().map(|extent| pads[extent] as u32).collect();
@@ -100,7 +124,7 @@ pub(super) fn translate(vm: &mut Vm, function: Function) -> Result<Translation, 
     Ok(Translation {
         instructions,
         frame_size,
-        data: CodeData { name: function.name, arity: function.arity, pads, positions },
+        data: CodeData { name: function.name, arity: function.arity, pads, positions, checkpoints },
         constants,
     })
 }
@@ -190,6 +214,12 @@ impl Translator<'_> {
                 self.stack.pop();
             }
             Op::GotoIfStale(target) => self.branch(plain(Opcode::IsStale, jump_if(true)), target),
+            Op::BeginForm(index) => {
+                self.flush();
+                self.last_label = self.instructions.len();
+                self.open_forms.push((index, self.last_label, self.extent));
+            }
+            Op::EndForm(end) => self.end_form(function, end),
             Op::Switch(index) => self.switch(&function.switches[index as usize]),
             Op::Return => {
                 let b = self.pop_slot();
@@ -227,6 +257,42 @@ impl Translator<'_> {
                 self.place(done);
             }
         }
+    }
+
+    fn end_form(&mut self, function: &Function, ending: FormEnd) {
+        let (index, start, pad) = self.open_forms.pop().expect("a form ends after it begins");
+        self.flush();
+        let end = self.instructions.len();
+        self.last_label = end;
+        let Some(first) = self.instructions.get(start) else { return };
+        let result = match ending {
+            FormEnd::Value => Use::Store(own_slot(self.stack.len() - 1)),
+            FormEnd::Effect => Use::Nothing,
+            FormEnd::Jump => {
+                Use::Branch(self.instructions[end - 1].outcome == Outcome::JumpIfNonNil, end - 1)
+            }
+        };
+        let (source, variables) =
+            (function.forms[index as usize].source, function.forms[index as usize].variables.clone());
+        // A loop at the very start of the form may have checkpoints of its own there. This one covers them.
+        if let Some(inner) = self
+            .checkpoints
+            .iter()
+            .rev()
+            .take_while(|inner| inner.start >= start)
+            .position(|inner| inner.start == start)
+        {
+            self.checkpoints.remove(self.checkpoints.len() - 1 - inner);
+        }
+        self.checkpoints.push(Checkpoint {
+            start,
+            opcode: first.opcode,
+            end,
+            pad,
+            result,
+            source,
+            variables,
+        });
     }
 
     fn emit(&mut self, instruction: Instruction) {

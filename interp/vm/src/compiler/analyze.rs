@@ -145,7 +145,7 @@ impl Analysis {
     }
 
     fn at_position(&self, form: Form) -> Node {
-        Node { position: self.position, form }
+        Node { position: self.position, source: None, form }
     }
 
     fn constant(&mut self, vm: &mut Vm, value: impl Into<Value>) -> Node {
@@ -240,7 +240,12 @@ impl Analysis {
                 require(self.depth < DEEPEST && !vm.native_stack_is_full())?;
                 let outer = self.position;
                 (self.position, self.depth) = (vm.source_position(form).or(outer), self.depth + 1);
+                let declarations = self.declarations(vm);
+                let source = vm.cons(form, declarations);
+                self.roots.push(vm, source);
+                // A macro's expansion keeps its own source, so that it is not expanded again.
                 let node = self.list(vm, list.car(), list.cdr(), may_declare);
+                let node = node.map(|node| Node { source: node.source.or(Some(source)), ..node });
                 if node.is_err() {
                     self.refused.get_or_insert((list.car(), self.position));
                 }

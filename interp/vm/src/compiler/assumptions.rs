@@ -39,10 +39,12 @@ impl Dependents {
 
 impl Vm {
     fn break_assumption(&mut self, assumption: Assumption) {
+        // A running function keeps its expansions, as one that `load` has expanded does in Emacs.
+        let is_macro = matches!(assumption, Assumption::Definition(name) if self.indirect_function(name.into()).car_safe() == crate::sym::MACRO);
         let dependents = &mut self.compiler.dependents;
         dependents.broken.iter_mut().for_each(|broken| broken.push(assumption));
         for routine in dependents.routines.remove(&assumption).unwrap_or_default() {
-            routine.make_stale(self);
+            routine.make_stale(self, !is_macro);
         }
     }
 

@@ -1,7 +1,7 @@
 //! From a tree to operations of the stack machine.
 
 use super::tree::{Entry, Form, Handler, Local, Node, Place, Shape, Unit, Variable};
-use crate::bytecode::lap::{Function, Op, Position, Target};
+use crate::bytecode::lap::{self, FormEnd, Function, Op, Position, Target};
 use crate::{NIL, Subr, T, Value};
 
 /// The primitives that make and use the cells of variables.
@@ -47,6 +47,8 @@ struct Emitter<'a> {
     primitives: CellPrimitives,
     depth: u32,
     position: Option<Position>,
+    /// Whether a call may have run since the last checkpoint, and made the code stale.
+    after_call: bool,
 }
 
 pub fn emit(unit: &Unit, name: String, primitives: CellPrimitives) -> Function {
@@ -57,6 +59,7 @@ pub fn emit(unit: &Unit, name: String, primitives: CellPrimitives) -> Function {
         primitives,
         depth: 0,
         position: None,
+        after_call: false,
     };
     match &unit.shape {
         Shape::Function { arity, parameters, body } => {
@@ -191,6 +194,7 @@ impl Emitter<'_> {
         if let Some(stale) = stale {
             self.jump(Op::GotoIfStale, 0, stale);
         }
+        self.after_call |= test.has_call() || body.has_call();
         self.branch(test, false, &mut end);
         self.node(body, Want::Effect);
         self.op(Op::Goto(head), 0, 0);
@@ -286,8 +290,46 @@ impl Emitter<'_> {
         nodes.len() as u32
     }
 
+    /// Emits the code of `node`, as a checkpoint if it needs to be one.
+    fn checkpoint(&mut self, node: &Node, end: FormEnd, emit: impl FnOnce(&mut Self)) {
+        // Control forms assume nothing themselves, so their parts are the checkpoints.
+        let assumes =
+            matches!(node.form, Form::Let { .. } | Form::Call(_) | Form::Primitive(..) | Form::Not(_));
+        let Some(source) = node.source.filter(|_| self.after_call && assumes) else { return emit(self) };
+        let mut used = Vec::new();
+        node.walk(&mut |form| match form {
+            Form::Get(Place::Lexical(local)) | Form::Set(Place::Lexical(local), _) => used.push(*local),
+            Form::Closure { entries, .. } => used.extend(
+                entries
+                    .iter()
+                    .filter_map(|entry| if let Entry::Cell(local) = entry { Some(local) } else { None }),
+            ),
+            _ => {}
+        });
+        used.sort_unstable();
+        used.dedup();
+        // Those that the form binds itself have no home yet.
+        let variables = used.into_iter().filter_map(|local| {
+            let (home, variable) = (self.homes[local], &self.variables[local]);
+            let value = home.value.filter(|_| !variable.captured);
+            Some(lap::Variable { name: variable.name, slot: value.or(home.cell)?, is_cell: value.is_none() })
+        });
+        self.function.forms.push(lap::SourceForm { source, variables: variables.collect() });
+        self.op(Op::BeginForm(self.function.forms.len() as u32 - 1), 0, 0);
+        self.after_call = false;
+        emit(self);
+        self.after_call = true;
+        self.op(Op::EndForm(end), 0, 0);
+    }
+
     /// Emits `node`, which leaves one value on the stack if that is wanted, and otherwise none.
     fn node(&mut self, node: &Node, want: Want) {
+        self.checkpoint(node, if want == Want::Value { FormEnd::Value } else { FormEnd::Effect }, |this| {
+            this.form(node, want)
+        });
+    }
+
+    fn form(&mut self, node: &Node, want: Want) {
         let (depth, outer) = (self.depth, std::mem::replace(&mut self.position, node.position));
         match &node.form {
             Form::Constant(_) | Form::Get(Place::Lexical(_)) if want == Want::Effect => {}
@@ -323,6 +365,7 @@ impl Emitter<'_> {
             Form::Call(nodes) => {
                 let count = self.values(nodes);
                 self.op(Op::Call(count - 1), count, 1);
+                self.after_call = true;
             }
             Form::Primitive(subr, nodes) => {
                 let count = self.values(nodes);
@@ -409,10 +452,10 @@ impl Emitter<'_> {
                 self.branch(&nodes[nodes.len() - 1], sense, label);
                 self.place(end, self.depth);
             }
-            _ => {
-                self.node(node, Want::Value);
-                self.jump(if sense { Op::GotoIfNotNil } else { Op::GotoIfNil }, 1, label);
-            }
+            _ => self.checkpoint(node, FormEnd::Jump, |this| {
+                this.form(node, Want::Value);
+                this.jump(if sense { Op::GotoIfNotNil } else { Op::GotoIfNil }, 1, label);
+            }),
         }
         self.position = outer;
     }

@@ -38,10 +38,44 @@ pub enum Entry {
 
 pub struct Node {
     pub position: Option<Position>,
+    /// If it was a list: that, in front of the part of its environment that has no variables.
+    pub source: Option<Value>,
     pub form: Form,
 }
 
 impl Node {
+    /// Visits this node and all within it.
+    pub fn walk(&self, visit: &mut impl FnMut(&Form)) {
+        visit(&self.form);
+        let mut all = |nodes: &[Node]| nodes.iter().for_each(|node| node.walk(visit));
+        match &self.form {
+            Form::Constant(_) | Form::Environment | Form::Get(_) => {}
+            Form::Set(_, node) | Form::Not(node) | Form::Closure { tail: node, .. } => node.walk(visit),
+            Form::Sequence(nodes)
+            | Form::And(nodes)
+            | Form::Or(nodes)
+            | Form::Call(nodes)
+            | Form::Primitive(_, nodes) => all(nodes),
+            Form::First(nodes) | Form::While(nodes) | Form::Catch(nodes) | Form::Protect(nodes) => {
+                all(&nodes[..])
+            }
+            Form::If(nodes) => all(&nodes[..]),
+            Form::Let { bindings, body, .. } => {
+                bindings.iter().map(|(_, value)| value).chain([&**body]).for_each(|node| node.walk(visit))
+            }
+            Form::Handle { body, handlers, success } => {
+                let handlers = handlers.iter().chain(success.as_deref()).map(|handler| &handler.body);
+                handlers.chain([&**body]).for_each(|node| node.walk(visit));
+            }
+        }
+    }
+
+    pub fn has_call(&self) -> bool {
+        let mut found = false;
+        self.walk(&mut |form| found |= matches!(form, Form::Call(_)));
+        found
+    }
+
     /// Whether it plainly has no effect.
     pub fn is_inert(&self) -> bool {
         match &self.form {
