@@ -1,9 +1,10 @@
 //! The command line. Options act in order, and Lisp may take arguments that are still to come, so they are
 //! read one at a time from `command-line-args-left`.
 
+use crate::Library;
 use crate::report::reporting_errors;
-use lisp_control::absolute_file_name;
 use lisp_syntax::{Streams, external_bytes, external_string};
+use lisp_system::expand_file_name;
 use lisp_vm::{LispString, ListBuilder, NIL, Result, T, Value, Vm, sym};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
@@ -26,6 +27,7 @@ Options:
       --version          print the version and exit
 
 Environment:
+  SPOOR_LISP_DIR         Emacs 30's `lisp` folder; `none` selects the embedded core
   SPOOR_JIT_THRESHOLD    heat before a trace is recorded; -1 turns the JIT off
   SPOOR_JIT_LOG          1 prints a line for each trace; 2 adds its IR
   SPOOR_GC_STRESS        collect after this many allocations
@@ -48,13 +50,32 @@ const WITHOUT_EFFECT: &[&str] = &[
     "kill",
 ];
 
-const FAILURE: u8 = 255;
+pub(crate) const FAILURE: u8 = 255;
 
 /// Acts on the arguments of the process, the first of which is its name. Returns the exit status.
 pub fn run_command_line(vm: &mut Vm, arguments: &[OsString]) -> u8 {
     if arguments.len() <= 1 {
         vm.extension::<Streams>().print_error(USAGE.as_bytes());
         return 2;
+    }
+    let library = match Library::find() {
+        Ok(library) => library,
+        Err(problem) => {
+            vm.extension::<Streams>().message(format!("spoor: {problem}").as_bytes());
+            return 2;
+        }
+    };
+    match (arguments[1].to_str().and_then(option_name), library) {
+        (Some("version"), Some(library)) => {
+            let (own, directory) = (env!("CARGO_PKG_VERSION"), library.directory.display());
+            vm.extension::<Streams>().print(
+                format!("spoor {own}\nGNU Emacs {}'s Lisp library, in {directory}\n", library.version)
+                    .as_bytes(),
+            );
+            return 0;
+        }
+        (Some("h" | "help"), _) | (_, None) => {}
+        (_, Some(library)) => return crate::library::run(vm, &library, arguments),
     }
     let succeeded = reporting_errors(vm, |vm| {
         crate::boot(vm)?;
@@ -145,13 +166,13 @@ fn show(vm: &mut Vm, text: &str) -> Result<()> {
 }
 
 fn load_script(vm: &mut Vm, file: LispString) -> Result<()> {
-    let (load, file) = (sym!(vm, "load"), absolute_file_name(vm, file));
+    let (load, file) = (sym!(vm, "load"), expand_file_name(vm, file, NIL)?);
     vm.funcall(load, &[file.into(), NIL, T, T]).map(drop)
 }
 
 /// Loads the file of exactly this name if there is one, and otherwise searches `load-path`.
 fn load_library(vm: &mut Vm, name: LispString) -> Result<()> {
-    let (load, file) = (sym!(vm, "load"), absolute_file_name(vm, name));
+    let (load, file) = (sym!(vm, "load"), expand_file_name(vm, name, NIL)?);
     let exists =
         Path::new(OsStr::from_bytes(&external_bytes(file))).metadata().is_ok_and(|data| !data.is_dir());
     vm.funcall(load, &[if exists { file } else { name }.into(), NIL, T]).map(drop)
@@ -165,7 +186,7 @@ fn add_directory(vm: &mut Vm, directory: LispString, in_front: &mut usize) -> Re
         None => (&bytes[..], std::mem::replace(in_front, *in_front + 1).min(directories.len())),
     };
     let name = external_string(vm, name);
-    directories.insert(index, absolute_file_name(vm, name).into());
+    directories.insert(index, expand_file_name(vm, name, NIL)?.into());
     let directories = vm.list(&directories);
     variable.set(vm, directories)
 }

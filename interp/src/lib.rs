@@ -2,18 +2,28 @@
 #![forbid(unsafe_code)]
 
 mod command_line;
+mod library;
 mod report;
 
 pub use command_line::run_command_line;
+pub use library::Library;
 pub use lisp_vm::{Result, Value, Vm};
 
 const CORE: [&str; 2] = [include_str!("core/macros.el"), include_str!("core/functions.el")];
 
-/// Gives a new machine its variables, and the embedded core.
-pub fn boot(vm: &mut Vm) -> Result<()> {
+fn install(vm: &mut Vm) {
     lisp_data::install(vm);
     lisp_syntax::install(vm);
     lisp_control::install(vm);
+    lisp_buffer::install(vm);
+    lisp_search::install(vm);
+    lisp_system::install(vm);
+}
+
+/// Gives a new machine its variables, and the embedded core.
+pub fn boot(vm: &mut Vm) -> Result<()> {
+    install(vm);
+    lisp_system::adopt_process(vm);
     CORE.iter().try_for_each(|source| lisp_control::load_embedded(vm, source))
 }
 

@@ -22,6 +22,10 @@ pub(crate) fn reporting_errors(vm: &mut Vm, body: impl FnOnce(&mut Vm) -> Result
 
 #[primitive("internal--print-backtrace")]
 fn print_backtrace(vm: &mut Vm, error: Value) -> Result<()> {
+    let conditions = lisp_vm::get!(vm, error.car_safe(), "error-conditions");
+    if vm.offer_to_debugger(error, conditions)? {
+        return Ok(());
+    }
     let wanted = [sym!(vm, "backtrace-on-error-noninteractive"), sym!(vm, "debug-on-error")];
     if wanted.iter().all(|variable| variable.value_or_nil(vm).is_nil()) {
         return Ok(());

@@ -38,6 +38,35 @@ impl Reservation {
         Ok(Reservation { start: start as usize, len })
     }
 
+    /// The same amount of fresh memory at `address` if that is free, and otherwise this reservation.
+    pub fn moved_to(self, address: usize) -> Reservation {
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+        // SAFETY: without `MAP_FIXED` the address is a hint, and no existing memory is touched.
+        match unsafe {
+            libc::mmap(address as *mut _, self.len, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0)
+        } {
+            libc::MAP_FAILED => self,
+            start => Reservation { start: start as usize, len: self.len },
+        }
+    }
+
+    /// Makes the first `len` bytes a private copy of a file's from `offset` on. Both are whole pages.
+    ///
+    /// # Safety
+    /// Nothing refers to what those bytes held.
+    pub unsafe fn map_file(&self, file: &std::fs::File, offset: usize, len: usize) -> io::Result<()> {
+        use std::os::fd::AsRawFd;
+        assert!(len <= self.len);
+        let (access, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_FIXED);
+        // SAFETY: the range is inside this reservation, and the caller gives up its contents.
+        match unsafe {
+            libc::mmap(self.start as *mut _, len, access, flags, file.as_raw_fd(), offset as libc::off_t)
+        } {
+            libc::MAP_FAILED => Err(io::Error::last_os_error()),
+            _ => Ok(()),
+        }
+    }
+
     pub fn range(&self) -> Range<usize> {
         self.start..self.start + self.len
     }

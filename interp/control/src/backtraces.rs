@@ -26,3 +26,7 @@ fn mapbacktrace(vm: &mut Vm, function: Value, base: Option<Value>) -> Result<()>
 fn backtrace_frame(vm: &mut Vm, function: Value, index: Natural, base: Value) -> Result<Value> {
     frames_from(vm, base.non_nil()).nth(index.0).map_or(Ok(NIL), |frame| visit(vm, function, frame))
 }
+
+/// Compiled frames keep no names for their variables, so no frame shows any.
+#[primitive("backtrace--locals")]
+fn backtrace_locals(_frames: Natural, _base: Option<Value>) {}

@@ -44,6 +44,20 @@ fn fmakunbound(vm: &mut Vm, symbol: Symbol) -> Result<Symbol> {
 
 #[primitive("defalias")]
 fn defalias(vm: &mut Vm, symbol: Symbol, definition: Value, documentation: Option<Value>) -> Result<Symbol> {
+    let (entry, old) = (lisp_vm::cons!(vm, sym!(vm, "defun"), symbol), symbol.function(vm));
+    // The autoloads that come with the library belong to no file.
+    if !definition.is_autoload() || lisp_vm::state!(vm, "booting").is_nil() {
+        vm.note_definition(entry);
+    }
+    if old.is_non_nil() {
+        let file = lisp_vm::var!(vm, "load-file-name");
+        lisp_vm::put!(
+            vm,
+            symbol,
+            "function-history",
+            lisp_vm::cons!(vm, file, lisp_vm::cons!(vm, old, lisp_vm::get!(vm, symbol, "function-history")))
+        );
+    }
     let setter = sym!(vm, "defalias-fset-function");
     match symbol.get(vm, setter) {
         NIL => fset(vm, symbol, definition)?,
@@ -218,36 +232,4 @@ fn make_interpreted_closure(
         documentation.unwrap_or(NIL),
         interactive.unwrap_or(NIL),
     )
-}
-
-#[primitive("interactive-form")]
-fn interactive_form(vm: &mut Vm, command: Value) -> Result<Option<Value>> {
-    let (property, interactive) = (sym!(vm, "interactive-form"), sym!(vm, "interactive"));
-    let definition = vm.indirect_function(command);
-    let declared = vm.as_symbol(command).and_then(|name| name.get(vm, property).non_nil());
-    if declared.is_some() && definition.is_non_nil() {
-        return Ok(declared);
-    }
-    let definition = vm.autoload(definition, command, NIL)?;
-    if let Some(closure) = definition.as_closure() {
-        // With a list of modes, the slot is a vector that starts with the specification.
-        return Ok(closure.slots().iter().nth(Closure::INTERACTIVE).map(|slot| {
-            let specification = slot.as_vector().and_then(|vector| vector.slots().iter().next());
-            vm.list(&[interactive.into(), specification.unwrap_or(slot)])
-        }));
-    }
-    let mut body = definition.items().skip(2).filter(|_| definition.car_safe() == sym::LAMBDA);
-    Ok(body.find(|form| form.car_safe() == interactive).map(|form| match form.items().nth(2) {
-        Some(_) => vm.list(&[interactive.into(), form.cdr_safe().car_safe()]),
-        None => form,
-    }))
-}
-
-#[primitive("commandp")]
-fn commandp(vm: &mut Vm, function: Value, for_call: Option<Value>) -> Result<bool> {
-    match vm.indirect_function(function) {
-        keys if keys.is_string() || keys.is_vector() => Ok(for_call.is_none()),
-        autoload if autoload.is_autoload() => Ok(autoload.items().nth(3).is_some_and(Value::is_non_nil)),
-        _ => Ok(interactive_form(vm, function)?.is_some()),
-    }
 }

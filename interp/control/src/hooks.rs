@@ -13,12 +13,18 @@ pub(crate) fn run_until(
     if !functions.is_list() || functionp(vm, functions) {
         return call(vm, functions);
     }
-    // A `t` stands for the default value, which without buffers is this very list.
-    functions
-        .items()
-        .filter(|&function| function != T)
-        .find_map(|function| call(vm, function).transpose())
-        .transpose()
+    for entry in functions.items() {
+        // A `t` stands for the functions of the default value.
+        let group = if entry == T { hook.default_value(vm) } else { entry };
+        let is_single = entry != T || !group.is_list() || group.car_safe() == lisp_vm::sym::LAMBDA;
+        let members = is_single.then_some(group).into_iter().chain(group.items().filter(|_| !is_single));
+        if let Some(result) =
+            members.filter(|&function| function != T).find_map(|function| call(vm, function).transpose())
+        {
+            return result.map(Some);
+        }
+    }
+    Ok(None)
 }
 
 #[primitive("run-hooks")]

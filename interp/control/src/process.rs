@@ -1,9 +1,8 @@
 //! The process: messages, input, the environment and exit.
 
 use crate::hooks::run_until;
-use lisp_syntax::{Streams, error_message, external_bytes, external_string, prompt_for_line, push_string};
-use lisp_vm::{LispString, NIL, Result, T, Value, Vm, primitive, sym};
-use std::os::unix::ffi::OsStrExt;
+use lisp_syntax::{Streams, error_message, push_string};
+use lisp_vm::{NIL, Result, T, Value, Vm, primitive, sym};
 
 pub(crate) fn define_variables(vm: &mut Vm) {
     for name in ["kill-emacs-hook", "inhibit-message", "inhibit-quit", "debug-on-error"] {
@@ -21,32 +20,14 @@ fn message(vm: &mut Vm, format: Value, args: &[Value]) -> Result<Value> {
         let formatted = lisp_syntax::format_message(vm, format, args)?;
         push_string(&mut text, formatted);
         message = formatted.into();
+        if lisp_vm::var!(vm, "message-log-max").is_non_nil() {
+            lisp_vm::call!(vm, "internal--log-message", message)?;
+        }
     }
     if sym!(vm, "inhibit-message").value_or_nil(vm).is_nil() {
         vm.extension::<Streams>().message(&text);
     }
     Ok(message)
-}
-
-#[primitive("read-string")]
-fn read_string(
-    vm: &mut Vm,
-    prompt: LispString,
-    _initial: Option<Value>,
-    _history: Option<Value>,
-    default: Option<Value>,
-    _inherit_input_method: Option<Value>,
-) -> Result<Value> {
-    let line = prompt_for_line(vm, &prompt.to_text())?;
-    let default = default.map(|default| if default.is_cons() { default.car_safe() } else { default });
-    Ok(default.filter(|_| line.is_empty()).unwrap_or(line.into()))
-}
-
-#[primitive("getenv")]
-fn getenv(vm: &mut Vm, name: LispString, _frame: Option<Value>) -> Option<LispString> {
-    let name = external_bytes(name);
-    let (_, value) = std::env::vars_os().find(|(other, _)| other.as_bytes() == name)?;
-    Some(external_string(vm, value.as_bytes()))
 }
 
 /// Runs `kill-emacs-hook`, reporting its errors and going on, and flushes the output.

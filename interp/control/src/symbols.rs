@@ -27,6 +27,15 @@ fn setplist(vm: &mut Vm, symbol: Symbol, plist: Value) -> Value {
 
 #[primitive("get", reads)]
 fn get(vm: &mut Vm, symbol: Symbol, property: Value) -> Value {
+    let overriding = lisp_vm::var!(vm, "overriding-plist-environment")
+        .items()
+        .filter_map(Value::as_cons)
+        .find(|entry| entry.car().without_position() == symbol);
+    if let Some(value) =
+        overriding.and_then(|entry| entry.cdr().pairs().find(|pair| vm.eq(pair.0, property))?.1.non_nil())
+    {
+        return value;
+    }
     symbol.get(vm, property)
 }
 

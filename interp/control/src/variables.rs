@@ -1,4 +1,4 @@
-//! Variables: their values, aliases and watchers. With no buffers, the default value is the value.
+//! Variables: their values, aliases and watchers.
 
 use lisp_vm::{Change, ListBuilder, NIL, Result, Symbol, UNBOUND, Value, Vm, primitive, sym};
 
@@ -24,17 +24,19 @@ fn makunbound(vm: &mut Vm, variable: Symbol) -> Result<Symbol> {
 
 #[primitive("default-value")]
 fn default_value(vm: &mut Vm, variable: Symbol) -> Result<Value> {
-    variable.value(vm)
+    Some(variable.default_value(vm))
+        .filter(|&value| value != UNBOUND)
+        .ok_or_else(|| vm.signal_named("void-variable", &[variable.into()]))
 }
 
 #[primitive("set-default")]
 fn set_default(vm: &mut Vm, variable: Symbol, value: Value) -> Result<Value> {
-    set(vm, variable, value)
+    variable.set_default(vm, value).map(|()| value)
 }
 
 #[primitive("default-boundp")]
 fn default_boundp(vm: &mut Vm, variable: Symbol) -> bool {
-    boundp(vm, variable)
+    variable.default_value(vm) != UNBOUND
 }
 
 #[primitive("default-toplevel-value")]
@@ -42,7 +44,7 @@ fn default_toplevel_value(vm: &mut Vm, variable: Symbol) -> Result<Value> {
     match vm.value_outside_bindings(variable) {
         Some(UNBOUND) => Err(vm.signal_named("void-variable", &[variable.into()])),
         Some(value) => Ok(value),
-        None => variable.value(vm),
+        None => default_value(vm, variable),
     }
 }
 
@@ -75,6 +77,9 @@ fn defvaralias(vm: &mut Vm, alias: Symbol, base: Symbol, documentation: Option<V
     if alias == sym::MAX_LISP_EVAL_DEPTH || alias == sym::SYMBOLS_WITH_POS_ENABLED {
         return Err(vm.error(format!("Cannot make a built-in variable an alias: {name}")));
     }
+    if alias.is_localized(vm) {
+        return Err(vm.error(format!("Don’t know how to make a buffer-local variable an alias: {name}")));
+    }
     let check_chain = |vm: &mut Vm| {
         if std::iter::successors(Some(base), |link| link.alias_of(vm)).any(|link| link == alias) {
             return Err(vm.signal_named("cyclic-variable-indirection", &[base.into()]));
@@ -84,6 +89,22 @@ fn defvaralias(vm: &mut Vm, alias: Symbol, base: Symbol, documentation: Option<V
     check_chain(vm)?;
     if let (None, Some(value)) = (base.bound_value(vm), alias.bound_value(vm)) {
         base.set(vm, value)?;
+    } else if base.bound_value(vm).zip(alias.bound_value(vm)).is_some_and(|(kept, lost)| kept != lost)
+        && sym!(vm, "display-warning").function(vm).is_non_nil()
+    {
+        let kind = lisp_vm::list!(vm, sym!(vm, "defvaralias"), sym!(vm, "losing-value"), alias);
+        lisp_vm::call!(
+            vm,
+            "display-warning",
+            kind,
+            lisp_vm::call!(
+                vm,
+                "format-message",
+                "Overwriting value of `%s' by aliasing to `%s'",
+                alias,
+                base
+            )?
+        )?;
     }
     alias.notify_watchers(vm, base.into(), Change::Alias)?;
     // A watcher may have made aliases of its own.
@@ -94,6 +115,7 @@ fn defvaralias(vm: &mut Vm, alias: Symbol, base: Symbol, documentation: Option<V
     alias.make_alias(vm, base);
     alias.set_special(vm, true);
     base.set_special(vm, true);
+    vm.note_definition(alias.into());
     let property = sym!(vm, "variable-documentation");
     alias.put(vm, property, documentation.unwrap_or(NIL));
     Ok(base)

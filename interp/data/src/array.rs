@@ -1,7 +1,7 @@
 //! Arrays and records: making them, and reading and writing their elements.
 
 use crate::text;
-use lisp_vm::{Char, Fixnum, NIL, Natural, Record, Result, Slots, Value, Vector, Vm, primitive};
+use lisp_vm::{Char, CharTable, Fixnum, NIL, Natural, Record, Result, Slots, Value, Vector, Vm, primitive};
 
 const MAX_RECORD_SLOTS: usize = 4095;
 
@@ -61,6 +61,8 @@ pub(crate) fn aref(vm: &mut Vm, array: Value, Fixnum(index): Fixnum) -> Result<V
         Ok(slots.get(check_index(vm, array, index, slots.len())?))
     } else if let Some(bits) = array.as_bool_vector() {
         Ok(bits.get(check_index(vm, array, index, bits.len())?).into())
+    } else if let Some(table) = CharTable::of(array) {
+        Ok(table.get(vm.check::<Char>(Value::fixnum(index))?.0))
     } else {
         Err(vm.wrong_type("arrayp", array))
     }
@@ -76,6 +78,9 @@ fn aset(vm: &mut Vm, array: Value, Fixnum(index): Fixnum, item: Value) -> Result
         text::set_char(vm, string, index, char)?;
     } else if let Some(bits) = array.as_bool_vector() {
         bits.set(check_index(vm, array, index, bits.len())?, item.is_non_nil());
+    } else if let Some(table) = CharTable::of(array) {
+        let Char(char) = vm.check(Value::fixnum(index))?;
+        table.set(vm, char, item);
     } else {
         return Err(vm.wrong_type("arrayp", array));
     }
@@ -91,6 +96,9 @@ fn fillarray(vm: &mut Vm, array: Value, item: Value) -> Result<Value> {
         text::fill(vm, string, char)?;
     } else if let Some(bits) = array.as_bool_vector() {
         bits.fill_words(|_| if item.is_nil() { 0 } else { u64::MAX });
+    } else if let Some(table) = CharTable::of(array) {
+        table.set_range(vm, 0, u32::MAX, item);
+        table.set_default(vm, item);
     } else {
         return Err(vm.wrong_type("arrayp", array));
     }

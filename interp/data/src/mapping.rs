@@ -8,7 +8,7 @@ use lisp_vm::{Fixnum, LispString, ListBuilder, Result, Value, ValueVec, Vm, prim
 #[inline(always)]
 fn map(vm: &mut Vm, function: Value, sequence: Value, mut receive: impl FnMut(&mut Vm, Value)) -> Result<()> {
     let len = sequence::length(vm, sequence)?;
-    if sequence.is_record() {
+    if sequence.is_record() || lisp_vm::CharTable::of(sequence).is_some() {
         return Err(vm.wrong_type("sequencep", sequence));
     }
     let mut rest = sequence;

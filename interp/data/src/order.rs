@@ -41,7 +41,18 @@ fn compare(vm: &mut Vm, a: Value, b: Value, depth: usize) -> Result<Ordering> {
         {
             compare(vm, a.without_position(), b.without_position(), depth)
         }
-        (Kind::Object(a), Kind::Object(b)) if a.kind() == b.kind() => Ok(Ordering::Equal),
+        (Kind::Object(x), Kind::Object(y)) if x.kind() == y.kind() => {
+            // Buffers go by name, killed ones first, and markers by buffer and then by position.
+            let key = |value: Value| {
+                let marker = lisp_vm::Marker::of(value);
+                let buffer = lisp_vm::Buffer::of(value).or(marker.and_then(lisp_vm::Marker::buffer));
+                (
+                    buffer.and_then(|buffer| buffer.name().as_string()).map(|name| name.bytes()),
+                    marker.and_then(lisp_vm::Marker::get),
+                )
+            };
+            Ok(key(a).cmp(&key(b)))
+        }
         (Kind::Closure(_), Kind::Closure(_))
         | (Kind::Subr(_), Kind::Subr(_))
         | (Kind::HashTable(_), Kind::HashTable(_)) => Ok(Ordering::Equal),

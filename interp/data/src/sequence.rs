@@ -2,7 +2,9 @@
 
 use crate::types::is_array;
 use crate::{array, list, text};
-use lisp_vm::{BoolVector, Fixnum, Kind, ListBuilder, NIL, Result, Value, ValueVec, Vector, Vm, primitive};
+use lisp_vm::{
+    BoolVector, CharTable, Fixnum, Kind, ListBuilder, NIL, Result, Value, ValueVec, Vector, Vm, primitive,
+};
 
 #[primitive("length", reads)]
 #[inline]
@@ -13,6 +15,7 @@ pub(crate) fn length(vm: &mut Vm, sequence: Value) -> Result<usize> {
         Kind::Vector(vector) => Ok(vector.slots().len()),
         Kind::Record(record) => Ok(record.slots().len()),
         Kind::Closure(closure) => Ok(closure.slots().len()),
+        _ if CharTable::of(sequence).is_some() => Ok(lisp_text::encoding::MAX_CHAR as usize + 1),
         _ => {
             sequence.as_bool_vector().map(BoolVector::len).ok_or_else(|| vm.wrong_type("sequencep", sequence))
         }
@@ -109,7 +112,12 @@ fn copy_sequence(vm: &mut Vm, sequence: Value) -> Result<Value> {
         _ if sequence.is_list() => append(vm, &[sequence, NIL])?,
         Kind::Vector(vector) => vm.vector(vector.slots().as_slice()).into(),
         Kind::Record(record) => vm.record(record.slots().as_slice()).into(),
-        Kind::String(string) => text::slice(vm, string, 0..string.len()).into(),
+        Kind::String(string) => {
+            let copy = text::slice(vm, string, 0..string.len());
+            copy.copy_properties(vm, 0, string.runs(), 0..string.len());
+            copy.into()
+        }
+        _ if CharTable::of(sequence).is_some() => vm.check::<CharTable>(sequence)?.copy(vm).into(),
         _ => {
             let bits = sequence.as_bool_vector().ok_or_else(|| vm.wrong_type("sequencep", sequence))?;
             BoolVector::of_bytes(vm, bits.len(), bits.bytes())?.into()

@@ -1,10 +1,13 @@
 //! Type predicates, the names of types, and equality.
 
 use crate::number::{Integer, Number};
-use lisp_vm::{Kind, MaxArgs, ObjectKind, Result, Symbol, Value, Vm, primitive, sym};
+use lisp_vm::{CharTable, Kind, Marker, MaxArgs, ObjectKind, Result, Symbol, Value, Vm, primitive, sym};
 
 pub(crate) fn is_array(value: Value) -> bool {
-    value.is_vector() || value.is_string() || value.as_bool_vector().is_some()
+    value.is_vector()
+        || value.is_string()
+        || value.as_bool_vector().is_some()
+        || CharTable::of(value).is_some()
 }
 
 macro_rules! predicates {
@@ -27,18 +30,18 @@ predicates! {
     "multibyte-string-p" multibyte_string_p => value.as_string().is_some_and(|string| string.is_multibyte());
     "char-or-string-p" char_or_string_p => value.is_string() || value.as_char().is_some();
     "vectorp" vectorp => value.is_vector();
-    "vector-or-char-table-p" vector_or_char_table_p => value.is_vector();
+    "vector-or-char-table-p" vector_or_char_table_p => value.is_vector() || CharTable::of(value).is_some();
     "recordp" recordp => value.is_record();
     "bool-vector-p" bool_vector_p => value.as_bool_vector().is_some();
     "arrayp" arrayp => is_array(value);
     "sequencep" sequencep => value.is_list() || is_array(value);
     "hash-table-p" hash_table_p => value.is_hash_table();
     "integerp" integerp => Integer::of(value).is_some();
-    "integer-or-marker-p" integer_or_marker_p => Integer::of(value).is_some();
+    "integer-or-marker-p" integer_or_marker_p => Integer::of(value).is_some() || Marker::of(value).is_some();
     "natnump" natnump => Integer::of(value).is_some_and(|integer| !integer.is_negative());
     "floatp" floatp => value.as_float().is_some();
     "numberp" numberp => Number::of(value).is_some();
-    "number-or-marker-p" number_or_marker_p => Number::of(value).is_some();
+    "number-or-marker-p" number_or_marker_p => Number::of(value).is_some() || Marker::of(value).is_some();
     "bare-symbol-p" bare_symbol_p => value.is_symbol();
     "symbol-with-pos-p" symbol_with_pos_p => value.without_position() != value;
     "subrp" subrp => value.is_subr();
@@ -99,6 +102,17 @@ fn object_type(vm: &mut Vm, kind: ObjectKind) -> Symbol {
         ObjectKind::OBARRAY => sym::OBARRAY,
         ObjectKind::BOOL_VECTOR => sym!(vm, "bool-vector"),
         ObjectKind::SYMBOL_WITH_POS => sym!(vm, "symbol-with-pos"),
+        ObjectKind::CHAR_TABLE => sym!(vm, "char-table"),
+        ObjectKind::SUB_CHAR_TABLE => sym!(vm, "sub-char-table"),
+        ObjectKind::BUFFER => sym!(vm, "buffer"),
+        ObjectKind::MARKER => sym!(vm, "marker"),
+        ObjectKind::OVERLAY => sym!(vm, "overlay"),
+        ObjectKind::WINDOW => sym!(vm, "window"),
+        ObjectKind::FRAME => sym!(vm, "frame"),
+        ObjectKind::TERMINAL => sym!(vm, "terminal"),
+        ObjectKind::WINDOW_CONFIGURATION => sym!(vm, "window-configuration"),
+        ObjectKind::PROCESS => sym!(vm, "process"),
+        ObjectKind::FINALIZER => sym!(vm, "finalizer"),
         _ => unreachable!("Lisp never sees an object of {kind:?}"),
     }
 }
@@ -123,8 +137,38 @@ fn equal(vm: &mut Vm, a: Value, b: Value) -> Result<bool> {
     vm.equal(a, b)
 }
 
-/// The same as `equal` for as long as strings carry no properties.
 #[primitive("equal-including-properties", reads)]
 fn equal_including_properties(vm: &mut Vm, a: Value, b: Value) -> Result<bool> {
-    vm.equal(a, b)
+    if !vm.equal(a, b)? {
+        return Ok(false);
+    }
+    let (mut pending, mut seen) = (vec![(a, b)], std::collections::HashSet::new());
+    while let Some((a, b)) = pending.pop() {
+        match (a.kind(), b.kind()) {
+            _ if a == b || !seen.insert((a, b)) => {}
+            (Kind::Cons(a), Kind::Cons(b)) => pending.extend([(a.car(), b.car()), (a.cdr(), b.cdr())]),
+            (Kind::Vector(a), Kind::Vector(b)) => pending.extend(a.slots().iter().zip(b.slots().iter())),
+            (Kind::Record(a), Kind::Record(b)) => pending.extend(a.slots().iter().zip(b.slots().iter())),
+            (Kind::String(a), Kind::String(b)) => {
+                for (run, _) in [a, b]
+                    .into_iter()
+                    .filter_map(|string| string.runs())
+                    .flat_map(|runs| runs.within(0..a.len()))
+                {
+                    let [a, b] =
+                        [a, b].map(|string| string.runs().map_or(lisp_vm::NIL, |runs| runs.at(run.start)));
+                    for (key, value) in a.pairs().chain(b.pairs()) {
+                        let (Some(a), Some(b)) = (a.plist_get(key), b.plist_get(key)) else {
+                            return Ok(false);
+                        };
+                        if !vm.equal(a, value)? || !vm.equal(b, value)? {
+                            return Ok(false);
+                        }
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+    Ok(true)
 }

@@ -10,7 +10,8 @@ use syn::{FnArg, Ident, ItemFn, LitInt, LitStr, Token, Type, parse_macro_input};
 /// Declares a function as the Lisp primitive of the given name.
 ///
 /// The signature gives the arity and the type checks: an optional `vm: &mut Vm`, required arguments
-/// (`FromValue`), optional ones (`Option<T>`, `None` for nil), and last `&[Value]` for the rest. The result is
+/// (`FromValue`), optional ones (`Option<T>` with `None` for nil, `OrNil`, or `bool` for a flag), and last
+/// `&[Value]` for the rest. The result is
 /// any `IntoValue`, or a `Result` of one.
 ///
 /// After the name may stand:
@@ -78,6 +79,11 @@ fn expand(declaration: &Declaration, function: &ItemFn) -> Tokens {
             Type::Path(path) if path.path.segments.last().is_some_and(|last| last.ident == "Option") => {
                 conversions.push(quote!(let #local = ::lisp_vm::optional_argument(vm, args, #position)?;));
             }
+            Type::Path(path) if path.path.is_ident("OrNil") => {
+                conversions.push(quote!(let #local = args.get(#position).copied().unwrap_or(::lisp_vm::NIL);))
+            }
+            Type::Path(path) if path.path.is_ident("bool") => conversions
+                .push(quote!(let #local = args.get(#position).is_some_and(|flag| flag.is_non_nil());)),
             _ => {
                 required += 1;
                 conversions

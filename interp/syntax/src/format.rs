@@ -104,17 +104,30 @@ impl Specifier {
 struct Output {
     text: Vec<u8>,
     multibyte: bool,
+    /// The bytes that come from strings with properties.
+    propertied: Vec<(std::ops::Range<usize>, LispString)>,
 }
 
 fn expand(vm: &mut Vm, template: LispString, arguments: &[Value], quotes: [&str; 2]) -> Result<LispString> {
-    if let (b"%s", Some(string)) = (template.bytes(), arguments.first().and_then(|first| first.as_string())) {
+    if let (b"%s", Some(string), NIL) =
+        (template.bytes(), arguments.first().and_then(|first| first.as_string()), template.properties())
+    {
         return Ok(string);
     }
     let multibyte =
         arguments.iter().filter_map(|argument| argument.as_string()).any(LispString::is_multibyte);
-    let mut out = Output { text: Vec::with_capacity(128), multibyte: multibyte || template.is_multibyte() };
+    let mut out = Output {
+        text: Vec::with_capacity(128),
+        multibyte: multibyte || template.is_multibyte(),
+        propertied: Vec::new(),
+    };
+    // For each piece of a template with properties, where it starts there and in the result.
+    let mut pieces = Vec::new();
     let (mut rest, mut field, mut is_changed) = (template.bytes(), 0usize, false);
     while let Some(&byte) = rest.split_off_first() {
+        if template.properties().is_non_nil() && (!template.is_multibyte() || encoding::is_lead(byte)) {
+            pieces.push((template.bytes().len() - rest.len() - 1, out.text.len()));
+        }
         match byte {
             b'%' => {
                 let specifier = Specifier::take(&mut rest);
@@ -151,10 +164,40 @@ fn expand(vm: &mut Vm, template: LispString, arguments: &[Value], quotes: [&str;
     }
     if !is_changed {
         return Ok(template);
-    } else if !out.multibyte && !out.text.is_ascii() {
+    }
+    let index = |offset: usize| encoding::count_chars(&out.text[..offset.min(out.text.len())]);
+    let mut runs = Vec::new();
+    for (run, plist) in template
+        .runs()
+        .into_iter()
+        .flat_map(|runs| runs.within(0..template.len()))
+        .filter(|run| run.1.is_non_nil())
+    {
+        let [start, end] = [run.start, run.end]
+            .map(|at| template.byte_offset(vm, at))
+            .map(|at| index(pieces.iter().find(|piece| piece.0 >= at).map_or(usize::MAX, |piece| piece.1)));
+        runs.push((start..end, plist));
+    }
+    for (bytes, string) in &out.propertied {
+        let (start, end) = (index(bytes.start), index(bytes.end));
+        for (run, plist) in string
+            .runs()
+            .into_iter()
+            .flat_map(|runs| runs.within(0..end - start))
+            .filter(|run| run.1.is_non_nil())
+        {
+            runs.push((
+                start + run.start..if run.end == string.len() { end } else { start + run.end },
+                plist,
+            ));
+        }
+    }
+    if !out.multibyte && !out.text.is_ascii() {
         out.text = Chars { rest: &out.text, multibyte: true }.map(|char| char as u8).collect();
     }
-    Ok(vm.string_of_bytes(&out.text, out.multibyte))
+    let result = vm.string_of_bytes(&out.text, out.multibyte);
+    runs.into_iter().for_each(|(range, plist)| result.add_plist(vm, range, plist));
+    Ok(result)
 }
 
 #[cold]
@@ -206,9 +249,16 @@ impl Output {
             }
             _ => return Err(error(vm, "Format specifier doesn't match argument type")),
         }
+        let mut padding = 0;
         if is_text && (specifier.width > 0 || specifier.precision.is_some()) {
             let columns = self.truncate(start, specifier.precision.unwrap_or(usize::MAX));
             self.pad(specifier, start, columns);
+            padding = if specifier.left_aligned { 0 } else { specifier.width.saturating_sub(columns) };
+        }
+        if let Some(string) =
+            argument.as_string().filter(|string| letter == b's' && string.properties().is_non_nil())
+        {
+            self.propertied.push((start + padding..self.text.len(), string));
         }
         Ok(())
     }

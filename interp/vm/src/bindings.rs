@@ -3,6 +3,7 @@
 //! An entry is two words: a symbol and its outer value, or a `marker` and its datum. Whoever pushes an entry
 //! pops it, also when an exit passes: nothing unwinds on another's behalf.
 
+use crate::locals::LocalBinding;
 use crate::{Change, Result, Symbol, SymbolSlot, Value, Vm, flag};
 use std::io;
 use tracer::memory::Reservation;
@@ -66,7 +67,8 @@ impl Vm {
     #[inline]
     pub fn bind(&mut self, symbol: Symbol, value: impl Into<Value>) -> Result<()> {
         let variable = symbol.resolve_alias(self);
-        self.push_extent([variable.into(), variable.read(self, SymbolSlot::Value)])?;
+        let outer = variable.outer_binding(self);
+        self.push_extent([variable.into(), outer])?;
         symbol.change(self, value.into(), Change::Let).inspect_err(|_| {
             self.settle();
             self.bindings.pop();
@@ -106,19 +108,25 @@ impl Vm {
 
     fn outermost_binding<'a>(&self, symbol: Symbol) -> Option<&'a mut Entry> {
         let variable = symbol.resolve_alias(self);
-        self.bindings.entries().iter_mut().find(|entry| entry[0] == variable)
+        self.bindings.entries().iter_mut().find(|entry| {
+            entry[0] == variable && !LocalBinding::of(entry[1]).is_some_and(LocalBinding::is_local)
+        })
     }
 
     /// The value outside every `let`, or `UNBOUND`. `None` if no `let` binds the variable.
     pub fn value_outside_bindings(&self, symbol: Symbol) -> Option<Value> {
-        self.outermost_binding(symbol).map(|entry| entry[1])
+        self.outermost_binding(symbol)
+            .map(|entry| LocalBinding::of(entry[1]).map_or(entry[1], LocalBinding::outer))
     }
 
     /// Sets the value outside every `let`.
     pub fn set_toplevel_value(&mut self, symbol: Symbol, value: Value) -> Result<()> {
         match self.outermost_binding(symbol) {
-            Some(entry) => entry[1] = value,
-            None => symbol.set(self, value)?,
+            Some(entry) => match LocalBinding::of(entry[1]) {
+                Some(binding) => binding.set_outer(self, value),
+                None => entry[1] = value,
+            },
+            None => symbol.set_default(self, value)?,
         }
         Ok(())
     }

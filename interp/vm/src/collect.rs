@@ -49,6 +49,8 @@ impl Vm {
         self.permanent.iter().for_each(|&value| marker.mark(value));
         self.bindings.entries().iter().flatten().for_each(|&value| marker.mark(value));
         marker.mark(self.pending.payload);
+        marker.mark(self.current_buffer);
+        marker.mark(self.buffers);
         marker.mark(self.evaluator.environment);
         self.stack.words().iter().for_each(|&word| marker.mark_ambiguous(word));
         self.jit.for_each_root(&self.stack, full, |word| marker.mark_ambiguous(word));
@@ -57,6 +59,8 @@ impl Vm {
         while self.compiler.mark(&mut marker) {
             marker.trace();
         }
+        marker.settle_weak_tables();
+        crate::forget_dead_markers(marker.heap, self.buffers);
         self.compiler.purge(&marker);
         self.source_positions.purge(marker.heap, full);
         marker.finish();

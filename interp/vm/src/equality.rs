@@ -1,6 +1,6 @@
 //! `eql` and `equal`, and the hashes that agree with them and with `eq`.
 
-use crate::{Kind, LispString, ObjectKind, Result, Slots, Value, Vm};
+use crate::{Kind, LispString, Marker, ObjectKind, Result, Slots, Value, Vm};
 use hashbrown::HashSet;
 use lisp_text::hash_bytes;
 
@@ -35,7 +35,18 @@ fn compared_slots(value: Value) -> Option<Slots> {
         Kind::Vector(vector) => Some(vector.slots()),
         Kind::Record(record) => Some(record.slots()),
         Kind::Closure(closure) => Some(closure.slots()),
-        _ => value.as_object_of(ObjectKind::SYMBOL_WITH_POS).map(|object| object.slots()),
+        Kind::Object(object)
+            if matches!(
+                object.kind(),
+                ObjectKind::SYMBOL_WITH_POS
+                    | ObjectKind::CHAR_TABLE
+                    | ObjectKind::SUB_CHAR_TABLE
+                    | ObjectKind::OVERLAY
+            ) =>
+        {
+            Some(object.slots())
+        }
+        _ => None,
     }
 }
 
@@ -99,6 +110,8 @@ impl Vm {
             return Ok(true);
         } else if let (Some(a), Some(b)) = (a.as_bool_vector(), b.as_bool_vector()) {
             return Ok(a.len() == b.len() && a.words() == b.words());
+        } else if let (Some(a), Some(b)) = (Marker::of(a), Marker::of(b)) {
+            return Ok(a.buffer() == b.buffer() && a.get() == b.get());
         }
         let (Some(a), Some(b)) = (compared_slots(a), compared_slots(b)) else { return Ok(false) };
         if a.len() != b.len() {
@@ -153,6 +166,8 @@ impl Vm {
             combine(hash, self.hash_at(rest, depth + 1))
         } else if let Some(bits) = value.as_bool_vector() {
             bits.words().iter().copied().take(HASHED_LENGTH).fold(bits.len() as u64, combine)
+        } else if let Some(marker) = Marker::of(value) {
+            marker.get().unwrap_or(0) as u64
         } else if value.without_position() != value {
             value.without_position().0
         } else if let Some(slots) = compared_slots(value) {

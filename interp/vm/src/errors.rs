@@ -176,7 +176,14 @@ impl Vm {
             let entry = &self.bindings.entries()[index];
             match entry[0] {
                 marker::CONDITION_CASE if handles(entry[1], conditions) => {
-                    return Ok(std::ptr::from_ref(entry) as usize);
+                    let (target, handled) = (std::ptr::from_ref(entry) as usize, entry[1]);
+                    if crate::var!(self, "debug-on-error").is_non_nil()
+                        && (handled.contains(sym!(self, "debug"))
+                            || crate::var!(self, "debug-on-signal").is_non_nil())
+                    {
+                        self.offer_to_debugger(error, conditions)?;
+                    }
+                    return Ok(target);
                 }
                 marker::SKIP_HANDLERS => index = entry[1].as_natural().unwrap_or(0),
                 marker::HANDLER_BIND => {
@@ -191,6 +198,30 @@ impl Vm {
             }
         }
         Ok(UNHANDLED)
+    }
+
+    /// Calls `debugger` for an error, if `debug-on-error` and `debug-ignored-errors` ask for that.
+    pub fn offer_to_debugger(&mut self, error: Value, conditions: Value) -> Result<bool> {
+        let (wanted, debugger, ignored) = (
+            crate::var!(self, "debug-on-error"),
+            crate::var!(self, "debugger"),
+            crate::var!(self, "debug-ignored-errors"),
+        );
+        let names = |list: Value| conditions.items().any(|condition| list.contains(condition));
+        if wanted.is_list() && !names(wanted)
+            || names(ignored)
+            || debugger.is_nil()
+            || crate::var!(self, "inhibit-debugger").is_non_nil()
+        {
+            return Ok(false);
+        }
+        self.with_spare_depth(|vm| {
+            vm.with_bindings(|vm| {
+                crate::bind!(vm, "inhibit-debugger", T)?;
+                vm.funcall(debugger, &[sym::ERROR.into(), error])
+            })
+        })
+        .map(|_| true)
     }
 
     /// Lets a handler run although the error is that the nesting is too deep.

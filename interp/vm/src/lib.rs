@@ -20,11 +20,13 @@ mod equality;
 mod errors;
 mod eval;
 mod heap;
+mod locals;
 mod object;
 pub mod observer;
 mod primitive;
 
 pub mod regions;
+mod shorthand;
 pub mod sym;
 mod value;
 mod variables;
@@ -37,6 +39,7 @@ pub use linkme;
 pub use lisp_macros::primitive;
 pub use object::*;
 pub use primitive::{Direct, MaxArgs, PRIMITIVES, Primitive, Subr};
+pub use shorthand::OrNil;
 pub use sym::{NIL, T, UNBOUND};
 #[doc(hidden)]
 pub use tracer::Args as DirectArgs;

@@ -96,7 +96,11 @@ impl Site {
         if self.index.load(Ordering::Relaxed) == 0 {
             self.index.store(NEXT_INDEX.fetch_add(1, Ordering::Relaxed), Ordering::Relaxed);
         }
-        let (index, symbol) = (self.index.load(Ordering::Relaxed), vm.intern(self.name));
+        let symbol = match self.name.strip_prefix('\0') {
+            Some(name) => vm.state_symbol(name),
+            None => vm.intern(self.name),
+        };
+        let index = self.index.load(Ordering::Relaxed);
         if vm.site_symbols.len() <= index {
             vm.site_symbols.resize(index + 1, None);
         }

@@ -68,17 +68,47 @@ impl Symbol {
             }
             return Err(vm.signal_named("setting-constant", &[self.into()]));
         }
+        if variable.is_localized(vm) {
+            return variable.change_localized(vm, value, change);
+        }
         variable.notify_watchers(vm, value, change)?;
         // A watcher may have made it an alias.
         let variable = variable.resolve_alias(vm);
-        if variable.has(vm, flag::MIRRORED) {
-            vm.mirror(variable, value)?;
-        }
+        let value = variable.conform(vm, value)?;
         if variable.has(vm, flag::STEADY) {
             variable.note_unsteady_write(vm, change);
         }
         variable.write(vm, SymbolSlot::Value, value);
         Ok(())
+    }
+
+    /// The value that a built-in variable takes when it is given `value`.
+    pub(crate) fn conform(self, vm: &mut Vm, value: Value) -> Result<Value> {
+        if self.has(vm, flag::MIRRORED) {
+            vm.mirror(self, value)?;
+        }
+        if self.has(vm, flag::INTEGER) && !value.is_fixnum() {
+            return Err(if value.is_bignum() {
+                vm.signal_named("overflow-error", &[value])
+            } else {
+                vm.wrong_type("integerp", value)
+            });
+        }
+        Ok(if self.has(vm, flag::BOOLEAN) { value.is_non_nil().into() } else { value })
+    }
+
+    /// Restricts a built-in variable to integers, or else to t and nil.
+    pub fn restrict(self, vm: &mut Vm, to_integers: bool) {
+        self.set_flags(vm, if to_integers { flag::INTEGER } else { flag::BOOLEAN }, true);
+        self.variable_changed(vm);
+    }
+
+    /// Keeps traces from taking the value for a constant, so that it can be written directly.
+    #[inline]
+    pub(crate) fn stop_folding(self, vm: &mut Vm) {
+        if self.has(vm, flag::STEADY) {
+            self.note_unsteady_write(vm, Change::Let);
+        }
     }
 
     /// A variable that is bound, or set a few times, stops being a constant in traces.
@@ -95,6 +125,17 @@ impl Symbol {
 
     /// Calls the functions in the `watchers` property of a watched variable.
     pub fn notify_watchers(self, vm: &mut Vm, value: Value, change: Change) -> Result<()> {
+        self.notify_watchers_in(vm, value, change, NIL)
+    }
+
+    /// `place` is the buffer whose local value changes, or nil.
+    pub(crate) fn notify_watchers_in(
+        self,
+        vm: &mut Vm,
+        value: Value,
+        change: Change,
+        place: Value,
+    ) -> Result<()> {
         if !self.has(vm, flag::WATCHED) || self.has(vm, flag::NOTIFYING) {
             return Ok(());
         }
@@ -105,7 +146,7 @@ impl Symbol {
             Change::Unlet => "unlet",
             Change::Alias => "defvaralias",
         });
-        let args = [self.into(), if value == UNBOUND { NIL } else { value }, operation.into(), NIL];
+        let args = [self.into(), if value == UNBOUND { NIL } else { value }, operation.into(), place];
         let property = sym!(vm, "watchers");
         // A watcher's own writes to the variable go unreported.
         self.set_flags(vm, flag::NOTIFYING, true);
@@ -167,6 +208,7 @@ impl Vm {
         let (symbol, value) = (self.intern(name), value.into_value(self));
         symbol.set_flags(self, flag::SPECIAL, true);
         symbol.write(self, SymbolSlot::Value, value);
+        symbol.variable_changed(self);
         symbol
     }
 

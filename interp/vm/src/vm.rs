@@ -31,6 +31,8 @@ pub struct Vm {
     /// The part of the thread's stack that Rust code may recurse in.
     pub(crate) native_stack: Range<usize>,
     pub(crate) initial_obarray: Value,
+    pub(crate) current_buffer: Value,
+    pub(crate) buffers: Value,
     pub(crate) site_symbols: Vec<Option<Symbol>>,
     pub(crate) permanent: Vec<Value>,
     /// The one empty unibyte string, multibyte string and vector.
@@ -76,6 +78,8 @@ impl Vm {
             savers: [None; 3],
             native_stack,
             initial_obarray: NIL,
+            current_buffer: NIL,
+            buffers: NIL,
             site_symbols: Vec::new(),
             permanent: Vec::new(),
             empty_strings: [NIL; 2],

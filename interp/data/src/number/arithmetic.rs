@@ -188,7 +188,7 @@ fn extreme(vm: &mut Vm, mut best: Value, rest: &[Value], better: Ordering) -> Re
             return Ok(next);
         }
     }
-    Ok(best)
+    vm.marker_as_number(best)
 }
 
 #[primitive("max", reads)]

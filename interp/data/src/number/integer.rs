@@ -89,7 +89,10 @@ impl Integer {
     /// An operand of integer arithmetic, where a marker stands for its position.
     #[inline(always)]
     pub fn operand(vm: &mut Vm, value: Value) -> Result<Integer> {
-        Integer::of(value).ok_or_else(|| vm.wrong_type("integer-or-marker-p", value))
+        if let Some(integer) = Integer::of(value) {
+            return Ok(integer);
+        }
+        Integer::of(vm.marker_as_number(value)?).ok_or_else(|| vm.wrong_type("integer-or-marker-p", value))
     }
 
     #[inline(always)]

@@ -41,7 +41,10 @@ impl Number {
     /// An operand of arithmetic, where a marker stands for its position.
     #[inline(always)]
     fn operand(vm: &mut Vm, value: Value) -> Result<Number> {
-        Number::of(value).ok_or_else(|| vm.wrong_type("number-or-marker-p", value))
+        if let Some(number) = Number::of(value) {
+            return Ok(number);
+        }
+        Number::of(vm.marker_as_number(value)?).ok_or_else(|| vm.wrong_type("number-or-marker-p", value))
     }
 
     #[inline(always)]

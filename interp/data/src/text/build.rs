@@ -76,11 +76,12 @@ fn elements(sequence: Value) -> impl Iterator<Item = Value> {
 
 #[primitive("concat", reads)]
 pub(crate) fn concat(vm: &mut Vm, parts: &[Value]) -> Result<LispString> {
-    let (mut len, mut size, mut multibyte) = (0, 0, false);
+    let (mut len, mut size, mut multibyte, mut has_properties) = (0, 0, false, false);
     for &part in parts {
         if let Some(string) = part.as_string() {
             (len, size) = (len + string.len(), size + string.bytes().len());
             multibyte |= string.is_multibyte();
+            has_properties |= string.properties().is_non_nil();
             continue;
         } else if part.is_list() {
             vm.list_length(part)?;
@@ -100,7 +101,7 @@ pub(crate) fn concat(vm: &mut Vm, parts: &[Value]) -> Result<LispString> {
     }
     let size = if multibyte { size + raw_bytes } else { len };
     vm.check_room(size, 1)?;
-    Ok(written(vm, len, size, multibyte, |out| {
+    let result = written(vm, len, size, multibyte, |out| {
         for &part in parts {
             match part.as_string() {
                 Some(string) if raw_bytes == 0 || string.is_multibyte() => out.bytes(string.bytes()),
@@ -110,13 +111,27 @@ pub(crate) fn concat(vm: &mut Vm, parts: &[Value]) -> Result<LispString> {
                 None => elements(part).filter_map(Value::as_char).for_each(|char| out.char(char)),
             }
         }
-    }))
+    });
+    let mut at = 0;
+    for &part in parts.iter().filter(|_| has_properties) {
+        let len = part.as_string().map_or_else(|| elements(part).count(), LispString::len);
+        if let Some(runs) = part.as_string().and_then(LispString::runs) {
+            result.add_properties(vm, at, runs, 0..len);
+        }
+        at += len;
+    }
+    Ok(result)
 }
 
 #[primitive("substring", reads)]
 fn substring(vm: &mut Vm, array: Value, from: Option<Value>, to: Option<Value>) -> Result<Value> {
     if let Some(string) = array.as_string() {
-        return substring_no_properties(vm, string, from, to).map(Value::from);
+        let range = subrange(vm, array, string.len(), from, to)?;
+        let part = slice(vm, string, range.clone());
+        if let Some(runs) = string.runs() {
+            part.add_properties(vm, 0, runs, range);
+        }
+        return Ok(part.into());
     }
     let slots = array.as_vector().ok_or_else(|| vm.wrong_type("arrayp", array))?.slots();
     let range = subrange(vm, array, slots.len(), from, to)?;

@@ -2,7 +2,7 @@
 
 use super::of_chars;
 use lisp_text::case::{self, Case};
-use lisp_vm::{LispString, Result, Value, Vm, primitive};
+use lisp_vm::{CharTable, LispString, Result, Value, Vm, primitive};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Conversion {
@@ -25,16 +25,46 @@ impl Conversion {
     }
 }
 
-/// The character in another case, under the current case table.
-#[inline(always)]
-pub(super) fn convert_char(_vm: &Vm, char: u32, case: Case) -> u32 {
-    case::simple(char, case)
+/// The case and syntax tables in force. Without them, Unicode's own rules apply.
+#[derive(Clone, Copy)]
+pub(super) struct Tables {
+    case: Option<CharTable>,
+    syntax: Option<CharTable>,
+    joins_symbols: bool,
 }
 
-/// Whether the character has word syntax.
-#[inline(always)]
-fn is_word_char(_vm: &Vm, char: u32) -> bool {
-    case::is_word_char(char)
+impl Tables {
+    #[inline]
+    pub fn current(vm: &mut Vm) -> Tables {
+        let case = vm.case_table();
+        let syntax = case.and_then(|_| {
+            vm.buffer().syntax_table().or(CharTable::of(lisp_vm::state!(vm, "standard syntax table")))
+        });
+        Tables { case, syntax, joins_symbols: lisp_vm::var!(vm, "case-symbols-as-words").is_non_nil() }
+    }
+
+    #[inline(always)]
+    pub fn convert(self, char: u32, case: Case) -> u32 {
+        let Some(down) = self
+            .case
+            .filter(|_| char <= lisp_text::encoding::MAX_CHAR && (case != Case::Title || char < 0x80))
+        else {
+            return case::simple(char, case);
+        };
+        let through =
+            |table: Option<CharTable>| table.and_then(|table| table.get(char).as_char()).unwrap_or(char);
+        match through(Some(down)) {
+            lower if case == Case::Lower => lower,
+            _ => through(CharTable::of(down.extra(0))),
+        }
+    }
+
+    #[inline(always)]
+    fn is_word_char(self, char: u32) -> bool {
+        let Some(table) = self.syntax else { return case::is_word_char(char) };
+        let class = table.get(char).car_safe().as_fixnum().unwrap_or(0) & 0xFF;
+        class == 2 || class == 3 && self.joins_symbols
+    }
 }
 
 #[inline(always)]
@@ -42,46 +72,52 @@ fn convert(vm: &mut Vm, object: Value, conversion: Conversion) -> Result<Value> 
     const MODIFIERS: usize = 0x3F << 22;
     if let Some(string) = object.as_string() {
         let is_narrow = string.len() == string.bytes().len();
-        return Ok(if is_narrow {
+        let result = if is_narrow {
             convert_bytes(vm, string, conversion)
         } else {
             convert_chars(vm, string, conversion)
-        }
-        .into());
+        };
+        result.copy_properties(vm, 0, string.runs().filter(|_| is_narrow), 0..string.len());
+        return Ok(result.into());
     }
     let event = object.as_natural().ok_or_else(|| vm.wrong_type("char-or-string-p", object))?;
     let (Ok(char), Some(case)) = (u32::try_from(event & !MODIFIERS), conversion.case(false)) else {
         return Ok(object);
     };
-    Ok(Value::fixnum(i64::from(convert_char(vm, char, case)) | (event & MODIFIERS) as i64))
+    Ok(Value::fixnum(i64::from(Tables::current(vm).convert(char, case)) | (event & MODIFIERS) as i64))
 }
 
 /// Converts ASCII or unibyte text, whose other bytes have no case.
 #[inline(always)]
 fn convert_bytes(vm: &mut Vm, string: LispString, conversion: Conversion) -> LispString {
+    let tables = Tables::current(vm);
     let (data, mut within_word) = (vm.stale_bytes(string.len()), false);
     for (converted, &byte) in data.get_mut().iter_mut().zip(string.bytes()) {
         let case = conversion.case(within_word).filter(|_| byte.is_ascii());
-        *converted = case.map_or(byte, |case| convert_char(vm, byte.into(), case) as u8);
-        within_word = !byte.is_ascii() || is_word_char(vm, byte.into());
+        *converted = case
+            .and_then(|case| u8::try_from(tables.convert(byte.into(), case)).ok())
+            .filter(u8::is_ascii)
+            .unwrap_or(byte);
+        within_word = !byte.is_ascii() || tables.is_word_char(byte.into());
     }
     vm.string_of_data(data, string.len(), string.is_multibyte())
 }
 
 fn convert_chars(vm: &mut Vm, string: LispString, conversion: Conversion) -> LispString {
+    let tables = Tables::current(vm);
     let (mut chars, mut within_word) = (string.chars(), false);
     let mut converted = Vec::with_capacity(string.len());
     while let Some(char) = chars.next() {
-        let ends_word = || within_word && !chars.clone().next().is_some_and(|next| is_word_char(vm, next));
+        let ends_word = || within_word && !chars.clone().next().is_some_and(|next| tables.is_word_char(next));
         match conversion.case(within_word) {
             None => converted.push(char),
             Some(Case::Lower) if char == 'Σ'.into() && ends_word() => converted.push('ς'.into()),
             Some(case) => match case::expansion(char, case) {
                 Some(expansion) => converted.extend(expansion),
-                None => converted.push(convert_char(vm, char, case)),
+                None => converted.push(tables.convert(char, case)),
             },
         }
-        within_word = is_word_char(vm, char);
+        within_word = tables.is_word_char(char);
     }
     of_chars(vm, converted.iter().copied(), true)
 }

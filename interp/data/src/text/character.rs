@@ -1,7 +1,7 @@
 //! Characters.
 
 use crate::array::subrange;
-use lisp_text::{encoding, width};
+use lisp_text::encoding;
 use lisp_vm::{Char, Fixnum, LispString, Result, Value, Vm, primitive};
 
 #[primitive("characterp", reads)]
@@ -48,12 +48,12 @@ fn char_resolve_modifiers(Fixnum(event): Fixnum) -> i64 {
 }
 
 #[primitive("char-width", reads)]
-fn char_width(Char(char): Char) -> usize {
-    width::of_char(char)
+fn char_width(vm: &mut Vm, Char(char): Char) -> usize {
+    vm.char_width(char)
 }
 
 #[primitive("string-width", reads)]
 fn string_width(vm: &mut Vm, string: LispString, from: Option<Value>, to: Option<Value>) -> Result<usize> {
     let range = subrange(vm, string.into(), string.len(), from, to)?;
-    Ok(string.chars().take(range.end).skip(range.start).map(width::of_char).sum())
+    Ok(string.chars().take(range.end).skip(range.start).map(|char| vm.char_width(char)).sum())
 }

@@ -1,6 +1,6 @@
 //! Comparing strings, and searching in them.
 
-use super::case::convert_char;
+use super::case::Tables;
 use super::representation::{first_non_byte, string_make_unibyte, string_to_multibyte};
 use crate::array::subrange;
 use lisp_text::case::Case;
@@ -64,12 +64,13 @@ fn part(
 
 /// The index at which two texts first differ, and their order there.
 fn mismatch(
-    vm: &Vm,
+    vm: &mut Vm,
     mut a: impl Iterator<Item = u32>,
     mut b: impl Iterator<Item = u32>,
     ignore_case: bool,
 ) -> Option<(i64, Ordering)> {
-    let fold = |char: u32| if ignore_case { convert_char(vm, char, Case::Upper) } else { char };
+    let tables = ignore_case.then(|| Tables::current(vm));
+    let fold = |char: u32| tables.map_or(char, |tables| tables.convert(char, Case::Upper));
     let pairs = std::iter::from_fn(|| Some((a.next(), b.next())).filter(|&pair| pair != (None, None)));
     (0..).zip(pairs.map(|(a, b)| a.map(fold).cmp(&b.map(fold)))).find(|(_, order)| order.is_ne())
 }

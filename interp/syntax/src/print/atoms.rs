@@ -3,7 +3,9 @@
 use super::printer::Printer;
 use crate::read::is_delimiter;
 use lisp_text::{encoding, number};
-use lisp_vm::{BoolVector, Kind, LispString, ObjectKind, Result, Symbol, T, Value, Vm, sym};
+use lisp_vm::{
+    BoolVector, Buffer, Kind, LispString, Marker, ObjectKind, Overlay, Result, Symbol, T, Value, Vm, sym,
+};
 
 /// Whether a character is visible on its own. Of the combining marks, this knows the general blocks.
 fn is_graphic(char: char) -> bool {
@@ -56,9 +58,56 @@ impl Printer<'_> {
             self.atom(vm, symbol.slots().get(0))?;
             self.text(&format!(" at {}>", symbol.slots().get(1).as_fixnum().unwrap_or(0)));
         } else {
-            self.text("#<internal object>");
+            self.editor_object(object);
         }
         Ok(())
+    }
+
+    fn editor_object(&mut self, object: Value) {
+        let name = |buffer: Value| {
+            Buffer::of(buffer)
+                .and_then(|buffer| buffer.name().as_string())
+                .map(LispString::to_text)
+                .unwrap_or_default()
+        };
+        let place = |marker: Marker| marker.buffer().map(|buffer| name(buffer.into()));
+        // Windows, frames and terminals start with what names them.
+        let Some((kind, slots)) = object.as_object().map(|object| (object.kind(), object.slots())) else {
+            return;
+        };
+        let number = slots.get(0).as_fixnum().unwrap_or(0);
+        let text = if let Some(buffer) = Buffer::of(object) {
+            match buffer.name().as_string() {
+                Some(name) if !self.escape => return self.plain_string(name),
+                Some(name) => format!("buffer {}", name.to_text()),
+                None => "killed buffer".to_owned(),
+            }
+        } else if let Some(marker) = Marker::of(object) {
+            let kind = if marker.advances() { "marker (moves after insertion)" } else { "marker" };
+            place(marker).map_or(format!("{kind} in no buffer"), |name| {
+                format!("{kind} at {} in {name}", marker.position())
+            })
+        } else if let Some(overlay) = Overlay::of(object) {
+            let (start, end) = (overlay.start().position(), overlay.end().position());
+            place(overlay.start()).map_or("overlay in no buffer".to_owned(), |name| {
+                format!("overlay from {start} to {end} in {name}")
+            })
+        } else {
+            match kind {
+                ObjectKind::WINDOW if slots.get(1).is_nil() => format!("window {number}"),
+                ObjectKind::WINDOW => format!("window {number} on {}", name(slots.get(1))),
+                ObjectKind::FRAME => format!("frame F{number} {:#x}", object.bits()),
+                ObjectKind::TERMINAL => format!("terminal {number} on initial_terminal"),
+                ObjectKind::WINDOW_CONFIGURATION => "window-configuration".to_owned(),
+                ObjectKind::PROCESS => format!(
+                    "process {}",
+                    slots.get(0).as_string().map(LispString::to_text).unwrap_or_default()
+                ),
+                ObjectKind::FINALIZER => "finalizer".to_owned(),
+                _ => "internal object".to_owned(),
+            }
+        };
+        self.text(&format!("#<{text}>"));
     }
 
     fn fixnum(&mut self, number: i64) {

@@ -6,7 +6,7 @@ mod printer;
 
 use crate::streams::Streams;
 use lisp_text::encoding::{self, Chars};
-use lisp_vm::{Char, LispString, NIL, Result, Symbol, T, Value, Vm, primitive, sym};
+use lisp_vm::{Buffer, Char, LispString, Marker, NIL, Result, Symbol, T, Value, Vm, primitive, sym};
 use options::Options;
 pub(crate) use options::define_variables;
 use printer::Printer;
@@ -29,19 +29,57 @@ pub fn push_string(out: &mut Vec<u8>, string: LispString) {
 enum Destination {
     StandardOutput,
     Function(Value),
+    Buffer(Buffer),
+    Marker(Marker),
 }
 
 impl Destination {
     fn of(vm: &mut Vm, stream: Option<Value>) -> Destination {
         match stream.unwrap_or_else(|| sym!(vm, "standard-output").value_or_nil(vm)) {
             NIL | T => Destination::StandardOutput,
-            function => Destination::Function(function),
+            stream => Buffer::of(stream)
+                .map(Destination::Buffer)
+                .or(Marker::of(stream).map(Destination::Marker))
+                .unwrap_or(Destination::Function(stream)),
+        }
+    }
+
+    fn place(self) -> Option<(Buffer, usize)> {
+        match self {
+            Destination::Buffer(buffer) => Some((buffer, buffer.point())),
+            Destination::Marker(marker) => marker.buffer().zip(marker.get()),
+            _ => None,
         }
     }
 
     fn write(self, vm: &mut Vm, text: &[u8]) -> Result<()> {
         match self {
             Destination::StandardOutput => vm.extension::<Streams>().print(text),
+            Destination::Buffer(buffer) if !buffer.is_live() => {
+                return Err(vm.error("Selecting deleted buffer"));
+            }
+            Destination::Buffer(buffer) => {
+                let (insert, text) =
+                    (sym!(vm, "insert-and-inherit"), vm.string_of_bytes(text, !text.is_ascii()));
+                vm.in_buffer(buffer, |vm| vm.funcall(insert, &[text.into()]))?;
+            }
+            Destination::Marker(marker) => {
+                let buffer = marker.buffer().ok_or_else(|| vm.error("Marker does not point anywhere"))?;
+                let (point, start) = (buffer.point(), marker.position());
+                if !(buffer.start()..=buffer.end()).contains(&start) {
+                    return Err(vm.error_about(
+                        "Marker is outside the accessible part of the buffer",
+                        &[marker.into()],
+                    ));
+                }
+                buffer.goto(vm, start);
+                Destination::Buffer(buffer).write(vm, text)?;
+                marker.set(vm, buffer, buffer.point());
+                buffer.goto(
+                    vm,
+                    if point >= start { point + buffer.point().saturating_sub(start) } else { point },
+                );
+            }
             Destination::Function(function) => {
                 for char in (Chars { rest: text, multibyte: true }) {
                     vm.funcall(function, &[Value::fixnum(char.into())])?;
@@ -53,7 +91,12 @@ impl Destination {
 
     fn print(self, vm: &mut Vm, object: Value, escape: bool) -> Result<Value> {
         let mut text = Vec::with_capacity(64);
-        Printer::new(&mut text, Options::current(vm), escape).print(vm, object)?;
+        let mut options = Options::current(vm);
+        if let Some((buffer, _)) = self.place() {
+            options.escape_nonascii |= buffer.is_multibyte() && escape;
+            options.escape_multibyte |= !buffer.is_multibyte();
+        }
+        Printer::new(&mut text, options, escape).print(vm, object)?;
         self.write(vm, &text).map(|()| object)
     }
 }
@@ -103,7 +146,13 @@ fn terpri(vm: &mut Vm, stream: Option<Value>, ensure: Option<Value>) -> Result<b
             return Err(vm.error_about("Unsupported function argument", &[function]));
         }
         Destination::StandardOutput if vm.extension::<Streams>().at_line_start() => return Ok(false),
-        Destination::StandardOutput => {}
+        _ if destination
+            .place()
+            .is_some_and(|(buffer, at)| at <= buffer.start() || buffer.char_at(vm, at - 1) == 10) =>
+        {
+            return Ok(false);
+        }
+        _ => {}
     }
     destination.write(vm, b"\n").map(|()| true)
 }
@@ -181,4 +230,14 @@ fn error_message_string(vm: &mut Vm, error: Value) -> Result<LispString> {
         Some(message) if error.car_safe() == sym::ERROR && data.cdr_safe().is_nil() => Ok(message),
         _ => error_message(vm, error).map(|text| vm.string_of_bytes(&text, !text.is_ascii())),
     }
+}
+
+#[primitive("print--preprocess")]
+fn preprocess(vm: &mut Vm, object: Value) -> Result<()> {
+    let options = Options::current(vm);
+    if options.circle {
+        let labels = Printer::new(&mut Vec::new(), options, true).label_shared_objects(vm, object)?;
+        sym!(vm, "print-number-table").set(vm, labels)?;
+    }
+    Ok(())
 }

@@ -27,12 +27,17 @@ pub(crate) fn define_variables(vm: &mut Vm) {
         vm.define_variable(name, initial);
     }
     vm.define_variable("standard-output", T);
+    let default = sym!(vm, "default");
+    vm.define_variable("print-charset-text-property", default);
 }
 
 /// Binds the variables as the OVERRIDES argument of `prin1` asks.
 pub(super) fn bind_overrides(vm: &mut Vm, overrides: Value) -> Result<()> {
     if overrides != T && !overrides.is_list() {
         return Err(vm.wrong_type("consp", overrides));
+    }
+    if overrides != T {
+        vm.list_length(overrides)?;
     }
     for setting in (overrides == T).then_some(T).into_iter().chain(overrides.items()) {
         if setting == T {

@@ -91,7 +91,11 @@ impl<'a> Printer<'a> {
             }
             labels.put(vm, object, Value::fixnum(-label))?;
         }
-        if !object.is_cons() && !object.is_hash_table() && slots_of(object).is_none() {
+        let runs = object.as_string().and_then(|string| string.runs()).filter(|runs| {
+            self.escape
+                && runs.within(0..runs.text_len()).any(|run| shown_properties(vm, object, &run).is_non_nil())
+        });
+        if runs.is_none() && !object.is_cons() && !object.is_hash_table() && slots_of(object).is_none() {
             return self.atom(vm, object);
         }
         if !self.options.circle
@@ -107,7 +111,24 @@ impl<'a> Printer<'a> {
             Kind::Record(record) => self.row(vm, "#s(", record.slots(), ")")?,
             Kind::Closure(closure) => self.row(vm, "#[", closure.slots(), "]")?,
             Kind::HashTable(table) => self.hash_table(vm, table)?,
-            _ => {}
+            Kind::Object(table) => self.row(
+                vm,
+                if table.kind() == lisp_vm::ObjectKind::CHAR_TABLE { "#^[" } else { "#^^[" },
+                table.slots(),
+                "]",
+            )?,
+            _ => {
+                self.text("#(");
+                self.atom(vm, object)?;
+                for run in runs.into_iter().flat_map(|runs| runs.within(0..runs.text_len())) {
+                    let (Some(plist), run) = (shown_properties(vm, object, &run).non_nil(), run.0) else {
+                        continue;
+                    };
+                    self.text(&format!(" {} {} ", run.start, run.end));
+                    self.object(vm, plist)?;
+                }
+                self.text(")");
+            }
         }
         self.enclosing.pop();
         Ok(())
@@ -207,4 +228,21 @@ impl<'a> Printer<'a> {
         self.text(")");
         Ok(())
     }
+}
+
+/// The properties of a run, less a `charset` that `print-charset-text-property` hides.
+fn shown_properties(vm: &mut Vm, string: Value, (run, plist): &lisp_vm::Run) -> Value {
+    let (key, setting) = (sym!(vm, "charset"), lisp_vm::var!(vm, "print-charset-text-property"));
+    let Some(charset) = plist.plist_get(key).filter(|_| setting != lisp_vm::T) else { return *plist };
+    let mut chars =
+        string.as_string().into_iter().flat_map(|string| string.chars()).take(run.end).skip(run.start);
+    // By default it shows only where it is not the charset that a character would be taken to have.
+    if setting.is_non_nil()
+        && chars.any(|char| {
+            char >= 0x80 && lisp_vm::call!(vm, "char-charset", char).is_ok_and(|own| own != charset)
+        })
+    {
+        return *plist;
+    }
+    vm.list_of(plist.pairs().filter(|pair| pair.0 != key).flat_map(|(key, value)| [key, value]))
 }

@@ -2,7 +2,7 @@
 
 use super::{Reader, Source, invalid, is_one_of};
 use lisp_text::encoding::{self, Chars, MAX_CHAR};
-use lisp_vm::{LispString, NIL, Result, Vm, sym};
+use lisp_vm::{LispString, NIL, Result, Value, Vm, sym};
 
 const ALT: u32 = 1 << 22;
 const SUPER: u32 = 1 << 23;
@@ -31,6 +31,14 @@ impl<S: Source> Reader<S> {
         let mut char = self.required_char(vm)?;
         if is_one_of(char, b" \t") {
             return Ok(char);
+        }
+        let unescaped = sym!(vm, "lread--unescaped-character-literals");
+        if let Some(seen) = unescaped
+            .bound_value(vm)
+            .filter(|seen| is_one_of(char, b"()[]\";") && !seen.contains(Value::fixnum(char.into())))
+        {
+            let seen = vm.cons(Value::fixnum(char.into()), seen);
+            unescaped.store(vm, seen);
         }
         if char == b'\\'.into() {
             char = self.escape(vm)?;

@@ -7,7 +7,8 @@ mod source;
 use hashbrown::HashMap;
 use lisp_text::{encoding, number};
 use lisp_vm::{
-    LispString, ListBuilder, NIL, ObjectKind, Result, Signal, Symbol, T, Value, ValueVec, Vm, primitive, sym,
+    Buffer, LispString, ListBuilder, Marker, NIL, ObjectKind, Result, Signal, Symbol, T, Value, ValueVec, Vm,
+    primitive, sym,
 };
 pub use source::{Source, Text};
 
@@ -41,6 +42,8 @@ enum Token {
 pub struct Reader<S> {
     source: S,
     with_positions: bool,
+    /// The position of the first character.
+    origin: usize,
     /// The text of the symbol or string that is being read.
     scratch: Vec<u8>,
     /// For each N of a `#N=`, the index of its object.
@@ -51,7 +54,7 @@ pub struct Reader<S> {
 impl<S: Source> Reader<S> {
     pub fn new(source: S) -> Reader<S> {
         let (labels, labelled) = Default::default();
-        Reader { source, with_positions: false, scratch: Vec::new(), labels, labelled }
+        Reader { source, with_positions: false, origin: 0, scratch: Vec::new(), labels, labelled }
     }
 
     /// The next object, or `None` if only blanks and comments remain.
@@ -62,6 +65,11 @@ impl<S: Source> Reader<S> {
             Token::End => Ok(None),
             token => expect_object(vm, token).map(Some),
         }
+    }
+
+    /// The number of characters read so far.
+    pub fn offset(&mut self) -> usize {
+        self.source.offset()
     }
 
     fn object(&mut self, vm: &mut Vm) -> Result<Value> {
@@ -216,7 +224,7 @@ impl<S: Source> Reader<S> {
 
     /// Where the character just read is, if symbols are to have positions.
     fn symbol_start(&mut self) -> Option<usize> {
-        self.with_positions.then(|| self.source.offset().saturating_sub(1))
+        self.with_positions.then(|| self.origin + self.source.offset().saturating_sub(1))
     }
 
     fn expand_shorthand(&mut self, vm: &mut Vm) {
@@ -290,6 +298,26 @@ fn read_stream(vm: &mut Vm, stream: Option<Value>, with_positions: bool) -> Resu
     let mut stream = stream.unwrap_or_else(|| sym!(vm, "standard-input").value_or_nil(vm));
     if stream == T {
         stream = crate::streams::prompt_for_line(vm, "Lisp expression: ")?.into();
+    }
+    let marker = Marker::of(stream);
+    if let Some(buffer) = Buffer::of(stream).or(marker.and_then(Marker::buffer)) {
+        let start = marker.map_or(buffer.point(), Marker::position).clamp(buffer.start(), buffer.end());
+        let text = Text::new(buffer.bytes(vm, start..buffer.end()), buffer.is_multibyte());
+        let mut reader =
+            Reader { with_positions, origin: if marker.is_some() { 0 } else { start }, ..Reader::new(text) };
+        let syntax_error = sym!(vm, "invalid-read-syntax");
+        let object = vm.handling(syntax_error, |vm| reader.object(vm));
+        match marker {
+            Some(marker) => marker.set(vm, buffer, start + reader.offset()),
+            None => buffer.goto(vm, start + reader.offset()),
+        }
+        return object?.or_else(|error| {
+            let lines =
+                buffer.bytes(vm, buffer.start()..start + reader.offset()).split(|&byte| byte == b'\n');
+            let (line, column) =
+                lines.fold((0usize, 0), |(line, _), text| (line + 1, encoding::count_chars(text)));
+            Err(lisp_vm::signal!(vm, "invalid-read-syntax", error.nth(1), line, column))
+        });
     }
     let read = match stream.as_string() {
         Some(text) => read_one(vm, Text::new(text.bytes(), text.is_multibyte()), with_positions),

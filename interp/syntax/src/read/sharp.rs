@@ -4,7 +4,7 @@ use super::{Reader, Source, invalid, with_position};
 use crate::structure::{for_each_part, slots_of};
 use hashbrown::HashSet;
 use lisp_text::number;
-use lisp_vm::{BoolVector, Closure, NIL, Result, Signal, Value, Vm, sym};
+use lisp_vm::{BoolVector, CharTable, Closure, NIL, Result, Signal, Value, Vm, sym};
 
 impl<S: Source> Reader<S> {
     /// Reads what follows a `#`. `None` if that is a kind of comment.
@@ -30,6 +30,7 @@ impl<S: Source> Reader<S> {
             b'[' => self.closure(vm)?,
             b'(' => self.string_with_properties(vm)?,
             b'&' => self.bool_vector(vm)?,
+            b'^' => self.char_table(vm)?,
             b'$' => sym!(vm, "load-file-name").value_or_nil(vm),
             b'!' => return self.skip_through(vm, b'\n').map(|()| None),
             b'@' => return self.skip_documentation(vm),
@@ -117,7 +118,7 @@ impl<S: Source> Reader<S> {
             cell.set_cdr(vm, fresh.cdr());
             return Ok(placeholder);
         }
-        substitute(vm, object, placeholder)?;
+        substitute(vm, object, placeholder, None)?;
         self.labelled.set(vm, index, object);
         Ok(object)
     }
@@ -159,6 +160,22 @@ impl<S: Source> Reader<S> {
         Ok(string)
     }
 
+    fn char_table(&mut self, vm: &mut Vm) -> Result<Value> {
+        let is_node = self.accept(vm, b'^')?;
+        if !self.accept(vm, b'[')? {
+            return Err(invalid(vm, if is_node { "#^^" } else { "#^" }));
+        }
+        let slots = self.items(vm, b']')?;
+        match is_node {
+            true => {
+                CharTable::node_of_slots(vm, &slots).ok_or_else(|| vm.error("Invalid size in sub-char-table"))
+            }
+            false => CharTable::of_slots(vm, &slots)
+                .map(Value::from)
+                .ok_or_else(|| vm.error("Invalid size char-table")),
+        }
+    }
+
     fn bool_vector(&mut self, vm: &mut Vm) -> Result<Value> {
         let len = self.count(vm)?.0 as usize;
         if !self.accept(vm, b'"')? {
@@ -196,7 +213,8 @@ fn hash_table(vm: &mut Vm, properties: &[Value]) -> Result<Value> {
 }
 
 /// Replaces each reference to `placeholder` inside `object` by `object` itself.
-fn substitute(vm: &mut Vm, object: Value, placeholder: Value) -> Result<()> {
+#[lisp_vm::primitive("lread--substitute-object-in-subtree")]
+fn substitute(vm: &mut Vm, object: Value, placeholder: Value, _completed: Option<Value>) -> Result<()> {
     let (mut pending, mut seen) = (vec![object], HashSet::new());
     let resolve = |part: Value| if part == placeholder { object } else { part };
     while let Some(holder) = pending.pop() {
@@ -215,6 +233,10 @@ fn substitute(vm: &mut Vm, object: Value, placeholder: Value) -> Result<()> {
             cons.set_cdr(vm, resolve(cons.cdr()));
         } else if let Some(slots) = slots_of(holder) {
             (0..slots.len()).for_each(|index| slots.set(vm, index, resolve(slots.get(index))));
+        } else if let Some(runs) = holder.as_string().and_then(|string| string.runs()) {
+            runs.within(0..runs.text_len())
+                .flat_map(|run| run.1.tails())
+                .for_each(|tail| tail.set_car(vm, resolve(tail.car())));
         } else if let Some(table) = holder.as_hash_table() {
             let entries: Vec<_> = table.entries().collect();
             table.clear(vm)?;

@@ -96,8 +96,10 @@ impl Verified {
     /// The state after `op`, if it goes on with the next one.
     fn step(&mut self, function: &Function, op: Op, before: State) -> Result<Option<State>, Malformed> {
         let (needs, pops, pushes) = stack_effect(op);
-        let floor = if let Op::Return = op { 0 } else { self.extents[before.extent].floor };
-        if before.depth < needs || before.depth - pops < floor {
+        // Emacs's optimizer replaces a slot by popping it and pushing another, also under a handler. The slots
+        // that the handler needs must be back before anything is called.
+        let floor = if let Op::Call(_) = op { self.extents[before.extent].floor } else { 0 };
+        if before.depth < needs.max(floor) {
             return Err("the stack underflows");
         }
         let mut after = State { depth: before.depth - pops + pushes, extent: before.extent };

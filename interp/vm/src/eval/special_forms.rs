@@ -165,6 +165,7 @@ fn definition_parts(vm: &mut Vm, forms: Value) -> Result<(Symbol, Option<Value>,
 #[primitive("internal--define-uninitialized-variable")]
 fn declare_variable(vm: &mut Vm, variable: Symbol, documentation: Option<Value>) {
     variable.set_special(vm, true);
+    vm.note_definition(variable.into());
     if let Some(documentation) = documentation {
         let property = sym!(vm, "variable-documentation");
         variable.put(vm, property, documentation);
@@ -178,9 +179,9 @@ fn define_variable(
     value: impl FnOnce(&mut Vm) -> Result<Value>,
 ) -> Result<Symbol> {
     declare_variable(vm, variable, documentation.non_nil());
-    if variable.bound_value(vm).is_none() {
+    if variable.default_value(vm) == UNBOUND {
         let value = value(vm)?;
-        variable.set(vm, value)?;
+        variable.set_default(vm, value)?;
     } else if vm.value_outside_bindings(variable) == Some(UNBOUND) {
         let value = value(vm)?;
         vm.set_toplevel_value(variable, value)?;
@@ -216,7 +217,7 @@ fn defconst(vm: &mut Vm, forms: Value) -> Result<Symbol> {
 #[primitive("defconst-1")]
 fn defconst_1(vm: &mut Vm, variable: Symbol, value: Value, documentation: Option<Value>) -> Result<Symbol> {
     declare_variable(vm, variable, documentation);
-    variable.set(vm, value)?;
+    variable.set_default(vm, value)?;
     let property = sym!(vm, "risky-local-variable");
     variable.put(vm, property, T);
     Ok(variable)

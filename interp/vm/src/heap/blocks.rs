@@ -29,6 +29,12 @@ impl Blocks {
         Blocks { uses: Vec::new(), free: Vec::new(), first_free_word: 0, capacity }
     }
 
+    /// The blocks of an image, the first `len`. None is handed out, since writing to it would copy a page.
+    pub fn in_use(mut uses: Vec<Use>, len: usize, capacity: usize) -> Blocks {
+        uses.resize(len, Use::Free);
+        Blocks { uses, free: vec![0; len.div_ceil(64)], first_free_word: 0, capacity }
+    }
+
     /// The blocks that are certain to be available in one piece.
     pub fn available(&self) -> usize {
         self.capacity - self.uses.len()

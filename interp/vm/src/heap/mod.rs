@@ -8,6 +8,7 @@
 //! changed.
 
 mod blocks;
+mod image;
 mod mark;
 mod sweep;
 mod verify;
@@ -26,6 +27,8 @@ pub(crate) const OLD: u8 = 2;
 const LOGGED: u8 = 3;
 
 const ARENA: usize = 64 << 30;
+/// Where the arena goes if it can, so that a heap image needs no relocation.
+const PREFERRED_BASE: usize = 0x20_0000_0000;
 /// Bytes allocated between minor collections: small enough to stay in cache.
 const NURSERY: usize = 4 << 20;
 /// The old space may always grow by this much before a full collection.
@@ -154,7 +157,7 @@ pub(crate) struct Heap {
 
 impl Heap {
     pub fn new(stress: Option<usize>) -> io::Result<Heap> {
-        let arena = Reservation::within_limit(ARENA, 3)?;
+        let arena = Reservation::within_limit(ARENA, 3)?.moved_to(PREFERRED_BASE);
         // A short script should not pay for clearing a huge page.
         arena.prefer_huge_pages(2 << 20);
         let side = Reservation::new(arena.range().len() / GRANULE)?;

@@ -34,7 +34,7 @@ impl Marker<'_> {
     }
 
     /// Marks the entries that survive, which may let others survive, and then removes the rest.
-    pub(super) fn settle_weak_tables(&mut self) {
+    pub fn settle_weak_tables(&mut self) {
         let mut marked_more = true;
         while std::mem::take(&mut marked_more) {
             for index in 0..self.weak_tables.len() {

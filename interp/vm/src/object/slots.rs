@@ -30,6 +30,24 @@ impl ObjectKind {
     pub const BOOL_VECTOR: ObjectKind = ObjectKind(1);
     /// The bare symbol, and its position.
     pub const SYMBOL_WITH_POS: ObjectKind = ObjectKind(2);
+    // The layout of each of these is declared where it is used.
+    pub const CHAR_TABLE: ObjectKind = ObjectKind(16);
+    pub const SUB_CHAR_TABLE: ObjectKind = ObjectKind(17);
+    pub const BUFFER: ObjectKind = ObjectKind(18);
+    pub const MARKER: ObjectKind = ObjectKind(19);
+    pub const OVERLAY: ObjectKind = ObjectKind(20);
+    pub const WINDOW: ObjectKind = ObjectKind(21);
+    pub const FRAME: ObjectKind = ObjectKind(22);
+    pub const TERMINAL: ObjectKind = ObjectKind(23);
+    pub const WINDOW_CONFIGURATION: ObjectKind = ObjectKind(24);
+    pub const PROCESS: ObjectKind = ObjectKind(25);
+    pub const FINALIZER: ObjectKind = ObjectKind(26);
+    pub const BUFFER_TEXT: ObjectKind = ObjectKind(27);
+    pub const RUNS: ObjectKind = ObjectKind(28);
+    pub const LOCAL_BINDING: ObjectKind = ObjectKind(29);
+    pub const CHARSET: ObjectKind = ObjectKind(30);
+    pub const CODING: ObjectKind = ObjectKind(31);
+
     /// See `bytecode::Routine`. Lisp never sees one.
     pub(crate) const ROUTINE: ObjectKind = ObjectKind(-1);
 }

@@ -16,6 +16,10 @@ pub(crate) enum SymbolSlot {
     Name,
     /// The next symbol in its obarray bucket, or a fixnum.
     Next,
+    /// The cell among the current buffer's locals, or a fixnum if the variable is not local there.
+    LocalCell,
+    /// The default value, while the value is a local one.
+    Default,
 }
 
 /// The bits of `SymbolSlot::Flags`.
@@ -28,7 +32,8 @@ pub(crate) mod flag {
     /// The value has changed so rarely that traces take it for a constant.
     pub const STEADY: i64 = 1 << 4;
     /// With any of these, a write is more than a store.
-    pub const TRAPS_WRITES: i64 = ALIAS | WATCHED | CONSTANT | MIRRORED | STEADY;
+    pub const TRAPS_WRITES: i64 =
+        ALIAS | WATCHED | CONSTANT | MIRRORED | STEADY | LOCALIZED | BOOLEAN | INTEGER;
     /// With any of these, a read is more than a load.
     pub const TRAPS_READS: i64 = ALIAS;
     pub const SPECIAL: i64 = 1 << 5;
@@ -42,6 +47,12 @@ pub(crate) mod flag {
     pub const REDEFINITIONS: i64 = 3 << 20;
     /// The variable's watchers are running.
     pub const NOTIFYING: i64 = 1 << 22;
+    /// The variable is or was local in some buffer.
+    pub const LOCALIZED: i64 = 1 << 32;
+    pub const LOCAL_IF_SET: i64 = 1 << 33;
+    /// A built-in variable that holds only t or nil, or only integers.
+    pub const BOOLEAN: i64 = 1 << 34;
+    pub const INTEGER: i64 = 1 << 35;
 }
 
 impl Symbol {

@@ -1,0 +1,407 @@
+//! Making, naming, finding and killing buffers.
+
+use crate::{edit, locals, overlays};
+use lisp_vm::*;
+
+pub(crate) fn install(vm: &mut Vm) {
+    let name = vm.string("*scratch*");
+    let buffer = Buffer::blank(vm);
+    vm.set_buffer(buffer);
+    locals::define_variables(vm);
+    initialize(vm, buffer, name, None);
+}
+
+fn initialize(vm: &mut Vm, buffer: Buffer, name: LispString, base: Option<Buffer>) {
+    let (text, mark) = (base.map_or_else(|| BufferText::new(vm), Buffer::text), Marker::blank(vm));
+    let name = vm.string_of_bytes(name.bytes(), name.is_multibyte());
+    buffer.set_name(vm, name.into());
+    buffer.set_last_name(vm, name.into());
+    buffer.set_text(vm, text);
+    buffer.set_mark(vm, mark);
+    buffer.set_point_at(vm, 1, 0);
+    buffer.narrow(vm, 1..buffer.limit());
+    locals::initialize(vm, buffer);
+    buffer.set_base(vm, base);
+    let all = vm.appended(vm.buffers(), buffer);
+    vm.set_buffers(all);
+}
+
+pub(crate) fn all(vm: &Vm) -> impl Iterator<Item = Buffer> + use<> {
+    vm.buffers().items().filter_map(Buffer::of)
+}
+
+fn named(vm: &Vm, name: LispString) -> Option<Buffer> {
+    all(vm).find(|buffer| buffer.name().as_string().is_some_and(|other| other.same_text(name)))
+}
+
+#[primitive("get-buffer", reads)]
+pub fn get_buffer(vm: &mut Vm, buffer: Value) -> Result<Option<Buffer>> {
+    Buffer::of(buffer).map_or_else(|| vm.check(buffer).map(|name| named(vm, name)), |buffer| Ok(Some(buffer)))
+}
+
+/// The buffer that an argument is or names, alive or not.
+pub(crate) fn existing(vm: &mut Vm, buffer: Value) -> Result<Buffer> {
+    get_buffer(vm, buffer)?.ok_or_else(|| {
+        vm.error(format!(
+            "No buffer named {}",
+            buffer.as_string().map(LispString::to_text).unwrap_or_default()
+        ))
+    })
+}
+
+/// The live buffer that an argument is or names. Nil means the current one.
+pub fn live_buffer(vm: &mut Vm, buffer: Value) -> Result<Buffer> {
+    let buffer = existing(vm, buffer.or(vm.buffer()))?;
+    if buffer.is_live() { Ok(buffer) } else { Err(vm.error("Selecting deleted buffer")) }
+}
+
+fn announce_list_change(vm: &mut Vm, buffer: Buffer) -> Result<()> {
+    if buffer.inhibits_hooks() { Ok(()) } else { vm.run_hook("buffer-list-update-hook") }
+}
+
+fn new_buffer(vm: &mut Vm, name: LispString, base: Option<Buffer>, inhibit_hooks: bool) -> Result<Buffer> {
+    if name.is_empty() {
+        bail!(vm, "Empty string for buffer name is not allowed");
+    }
+    let buffer = Buffer::blank(vm);
+    initialize(vm, buffer, name, base);
+    buffer.set_inhibits_hooks(vm, inhibit_hooks);
+    Ok(buffer)
+}
+
+#[primitive("get-buffer-create")]
+pub fn create_buffer(vm: &mut Vm, name: Value, inhibit_hooks: bool) -> Result<Buffer> {
+    if let Some(buffer) = get_buffer(vm, name)? {
+        return Ok(buffer);
+    }
+    let name = vm.check(name)?;
+    let buffer = new_buffer(vm, name, None, inhibit_hooks)?;
+    announce_list_change(vm, buffer).map(|()| buffer)
+}
+
+#[primitive("make-indirect-buffer")]
+fn make_indirect_buffer(
+    vm: &mut Vm,
+    base: Value,
+    name: LispString,
+    clone: bool,
+    inhibit_hooks: bool,
+) -> Result<Buffer> {
+    if named(vm, name).is_some() {
+        bail!(vm, "Buffer name ‘{}’ is in use", name.to_text());
+    }
+    let Some(model) = get_buffer(vm, base)? else {
+        bail!(vm, "No such buffer: ‘{}’", vm.check::<LispString>(base)?.to_text())
+    };
+    if !model.is_live() {
+        bail!(vm, "Base buffer has been killed");
+    }
+    let buffer = new_buffer(vm, name, model.base().or(Some(model)), inhibit_hooks)?;
+    let sharers = vm.cons(buffer, model.text().sharers());
+    let sharers = if sharers.cdr_safe().is_nil() { list!(vm, buffer, model) } else { sharers };
+    model.text().set_sharers(vm, sharers);
+    buffer.narrow(vm, model.start()..model.end());
+    buffer.goto(vm, model.point());
+    sym!(vm, "enable-multibyte-characters").store_in(vm, buffer, model.is_multibyte().into());
+    if clone {
+        for variable in model.locals().items().filter_map(|cell| cell.car_safe().as_symbol()) {
+            let is_of_file = matches!(
+                Value::from(variable).symbol_name(vm),
+                "buffer-file-name"
+                    | "buffer-file-truename"
+                    | "buffer-auto-save-file-name"
+                    | "buffer-backed-up"
+            );
+            variable.store_in(vm, buffer, if is_of_file { NIL } else { variable.value_in(vm, model) });
+        }
+        buffer.set_keymap(vm, model.keymap());
+        buffer.set_syntax_table(vm, model.syntax_table());
+        buffer.set_case_table(vm, model.case_table());
+        buffer.set_category_table(vm, model.category_table());
+        model.mark().get().into_iter().for_each(|mark| buffer.mark().set(vm, buffer, mark));
+        overlays::copy_all(vm, model, buffer);
+        vm.in_buffer(buffer, |vm| vm.run_hook("clone-indirect-buffer-hook"))?;
+    }
+    announce_list_change(vm, buffer).map(|()| buffer)
+}
+
+#[primitive("generate-new-buffer-name")]
+fn unused_name(vm: &mut Vm, name: LispString, ignore: Option<LispString>) -> Result<LispString> {
+    let (mut candidate, mut number) = (name, 1);
+    while named(vm, candidate).is_some() && !ignore.is_some_and(|ignore| ignore.same_text(candidate)) {
+        number += 1;
+        let suffix = if name.bytes().starts_with(b" ") {
+            format!("-{}", fastrand::u32(..1_000_000))
+        } else {
+            format!("<{number}>")
+        };
+        candidate = vm.string_of_bytes(&[name.bytes(), suffix.as_bytes()].concat(), name.is_multibyte());
+    }
+    Ok(candidate)
+}
+
+#[primitive("rename-buffer")]
+fn rename_buffer(vm: &mut Vm, requested: LispString, unique: bool) -> Result<Value> {
+    let buffer = vm.buffer();
+    let name = match named(vm, requested) {
+        _ if requested.is_empty() => bail!(vm, "Empty string is invalid as a buffer name"),
+        None => requested,
+        Some(_) if unique => unused_name(vm, requested, buffer.name().as_string())?,
+        Some(other) if other == buffer => return Ok(buffer.name()),
+        Some(_) => bail!(vm, "Buffer name ‘{}’ is in use", requested.to_text()),
+    };
+    buffer.set_last_name(vm, buffer.name());
+    buffer.set_name(vm, name.into());
+    announce_list_change(vm, buffer)?;
+    call_if_defined(vm, "uniquify--rename-buffer-advice", &[requested.into(), unique.into()])?;
+    Ok(buffer.name())
+}
+
+/// Calls a function of the library, unless that is not loaded.
+fn call_if_defined(vm: &mut Vm, name: &str, args: &[Value]) -> Result<Value> {
+    let function = vm.intern(name);
+    if function.function(vm).is_nil() { Ok(NIL) } else { vm.funcall(function, args) }
+}
+
+#[primitive("kill-buffer")]
+fn kill_buffer(vm: &mut Vm, buffer: OrNil) -> Result<bool> {
+    let buffer = existing(vm, buffer.or(vm.buffer()))?;
+    if !buffer.is_live() {
+        return Ok(false);
+    }
+    let ask = |vm: &mut Vm| {
+        let agreed = call!(vm, "run-hook-with-args-until-failure", sym!(vm, "kill-buffer-query-functions"))?
+            .is_non_nil();
+        if agreed && buffer.is_live() { vm.run_hook("kill-buffer-hook").map(|()| true) } else { Ok(agreed) }
+    };
+    if !buffer.inhibits_hooks() && !vm.in_buffer(buffer, ask)? {
+        return Ok(false);
+    }
+    for indirect in
+        buffer.text().sharers().items().filter_map(Buffer::of).filter(|other| other.base() == Some(buffer))
+    {
+        kill_buffer(vm, indirect.into())?;
+    }
+    if !buffer.is_live() {
+        return Ok(true);
+    }
+    call_if_defined(vm, "internal--release-buffer", &[buffer.into()])?;
+    if vm.buffer() == buffer {
+        let other = other_buffer(vm, buffer.into(), true, NIL)?;
+        if other == buffer {
+            return Ok(false);
+        }
+        vm.set_buffer(other);
+    }
+    if buffer.locals().items().any(|cell| get!(vm, cell.car_safe(), "watchers").is_non_nil()) {
+        vm.in_buffer(buffer, |vm| {
+            buffer
+                .locals()
+                .items()
+                .filter_map(|cell| cell.car_safe().as_symbol())
+                .filter(|&variable| get!(vm, variable, "watchers").is_non_nil())
+                .collect::<Vec<_>>()
+                .into_iter()
+                .try_for_each(|variable| variable.kill_local(vm))
+        })?;
+    }
+    let (text, others) = (buffer.text(), vm.remq(buffer, vm.buffers()));
+    vm.set_buffers(others);
+    buffer.set_overlays(vm, NIL);
+    let markers: Vec<Marker> = text.markers(vm).filter(|marker| marker.buffer() == Some(buffer)).collect();
+    markers.into_iter().for_each(|marker| marker.detach(vm));
+    let (sharers, empty) = (vm.remq(buffer, text.sharers()), BufferText::new(vm));
+    text.set_sharers(vm, sharers);
+    buffer.set_last_name(vm, buffer.name());
+    buffer.set_name(vm, NIL);
+    buffer.set_base(vm, None);
+    buffer.set_text(vm, empty);
+    buffer.set_locals(vm, NIL);
+    buffer.narrow(vm, 1..1);
+    announce_list_change(vm, buffer).map(|()| true)
+}
+
+#[primitive("other-buffer")]
+fn other_buffer(vm: &mut Vm, buffer: OrNil, visible_ok: bool, _frame: OrNil) -> Result<Buffer> {
+    let candidates = all(vm).filter(|&other| {
+        buffer != Value::from(other)
+            && other.name().as_string().is_some_and(|name| !name.bytes().starts_with(b" "))
+    });
+    let mut visible = None;
+    for candidate in candidates {
+        if visible_ok || call_if_defined(vm, "get-buffer-window", &[candidate.into()])?.is_nil() {
+            return Ok(candidate);
+        }
+        visible = visible.or(Some(candidate));
+    }
+    let scratch = vm.string("*scratch*");
+    visible.map_or_else(|| create_buffer(vm, scratch.into(), false), Ok)
+}
+
+#[primitive("bury-buffer-internal")]
+fn bury_buffer(vm: &mut Vm, buffer: Buffer) -> Result<()> {
+    let others = vm.remq(buffer, vm.buffers());
+    let all = if buffer.is_live() { vm.appended(others, buffer) } else { others };
+    vm.set_buffers(all);
+    announce_list_change(vm, buffer)
+}
+
+#[primitive("set-buffer-major-mode")]
+fn set_buffer_major_mode(vm: &mut Vm, buffer: Buffer) -> Result<()> {
+    let Some(name) = buffer.name().as_string() else {
+        bail!(vm, "Attempt to set major mode for a dead buffer")
+    };
+    let mut mode = if name.bytes() == b"*scratch*" {
+        var!(vm, "initial-major-mode")
+    } else {
+        sym!(vm, "major-mode").default_value(vm)
+    };
+    if mode.is_nil() && get!(vm, var!(vm, "major-mode"), "mode-class").is_nil() {
+        mode = var!(vm, "major-mode");
+    }
+    if mode.is_nil() { Ok(()) } else { vm.in_buffer(buffer, |vm| vm.funcall(mode, &[]).map(drop)) }
+}
+
+#[primitive("set-buffer")]
+fn set_buffer(vm: &mut Vm, buffer: Value) -> Result<Buffer> {
+    let buffer = existing(vm, buffer)?;
+    live_buffer(vm, buffer.into()).inspect(|&buffer| vm.set_buffer(buffer))
+}
+
+#[primitive("current-buffer", reads)]
+fn current_buffer(vm: &mut Vm) -> Buffer {
+    vm.buffer()
+}
+
+#[primitive("bufferp", reads)]
+fn bufferp(object: Value) -> bool {
+    Buffer::of(object).is_some()
+}
+
+#[primitive("buffer-live-p", reads)]
+fn buffer_live_p(object: Value) -> bool {
+    Buffer::of(object).is_some_and(Buffer::is_live)
+}
+
+#[primitive("buffer-list", reads)]
+fn buffer_list(vm: &mut Vm, _frame: OrNil) -> Value {
+    vm.list_of(all(vm))
+}
+
+/// Declares primitives that tell one thing about an optional buffer.
+macro_rules! accessors {
+    ($vm:ident, $buffer:ident; $($name:literal $function:ident => $body:expr;)*) => {$(
+        #[primitive($name)]
+        fn $function($vm: &mut Vm, buffer: Option<Buffer>) -> Value {
+            let $buffer = buffer.unwrap_or($vm.buffer());
+            value!($vm, $body)
+        }
+    )*};
+}
+
+accessors! {
+    vm, buffer;
+    "buffer-name" buffer_name => buffer.name();
+    "buffer-last-name" buffer_last_name => buffer.last_name();
+    "buffer-file-name" buffer_file_name => sym!(vm, "buffer-file-name").value_in(vm, buffer);
+    "buffer-base-buffer" buffer_base_buffer => buffer.base();
+    "buffer-size" buffer_size => buffer.text().chars();
+    "buffer-modified-tick" modified_tick => buffer.text().tick();
+    "buffer-chars-modified-tick" chars_modified_tick => buffer.text().chars_tick();
+    "buffer-modified-p" buffer_modified_p => match buffer.text().tick() {
+        tick if tick <= buffer.text().saved_tick() => NIL,
+        tick if tick == buffer.auto_saved_tick() => quote!(vm, "autosaved"),
+        _ => T,
+    };
+}
+
+#[primitive("internal--set-buffer-modified-tick")]
+fn set_modified_tick(vm: &mut Vm, Natural(tick): Natural, buffer: Option<Buffer>) {
+    buffer.unwrap_or(vm.buffer()).text().set_tick(vm, tick);
+}
+
+#[primitive("restore-buffer-modified-p")]
+fn restore_modified(vm: &mut Vm, flag: Value) -> Value {
+    let text = vm.buffer().text();
+    if flag.is_nil() {
+        text.set_saved_tick(vm, text.tick());
+    } else if text.saved_tick() >= text.tick() {
+        text.set_tick(vm, text.saved_tick() + 1);
+    }
+    if flag == sym!(vm, "autosaved") {
+        vm.buffer().set_auto_saved_tick(vm, text.tick());
+    }
+    flag
+}
+
+#[primitive("set-buffer-modified-p")]
+fn set_modified(vm: &mut Vm, flag: Value) {
+    restore_modified(vm, flag);
+}
+
+#[primitive("set-buffer-auto-saved")]
+fn set_auto_saved(vm: &mut Vm) {
+    vm.buffer().set_auto_saved_tick(vm, vm.buffer().text().tick());
+}
+
+#[primitive("recent-auto-save-p")]
+fn recent_auto_save_p(vm: &mut Vm) -> bool {
+    vm.buffer().text().saved_tick() < vm.buffer().auto_saved_tick()
+}
+
+#[primitive("find-buffer")]
+fn find_buffer(vm: &mut Vm, variable: Symbol, value: Value) -> Result<Option<Buffer>> {
+    for buffer in all(vm) {
+        if vm.equal(variable.value_in(vm, buffer), value)? {
+            return Ok(Some(buffer));
+        }
+    }
+    Ok(None)
+}
+
+#[primitive("get-file-buffer")]
+fn get_file_buffer(vm: &mut Vm, file: LispString) -> Result<Option<Buffer>> {
+    let (variable, file) = (sym!(vm, "buffer-file-name"), call!(vm, "expand-file-name", file)?);
+    find_buffer(vm, variable, file)
+}
+
+#[primitive("get-truename-buffer")]
+fn get_truename_buffer(vm: &mut Vm, file: LispString) -> Result<Option<Buffer>> {
+    let variable = sym!(vm, "buffer-file-truename");
+    find_buffer(vm, variable, file.into())
+}
+
+#[primitive("buffer-swap-text")]
+fn swap_text(vm: &mut Vm, other: Buffer) -> Result<()> {
+    let (this, undo) = (vm.buffer(), sym!(vm, "buffer-undo-list"));
+    if !other.is_live() {
+        bail!(vm, "Cannot swap a dead buffer’s text");
+    } else if [this, other].iter().any(|buffer| buffer.text().sharers().cdr_safe().is_non_nil()) {
+        bail!(vm, "Cannot swap indirect buffers’s text");
+    }
+    let contents = |from: Buffer| {
+        (
+            from.text(),
+            from.start()..from.end(),
+            from.point(),
+            from.mark(),
+            from.overlays(),
+            undo.value_in(vm, from),
+        )
+    };
+    for (buffer, (text, range, point, mark, overlays, changes)) in
+        [(this, contents(other)), (other, contents(this))]
+    {
+        buffer.set_text(vm, text);
+        buffer.set_point_at(vm, 1, 0);
+        buffer.narrow(vm, range);
+        buffer.goto(vm, point);
+        buffer.set_mark(vm, mark);
+        buffer.set_overlays(vm, overlays);
+        undo.store_in(vm, buffer, changes);
+        sym!(vm, "enable-multibyte-characters").store_in(vm, buffer, text.is_multibyte().into());
+        text.markers(vm).for_each(|marker| marker.set_buffer_field(vm, Some(buffer)));
+        edit::count_change(vm, text, 1);
+    }
+    Ok(())
+}

@@ -1,0 +1,151 @@
+//! The primitives on char-tables, and on the tables of Unicode properties.
+
+use lisp_text::encoding::MAX_CHAR;
+use lisp_vm::*;
+
+#[primitive("char-table-p", reads)]
+fn char_table_p(object: Value) -> bool {
+    CharTable::of(object).is_some()
+}
+
+#[primitive("make-char-table")]
+fn make_char_table(vm: &mut Vm, purpose: Symbol, initial: OrNil) -> Result<CharTable> {
+    let extras = get!(vm, purpose, "char-table-extra-slots").or(Value::fixnum(0));
+    match vm.check::<Natural>(extras)?.0 {
+        count @ ..=10 => Ok(CharTable::new(vm, purpose.into(), initial, count)),
+        _ => Err(vm.args_out_of_range(&[extras, NIL])),
+    }
+}
+
+#[primitive("char-table-subtype")]
+fn subtype(table: CharTable) -> Value {
+    table.purpose()
+}
+
+#[primitive("char-table-parent")]
+fn parent(table: CharTable) -> Option<CharTable> {
+    table.parent()
+}
+
+#[primitive("set-char-table-parent")]
+fn set_parent(vm: &mut Vm, table: CharTable, parent: Value) -> Result<Value> {
+    let new = parent.non_nil().map(|parent| vm.check::<CharTable>(parent)).transpose()?;
+    if std::iter::successors(new, |other| other.parent()).any(|other| other == table) {
+        bail!(vm, "Attempt to make a chartable be its own parent");
+    }
+    table.set_parent(vm, new);
+    Ok(parent)
+}
+
+fn extra_index(vm: &mut Vm, table: CharTable, Fixnum(index): Fixnum) -> Result<usize> {
+    Some(index as usize)
+        .filter(|&index| index < table.extra_count())
+        .ok_or_else(|| signal!(vm, "args-out-of-range", table, index))
+}
+
+#[primitive("char-table-extra-slot")]
+fn extra_slot(vm: &mut Vm, table: CharTable, index: Fixnum) -> Result<Value> {
+    extra_index(vm, table, index).map(|index| table.extra(index))
+}
+
+#[primitive("set-char-table-extra-slot")]
+fn set_extra_slot(vm: &mut Vm, table: CharTable, index: Fixnum, value: Value) -> Result<Value> {
+    extra_index(vm, table, index).map(|index| table.set_extra(vm, index, value)).map(|()| value)
+}
+
+/// The ends of a character, or of a cons of two.
+pub fn char_range(vm: &mut Vm, range: Value) -> Result<(u32, u32)> {
+    let (from, to) = range.as_cons().map_or((range, range), |range| (range.car(), range.cdr()));
+    Ok((vm.check::<Char>(from)?.0, vm.check::<Char>(to)?.0))
+}
+
+#[primitive("char-table-range")]
+fn range_value(vm: &mut Vm, table: CharTable, range: Value) -> Result<Value> {
+    match range {
+        NIL => Ok(table.default()),
+        _ if range.is_cons() => {
+            char_range(vm, range).map(|range| table.own_span(range.0).0.or(table.default()))
+        }
+        _ => range
+            .as_char()
+            .map(|char| table.get(char))
+            .ok_or_else(|| vm.error("Invalid RANGE argument to ‘char-table-range’")),
+    }
+}
+
+#[primitive("set-char-table-range")]
+fn set_range(vm: &mut Vm, table: CharTable, range: Value, value: Value) -> Result<Value> {
+    match range {
+        NIL => table.set_default(vm, value),
+        T => table.set_range(vm, 0, MAX_CHAR, value),
+        _ if range.is_cons() || range.as_char().is_some() => {
+            char_range(vm, range).map(|(from, to)| table.set_range(vm, from, to, value))?
+        }
+        _ => bail!(vm, "Invalid RANGE argument to ‘set-char-table-range’"),
+    }
+    Ok(value)
+}
+
+#[primitive("map-char-table")]
+fn map_char_table(vm: &mut Vm, function: Value, table: CharTable) -> Result<()> {
+    for (from, to, value) in table.ranges(0, MAX_CHAR, true).filter(|range| range.2.is_non_nil()) {
+        call!(
+            vm,
+            function,
+            if from == to { value!(vm, from) } else { cons!(vm, from, to) },
+            decode(vm, table, value)
+        )?;
+    }
+    Ok(())
+}
+
+#[primitive("optimize-char-table")]
+fn optimize(vm: &mut Vm, table: CharTable, _test: OrNil) {
+    table.ranges(0, MAX_CHAR, false).for_each(|(from, to, value)| table.set_range(vm, from, to, value));
+}
+
+/// The value that an entry of a property table stands for: some hold indices into a vector.
+fn decode(vm: &Vm, table: CharTable, entry: Value) -> Value {
+    let values = table
+        .extra(4)
+        .as_vector()
+        .filter(|_| table.extra(1) == Value::fixnum(0) && table.is_property_table(vm));
+    values
+        .zip(entry.as_natural())
+        .and_then(|(values, index)| values.slots().iter().nth(index))
+        .unwrap_or(entry)
+}
+
+#[primitive("unicode-property-table-internal")]
+fn property_table(vm: &mut Vm, property: Value) -> Result<Value> {
+    let Some(entry) = var!(vm, "char-code-property-alist").assq(property) else { return Ok(NIL) };
+    if entry.cdr().is_string() {
+        call!(vm, "load", call!(vm, "concat", "international/", entry.cdr())?, T, T, T, T)?;
+    }
+    Ok(entry.cdr())
+}
+
+#[primitive("get-unicode-property-internal")]
+fn get_property(vm: &mut Vm, table: CharTable, Char(char): Char) -> Result<Value> {
+    if table.is_property_table(vm) {
+        Ok(decode(vm, table, table.get(char)))
+    } else {
+        Err(vm.error("Invalid Unicode property table"))
+    }
+}
+
+#[primitive("put-unicode-property-internal")]
+fn put_property(vm: &mut Vm, table: CharTable, Char(char): Char, mut value: Value) -> Result<()> {
+    if !table.is_property_table(vm) {
+        bail!(vm, "Invalid Unicode property table");
+    } else if let (Some(1 | 2), Some(values)) = (table.extra(2).as_fixnum(), table.extra(4).as_vector()) {
+        let index = values.slots().iter().position(|other| other == value);
+        if index.is_none() {
+            let longer = vm.vector(&[values.slots().as_slice(), &[value]].concat());
+            table.set_extra(vm, 4, longer);
+        }
+        value = Value::natural(index.unwrap_or(values.slots().len()));
+    }
+    table.set(vm, char, value);
+    Ok(())
+}

@@ -1,0 +1,133 @@
+//! Columns and indentation.
+
+use crate::{edit, line_start, overlays, region};
+use lisp_vm::*;
+
+fn tab_width(vm: &mut Vm) -> usize {
+    var!(vm, "tab-width").as_natural().filter(|width| (1..=1000).contains(width)).unwrap_or(8)
+}
+
+/// The columns that a character other than a tab takes.
+pub fn char_width(vm: &mut Vm, char: u32) -> usize {
+    match char {
+        0x20..0x7F => 1,
+        ..0x20 | 0x7F if char != 0x0A && var!(vm, "ctl-arrow").is_nil() => 4,
+        _ => vm.char_width(char),
+    }
+}
+
+#[primitive("invisible-p")]
+fn invisible_p(vm: &mut Vm, mut property: Value) -> Result<Value> {
+    if property.as_natural().is_some() || Marker::of(property).is_some() {
+        let (at, key) =
+            (vm.check::<Position>(property)?.clamp(1, vm.buffer().limit()), quote!(vm, "invisible"));
+        property = overlays::char_property(vm, vm.buffer(), at, key).0;
+    }
+    let spec = var!(vm, "buffer-invisibility-spec");
+    if spec == T {
+        return Ok(property.is_non_nil().into());
+    }
+    let entry = [property].into_iter().chain(property.items()).find_map(|atom| {
+        spec.items().find(|&entry| entry == atom || entry.is_cons() && entry.car_safe() == atom)
+    });
+    Ok(entry.map_or(NIL, |entry| if entry.cdr_safe().is_nil() { T } else { Value::fixnum(2) }))
+}
+
+/// Walks the current line to `end`, or until a column is reached. Returns the position, its column, and the
+/// column before the last character.
+fn scan(vm: &mut Vm, end: usize, goal: usize) -> Result<(usize, usize, usize)> {
+    let (buffer, tab, mut at, mut column, mut previous) =
+        (vm.buffer(), tab_width(vm), line_start(vm, None), 0, 0);
+    let (view, mut offset, display) = (buffer.text().view(), buffer.offset_of(vm, at), quote!(vm, "display"));
+    let mut plain_until =
+        if buffer.text().runs().is_some() || buffer.overlays().is_non_nil() { at } else { usize::MAX };
+    while at < end {
+        if at >= plain_until {
+            plain_until = overlays::next_change(buffer, at).min(end);
+            let shown = overlays::char_property(vm, buffer, at, display).0;
+            let width = match shown.as_string() {
+                _ if invisible_p(vm, Value::natural(at))? == T => Some(0),
+                Some(text) => Some(text.chars().map(|char| char_width(vm, char)).sum()),
+                None if shown.car_safe() == sym!(vm, "space") => {
+                    let number = |key: Symbol| shown.cdr_safe().plist_get(key).and_then(Value::as_natural);
+                    number(sym!(vm, ":width"))
+                        .or(number(sym!(vm, ":align-to")).map(|to| to.saturating_sub(column)))
+                }
+                None => None,
+            };
+            if let Some(width) = width.filter(|_| column < goal) {
+                (at, previous, column) = (plain_until, column, column + width);
+                offset = buffer.offset_of(vm, at);
+                continue;
+            }
+        }
+        let (char, len) = view.char(offset);
+        if char == b'\n'.into() || column >= goal {
+            break;
+        }
+        let width = match char {
+            0x09 => tab - column % tab,
+            0x80.. if !view.multibyte => 4,
+            _ => char_width(vm, char),
+        };
+        (at, offset, previous, column) = (at + 1, offset + len, column, column + width);
+    }
+    Ok((at, column, previous))
+}
+
+#[primitive("current-column")]
+fn current_column(vm: &mut Vm) -> Result<usize> {
+    Ok(scan(vm, vm.buffer().point(), usize::MAX)?.1)
+}
+
+#[primitive("current-indentation")]
+fn current_indentation(vm: &mut Vm) -> Result<usize> {
+    let (buffer, start) = (vm.buffer(), line_start(vm, None));
+    let blanks = (buffer.offset_of(vm, start)..buffer.end_offset())
+        .take_while(|&at| b" \t".contains(&buffer.text().view().byte(at)))
+        .count();
+    Ok(scan(vm, start + blanks, usize::MAX)?.1)
+}
+
+#[primitive("indent-to")]
+fn indent_to(vm: &mut Vm, Fixnum(column): Fixnum, minimum: Option<Fixnum>) -> Result<i64> {
+    let (mut from, tab) = (current_column(vm)? as i64, tab_width(vm) as i64);
+    let to = column.max(from + minimum.map_or(0, |minimum| minimum.0));
+    if var!(vm, "indent-tabs-mode").is_non_nil() && to / tab > from / tab {
+        region::insert_char(vm, Char(b'\t'.into()), Some(Fixnum(to / tab - from / tab)), true)?;
+        from = to / tab * tab;
+    }
+    region::insert_char(vm, Char(b' '.into()), Some(Fixnum(to - from)), true).map(|()| to)
+}
+
+#[primitive("move-to-column")]
+fn move_to_column(vm: &mut Vm, Natural(goal): Natural, force: OrNil) -> Result<usize> {
+    let buffer = vm.buffer();
+    let (at, column, previous) = scan(vm, buffer.end(), goal)?;
+    buffer.goto(vm, at);
+    if force.is_non_nil() && column > goal && previous <= goal && buffer.char_at(vm, at - 1) == b'\t'.into() {
+        buffer.goto(vm, at - 1);
+        region::insert_char(vm, Char(b' '.into()), Some(Fixnum((goal - previous) as i64)), true)?;
+        let reached = buffer.point();
+        edit::delete(vm, reached..buffer.end().min(reached + 1))?;
+        indent_to(vm, Fixnum(column as i64), None)?;
+        buffer.goto(vm, reached);
+    } else if force == T && column < goal {
+        indent_to(vm, Fixnum(goal as i64), None)?;
+    } else {
+        return Ok(column);
+    }
+    Ok(goal)
+}
+
+/// Batch Emacs has no display to wrap lines, so a screen line is a line.
+#[primitive("vertical-motion")]
+fn vertical_motion(vm: &mut Vm, lines: Value, _window: OrNil, _column: OrNil) -> Result<i64> {
+    let (buffer, Fixnum(count)) =
+        (vm.buffer(), vm.check(if lines.is_cons() { lines.cdr_safe() } else { lines })?);
+    let (offset, missing) =
+        crate::find_newlines(buffer, buffer.point_offset(), if count > 0 { count } else { count - 1 });
+    let position = buffer.position_of(vm, offset);
+    buffer.goto(vm, position);
+    Ok(if count > 0 { count - missing as i64 } else { count + missing.saturating_sub(1) as i64 })
+}

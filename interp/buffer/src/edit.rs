@@ -1,0 +1,282 @@
+//! Changing text: the checks and hooks around a change, and keeping positions and properties in step.
+
+use crate::{overlays, properties, undo};
+use lisp_text::encoding::{self, Chars};
+use lisp_vm::*;
+use std::borrow::Cow;
+use std::ops::Range;
+
+/// Text on its way into the current buffer, in that buffer's representation.
+#[derive(Clone)]
+pub struct Insertion<'a> {
+    pub bytes: Cow<'a, [u8]>,
+    pub chars: usize,
+    pub runs: Option<Runs>,
+    pub inherits: bool,
+    pub before_markers: bool,
+}
+
+impl<'a> Insertion<'a> {
+    pub const NOTHING: Insertion<'static> =
+        Insertion { bytes: Cow::Borrowed(&[]), chars: 0, runs: None, inherits: false, before_markers: false };
+
+    pub fn of_bytes(vm: &Vm, bytes: &'a [u8], multibyte: bool) -> Insertion<'a> {
+        Insertion::counted(
+            vm,
+            bytes,
+            multibyte,
+            if multibyte { encoding::count_chars(bytes) } else { bytes.len() },
+        )
+    }
+
+    #[inline]
+    fn counted(vm: &Vm, bytes: &'a [u8], multibyte: bool, chars: usize) -> Insertion<'a> {
+        let bytes = if multibyte == vm.buffer().is_multibyte() || bytes.is_ascii() {
+            bytes.into()
+        } else if multibyte {
+            Chars { rest: bytes, multibyte }.map(|char| char as u8).collect()
+        } else {
+            let mut wide = Vec::with_capacity(2 * bytes.len());
+            bytes.iter().for_each(|&byte| encoding::push_char(&mut wide, encoding::byte_to_char(byte)));
+            wide.into()
+        };
+        Insertion { bytes, chars, ..Insertion::NOTHING }
+    }
+
+    #[inline]
+    pub fn of_string(vm: &Vm, string: LispString) -> Insertion<'a> {
+        Insertion {
+            runs: string.runs(),
+            ..Insertion::counted(vm, string.bytes(), string.is_multibyte(), string.len())
+        }
+    }
+}
+
+pub(crate) fn count_change(vm: &mut Vm, text: BufferText, chars: usize) {
+    text.set_tick(vm, text.tick() + 1 + chars.max(1).ilog2() as usize);
+    text.set_chars_tick(vm, text.tick());
+}
+
+/// Where a position goes when `range` gives way to `len` characters.
+#[inline(always)]
+fn shifted(position: usize, range: &Range<usize>, len: usize, advances: bool) -> usize {
+    if position > range.end || position == range.end && (advances || !range.is_empty()) {
+        position - range.len() + len
+    } else {
+        position.min(range.start)
+    }
+}
+
+/// Replaces a range of the current buffer, with undo but with no checks and no hooks. Point stays before text
+/// that is inserted at it.
+pub fn splice(vm: &mut Vm, range: Range<usize>, new: &Insertion) {
+    let (buffer, text) = (vm.buffer(), vm.buffer().text());
+    undo::record_change(vm, &range, new.chars);
+    let offsets = buffer.offsets_of(vm, &range);
+    text.splice(vm, range.start, offsets.clone(), range.len(), &new.bytes, new.chars);
+    count_change(vm, text, range.len() + new.chars);
+    let mut adjust = |buffer: Buffer| {
+        let place = |position, offset, advances| {
+            (
+                shifted(position, &range, new.chars, advances),
+                shifted(offset, &offsets, new.bytes.len(), advances),
+            )
+        };
+        let (point, start, end) = (
+            place(buffer.point(), buffer.point_offset(), false),
+            place(buffer.start(), buffer.start_offset(), false),
+            place(buffer.end(), buffer.end_offset(), true),
+        );
+        buffer.set_point_at(vm, point.0, point.1);
+        buffer.set_start(vm, start.0);
+        buffer.set_start_offset(vm, start.1);
+        buffer.set_end(vm, end.0);
+        buffer.set_end_offset(vm, end.1);
+    };
+    adjust(buffer);
+    text.sharers().items().filter_map(Buffer::of).filter(|&other| other != buffer).for_each(adjust);
+    for marker in text.markers(vm).filter(|marker| marker.position() >= range.start) {
+        marker.set_position(
+            vm,
+            shifted(marker.position(), &range, new.chars, new.before_markers || marker.advances()),
+        );
+    }
+    if buffer.overlays().is_non_nil() {
+        overlays::settle_after_change(vm, buffer, range.start);
+    }
+    text.sharers()
+        .items()
+        .filter_map(Buffer::of)
+        .for_each(|other| overlays::settle_after_change(vm, other, range.start));
+    let source = new.runs.filter(|runs| runs.has_properties(0..new.chars));
+    if let Some(runs) = text.runs() {
+        let inherited =
+            if new.inherits { properties::inherited(vm, runs, range.start - 1, range.end - 1) } else { NIL };
+        runs.replace(vm, range.start - 1..range.end - 1, new.chars, inherited);
+        if let Some(source) = source.filter(|_| inherited.is_non_nil()) {
+            for (run, own) in source.within(0..new.chars) {
+                let missing = inherited.pairs().filter(|pair| own.plist_get(pair.0).is_none());
+                let merged = missing.fold(own, |plist, (key, value)| vm.with_property(plist, key, value));
+                runs.replace(vm, range.start - 1 + run.start..range.start - 1 + run.end, run.len(), merged);
+            }
+            return;
+        }
+    }
+    if let Some(source) = source {
+        properties::Text::Buffer(buffer).ensure_runs(vm).graft(vm, range.start - 1, source, 0..new.chars);
+    }
+}
+
+#[primitive("barf-if-buffer-read-only")]
+pub fn check_writable(vm: &mut Vm, position: Option<Position>) -> Result<()> {
+    if var!(vm, "buffer-read-only").is_nil() || var!(vm, "inhibit-read-only").is_non_nil() {
+        return Ok(());
+    }
+    let (buffer, key) = (vm.buffer(), quote!(vm, "inhibit-read-only"));
+    let position = position.map_or(buffer.point(), |position| position.clamp(1, buffer.limit()));
+    if properties::Text::Buffer(buffer).get(vm, position, key).is_nil() {
+        Err(signal!(vm, "buffer-read-only", buffer))
+    } else {
+        Ok(())
+    }
+}
+
+/// Runs a change hook, which is cleared if it fails so that it cannot make editing impossible.
+fn run_change_hook(vm: &mut Vm, hook: Symbol, args: &[Value]) -> Result<()> {
+    if hook.value_or_nil(vm).is_nil() {
+        return Ok(());
+    }
+    let (args, run, succeeded) =
+        ([&[hook.into()], args].concat(), sym!(vm, "run-hook-with-args"), std::cell::Cell::new(false));
+    vm.protecting(
+        |vm| vm.funcall(run, &args).map(|_| succeeded.set(true)),
+        |vm| if succeeded.get() { Ok(()) } else { hook.set(vm, NIL) },
+    )
+}
+
+/// Checks that a range may change, and runs the hooks that come before. Returns where the range is then.
+pub fn before_change(vm: &mut Vm, mut range: Range<usize>) -> Result<Range<usize>> {
+    let buffer = vm.buffer();
+    check_writable(vm, Some(Position(range.start as i64)))?;
+    let mut hooks = match buffer.text().runs() {
+        Some(runs) => properties::check_modification(vm, runs, &range)?,
+        None => NIL,
+    };
+    if var!(vm, "inhibit-modification-hooks").is_non_nil() {
+        return Ok(range);
+    }
+    let (before, is_first) =
+        (sym!(vm, "before-change-functions"), buffer.text().tick() <= buffer.text().saved_tick());
+    let first_hook = if is_first { var!(vm, "first-change-hook") } else { NIL };
+    let overlay_hooks = overlays::change_hooks(vm, &range);
+    let mut insertion_hooks = NIL;
+    if range.is_empty() {
+        std::mem::swap(&mut hooks, &mut insertion_hooks);
+    }
+    if hooks.or(first_hook).or(before.value_or_nil(vm)).or(overlay_hooks).is_non_nil() {
+        let (start, ends) =
+            (Marker::new(vm, buffer, range.start), [range.start, range.end].map(Value::natural));
+        vm.with_bindings(|vm| {
+            bind!(vm, "inhibit-modification-hooks", T)?;
+            hooks.items().try_for_each(|hook| vm.funcall(hook, &ends).map(drop))?;
+            if is_first {
+                vm.run_hook("first-change-hook")?;
+            }
+            run_change_hook(vm, before, &ends)?;
+            overlay_hooks.items().try_for_each(|hook| {
+                call!(vm, hook.car_safe(), hook.cdr_safe(), NIL, ends[0], ends[1]).map(drop)
+            })
+        })?;
+        let clamp = |position: usize| position.clamp(vm.buffer().start(), vm.buffer().end());
+        range = clamp(start.position())..clamp(start.position() + range.len());
+        start.detach(vm);
+    }
+    state!(vm, "overlay hooks" = overlay_hooks);
+    state!(vm, "insertion hooks" = insertion_hooks);
+    if var!(vm, "deactivate-mark") != T {
+        set_var!(vm, "deactivate-mark", T)?;
+    }
+    Ok(range)
+}
+
+/// Runs the hooks for `range` having taken the place of `old_len` characters.
+pub fn after_change(vm: &mut Vm, range: Range<usize>, old_len: usize) -> Result<()> {
+    let (after, overlay_hooks, insertion_hooks) =
+        (sym!(vm, "after-change-functions"), state!(vm, "overlay hooks"), state!(vm, "insertion hooks"));
+    if after.value_or_nil(vm).or(overlay_hooks).or(insertion_hooks).is_nil()
+        || var!(vm, "inhibit-modification-hooks").is_non_nil()
+    {
+        return Ok(());
+    }
+    let args = [range.start, range.end, old_len].map(Value::natural);
+    vm.with_bindings(|vm| {
+        bind!(vm, "inhibit-modification-hooks", T)?;
+        run_change_hook(vm, after, &args)?;
+        for hook in overlay_hooks.items() {
+            if Overlay::of(hook.cdr_safe())
+                .is_some_and(|overlay| overlay.start().buffer() == Some(vm.buffer()))
+            {
+                call!(vm, hook.car_safe(), hook.cdr_safe(), T, args[0], args[1], args[2])?;
+            }
+        }
+        insertion_hooks
+            .items()
+            .filter(|_| old_len == 0)
+            .try_for_each(|hook| vm.funcall(hook, &args[..2]).map(drop))
+    })
+}
+
+/// Hooks may switch to a buffer of the other representation, or change the string that is inserted.
+fn check_still_fits(vm: &mut Vm, new: &Insertion) -> Result<()> {
+    let chars = if vm.buffer().is_multibyte() { encoding::count_chars(&new.bytes) } else { new.bytes.len() };
+    vm.check_room(new.bytes.len(), 2)?;
+    if chars == new.chars { Ok(()) } else { Err(vm.error("Text changed while it was being inserted")) }
+}
+
+/// Inserts at point, and moves point past the text.
+pub fn insert(vm: &mut Vm, new: &Insertion) -> Result<()> {
+    if new.chars == 0 {
+        return Ok(());
+    }
+    before_change(vm, vm.buffer().point()..vm.buffer().point())?;
+    check_still_fits(vm, new)?;
+    let (buffer, start, offset) = (vm.buffer(), vm.buffer().point(), vm.buffer().point_offset());
+    splice(vm, start..start, new);
+    buffer.set_point_at(vm, start + new.chars, offset + new.bytes.len());
+    after_change(vm, start..start + new.chars, 0)
+}
+
+pub fn insert_string(vm: &mut Vm, string: LispString) -> Result<()> {
+    insert(vm, &Insertion::of_string(vm, string))
+}
+
+pub fn replace(vm: &mut Vm, range: Range<usize>, new: &Insertion) -> Result<()> {
+    if range.is_empty() && new.chars == 0 {
+        return Ok(());
+    }
+    let range = before_change(vm, range)?;
+    check_still_fits(vm, new)?;
+    splice(vm, range.clone(), new);
+    after_change(vm, range.start..range.start + new.chars, range.len())
+}
+
+pub fn delete(vm: &mut Vm, range: Range<usize>) -> Result<()> {
+    replace(vm, range, &Insertion::NOTHING)
+}
+
+/// Gives a range other characters, as many as it has. Markers and properties stay as they are.
+pub fn overwrite(vm: &mut Vm, range: Range<usize>, bytes: &[u8], undoable: bool) {
+    let (buffer, text) = (vm.buffer(), vm.buffer().text());
+    if undoable {
+        undo::record_overwrite(vm, &range);
+        count_change(vm, text, range.len());
+    }
+    let offsets = buffer.offsets_of(vm, &range);
+    text.splice(vm, range.start, offsets, range.len(), bytes, range.len());
+    for buffer in text.sharers().items().filter_map(Buffer::of).chain([buffer]) {
+        let point = buffer.point();
+        buffer.set_point_at(vm, 1, 0);
+        buffer.narrow(vm, buffer.start()..buffer.end());
+        buffer.goto(vm, point);
+    }
+}

@@ -1,0 +1,40 @@
+//! Buffers and what is in them: text, markers, properties, overlays and local variables.
+#![forbid(unsafe_code)]
+
+mod buffers;
+mod char_tables;
+mod columns;
+pub mod edit;
+mod locals;
+mod markers;
+mod motion;
+mod overlays;
+pub mod properties;
+pub mod region;
+mod restriction;
+pub mod tables;
+mod undo;
+
+pub use buffers::{create_buffer, get_buffer, live_buffer};
+pub use columns::char_width;
+pub use motion::{find_newlines, line_end, line_start};
+
+/// Makes the first buffer, and so links in this crate's primitives.
+pub fn install(vm: &mut lisp_vm::Vm) {
+    for (name, message, parent) in [
+        ("beginning-of-buffer", "Beginning of buffer", "error"),
+        ("end-of-buffer", "End of buffer", "error"),
+        ("buffer-read-only", "Buffer is read-only", "error"),
+        ("text-read-only", "Text is read-only", "buffer-read-only"),
+        ("mark-inactive", "The mark is not active now", "error"),
+    ] {
+        vm.define_error(name, message, parent);
+    }
+    buffers::install(vm);
+    connect(vm);
+}
+
+/// Gives a machine what a heap image cannot hold.
+pub fn connect(vm: &mut lisp_vm::Vm) {
+    restriction::connect(vm);
+}

@@ -1,0 +1,187 @@
+//! The primitives on buffer-local variables, and the variables that every buffer has.
+
+use lisp_vm::*;
+
+/// Local in every buffer. A new major mode resets the first `RESET_BY_MODES`.
+const ALWAYS_LOCAL: [&str; 19] = [
+    "major-mode",
+    "mode-name",
+    "buffer-invisibility-spec",
+    "local-minor-modes",
+    "buffer-file-name",
+    "default-directory",
+    "buffer-backed-up",
+    "buffer-saved-size",
+    "buffer-auto-save-file-name",
+    "buffer-read-only",
+    "mark-active",
+    "enable-multibyte-characters",
+    "buffer-file-format",
+    "buffer-auto-save-file-format",
+    "point-before-scroll",
+    "buffer-file-truename",
+    "buffer-display-count",
+    "buffer-display-time",
+    "buffer-undo-list",
+];
+const RESET_BY_MODES: usize = 4;
+
+pub(crate) fn define_variables(vm: &mut Vm) {
+    let mut cells = ListBuilder::default();
+    for name in ALWAYS_LOCAL {
+        let default = match name {
+            "major-mode" => quote!(vm, "fundamental-mode"),
+            "buffer-invisibility-spec" | "buffer-auto-save-file-format" | "enable-multibyte-characters" => T,
+            "buffer-saved-size" | "buffer-display-count" => Value::fixnum(0),
+            _ => NIL,
+        };
+        let variable = vm.define_variable(name, default);
+        variable.make_local_if_set(vm);
+        if ALWAYS_LOCAL[RESET_BY_MODES..].contains(&name) {
+            put!(vm, variable, "permanent-local", T);
+        }
+        let cell = cons!(vm, variable, if name == "mode-name" { value!(vm, "Fundamental") } else { default });
+        cells.push(vm, cell);
+    }
+    state!(vm, "initial locals" = cells.finish());
+    let multibyte = sym!(vm, "enable-multibyte-characters");
+    vm.define_constant(multibyte, T);
+    for (name, default) in [("case-fold-search", T), ("tab-width", Value::fixnum(8)), ("ctl-arrow", T)] {
+        vm.define_variable(name, default).make_local_if_set(vm);
+    }
+    for name in [
+        "inhibit-read-only",
+        "inhibit-modification-hooks",
+        "before-change-functions",
+        "after-change-functions",
+    ] {
+        vm.define_variable(name, NIL);
+    }
+    vm.define_variable("deactivate-mark", NIL).make_local_if_set(vm);
+}
+
+fn initial_locals(vm: &mut Vm) -> impl Iterator<Item = (Symbol, Value)> + use<> {
+    state!(vm, "initial locals")
+        .items()
+        .filter_map(|cell| Some((cell.car_safe().as_symbol()?, cell.cdr_safe())))
+}
+
+pub(crate) fn initialize(vm: &mut Vm, buffer: Buffer) {
+    let (directory, undo) = (sym!(vm, "default-directory"), sym!(vm, "buffer-undo-list"));
+    let (inherited, is_hidden) = (
+        directory.value_or_nil(vm),
+        buffer.name().as_string().is_some_and(|name| name.bytes().starts_with(b" ")),
+    );
+    for (variable, initial) in initial_locals(vm) {
+        variable.store_in(
+            vm,
+            buffer,
+            if variable == directory {
+                inherited
+            } else if variable == undo {
+                is_hidden.into()
+            } else {
+                initial
+            },
+        );
+    }
+}
+
+fn is_always_local(vm: &mut Vm, variable: Symbol) -> bool {
+    state!(vm, "initial locals").assq(variable).is_some()
+}
+
+fn localizable(vm: &mut Vm, symbol: Symbol) -> Result<Symbol> {
+    let variable = symbol.resolve_alias(vm);
+    if variable.is_constant(vm) { Err(signal!(vm, "setting-constant", symbol)) } else { Ok(variable) }
+}
+
+#[primitive("make-local-variable")]
+fn make_local_variable(vm: &mut Vm, symbol: Symbol) -> Result<Symbol> {
+    let variable = localizable(vm, symbol)?;
+    variable.store_in(vm, vm.buffer(), variable.value_in(vm, vm.buffer()));
+    Ok(symbol)
+}
+
+#[primitive("make-variable-buffer-local")]
+fn make_variable_buffer_local(vm: &mut Vm, symbol: Symbol) -> Result<Symbol> {
+    let variable = localizable(vm, symbol)?;
+    if variable.bound_value(vm).is_none() && !variable.is_localized(vm) {
+        variable.store(vm, NIL);
+    }
+    variable.make_local_if_set(vm);
+    Ok(symbol)
+}
+
+#[primitive("kill-local-variable")]
+fn kill_local_variable(vm: &mut Vm, symbol: Symbol) -> Result<Symbol> {
+    let variable = symbol.resolve_alias(vm);
+    if variable.is_localized(vm) && !is_always_local(vm, variable) {
+        variable.kill_local(vm)?;
+    }
+    Ok(symbol)
+}
+
+#[primitive("local-variable-p")]
+fn local_variable_p(vm: &mut Vm, symbol: Symbol, buffer: Option<Buffer>) -> bool {
+    symbol.resolve_alias(vm).is_local_in(vm, buffer.unwrap_or(vm.buffer()))
+}
+
+#[primitive("local-variable-if-set-p")]
+fn local_variable_if_set_p(vm: &mut Vm, symbol: Symbol, buffer: Option<Buffer>) -> bool {
+    symbol.resolve_alias(vm).is_local_if_set(vm) || local_variable_p(vm, symbol, buffer)
+}
+
+#[primitive("variable-binding-locus")]
+fn variable_binding_locus(vm: &mut Vm, symbol: Symbol) -> Option<Buffer> {
+    local_variable_p(vm, symbol, None).then(|| vm.buffer())
+}
+
+#[primitive("buffer-local-value")]
+fn buffer_local_value(vm: &mut Vm, symbol: Symbol, buffer: Buffer) -> Result<Value> {
+    Some(symbol.value_in(vm, buffer))
+        .filter(|&value| value != UNBOUND)
+        .ok_or_else(|| signal!(vm, "void-variable", symbol))
+}
+
+fn variables_of(buffer: Buffer) -> impl Iterator<Item = Symbol> + Clone {
+    buffer.locals().items().filter_map(|cell| cell.car_safe().as_symbol())
+}
+
+#[primitive("buffer-local-variables")]
+fn buffer_local_variables(vm: &mut Vm, buffer: Option<Buffer>) -> Value {
+    let buffer = buffer.unwrap_or(vm.buffer());
+    variables_of(buffer).fold(NIL, |all, variable| {
+        let value = variable.value_in(vm, buffer);
+        cons!(vm, if value == UNBOUND { variable.into() } else { vm.cons(variable, value) }, all)
+    })
+}
+
+#[primitive("kill-all-local-variables")]
+fn kill_all_local_variables(vm: &mut Vm, kill_permanent: bool) -> Result<()> {
+    vm.run_hook("change-major-mode-hook")?;
+    let buffer = vm.buffer();
+    for variable in variables_of(buffer) {
+        let permanence = get!(vm, variable, "permanent-local");
+        if is_always_local(vm, variable) {
+            continue;
+        } else if kill_permanent || permanence.is_nil() {
+            variable.kill_local(vm)?;
+        } else if permanence == sym!(vm, "permanent-local-hook") && variable.value_or_nil(vm).is_cons() {
+            let functions = variable.value_or_nil(vm);
+            let is_kept =
+                |&function: &Value| function == T || get!(vm, function, "permanent-local-hook").is_non_nil();
+            let kept: Vec<Value> = functions.items().filter(is_kept).collect();
+            let kept = vm.list(&kept);
+            variable.store_in(vm, buffer, kept);
+        }
+    }
+    initial_locals(vm)
+        .take(RESET_BY_MODES - 1)
+        .for_each(|(variable, initial)| variable.store_in(vm, buffer, initial));
+    buffer.set_keymap(vm, NIL);
+    buffer.set_syntax_table(vm, None);
+    buffer.set_category_table(vm, None);
+    buffer.set_case_table(vm, None);
+    Ok(())
+}

@@ -1,0 +1,298 @@
+//! Point, lines and fields.
+
+use crate::properties::{self, Text};
+use crate::{edit, overlays};
+use lisp_text::encoding;
+use lisp_vm::*;
+
+macro_rules! queries {
+    ($vm:ident, $buffer:ident; $($name:literal $function:ident => $body:expr;)*) => {$(
+        #[primitive($name, reads)]
+        fn $function($vm: &mut Vm) -> Value {
+            let $buffer = $vm.buffer();
+            value!($vm, $body)
+        }
+    )*};
+}
+
+queries! {
+    vm, buffer;
+    "point" point => buffer.point();
+    "point-min" point_min => buffer.start();
+    "point-max" point_max => buffer.end();
+    "bobp" bobp => buffer.point() == buffer.start();
+    "eobp" eobp => buffer.point() == buffer.end();
+    "bolp" bolp => buffer.point() == buffer.start() || buffer.text().view().byte(buffer.point_offset() - 1) == b'\n';
+    "eolp" eolp => buffer.point() == buffer.end() || buffer.text().view().byte(buffer.point_offset()) == b'\n';
+    "following-char" following_char => char_after(vm, Some(Position(buffer.point() as i64))).unwrap_or(0);
+    "preceding-char" preceding_char => char_before(vm, Some(Position(buffer.point() as i64))).unwrap_or(0);
+    "gap-size" gap_size => buffer.text().gap_len();
+    "gap-position" gap_position => buffer.position_of(vm, buffer.text().gap_offset());
+}
+
+#[primitive("char-after", reads)]
+#[inline]
+fn char_after(vm: &mut Vm, position: Option<Position>) -> Option<u32> {
+    let buffer = vm.buffer();
+    position
+        .unwrap_or(Position(buffer.point() as i64))
+        .within(buffer.start(), buffer.end() - 1)
+        .map(|at| buffer.char_at(vm, at))
+}
+
+#[primitive("char-before", reads)]
+#[inline]
+fn char_before(vm: &mut Vm, position: Option<Position>) -> Option<u32> {
+    let buffer = vm.buffer();
+    let at = position.unwrap_or(Position(buffer.point() as i64)).within(buffer.start() + 1, buffer.end())?;
+    Some(buffer.text().view().char_before(buffer.offset_of(vm, at)).0)
+}
+
+#[primitive("get-byte")]
+fn get_byte(vm: &mut Vm, position: Option<Position>, string: Option<LispString>) -> Result<u32> {
+    let (buffer, index) = (vm.buffer(), position.map(|position| position.0));
+    let (char, multibyte) = match string {
+        Some(string) if position.is_none() => (string.chars().next().unwrap_or(0), string.is_multibyte()),
+        Some(string) => (
+            string
+                .chars()
+                .nth(index.unwrap_or(0) as usize)
+                .ok_or_else(|| signal!(vm, "args-out-of-range", string, index))?,
+            string.is_multibyte(),
+        ),
+        None => (
+            char_after(vm, position)
+                .or(position.is_none().then_some(0))
+                .ok_or_else(|| signal!(vm, "args-out-of-range", index, buffer.start(), buffer.end()))?,
+            buffer.is_multibyte(),
+        ),
+    };
+    if !multibyte || char < 0x80 { Some(char) } else { encoding::as_raw_byte(char).map(u32::from) }
+        .ok_or_else(|| vm.error(format!("Not an ASCII nor an 8-bit character: {char}")))
+}
+
+#[primitive("position-bytes")]
+fn position_bytes(vm: &mut Vm, position: Position) -> Option<usize> {
+    position.within(1, vm.buffer().limit()).map(|at| vm.buffer().offset_of(vm, at) + 1)
+}
+
+#[primitive("byte-to-position")]
+fn byte_to_position(vm: &mut Vm, byte: Fixnum) -> Option<usize> {
+    let text = vm.buffer().text();
+    let mut offset = Position(byte.0 - 1).within(0, text.size())?;
+    while text.is_multibyte() && offset < text.size() && !encoding::is_lead(text.view().byte(offset)) {
+        offset -= 1;
+    }
+    Some(vm.buffer().position_of(vm, offset))
+}
+
+#[primitive("goto-char")]
+fn goto_char(vm: &mut Vm, position: Value) -> Result<Value> {
+    let at = vm.check::<Position>(position)?.0.max(0) as usize;
+    vm.buffer().goto(vm, at);
+    Ok(position)
+}
+
+#[primitive("forward-char")]
+fn forward_char(vm: &mut Vm, count: Option<Fixnum>) -> Result<()> {
+    let (buffer, count) = (vm.buffer(), count.map_or(1, |count| count.0));
+    let target = buffer.point() as i64 + count;
+    buffer.goto(vm, target.max(0) as usize);
+    if buffer.point() as i64 == target {
+        Ok(())
+    } else {
+        Err(vm.signal_named(if count < 0 { "beginning-of-buffer" } else { "end-of-buffer" }, &[]))
+    }
+}
+
+#[primitive("backward-char")]
+fn backward_char(vm: &mut Vm, count: Option<Fixnum>) -> Result<()> {
+    forward_char(vm, Some(Fixnum(-count.map_or(1, |count| count.0))))
+}
+
+/// Passes `count` newlines from an offset, backward if that is negative. Returns the offset after the last, or
+/// the end of the accessible portion, and how many were missing.
+pub fn find_newlines(buffer: Buffer, from: usize, count: i64) -> (usize, usize) {
+    let (view, mut left) = (buffer.text().view(), count.unsigned_abs() as usize);
+    let mut is_last = |_: &usize| {
+        left -= 1;
+        left == 0
+    };
+    let (start, end) = if count > 0 { (from, buffer.end_offset()) } else { (buffer.start_offset(), from) };
+    let [before, after] = view.parts(start..end);
+    let found = match count {
+        0 => return (from, 0),
+        1.. => memchr::memchr_iter(b'\n', before)
+            .find(&mut is_last)
+            .or_else(|| memchr::memchr_iter(b'\n', after).find(&mut is_last).map(|at| at + before.len())),
+        _ => memchr::memrchr_iter(b'\n', after)
+            .find(&mut is_last)
+            .map(|at| at + before.len())
+            .or_else(|| memchr::memrchr_iter(b'\n', before).find(&mut is_last)),
+    };
+    (found.map_or(if count > 0 { end } else { start }, |at| start + at + 1), left)
+}
+
+#[primitive("forward-line")]
+fn forward_line(vm: &mut Vm, count: Option<Position>) -> i64 {
+    let (buffer, count, from) = (vm.buffer(), count.map_or(1, |count| count.0), vm.buffer().point_offset());
+    let (offset, missing) = find_newlines(buffer, from, if count > 0 { count } else { count - 1 });
+    let position = buffer.position_of(vm, offset);
+    buffer.set_point_at(vm, position, offset);
+    // A last line with no newline counts as one moved over.
+    let is_excused = count <= 0 || offset != from && buffer.text().view().byte(offset - 1) != b'\n';
+    missing.saturating_sub(is_excused.into()) as i64 * if count > 0 { 1 } else { -1 }
+}
+
+#[primitive("pos-bol", reads)]
+pub fn line_start(vm: &mut Vm, line: Option<Position>) -> usize {
+    let (buffer, count) = (vm.buffer(), line.map_or(0, |line| line.0 - 1));
+    buffer.position_of(
+        vm,
+        find_newlines(buffer, buffer.point_offset(), if count > 0 { count } else { count - 1 }).0,
+    )
+}
+
+#[primitive("pos-eol", reads)]
+pub fn line_end(vm: &mut Vm, line: Option<Position>) -> usize {
+    let (buffer, count) = (vm.buffer(), line.map_or(1, |line| line.0));
+    let (offset, missing) =
+        find_newlines(buffer, buffer.point_offset(), if count > 0 { count } else { count - 1 });
+    buffer.position_of(vm, offset - usize::from(missing == 0))
+}
+
+#[primitive("line-beginning-position")]
+fn line_beginning_position(vm: &mut Vm, line: Option<Position>) -> Result<usize> {
+    let start = line_start(vm, line);
+    constrain(vm, start, vm.buffer().point(), line.is_some_and(|line| line.0 != 1), true, NIL)
+}
+
+#[primitive("line-end-position")]
+fn line_end_position(vm: &mut Vm, line: Option<Position>) -> Result<usize> {
+    let end = line_end(vm, line);
+    constrain(vm, end, vm.buffer().point(), false, true, NIL)
+}
+
+#[primitive("beginning-of-line")]
+fn beginning_of_line(vm: &mut Vm, line: Option<Position>) -> Result<()> {
+    line_beginning_position(vm, line).map(|at| vm.buffer().goto(vm, at))
+}
+
+#[primitive("end-of-line")]
+fn end_of_line(vm: &mut Vm, line: Option<Position>) -> Result<()> {
+    line_end_position(vm, line).map(|at| vm.buffer().goto(vm, at))
+}
+
+fn count_newlines(vm: &mut Vm, from: usize, to: usize) -> usize {
+    let parts = vm.buffer().text().view().parts(vm.buffer().offsets_of(vm, &(from.min(to)..from.max(to))));
+    parts.iter().map(|part| memchr::memchr_iter(b'\n', part).count()).sum()
+}
+
+#[primitive("line-number-at-pos")]
+fn line_number_at_pos(vm: &mut Vm, position: Option<Position>, absolute: bool) -> Result<usize> {
+    let (buffer, position) = (vm.buffer(), position.unwrap_or(Position(vm.buffer().point() as i64)));
+    let at = position
+        .within(1, buffer.limit())
+        .ok_or_else(|| signal!(vm, "args-out-of-range", position.0, 1i64, buffer.limit()))?;
+    Ok(1 + if absolute {
+        count_newlines(vm, 1, at)
+    } else {
+        count_newlines(vm, buffer.start(), at.clamp(buffer.start(), buffer.end()))
+    })
+}
+
+/// The ends of the field around `at`.
+fn field(vm: &mut Vm, at: Option<Position>, merge: bool, limits: [Value; 2]) -> Result<[usize; 2]> {
+    let (buffer, key, boundary) = (vm.buffer(), quote!(vm, "field"), quote!(vm, "boundary"));
+    let at = Text::Buffer(buffer).check(vm, at.unwrap_or(Position(buffer.point() as i64)))?;
+    let after = overlays::char_property(vm, buffer, at, key).0;
+    let before = if at > buffer.start() { overlays::char_property(vm, buffer, at - 1, key).0 } else { after };
+    let own = properties::position_property(vm, buffer, at, key);
+    let (mut at_start, mut at_end) = (!merge && own != before, !merge && own != after);
+    if own.is_nil() && at_start && at_end {
+        (at_start, at_end) = (false, false);
+    }
+    let mut edge = |function: &str, is_there: bool, neighbour: Value, limit: Value| {
+        let (function, steps) =
+            (vm.intern(function), if is_there { 0 } else { 1 + usize::from(merge && neighbour == boundary) });
+        (0..steps)
+            .try_fold(at, |at, _| Ok(call!(vm, function, at, key, NIL, limit)?.as_natural().unwrap_or(at)))
+    };
+    Ok([
+        edge("previous-single-char-property-change", at_start, before, limits[0])?,
+        edge("next-single-char-property-change", at_end, after, limits[1])?,
+    ])
+}
+
+#[primitive("field-beginning")]
+fn field_beginning(vm: &mut Vm, at: Option<Position>, escape: bool, limit: OrNil) -> Result<usize> {
+    Ok(field(vm, at, escape, [limit, NIL])?[0])
+}
+
+#[primitive("field-end")]
+fn field_end(vm: &mut Vm, at: Option<Position>, escape: bool, limit: OrNil) -> Result<usize> {
+    Ok(field(vm, at, escape, [NIL, limit])?[1])
+}
+
+#[primitive("field-string")]
+fn field_string(vm: &mut Vm, at: Option<Position>) -> Result<LispString> {
+    field(vm, at, false, [NIL; 2]).map(|[start, end]| vm.buffer().substring(vm, start..end, true))
+}
+
+#[primitive("field-string-no-properties")]
+fn field_string_no_properties(vm: &mut Vm, at: Option<Position>) -> Result<LispString> {
+    field(vm, at, false, [NIL; 2]).map(|[start, end]| vm.buffer().substring(vm, start..end, false))
+}
+
+#[primitive("delete-field")]
+fn delete_field(vm: &mut Vm, at: Option<Position>) -> Result<()> {
+    field(vm, at, false, [NIL; 2]).and_then(|[start, end]| edit::delete(vm, start..end))
+}
+
+fn constrain(
+    vm: &mut Vm,
+    new: usize,
+    old: usize,
+    escape: bool,
+    only_in_line: bool,
+    inhibitor: Value,
+) -> Result<usize> {
+    let (buffer, key) = (vm.buffer(), quote!(vm, "field"));
+    if new == old
+        || buffer.text().runs().is_none() && buffer.overlays().is_nil()
+        || var!(vm, "inhibit-field-text-motion").is_non_nil()
+    {
+        return Ok(new);
+    }
+    let mut near = [new, old, new - 1, old - 1].into_iter().filter(|&at| at >= buffer.start());
+    if near.all(|at| overlays::char_property(vm, buffer, at, key).0.is_nil())
+        || inhibitor.is_non_nil() && properties::position_property(vm, buffer, old, inhibitor).is_non_nil()
+    {
+        return Ok(new);
+    }
+    let bound =
+        field(vm, Some(Position(old as i64)), escape, [Value::natural(new); 2])?[usize::from(new > old)];
+    Ok(if (bound < new) == (new > old) && (!only_in_line || count_newlines(vm, new, bound) == 0) {
+        bound
+    } else {
+        new
+    })
+}
+
+#[primitive("constrain-to-field")]
+fn constrain_to_field(
+    vm: &mut Vm,
+    new: Value,
+    old: Position,
+    escape: bool,
+    only_in_line: bool,
+    inhibitor: OrNil,
+) -> Result<usize> {
+    let buffer = vm.buffer();
+    let wanted = vm.check::<Position>(new.or(Value::natural(buffer.point())))?.clamp(1, buffer.limit());
+    let allowed = constrain(vm, wanted, old.clamp(1, buffer.limit()), escape, only_in_line, inhibitor)?;
+    if new.is_nil() {
+        buffer.goto(vm, allowed);
+    }
+    Ok(allowed)
+}

@@ -1,0 +1,556 @@
+//! Text properties of strings and buffers.
+
+use crate::{edit, overlays, undo};
+use lisp_vm::*;
+use std::ops::Range;
+
+/// What has properties. Its positions start at `origin`.
+#[derive(Clone, Copy)]
+pub enum Text {
+    String(LispString),
+    Buffer(Buffer),
+}
+
+impl Text {
+    #[inline]
+    pub fn of(vm: &mut Vm, object: Value) -> Result<Text> {
+        let text = object
+            .as_string()
+            .map(Text::String)
+            .or_else(|| Buffer::of(object.or(vm.buffer())).map(Text::Buffer));
+        text.ok_or_else(|| vm.wrong_type("buffer-or-string-p", object))
+    }
+
+    #[inline]
+    fn origin(self) -> usize {
+        matches!(self, Text::Buffer(_)).into()
+    }
+
+    #[inline]
+    pub fn bounds(self) -> Range<usize> {
+        match self {
+            Text::String(string) => 0..string.len(),
+            Text::Buffer(buffer) => buffer.start()..buffer.end(),
+        }
+    }
+
+    #[inline]
+    pub fn runs(self) -> Option<Runs> {
+        match self {
+            Text::String(string) => string.runs(),
+            Text::Buffer(buffer) => buffer.text().runs(),
+        }
+    }
+
+    pub fn ensure_runs(self, vm: &mut Vm) -> Runs {
+        match self {
+            Text::String(string) => string.ensure_runs(vm),
+            Text::Buffer(buffer) => self.runs().unwrap_or_else(|| {
+                let runs = Runs::new(vm, buffer.text().chars());
+                buffer.text().set_runs(vm, Some(runs));
+                runs
+            }),
+        }
+    }
+
+    #[inline]
+    pub fn check(self, vm: &mut Vm, at: Position) -> Result<usize> {
+        at.within(self.bounds().start, self.bounds().end)
+            .ok_or_else(|| signal!(vm, "args-out-of-range", at.0, at.0))
+    }
+
+    fn range(self, vm: &mut Vm, start: Position, end: Position) -> Result<Range<usize>> {
+        match [start, end].map(|at| at.within(self.bounds().start, self.bounds().end)) {
+            [Some(a), Some(b)] => Ok(a.min(b)..a.max(b)),
+            _ if start.0 == end.0 => Ok(self.origin()..self.origin()),
+            _ => Err(signal!(vm, "args-out-of-range", start.0, end.0)),
+        }
+    }
+
+    #[inline]
+    pub fn plist(self, at: usize) -> Value {
+        self.runs().map_or(NIL, |runs| runs.at(at - self.origin()))
+    }
+
+    #[inline]
+    pub fn get(self, vm: &mut Vm, at: usize, key: Value) -> Value {
+        lookup(vm, self.plist(at), key, true)
+    }
+
+    /// The runs that meet a range, in the text's own positions.
+    fn within(self, range: Range<usize>) -> impl Iterator<Item = (Range<usize>, Value)> {
+        let (origin, whole) =
+            (self.origin(), (self.runs().is_none() && !range.is_empty()).then(|| (range.clone(), NIL)));
+        let runs = self
+            .runs()
+            .into_iter()
+            .flat_map(move |runs| runs.within(range.start - origin..range.end - origin));
+        runs.map(move |(run, plist)| (run.start + origin..run.end + origin, plist)).chain(whole)
+    }
+
+    /// The nearest position beyond `at`, and before `limit`, where `differs` holds of the properties.
+    pub fn next_change(
+        self,
+        at: usize,
+        limit: usize,
+        mut differs: impl FnMut(Value) -> bool,
+    ) -> Option<usize> {
+        self.within(at..limit.clamp(at, self.bounds().end.max(at)))
+            .skip(1)
+            .find(|run| differs(run.1))
+            .map(|run| run.0.start)
+    }
+
+    /// The nearest position before `at`, and beyond `limit`, before which `differs` holds.
+    pub fn previous_change(
+        self,
+        at: usize,
+        limit: usize,
+        mut differs: impl FnMut(Value) -> bool,
+    ) -> Option<usize> {
+        let (runs, limit) = (self.runs().filter(|_| at > self.origin())?, limit.max(self.bounds().start));
+        let starts = (1..=runs.find(at - 1 - self.origin()))
+            .rev()
+            .map(|index| (runs.start(index) + self.origin(), runs.plist(index - 1)));
+        starts.take_while(|run| run.0 > limit).find(|run| differs(run.1)).map(|run| run.0)
+    }
+
+    /// Gives each run of a range the list that `change` makes of its own, and says whether any differs.
+    fn modify(
+        self,
+        vm: &mut Vm,
+        range: Range<usize>,
+        change: impl Fn(&mut Vm, Value) -> Value,
+    ) -> Result<bool> {
+        if self.within(range.clone()).all(|run| change(vm, run.1) == run.1) {
+            return Ok(false);
+        }
+        let apply = |vm: &mut Vm, range: Range<usize>| {
+            let (runs, origin, mut at) = (self.ensure_runs(vm), self.origin(), range.start);
+            while let Some((run, old)) = self.within(at..range.end).next() {
+                let new = change(vm, old);
+                if new != old {
+                    if origin == 1 && var!(vm, "buffer-undo-list") != T {
+                        let changed = old.pairs().filter(|pair| new.plist_get(pair.0) != Some(pair.1));
+                        let added = new
+                            .pairs()
+                            .filter(|pair| old.plist_get(pair.0).is_none())
+                            .map(|pair| (pair.0, NIL));
+                        changed
+                            .chain(added)
+                            .for_each(|(key, value)| undo::record_property(vm, run.clone(), key, value));
+                    }
+                    runs.replace(vm, run.start - origin..run.end - origin, run.len(), new);
+                }
+                at = run.end;
+            }
+        };
+        let Text::Buffer(buffer) = self else {
+            apply(vm, range);
+            return Ok(true);
+        };
+        vm.in_buffer(buffer, |vm| {
+            let range = edit::before_change(vm, range)?;
+            apply(vm, range.start.min(buffer.limit())..range.end.min(buffer.limit()));
+            buffer.text().set_tick(vm, buffer.text().tick() + 1);
+            edit::after_change(vm, range.clone(), range.len()).map(|()| true)
+        })
+    }
+}
+
+/// The value of a property, which may come from the category, an alias, or for text the defaults.
+#[inline]
+pub fn lookup(vm: &mut Vm, plist: Value, key: Value, is_text: bool) -> Value {
+    let (category, mut fallback, mut rest) = (quote!(vm, "category"), NIL, plist);
+    while let Some(pair) = rest.as_cons() {
+        let value = pair.cdr().car_safe();
+        if pair.car() == key {
+            return value;
+        } else if pair.car() == category {
+            fallback = value.as_symbol().map_or(NIL, |symbol| symbol.get(vm, key));
+        }
+        rest = pair.cdr().cdr_safe();
+    }
+    if fallback.is_nil()
+        && let Some(aliases) = var!(vm, "char-property-alias-alist").assq(key)
+    {
+        fallback = aliases.cdr().items().find_map(|alias| plist.plist_get(alias)?.non_nil()).unwrap_or(NIL);
+    }
+    if fallback.is_nil() && is_text {
+        var!(vm, "default-text-properties").plist_get(key).unwrap_or(NIL)
+    } else {
+        fallback
+    }
+}
+
+fn names(set: Value, key: Value) -> bool {
+    if set.is_cons() { set.contains(key) } else { set.is_non_nil() }
+}
+
+/// Whether text inserted between characters with these lists takes `key` from the one before, and from the one after.
+fn stickiness(vm: &mut Vm, before: Value, after: Value, key: Value) -> (bool, bool) {
+    let (rear, front) = (quote!(vm, "rear-nonsticky"), quote!(vm, "front-sticky"));
+    let by_default =
+        var!(vm, "text-property-default-nonsticky").assq(key).is_none_or(|entry| entry.cdr().is_nil());
+    (by_default && !names(lookup(vm, before, rear, true), key), names(lookup(vm, after, front, true), key))
+}
+
+/// The properties that text takes when it is inserted between the characters before `start` and at `end`.
+pub(crate) fn inherited(vm: &mut Vm, runs: Runs, start: usize, end: usize) -> Value {
+    let (before, after) = (start.checked_sub(1).map_or(NIL, |at| runs.at(at)), runs.at(end));
+    let controls = [quote!(vm, "rear-nonsticky"), quote!(vm, "front-sticky")];
+    let keys = after
+        .pairs()
+        .chain(before.pairs().filter(|pair| after.plist_get(pair.0).is_none()))
+        .map(|pair| pair.0);
+    let mut taken = Vec::new();
+    for key in keys.filter(|key| !controls.contains(key)) {
+        let (from_before, from_after) = stickiness(vm, before, after, key);
+        let (left, right) =
+            (before.plist_get(key).filter(|_| from_before), after.plist_get(key).filter(|_| from_after));
+        taken.extend(left.and_then(Value::non_nil).or(right).or(left).map(|value| [key, value]));
+    }
+    let is_same = |plist: Value| {
+        plist
+            .pairs()
+            .all(|(key, value)| taken.contains(&[key, value]) || before == after && controls.contains(&key))
+            && taken.iter().all(|pair| plist.plist_get(pair[0]).is_some())
+    };
+    if is_same(before) { before } else { vm.list(taken.as_flattened()) }
+}
+
+/// Signals if properties forbid changing a range. Returns the hooks that they name for the change.
+pub(crate) fn check_modification(vm: &mut Vm, runs: Runs, range: &Range<usize>) -> Result<Value> {
+    let (key, inhibit, buffer) = (quote!(vm, "read-only"), var!(vm, "inhibit-read-only"), vm.buffer());
+    let (mut hooks, exempt) = (Vec::new(), quote!(vm, "inhibit-read-only"));
+    let mut visit = |vm: &mut Vm, plist: Value, guards: bool, hook: Symbol| {
+        let reason = lookup(vm, plist, key, true);
+        if guards
+            && reason.is_non_nil()
+            && !names(inhibit, reason)
+            && lookup(vm, plist, exempt, true).is_nil()
+        {
+            return Err(vm.signal_named("text-read-only", reason.is_string().then_some(reason).as_slice()));
+        }
+        let functions = lookup(vm, plist, hook.into(), true);
+        if functions.is_non_nil() && hooks.last() != Some(&functions) {
+            hooks.push(functions);
+        }
+        Ok(())
+    };
+    if range.is_empty() {
+        let (before, after) = (
+            if range.start > buffer.start() { runs.at(range.start - 2) } else { NIL },
+            runs.at(range.start - 1),
+        );
+        if before.or(after).is_nil() {
+            return Ok(NIL);
+        }
+        let ((from_before, from_after), behind, in_front) = (
+            stickiness(vm, before, after, key),
+            sym!(vm, "insert-behind-hooks"),
+            sym!(vm, "insert-in-front-hooks"),
+        );
+        visit(vm, before, from_before, behind)?;
+        visit(vm, after, from_after, in_front)?;
+    } else {
+        let hook = sym!(vm, "modification-hooks");
+        runs.within(range.start - 1..range.end - 1)
+            .filter(|run| run.1.is_non_nil())
+            .try_for_each(|run| visit(vm, run.1, true, hook))?;
+    }
+    Ok(vm.list_of(hooks.into_iter().flat_map(Value::items)))
+}
+
+/// The value that a character inserted at `at` would have.
+pub(crate) fn position_property(vm: &mut Vm, buffer: Buffer, at: usize, key: Value) -> Value {
+    if let Some(value) = overlays::position_property(vm, buffer, at, key) {
+        return value;
+    }
+    let text = Text::Buffer(buffer);
+    let (before, after) = (if at > buffer.start() { text.plist(at - 1) } else { NIL }, text.plist(at));
+    let (left, right) = (lookup(vm, before, key, true), lookup(vm, after, key, true));
+    match stickiness(vm, before, after, key) {
+        (true, true) => left.or(right),
+        (true, false) => left,
+        (false, true) => right,
+        (false, false) => NIL,
+    }
+}
+
+#[primitive("get-pos-property")]
+fn get_pos_property(vm: &mut Vm, at: Position, key: Value, object: OrNil) -> Result<Value> {
+    let text = Text::of(vm, object)?;
+    let at = text.check(vm, at)?;
+    Ok(if let Text::Buffer(buffer) = text {
+        position_property(vm, buffer, at, key)
+    } else {
+        text.get(vm, at, key)
+    })
+}
+
+#[primitive("text-properties-at")]
+fn text_properties_at(vm: &mut Vm, at: Position, object: OrNil) -> Result<Value> {
+    let text = Text::of(vm, object)?;
+    text.check(vm, at).map(|at| text.plist(at))
+}
+
+#[primitive("get-text-property")]
+fn get_text_property(vm: &mut Vm, at: Position, key: Value, object: OrNil) -> Result<Value> {
+    text_properties_at(vm, at, object).map(|plist| lookup(vm, plist, key, true))
+}
+
+fn checked_plist(vm: &mut Vm, plist: Value) -> Result<Value> {
+    if !plist.is_list() {
+        return Ok(list!(vm, plist, NIL));
+    }
+    if plist.items().count() % 2 == 1 { Err(vm.error("Odd length text property list")) } else { Ok(plist) }
+}
+
+fn modify(
+    vm: &mut Vm,
+    start: Position,
+    end: Position,
+    object: Value,
+    change: impl Fn(&mut Vm, Value) -> Value,
+) -> Result<bool> {
+    let text = Text::of(vm, object)?;
+    text.range(vm, start, end).and_then(|range| text.modify(vm, range, change))
+}
+
+fn with(vm: &mut Vm, plist: Value, key: Value, value: Value) -> Value {
+    if plist.plist_get(key) == Some(value) { plist } else { vm.with_property(plist, key, value) }
+}
+
+#[primitive("put-text-property")]
+pub fn put_text_property(
+    vm: &mut Vm,
+    start: Position,
+    end: Position,
+    key: Value,
+    value: Value,
+    object: OrNil,
+) -> Result<()> {
+    modify(vm, start, end, object, |vm, plist| with(vm, plist, key, value)).map(drop)
+}
+
+#[primitive("add-text-properties")]
+fn add_text_properties(
+    vm: &mut Vm,
+    start: Position,
+    end: Position,
+    added: Value,
+    object: OrNil,
+) -> Result<bool> {
+    let added = checked_plist(vm, added)?;
+    modify(vm, start, end, object, |vm, plist| {
+        added.pairs().fold(plist, |plist, (key, value)| with(vm, plist, key, value))
+    })
+}
+
+#[primitive("set-text-properties")]
+fn set_text_properties(
+    vm: &mut Vm,
+    start: Position,
+    end: Position,
+    plist: Value,
+    object: OrNil,
+) -> Result<bool> {
+    let (plist, text) = (checked_plist(vm, plist)?, Text::of(vm, object)?);
+    let (plist, range, had_runs) =
+        (vm.list_of(plist.items()), text.range(vm, start, end)?, text.runs().is_some());
+    if text.modify(vm, range.clone(), |_, _| plist)? && range.end <= text.bounds().end {
+        text.ensure_runs(vm).replace(
+            vm,
+            range.start - text.origin()..range.end - text.origin(),
+            range.len(),
+            plist,
+        );
+    }
+    Ok(!range.is_empty() && (had_runs || plist.is_non_nil()))
+}
+
+#[primitive("add-face-text-property")]
+fn add_face(
+    vm: &mut Vm,
+    start: Position,
+    end: Position,
+    face: Value,
+    append: bool,
+    object: OrNil,
+) -> Result<()> {
+    let key = quote!(vm, "face");
+    let add = |vm: &mut Vm, plist: Value| {
+        let Some(old) = plist.plist_get(key).filter(|&old| old != face) else {
+            return with(vm, plist, key, face);
+        };
+        let is_list = old.is_cons() && !old.car_safe().as_symbol().is_some_and(|first| first.is_keyword(vm));
+        let old = if is_list { old } else { vm.cons(old, NIL) };
+        let faces = if append { vm.appended(old, face) } else { vm.cons(face, old) };
+        vm.with_property(plist, key, faces)
+    };
+    modify(vm, start, end, object, add).map(drop)
+}
+
+fn without(vm: &mut Vm, plist: Value, is_unwanted: impl Fn(Value) -> bool) -> Value {
+    if plist.pairs().any(|pair| is_unwanted(pair.0)) {
+        vm.list_of(plist.pairs().filter(|pair| !is_unwanted(pair.0)).flat_map(|(key, value)| [key, value]))
+    } else {
+        plist
+    }
+}
+
+#[primitive("remove-text-properties")]
+fn remove_text_properties(
+    vm: &mut Vm,
+    start: Position,
+    end: Position,
+    unwanted: Value,
+    object: OrNil,
+) -> Result<bool> {
+    modify(vm, start, end, object, |vm, plist| without(vm, plist, |key| unwanted.plist_get(key).is_some()))
+}
+
+#[primitive("remove-list-of-text-properties")]
+fn remove_listed(
+    vm: &mut Vm,
+    start: Position,
+    end: Position,
+    unwanted: Value,
+    object: OrNil,
+) -> Result<bool> {
+    modify(vm, start, end, object, |vm, plist| without(vm, plist, |key| unwanted.contains(key)))
+}
+
+#[primitive("propertize")]
+fn propertize(vm: &mut Vm, string: LispString, added: &[Value]) -> Result<LispString> {
+    let (pairs, []) = added.as_chunks::<2>() else {
+        return Err(signal!(vm, "wrong-number-of-arguments", sym!(vm, "propertize"), added.len() + 1));
+    };
+    let copy = vm.string_of_bytes(string.bytes(), string.is_multibyte());
+    copy.copy_properties(vm, 0, string.runs(), 0..string.len());
+    Text::String(copy).modify(vm, 0..copy.len(), |vm, plist| {
+        pairs.iter().rev().fold(plist, |plist, pair| with(vm, plist, pair[0], pair[1]))
+    })?;
+    Ok(copy)
+}
+
+fn find_value(
+    vm: &mut Vm,
+    start: Position,
+    end: Position,
+    key: Value,
+    object: Value,
+    wanted: impl Fn(Value) -> bool,
+) -> Result<Option<usize>> {
+    let text = Text::of(vm, object)?;
+    Ok(text
+        .within(text.range(vm, start, end)?)
+        .find(|run| wanted(lookup(vm, run.1, key, true)))
+        .map(|run| run.0.start))
+}
+
+#[primitive("text-property-any")]
+fn property_any(
+    vm: &mut Vm,
+    start: Position,
+    end: Position,
+    key: Value,
+    value: Value,
+    object: OrNil,
+) -> Result<Option<usize>> {
+    find_value(vm, start, end, key, object, |other| other == value)
+}
+
+#[primitive("text-property-not-all")]
+fn property_not_all(
+    vm: &mut Vm,
+    start: Position,
+    end: Position,
+    key: Value,
+    value: Value,
+    object: OrNil,
+) -> Result<Option<usize>> {
+    find_value(vm, start, end, key, object, |other| other != value)
+}
+
+/// Finds where one property changes, or with no key any, and else returns `limit`.
+fn find_change(
+    vm: &mut Vm,
+    at: Position,
+    key: Option<Value>,
+    object: Value,
+    limit: Value,
+    forward: bool,
+) -> Result<Value> {
+    let (text, limit) = (Text::of(vm, object)?, vm.marker_as_number(limit)?);
+    let (at, bound) = (
+        text.check(vm, at)?,
+        limit
+            .non_nil()
+            .map(|limit| vm.check::<Position>(limit))
+            .transpose()?
+            .map(|limit| limit.0.max(0) as usize),
+    );
+    let here = text.plist(if forward { at } else { at.max(text.origin() + 1) - 1 });
+    let value = key.map(|key| lookup(vm, here, key, true));
+    let differs = |plist: Value| match key {
+        Some(key) => Some(lookup(vm, plist, key, true)) != value,
+        None => {
+            plist.pairs().count() != here.pairs().count()
+                || plist.pairs().any(|pair| here.plist_get(pair.0) != Some(pair.1))
+        }
+    };
+    let found = if forward {
+        text.next_change(at, bound.unwrap_or(usize::MAX), differs)
+    } else {
+        text.previous_change(at, bound.unwrap_or(0), differs)
+    };
+    Ok(found.map_or(limit, Value::natural))
+}
+
+#[primitive("next-property-change")]
+pub(crate) fn next_change(vm: &mut Vm, at: Position, object: OrNil, limit: OrNil) -> Result<Value> {
+    if limit == T {
+        let text = Text::of(vm, object)?;
+        return text.check(vm, at).map(|at| {
+            Value::natural(text.next_change(at, usize::MAX, |_| true).unwrap_or(text.bounds().end))
+        });
+    }
+    find_change(vm, at, None, object, limit, true)
+}
+
+#[primitive("previous-property-change")]
+pub(crate) fn previous_change(vm: &mut Vm, at: Position, object: OrNil, limit: OrNil) -> Result<Value> {
+    find_change(vm, at, None, object, limit, false)
+}
+
+#[primitive("next-single-property-change")]
+pub(crate) fn next_single_change(
+    vm: &mut Vm,
+    at: Position,
+    key: Value,
+    object: OrNil,
+    limit: OrNil,
+) -> Result<Value> {
+    find_change(vm, at, Some(key), object, limit, true)
+}
+
+#[primitive("previous-single-property-change")]
+pub(crate) fn previous_single_change(
+    vm: &mut Vm,
+    at: Position,
+    key: Value,
+    object: OrNil,
+    limit: OrNil,
+) -> Result<Value> {
+    find_change(vm, at, Some(key), object, limit, false)
+}
+
+#[primitive("object-intervals")]
+fn object_intervals(vm: &mut Vm, object: Value) -> Result<Value> {
+    let Some(runs) = Text::of(vm, object)?.runs() else { return Ok(NIL) };
+    let intervals: Vec<Value> =
+        runs.within(0..runs.text_len()).map(|(run, plist)| list!(vm, run.start, run.end, plist)).collect();
+    Ok(vm.list(&intervals))
+}

@@ -1,0 +1,423 @@
+//! Reading, inserting and deleting stretches of text.
+
+use crate::edit::{self, Insertion};
+use crate::{live_buffer, tables};
+use lisp_text::encoding::{self, Chars, Encoded};
+use lisp_vm::*;
+use std::ops::Range;
+
+/// The accessible range of `buffer` between two arguments, in either order.
+pub fn range_in(vm: &mut Vm, buffer: Buffer, start: Value, end: Value) -> Result<Range<usize>> {
+    let [a, b] =
+        [vm.check::<Position>(start)?, vm.check(end)?].map(|at| at.within(buffer.start(), buffer.end()));
+    a.zip(b)
+        .map(|(a, b)| a.min(b)..a.max(b))
+        .ok_or_else(|| vm.args_out_of_range(&[buffer.into(), start, end]))
+}
+
+pub fn range(vm: &mut Vm, start: Value, end: Value) -> Result<Range<usize>> {
+    range_in(vm, vm.buffer(), start, end)
+}
+
+/// Like `range_in`, where nil means that end of the accessible portion.
+pub fn range_or_all(vm: &mut Vm, buffer: Buffer, start: Value, end: Value) -> Result<Range<usize>> {
+    let (start, end) = (start.or(Value::natural(buffer.start())), end.or(Value::natural(buffer.end())));
+    let [a, b] =
+        [vm.check::<Position>(start)?, vm.check(end)?].map(|at| at.within(buffer.start(), buffer.end()));
+    a.zip(b).map(|(a, b)| a.min(b)..a.max(b)).ok_or_else(|| vm.args_out_of_range(&[start, end]))
+}
+
+fn insert_all(vm: &mut Vm, items: &[Value], inherits: bool, before_markers: bool) -> Result<()> {
+    items.iter().try_for_each(|&item| {
+        let encoded = item.as_char().map(Encoded::new);
+        let text = match (&encoded, item.as_string()) {
+            (Some(encoded), _) => Insertion::of_bytes(vm, encoded, true),
+            (_, Some(string)) => Insertion::of_string(vm, string),
+            _ => return Err(vm.wrong_type("char-or-string-p", item)),
+        };
+        edit::insert(vm, &Insertion { inherits, before_markers, ..text })
+    })
+}
+
+#[primitive("insert")]
+fn insert(vm: &mut Vm, items: &[Value]) -> Result<()> {
+    insert_all(vm, items, false, false)
+}
+
+#[primitive("insert-and-inherit")]
+fn insert_and_inherit(vm: &mut Vm, items: &[Value]) -> Result<()> {
+    insert_all(vm, items, true, false)
+}
+
+#[primitive("insert-before-markers")]
+fn insert_before_markers(vm: &mut Vm, items: &[Value]) -> Result<()> {
+    insert_all(vm, items, false, true)
+}
+
+#[primitive("insert-before-markers-and-inherit")]
+fn insert_before_markers_and_inherit(vm: &mut Vm, items: &[Value]) -> Result<()> {
+    insert_all(vm, items, true, true)
+}
+
+#[primitive("insert-char")]
+pub fn insert_char(vm: &mut Vm, Char(char): Char, count: Option<Fixnum>, inherits: bool) -> Result<()> {
+    let count = count.map_or(1, |count| count.0.max(0) as usize);
+    vm.check_room(count, 8)?;
+    let bytes = Encoded::new(char).repeat(count);
+    edit::insert(vm, &Insertion { inherits, ..Insertion::of_bytes(vm, &bytes, true) })
+}
+
+#[primitive("insert-byte")]
+fn insert_byte(vm: &mut Vm, Fixnum(byte): Fixnum, count: Fixnum, inherits: bool) -> Result<()> {
+    let byte = u8::try_from(byte).map_err(|_| signal!(vm, "args-out-of-range", byte, 0i64, 255i64))?;
+    insert_char(vm, Char(encoding::byte_to_char(byte)), Some(count), inherits)
+}
+
+#[primitive("insert-buffer-substring")]
+fn insert_buffer_substring(vm: &mut Vm, buffer: Value, start: OrNil, end: OrNil) -> Result<()> {
+    let buffer = live_buffer(vm, buffer)?;
+    let range = range_or_all(vm, buffer, start, end)?;
+    let text = buffer.substring(vm, range, true);
+    edit::insert_string(vm, text)
+}
+
+#[primitive("buffer-substring")]
+fn buffer_substring(vm: &mut Vm, start: Value, end: Value) -> Result<LispString> {
+    range(vm, start, end).map(|range| vm.buffer().substring(vm, range, true))
+}
+
+#[primitive("buffer-substring-no-properties")]
+fn substring_no_properties(vm: &mut Vm, start: Value, end: Value) -> Result<LispString> {
+    range(vm, start, end).map(|range| vm.buffer().substring(vm, range, false))
+}
+
+#[primitive("buffer-string")]
+fn buffer_string(vm: &mut Vm) -> LispString {
+    vm.buffer().substring(vm, vm.buffer().start()..vm.buffer().end(), true)
+}
+
+#[primitive("delete-region")]
+fn delete_region(vm: &mut Vm, start: Value, end: Value) -> Result<()> {
+    range(vm, start, end).and_then(|range| edit::delete(vm, range))
+}
+
+#[primitive("delete-and-extract-region")]
+fn delete_and_extract(vm: &mut Vm, start: Value, end: Value) -> Result<LispString> {
+    let text = buffer_substring(vm, start, end)?;
+    delete_region(vm, start, end).map(|()| text)
+}
+
+#[primitive("delete-char")]
+fn delete_char(vm: &mut Vm, Fixnum(count): Fixnum, kill: bool) -> Result<()> {
+    let buffer = vm.buffer();
+    match Position(buffer.point() as i64 + count).within(buffer.start(), buffer.end()) {
+        _ if kill => call!(vm, "kill-forward-chars", count).map(drop),
+        Some(other) => edit::delete(vm, other.min(buffer.point())..other.max(buffer.point())),
+        None => Err(vm.signal_named(if count < 0 { "beginning-of-buffer" } else { "end-of-buffer" }, &[])),
+    }
+}
+
+#[primitive("erase-buffer")]
+pub fn erase_buffer(vm: &mut Vm) -> Result<()> {
+    let buffer = vm.buffer();
+    buffer.narrow(vm, 1..buffer.limit());
+    edit::delete(vm, 1..buffer.limit())
+}
+
+/// The characters of a range. Those of a unibyte buffer are its bytes.
+pub fn chars_of(vm: &mut Vm, buffer: Buffer, range: Range<usize>) -> Vec<u32> {
+    Chars { rest: buffer.bytes(vm, range), multibyte: buffer.is_multibyte() }.collect()
+}
+
+/// Makes the characters from `start` on the given ones, as one change of the part that differs.
+fn rewrite(vm: &mut Vm, start: usize, old: &[u32], new: &[u32], undoable: bool) -> Result<()> {
+    let differs = |&index: &usize| old[index] != new[index];
+    let (Some(first), Some(last)) = ((0..old.len()).find(differs), (0..old.len()).rfind(differs)) else {
+        return Ok(());
+    };
+    let range = edit::before_change(vm, start + first..start + old.len())?;
+    if range.len() > last - first {
+        let mut bytes = Vec::new();
+        new[first..=last].iter().for_each(|&char| encoding::push_char(&mut bytes, char));
+        edit::overwrite(
+            vm,
+            range.start..range.start + last + 1 - first,
+            &Insertion::of_bytes(vm, &bytes, true).bytes,
+            undoable,
+        );
+    }
+    edit::after_change(vm, start + first..start + last + 1, last + 1 - first)
+}
+
+#[primitive("subst-char-in-region")]
+fn subst_char_in_region(
+    vm: &mut Vm,
+    start: Value,
+    end: Value,
+    Char(from): Char,
+    Char(to): Char,
+    no_undo: bool,
+) -> Result<()> {
+    let range = range(vm, start, end)?;
+    if vm.buffer().is_multibyte() && encoding::char_len(from) != encoding::char_len(to) {
+        bail!(vm, "Characters in ‘subst-char-in-region’ have different byte-lengths");
+    }
+    let old = chars_of(vm, vm.buffer(), range.clone());
+    let new: Vec<u32> = old.iter().map(|&char| if char == from { to } else { char }).collect();
+    rewrite(vm, range.start, &old, &new, !no_undo)
+}
+
+#[primitive("translate-region-internal")]
+fn translate_region(vm: &mut Vm, start: Value, end: Value, table: Value) -> Result<usize> {
+    let range = range(vm, start, end)?;
+    let (old, mut index, mut position, mut changes) =
+        (chars_of(vm, vm.buffer(), range.clone()), 0, range.start, 0);
+    while let Some(&char) = old.get(index) {
+        let mut target = match CharTable::of(table) {
+            Some(table) => table.get(char),
+            None => vm
+                .check::<LispString>(table)?
+                .chars()
+                .nth(char as usize)
+                .map_or(NIL, |char| Value::natural(char as usize)),
+        };
+        let mut len = 1;
+        if target.is_cons() {
+            let codes = |rule: Value| {
+                rule.car_safe()
+                    .as_vector()
+                    .map(|from| from.slots().iter().filter_map(Value::as_char).collect::<Vec<_>>())
+            };
+            let rule = target.items().find_map(|rule| {
+                Some((
+                    codes(rule).filter(|from| old[index..].starts_with(from))?.len().max(1),
+                    rule.cdr_safe(),
+                ))
+            });
+            (len, target) = rule.unwrap_or((1, NIL));
+        }
+        let mut written = len;
+        if let Some(new) = target.as_char().filter(|&new| len == 1 && new != char) {
+            rewrite(vm, position, &[char], &[new], true)?;
+            changes += 1;
+        } else if target.is_vector() || len > 1 {
+            let text =
+                if target.is_vector() { call!(vm, "concat", target)? } else { call!(vm, "string", target)? };
+            let text = vm.check(text).map(|text| Insertion::of_string(vm, text))?;
+            edit::replace(vm, position..position + len, &text)?;
+            (written, changes) = (text.chars, changes + text.chars);
+        }
+        (index, position) = (index + len, position + written);
+    }
+    Ok(changes)
+}
+
+/// Changes the case of a range with the function that does it for strings, and returns the new end.
+fn recase(vm: &mut Vm, range: Range<usize>, function: &str) -> Result<usize> {
+    let (buffer, function) = (vm.buffer(), Subr::named(function).map_or(NIL, Value::from));
+    let old = buffer.substring(vm, range.clone(), false);
+    let new = call!(vm, function, old).and_then(|new| vm.check::<LispString>(new))?;
+    if new.len() == old.len() {
+        rewrite(vm, range.start, &old.chars().collect::<Vec<_>>(), &new.chars().collect::<Vec<_>>(), true)?;
+    } else {
+        edit::replace(vm, range.clone(), &Insertion { inherits: true, ..Insertion::of_string(vm, new) })?;
+    }
+    Ok(range.start + new.len())
+}
+
+fn recase_region(vm: &mut Vm, start: Value, end: Value, scattered: bool, function: &str) -> Result<()> {
+    let bounds = if scattered {
+        call!(vm, var!(vm, "region-extract-function"), sym!(vm, "bounds"))?
+    } else {
+        list!(vm, vm.cons(start, end))
+    };
+    bounds.items().try_for_each(|bounds| {
+        range(vm, bounds.car_safe(), bounds.cdr_safe())
+            .and_then(|range| recase(vm, range, function))
+            .map(drop)
+    })
+}
+
+fn recase_words(vm: &mut Vm, count: i64, function: &str) -> Result<()> {
+    let (buffer, point) = (vm.buffer(), vm.buffer().point());
+    call!(vm, "forward-word", count)?;
+    let end = recase(vm, point.min(buffer.point())..point.max(buffer.point()), function)?;
+    buffer.goto(vm, end);
+    Ok(())
+}
+
+macro_rules! case_commands {
+    ($($function:literal: $name:literal $region:ident $(, $word_name:literal $word:ident)?;)*) => {$(
+        #[primitive($name)]
+        fn $region(vm: &mut Vm, start: Value, end: Value, scattered: bool) -> Result<()> { recase_region(vm, start, end, scattered, $function) }
+        $(#[primitive($word_name)]
+        fn $word(vm: &mut Vm, count: Fixnum) -> Result<()> { recase_words(vm, count.0, $function) })?
+    )*};
+}
+
+case_commands! {
+    "upcase": "upcase-region" upcase_region, "upcase-word" upcase_word;
+    "downcase": "downcase-region" downcase_region, "downcase-word" downcase_word;
+    "capitalize": "capitalize-region" capitalize_region, "capitalize-word" capitalize_word;
+    "upcase-initials": "upcase-initials-region" upcase_initials_region;
+}
+
+fn fold(vm: &mut Vm, char: u32) -> u32 {
+    if var!(vm, "case-fold-search").is_nil() { char } else { tables::Case::current(vm).down(char) }
+}
+
+#[primitive("char-equal")]
+fn char_equal(vm: &mut Vm, a: Char, b: Char) -> bool {
+    fold(vm, a.0) == fold(vm, b.0)
+}
+
+#[primitive("compare-buffer-substrings")]
+fn compare_substrings(
+    vm: &mut Vm,
+    a: Value,
+    a_start: Value,
+    a_end: Value,
+    b: Value,
+    b_start: Value,
+    b_end: Value,
+) -> Result<i64> {
+    let mut text = |buffer, start, end| {
+        let buffer = live_buffer(vm, buffer)?;
+        let range = range_or_all(vm, buffer, start, end)?;
+        Ok(buffer
+            .substring(vm, range, false)
+            .multibyte_chars()
+            .map(|char| fold(vm, char))
+            .collect::<Vec<_>>())
+    };
+    let (a, b) = (text(a, a_start, a_end)?, text(b, b_start, b_end)?);
+    Ok(a.cmp(&b) as i64 * (1 + a.iter().zip(&b).take_while(|(a, b)| a == b).count() as i64))
+}
+
+#[primitive("replace-buffer-contents")]
+fn replace_contents(vm: &mut Vm, source: Value, _max_seconds: OrNil, _max_costs: OrNil) -> Result<bool> {
+    let (buffer, source) = (vm.buffer(), live_buffer(vm, source)?);
+    if buffer == source {
+        bail!(vm, "Cannot replace a buffer with itself");
+    }
+    let (old, new) = (
+        chars_of(vm, buffer, buffer.start()..buffer.end()),
+        chars_of(vm, source, source.start()..source.end()),
+    );
+    if old == new {
+        return Ok(true);
+    }
+    let (start, text) = (buffer.start(), source.substring(vm, source.start()..source.end(), true));
+    if edit::before_change(vm, start..buffer.end())? != (start..start + old.len()) {
+        bail!(vm, "Buffer changed while its contents were being replaced");
+    }
+    for (kind, from, to) in similar::capture_diff_slices(similar::Algorithm::Myers, &old, &new)
+        .iter()
+        .rev()
+        .map(similar::DiffOp::as_tag_tuple)
+    {
+        if kind != similar::DiffTag::Equal {
+            let part = call!(vm, "substring", text, to.start, to.end).and_then(|part| vm.check(part))?;
+            edit::splice(vm, start + from.start..start + from.end, &Insertion::of_string(vm, part));
+        }
+    }
+    edit::after_change(vm, start..start + new.len(), old.len()).map(|()| true)
+}
+
+#[primitive("transpose-regions")]
+fn transpose_regions(
+    vm: &mut Vm,
+    start1: Value,
+    end1: Value,
+    start2: Value,
+    end2: Value,
+    leave_markers: bool,
+) -> Result<()> {
+    let (buffer, mut a, mut b) = (vm.buffer(), range(vm, start1, end1)?, range(vm, start2, end2)?);
+    if b.start < a.end {
+        std::mem::swap(&mut a, &mut b);
+    }
+    if b.start < a.end {
+        bail!(vm, "Transposed regions overlap");
+    }
+    let [first, middle, last] =
+        [a.clone(), a.end..b.start, b.clone()].map(|part| buffer.substring(vm, part, true));
+    let text = call!(vm, "concat", last, middle, first).and_then(|text| vm.check::<LispString>(text))?;
+    if text.is_empty() || edit::before_change(vm, a.start..b.end)? != (a.start..b.end) {
+        return Ok(());
+    }
+    edit::overwrite(vm, a.start..b.end, text.bytes(), true);
+    if let Some(runs) = buffer.text().runs() {
+        runs.replace(vm, a.start - 1..b.end - 1, text.len(), NIL);
+        text.runs().into_iter().for_each(|source| runs.graft(vm, a.start - 1, source, 0..text.len()));
+    }
+    let moved = |at: usize| match at {
+        _ if leave_markers || !(a.start..b.end).contains(&at) => at,
+        _ if at < a.end => at + b.end - a.end,
+        _ if at < b.start => at + b.len() - a.len(),
+        _ => at - (b.start - a.start),
+    };
+    buffer.text().markers(vm).for_each(|marker| marker.set_position(vm, moved(marker.position())));
+    buffer.goto(vm, moved(buffer.point()));
+    edit::after_change(vm, a.start..b.end, text.len())
+}
+
+#[primitive("set-buffer-multibyte")]
+pub fn set_multibyte(vm: &mut Vm, flag: Value) -> Result<Value> {
+    let (buffer, text, multibyte) = (vm.buffer(), vm.buffer().text(), flag.is_non_nil());
+    if buffer.base().is_some() {
+        bail!(vm, "Cannot do ‘set-buffer-multibyte’ on an indirect buffer");
+    } else if multibyte == text.is_multibyte() {
+        return Ok(flag);
+    } else if buffer.start() > 1 || buffer.end() < buffer.limit() {
+        bail!(vm, "Changing multibyteness in a narrowed buffer");
+    }
+    let old = buffer.substring(vm, 1..buffer.limit(), false);
+    let new = match flag {
+        NIL => call!(vm, "string-as-unibyte", old)?,
+        T => call!(vm, "string-as-multibyte", old)?,
+        _ => call!(vm, "string-to-multibyte", old)?,
+    };
+    let new: LispString = vm.check(new)?;
+    // Where each character of the multibyte form starts in the unibyte one.
+    let widths = if multibyte { new } else { old }
+        .chars()
+        .map(|char| if encoding::as_raw_byte(char).is_some() { 1 } else { encoding::char_len(char) });
+    let starts: Vec<usize> = [0]
+        .into_iter()
+        .chain(widths.scan(0, |sum, width| {
+            *sum += width;
+            Some(*sum)
+        }))
+        .collect();
+    let moved =
+        |index: usize| if multibyte { starts.partition_point(|&start| start < index) } else { starts[index] };
+    text.splice(vm, 1, 0..text.size(), text.chars(), new.bytes(), new.len());
+    text.set_multibyte(vm, multibyte);
+    text.markers(vm).for_each(|marker| marker.set_position(vm, moved(marker.position() - 1) + 1));
+    if let Some(old_runs) = text.runs() {
+        let runs = Runs::new(vm, new.len());
+        for (run, plist) in old_runs
+            .within(0..old.len())
+            .map(|(run, plist)| (moved(run.start)..moved(run.end), plist))
+            .filter(|run| !run.0.is_empty())
+        {
+            runs.replace(vm, run.clone(), run.len(), plist);
+        }
+        text.set_runs(vm, Some(runs));
+    }
+    for buffer in
+        text.sharers().items().filter_map(Buffer::of).filter(|&other| other != buffer).chain([buffer])
+    {
+        let point = moved(buffer.point() - 1) + 1;
+        buffer.set_point_at(vm, 1, 0);
+        buffer.narrow(vm, 1..buffer.limit());
+        buffer.goto(vm, point);
+        sym!(vm, "enable-multibyte-characters").store_in(vm, buffer, multibyte.into());
+    }
+    if var!(vm, "buffer-undo-list") != T && !old.is_empty() {
+        let entry = list!(vm, sym!(vm, "apply"), sym!(vm, "set-buffer-multibyte"), !multibyte);
+        set_var!(vm, "buffer-undo-list", cons!(vm, entry, var!(vm, "buffer-undo-list")))?;
+    }
+    Ok(flag)
+}

@@ -1,0 +1,559 @@
+//! Charsets: numberings of characters. Their maps are read from the library's files when first needed.
+
+use hashbrown::HashMap;
+use lisp_text::encoding::MAX_CHAR;
+use lisp_vm::*;
+use std::rc::Rc;
+
+object_type!(Charset, CHARSET, "charsetp" {
+    name set_name: Value,
+    id set_id: usize,
+    dimension set_dimension: usize,
+    /// The least and the greatest byte of each dimension, packed as codes are.
+    lowest set_lowest: usize,
+    highest set_highest: usize,
+    min_code set_min_code: usize,
+    max_code set_max_code: usize,
+    iso_final set_iso_final: Value,
+    is_ascii_compatible set_ascii_compatible: bool,
+    is_supplementary set_supplementary: bool,
+    offset set_offset: Option<usize>,
+    map set_map: Value,
+    subset set_subset: Value,
+    superset set_superset: Value,
+    unify_map set_unify_map: Value,
+    is_unified set_unified: bool,
+    plist set_plist: Value,
+});
+
+/// Runs of (first index, first character, length), sorted by index and by character.
+#[derive(Default)]
+struct Map([Vec<[u32; 3]>; 2]);
+
+impl Map {
+    fn translate(&self, from: usize, key: u32) -> Option<u32> {
+        let runs = &self.0[from];
+        let candidates = runs[..runs.partition_point(|run| run[from] <= key)].iter().rev().take(4);
+        candidates.filter(|run| key - run[from] < run[2]).map(|run| run[1 - from] + key - run[from]).min()
+    }
+}
+
+#[derive(Default)]
+struct Maps(HashMap<usize, Rc<Map>>);
+
+pub(crate) fn find(vm: &mut Vm, name: Value) -> Option<Charset> {
+    Charset::of(state!(vm, "charsets").as_hash_table()?.get(vm, name).ok()??)
+}
+
+pub(crate) fn named(vm: &mut Vm, name: Value) -> Result<Charset> {
+    find(vm, name).ok_or_else(|| vm.wrong_type("charsetp", name))
+}
+
+pub(crate) fn by_priority(vm: &mut Vm) -> impl Iterator<Item = Charset> + use<> {
+    state!(vm, "charset priorities").items().filter_map(Charset::of)
+}
+
+impl Charset {
+    /// The least byte of a dimension, and how many there are.
+    pub fn bytes(self, dimension: usize) -> (u32, u32) {
+        let [low, high] =
+            [self.lowest(), self.highest()].map(|packed| (packed >> (8 * dimension)) as u32 & 0xFF);
+        (low, (high + 1).saturating_sub(low).max(1))
+    }
+
+    fn raw_index(self, code: u32) -> Option<u32> {
+        (0..4).rev().try_fold(0u32, |index, dimension| {
+            let (low, count) = self.bytes(dimension);
+            Some(
+                index * count
+                    + (code >> (8 * dimension) & 0xFF).checked_sub(low).filter(|&digit| digit < count)?,
+            )
+        })
+    }
+
+    fn index_of(self, code: u32) -> Option<u32> {
+        (self.min_code()..=self.max_code()).contains(&(code as usize)).then_some(())?;
+        self.raw_index(code)?.checked_sub(self.raw_index(self.min_code() as u32)?)
+    }
+
+    fn code_of(self, index: u32) -> Option<u32> {
+        let mut rest = index.checked_add(self.raw_index(self.min_code() as u32)?)?;
+        let code = (0..4).fold(0, |code, dimension| {
+            let (low, count) = self.bytes(dimension);
+            let byte = low + rest % count;
+            rest /= count;
+            code | byte << (8 * dimension)
+        });
+        (rest == 0 && code as usize <= self.max_code()).then_some(code)
+    }
+
+    fn read_map(self, vm: &mut Vm, source: Value) -> Map {
+        let mut entries: Vec<[u32; 3]> = Vec::new();
+        if let Some(pairs) = source.as_vector() {
+            entries.extend(pairs.slots().as_slice().chunks_exact(2).map(|pair| {
+                [pair[0], pair[0], pair[1]].map(|number| number.as_natural().unwrap_or(0) as u32)
+            }));
+        } else if let Some(name) = source.as_string() {
+            let mut paths = var!(vm, "charset-map-path")
+                .items()
+                .filter_map(Value::as_string)
+                .map(|folder| format!("{}/{}.map", folder.to_text(), name.to_text()));
+            let (text, hex) = (
+                paths.find_map(|path| std::fs::read_to_string(path).ok()).unwrap_or_default(),
+                |word: &str| u32::from_str_radix(word.strip_prefix("0x")?, 16).ok(),
+            );
+            entries.extend(text.lines().filter_map(|line| {
+                let mut words = line.split_ascii_whitespace();
+                let (from, to) = words.next().map(|codes| codes.split_once('-').unwrap_or((codes, codes)))?;
+                Some([hex(from)?, hex(to)?, hex(words.next()?)?])
+            }));
+        }
+        let run = |[from, to, char]: [u32; 3]| {
+            Some([self.index_of(from)?, char, (self.index_of(to)? + 1).checked_sub(self.index_of(from)?)?])
+        };
+        let runs: Vec<[u32; 3]> = entries
+            .into_iter()
+            .filter_map(run)
+            .filter(|run| run[2] > 0 && run[1].saturating_add(run[2]) <= MAX_CHAR + 1)
+            .collect();
+        let mut map = Map([runs.clone(), runs]);
+        (0..2).for_each(|key| map.0[key].sort_by_key(|run| run[key]));
+        map
+    }
+
+    fn loaded_map(self, vm: &mut Vm) -> Option<Rc<Map>> {
+        let source = if self.is_unified() { self.unify_map() } else { self.map() }.non_nil()?;
+        if !vm.extension::<Maps>().0.contains_key(&self.id()) {
+            let map = self.read_map(vm, source);
+            vm.extension::<Maps>().0.insert(self.id(), Rc::new(map));
+        }
+        vm.extension::<Maps>().0.get(&self.id()).cloned()
+    }
+
+    /// The charsets that this is made of: each with the codes taken from it, and what is added to those.
+    fn parents(self) -> impl Iterator<Item = (Charset, u32, u32, i64)> {
+        self.subset().non_nil().into_iter().chain(self.superset().items()).filter_map(|part| {
+            let number = |index| part.nth(index).as_fixnum().unwrap_or(0);
+            Some((Charset::of(part.car_safe())?, number(1) as u32, number(2) as u32, number(3)))
+        })
+    }
+
+    pub fn decode(self, vm: &mut Vm, code: u32) -> Option<u32> {
+        if code < 0x80 && self.is_ascii_compatible() {
+            return Some(code);
+        }
+        let index = self.index_of(code)?;
+        let inherited = self.parents().find_map(|(parent, from, to, shift)| {
+            parent.decode(
+                vm,
+                u32::try_from(i64::from(code) - shift).ok().filter(|code| (from..=to).contains(code))?,
+            )
+        });
+        inherited
+            .or_else(|| self.loaded_map(vm)?.translate(0, index))
+            .or_else(|| u32::try_from(self.offset()? + index as usize).ok().filter(|&char| char <= MAX_CHAR))
+    }
+
+    pub fn encode(self, vm: &mut Vm, char: u32) -> Option<u32> {
+        if char < 0x80 && self.is_ascii_compatible() {
+            return Some(char);
+        }
+        let inherited = self.parents().find_map(|(parent, from, to, shift)| {
+            parent
+                .encode(vm, char)
+                .filter(|code| (from..=to).contains(code))
+                .map(|code| (i64::from(code) + shift) as u32)
+        });
+        inherited.or_else(|| {
+            self.code_of(
+                self.loaded_map(vm)
+                    .and_then(|map| map.translate(1, char))
+                    .or_else(|| char.checked_sub(self.offset()? as u32))?,
+            )
+        })
+    }
+
+    /// Adds the ranges of characters whose codes are from `from` to `to`.
+    fn ranges(self, vm: &mut Vm, from: u32, to: u32, ranges: &mut Vec<(u32, u32)>) {
+        let (from, to) = (from.max(self.min_code() as u32), to.min(self.max_code() as u32));
+        for (parent, low, high, shift) in self.parents() {
+            let [from, to] = [from, to].map(|code| (i64::from(code) - shift).max(0) as u32);
+            parent.ranges(vm, from.max(low), to.min(high), ranges);
+        }
+        let (Some(first), Some(last)) = (self.index_of(from), self.index_of(to)) else { return };
+        if let Some(map) = self.loaded_map(vm) {
+            let runs = map.0[1].iter().filter(|run| run[0] <= last && run[0] + run[2] > first);
+            for (start, end) in runs.map(|&[index, char, len]| {
+                (char + first.saturating_sub(index), char + (len - 1).min(last - index))
+            }) {
+                match ranges.last_mut() {
+                    Some(previous) if previous.1 + 1 == start => previous.1 = end,
+                    _ => ranges.push((start, end)),
+                }
+            }
+        }
+        ranges.extend(
+            self.offset()
+                .map(|offset| (offset as u32 + first, (offset as u32).saturating_add(last).min(MAX_CHAR))),
+        );
+    }
+}
+
+fn code(vm: &mut Vm, value: Value) -> Result<u32> {
+    let joined = value
+        .as_cons()
+        .and_then(|halves| Some(halves.car().as_natural()? << 16 | halves.cdr().as_natural()?));
+    joined
+        .or(value.as_natural())
+        .and_then(|code| u32::try_from(code).ok())
+        .ok_or_else(|| vm.error("Not an in-range integer, integral float, or cons of integers"))
+}
+
+pub(crate) fn install(vm: &mut Vm) -> Result<()> {
+    state!(vm, "charsets" = HashTable::new(vm, TableTest::Eq, None, 0)?);
+    for (name, dimension, space, last, iso_final, offset) in [
+        ("ascii", 1u32, [0, 127, 0, 0, 0, 0], 0x7Fu32, Some(66u32), 0u32),
+        ("iso-8859-1", 1, [0, 255, 0, 0, 0, 0], 0xFF, None, 0),
+        ("unicode", 3, [0, 255, 0, 255, 0, 16], 0x10_FFFF, None, 0),
+        ("emacs", 3, [0, 255, 0, 255, 0, 63], 0x3F_FF7F, None, 0),
+        ("eight-bit", 1, [128, 255, 0, 0, 0, 0], 0xFF, None, 0x3F_FF80),
+    ] {
+        let (symbol, space) = (
+            vm.intern(name),
+            vm.vector_with(8, Value::fixnum(0), |slots| {
+                slots[..6].copy_from_slice(&space.map(Value::fixnum))
+            }),
+        );
+        let mule_id = iso_final.map(|_| 0u32);
+        let plist = list!(
+            vm,
+            sym!(vm, ":name"),
+            symbol,
+            sym!(vm, ":dimension"),
+            dimension,
+            sym!(vm, ":code-space"),
+            space,
+            sym!(vm, ":iso-final-char"),
+            iso_final,
+            sym!(vm, ":emacs-mule-id"),
+            mule_id,
+            sym!(vm, ":ascii-compatible-p"),
+            offset == 0,
+            sym!(vm, ":code-offset"),
+            offset
+        );
+        let args = list!(
+            vm,
+            symbol,
+            dimension,
+            space,
+            NIL,
+            last,
+            iso_final,
+            NIL,
+            mule_id,
+            offset == 0,
+            name.starts_with('e'),
+            NIL,
+            offset,
+            NIL,
+            NIL,
+            NIL,
+            NIL,
+            plist
+        );
+        define(vm, &args.items().collect::<Vec<_>>())?;
+    }
+    Ok(())
+}
+
+#[primitive("define-charset-internal")]
+fn define(vm: &mut Vm, args: &[Value]) -> Result<()> {
+    let &[
+        name,
+        dimension,
+        space,
+        min,
+        max,
+        iso_final,
+        _,
+        _,
+        ascii,
+        supplementary,
+        _,
+        offset,
+        map,
+        subset,
+        superset,
+        unify_map,
+        plist,
+    ] = args
+    else {
+        return Err(signal!(
+            vm,
+            "wrong-number-of-arguments",
+            sym!(vm, "define-charset-internal"),
+            args.len()
+        ));
+    };
+    let (table, space): (HashTable, Vector) = (
+        state!(vm, "charsets")
+            .as_hash_table()
+            .ok_or_else(|| vm.error("Charsets need Emacs's Lisp library"))?,
+        vm.check(space)?,
+    );
+    let (old, dimension) = (find(vm, name), vm.check::<Natural>(dimension)?.0.clamp(1, 4));
+    let packed = |side: usize| {
+        space
+            .slots()
+            .iter()
+            .skip(side)
+            .step_by(2)
+            .take(dimension)
+            .rev()
+            .fold(0, |packed, byte| packed << 8 | byte.as_natural().unwrap_or(0) & 0xFF)
+    };
+    let part = |vm: &mut Vm, name: Value, from: Value, to: Value, shift: Value| {
+        Ok(list!(vm, named(vm, name)?, from, to, shift))
+    };
+    let subset = if subset.is_nil() {
+        NIL
+    } else {
+        part(vm, subset.nth(0), subset.nth(1), subset.nth(2), subset.nth(3))?
+    };
+    let parts = superset
+        .items()
+        .map(|item| {
+            part(
+                vm,
+                item.car_safe().or(item),
+                Value::fixnum(0),
+                Value::fixnum(u32::MAX.into()),
+                item.cdr_safe(),
+            )
+        })
+        .collect::<Result<Vec<_>>>()?;
+    let (charset, id, superset) =
+        (Charset::blank(vm), old.map_or(by_priority(vm).count(), Charset::id), vm.list(&parts));
+    let (min, max) =
+        (code(vm, min.or(Value::natural(packed(0))))?, code(vm, max.or(Value::natural(packed(1))))?);
+    charset.set_name(vm, name);
+    charset.set_id(vm, id);
+    charset.set_dimension(vm, dimension);
+    charset.set_lowest(vm, packed(0));
+    charset.set_highest(vm, packed(1));
+    charset.set_min_code(vm, min as usize);
+    charset.set_max_code(vm, max as usize);
+    charset.set_iso_final(vm, iso_final);
+    charset.set_ascii_compatible(vm, ascii.is_non_nil());
+    charset.set_supplementary(vm, supplementary.is_non_nil());
+    charset.set_offset(vm, offset.as_natural());
+    charset.set_map(vm, map);
+    charset.set_subset(vm, subset);
+    charset.set_superset(vm, superset);
+    charset.set_unify_map(vm, unify_map);
+    charset.set_plist(vm, plist);
+    vm.extension::<Maps>().0.remove(&id);
+    let mut order: Vec<Charset> = by_priority(vm).collect();
+    match order.iter().position(|&other| Some(other) == old) {
+        Some(index) => order[index] = charset,
+        None => {
+            order.insert(
+                order
+                    .iter()
+                    .position(|other| other.is_supplementary() && supplementary.is_nil())
+                    .unwrap_or(order.len()),
+                charset,
+            );
+            set_var!(vm, "charset-list", cons!(vm, name, var!(vm, "charset-list")))?;
+        }
+    }
+    state!(vm, "charset priorities" = vm.list_of(order));
+    table.put(vm, name, charset.into())
+}
+
+#[primitive("define-charset-alias")]
+fn define_alias(vm: &mut Vm, alias: Value, name: Value) -> Result<()> {
+    let (charset, table) = (named(vm, name)?, state!(vm, "charsets"));
+    vm.check::<HashTable>(table)?.put(vm, alias, charset.into())?;
+    set_var!(vm, "charset-list", cons!(vm, alias, var!(vm, "charset-list")))
+}
+
+#[primitive("charsetp")]
+fn charsetp(vm: &mut Vm, name: Value) -> bool {
+    find(vm, name).is_some()
+}
+
+#[primitive("charset-plist")]
+fn charset_plist(vm: &mut Vm, name: Value) -> Result<Value> {
+    named(vm, name).map(Charset::plist)
+}
+
+#[primitive("set-charset-plist")]
+fn set_charset_plist(vm: &mut Vm, name: Value, plist: Value) -> Result<Value> {
+    named(vm, name).map(|charset| charset.set_plist(vm, plist)).map(|()| plist)
+}
+
+#[primitive("charset-id-internal")]
+fn charset_id(vm: &mut Vm, name: OrNil) -> Result<usize> {
+    named(vm, name).map(Charset::id)
+}
+
+#[primitive("unify-charset")]
+fn unify(vm: &mut Vm, name: Value, map: OrNil, undo: bool) -> Result<()> {
+    let charset = named(vm, name)?;
+    charset.set_unify_map(vm, map.or(charset.unify_map()));
+    charset.set_unified(vm, !undo && charset.offset().is_some());
+    vm.extension::<Maps>().0.remove(&charset.id());
+    Ok(())
+}
+
+#[primitive("clear-charset-maps")]
+fn clear_maps(vm: &mut Vm) {
+    vm.extension::<Maps>().0.clear();
+}
+
+#[primitive("decode-char")]
+fn decode_char(vm: &mut Vm, name: Value, point: Value) -> Result<Option<u32>> {
+    let (charset, code) = (named(vm, name)?, code(vm, point)?);
+    Ok(charset.decode(vm, code))
+}
+
+#[primitive("encode-char")]
+fn encode_char(vm: &mut Vm, Char(char): Char, name: Value) -> Result<Option<u32>> {
+    named(vm, name).map(|charset| charset.encode(vm, char))
+}
+
+#[primitive("make-char")]
+fn make_char(
+    vm: &mut Vm,
+    name: Value,
+    a: Option<Natural>,
+    b: Option<Natural>,
+    c: Option<Natural>,
+    d: Option<Natural>,
+) -> Result<u32> {
+    let charset = named(vm, name)?;
+    let bytes = [a, b, c, d]
+        .into_iter()
+        .zip((0..charset.dimension()).rev())
+        .map(|(byte, dimension)| byte.map_or(charset.bytes(dimension).0, |byte| byte.0 as u32 & 0xFF));
+    let code = bytes.fold(0, |code, byte| code << 8 | byte)
+        & if charset.iso_final().is_nil() { u32::MAX } else { 0x7F7F_7F7F };
+    charset.decode(vm, code).ok_or_else(|| vm.error("Invalid code(s)"))
+}
+
+#[primitive("map-charset-chars")]
+fn map_chars(
+    vm: &mut Vm,
+    function: Value,
+    name: Value,
+    argument: OrNil,
+    from: Option<Natural>,
+    to: Option<Natural>,
+) -> Result<()> {
+    let mut ranges = Vec::new();
+    named(vm, name)?.ranges(
+        vm,
+        from.map_or(0, |from| from.0 as u32),
+        to.map_or(u32::MAX, |to| to.0 as u32),
+        &mut ranges,
+    );
+    ranges.into_iter().try_for_each(|(from, to)| call!(vm, function, cons!(vm, from, to), argument).map(drop))
+}
+
+#[primitive("char-charset")]
+fn char_charset(vm: &mut Vm, Char(char): Char, restriction: OrNil) -> Result<Value> {
+    let candidates = match restriction {
+        NIL if char < 0x80 => return Ok(quote!(vm, "ascii")),
+        NIL => {
+            let (unicode, preferred) =
+                (quote!(vm, "unicode"), state!(vm, "preferred charsets").as_natural().unwrap_or(usize::MAX));
+            by_priority(vm).take(preferred).chain(find(vm, unicode)).chain(by_priority(vm)).collect()
+        }
+        _ if restriction.is_cons() => {
+            restriction.items().map(|name| named(vm, name)).collect::<Result<_>>()?
+        }
+        _ => crate::Coding::named(vm, restriction)?.charsets(vm),
+    };
+    Ok(candidates
+        .into_iter()
+        .find(|charset: &Charset| charset.encode(vm, char).is_some())
+        .map_or(NIL, Charset::name))
+}
+
+#[primitive("split-char")]
+fn split_char(vm: &mut Vm, char: Char) -> Result<Value> {
+    let charset = char_charset(vm, char, NIL).and_then(|name| named(vm, name))?;
+    let code = charset.encode(vm, char.0).unwrap_or(0) as usize;
+    Ok(cons!(
+        vm,
+        charset.name(),
+        vm.list_of(
+            (0..charset.dimension()).rev().map(|dimension| Value::natural(code >> (8 * dimension) & 0xFF))
+        )
+    ))
+}
+
+#[primitive("charset-after")]
+fn charset_after(vm: &mut Vm, position: OrNil) -> Result<Value> {
+    call!(vm, "char-after", position)?.as_char().map_or(Ok(NIL), |char| char_charset(vm, Char(char), NIL))
+}
+
+#[primitive("find-charset-string")]
+fn find_in_string(vm: &mut Vm, string: LispString, _table: OrNil) -> Result<Value> {
+    let mut found = string
+        .multibyte_chars()
+        .map(|char| char_charset(vm, Char(char), NIL).and_then(|name| named(vm, name)))
+        .collect::<Result<Vec<_>>>()?;
+    found.sort_by_key(|charset| charset.id());
+    found.dedup();
+    Ok(vm.list_of(found.into_iter().map(Charset::name)))
+}
+
+#[primitive("find-charset-region")]
+fn find_in_region(vm: &mut Vm, start: Value, end: Value, table: OrNil) -> Result<Value> {
+    let text =
+        lisp_buffer::region::range(vm, start, end).map(|range| vm.buffer().substring(vm, range, false))?;
+    find_in_string(vm, text, table)
+}
+
+#[primitive("charset-priority-list")]
+fn priority_list(vm: &mut Vm, highest: bool) -> Value {
+    let names = by_priority(vm).map(Charset::name);
+    Some(vm.list_of(names)).map_or(NIL, |names| if highest { names.car_safe() } else { names })
+}
+
+#[primitive("set-charset-priority")]
+fn set_priority(vm: &mut Vm, names: &[Value]) -> Result<()> {
+    let (first, mut order) = (
+        names.iter().map(|&name| named(vm, name)).collect::<Result<Vec<_>>>()?,
+        by_priority(vm).collect::<Vec<_>>(),
+    );
+    order.sort_by_key(|charset| first.iter().position(|other| other == charset).unwrap_or(usize::MAX));
+    state!(vm, "preferred charsets" = order.iter().take_while(|charset| first.contains(charset)).count());
+    state!(vm, "charset priorities" = vm.list_of(order));
+    Ok(())
+}
+
+#[primitive("sort-charsets")]
+fn sort_charsets(vm: &mut Vm, names: Value) -> Value {
+    let mut names: Vec<Value> = names.items().collect();
+    names.sort_by_cached_key(|&name| by_priority(vm).position(|charset| Some(charset) == find(vm, name)));
+    vm.list(&names)
+}
+
+pub(crate) fn with_final(vm: &mut Vm, dimension: usize, is_96: bool, last: Value) -> Option<Charset> {
+    by_priority(vm)
+        .filter(|charset| {
+            charset.iso_final() == last
+                && charset.dimension() == dimension
+                && (charset.bytes(0).1 == 96) == is_96
+        })
+        .max_by_key(|charset| charset.id())
+}
+
+#[primitive("iso-charset")]
+fn iso_charset(vm: &mut Vm, dimension: Natural, chars: Natural, last: Value) -> Option<Value> {
+    with_final(vm, dimension.0, chars.0 == 96, last).map(Charset::name)
+}

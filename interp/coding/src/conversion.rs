@@ -1,0 +1,194 @@
+//! Whole conversions: detection, the codec, line ends, and the functions that a coding system adds.
+
+use crate::system::{DOS, MAC};
+use crate::{Coding, codecs, detection};
+use lisp_buffer::edit::{self, Insertion};
+use lisp_buffer::region;
+use lisp_text::encoding::{self, byte_to_char};
+use lisp_vm::*;
+use std::borrow::Cow;
+
+/// The bytes that a string holds for decoding.
+pub(crate) fn source_bytes<'a>(string: LispString) -> Cow<'a, [u8]> {
+    if string.len() == string.bytes().len() {
+        return string.bytes().into();
+    }
+    let mut bytes = Vec::new();
+    string.chars().for_each(|char| match encoding::as_raw_byte(char) {
+        Some(byte) => bytes.push(byte),
+        None => encoding::push_char(&mut bytes, char),
+    });
+    bytes.into()
+}
+
+/// Runs `convert` in a temporary buffer that holds multibyte `text`, and returns the text that it leaves.
+fn through_buffer(
+    vm: &mut Vm,
+    text: &[u8],
+    convert: impl FnOnce(&mut Vm, Buffer) -> Result<Value>,
+) -> Result<Vec<u8>> {
+    let name = call!(vm, "generate-new-buffer-name", " *code-conversion-work*")?;
+    let buffer = lisp_buffer::create_buffer(vm, name, true)?;
+    let body = |vm: &mut Vm| {
+        edit::splice(vm, 1..1, &Insertion::of_bytes(vm, text, true));
+        convert(vm, buffer)?;
+        let result = call!(vm, "string-to-multibyte", call!(vm, "buffer-string")?)?;
+        Ok(vm.check::<LispString>(result)?.bytes().to_vec())
+    };
+    vm.protecting(|vm| vm.in_buffer(buffer, body), |vm| call!(vm, "kill-buffer", buffer).map(drop))
+}
+
+/// The multibyte text for `bytes`, and the name of the coding system that they turned out to be in.
+pub fn decode<'a>(vm: &mut Vm, bytes: &'a [u8], name: Value) -> Result<(Cow<'a, [u8]>, Value)> {
+    if !Coding::are_defined(vm) {
+        return Ok((lisp_text::source_file::decode_utf8(bytes), name));
+    }
+    let given = Coding::named(vm, name)?;
+    let detected = match (given.kind(vm), given.specific(0).as_cons()) {
+        ("undecided", _) => {
+            detection::candidates(vm, bytes, 1, given.specific(2).is_non_nil())?.first().copied()
+        }
+        ("utf-8", Some(choice)) => Some(Coding::named(
+            vm,
+            if bytes.starts_with(codecs::UTF8_MARK) { choice.car() } else { choice.cdr() },
+        )?),
+        ("utf-16", Some(choice)) if matches!(bytes, [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..]) => {
+            Some(Coding::named(vm, if bytes[0] == 0xFF { choice.car() } else { choice.cdr() })?)
+        }
+        _ => None,
+    };
+    let coding = detected.map_or(given, |found| found.base().with_eol(vm, given.eol()));
+    let mut text = codecs::decode(vm, coding, bytes)?;
+    let converts = var!(vm, "inhibit-eol-conversion").is_nil();
+    let coding = coding.with_eol(vm, detection::line_ends(&text).filter(|_| converts));
+    match coding.eol().filter(|_| converts) {
+        Some(DOS) => {
+            text = (0..text.len()).filter(|&at| !text[at..].starts_with(b"\r\n")).map(|at| text[at]).collect()
+        }
+        Some(MAC) => text = text.iter().map(|&byte| if byte == b'\r' { b'\n' } else { byte }).collect(),
+        _ => {}
+    }
+    if let Some(function) = coding.property(vm, ":post-read-conversion").non_nil() {
+        text = through_buffer(vm, &text, |vm, buffer| call!(vm, function, buffer.limit() - 1))?.into();
+    }
+    Ok((text, if coding == given { name.or(given.name()) } else { coding.name() }))
+}
+
+/// The bytes for text, which is multibyte or else is bytes already.
+pub fn encode(vm: &mut Vm, text: &[u8], multibyte: bool, name: Value) -> Result<Vec<u8>> {
+    let mut text = Cow::from(text);
+    if !multibyte && !text.is_ascii() {
+        text = text.iter().flat_map(|&byte| encoding::Encoded::new(byte_to_char(byte)).to_vec()).collect();
+    }
+    if !Coding::are_defined(vm) {
+        return Ok(source_bytes(vm.string_of_bytes(&text, true)).into_owned());
+    }
+    let coding = Coding::named(vm, name)?;
+    if let Some(function) = coding.property(vm, ":pre-write-conversion").non_nil() {
+        text = through_buffer(vm, &text, |vm, buffer| call!(vm, function, 1u32, buffer.limit()))?.into();
+    }
+    match coding.eol().filter(|_| var!(vm, "inhibit-eol-conversion").is_nil()) {
+        Some(DOS) => text = text.split(|&byte| byte == b'\n').collect::<Vec<_>>().join(&b"\r\n"[..]).into(),
+        Some(MAC) => text = text.iter().map(|&byte| if byte == b'\n' { b'\r' } else { byte }).collect(),
+        _ => {}
+    }
+    codecs::encode(vm, coding, &text)
+}
+
+fn convert(vm: &mut Vm, string: LispString, name: Value, decodes: bool) -> Result<LispString> {
+    let (result, used) = if decodes {
+        let bytes = source_bytes(string);
+        decode(vm, &bytes, name).map(|(text, used)| (vm.string_of_bytes(&text, true), used))?
+    } else {
+        encode(vm, string.bytes(), string.is_multibyte(), name)
+            .map(|bytes| (vm.string_of_bytes(&bytes, false), name))?
+    };
+    set_var!(vm, "last-coding-system-used", used).map(|()| result)
+}
+
+/// Returns the result, or inserts it after point in a buffer and returns its length.
+fn deliver(vm: &mut Vm, result: LispString, destination: Value) -> Result<Value> {
+    let Some(buffer) = Buffer::of(destination) else { return Ok(result.into()) };
+    let buffer = lisp_buffer::live_buffer(vm, buffer.into())?;
+    vm.in_buffer(buffer, |vm| put(vm, buffer.point()..buffer.point(), result))
+}
+
+fn put(vm: &mut Vm, range: std::ops::Range<usize>, text: LispString) -> Result<Value> {
+    let bytes = source_bytes(text);
+    let new = if vm.buffer().is_multibyte() {
+        Insertion::of_string(vm, text)
+    } else {
+        Insertion::of_bytes(vm, &bytes, false)
+    };
+    edit::replace(vm, range, &new).map(|()| Value::natural(new.chars))
+}
+
+fn convert_string(
+    vm: &mut Vm,
+    string: LispString,
+    name: Value,
+    no_copy: bool,
+    destination: Value,
+    decodes: bool,
+) -> Result<Value> {
+    let result = if name.is_nil() {
+        vm.string_of_bytes(string.bytes(), string.is_multibyte())
+    } else {
+        convert(vm, string, name, decodes)?
+    };
+    deliver(
+        vm,
+        if no_copy && result.same_text(string) && (name.is_nil() || string.bytes().is_ascii()) {
+            string
+        } else {
+            result
+        },
+        destination,
+    )
+}
+
+#[primitive("decode-coding-string")]
+fn decode_string(
+    vm: &mut Vm,
+    string: LispString,
+    name: Value,
+    no_copy: bool,
+    buffer: OrNil,
+) -> Result<Value> {
+    convert_string(vm, string, name, no_copy, buffer, true)
+}
+
+#[primitive("encode-coding-string")]
+fn encode_string(
+    vm: &mut Vm,
+    string: LispString,
+    name: Value,
+    no_copy: bool,
+    buffer: OrNil,
+) -> Result<Value> {
+    convert_string(vm, string, name, no_copy, buffer, false)
+}
+
+fn convert_region(
+    vm: &mut Vm,
+    start: Value,
+    end: Value,
+    name: Value,
+    destination: Value,
+    decodes: bool,
+) -> Result<Value> {
+    let range = region::range(vm, start, end)?;
+    let source = vm.buffer().substring(vm, range.clone(), false);
+    let result = convert(vm, source, name, decodes)?;
+    if destination.is_nil() { put(vm, range, result) } else { deliver(vm, result, destination) }
+}
+
+#[primitive("decode-coding-region")]
+fn decode_region(vm: &mut Vm, start: Value, end: Value, name: Value, destination: OrNil) -> Result<Value> {
+    convert_region(vm, start, end, name, destination, true)
+}
+
+#[primitive("encode-coding-region")]
+fn encode_region(vm: &mut Vm, start: Value, end: Value, name: Value, destination: OrNil) -> Result<Value> {
+    convert_region(vm, start, end, name, destination, false)
+}

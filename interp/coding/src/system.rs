@@ -1,0 +1,373 @@
+//! Coding systems: defining them, and what Lisp can ask about them.
+
+use crate::charset::{self, Charset};
+use lisp_vm::*;
+
+object_type!(
+    /// A coding system. One whose line ends are undecided has a variant for each kind.
+    Coding, CODING, "coding-system-p" {
+    name set_name: Value,
+    base set_base: Coding,
+    aliases set_aliases: Value,
+    /// `UNIX`, `DOS` or `MAC`.
+    eol set_eol: Option<usize>,
+    /// The vector of the variants' names.
+    variants set_variants: Value,
+    /// Of a base: the arguments of its definition, as a vector, and its property list.
+    definition set_definition: Value,
+    plist set_plist: Value,
+});
+
+pub(crate) const UNIX: usize = 0;
+pub(crate) const DOS: usize = 1;
+pub(crate) const MAC: usize = 2;
+const EOL_NAMES: [&str; 3] = ["unix", "dos", "mac"];
+/// Where the arguments that depend on the type start.
+const SPECIFIC: usize = 13;
+
+fn find(vm: &mut Vm, name: Value) -> Option<Coding> {
+    Coding::of(state!(vm, "coding systems").as_hash_table()?.get(vm, name).ok()??)
+}
+
+impl Coding {
+    /// The coding system of a name, which is loaded if it has to be. Nil means no conversion.
+    pub fn named(vm: &mut Vm, name: Value) -> Result<Coding> {
+        let name = name.or(sym!(vm, "no-conversion"));
+        let symbol: Symbol = vm.check(name)?;
+        if find(vm, name).is_none()
+            && let Some(form) = get!(vm, name, "coding-system-define-form").non_nil()
+        {
+            put!(vm, symbol, "coding-system-define-form", NIL);
+            call!(vm, "eval", form)?;
+        }
+        find(vm, name).ok_or_else(|| signal!(vm, "coding-system-error", name))
+    }
+
+    /// Whether there are any: the embedded core has none.
+    pub fn are_defined(vm: &mut Vm) -> bool {
+        state!(vm, "coding systems").is_non_nil()
+    }
+
+    fn argument(self, index: usize) -> Value {
+        self.base()
+            .definition()
+            .as_vector()
+            .and_then(|arguments| arguments.slots().iter().nth(index))
+            .unwrap_or(NIL)
+    }
+
+    pub(crate) fn specific(self, index: usize) -> Value {
+        self.argument(SPECIFIC + index)
+    }
+
+    pub fn kind<'a>(self, vm: &Vm) -> &'a str {
+        self.argument(2).symbol_name(vm)
+    }
+
+    pub fn property(self, vm: &mut Vm, key: &str) -> Value {
+        self.base().plist().plist_get(vm.intern(key)).unwrap_or(NIL)
+    }
+
+    pub(crate) fn charsets(self, vm: &mut Vm) -> Vec<Charset> {
+        match self.argument(3) {
+            names if names.is_list() => names.items().filter_map(|name| charset::find(vm, name)).collect(),
+            _ => charset::by_priority(vm)
+                .filter(|charset| {
+                    charset.iso_final().is_non_nil() && self.kind(vm) == "iso-2022"
+                        || self.kind(vm) != "iso-2022"
+                })
+                .collect(),
+        }
+    }
+
+    /// The variant with these line ends, unless this one has decided on its own.
+    pub fn with_eol(self, vm: &mut Vm, eol: Option<usize>) -> Coding {
+        self.variants()
+            .as_vector()
+            .zip(eol)
+            .and_then(|(variants, eol)| find(vm, variants.slots().get(eol)))
+            .unwrap_or(self)
+    }
+
+    fn register(vm: &mut Vm, name: Value, base: Option<Coding>, eol: Option<usize>) -> Result<Coding> {
+        let (coding, aliases, text) =
+            (Coding::blank(vm), vm.cons(name, NIL), vm.check::<Symbol>(name)?.name(vm));
+        coding.set_name(vm, name);
+        coding.set_base(vm, base.unwrap_or(coding));
+        coding.set_aliases(vm, aliases);
+        coding.set_eol(vm, eol);
+        if eol.is_none() {
+            let names = EOL_NAMES.map(|end| vm.intern(&format!("{}-{end}", text.to_text())).into());
+            (0..3).try_for_each(|eol| Coding::register(vm, names[eol], Some(coding), Some(eol)).map(drop))?;
+            let variants = vm.vector(&names);
+            coding.set_variants(vm, variants.into());
+        }
+        coding.publish(vm, name).map(|()| coding)
+    }
+
+    fn publish(self, vm: &mut Vm, name: Value) -> Result<()> {
+        let (table, text) = (state!(vm, "coding systems"), vm.check::<Symbol>(name)?.name(vm));
+        if find(vm, name).is_none() {
+            set_var!(vm, "coding-system-list", cons!(vm, name, var!(vm, "coding-system-list")))?;
+            set_var!(
+                vm,
+                "coding-system-alist",
+                cons!(vm, vm.cons(text, NIL), var!(vm, "coding-system-alist"))
+            )?;
+        }
+        vm.check::<HashTable>(table)?.put(vm, name, self.into())
+    }
+
+    fn category(self, vm: &mut Vm) -> &'static str {
+        let (first, has_shifts) = (self.specific(0), self.specific(3).as_natural().unwrap_or(0) & 0x30 != 0);
+        match self.kind(vm) {
+            "utf-8" => {
+                if first.is_cons() {
+                    "utf-8-auto"
+                } else if first.is_nil() {
+                    "utf-8"
+                } else {
+                    "utf-8-sig"
+                }
+            }
+            "utf-16" if first.is_cons() => "utf-16-auto",
+            "utf-16" => ["utf-16-be", "utf-16-le", "utf-16-be-nosig", "utf-16-le-nosig"]
+                [2 * usize::from(first.is_nil()) + usize::from(self.specific(1) == sym!(vm, "little"))],
+            "iso-2022" if self.specific(3).as_natural().unwrap_or(0) & 8 != 0 => {
+                if has_shifts {
+                    "iso-7-else"
+                } else if self.argument(3).is_cons() {
+                    "iso-7-tight"
+                } else {
+                    "iso-7"
+                }
+            }
+            "iso-2022" => {
+                match first.as_vector().and_then(|initial| charset::find(vm, initial.slots().iter().nth(1)?))
+                {
+                    Some(second) if self.argument(3).is_cons() => {
+                        if second.dimension() == 1 {
+                            "iso-8-1"
+                        } else {
+                            "iso-8-2"
+                        }
+                    }
+                    _ => "iso-8-else",
+                }
+            }
+            "shift-jis" => "sjis",
+            kind => ["charset", "big5", "ccl", "emacs-mule", "raw-text"]
+                .into_iter()
+                .find(|&other| other == kind)
+                .unwrap_or("undecided"),
+        }
+    }
+}
+
+pub(crate) fn install(vm: &mut Vm) -> Result<()> {
+    state!(vm, "coding systems" = HashTable::new(vm, TableTest::Eq, None, 0)?);
+    for (name, kind, mnemonic) in [("no-conversion", "raw-text", 61u32), ("undecided", "undecided", 45)] {
+        let (is_raw, name, kind, charsets) =
+            (kind == "raw-text", vm.intern(name), vm.intern(kind), list!(vm, sym!(vm, "ascii")));
+        let eol = is_raw.then_some(sym!(vm, "unix"));
+        let plist = list!(
+            vm,
+            sym!(vm, ":name"),
+            name,
+            sym!(vm, ":mnemonic"),
+            mnemonic,
+            sym!(vm, ":coding-type"),
+            kind,
+            sym!(vm, ":charset-list"),
+            charsets,
+            sym!(vm, ":for-unibyte"),
+            is_raw,
+            sym!(vm, ":eol-type"),
+            eol
+        );
+        let args = list!(vm, name, mnemonic, kind, charsets, T, NIL, NIL, NIL, NIL, NIL, is_raw, plist, eol);
+        define(vm, &args.items().collect::<Vec<_>>())?;
+    }
+    Ok(())
+}
+
+#[primitive("define-coding-system-internal")]
+fn define(vm: &mut Vm, args: &[Value]) -> Result<()> {
+    if args.len() < SPECIFIC {
+        return Err(signal!(
+            vm,
+            "wrong-number-of-arguments",
+            sym!(vm, "define-coding-system-internal"),
+            args.len()
+        ));
+    }
+    let eol = EOL_NAMES.iter().position(|&name| name == args[12].symbol_name(vm));
+    let (coding, definition) = (Coding::register(vm, args[0], None, eol)?, vm.vector(args));
+    coding.set_definition(vm, definition.into());
+    let (category, first) = (coding.category(vm), coding.charsets(vm).first().copied());
+    let is_ascii_compatible = match category {
+        "utf-8" | "raw-text" | "emacs-mule" => true,
+        "charset" | "sjis" | "big5" | "iso-8-1" | "iso-8-2" => {
+            args[4].is_non_nil() || first.is_some_and(Charset::is_ascii_compatible)
+        }
+        "undecided" | "ccl" => args[4].is_non_nil(),
+        _ => false,
+    };
+    let category = vm.intern(&format!("coding-category-{category}"));
+    let plist = cons!(
+        vm,
+        sym!(vm, ":ascii-compatible-p"),
+        cons!(vm, is_ascii_compatible, cons!(vm, sym!(vm, ":category"), vm.cons(category, args[11])))
+    );
+    coding.set_plist(vm, plist);
+    if category.value_or_nil(vm).is_nil() {
+        category.store(vm, args[0]);
+    }
+    Ok(())
+}
+
+#[primitive("define-coding-system-alias")]
+fn define_alias(vm: &mut Vm, alias: Symbol, name: Value) -> Result<()> {
+    let coding = Coding::named(vm, name)?;
+    for (variant, end) in
+        coding.variants().as_vector().into_iter().flat_map(|variants| variants.slots().iter()).zip(EOL_NAMES)
+    {
+        let alias = vm.intern(&format!("{}-{end}", alias.name(vm).to_text()));
+        define_alias(vm, alias, variant)?;
+    }
+    let aliases = vm.appended(coding.aliases(), alias);
+    coding.set_aliases(vm, aliases);
+    coding.publish(vm, alias.into())
+}
+
+#[primitive("coding-system-p")]
+fn coding_system_p(vm: &mut Vm, name: Value) -> bool {
+    name.is_nil() || find(vm, name).is_some() || get!(vm, name, "coding-system-define-form").is_non_nil()
+}
+
+#[primitive("check-coding-system")]
+fn check_coding_system(vm: &mut Vm, name: Value) -> Result<Value> {
+    Coding::named(vm, name).map(|_| name)
+}
+
+#[primitive("coding-system-base")]
+fn coding_system_base(vm: &mut Vm, name: Value) -> Result<Value> {
+    Ok(Coding::named(vm, name)?.base().name())
+}
+
+#[primitive("coding-system-plist")]
+fn coding_system_plist(vm: &mut Vm, name: Value) -> Result<Value> {
+    Ok(Coding::named(vm, name)?.base().plist())
+}
+
+#[primitive("coding-system-aliases")]
+fn coding_system_aliases(vm: &mut Vm, name: Value) -> Result<Value> {
+    Ok(Coding::named(vm, name)?.aliases())
+}
+
+#[primitive("coding-system-put")]
+fn coding_system_put(vm: &mut Vm, name: Value, key: Value, value: Value) -> Result<Value> {
+    let base = Coding::named(vm, name)?.base();
+    let plist = vm.plist_with(base.plist(), key, value);
+    base.set_plist(vm, plist);
+    Ok(value)
+}
+
+#[primitive("coding-system-eol-type")]
+fn eol_type(vm: &mut Vm, name: Value) -> Result<Value> {
+    let name = name.or(sym!(vm, "no-conversion"));
+    find(vm, name).map_or(Ok(NIL), |coding| {
+        coding
+            .eol()
+            .map_or_else(|| call!(vm, "copy-sequence", coding.variants()), |eol| Ok(Value::natural(eol)))
+    })
+}
+
+/// The preferred coding system of each category, best first.
+pub(crate) fn by_priority(vm: &mut Vm) -> Vec<Coding> {
+    var!(vm, "coding-category-list")
+        .items()
+        .filter_map(|category| find(vm, category.as_symbol()?.value_or_nil(vm)))
+        .collect()
+}
+
+#[primitive("coding-system-priority-list")]
+fn priority_list(vm: &mut Vm, highest: bool) -> Value {
+    let names: Vec<Value> = by_priority(vm).into_iter().map(|coding| coding.base().name()).collect();
+    if highest { names.first().copied().unwrap_or(NIL) } else { vm.list(&names) }
+}
+
+#[primitive("set-coding-system-priority")]
+fn set_priority(vm: &mut Vm, names: &[Value]) -> Result<()> {
+    for &name in names.iter().rev() {
+        let category = Coding::named(vm, name)?.property(vm, ":category");
+        vm.check::<Symbol>(category)?.store(vm, name);
+        let categories = var!(vm, "coding-category-list");
+        set_var!(vm, "coding-category-list", cons!(vm, category, vm.remq(category, categories)))?;
+    }
+    Ok(())
+}
+
+#[primitive("set-terminal-coding-system-internal")]
+fn set_terminal_coding(vm: &mut Vm, name: Value, _terminal: OrNil) -> Result<()> {
+    Coding::named(vm, name).map(|_| state!(vm, "terminal coding" = name))
+}
+
+#[primitive("set-safe-terminal-coding-system-internal")]
+fn set_safe_terminal_coding(vm: &mut Vm, name: Value) -> Result<()> {
+    Coding::named(vm, name).map(|_| state!(vm, "safe terminal coding" = name))
+}
+
+#[primitive("set-keyboard-coding-system-internal")]
+fn set_keyboard_coding(vm: &mut Vm, name: Value, _terminal: OrNil) -> Result<()> {
+    Coding::named(vm, name).map(|_| state!(vm, "keyboard coding" = name))
+}
+
+#[primitive("terminal-coding-system")]
+fn terminal_coding(vm: &mut Vm, _terminal: OrNil) -> Value {
+    state!(vm, "terminal coding")
+}
+
+#[primitive("keyboard-coding-system")]
+fn keyboard_coding(vm: &mut Vm, _terminal: OrNil) -> Value {
+    state!(vm, "keyboard coding").or(sym!(vm, "no-conversion"))
+}
+
+#[primitive("find-operation-coding-system")]
+fn find_operation_coding(vm: &mut Vm, operation: Value, args: &[Value]) -> Result<Value> {
+    let (index, rules) = match operation.symbol_name(vm) {
+        "insert-file-contents" => (0, var!(vm, "file-coding-system-alist")),
+        "write-region" => (2, var!(vm, "file-coding-system-alist")),
+        "call-process" => (0, var!(vm, "process-coding-system-alist")),
+        "call-process-region" | "start-process" => (2, var!(vm, "process-coding-system-alist")),
+        "open-network-stream" => (3, var!(vm, "network-coding-system-alist")),
+        _ => bail!(vm, "Invalid first argument"),
+    };
+    let Some(target) = args.get(index).map(|target| target.car_safe().or(*target)) else {
+        bail!(vm, "Too few arguments for operation ‘{}’", operation.symbol_name(vm))
+    };
+    for rule in rules.items() {
+        if rule.car_safe() == target
+            || rule.car_safe().is_string()
+                && target.is_string()
+                && call!(vm, "string-match", rule.car_safe(), target, NIL, T)?.is_non_nil()
+        {
+            let mut choice = rule.cdr_safe();
+            if choice.is_symbol() && !coding_system_p(vm, choice) {
+                choice = call!(vm, choice, cons!(vm, operation, vm.list(args)))?;
+            }
+            return Ok(if choice.is_cons() || choice.is_nil() { choice } else { vm.cons(choice, choice) });
+        }
+    }
+    Ok(NIL)
+}
+
+/// Gives a CCL program its number. Programs are kept for Lisp to see, and never run.
+#[primitive("register-ccl-program")]
+fn register_ccl_program(vm: &mut Vm, name: Symbol, program: Value) -> usize {
+    let programs = state!(vm, "ccl programs");
+    let index = programs.items().count();
+    state!(vm, "ccl programs" = cons!(vm, vm.cons(name, program), programs));
+    put!(vm, name, "ccl-program-idx", index);
+    index
+}

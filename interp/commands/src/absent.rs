@@ -1,0 +1,99 @@
+//! What Emacs answers when it is built without a feature, or has no display, daemon or input to use it with.
+
+use lisp_vm::*;
+
+/// Declares primitives that ignore their arguments.
+macro_rules! answers {
+    ($($value:expr => { $($name:literal $function:ident ($($required:ident)*; $($optional:ident)*))* })*) => {$($(
+        #[primitive($name)]
+        #[allow(unused_variables)]
+        fn $function($($required: Value,)* $($optional: OrNil),*) -> Value { $value }
+    )*)*};
+}
+
+answers! {
+    NIL => {
+        "native-comp-available-p" native_compilation(;)
+        "native-comp-function-p" is_native(object;)
+        "module-function-p" is_module_function(object;)
+        "user-ptrp" is_user_pointer(object;)
+        "gnutls-available-p" tls(;)
+        "sqlite-available-p" sqlite(;)
+        "sqlitep" is_database(object;)
+        "treesit-available-p" tree_sitter(;)
+        "libxml-available-p" xml(;)
+        "threadp" is_thread(object;)
+        "mutexp" is_mutex(object;)
+        "condition-variable-p" is_condition(object;)
+        "fontp" is_font(object; kind)
+        "daemonp" is_daemon(;)
+        "pdumper-stats" dump_statistics(;)
+        "window-system" window_system(; frame)
+        "tty-type" terminal_type(; terminal)
+        "tty-display-color-p" has_colors(; terminal)
+        "controlling-tty-p" is_controlling(; terminal)
+        "tty-top-frame" top_frame(; terminal)
+        "display-supports-face-attributes-p" supports_attributes(attributes; display)
+        "face-font" face_font(face; frame char)
+        "clear-face-cache" clear_face_cache(; thoroughly)
+        "clear-font-cache" clear_font_cache(;)
+        "clear-composition-cache" clear_composition_cache(;)
+        "internal-set-font-selection-order" set_font_order(order;)
+        "internal-set-alternative-font-family-alist" set_font_families(alist;)
+        "internal-set-alternative-font-registry-alist" set_font_registries(alist;)
+        "tty-suppress-bold-inverse-default-colors" suppress_bold(suppress;)
+        "force-mode-line-update" update_mode_line(; all)
+        "force-window-update" update_window(; object)
+        "set-buffer-redisplay" set_redisplay(symbol value operation place;)
+        "redraw-display" redraw_display(;)
+        "redraw-frame" redraw_frame(; frame)
+        "raise-frame" raise_frame(; frame)
+        "frame-parent" frame_parent(; frame)
+        "frame-focus" frame_focus(; frame)
+        "recenter" recenter(; line redisplay)
+        "pos-visible-in-window-p" is_visible(; position window partially)
+        "long-line-optimizations-p" long_lines(;)
+        "internal-show-cursor" show_cursor(window show;)
+"set-input-meta-mode" set_meta_mode(meta; terminal)
+"set-input-mode" set_input_mode(interrupt flow meta; quit)
+"internal-char-font" char_font(position; char)
+"find-composition-internal" find_composition(position limit string detail;)
+"current-message" current_message(;)
+        "current-idle-time" idle_time(;)
+        "discard-input" discard_input(;)
+        "next-read-file-uses-dialog-p" uses_dialog(;)
+        "combine-after-change-execute" run_combined_hooks(;)
+        "processp" is_process(object;)
+        "process-list" processes(;)
+        "get-process" get_process(name;)
+        "get-buffer-process" buffer_process(buffer;)
+    }
+    T => {
+        "redisplay" redisplay(; force)
+        "frame-or-buffer-changed-p" has_changed(; variable)
+"internal-show-cursor-p" shows_cursor(; window)
+"frame-visible-p" is_frame_visible(frame;)
+        "set-binary-mode" set_binary_mode(stream mode;)
+    }
+    Value::fixnum(0) => {
+        "tty-display-color-cells" color_cells(; terminal)
+        "frame-internal-border-width" border_width(; frame)
+        "frame-fringe-width" fringe_width(; frame)
+        "frame-scroll-bar-width" scroll_bar_width(; frame)
+        "frame-scroll-bar-height" scroll_bar_height(; frame)
+        "frame-right-divider-width" right_divider(; frame)
+        "frame-bottom-divider-width" bottom_divider(; frame)
+        "window-right-divider-width" window_right_divider(; window)
+        "window-bottom-divider-width" window_bottom_divider(; window)
+        "window-scroll-bar-width" window_scroll_bar_width(; window)
+        "window-scroll-bar-height" window_scroll_bar_height(; window)
+        "window-vscroll" window_vscroll(; window pixels)
+        "tab-bar-height" tab_bar_height(; frame pixels)
+        "line-number-display-width" line_number_width(; pixels)
+    }
+    Value::fixnum(1) => {
+        "frame-char-width" char_width(; frame)
+        "frame-char-height" char_height(; frame)
+        "line-pixel-height" line_height(;)
+    }
+}

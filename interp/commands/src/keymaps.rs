@@ -1,0 +1,626 @@
+//! Keymaps: lists that start with `keymap`, whose parents are their tails.
+
+use crate::events::{META, canonical, events_of, key_description};
+use lisp_text::encoding::MAX_CHAR;
+use lisp_vm::*;
+
+fn marker(vm: &mut Vm) -> Value {
+    quote!(vm, "keymap")
+}
+
+/// The keymap that an object is or names. With `load`, one that is autoloaded is loaded.
+fn resolve(vm: &mut Vm, object: Value, load: bool) -> Result<Option<Cons>> {
+    let (mut definition, marker) = (vm.indirect_function(object), marker(vm));
+    if load && object.is_symbol() && definition.is_autoload() && definition.autoload_type() == marker {
+        definition = vm.autoload(definition, object, NIL)?;
+    }
+    Ok(definition.as_cons().filter(|map| map.car() == marker))
+}
+
+fn keymap(vm: &mut Vm, object: Value) -> Result<Cons> {
+    resolve(vm, object, true)?.ok_or_else(|| vm.wrong_type("keymapp", object))
+}
+
+/// The tails of a keymap that are its own, and not its parent's.
+fn own_tails(vm: &mut Vm, map: Cons) -> impl Iterator<Item = Cons> + use<> {
+    let marker = marker(vm);
+    map.cdr().tails().take_while(move |tail| tail.car() != marker)
+}
+
+#[primitive("keymapp")]
+pub(crate) fn keymapp(vm: &mut Vm, object: Value) -> Result<bool> {
+    let definition = vm.indirect_function(object);
+    Ok(resolve(vm, object, false)?.is_some()
+        || object.is_symbol() && definition.is_autoload() && definition.autoload_type() == marker(vm))
+}
+
+#[primitive("make-sparse-keymap")]
+fn make_sparse_keymap(vm: &mut Vm, prompt: Option<Value>) -> Value {
+    cons!(vm, marker(vm), vm.list_of(prompt))
+}
+
+#[primitive("make-keymap")]
+fn make_keymap(vm: &mut Vm, prompt: Option<Value>) -> Value {
+    let marker = marker(vm);
+    cons!(vm, marker, cons!(vm, CharTable::new(vm, marker, NIL, 0), vm.list_of(prompt)))
+}
+
+#[primitive("keymap-parent")]
+fn parent(vm: &mut Vm, map: Value) -> Result<Option<Cons>> {
+    let map = keymap(vm, map)?;
+    let rest = own_tails(vm, map).last().unwrap_or(map).cdr();
+    resolve(vm, rest, true)
+}
+
+#[primitive("set-keymap-parent")]
+fn set_parent(vm: &mut Vm, map: Value, parent: Value) -> Result<Value> {
+    let (map, parent) = (keymap(vm, map)?, if parent.is_nil() { NIL } else { keymap(vm, parent)?.into() });
+    if parent.tails().any(|tail| tail == map) {
+        bail!(vm, "Cyclic keymap inheritance");
+    }
+    own_tails(vm, map).last().unwrap_or(map).set_cdr(vm, parent);
+    Ok(parent)
+}
+
+#[primitive("keymap-prompt")]
+fn prompt(vm: &mut Vm, map: Value) -> Result<Value> {
+    let Some(map) = resolve(vm, map, false)? else { return Ok(NIL) };
+    map.cdr().items().try_fold(NIL, |found, item| {
+        Ok(found.or(if item.is_string() {
+            item
+        } else if item.is_cons() {
+            prompt(vm, item)?
+        } else {
+            NIL
+        }))
+    })
+}
+
+/// The command or keymap inside a binding, which may be a menu item.
+#[primitive("keymap--get-keyelt")]
+fn definition(vm: &mut Vm, mut binding: Value, filters: Value) -> Result<Value> {
+    loop {
+        if binding.car_safe().is_string() {
+            binding = binding.cdr_safe();
+        } else if binding.car_safe() == sym!(vm, "menu-item") && binding.cdr_safe().is_cons() {
+            let rest = binding.cdr_safe().cdr_safe();
+            binding = if rest.is_cons() { rest.car_safe() } else { rest };
+            if filters.is_non_nil()
+                && let Some(filter) = rest.cdr_safe().plist_get(sym!(vm, ":filter"))
+            {
+                binding = vm.handling(sym::ERROR, |vm| call!(vm, filter, binding))?.unwrap_or(NIL);
+            }
+        } else {
+            return Ok(binding);
+        }
+    }
+}
+
+fn meta_prefix(vm: &mut Vm) -> Value {
+    var!(vm, "meta-prefix-char").or(Value::fixnum(27))
+}
+
+/// The binding of one event among `entries`, or `None` if they do not mention it. Prefix maps are combined.
+fn binding(
+    vm: &mut Vm,
+    entries: Value,
+    event: Value,
+    defaults: bool,
+    inherits: bool,
+) -> Result<Option<Value>> {
+    if let Some(code) = event.as_fixnum().filter(|code| code & META != 0) {
+        let prefix = meta_prefix(vm);
+        let inner = binding(vm, entries, prefix, defaults, inherits)?.unwrap_or(NIL);
+        return match resolve(vm, inner, true)? {
+            Some(map) => binding(vm, map.cdr(), Value::fixnum(code - META), defaults, inherits),
+            None if defaults => binding(vm, entries, T, false, inherits),
+            None => Ok(None),
+        };
+    }
+    let (marker, mut maps, mut found, mut default, mut rest) =
+        (marker(vm), ValueVec::default(), None, None, entries);
+    while let Some(tail) = rest.as_cons().map_or_else(|| resolve(vm, rest, true), |tail| Ok(Some(tail)))? {
+        let (entry, mut value) = (tail.car(), None);
+        rest = tail.cdr();
+        if entry == marker {
+            if !inherits || found.is_some() && maps.is_empty() {
+                break;
+            } else if !maps.is_empty() {
+                let inherited = binding(vm, rest, event, defaults, true)?.unwrap_or(NIL);
+                let (inherited, own) = (resolve(vm, inherited, true)?, vm.list(&maps));
+                if let Some(inherited) = inherited {
+                    return Ok(Some(cons!(vm, marker, call!(vm, "nconc", own, inherited)?)));
+                }
+                break;
+            }
+        } else if let Some(inner) = (entry.car_safe() == marker || entry.is_symbol())
+            .then(|| resolve(vm, entry, true))
+            .transpose()?
+            .flatten()
+        {
+            value = binding(vm, inner.cdr(), event, defaults, true)?;
+        } else if let Some(entry) = entry.as_cons() {
+            value = (entry.car() == event).then(|| entry.cdr());
+            default = default.or((defaults && entry.car() == T).then(|| entry.cdr()));
+        } else if let Some(vector) = entry.as_vector() {
+            value = event.as_natural().and_then(|index| vector.slots().iter().nth(index));
+        } else if let Some(table) = CharTable::of(entry) {
+            value = event.as_char().and_then(|char| table.get(char).non_nil());
+        }
+        let Some(value) = value else { continue };
+        let value = definition(vm, if value == T { NIL } else { value }, T)?;
+        if keymapp(vm, value)? {
+            maps.push(vm, value);
+        } else if maps.is_empty() {
+            found = Some(value);
+        }
+        if value.is_non_nil() && maps.last() != Some(&value) {
+            break;
+        }
+    }
+    match maps[..] {
+        [] => found.or(default).map(|value| definition(vm, value, T)).transpose(),
+        [map] => Ok(Some(map)),
+        _ => Ok(Some(cons!(vm, marker, vm.list(&maps)))),
+    }
+}
+
+fn store(vm: &mut Vm, map: Cons, event: Value, value: Value, remove: bool) -> Result<()> {
+    let range = if event.is_cons() || event.as_char().is_some() {
+        Some(lisp_buffer::tables::char_range(vm, event)?)
+    } else {
+        None
+    };
+    let (marker, mut place, mut previous) = (marker(vm), map, map);
+    for tail in own_tails(vm, map) {
+        let entry = tail.car();
+        if let Some(table) = CharTable::of(entry) {
+            if let Some((from, to)) = range {
+                table.set_range(vm, from, to, if remove { NIL } else { value.or(T) });
+                return Ok(());
+            }
+            place = tail;
+        } else if let Some(vector) = entry.as_vector() {
+            if let Some(index) = event.as_natural().filter(|&index| index < vector.slots().len()) {
+                vector.slots().set(vm, index, value);
+                return Ok(());
+            }
+            place = tail;
+        } else if let Some(entry) = entry.as_cons() {
+            if entry.car() == marker {
+                return store(vm, entry, event, value, remove);
+            } else if entry.car() == event {
+                if remove {
+                    previous.set_cdr(vm, tail.cdr())
+                } else {
+                    entry.set_cdr(vm, value)
+                }
+                return Ok(());
+            }
+        }
+        previous = tail;
+    }
+    if !remove {
+        let entry = match range.filter(|_| event.is_cons()) {
+            Some((from, to)) => Some(CharTable::new(vm, marker, NIL, 0))
+                .inspect(|table| table.set_range(vm, from, to, value.or(T)))
+                .map_or(NIL, Value::from),
+            None => vm.cons(event, value),
+        };
+        let tail = vm.cons(entry, place.cdr());
+        place.set_cdr(vm, tail);
+    }
+    Ok(())
+}
+
+/// The events of a key, where a vector of one string is a key in the syntax of `kbd`.
+fn key_events(vm: &mut Vm, key: Value) -> Result<ValueVec> {
+    let text = key
+        .as_vector()
+        .filter(|vector| vector.slots().len() == 1)
+        .map(|vector| vector.slots().get(0))
+        .filter(|text| text.is_string());
+    let key = match text {
+        Some(text) if call!(vm, "key-valid-p", text)?.is_non_nil() => call!(vm, "key-parse", text)?,
+        _ => key,
+    };
+    events_of(vm, key)
+}
+
+#[primitive("define-key")]
+fn define_key(vm: &mut Vm, map: Value, key: Value, value: Value, remove: bool) -> Result<Value> {
+    let (mut map, mut events) = (keymap(vm, map)?, ValueVec::default());
+    for &event in key_events(vm, key)?.iter() {
+        let event = canonical(vm, event)?;
+        let parts = event
+            .as_fixnum()
+            .filter(|code| code & META != 0)
+            .map_or([None, Some(event)], |code| [Some(meta_prefix(vm)), Some(Value::fixnum(code - META))]);
+        events.extend(vm, parts.into_iter().flatten());
+    }
+    let Some((&last, prefix)) = events.split_last() else { return Ok(NIL) };
+    for (index, &event) in prefix.iter().enumerate() {
+        let mut inner = binding(vm, map.cdr(), event, false, false)?.unwrap_or(NIL);
+        if inner.is_nil() {
+            inner = make_sparse_keymap(vm, None);
+            store(vm, map, event, inner, false)?;
+        }
+        let Some(inner) = resolve(vm, inner, true)? else {
+            let start = vm.list(&prefix[..=index]);
+            bail!(
+                vm,
+                "Key sequence {} starts with non-prefix key {}",
+                key_description(vm, key, NIL)?.to_text(),
+                key_description(vm, start, NIL)?.to_text()
+            )
+        };
+        map = inner;
+    }
+    store(vm, map, last, value, remove).map(|()| value)
+}
+
+#[primitive("lookup-key")]
+pub(crate) fn lookup_key(vm: &mut Vm, maps: Value, key: Value, defaults: bool) -> Result<Value> {
+    let (mut found, events) =
+        (if maps.is_list() { maps } else { keymap(vm, maps)?.into() }, key_events(vm, key)?);
+    for (index, &event) in events.iter().enumerate() {
+        if index > 0 {
+            let Some(map) = resolve(vm, found, true)? else { return Ok(Value::natural(index)) };
+            found = map.into();
+        }
+        let (event, entries) =
+            (canonical(vm, event)?, if found.car_safe() == marker(vm) { found.cdr_safe() } else { found });
+        found = binding(vm, entries, event, defaults, true)?.unwrap_or(NIL);
+    }
+    Ok(found)
+}
+
+/// Visits the keymap's own bindings, and returns what follows them: its parent, or a keymap inside it.
+fn visit_own(
+    vm: &mut Vm,
+    map: Value,
+    visit: &mut dyn FnMut(&mut Vm, Value, Value) -> Result<()>,
+) -> Result<Value> {
+    let marker = marker(vm);
+    let mut rest = if map.car_safe() == marker { map.cdr_safe() } else { map };
+    while let Some(entry) = rest.as_cons().map(Cons::car).filter(|&entry| entry != marker)
+        && !keymapp(vm, entry)?
+    {
+        let plain = |value: Value| if value == T { NIL } else { value };
+        if let Some(entry) = entry.as_cons() {
+            visit(vm, entry.car(), plain(entry.cdr()))?;
+        } else if let Some(vector) = entry.as_vector() {
+            vector
+                .slots()
+                .iter()
+                .enumerate()
+                .try_for_each(|(index, value)| visit(vm, Value::natural(index), plain(value)))?;
+        } else if let Some(table) = CharTable::of(entry) {
+            for (from, to, value) in table.ranges(0, MAX_CHAR, true).filter(|range| range.2.is_non_nil()) {
+                let event = if from == to { value!(vm, from) } else { cons!(vm, from, to) };
+                visit(vm, event, plain(value))?;
+            }
+        }
+        rest = rest.cdr_safe();
+    }
+    Ok(rest)
+}
+
+fn visit_all(
+    vm: &mut Vm,
+    map: Value,
+    visit: &mut dyn FnMut(&mut Vm, Value, Value) -> Result<()>,
+) -> Result<()> {
+    let mut rest = Value::from(keymap(vm, map)?);
+    while rest.is_cons() {
+        rest = if keymapp(vm, rest.car_safe())? {
+            visit_all(vm, rest.car_safe(), visit).map(|()| rest.cdr_safe())?
+        } else {
+            visit_own(vm, rest, visit)?
+        };
+        if !rest.is_cons() {
+            rest = value!(vm, resolve(vm, rest, true)?);
+        }
+    }
+    Ok(())
+}
+
+#[primitive("map-keymap-internal")]
+fn map_keymap_internal(vm: &mut Vm, function: Value, map: Value) -> Result<Value> {
+    keymap(vm, map).and_then(|map| {
+        visit_own(vm, map.into(), &mut |vm, event, value| call!(vm, function, event, value).map(drop))
+    })
+}
+
+#[primitive("map-keymap")]
+fn map_keymap(vm: &mut Vm, function: Value, map: Value, sorted: bool) -> Result<()> {
+    if sorted {
+        call!(vm, "map-keymap-sorted", function, map).map(drop)
+    } else {
+        visit_all(vm, map, &mut |vm, event, value| call!(vm, function, event, value).map(drop))
+    }
+}
+
+fn copy_binding(vm: &mut Vm, value: Value, depth: usize) -> Result<Value> {
+    Ok(match value.as_cons() {
+        Some(map) if map.car() == marker(vm) => copy(vm, map, depth + 1)?,
+        Some(item) if item.car().is_string() => cons!(vm, item.car(), copy_binding(vm, item.cdr(), depth)?),
+        Some(item) if item.car() == sym!(vm, "menu-item") && item.cdr().cdr_safe().is_cons() => {
+            cons!(
+                vm,
+                item.car(),
+                cons!(
+                    vm,
+                    value.nth(1),
+                    cons!(vm, copy_binding(vm, value.nth(2), depth)?, item.cdr().cdr_safe().cdr_safe())
+                )
+            )
+        }
+        _ => value,
+    })
+}
+
+fn copy(vm: &mut Vm, map: Cons, depth: usize) -> Result<Value> {
+    if depth > 100 {
+        bail!(vm, "Possible infinite recursion when copying keymap");
+    }
+    let (mut copied, mut rest) = (ListBuilder::default(), map.cdr());
+    copied.push(vm, map.car());
+    for tail in own_tails(vm, map) {
+        let entry = match (tail.car().as_cons(), CharTable::of(tail.car()).map(|table| table.copy(vm))) {
+            (Some(inner), _) if inner.car() == map.car() => copy(vm, inner, depth + 1)?,
+            (Some(entry), _) => cons!(vm, entry.car(), copy_binding(vm, entry.cdr(), depth)?),
+            (_, Some(table)) => {
+                table.ranges(0, MAX_CHAR, false).try_for_each(|(from, to, value)| {
+                    copy_binding(vm, value, depth).map(|value| table.set_range(vm, from, to, value))
+                })?;
+                table.into()
+            }
+            _ => tail
+                .car()
+                .as_vector()
+                .map_or(tail.car(), |vector| vm.vector(vector.slots().as_slice()).into()),
+        };
+        copied.push(vm, entry);
+        rest = tail.cdr();
+    }
+    Ok(copied.finish_with(vm, rest))
+}
+
+#[primitive("copy-keymap")]
+fn copy_keymap(vm: &mut Vm, map: Value) -> Result<Value> {
+    keymap(vm, map).and_then(|map| copy(vm, map, 0))
+}
+
+#[primitive("use-global-map")]
+fn use_global_map(vm: &mut Vm, map: Value) -> Result<()> {
+    keymap(vm, map).map(|map| state!(vm, "global keymap" = map))
+}
+
+#[primitive("current-global-map")]
+fn global_map(vm: &mut Vm) -> Value {
+    state!(vm, "global keymap")
+}
+
+#[primitive("use-local-map")]
+fn use_local_map(vm: &mut Vm, map: Value) -> Result<()> {
+    let map = if map.is_nil() { NIL } else { keymap(vm, map)?.into() };
+    vm.buffer().set_keymap(vm, map);
+    Ok(())
+}
+
+#[primitive("current-local-map")]
+fn local_map(vm: &mut Vm) -> Value {
+    vm.buffer().keymap()
+}
+
+/// A (MODE . KEYMAP) for each minor mode that is on.
+fn minor_modes(vm: &mut Vm) -> Vec<(Value, Value)> {
+    let (overriding, plain) = (var!(vm, "minor-mode-overriding-map-alist"), var!(vm, "minor-mode-map-alist"));
+    let emulated = var!(vm, "emulation-mode-map-alists")
+        .items()
+        .flat_map(|alist| alist.as_symbol().map_or(alist, |name| name.value_or_nil(vm)).items());
+    let all = emulated
+        .chain(overriding.items())
+        .chain(plain.items().filter(|entry| overriding.assq(entry.car_safe()).is_none()));
+    all.filter(|entry| entry.car_safe().as_symbol().is_some_and(|mode| mode.value_or_nil(vm).is_non_nil()))
+        .map(|entry| (entry.car_safe(), vm.indirect_function(entry.cdr_safe())))
+        .filter(|entry| entry.1.is_non_nil())
+        .collect()
+}
+
+#[primitive("current-minor-mode-maps")]
+fn minor_mode_maps(vm: &mut Vm) -> Value {
+    let modes = minor_modes(vm);
+    vm.list_of(modes.into_iter().map(|mode| mode.1))
+}
+
+#[primitive("minor-mode-key-binding")]
+fn minor_mode_binding(vm: &mut Vm, key: Value, defaults: bool) -> Result<Value> {
+    let mut found = NIL;
+    for (mode, map) in minor_modes(vm) {
+        let value = lookup_key(vm, map, key, defaults)?;
+        if keymapp(vm, value)? {
+            found = cons!(vm, vm.cons(mode, value), found);
+        } else if value.is_non_nil() && !value.is_fixnum() && found.is_nil() {
+            return Ok(list!(vm, vm.cons(mode, value)));
+        }
+    }
+    call!(vm, "nreverse", found)
+}
+
+#[primitive("current-active-maps")]
+fn active_maps(vm: &mut Vm, overriding: bool, position: OrNil) -> Result<Value> {
+    let (terminal, local) = if overriding {
+        (var!(vm, "overriding-terminal-local-map"), var!(vm, "overriding-local-map"))
+    } else {
+        (NIL, NIL)
+    };
+    if terminal.is_nil() && local.is_non_nil() {
+        return Ok(list!(vm, local, global_map(vm)));
+    }
+    let at = vm.marker_as_number(position)?.as_natural().unwrap_or(vm.buffer().point());
+    let mut at_point = |key: &str| {
+        let key = vm.intern(key);
+        let value = call!(vm, "get-char-property", at, key)?.or(call!(vm, "get-pos-property", at, key)?);
+        Ok(resolve(vm, value, false)?.map_or(NIL, Value::from))
+    };
+    let (first, own) = (at_point("keymap")?, at_point("local-map")?);
+    let maps = [terminal, first]
+        .into_iter()
+        .chain(minor_mode_maps(vm).items())
+        .chain([own.or(local_map(vm)), global_map(vm)]);
+    Ok(vm.list_of(maps.filter(|map| map.is_non_nil())))
+}
+
+#[primitive("command-remapping")]
+pub(crate) fn remapping(vm: &mut Vm, command: Value, position: OrNil, maps: OrNil) -> Result<Value> {
+    let (remap, maps) =
+        (quote!(vm, "remap"), if maps.is_nil() { active_maps(vm, true, position)? } else { maps });
+    let key = vm.vector(&[remap, command]);
+    Ok(if command.is_symbol() {
+        Some(lookup_key(vm, maps, key.into(), false)?).filter(|found| !found.is_fixnum()).unwrap_or(NIL)
+    } else {
+        NIL
+    })
+}
+
+#[primitive("key-binding")]
+pub(crate) fn key_binding(
+    vm: &mut Vm,
+    key: Value,
+    defaults: bool,
+    no_remap: bool,
+    position: OrNil,
+) -> Result<Value> {
+    let found = active_maps(vm, true, position).and_then(|maps| lookup_key(vm, maps, key, defaults))?;
+    Ok(if found.is_fixnum() {
+        NIL
+    } else if no_remap {
+        found
+    } else {
+        remapping(vm, found, position, NIL)?.or(found)
+    })
+}
+
+/// The key that is `prefix` and then `event`, where a character after the meta prefix becomes a meta character.
+fn extended(vm: &mut Vm, prefix: Value, event: Value) -> Result<Value> {
+    let mut events = events_of(vm, prefix)?;
+    let joined = event
+        .as_fixnum()
+        .filter(|_| events.last() == Some(&meta_prefix(vm)))
+        .inspect(|_| events.truncate(events.len() - 1));
+    events.push(vm, joined.map_or(event, |code| Value::fixnum(code | META)));
+    Ok(vm.vector(&events).into())
+}
+
+#[primitive("accessible-keymaps")]
+fn accessible_keymaps(vm: &mut Vm, map: Value, prefix: OrNil) -> Result<Value> {
+    let prefix = if prefix.is_nil() {
+        vm.vector(&[])
+    } else {
+        events_of(vm, prefix).map(|events| vm.vector(&events))?
+    };
+    let start = keymap(vm, map).and_then(|map| lookup_key(vm, map.into(), prefix.into(), true))?;
+    let Some(start) = resolve(vm, start, false)? else { return Ok(NIL) };
+    let (mut found, mut next) = (ValueVec::default(), 0);
+    let first = vm.cons(prefix, start);
+    found.push(vm, first);
+    while let Some(&entry) = found.get(next) {
+        let path = events_of(vm, entry.car_safe())?;
+        visit_all(vm, entry.cdr_safe(), &mut |vm, event, value| {
+            let inner = definition(vm, value, NIL).and_then(|value| resolve(vm, value, false))?;
+            let leads_here = |other: &Value| {
+                other.car_safe().as_vector().is_some_and(|key| path.starts_with(key.slots().as_slice()))
+            };
+            if let Some(inner) = inner
+                .filter(|&inner| !found.iter().any(|other| other.cdr_safe() == inner && leads_here(other)))
+            {
+                let entry = cons!(vm, extended(vm, entry.car_safe(), event)?, inner);
+                found.push(vm, entry);
+            }
+            Ok(())
+        })?;
+        next += 1;
+    }
+    Ok(vm.list(&found))
+}
+
+#[primitive("where-is-internal")]
+fn where_is(
+    vm: &mut Vm,
+    command: Value,
+    maps: OrNil,
+    first_only: OrNil,
+    no_indirect: bool,
+    no_remap: bool,
+) -> Result<Value> {
+    let maps = match maps {
+        NIL => active_maps(vm, false, NIL)?,
+        _ if keymapp(vm, maps.car_safe())? => maps,
+        _ => list!(vm, maps, global_map(vm)),
+    };
+    let (command, remap, mut keys) = (
+        if no_remap { command } else { remapping(vm, command, NIL, maps)?.or(command) },
+        quote!(vm, "remap"),
+        ValueVec::default(),
+    );
+    let skips_menus = first_only.is_non_nil() && first_only != sym!(vm, "non-ascii");
+    for advertised in Some(get!(vm, command, ":advertised-binding"))
+        .into_iter()
+        .flat_map(|keys| keys.items().chain([keys]))
+        .filter(|key| first_only.is_non_nil() && !key.is_list())
+    {
+        if lookup_key(vm, maps, advertised, false)? == command {
+            return Ok(advertised);
+        }
+    }
+    let mut remapped = NIL;
+    for map in maps.items() {
+        for entry in accessible_keymaps(vm, map, NIL)?.items() {
+            let path = events_of(vm, entry.car_safe())?;
+            if skips_menus
+                && path.first().is_some_and(|head| {
+                    matches!(
+                        head.symbol_name(vm),
+                        "menu-bar" | "tab-bar" | "tool-bar" | "mode-line" | "header-line"
+                    )
+                })
+            {
+                continue;
+            }
+            visit_all(vm, entry.cdr_safe(), &mut |vm, event, value| {
+                let value = if no_indirect { value } else { definition(vm, value, NIL)? };
+                if value == command || command.is_cons() && vm.equal(value, command)? {
+                    let key = extended(vm, entry.car_safe(), event)?;
+                    if !no_remap && path[..] == [remap] {
+                        remapped = call!(
+                            vm,
+                            "append",
+                            remapped,
+                            where_is(vm, event, maps, NIL, no_indirect, true)?
+                        )?;
+                    } else if (event.is_cons()
+                        || no_indirect
+                        || lookup_key(vm, maps, key, false).and_then(|found| vm.equal(found, command))?)
+                        && !keys.iter().any(|&other| vm.equal(other, key).unwrap_or(false))
+                    {
+                        keys.push(vm, key);
+                    }
+                }
+                Ok(())
+            })?;
+        }
+    }
+    keys.extend(vm, remapped.items());
+    let is_plain = |key: &&Value| {
+        key.as_vector().is_some_and(|key| {
+            key.slots().iter().all(|event| event.as_fixnum().is_some_and(|code| code & 0x1F << 22 == 0))
+        })
+    };
+    Ok(if first_only.is_nil() {
+        vm.list(&keys)
+    } else {
+        keys.iter().find(is_plain).filter(|_| skips_menus).or(keys.first()).copied().unwrap_or(NIL)
+    })
+}

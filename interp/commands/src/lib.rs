@@ -1,0 +1,20 @@
+//! The editor as batch mode has it: keymaps, commands, completion, documentation, and one frame with its
+//! windows and faces.
+#![forbid(unsafe_code)]
+
+mod absent;
+mod completion;
+mod documentation;
+mod events;
+mod faces;
+mod frame;
+mod interactive;
+mod keyboard;
+mod keymaps;
+mod minibuffer;
+mod windows;
+
+/// Makes the frame and its windows, and so links in this crate's primitives.
+pub fn install(vm: &mut lisp_vm::Vm) -> lisp_vm::Result<()> {
+    frame::selected(vm).map(drop)
+}

@@ -1,0 +1,332 @@
+//! From a tree to a program, with what is known of the bytes that each choice can start with.
+
+use crate::Tables;
+use crate::parse::{self, Anchor, Node, TOO_BIG, UNBOUNDED};
+use crate::set::{OUT, Set, variants};
+use lisp_text::encoding::{self, Encoded};
+
+#[derive(Clone, Copy)]
+pub(crate) enum Step {
+    Byte(u8),
+    Set(u32),
+    /// A greedy loop over one set. It gives characters back only where what follows is in the guard.
+    Run {
+        set: u32,
+        min: u32,
+        max: u32,
+        guard: u32,
+        possessive: bool,
+    },
+    Anchor(Anchor),
+    Backreference(u32),
+    /// Stores the offset in a register.
+    Save(u32),
+    /// Ends a group, whose start is in the register `opened`.
+    Close {
+        group: u32,
+        opened: u32,
+    },
+    /// Tries `first`, and on failure `second`. Each is skipped if the next byte cannot start it.
+    Fork {
+        first: u32,
+        second: u32,
+    },
+    Jump(u32),
+    /// Leaves a loop whose body has matched nothing since the register was saved.
+    ExitIfEmpty {
+        register: u32,
+        exit: u32,
+    },
+    Accept,
+}
+
+/// A set of bytes. All of them, where a match may be empty or anything can follow.
+#[derive(Clone, Copy, PartialEq, Eq, Default)]
+pub(crate) struct Bytes([u64; 4]);
+
+impl Bytes {
+    pub const ALL: Bytes = Bytes([u64::MAX; 4]);
+
+    #[inline(always)]
+    pub fn contains(&self, byte: u8) -> bool {
+        self.0[usize::from(byte / 64)] >> (byte % 64) & 1 == 1
+    }
+
+    fn of(bytes: impl IntoIterator<Item = u8>) -> Bytes {
+        let mut set = Bytes::default();
+        bytes.into_iter().for_each(|byte| set.0[usize::from(byte / 64)] |= 1 << (byte % 64));
+        set
+    }
+
+    fn union(self, other: Bytes) -> Bytes {
+        Bytes(std::array::from_fn(|word| self.0[word] | other.0[word]))
+    }
+
+    fn meets(self, other: Bytes) -> bool {
+        (0..4).any(|word| self.0[word] & other.0[word] != 0)
+    }
+}
+
+/// How a search finds the places that are worth trying.
+pub(crate) enum Scan {
+    Everywhere,
+    TextStart,
+    LineStarts,
+    Prefix(Box<memchr::memmem::Finder<'static>>),
+    /// Up to three bytes, with repeats.
+    Few([u8; 3]),
+    FirstBytes,
+}
+
+pub struct Regexp {
+    pub(crate) steps: Vec<Step>,
+    pub(crate) sets: Vec<Set>,
+    /// For each step, the bytes with which a match from there can go on.
+    pub(crate) starts: Vec<Bytes>,
+    pub(crate) registers: usize,
+    pub(crate) scan: Scan,
+    pub(crate) folds: bool,
+    pub(crate) multibyte: bool,
+    /// The number of groups, with the whole match.
+    pub groups: usize,
+    pub uses_syntax: bool,
+}
+
+const MAX_STEPS: usize = 1 << 20;
+
+fn may_be_empty(node: &Node) -> bool {
+    match node {
+        Node::Char(_) | Node::Set(_) => false,
+        Node::Anchor(_) | Node::Backreference(_) => true,
+        Node::Group(_, body) => may_be_empty(body),
+        Node::Sequence(items) => items.iter().all(may_be_empty),
+        Node::Alternatives(branches) => branches.iter().any(may_be_empty),
+        Node::Repeat { body, min, .. } => *min == 0 || may_be_empty(body),
+    }
+}
+
+impl Regexp {
+    /// Compiles a pattern for subjects that are all multibyte, or all unibyte. An error is Emacs's message.
+    pub fn new(
+        pattern: &[u32],
+        folds: bool,
+        multibyte: bool,
+        tables: &mut impl Tables,
+    ) -> Result<Regexp, &'static str> {
+        let (tree, last_group) = parse::parse(pattern)?;
+        Regexp::of_tree(&tree, last_group + 1, folds, multibyte, tables)
+    }
+
+    /// The pattern that matches just this text.
+    pub fn literal(
+        text: &[u32],
+        folds: bool,
+        multibyte: bool,
+        tables: &mut impl Tables,
+    ) -> Result<Regexp, &'static str> {
+        Regexp::of_tree(
+            &Node::Sequence(text.iter().copied().map(Node::Char).collect()),
+            1,
+            folds,
+            multibyte,
+            tables,
+        )
+    }
+
+    fn of_tree(
+        tree: &Node,
+        groups: usize,
+        folds: bool,
+        multibyte: bool,
+        tables: &mut impl Tables,
+    ) -> Result<Regexp, &'static str> {
+        let (steps, sets, starts) = Default::default();
+        let mut regexp = Regexp {
+            steps,
+            sets,
+            starts,
+            registers: 2 * groups,
+            scan: Scan::Everywhere,
+            folds,
+            multibyte,
+            groups,
+            uses_syntax: false,
+        };
+        regexp.emit(tree, tables)?;
+        regexp.steps.push(Step::Accept);
+        regexp.analyze();
+        Ok(regexp)
+    }
+
+    fn here(&self) -> u32 {
+        self.steps.len() as u32
+    }
+
+    /// Leaves room for a step that points ahead.
+    fn reserve(&mut self) -> u32 {
+        self.steps.push(Step::Accept);
+        self.here() - 1
+    }
+
+    fn fork(&mut self, at: u32, body: u32, exit: u32, greedy: bool) {
+        let (first, second) = if greedy { (body, exit) } else { (exit, body) };
+        self.steps[at as usize] = Step::Fork { first, second };
+    }
+
+    fn register(&mut self) -> u32 {
+        self.registers += 1;
+        self.registers as u32 - 1
+    }
+
+    fn add_set(&mut self, set: &Set, tables: &mut impl Tables) -> u32 {
+        const RECENT: usize = 64;
+        let is_same = |other: &Set| {
+            (other.negated, other.syntax, other.category) == (set.negated, set.syntax, set.category)
+                && other.ranges == set.ranges
+                && other.classes == set.classes
+        };
+        if let Some(age) = self.sets.iter().rev().take(RECENT).position(is_same) {
+            return (self.sets.len() - 1 - age) as u32;
+        }
+        let mut set = set.clone();
+        set.prepare(self.folds, tables);
+        self.uses_syntax |= set.uses_syntax();
+        self.sets.push(set);
+        self.sets.len() as u32 - 1
+    }
+
+    fn emit(&mut self, node: &Node, tables: &mut impl Tables) -> Result<(), &'static str> {
+        if self.steps.len() > MAX_STEPS {
+            return Err(TOO_BIG);
+        }
+        let step = match node {
+            &Node::Char(char)
+                if variants(char, self.folds, tables).count() > 1 || !self.multibyte && char >= 0x80 =>
+            {
+                Step::Set(self.add_set(&Set::of_char(char, false), tables))
+            }
+            &Node::Char(char) => {
+                self.steps.extend(Encoded::new(char).iter().copied().map(Step::Byte));
+                return Ok(());
+            }
+            Node::Set(set) => Step::Set(self.add_set(set, tables)),
+            &Node::Anchor(anchor) => {
+                self.uses_syntax |= anchor as u8 >= Anchor::WordBoundary as u8;
+                Step::Anchor(anchor)
+            }
+            &Node::Backreference(group) => Step::Backreference(group as u32),
+            Node::Group(group, body) => {
+                let opened = self.register();
+                self.steps.push(Step::Save(opened));
+                self.emit(body, tables)?;
+                Step::Close { group: *group as u32, opened }
+            }
+            Node::Sequence(items) => return items.iter().try_for_each(|item| self.emit(item, tables)),
+            Node::Alternatives(branches) => {
+                let mut jumps = Vec::new();
+                for branch in &branches[..branches.len() - 1] {
+                    let fork = self.reserve();
+                    self.emit(branch, tables)?;
+                    jumps.push(self.reserve());
+                    self.fork(fork, fork + 1, self.here(), true);
+                }
+                self.emit(&branches[branches.len() - 1], tables)?;
+                jumps.into_iter().for_each(|jump| self.steps[jump as usize] = Step::Jump(self.here()));
+                return Ok(());
+            }
+            &Node::Repeat { ref body, min, max, greedy } => {
+                let set = match **body {
+                    Node::Char(char) if greedy => self.add_set(&Set::of_char(char, false), tables),
+                    Node::Set(ref set) if greedy => self.add_set(set, tables),
+                    _ => return self.emit_loop(body, min, max, greedy, tables),
+                };
+                Step::Run { set, min, max, guard: self.here() + 1, possessive: false }
+            }
+        };
+        self.steps.push(step);
+        Ok(())
+    }
+
+    fn emit_loop(
+        &mut self,
+        body: &Node,
+        min: u32,
+        max: u32,
+        greedy: bool,
+        tables: &mut impl Tables,
+    ) -> Result<(), &'static str> {
+        // The last required round of an endless loop is the loop's own body, so nested loops stay small.
+        let enters_body = max == UNBOUNDED && min > 0;
+        (u32::from(enters_body)..min).try_for_each(|_| self.emit(body, tables))?;
+        if max != UNBOUNDED {
+            let mut forks = Vec::new();
+            for _ in min..max {
+                forks.push(self.reserve());
+                self.emit(body, tables)?;
+            }
+            forks.into_iter().for_each(|fork| self.fork(fork, fork + 1, self.here(), greedy));
+            return Ok(());
+        }
+        let entry = (!enters_body).then(|| self.reserve());
+        let (start, register) = (self.here(), may_be_empty(body).then(|| self.register()));
+        self.steps.extend(register.map(Step::Save));
+        self.emit(body, tables)?;
+        self.steps.extend(register.map(|register| Step::ExitIfEmpty { register, exit: self.here() + 2 }));
+        let again = self.reserve();
+        entry.into_iter().chain([again]).for_each(|fork| self.fork(fork, start, self.here(), greedy));
+        Ok(())
+    }
+
+    fn analyze(&mut self) {
+        let of_sets: Vec<Bytes> = self
+            .sets
+            .iter()
+            .map(|set| Bytes::of((0..=255).filter(|&byte| set.verdicts[usize::from(byte)] != OUT)))
+            .collect();
+        let mut starts = vec![Bytes::default(); self.steps.len()];
+        let mut changed = true;
+        while std::mem::take(&mut changed) {
+            for (index, &step) in self.steps.iter().enumerate().rev() {
+                let bytes = match step {
+                    Step::Byte(byte) => Bytes::of([byte]),
+                    Step::Set(set) | Step::Run { set, min: 1.., .. } => of_sets[set as usize],
+                    Step::Run { set, .. } => of_sets[set as usize].union(starts[index + 1]),
+                    Step::Anchor(Anchor::LineEnd) => Bytes::of([b'\n']),
+                    Step::Anchor(Anchor::TextEnd) => Bytes::default(),
+                    Step::Anchor(_) | Step::Save(_) | Step::Close { .. } => starts[index + 1],
+                    Step::Backreference(_) | Step::Accept => Bytes::ALL,
+                    Step::Fork { first, second } => starts[first as usize].union(starts[second as usize]),
+                    Step::Jump(target) => starts[target as usize],
+                    Step::ExitIfEmpty { exit, .. } => starts[exit as usize].union(starts[index + 1]),
+                };
+                changed |= std::mem::replace(&mut starts[index], bytes) != bytes;
+            }
+        }
+        for step in &mut self.steps {
+            if let Step::Run { set, guard, possessive, .. } = step {
+                *possessive = !of_sets[*set as usize].meets(starts[*guard as usize]);
+            }
+        }
+        let mut leading =
+            self.steps.iter().filter(|step| !matches!(step, Step::Save(_) | Step::Close { .. })).peekable();
+        let first = leading.peek().map(|step| **step);
+        let prefix: Vec<u8> =
+            leading.map_while(|step| if let Step::Byte(byte) = step { Some(*byte) } else { None }).collect();
+        let candidates: Vec<u8> = (0..=255)
+            .filter(|&byte| starts[0].contains(byte) && (!self.multibyte || encoding::is_lead(byte)))
+            .collect();
+        self.scan = match (first, &candidates[..]) {
+            (Some(Step::Anchor(Anchor::TextStart)), _) => Scan::TextStart,
+            (Some(Step::Anchor(Anchor::LineStart)), _) => Scan::LineStarts,
+            _ if prefix.len() > 1 => {
+                Scan::Prefix(Box::new(memchr::memmem::Finder::new(&prefix).into_owned()))
+            }
+            (_, &[a]) => Scan::Few([a; 3]),
+            (_, &[a, b]) => Scan::Few([a, b, b]),
+            (_, &[a, b, c]) => Scan::Few([a, b, c]),
+            _ if starts[0] == Bytes::ALL => Scan::Everywhere,
+            _ => Scan::FirstBytes,
+        };
+        self.starts = starts;
+    }
+}

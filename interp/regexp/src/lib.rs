@@ -1,0 +1,32 @@
+//! Emacs's regular expressions: a parser, a compiler to a small program, and a backtracking matcher.
+//!
+//! The engine knows no VM. What depends on Lisp's tables comes through [`Tables`]. A compiled pattern depends
+//! on the case table alone, so a change of syntax table never makes it stale.
+#![forbid(unsafe_code)]
+
+mod compile;
+mod matcher;
+mod parse;
+mod set;
+
+pub use compile::Regexp;
+pub use matcher::{Matcher, Overflow, Subject, UNSET};
+pub use set::Class;
+
+/// The designators of the syntax classes, in the order of their codes.
+pub const SYNTAX_DESIGNATORS: &[u8; 16] = b" .w_()'\"$\\/<>@!|";
+
+/// The case, syntax and category tables.
+pub trait Tables {
+    /// The character that stands for all cases of this one.
+    fn canonical(&self, char: u32) -> u32;
+    /// The next character in the cycle of those with the same canonical one.
+    fn next_case(&self, char: u32) -> u32;
+    fn is_upper(&self, char: u32) -> bool;
+    fn is_lower(&self, char: u32) -> bool;
+    /// The syntax class of `char`, which is at this offset of the subject if there is one.
+    fn syntax(&mut self, char: u32, offset: Option<usize>) -> u8;
+    fn has_category(&self, char: u32, category: u8) -> bool;
+    /// Whether a word ends between two word constituents.
+    fn separates_words(&self, before: u32, after: u32) -> bool;
+}

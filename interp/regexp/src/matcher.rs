@@ -1,0 +1,301 @@
+//! Running a program, with an explicit stack of the choices left to try.
+
+use crate::Tables;
+use crate::compile::{Regexp, Scan, Step};
+use crate::parse::{Anchor, UNBOUNDED};
+use crate::set::{ASK, IN, Set};
+use lisp_text::encoding;
+
+/// The offset of a group that has not matched.
+pub const UNSET: usize = usize::MAX;
+const MAX_CHOICES: usize = 4 << 20;
+
+/// A match needed more choices than the stack may hold.
+#[derive(Debug)]
+pub struct Overflow;
+
+/// The text to match. Its two ends are those that the anchors see.
+#[derive(Clone, Copy)]
+pub struct Subject<'a> {
+    pub bytes: &'a [u8],
+    /// No match goes beyond this offset.
+    pub stop: usize,
+    pub point: usize,
+    /// Whether the longest match is wanted, and not the first.
+    pub posix: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Choice {
+    Resume {
+        step: u32,
+        at: usize,
+    },
+    /// A run that can give back characters down to `least`.
+    Shorten {
+        step: u32,
+        at: usize,
+        least: usize,
+    },
+    Restore {
+        register: u32,
+        old: usize,
+    },
+}
+
+/// The working memory of matches. After one, `registers` starts with the two offsets of each group.
+#[derive(Default)]
+pub struct Matcher {
+    pub registers: Vec<usize>,
+    choices: Vec<Choice>,
+}
+
+impl Regexp {
+    #[inline(always)]
+    fn char(&self, bytes: &[u8], at: usize) -> (u32, usize) {
+        if self.multibyte {
+            encoding::first_char(&bytes[at..])
+        } else {
+            (encoding::byte_to_char(bytes[at]), 1)
+        }
+    }
+
+    #[inline(always)]
+    fn previous(&self, bytes: &[u8], mut at: usize) -> usize {
+        at -= 1;
+        while self.multibyte && !encoding::is_lead(bytes[at]) {
+            at -= 1;
+        }
+        at
+    }
+
+    /// The offset after the character at `at`, if `set` has it.
+    #[inline(always)]
+    fn step_over(&self, set: &Set, text: &[u8], at: usize, tables: &mut impl Tables) -> Option<usize> {
+        match set.verdicts[usize::from(*text.get(at)?)] {
+            IN => Some(at + 1),
+            ASK => {
+                let (char, len) = self.char(text, at);
+                set.contains(char, Some(at), tables).then_some(at + len)
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether a match from `step` on may start at `at`. At the end of the text that is never ruled out.
+    #[inline(always)]
+    fn may_start(&self, step: u32, text: &[u8], at: usize) -> bool {
+        text.get(at).is_none_or(|&byte| self.starts[step as usize].contains(byte))
+    }
+
+    #[inline]
+    fn holds(&self, anchor: Anchor, subject: &Subject, at: usize, tables: &mut impl Tables) -> bool {
+        let bytes = subject.bytes;
+        match anchor {
+            Anchor::LineStart => return at == 0 || bytes[at - 1] == b'\n',
+            Anchor::LineEnd => return bytes.get(at).is_none_or(|&byte| byte == b'\n'),
+            Anchor::TextStart => return at == 0,
+            Anchor::TextEnd => return at == bytes.len(),
+            Anchor::Point => return at == subject.point,
+            _ => {}
+        }
+        let in_symbols = matches!(anchor, Anchor::SymbolStart | Anchor::SymbolEnd);
+        let mut constituent = |at: usize| {
+            let char = self.char(bytes, at).0;
+            let class = tables.syntax(char, Some(at));
+            (class == 2 || in_symbols && class == 3).then_some(char)
+        };
+        let before = (at > 0).then(|| constituent(self.previous(bytes, at))).flatten();
+        let after = (at < bytes.len()).then(|| constituent(at)).flatten();
+        let joined = before
+            .zip(after)
+            .is_some_and(|(before, after)| in_symbols || !tables.separates_words(before, after));
+        match anchor {
+            Anchor::WordStart | Anchor::SymbolStart => at < subject.stop && after.is_some() && !joined,
+            Anchor::WordEnd | Anchor::SymbolEnd => before.is_some() && !joined,
+            _ => {
+                (at == 0 || at == bytes.len() || before.or(after).is_some() && !joined)
+                    == (anchor == Anchor::WordBoundary)
+            }
+        }
+    }
+
+    fn repeats(
+        &self,
+        text: &[u8],
+        mut from: usize,
+        to: usize,
+        mut at: usize,
+        tables: &impl Tables,
+    ) -> Option<usize> {
+        (from != UNSET).then_some(())?;
+        while from < to {
+            let ((wanted, len), (found, found_len)) =
+                (self.char(text, from), (at < text.len()).then(|| self.char(text, at))?);
+            (wanted == found || self.folds && tables.canonical(wanted) == tables.canonical(found))
+                .then_some(())?;
+            (from, at) = (from + len, at + found_len);
+        }
+        Some(at)
+    }
+}
+
+impl Matcher {
+    /// Finds the match that starts nearest to `from`, and no further off than `to`, which may be before it.
+    pub fn search(
+        &mut self,
+        regexp: &Regexp,
+        subject: &Subject,
+        from: usize,
+        to: usize,
+        tables: &mut impl Tables,
+    ) -> Result<bool, Overflow> {
+        self.registers.clear();
+        self.registers.resize(regexp.registers, UNSET);
+        let (bytes, text, mut at) = (subject.bytes, &subject.bytes[..subject.stop], from);
+        let is_candidate = |at: usize| {
+            regexp.may_start(0, text, at)
+                && (!regexp.multibyte || bytes.get(at).is_none_or(|&byte| encoding::is_lead(byte)))
+        };
+        if let Scan::TextStart = regexp.scan {
+            return if from.min(to) == 0 { self.run(regexp, subject, 0, tables) } else { Ok(false) };
+        } else if to <= from {
+            loop {
+                if is_candidate(at) && self.run(regexp, subject, at, tables)? {
+                    return Ok(true);
+                } else if at <= to {
+                    return Ok(false);
+                }
+                at = match regexp.scan {
+                    Scan::LineStarts => {
+                        memchr::memrchr(b'\n', &bytes[to..at - 1]).map_or(to, |found| to + found + 1)
+                    }
+                    Scan::Few([a, b, c]) => to + memchr::memrchr3(a, b, c, &bytes[to..at]).unwrap_or(0),
+                    _ => at - 1,
+                };
+            }
+        }
+        while at <= to {
+            let skipped = match &regexp.scan {
+                Scan::LineStarts if at > 0 => memchr::memchr(b'\n', &bytes[at - 1..to]),
+                Scan::Prefix(finder) => finder.find(&text[at..]),
+                &Scan::Few([a, b, c]) => memchr::memchr3(a, b, c, &bytes[at..to]),
+                Scan::FirstBytes => bytes[at..to].iter().position(|&byte| regexp.starts[0].contains(byte)),
+                _ => Some(0),
+            };
+            at = skipped.map_or(to, |skipped| to.min(at + skipped));
+            if is_candidate(at) && self.run(regexp, subject, at, tables)? {
+                return Ok(true);
+            }
+            at += 1;
+        }
+        Ok(false)
+    }
+
+    #[inline(always)]
+    fn save(&mut self, register: u32, offset: usize) {
+        let old = std::mem::replace(&mut self.registers[register as usize], offset);
+        self.choices.push(Choice::Restore { register, old });
+    }
+
+    /// Tries a match at `start`. A failure leaves the registers as they were.
+    fn run(
+        &mut self,
+        regexp: &Regexp,
+        subject: &Subject,
+        start: usize,
+        tables: &mut impl Tables,
+    ) -> Result<bool, Overflow> {
+        let (text, mut next, mut at) = (&subject.bytes[..subject.stop], 0u32, start);
+        let mut longest: Option<Vec<usize>> = None;
+        self.choices.clear();
+        loop {
+            let step = regexp.steps[next as usize];
+            next += 1;
+            let reached = match step {
+                Step::Byte(byte) => (text.get(at) == Some(&byte)).then_some(at + 1),
+                Step::Set(set) => regexp.step_over(&regexp.sets[set as usize], text, at, tables),
+                Step::Run { set, min, max, possessive, .. } => {
+                    let set = &regexp.sets[set as usize];
+                    (0..min).try_fold(at, |at, _| regexp.step_over(set, text, at, tables)).map(|least| {
+                        let (mut end, mut left) =
+                            (least, if max == UNBOUNDED { usize::MAX } else { (max - min) as usize });
+                        while left > 0
+                            && let Some(after) = regexp.step_over(set, text, end, tables)
+                        {
+                            (end, left) = (after, left - 1);
+                        }
+                        if !possessive && end > least {
+                            self.choices.push(Choice::Shorten { step: next, at: end, least });
+                        }
+                        end
+                    })
+                }
+                Step::Anchor(anchor) => regexp.holds(anchor, subject, at, tables).then_some(at),
+                Step::Backreference(group) => regexp.repeats(
+                    text,
+                    self.registers[2 * group as usize],
+                    self.registers[2 * group as usize + 1],
+                    at,
+                    tables,
+                ),
+                Step::Save(register) => {
+                    self.save(register, at);
+                    continue;
+                }
+                Step::Close { group, opened } => {
+                    self.save(2 * group, self.registers[opened as usize]);
+                    self.save(2 * group + 1, at);
+                    continue;
+                }
+                Step::Fork { first, second } => {
+                    next = if regexp.may_start(first, text, at) { first } else { second };
+                    if self.choices.len() > MAX_CHOICES {
+                        return Err(Overflow);
+                    } else if next == first && regexp.may_start(second, text, at) {
+                        self.choices.push(Choice::Resume { step: second, at });
+                    }
+                    continue;
+                }
+                Step::Jump(target) => {
+                    next = target;
+                    continue;
+                }
+                Step::ExitIfEmpty { register, exit } => {
+                    next = if self.registers[register as usize] == at { exit } else { next };
+                    continue;
+                }
+                Step::Accept => {
+                    self.registers[..2].copy_from_slice(&[start, at]);
+                    if !subject.posix || at == text.len() {
+                        return Ok(true);
+                    } else if longest.as_ref().is_none_or(|best| best[1] < at) {
+                        longest = Some(self.registers.clone());
+                    }
+                    None
+                }
+            };
+            if let Some(reached) = reached {
+                at = reached;
+                continue;
+            }
+            (next, at) = loop {
+                match self.choices.pop() {
+                    None => return Ok(longest.map(|best| self.registers = best).is_some()),
+                    Some(Choice::Restore { register, old }) => self.registers[register as usize] = old,
+                    Some(Choice::Resume { step, at }) => break (step, at),
+                    Some(Choice::Shorten { step, mut at, least }) => {
+                        at = regexp.previous(text, at);
+                        while at > least && !regexp.may_start(step, text, at) {
+                            at = regexp.previous(text, at);
+                        }
+                        if at > least {
+                            self.choices.push(Choice::Shorten { step, at, least });
+                        }
+                        break (step, at);
+                    }
+                }
+            };
+        }
+    }
+}

@@ -1,0 +1,188 @@
+//! Character alternatives and named classes.
+
+use crate::Tables;
+use unicode_general_category::{GeneralCategory as Category, get_general_category};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Class {
+    Alnum,
+    Alpha,
+    Ascii,
+    Blank,
+    Cntrl,
+    Digit,
+    Graph,
+    Lower,
+    Multibyte,
+    Nonascii,
+    Print,
+    Punct,
+    Space,
+    Unibyte,
+    Upper,
+    Word,
+    Xdigit,
+}
+
+impl Class {
+    pub fn named(name: &str) -> Option<Class> {
+        Some(match name {
+            "alnum" => Class::Alnum,
+            "alpha" => Class::Alpha,
+            "ascii" => Class::Ascii,
+            "blank" => Class::Blank,
+            "cntrl" => Class::Cntrl,
+            "digit" => Class::Digit,
+            "graph" => Class::Graph,
+            "lower" => Class::Lower,
+            "multibyte" => Class::Multibyte,
+            "nonascii" => Class::Nonascii,
+            "print" => Class::Print,
+            "punct" => Class::Punct,
+            "space" => Class::Space,
+            "unibyte" => Class::Unibyte,
+            "upper" => Class::Upper,
+            "word" => Class::Word,
+            "xdigit" => Class::Xdigit,
+            _ => return None,
+        })
+    }
+
+    /// Whether its ASCII members depend on the syntax table.
+    fn follows_syntax(self) -> bool {
+        matches!(self, Class::Space | Class::Word)
+    }
+
+    pub fn contains(self, code: u32, offset: Option<usize>, tables: &mut impl Tables) -> bool {
+        let ascii = u8::try_from(code).ok().filter(u8::is_ascii);
+        let category = || char::from_u32(code).map_or(Category::Unassigned, get_general_category);
+        let is_letter = || {
+            matches!(
+                category(),
+                Category::UppercaseLetter
+                    | Category::LowercaseLetter
+                    | Category::TitlecaseLetter
+                    | Category::ModifierLetter
+                    | Category::OtherLetter
+                    | Category::NonspacingMark
+                    | Category::SpacingMark
+                    | Category::EnclosingMark
+                    | Category::LetterNumber
+            )
+        };
+        let is_printable =
+            || !matches!(category(), Category::Control | Category::Surrogate | Category::Unassigned);
+        match (self, ascii) {
+            (Class::Space, _) => tables.syntax(code, offset) == 0,
+            (Class::Word, _) => tables.syntax(code, offset) == 2,
+            (Class::Upper, _) => tables.is_upper(code),
+            (Class::Lower, _) => tables.is_lower(code),
+            (Class::Ascii, _) => ascii.is_some(),
+            (Class::Nonascii, _) => ascii.is_none(),
+            (Class::Unibyte, _) => ascii.is_some() || code >= 0x3F_FF80,
+            (Class::Multibyte, _) => ascii.is_none() && code < 0x3F_FF80,
+            (Class::Alnum, Some(byte)) => byte.is_ascii_alphanumeric(),
+            (Class::Alpha, Some(byte)) => byte.is_ascii_alphabetic(),
+            (Class::Blank, Some(byte)) => byte == b' ' || byte == b'\t',
+            (Class::Cntrl, Some(byte)) => byte < b' ',
+            (Class::Digit, Some(byte)) => byte.is_ascii_digit(),
+            (Class::Xdigit, Some(byte)) => byte.is_ascii_hexdigit(),
+            (Class::Graph, Some(byte)) => byte.is_ascii_graphic(),
+            (Class::Print, Some(byte)) => byte.is_ascii_graphic() || byte == b' ',
+            (Class::Punct, Some(byte)) => byte.is_ascii_punctuation(),
+            (Class::Cntrl | Class::Digit | Class::Xdigit, None) => false,
+            (Class::Alnum, None) => is_letter() || category() == Category::DecimalNumber,
+            (Class::Alpha, None) => is_letter(),
+            (Class::Blank, None) => category() == Category::SpaceSeparator,
+            (Class::Print, None) => is_printable(),
+            (Class::Graph, None) => {
+                is_printable()
+                    && !matches!(
+                        category(),
+                        Category::SpaceSeparator | Category::LineSeparator | Category::ParagraphSeparator
+                    )
+            }
+            (Class::Punct, None) => tables.syntax(code, offset) != 2,
+        }
+    }
+}
+
+/// The characters that one step of a match accepts.
+#[derive(Clone, Default)]
+pub(crate) struct Set {
+    pub negated: bool,
+    pub ranges: Vec<(u32, u32)>,
+    pub classes: Vec<Class>,
+    pub syntax: Option<u8>,
+    pub category: Option<u8>,
+    pub folds: bool,
+    /// For each byte: whether it is `OUT`, `IN`, or starts a character that has to be looked up.
+    pub verdicts: Vec<u8>,
+}
+
+pub(crate) const OUT: u8 = 0;
+pub(crate) const IN: u8 = 1;
+pub(crate) const ASK: u8 = 2;
+
+impl Set {
+    pub fn of_char(char: u32, negated: bool) -> Set {
+        Set { negated, ranges: vec![(char, char)], ..Set::default() }
+    }
+
+    pub fn uses_syntax(&self) -> bool {
+        self.syntax.is_some() || self.classes.iter().any(|class| class.follows_syntax())
+    }
+
+    /// Decides once what does not depend on the syntax and category tables.
+    pub fn prepare(&mut self, folds: bool, tables: &mut impl Tables) {
+        self.folds = folds;
+        self.verdicts = vec![ASK; 256];
+        if self.uses_syntax() || self.category.is_some() {
+            return;
+        }
+        let (member, other) = if self.negated { (OUT, IN) } else { (IN, OUT) };
+        if self.classes.is_empty() && self.ranges.iter().all(|range| range.1 < 128) {
+            self.verdicts[..128].fill(other);
+            // Few case tables pair an ASCII letter with another, but Turkish ones do.
+            let mut stays_ascii = true;
+            for char in self.ranges.iter().flat_map(|range| range.0..=range.1) {
+                for variant in variants(char, folds, tables) {
+                    if variant < 128 { self.verdicts[variant as usize] = member } else { stays_ascii = false }
+                }
+            }
+            if stays_ascii && !self.negated {
+                self.verdicts[128..].fill(OUT);
+            }
+        } else {
+            for char in 0..128 {
+                self.verdicts[char as usize] = self.contains(char, None, tables).into();
+            }
+        }
+    }
+
+    pub fn contains(&self, char: u32, offset: Option<usize>, tables: &mut impl Tables) -> bool {
+        let found = if let Some(syntax) = self.syntax {
+            tables.syntax(char, offset) == syntax
+        } else if let Some(category) = self.category {
+            tables.has_category(char, category)
+        } else {
+            let is_cased = |class: &Class| self.folds && matches!(class, Class::Upper | Class::Lower);
+            variants(char, self.folds, tables)
+                .any(|char| self.ranges.iter().any(|range| (range.0..=range.1).contains(&char)))
+                || self.classes.iter().any(|class| match is_cased(class) {
+                    true => tables.is_upper(char) || tables.is_lower(char),
+                    false => class.contains(char, offset, tables),
+                })
+        };
+        found != self.negated
+    }
+}
+
+/// `char`, and if `folds` its other cases.
+pub(crate) fn variants(char: u32, folds: bool, tables: &impl Tables) -> impl Iterator<Item = u32> {
+    const LONGEST_CYCLE: usize = 8;
+    std::iter::successors(Some(char), move |&last| {
+        folds.then(|| tables.next_case(last)).filter(|&next| next != char)
+    })
+    .take(LONGEST_CYCLE)
+}

@@ -1,0 +1,222 @@
+//! Moving over comments.
+
+use crate::cursor::Cursor;
+use crate::parse_state::{Goal, State};
+use crate::syntax_table::{Syntax, class};
+use lisp_vm::*;
+
+pub(crate) const FENCED: u8 = 4;
+
+/// The kind of a comment, and how deep in it a scan is.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Comment {
+    pub style: u8,
+    /// Zero for a comment that does not nest.
+    pub depth: i64,
+}
+
+impl Comment {
+    fn delimited_by(main: Syntax, other: Syntax) -> Comment {
+        Comment { style: main.style(other), depth: (main.nests() || other.nests()).into() }
+    }
+
+    fn is_like(self, other: Comment) -> bool {
+        self.style == other.style && (self.depth > 0) == (other.depth > 0)
+    }
+}
+
+impl Cursor<'_> {
+    /// The comment that the character just passed opens, if any. The cursor passes a second character of it.
+    #[inline]
+    pub fn comment_opened_by(&mut self, first: Syntax, limit: usize) -> Result<Option<Comment>> {
+        if first.begins_opener()
+            && let Some(second) = self.step_if(limit, |_, second| second.ends_opener())?
+        {
+            return Ok(Some(Comment::delimited_by(second, first)));
+        }
+        Ok(match first.class() {
+            class::COMMENT => Some(Comment::delimited_by(first, Syntax::default())),
+            class::COMMENT_FENCE => Some(Comment { style: FENCED, depth: 0 }),
+            _ => None,
+        })
+    }
+
+    /// Moves past the end of the comment that the cursor is in, and says whether that is before `limit`.
+    /// `pending` is a character just passed that may begin a delimiter, on entry and on failure.
+    pub fn finish_comment(
+        &mut self,
+        comment: &mut Comment,
+        pending: &mut Syntax,
+        limit: usize,
+    ) -> Result<bool> {
+        let (escapes, none) = (var!(self.vm, "comment-end-can-be-escaped").is_non_nil(), Syntax::default());
+        while self.position() < limit {
+            let (previous, (_, syntax)) = (std::mem::take(pending), self.next()?);
+            let is_own = |main, other| Comment::delimited_by(main, other).is_like(*comment);
+            if escapes && previous.is_escape() {
+                continue;
+            } else if previous.begins_closer() && syntax.ends_closer() && is_own(previous, syntax)
+                || syntax.class() == class::END_COMMENT && is_own(syntax, none)
+                || syntax.class() == class::COMMENT_FENCE && comment.style == FENCED
+            {
+                if comment.depth <= 1 {
+                    return Ok(true);
+                }
+                comment.depth -= 1;
+            } else if comment.depth > 0
+                && (previous.begins_opener() && syntax.ends_opener() && is_own(syntax, previous)
+                    || syntax.class() == class::COMMENT && is_own(syntax, none))
+            {
+                comment.depth += 1;
+            } else {
+                *pending = syntax;
+            }
+        }
+        Ok(false)
+    }
+
+    /// If the character just moved back over ends a comment, moves to where that starts.
+    pub fn back_over_comment(&mut self, last: Syntax) -> Result<bool> {
+        let from = self.at;
+        let first = if last.ends_closer() {
+            self.step_if(self.start, |_, first| first.begins_closer())?
+        } else {
+            None
+        };
+        let kind = match (first, last.class()) {
+            (Some(first), _) if !self.is_quoted()? => Comment::delimited_by(first, last),
+            (_, class::END_COMMENT) => {
+                self.at = from;
+                Comment::delimited_by(last, Syntax::default())
+            }
+            _ => {
+                self.at = from;
+                return Ok(false);
+            }
+        };
+        let is_escaped = var!(self.vm, "comment-end-can-be-escaped").is_non_nil() && self.is_quoted()?;
+        match if is_escaped { None } else { self.comment_start(kind)? } {
+            Some(start) => self.goto(start),
+            None => self.at = from,
+        }
+        Ok(self.at != from)
+    }
+
+    /// Where the comment starts that a closer of this kind at the cursor ends. Looking back decides that unless
+    /// a string or another comment may hide the opener, and then the text is parsed forward.
+    fn comment_start(&mut self, kind: Comment) -> Result<Option<usize>> {
+        let (closer, none) = (self.position(), Syntax::default());
+        let (mut start, mut later, mut is_doubtful) = (None, none, kind.depth > 0);
+        while self.position() > self.start && kind.depth == 0 {
+            let (_, syntax) = self.back()?;
+            let opened = match syntax.class() {
+                _ if syntax.begins_opener() && later.ends_opener() => {
+                    Some(Comment::delimited_by(later, syntax))
+                }
+                class::COMMENT => Some(Comment::delimited_by(syntax, none)),
+                _ => None,
+            };
+            let closed = match syntax.class() {
+                _ if syntax.begins_closer() && later.ends_closer() => {
+                    Some(Comment::delimited_by(syntax, later))
+                }
+                class::END_COMMENT => Some(Comment::delimited_by(syntax, none)),
+                _ => None,
+            };
+            later = syntax;
+            if closed.is_some_and(|closed| closed.is_like(kind))
+                && !(self.is_quoted()? && var!(self.vm, "comment-end-can-be-escaped").is_non_nil())
+            {
+                is_doubtful |= opened.is_some();
+                break;
+            } else if opened.is_some_and(|opened| opened.is_like(kind)) && !self.is_quoted()? {
+                start = Some(self.position());
+            } else {
+                let is_quote =
+                    matches!(syntax.class(), class::STRING | class::STRING_FENCE | class::COMMENT_FENCE);
+                is_doubtful |= is_quote && start.is_none()
+                    || closed.is_some() && start.is_none()
+                    || opened.is_some() && start.is_some();
+            }
+        }
+        if !is_doubtful || start.is_none() && kind.depth == 0 {
+            return Ok(start);
+        }
+        let mut state = State::default();
+        if var!(self.vm, "comment-use-syntax-ppss").is_non_nil()
+            && sym!(self.vm, "syntax-ppss").function(self.vm).is_non_nil()
+        {
+            let (point, bounds) =
+                (self.vm.buffer().point(), (self.start, self.end, self.vm.buffer().text().chars_tick()));
+            state = State::of_list(call!(self.vm, "syntax-ppss", closer)?);
+            let buffer = self.vm.buffer();
+            if bounds != (buffer.start(), buffer.end(), buffer.text().chars_tick()) {
+                bail!(self.vm, "syntax-ppss modified the buffer!");
+            }
+            buffer.goto(self.vm, point);
+            self.goto(closer);
+        } else {
+            self.goto(self.start);
+            self.parse(&mut state, closer, Goal::default())?;
+        }
+        Ok(state
+            .comment
+            .filter(|&comment| comment == kind)
+            .and(state.start)
+            .filter(|start| (self.start..closer).contains(start)))
+    }
+
+    /// Moves back to the fence that matches the one just moved back over.
+    pub fn back_to_fence(&mut self, fence: u8) -> Result<bool> {
+        while self.position() > self.start {
+            if self.back()?.1.class() == fence && !self.is_quoted()? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn pass_comment(&mut self) -> Result<bool> {
+        while self.position() < self.end {
+            let (from, (char, syntax)) = (self.at, self.next()?);
+            if let Some(mut comment) = self.comment_opened_by(syntax, self.end)? {
+                return self.finish_comment(&mut comment, &mut Syntax::default(), self.end);
+            } else if syntax.class() != class::SPACE
+                && (syntax.class() != class::END_COMMENT || char != b'\n'.into())
+            {
+                self.at = from;
+                break;
+            }
+        }
+        Ok(false)
+    }
+
+    fn pass_comment_backward(&mut self) -> Result<bool> {
+        while self.position() > self.start {
+            let (from, (char, syntax)) = (self.at, self.back()?);
+            if if syntax.class() == class::COMMENT_FENCE {
+                self.back_to_fence(class::COMMENT_FENCE)?
+            } else {
+                self.back_over_comment(syntax)?
+            } {
+                return Ok(true);
+            } else if !(syntax.class() == class::SPACE && !self.is_quoted()?
+                || syntax.class() == class::END_COMMENT && char == b'\n'.into())
+            {
+                self.at = from;
+                break;
+            }
+        }
+        Ok(false)
+    }
+}
+
+#[primitive("forward-comment")]
+fn forward_comment(vm: &mut Vm, Fixnum(count): Fixnum) -> Result<bool> {
+    let (mut cursor, mut left) = (Cursor::at_point(vm), count.abs());
+    while left > 0 && if count > 0 { cursor.pass_comment()? } else { cursor.pass_comment_backward()? } {
+        left -= 1;
+    }
+    cursor.set_point();
+    Ok(left == 0)
+}

@@ -1,0 +1,21 @@
+//! Searching and scanning text: regexps, match data, syntax tables, and motion over words, comments and lists.
+#![forbid(unsafe_code)]
+
+mod comments;
+mod cursor;
+mod expressions;
+mod match_data;
+mod parse_state;
+mod patterns;
+mod replace;
+mod skip;
+mod syntax_table;
+
+pub use patterns::matches;
+
+/// Defines the errors of this crate, and so links in its primitives.
+pub fn install(vm: &mut lisp_vm::Vm) {
+    vm.define_error("search-failed", "Search failed", "error");
+    vm.define_error("invalid-regexp", "Invalid regexp", "error");
+    vm.define_error("scan-error", "Scan error", "error");
+}

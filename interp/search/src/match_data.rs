@@ -1,0 +1,101 @@
+//! What the last search matched.
+
+use lisp_vm::*;
+
+/// The start and end of each group. What was searched, a buffer or t, is in the machine's state.
+#[derive(Default)]
+pub(crate) struct MatchData(pub Vec<Option<(i64, i64)>>);
+
+pub(crate) fn group(vm: &mut Vm, Fixnum(index): Fixnum) -> Result<Option<(i64, i64)>> {
+    if index < 0 {
+        return Err(signal!(vm, "args-out-of-range", index, 0i64));
+    }
+    Ok(vm.extension::<MatchData>().0.get(index as usize).copied().flatten())
+}
+
+pub(crate) fn set_subject(vm: &mut Vm, subject: Value) {
+    state!(vm, "last searched" = subject);
+}
+
+#[primitive("match-beginning")]
+fn match_beginning(vm: &mut Vm, index: Fixnum) -> Result<Option<i64>> {
+    Ok(group(vm, index)?.map(|group| group.0))
+}
+
+#[primitive("match-end")]
+fn match_end(vm: &mut Vm, index: Fixnum) -> Result<Option<i64>> {
+    Ok(group(vm, index)?.map(|group| group.1))
+}
+
+fn release_markers(vm: &mut Vm, list: Value) {
+    for (tail, marker) in list.tails().filter_map(|tail| Some((tail, Marker::of(tail.car())?))) {
+        marker.detach(vm);
+        tail.set_car(vm, NIL);
+    }
+}
+
+#[primitive("match-data")]
+fn match_data(vm: &mut Vm, integers: bool, reuse: OrNil, reseat: bool) -> Value {
+    if reseat {
+        release_markers(vm, reuse);
+    }
+    let (groups, buffer) =
+        (std::mem::take(&mut vm.extension::<MatchData>().0), Buffer::of(state!(vm, "last searched")));
+    let mut list = ListBuilder::default();
+    for group in &groups[..groups.iter().rposition(Option::is_some).map_or(0, |last| last + 1)] {
+        for end in [group.map(|group| group.0), group.map(|group| group.1)] {
+            let item = end.map_or(NIL, |at| {
+                buffer
+                    .filter(|_| !integers)
+                    .map_or(Value::fixnum(at), |buffer| Marker::new(vm, buffer, at.max(1) as usize).into())
+            });
+            list.push(vm, item);
+        }
+    }
+    vm.extension::<MatchData>().0 = groups;
+    buffer.filter(|_| integers).into_iter().for_each(|buffer| list.push(vm, buffer));
+    let mut rest = list.finish();
+    let Some(last) = reuse.tails().last() else { return rest };
+    for tail in reuse.tails() {
+        tail.set_car(vm, rest.car_safe());
+        rest = rest.cdr_safe();
+    }
+    last.set_cdr(vm, rest);
+    reuse
+}
+
+#[primitive("set-match-data")]
+fn set_match_data(vm: &mut Vm, list: Value, reseat: bool) -> Result<()> {
+    vm.car(list)?;
+    let (mut groups, mut subject) = (std::mem::take(&mut vm.extension::<MatchData>().0), T);
+    groups.clear();
+    for (start, end) in list.pairs() {
+        if Buffer::of(start).is_some() {
+            subject = start;
+            break;
+        }
+        subject = Marker::of(start).and_then(Marker::buffer).map_or(subject, Value::from);
+        let mut number = |at: Value| {
+            Marker::of(at).map_or_else(
+                || vm.check::<Position>(at).map(|at| at.0),
+                |marker| Ok(marker.get().unwrap_or(0) as i64),
+            )
+        };
+        groups.push(if start.is_nil() || end.is_nil() { None } else { Some((number(start)?, number(end)?)) });
+    }
+    vm.extension::<MatchData>().0 = groups;
+    set_subject(vm, subject);
+    if reseat {
+        release_markers(vm, list);
+    }
+    Ok(())
+}
+
+#[primitive("match-data--translate")]
+fn translate(vm: &mut Vm, Fixnum(by): Fixnum) {
+    vm.extension::<MatchData>()
+        .0
+        .iter_mut()
+        .flatten()
+        .for_each(|group| *group = ((group.0 + by).max(0), (group.1 + by).max(0)));
+}

@@ -1,0 +1,215 @@
+//! `parse-partial-sexp`: what is open at a position.
+
+use crate::comments::{Comment, FENCED};
+use crate::cursor::Cursor;
+use crate::syntax_table::{Syntax, class};
+use lisp_vm::*;
+
+#[derive(Default)]
+pub(crate) struct State {
+    depth: i64,
+    least_depth: i64,
+    /// Where each open list starts, outermost first.
+    open: Vec<usize>,
+    last_complete: Option<usize>,
+    /// The character that ends the string, or none inside if a fence does.
+    string: Option<Option<u32>>,
+    pub comment: Option<Comment>,
+    quoted: bool,
+    /// Where the string or comment starts.
+    pub start: Option<usize>,
+    /// The last character, if it may be the first of two that belong together.
+    pending: Syntax,
+}
+
+/// Where a parse stops early.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Goal {
+    depth: Option<i64>,
+    before_expression: bool,
+    in_comment: bool,
+    at_boundaries: bool,
+}
+
+impl State {
+    pub fn of_list(list: Value) -> State {
+        let mut items = list.items();
+        let [depth, _, _, string, comment, quoted, _, style, start, open, pending] =
+            std::array::from_fn(|_| items.next().unwrap_or(NIL));
+        let style = style.non_nil().map_or(0, |style| style.as_natural().map_or(FENCED, |style| style as u8));
+        State {
+            depth: depth.as_fixnum().unwrap_or(0),
+            open: open.items().filter_map(Value::as_natural).collect(),
+            string: string.non_nil().map(Value::as_char),
+            comment: comment.non_nil().map(|depth| Comment { style, depth: depth.as_fixnum().unwrap_or(0) }),
+            quoted: quoted.is_non_nil(),
+            start: start.as_natural(),
+            pending: Syntax(pending.as_natural().unwrap_or(0) as u32),
+            ..State::default()
+        }
+    }
+
+    fn to_list(&self, vm: &mut Vm) -> Value {
+        let number_or_t = |number: Option<i64>| number.map_or(T, Value::fixnum);
+        let style = match self.comment.map_or(0, |comment| comment.style) {
+            0 => NIL,
+            FENCED => quote!(vm, "syntax-table"),
+            style => Value::fixnum(style.into()),
+        };
+        let opens = self.comment.is_none_or(|comment| comment.depth > 0) && self.pending.begins_opener();
+        let is_pending = self.quoted || opens || self.comment.is_some() && self.pending.begins_closer();
+        list!(
+            vm,
+            self.depth,
+            self.open.last().copied(),
+            self.last_complete,
+            self.string.map(|end| number_or_t(end.map(i64::from))),
+            self.comment.map(|comment| number_or_t(Some(comment.depth).filter(|&depth| depth > 0))),
+            self.quoted,
+            self.least_depth,
+            style,
+            self.start.filter(|_| self.string.is_some() || self.comment.is_some()),
+            vm.list_of(self.open.iter().copied().map(Value::natural)),
+            is_pending.then_some(self.pending.0)
+        )
+    }
+}
+
+impl Cursor<'_> {
+    /// Moves over the character after an escape, unless the limit comes first.
+    fn pass_quoted(&mut self, state: &mut State, limit: usize) -> Result<bool> {
+        state.quoted = self.position() == limit;
+        if !state.quoted {
+            self.next()?;
+            state.pending = Syntax::default();
+        }
+        Ok(!state.quoted)
+    }
+
+    pub fn parse(&mut self, state: &mut State, limit: usize, goal: Goal) -> Result<()> {
+        state.least_depth = state.depth;
+        // Where the atom or string that is being passed starts, if this parse saw that.
+        let (mut current, mut in_atom) =
+            (None, state.quoted && state.string.is_none() && state.comment.is_none());
+        if state.quoted && state.comment.is_none() && !self.pass_quoted(state, limit)? {
+            return Ok(());
+        }
+        if state.comment.is_none()
+            && state.string.is_none()
+            && state.pending.begins_opener()
+            && self.position() < limit
+        {
+            let (from, first) = (self.position(), Syntax(state.pending.0 & !0xFF));
+            state.comment = self.comment_opened_by(first, limit)?;
+            if state.comment.is_some() {
+                (state.start, state.pending) = (Some(from - 1), Syntax::default());
+                if goal.in_comment {
+                    return Ok(());
+                }
+            }
+        }
+        loop {
+            if let Some(comment) = &mut state.comment {
+                let is_closed = self.finish_comment(comment, &mut state.pending, limit)?;
+                state.quoted = !is_closed
+                    && state.pending.is_escape()
+                    && var!(self.vm, "comment-end-can-be-escaped").is_non_nil();
+                state.comment = state.comment.filter(|_| !is_closed);
+                if !is_closed || goal.at_boundaries {
+                    return Ok(());
+                }
+            }
+            if self.position() >= limit {
+                state.last_complete = if in_atom { current } else { state.last_complete };
+                return Ok(());
+            }
+            let (from, (char, syntax)) = (self.at, self.next()?);
+            state.pending = syntax;
+            if let Some(end) = state.string {
+                if end.map_or(syntax.class() == class::STRING_FENCE, |end| {
+                    end == char && syntax.class() == class::STRING
+                }) {
+                    (state.string, state.last_complete) = (None, current);
+                    if goal.at_boundaries {
+                        return Ok(());
+                    }
+                } else if syntax.is_escape() && !self.pass_quoted(state, limit)? {
+                    return Ok(());
+                }
+                continue;
+            }
+            state.comment = self.comment_opened_by(syntax, limit)?;
+            let kind = if state.comment.is_some() { class::COMMENT } else { syntax.class() };
+            let is_atom = matches!(kind, class::WORD | class::SYMBOL | class::ESCAPE | class::CHAR_QUOTE);
+            if in_atom && !is_atom && kind != class::PREFIX {
+                (in_atom, state.last_complete) = (false, current);
+            }
+            if kind != class::COMMENT && !in_atom && syntax.is_prefix() {
+                continue;
+            } else if goal.before_expression
+                && !in_atom
+                && (is_atom || matches!(kind, class::OPEN | class::STRING | class::STRING_FENCE))
+            {
+                (self.at, state.pending) = (from, Syntax::default());
+                return Ok(());
+            }
+            let stops = match kind {
+                _ if is_atom => {
+                    current =
+                        if std::mem::replace(&mut in_atom, true) { current } else { Some(from.position) };
+                    syntax.is_escape() && !self.pass_quoted(state, limit)?
+                }
+                class::COMMENT => {
+                    (state.start, state.pending) = (Some(from.position), Syntax::default());
+                    goal.in_comment
+                }
+                class::OPEN => {
+                    (state.depth, state.last_complete) = (state.depth + 1, None);
+                    state.open.push(from.position);
+                    goal.depth == Some(state.depth)
+                }
+                class::CLOSE => {
+                    state.depth -= 1;
+                    (state.least_depth, state.last_complete) =
+                        (state.least_depth.min(state.depth), state.open.pop().or(state.last_complete));
+                    goal.depth == Some(state.depth)
+                }
+                class::STRING | class::STRING_FENCE => {
+                    current = Some(from.position);
+                    (state.string, state.start) = (Some((kind == class::STRING).then_some(char)), current);
+                    goal.at_boundaries
+                }
+                _ => false,
+            };
+            if stops {
+                return Ok(());
+            }
+        }
+    }
+}
+
+#[primitive("parse-partial-sexp")]
+fn parse_partial_sexp(
+    vm: &mut Vm,
+    from: Value,
+    to: Value,
+    depth: Option<Fixnum>,
+    before_expression: bool,
+    old: OrNil,
+    comment_stop: OrNil,
+) -> Result<Value> {
+    if vm.check::<Position>(to)?.0 < vm.check::<Position>(from)?.0 {
+        bail!(vm, "End position is smaller than start position");
+    }
+    let goal = Goal {
+        depth: depth.map(|depth| depth.0),
+        before_expression,
+        in_comment: comment_stop.is_non_nil(),
+        at_boundaries: comment_stop == sym!(vm, "syntax-table"),
+    };
+    let (range, mut state) = (lisp_buffer::region::range(vm, from, to)?, State::of_list(old));
+    let mut cursor = Cursor::new(vm, range.start);
+    cursor.parse(&mut state, range.end, goal)?;
+    cursor.set_point();
+    Ok(state.to_list(vm))
+}

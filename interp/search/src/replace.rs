@@ -1,0 +1,111 @@
+//! `replace-match`.
+
+use crate::match_data::{MatchData, group};
+use crate::syntax_table::{Syntax, class, current_table};
+use lisp_buffer::edit::{self, Insertion};
+use lisp_buffer::tables::Case;
+use lisp_vm::*;
+
+/// The function that gives a replacement the case of the text that it replaces, if that calls for one.
+fn case_function(vm: &mut Vm, old: LispString) -> Option<Symbol> {
+    let (case, table, with_symbols) =
+        (Case::current(vm), current_table(vm), var!(vm, "case-symbols-as-words").is_non_nil());
+    let (mut in_word, mut lower, mut upper, mut long_word, mut plain_initial) =
+        (false, false, false, false, false);
+    for char in old.multibyte_chars() {
+        let kind = Syntax::of(table.get(char)).class();
+        let is_word = kind == class::WORD || with_symbols && kind == class::SYMBOL;
+        (lower, upper) = (lower || case.is_lower(char), upper || case.is_upper(char));
+        long_word |= in_word && (case.is_lower(char) || case.is_upper(char));
+        plain_initial |= !in_word && !case.is_upper(char) && (is_word || case.is_lower(char));
+        in_word = is_word;
+    }
+    match (long_word, lower, plain_initial) {
+        (true, false, _) => Some(sym!(vm, "upcase")),
+        (true, _, false) => Some(sym!(vm, "upcase-initials")),
+        (false, _, false) if upper => Some(sym!(vm, "upcase")),
+        _ => None,
+    }
+}
+
+fn part(vm: &mut Vm, string: Option<LispString>, (start, end): (i64, i64)) -> Result<Value> {
+    match string {
+        Some(string) => call!(vm, "substring", string, start, end),
+        None => call!(vm, "buffer-substring-no-properties", start, end),
+    }
+}
+
+/// Puts what was matched for each `\\N` and `\\&` of a template.
+fn expand(vm: &mut Vm, template: LispString, string: Option<LispString>, whole: (i64, i64)) -> Result<Value> {
+    let (mut parts, mut copied, mut chars) = (ValueVec::default(), 0, template.chars().zip(0i64..));
+    while let Some((_, at)) = chars.find(|char| char.0 == b'\\'.into()) {
+        let inserted = match chars.next().and_then(|char| char::from_u32(char.0)) {
+            Some('&') => part(vm, string, whole)?,
+            Some(digit @ '0'..='9') => {
+                group(vm, Fixnum(digit as i64 - 48))?.map_or(Ok(NIL), |group| part(vm, string, group))?
+            }
+            Some('\\') => value!(vm, "\\"),
+            Some('?') if string.is_some() => continue,
+            _ => bail!(vm, "Invalid use of ‘\\’ in replacement text"),
+        };
+        let before = part(vm, Some(template), (copied, at))?;
+        parts.extend(vm, [before, inserted]);
+        copied = at + 2;
+    }
+    let (rest, concat) = (part(vm, Some(template), (copied, template.len() as i64))?, sym!(vm, "concat"));
+    parts.push(vm, rest);
+    vm.funcall(concat, &parts)
+}
+
+#[primitive("replace-match")]
+fn replace_match(
+    vm: &mut Vm,
+    template: LispString,
+    fixed_case: bool,
+    literal: bool,
+    string: Option<LispString>,
+    index: Option<Fixnum>,
+) -> Result<Value> {
+    if vm.extension::<MatchData>().0.is_empty() {
+        bail!(vm, "‘replace-match’ called before any match found");
+    }
+    let (buffer, index) = (vm.buffer(), index.unwrap_or(Fixnum(0)));
+    let (start, end) = group(vm, index)?.ok_or_else(|| {
+        vm.error_about("replace-match subexpression does not exist", &[Value::fixnum(index.0)])
+    })?;
+    let (low, high) = string.map_or((buffer.start(), buffer.end()), |string| (0, string.len()));
+    if start < low as i64 || start > end || end > high as i64 {
+        return Err(signal!(vm, "args-out-of-range", start, end));
+    }
+    let mut new = if literal || !template.bytes().contains(&b'\\') {
+        template.into()
+    } else {
+        expand(vm, template, string, (start, end))?
+    };
+    if !fixed_case
+        && let Some(function) =
+            part(vm, string, (start, end))?.as_string().and_then(|old| case_function(vm, old))
+    {
+        new = call!(vm, function, new)?;
+    }
+    if string.is_some() {
+        return call!(
+            vm,
+            "concat",
+            part(vm, string, (0, start))?,
+            new,
+            part(vm, string, (end, high as i64))?
+        );
+    }
+    let new = vm.check(new).map(|new| Insertion { inherits: true, ..Insertion::of_string(vm, new) })?;
+    let (range, new_end) = (edit::before_change(vm, start as usize..end as usize)?, start + new.chars as i64);
+    edit::splice(vm, range.clone(), &new);
+    let moved = |at: i64| if at >= end { at + new_end - end } else { at.min(start) };
+    vm.extension::<MatchData>()
+        .0
+        .iter_mut()
+        .flatten()
+        .for_each(|group| *group = (if group.0 <= start { group.0 } else { moved(group.0) }, moved(group.1)));
+    buffer.goto(vm, range.start + new.chars);
+    edit::after_change(vm, range.start..range.start + new.chars, range.len()).map(|()| NIL)
+}

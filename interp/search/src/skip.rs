@@ -1,0 +1,154 @@
+//! Skipping over sets of characters, syntax classes and words.
+
+use crate::cursor::{Cursor, separates_words};
+use crate::patterns::LispTables;
+use crate::syntax_table::{Syntax, class, class_of_designator};
+use lisp_regexp::Class;
+use lisp_vm::*;
+
+/// Where a skip ends at the latest. A limit on the wrong side of point means no motion.
+fn bound(vm: &Vm, limit: Option<Position>, forward: bool) -> usize {
+    let buffer = vm.buffer();
+    let (low, high) = if forward { (buffer.point(), buffer.end()) } else { (buffer.start(), buffer.point()) };
+    limit.map_or(if forward { high } else { low }, |limit| limit.clamp(low, high))
+}
+
+fn skip_chars(vm: &mut Vm, set: LispString, limit: Option<Position>, forward: bool) -> Result<i64> {
+    let (mut chars, mut ascii, mut ranges, mut classes) = (set.chars(), 0u128, Vec::new(), Vec::new());
+    let negated = chars.rest.strip_prefix(b"^").map(|rest| chars.rest = rest).is_some();
+    let widen = |char: u32, multibyte: bool| {
+        if multibyte { char } else { lisp_text::encoding::byte_to_char(char as u8) }
+    };
+    while !chars.rest.is_empty() {
+        if let Some(rest) = chars.rest.strip_prefix(b"[:")
+            && let Some(len) = rest.windows(2).position(|pair| pair == b":]")
+        {
+            classes.push(
+                Class::named(&String::from_utf8_lossy(&rest[..len]))
+                    .ok_or_else(|| vm.error("Invalid ISO C character class"))?,
+            );
+            chars.rest = &rest[len + 2..];
+            continue;
+        }
+        let member = |chars: &mut lisp_text::encoding::Chars| {
+            chars
+                .next()
+                .and_then(|char| if char == b'\\'.into() { chars.next() } else { Some(char) })
+                .map(|char| widen(char, set.is_multibyte()))
+        };
+        let Some(first) = member(&mut chars) else { break };
+        let is_range = matches!(chars.rest, [b'-', _, ..]) && chars.next().is_some();
+        let last = if is_range { member(&mut chars).unwrap_or(b'\\'.into()) } else { first };
+        (first..=last.min(127)).for_each(|char| ascii |= 1 << char);
+        if last >= 128 {
+            ranges.push(first..=last);
+        }
+    }
+    let (buffer, limit) = (vm.buffer(), bound(vm, limit, forward));
+    let (view, start, mut at, mut offset) =
+        (buffer.text().view(), buffer.point(), buffer.point(), buffer.point_offset());
+    while at != limit {
+        let (char, len) = if forward { view.char(offset) } else { view.char_before(offset) };
+        let char = widen(char, view.multibyte);
+        let is_listed = if char < 128 {
+            ascii >> char & 1 == 1
+        } else {
+            ranges.iter().any(|range| range.contains(&char))
+        };
+        if (is_listed || classes.iter().any(|class| class.contains(char, None, &mut LispTables::new(vm))))
+            == negated
+        {
+            break;
+        }
+        (at, offset) = if forward { (at + 1, offset + len) } else { (at - 1, offset - len) };
+    }
+    buffer.set_point_at(vm, at, offset);
+    Ok(at as i64 - start as i64)
+}
+
+#[primitive("skip-chars-forward")]
+fn skip_chars_forward(vm: &mut Vm, set: LispString, limit: Option<Position>) -> Result<i64> {
+    skip_chars(vm, set, limit, true)
+}
+
+#[primitive("skip-chars-backward")]
+fn skip_chars_backward(vm: &mut Vm, set: LispString, limit: Option<Position>) -> Result<i64> {
+    skip_chars(vm, set, limit, false)
+}
+
+fn skip_syntax(vm: &mut Vm, classes: LispString, limit: Option<Position>, forward: bool) -> Result<i64> {
+    let listed = classes.chars().filter_map(class_of_designator).fold(0u16, |set, class| set | 1 << class);
+    let wanted = if classes.bytes().starts_with(b"^") { !listed } else { listed };
+    let (limit, start, mut cursor) = (bound(vm, limit, forward), vm.buffer().point(), Cursor::at_point(vm));
+    while cursor.step_if(limit, |_, syntax| wanted >> (syntax.class() % 16) & 1 == 1)?.is_some() {}
+    cursor.set_point();
+    Ok(cursor.position() as i64 - start as i64)
+}
+
+#[primitive("skip-syntax-forward")]
+fn skip_syntax_forward(vm: &mut Vm, classes: LispString, limit: Option<Position>) -> Result<i64> {
+    skip_syntax(vm, classes, limit, true)
+}
+
+#[primitive("skip-syntax-backward")]
+fn skip_syntax_backward(vm: &mut Vm, classes: LispString, limit: Option<Position>) -> Result<i64> {
+    skip_syntax(vm, classes, limit, false)
+}
+
+/// The far end of the next word in a direction, if there is one.
+fn pass_word(vm: &mut Vm, from: usize, forward: bool) -> Result<Option<usize>> {
+    let (escapes, finders) = (
+        var!(vm, "words-include-escapes").is_non_nil(),
+        CharTable::of(var!(vm, "find-word-boundary-function-table")),
+    );
+    let is_word = |syntax: Syntax| syntax.class() == class::WORD || escapes && syntax.is_escape();
+    let mut cursor = Cursor::new(vm, from);
+    let (limit, mut last) = (if forward { cursor.end } else { cursor.start }, 0);
+    while cursor.step_if(limit, |_, syntax| !is_word(syntax))?.is_some() {}
+    if cursor
+        .step_if(limit, |char, _| {
+            last = char;
+            true
+        })?
+        .is_none()
+    {
+        return Ok(None);
+    } else if let Some(finder) = finders.and_then(|finders| finders.get(last).non_nil()) {
+        let (first, reached) = (cursor.position() - usize::from(forward), cursor.position());
+        let found = call!(vm, finder, first, limit)?.as_natural().unwrap_or(reached);
+        return Ok(Some(found.clamp(reached.min(limit), reached.max(limit))));
+    }
+    loop {
+        let (before, previous) = (cursor.at, last);
+        if cursor
+            .step_if(limit, |char, syntax| {
+                last = char;
+                is_word(syntax)
+            })?
+            .is_none()
+            || if forward {
+                separates_words(cursor.vm, previous, last)
+            } else {
+                separates_words(cursor.vm, last, previous)
+            }
+        {
+            return Ok(Some(before.position));
+        }
+    }
+}
+
+#[primitive("forward-word")]
+fn forward_word(vm: &mut Vm, count: Option<Fixnum>) -> Result<bool> {
+    let (buffer, count) = (vm.buffer(), count.map_or(1, |count| count.0));
+    let (mut reached, mut left) = (Some(buffer.point()), count.abs());
+    while left > 0
+        && let Some(from) = reached
+    {
+        (reached, left) =
+            (pass_word(vm, from.clamp(vm.buffer().start(), vm.buffer().end()), count > 0)?, left - 1);
+    }
+    let target = reached.unwrap_or(if count > 0 { buffer.end() } else { buffer.start() });
+    let allowed = call!(vm, "constrain-to-field", target, buffer.point())?.as_natural().unwrap_or(target);
+    buffer.goto(vm, allowed);
+    Ok(reached == Some(allowed))
+}

@@ -1,0 +1,181 @@
+//! Syntax tables, and what their entries mean.
+
+use lisp_buffer::tables::char_range;
+use lisp_regexp::SYNTAX_DESIGNATORS;
+use lisp_vm::*;
+
+pub(crate) mod class {
+    pub const SPACE: u8 = 0;
+    pub const PUNCTUATION: u8 = 1;
+    pub const WORD: u8 = 2;
+    pub const SYMBOL: u8 = 3;
+    pub const OPEN: u8 = 4;
+    pub const CLOSE: u8 = 5;
+    pub const PREFIX: u8 = 6;
+    pub const STRING: u8 = 7;
+    pub const PAIRED: u8 = 8;
+    pub const ESCAPE: u8 = 9;
+    pub const CHAR_QUOTE: u8 = 10;
+    pub const COMMENT: u8 = 11;
+    pub const END_COMMENT: u8 = 12;
+    pub const INHERIT: u8 = 13;
+    pub const COMMENT_FENCE: u8 = 14;
+    pub const STRING_FENCE: u8 = 15;
+}
+
+/// The flag letters, in the order of their bits.
+const FLAGS: &[u8; 8] = b"1234pbnc";
+
+/// A class and its flags.
+#[derive(Clone, Copy, PartialEq, Default)]
+pub(crate) struct Syntax(pub u32);
+
+impl Syntax {
+    #[inline(always)]
+    pub fn of(entry: Value) -> Syntax {
+        Syntax(entry.car_safe().as_fixnum().unwrap_or(0) as u32)
+    }
+    #[inline(always)]
+    pub fn class(self) -> u8 {
+        self.0 as u8
+    }
+    #[inline(always)]
+    fn flag(self, index: u32) -> bool {
+        self.0 >> (16 + index) & 1 == 1
+    }
+    pub fn begins_opener(self) -> bool {
+        self.flag(0)
+    }
+    pub fn ends_opener(self) -> bool {
+        self.flag(1)
+    }
+    pub fn begins_closer(self) -> bool {
+        self.flag(2)
+    }
+    pub fn ends_closer(self) -> bool {
+        self.flag(3)
+    }
+    pub fn is_prefix(self) -> bool {
+        self.flag(4)
+    }
+    pub fn nests(self) -> bool {
+        self.flag(6)
+    }
+    pub fn is_escape(self) -> bool {
+        matches!(self.class(), class::ESCAPE | class::CHAR_QUOTE)
+    }
+
+    /// The style of a comment delimiter, of which this is the main character.
+    pub fn style(self, other: Syntax) -> u8 {
+        u8::from(self.flag(5)) | u8::from(self.flag(7) || other.flag(7)) << 1
+    }
+}
+
+fn new_table(vm: &mut Vm) -> CharTable {
+    let purpose = quote!(vm, "syntax-table");
+    CharTable::new(vm, purpose, NIL, 0)
+}
+
+#[primitive("standard-syntax-table")]
+fn standard_table(vm: &mut Vm) -> CharTable {
+    CharTable::of(state!(vm, "standard syntax table")).unwrap_or_else(|| {
+        let (table, plain) = (new_table(vm), std::array::from_fn::<_, 16, _>(|class| list!(vm, class)));
+        table.set_default(vm, plain[0]);
+        table.set_range(vm, 0x80, u32::MAX, plain[usize::from(class::WORD)]);
+        for byte in 0..128u8 {
+            let entry = match byte {
+                b'(' | b'[' | b'{' => cons!(vm, 4u32, u32::from(byte + if byte == b'(' { 1 } else { 2 })),
+                b')' | b']' | b'}' => cons!(vm, 5u32, u32::from(byte - if byte == b')' { 1 } else { 2 })),
+                _ => {
+                    plain[usize::from(match byte {
+                        b' ' | b'\t' | b'\n' | b'\r' | 0x0C => class::SPACE,
+                        b'"' => class::STRING,
+                        b'\\' => class::ESCAPE,
+                        _ if byte.is_ascii_alphanumeric() || b"$%".contains(&byte) => class::WORD,
+                        _ if b"_-+*/&|<>=".contains(&byte) => class::SYMBOL,
+                        _ => class::PUNCTUATION,
+                    })]
+                }
+            };
+            table.set(vm, byte.into(), entry);
+        }
+        state!(vm, "standard syntax table" = table);
+        table
+    })
+}
+
+#[primitive("syntax-table")]
+#[inline]
+pub(crate) fn current_table(vm: &mut Vm) -> CharTable {
+    vm.buffer().syntax_table().unwrap_or_else(|| standard_table(vm))
+}
+
+#[primitive("syntax-table-p")]
+fn syntax_table_p(vm: &mut Vm, object: Value) -> bool {
+    CharTable::of(object).is_some_and(|table| table.purpose() == sym!(vm, "syntax-table"))
+}
+
+fn checked(vm: &mut Vm, table: Value) -> Result<CharTable> {
+    if syntax_table_p(vm, table) { vm.check(table) } else { Err(vm.wrong_type("syntax-table-p", table)) }
+}
+
+#[primitive("set-syntax-table")]
+fn set_syntax_table(vm: &mut Vm, table: Value) -> Result<CharTable> {
+    checked(vm, table).inspect(|&table| vm.buffer().set_syntax_table(vm, Some(table)))
+}
+
+#[primitive("copy-syntax-table")]
+fn copy_syntax_table(vm: &mut Vm, table: OrNil) -> Result<CharTable> {
+    let standard = standard_table(vm);
+    let copy = checked(vm, table.or(standard))?.copy(vm);
+    copy.set_default(vm, NIL);
+    copy.set_parent(vm, copy.parent().or(Some(standard)));
+    Ok(copy)
+}
+
+#[primitive("char-syntax")]
+fn char_syntax(vm: &mut Vm, Char(char): Char) -> u32 {
+    SYNTAX_DESIGNATORS[usize::from(Syntax::of(current_table(vm).get(char)).class() % 16)].into()
+}
+
+#[primitive("syntax-class-to-char")]
+fn class_to_char(vm: &mut Vm, Fixnum(class): Fixnum) -> Result<u32> {
+    SYNTAX_DESIGNATORS
+        .get(class as usize)
+        .map(|&designator| designator.into())
+        .ok_or_else(|| signal!(vm, "args-out-of-range", 15i64, class))
+}
+
+#[primitive("matching-paren")]
+fn matching_paren(vm: &mut Vm, Char(char): Char) -> Value {
+    let entry = current_table(vm).get(char);
+    if matches!(Syntax::of(entry).class(), class::OPEN | class::CLOSE) { entry.cdr_safe() } else { NIL }
+}
+
+pub(crate) fn class_of_designator(designator: u32) -> Option<u8> {
+    SYNTAX_DESIGNATORS
+        .iter()
+        .position(|&other| u32::from(other) == designator || other == b' ' && designator == b'-'.into())
+        .map(|class| class as u8)
+}
+
+#[primitive("string-to-syntax")]
+fn string_to_syntax(vm: &mut Vm, descriptor: LispString) -> Result<Value> {
+    let mut chars = descriptor.chars();
+    let designator = chars.next().unwrap_or(0);
+    let Some(class) = class_of_designator(designator) else {
+        bail!(vm, "Invalid syntax description letter: {}", char::from_u32(designator).unwrap_or('?'))
+    };
+    let partner = chars.next().filter(|&char| char != b' '.into());
+    let flags = chars
+        .filter_map(|char| FLAGS.iter().position(|&flag| char == flag.into()))
+        .fold(0, |flags, bit| flags | 1 << (16 + bit));
+    Ok(if class == class::INHERIT { NIL } else { cons!(vm, u32::from(class) | flags, partner) })
+}
+
+#[primitive("modify-syntax-entry")]
+fn modify_syntax_entry(vm: &mut Vm, range: Value, descriptor: LispString, table: OrNil) -> Result<()> {
+    let ((from, to), current, entry) =
+        (char_range(vm, range)?, current_table(vm), string_to_syntax(vm, descriptor)?);
+    checked(vm, table.or(current)).map(|table| table.set_range(vm, from, to, entry))
+}

@@ -1,0 +1,54 @@
+//! Running the library's loadup.el on a new machine.
+
+use super::{Library, name_of};
+use lisp_syntax::{Reader, Text};
+use lisp_vm::*;
+
+/// Defines each (KIND NAME...) of the table. A name may be (NAME VALUE).
+fn define_variables(vm: &mut Vm) -> Result<()> {
+    let mut reader = Reader::new(Text::new(include_bytes!("variables.eld"), true));
+    while let Some(group) = reader.read_next(vm)? {
+        let kind = group.car_safe().symbol_name(vm);
+        for entry in group.cdr_safe().items() {
+            let variable: Symbol = vm.check(entry.car_safe().or(entry))?;
+            if variable.bound_value(vm).is_none() {
+                vm.define_variable(Value::from(variable).symbol_name(vm), entry.nth(1));
+            }
+            // A number stands for a doc string that is in Emacs's DOC file.
+            put!(vm, variable, "variable-documentation", 1u32);
+            match kind {
+                "per-buffer" => variable.make_local_if_set(vm),
+                "integer" => variable.restrict(vm, true),
+                "boolean" => {
+                    variable.restrict(vm, false);
+                    set_var!(vm, "byte-boolean-vars", cons!(vm, variable, var!(vm, "byte-boolean-vars")))?;
+                }
+                _ => {}
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Takes the place of `garbage-collect` during the boot, which asks for one after every file.
+#[primitive("internal--skip-collection")]
+fn skip_collection() -> bool {
+    true
+}
+
+pub(super) fn load(vm: &mut Vm, library: &Library) -> Result<()> {
+    crate::install(vm);
+    state!(vm, "booting" = T);
+    define_variables(vm)?;
+    lisp_coding::install(vm)?;
+    lisp_commands::install(vm)?;
+    lisp_buffer::tables::standard_case_table(vm)?;
+    set_var!(vm, "emacs-version", &*library.version)?;
+    set_var!(vm, "system-configuration", &*format!("{}-unknown-linux-gnu", std::env::consts::ARCH))?;
+    set_var!(vm, "data-directory", name_of(vm, &library.data_directory()))?;
+    set_var!(vm, "load-path", list!(vm, name_of(vm, &library.directory)))?;
+    set_var!(vm, "default-directory", name_of(vm, &library.directory.join("")))?;
+    lisp_control::load_embedded(vm, include_str!("boot.el"))?;
+    state!(vm, "booting" = NIL);
+    Ok(())
+}

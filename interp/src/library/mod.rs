@@ -1,0 +1,83 @@
+//! Running on Emacs's own Lisp library.
+
+mod arguments;
+mod boot;
+mod cache;
+mod location;
+
+pub use location::Library;
+
+use crate::report::reporting_errors;
+use lisp_syntax::{Streams, external_string};
+use lisp_vm::*;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+fn name_of(vm: &mut Vm, path: &Path) -> LispString {
+    external_string(vm, path.as_os_str().as_encoded_bytes())
+}
+
+fn search_path(vm: &mut Vm, variable: &str, default: Value, for_empty: Value) -> Value {
+    let Some(text) = std::env::var_os(variable) else { return default };
+    let groups: Vec<Value> = std::env::split_paths(&text)
+        .map(|path| if path.as_os_str().is_empty() { for_empty } else { list!(vm, name_of(vm, &path)) })
+        .collect();
+    vm.list_of(groups.into_iter().flat_map(Value::items))
+}
+
+/// Sets what differs from one process to the next.
+fn describe_process(vm: &mut Vm, library: &Library, options: &arguments::Options) -> Result<()> {
+    lisp_system::adopt_process(vm);
+    call!(vm, "internal--identify-user")?;
+    let (program, here) =
+        (std::env::current_exe().unwrap_or_else(|_| PathBuf::from(&options.arguments[0])), list!(vm, "."));
+    set_var!(vm, "invocation-name", name_of(vm, Path::new(program.file_name().unwrap_or_default())))?;
+    set_var!(vm, "invocation-directory", name_of(vm, &program.with_file_name("")))?;
+    set_var!(vm, "exec-path", search_path(vm, "PATH", NIL, here))?;
+    set_var!(
+        vm,
+        "shell-file-name",
+        name_of(vm, Path::new(&std::env::var_os("SHELL").unwrap_or("/bin/sh".into())))
+    )?;
+    set_var!(vm, "temporary-file-directory", name_of(vm, &std::env::temp_dir().join("")))?;
+    let sites: Vec<LispString> = library
+        .site_directories()
+        .filter(|_| options.uses_site_lisp)
+        .map(|path| name_of(vm, &path))
+        .collect();
+    let own = name_of(vm, &library.directory);
+    let standard = vm.list_of(sites.into_iter().chain([own]));
+    set_var!(vm, "load-path", search_path(vm, "EMACSLOADPATH", standard, standard))?;
+    let arguments: Vec<LispString> = options
+        .arguments
+        .iter()
+        .map(|argument| vm.string_of_bytes(argument.as_encoded_bytes(), false))
+        .collect();
+    set_var!(vm, "command-line-args", vm.list_of(arguments))
+}
+
+/// Starts from the library, and lets its startup.el act on the arguments. Returns the exit status.
+pub(crate) fn run(vm: &mut Vm, library: &Library, arguments: &[OsString]) -> u8 {
+    let options = arguments::Options::of(arguments);
+    if let Some(directory) = &options.directory
+        && let Err(error) = std::env::set_current_dir(directory)
+    {
+        vm.extension::<Streams>()
+            .message(format!("spoor: Can't chdir to {}: {error}", directory.display()).as_bytes());
+        return 1;
+    }
+    if !cache::restore(vm, library) {
+        if !reporting_errors(vm, |vm| boot::load(vm, library)) {
+            return crate::command_line::FAILURE;
+        }
+        cache::save(vm, library);
+    }
+    lisp_buffer::connect(vm);
+    let succeeded = reporting_errors(vm, |vm| {
+        describe_process(vm, library, &options)?;
+        let tag = quote!(vm, "top-level");
+        vm.catching(tag, |vm| call!(vm, "eval", var!(vm, "top-level"), T)).map(drop)
+    });
+    lisp_control::run_exit_hooks(vm);
+    if succeeded { 0 } else { crate::command_line::FAILURE }
+}

@@ -1,0 +1,280 @@
+//! Buffers and markers, as far as the machine, the reader and the printer need them.
+
+use crate::heap::Heap;
+use crate::{BufferText, Bytes, CharTable, LispString, NIL, Object, Value, Vm, object_type};
+use std::ops::Range;
+
+object_type!(Buffer, BUFFER, "bufferp" {
+    /// Nil once the buffer is killed.
+    name set_name: Value,
+    text set_text: BufferText,
+    point set_point_position: usize,
+    point_offset set_point_offset: usize,
+    /// The accessible portion.
+    start set_start: usize,
+    start_offset set_start_offset: usize,
+    end set_end: usize,
+    end_offset set_end_offset: usize,
+    /// A (SYMBOL . VALUE) for each local variable. While the buffer is current, the symbols hold the values.
+    locals set_locals: Value,
+    base set_base: Option<Buffer>,
+    mark set_mark: Marker,
+    overlays set_overlays: Value,
+    keymap set_keymap: Value,
+    syntax_table set_syntax_table: Option<CharTable>,
+    case_table set_case_table: Option<CharTable>,
+    category_table set_category_table: Option<CharTable>,
+    /// A (LABEL START . END) for each `with-restriction`, innermost first.
+    restrictions set_restrictions: Value,
+    /// The time of the visited file, -1 if that is absent, or nil if unknown; and its size.
+    file_time set_file_time: Value,
+    file_size set_file_size: Value,
+    last_name set_last_name: Value,
+    inhibits_hooks set_inhibits_hooks: bool,
+    auto_saved_tick set_auto_saved_tick: usize,
+});
+
+object_type!(Marker, MARKER, "markerp" {
+    buffer set_buffer_field: Option<Buffer>,
+    position set_position: usize,
+    advances set_advances: bool,
+    /// Its index among the markers of its text.
+    place set_place: usize,
+});
+
+object_type!(Overlay, OVERLAY, "overlayp" {
+    start set_start: Marker,
+    end set_end: Marker,
+    plist set_plist: Value,
+});
+
+impl Buffer {
+    #[inline]
+    pub fn is_live(self) -> bool {
+        self.name().is_non_nil()
+    }
+
+    /// The position after the last character, whatever the narrowing.
+    #[inline(always)]
+    pub fn limit(self) -> usize {
+        self.text().chars() + 1
+    }
+
+    #[inline(always)]
+    pub fn is_multibyte(self) -> bool {
+        self.text().is_multibyte()
+    }
+
+    #[inline(always)]
+    pub fn offset_of(self, vm: &mut Vm, position: usize) -> usize {
+        let text = self.text();
+        if text.chars() == text.size() {
+            position - 1
+        } else if position == self.point() {
+            self.point_offset()
+        } else {
+            text.seek_position(vm, position, (self.point(), self.point_offset()))
+        }
+    }
+
+    #[inline(always)]
+    pub fn position_of(self, vm: &mut Vm, offset: usize) -> usize {
+        let text = self.text();
+        if text.chars() == text.size() {
+            offset + 1
+        } else {
+            text.seek_offset(vm, offset, (self.point(), self.point_offset()))
+        }
+    }
+
+    #[inline]
+    pub fn offsets_of(self, vm: &mut Vm, range: &Range<usize>) -> Range<usize> {
+        self.offset_of(vm, range.start)..self.offset_of(vm, range.end)
+    }
+
+    #[inline(always)]
+    pub fn set_point_at(self, vm: &mut Vm, position: usize, offset: usize) {
+        self.set_point_position(vm, position);
+        self.set_point_offset(vm, offset);
+    }
+
+    /// Moves point as near to `position` as the narrowing allows.
+    #[inline]
+    pub fn goto(self, vm: &mut Vm, position: usize) {
+        let position = position.clamp(self.start(), self.end());
+        let offset = self.offset_of(vm, position);
+        self.set_point_at(vm, position, offset);
+    }
+
+    pub fn narrow(self, vm: &mut Vm, range: Range<usize>) {
+        let offsets = self.offsets_of(vm, &range);
+        self.set_start(vm, range.start);
+        self.set_start_offset(vm, offsets.start);
+        self.set_end(vm, range.end);
+        self.set_end_offset(vm, offsets.end);
+        self.goto(vm, self.point());
+    }
+
+    /// The character after a position that is not the last.
+    #[inline]
+    pub fn char_at(self, vm: &mut Vm, position: usize) -> u32 {
+        let offset = self.offset_of(vm, position);
+        self.text().view().char(offset).0
+    }
+
+    /// The bytes between two positions. They are stale after an edit or a call of Lisp.
+    pub fn bytes<'a>(self, vm: &mut Vm, range: Range<usize>) -> &'a [u8] {
+        let offsets = self.offsets_of(vm, &range);
+        self.text().contiguous(vm, offsets)
+    }
+
+    pub fn substring(self, vm: &mut Vm, range: Range<usize>, with_properties: bool) -> LispString {
+        let [before, after] = self.text().view().parts(self.offsets_of(vm, &range));
+        let data = vm.stale_bytes(before.len() + after.len());
+        data.get_mut()[..before.len()].copy_from_slice(before);
+        data.get_mut()[before.len()..].copy_from_slice(after);
+        let string = vm.string_of_data(data, range.len(), self.is_multibyte());
+        string.copy_properties(
+            vm,
+            0,
+            self.text().runs().filter(|_| with_properties),
+            range.start - 1..range.end - 1,
+        );
+        string
+    }
+}
+
+impl BufferText {
+    fn places<'a>(self) -> &'a mut [u64] {
+        self.marker_places().as_bytes().map_or(&mut [], Bytes::as_u64s)
+    }
+
+    /// The markers that point into the text. None may be added or removed meanwhile.
+    #[inline]
+    pub fn markers(self, vm: &Vm) -> impl Iterator<Item = Marker> + use<> {
+        let base = vm.heap.base as u64;
+        self.places()[..self.marker_count()].iter().map(move |place| Marker(Object(Value(place + base))))
+    }
+
+    fn remove_marker(self, heap: &mut Heap, place: usize) {
+        const PLACE: usize = 3;
+        const COUNT: usize = 12;
+        let last = self.marker_count() - 1;
+        self.places()[place] = self.places()[last];
+        Object(Value(self.places()[place] + heap.base as u64)).slots().store(
+            heap,
+            PLACE,
+            Value::natural(place),
+        );
+        Object(self.into()).slots().store(heap, COUNT, Value::natural(last));
+        debug_assert_eq!(self.marker_count(), last);
+    }
+}
+
+impl Marker {
+    pub fn new(vm: &mut Vm, buffer: Buffer, position: usize) -> Marker {
+        let marker = Marker::blank(vm);
+        marker.set(vm, buffer, position);
+        marker
+    }
+
+    /// Points the marker into a buffer, or nowhere if that is killed.
+    pub fn set(self, vm: &mut Vm, buffer: Buffer, position: usize) {
+        if self.buffer() != Some(buffer) {
+            self.detach(vm);
+            if !buffer.is_live() {
+                return;
+            }
+            let (text, count) = (buffer.text(), buffer.text().marker_count());
+            if count == text.places().len() {
+                let larger = vm.zeroed_bytes(16 * count + 56);
+                larger.as_u64s()[..count].copy_from_slice(text.places());
+                text.set_marker_places(vm, larger.into());
+            }
+            text.places()[count] = Value::from(self).0 - vm.heap.base as u64;
+            text.set_marker_count(vm, count + 1);
+            self.set_place(vm, count);
+            self.set_buffer_field(vm, Some(buffer));
+        }
+        self.set_position(vm, position.clamp(1, buffer.limit()));
+    }
+
+    pub fn detach(self, vm: &mut Vm) {
+        if let Some(buffer) = self.buffer() {
+            buffer.text().remove_marker(&mut vm.heap, self.place());
+            self.set_buffer_field(vm, None);
+        }
+    }
+
+    /// The position, unless the marker points nowhere.
+    #[inline]
+    pub fn get(self) -> Option<usize> {
+        self.buffer().map(|_| self.position())
+    }
+}
+
+/// Unlinks the markers that the collection under way has not marked, from each of a list of buffers.
+pub(crate) fn forget_dead_markers(heap: &mut Heap, buffers: Value) {
+    for text in buffers.items().filter_map(Buffer::of).map(Buffer::text) {
+        for place in (0..text.marker_count()).rev() {
+            if !heap.is_old(Value(text.places()[place] + heap.base as u64)) {
+                text.remove_marker(heap, place);
+            }
+        }
+    }
+}
+
+impl Vm {
+    /// The current buffer. There is one from the time that the primitives are installed.
+    #[inline(always)]
+    pub fn buffer(&self) -> Buffer {
+        debug_assert!(self.current_buffer != NIL);
+        Buffer(Object(self.current_buffer))
+    }
+
+    /// The live buffers, as a list that is replaced and never changed.
+    pub fn buffers(&self) -> Value {
+        self.buffers
+    }
+
+    pub fn set_buffers(&mut self, buffers: Value) {
+        self.buffers = buffers;
+    }
+
+    /// The number that `value` stands for if it is a marker, and otherwise `value` itself.
+    #[inline]
+    pub fn marker_as_number(&mut self, value: Value) -> crate::Result<Value> {
+        let Some(marker) = Marker::of(value) else { return Ok(value) };
+        marker.get().map(Value::natural).ok_or_else(|| self.error("Marker does not point anywhere"))
+    }
+}
+
+/// An argument that satisfies `integer-or-marker-p`. A bignum is taken for the nearest fixnum.
+#[derive(Clone, Copy)]
+pub struct Position(pub i64);
+
+impl crate::FromValue for Position {
+    #[inline(always)]
+    fn from_value(vm: &mut Vm, value: Value) -> crate::Result<Position> {
+        if let Some(number) = value.as_fixnum() {
+            return Ok(Position(number));
+        }
+        let nearest = |big: crate::Bignum| {
+            if big.is_negative() { Value::MOST_NEGATIVE_FIXNUM } else { Value::MOST_POSITIVE_FIXNUM }
+        };
+        let number = vm.marker_as_number(value)?.as_fixnum().or(value.as_bignum().map(nearest));
+        number.map(Position).ok_or_else(|| vm.wrong_type("integer-or-marker-p", value))
+    }
+}
+
+impl Position {
+    #[inline(always)]
+    pub fn clamp(self, low: usize, high: usize) -> usize {
+        self.0.clamp(low as i64, high as i64) as usize
+    }
+
+    #[inline(always)]
+    pub fn within(self, low: usize, high: usize) -> Option<usize> {
+        (low as i64..=high as i64).contains(&self.0).then_some(self.0 as usize)
+    }
+}

@@ -1,0 +1,237 @@
+//! Text properties: a text cut into runs, each with a property list that is never changed in place.
+//!
+//! The runs are sorted in a vector with a gap. Those after the gap record their start relative to the end of
+//! the text, so an edit costs only the distance from the last one, and a look-up is a binary search.
+
+use crate::{LispString, NIL, Slots, Value, Vector, Vm, object_type};
+use std::ops::Range;
+
+object_type!(Runs, RUNS, "intervalp" {
+    /// Starts and property lists in turn.
+    storage set_storage: Value,
+    gap_start set_gap_start: usize,
+    gap_len set_gap_len: usize,
+    /// The length of the text. No run is empty, unless the text is.
+    text_len set_text_len: usize,
+    /// The run found last, where the next search is likely to end.
+    hint set_hint: usize,
+});
+
+/// A range of characters, counted from zero, and their properties.
+pub type Run = (Range<usize>, Value);
+
+impl Runs {
+    pub fn new(vm: &mut Vm, text_len: usize) -> Runs {
+        let (runs, storage) = (Runs::blank(vm), vm.vector(&[Value::fixnum(0), NIL, NIL, NIL, NIL, NIL]));
+        runs.set_storage(vm, storage.into());
+        runs.set_gap_start(vm, 1);
+        runs.set_gap_len(vm, 2);
+        runs.set_text_len(vm, text_len);
+        runs
+    }
+
+    #[inline(always)]
+    fn slots(self) -> Slots {
+        Vector(self.storage()).slots()
+    }
+
+    #[inline(always)]
+    pub fn count(self) -> usize {
+        self.slots().len() / 2 - self.gap_len()
+    }
+
+    /// Where a run starts. The one after the last starts at the end.
+    #[inline(always)]
+    pub fn start(self, index: usize) -> usize {
+        if index < self.gap_start() {
+            return self.slots().get(2 * index).0 as usize >> 2;
+        }
+        let from_end = self.slots().as_slice().get(2 * (index + self.gap_len()));
+        self.text_len() - from_end.map_or(0, |slot| slot.0 as usize >> 2)
+    }
+
+    #[inline(always)]
+    fn plist_slot(self, index: usize) -> usize {
+        2 * (index + if index < self.gap_start() { 0 } else { self.gap_len() }) + 1
+    }
+
+    #[inline(always)]
+    pub fn plist(self, index: usize) -> Value {
+        self.slots().get(self.plist_slot(index))
+    }
+
+    pub fn set_plist(self, vm: &mut Vm, index: usize, plist: Value) {
+        self.slots().set(vm, self.plist_slot(index), plist);
+    }
+
+    /// The run that holds `position`, or the last one.
+    #[inline]
+    pub fn find(self, position: usize) -> usize {
+        let (mut low, mut high, hint) = (0, self.count(), self.hint());
+        if hint < high && self.start(hint) <= position {
+            low = hint;
+            if hint + 2 < high && position < self.start(hint + 2) {
+                high = hint + 2;
+            }
+        }
+        while high - low > 1 {
+            let middle = (low + high) / 2;
+            if self.start(middle) <= position { low = middle } else { high = middle }
+        }
+        low
+    }
+
+    /// The properties of the character at `position`: none at the end.
+    #[inline]
+    pub fn at(self, position: usize) -> Value {
+        if position < self.text_len() { self.plist(self.find(position)) } else { NIL }
+    }
+
+    /// The runs that meet `range`, cut to it. The runs must not be split or joined meanwhile.
+    pub fn within(self, range: Range<usize>) -> impl Iterator<Item = Run> {
+        (self.find(range.start)..self.count())
+            .map(move |index| {
+                (self.start(index).max(range.start)..self.start(index + 1).min(range.end), self.plist(index))
+            })
+            .take_while(|run| !run.0.is_empty())
+    }
+
+    fn move_gap(self, vm: &mut Vm, to: usize) {
+        let (slots, from, gap) = (self.slots(), self.gap_start(), self.gap_len());
+        let mut carry = |source: usize, target: usize| {
+            let (start, plist) =
+                (self.text_len() - (slots.get(2 * source).0 as usize >> 2), slots.get(2 * source + 1));
+            slots.set(vm, 2 * target, Value::natural(start));
+            slots.set(vm, 2 * target + 1, plist);
+        };
+        (to..from).rev().for_each(|index| carry(index, index + gap));
+        (from..to).for_each(|index| carry(index + gap, index));
+        self.set_gap_start(vm, to);
+        self.set_hint(vm, to.saturating_sub(1));
+    }
+
+    /// Adds a run at the gap.
+    fn push(self, vm: &mut Vm, start: usize, plist: Value) {
+        let index = self.gap_start();
+        if self.gap_len() == 0 {
+            let (before, after) = self.slots().as_slice().split_at(2 * index);
+            let len = self.slots().len();
+            let larger = vm.vector_with(2 * len, NIL, |slots| {
+                slots[..before.len()].copy_from_slice(before);
+                slots[2 * len - after.len()..].copy_from_slice(after);
+            });
+            self.set_storage(vm, larger.into());
+            self.set_gap_len(vm, len / 2);
+        }
+        self.slots().set(vm, 2 * index, Value::natural(start));
+        self.slots().set(vm, 2 * index + 1, plist);
+        self.set_gap_start(vm, index + 1);
+        self.set_gap_len(vm, self.gap_len() - 1);
+    }
+
+    /// Makes a run start at `position`, and returns its index.
+    pub fn split(self, vm: &mut Vm, position: usize) -> usize {
+        if position >= self.text_len() {
+            return if position == 0 { 0 } else { self.count() };
+        }
+        let index = self.find(position);
+        if self.start(index) == position {
+            return index;
+        }
+        self.move_gap(vm, index + 1);
+        self.push(vm, position, self.plist(index));
+        index + 1
+    }
+
+    /// Replaces the characters of `range` by `len` others, which have `plist`.
+    pub fn replace(self, vm: &mut Vm, range: Range<usize>, len: usize, plist: Value) {
+        let first = self.split(vm, range.start);
+        let end = if self.text_len() == 0 { 1 } else { self.split(vm, range.end) };
+        self.move_gap(vm, first);
+        self.set_gap_len(vm, self.gap_len() + end - first);
+        self.set_text_len(vm, self.text_len() - range.len() + len);
+        if len > 0 || self.count() == 0 {
+            self.push(vm, range.start, plist);
+        }
+        // What an edit cut apart and left alike is one run again.
+        for index in [self.gap_start(), first] {
+            let is_edit = range.len() != len;
+            if index > 0
+                && index < self.count()
+                && self.plist(index) == self.plist(index - 1)
+                && (is_edit || self.plist(index).is_nil())
+            {
+                self.move_gap(vm, index);
+                self.set_gap_len(vm, self.gap_len() + 1);
+            }
+        }
+    }
+
+    /// Gives the characters from `at` on the properties that `range` has in `source`, which is another text.
+    pub fn graft(self, vm: &mut Vm, at: usize, source: Runs, range: Range<usize>) {
+        for (run, plist) in source.within(range.clone()).filter(|run| run.1.is_non_nil()) {
+            let start = at + run.start - range.start;
+            self.replace(vm, start..start + run.len(), run.len(), plist);
+        }
+    }
+
+    pub fn has_properties(self, range: Range<usize>) -> bool {
+        self.within(range).any(|run| run.1.is_non_nil())
+    }
+}
+
+impl LispString {
+    #[inline(always)]
+    pub fn runs(self) -> Option<Runs> {
+        Runs::of(self.properties())
+    }
+
+    /// The runs of a string that is about to get properties. It must not be empty.
+    pub fn ensure_runs(self, vm: &mut Vm) -> Runs {
+        self.runs().unwrap_or_else(|| {
+            let runs = Runs::new(vm, self.len());
+            self.set_properties(vm, runs.into());
+            runs
+        })
+    }
+
+    /// Gives the characters from `at` on the properties of `range` in `source`.
+    #[inline]
+    pub fn copy_properties(self, vm: &mut Vm, at: usize, source: Option<Runs>, range: Range<usize>) {
+        if let Some(source) = source.filter(|source| source.has_properties(range.clone())) {
+            self.ensure_runs(vm).graft(vm, at, source, range);
+        }
+    }
+
+    /// Like `copy_properties`, but adds them one by one, which reverses each list as it does in Emacs.
+    pub fn add_properties(self, vm: &mut Vm, at: usize, source: Runs, range: Range<usize>) {
+        for (run, plist) in source.within(range.clone()).filter(|run| run.1.is_non_nil()) {
+            let start = at + run.start - range.start;
+            self.add_plist(vm, start..start + run.len(), plist);
+        }
+    }
+
+    /// Adds the properties of `plist` to a range.
+    pub fn add_plist(self, vm: &mut Vm, range: Range<usize>, plist: Value) {
+        if range.is_empty() {
+            return;
+        }
+        let runs = self.ensure_runs(vm);
+        for index in runs.split(vm, range.start)..runs.split(vm, range.end) {
+            let added =
+                plist.pairs().fold(runs.plist(index), |old, (key, value)| vm.with_property(old, key, value));
+            runs.set_plist(vm, index, added);
+        }
+    }
+}
+
+impl Vm {
+    /// A list of text properties like `plist`, in which `key` has `value`. A new key comes first.
+    pub fn with_property(&mut self, plist: Value, key: Value, value: Value) -> Value {
+        if plist.plist_get(key).is_some() {
+            return self.plist_with(plist, key, value);
+        }
+        let rest = self.cons(value, plist);
+        self.cons(key, rest)
+    }
+}
