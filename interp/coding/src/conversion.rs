@@ -103,7 +103,39 @@ fn convert(vm: &mut Vm, string: LispString, name: Value, decodes: bool) -> Resul
         encode(vm, string.bytes(), string.is_multibyte(), name)
             .map(|bytes| (vm.string_of_bytes(&bytes, false), name))?
     };
+    if decodes {
+        note_charsets(vm, result, used)?;
+    }
     set_var!(vm, "last-coding-system-used", used).map(|()| result)
+}
+
+/// Gives decoded text the `charset` property. A run goes on through ASCII, until another charset starts.
+fn note_charsets(vm: &mut Vm, text: LispString, name: Value) -> Result<()> {
+    if text.len() == text.bytes().len() || !Coding::are_defined(vm) {
+        return Ok(());
+    }
+    let coding = Coding::named(vm, name)?;
+    if !matches!(coding.kind(vm), "charset" | "iso-2022" | "shift-jis" | "big5") {
+        return Ok(());
+    }
+    let (mut charsets, mut starts) = (coding.charsets(vm), Vec::new());
+    // Where a charset has ASCII too, its run starts with the text.
+    let least = if coding.kind(vm) == "charset" { 0 } else { 0x80 };
+    charsets.retain(|charset| charset.name().symbol_name(vm) != "ascii");
+    for (index, char) in text.chars().enumerate().filter(|char| char.1 >= least) {
+        let found =
+            charsets.iter().find(|charset| charset.encode(vm, char).is_some()).map(|charset| charset.name());
+        starts.extend(
+            found
+                .filter(|&name| starts.last().is_none_or(|&(_, last)| last != name))
+                .map(|name| (index, name)),
+        );
+    }
+    for (index, &(start, name)) in starts.iter().enumerate() {
+        let plist = list!(vm, sym!(vm, "charset"), name);
+        text.add_plist(vm, start..starts.get(index + 1).map_or(text.len(), |next| next.0), plist);
+    }
+    Ok(())
 }
 
 /// Returns the result, or inserts it after point in a buffer and returns its length.
@@ -131,6 +163,9 @@ fn convert_string(
     destination: Value,
     decodes: bool,
 ) -> Result<Value> {
+    if name.is_nil() {
+        set_var!(vm, "last-coding-system-used", sym!(vm, "no-conversion"))?;
+    }
     let result = if name.is_nil() {
         vm.string_of_bytes(string.bytes(), string.is_multibyte())
     } else {

@@ -41,6 +41,7 @@ fn is_documentation(object: Value) -> bool {
     object.is_string() || object.is_fixnum() || object.car_safe().is_string() && object.cdr_safe().is_fixnum()
 }
 
+#[primitive("internal--fetch-documentation")]
 fn fetch(vm: &mut Vm, reference: Value, raw: bool) -> Result<Value> {
     let text = match reference.car_safe().as_string().zip(reference.cdr_safe().as_fixnum()) {
         Some((file, at)) => {

@@ -132,7 +132,7 @@ pub(crate) fn events_of(vm: &mut Vm, keys: Value) -> Result<ValueVec> {
 }
 
 fn describe(vm: &mut Vm, event: Value, no_angles: bool, out: &mut Vec<u8>) -> Result<()> {
-    let event = canonical(vm, event)?;
+    let event = if event.is_cons() { canonical(vm, event)? } else { event };
     match event.kind() {
         Kind::Fixnum(bits) => {
             let code = bits as u32 & 0x3F_FFFF;

@@ -297,3 +297,17 @@ fn exit_recursive_edit(vm: &mut Vm) -> Result<Value> {
 fn abort_recursive_edit(vm: &mut Vm) -> Result<Value> {
     leave(vm, T)
 }
+
+#[primitive("set--this-command-keys")]
+fn set_command_keys(vm: &mut Vm, keys: LispString) {
+    // The one caller spells a leading M-x as the character 248.
+    let events: Vec<Value> = keys
+        .chars()
+        .enumerate()
+        .map(|(index, char)| {
+            Value::fixnum(if (index, char) == (0, 248) { crate::events::META | 120 } else { char.into() })
+        })
+        .collect();
+    state!(vm, "command keys" = vm.list(&events));
+    state!(vm, "last key" = vm.vector(&events));
+}

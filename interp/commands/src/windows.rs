@@ -473,6 +473,20 @@ fn split(vm: &mut Vm, old: Value, size: Natural, side: Value, normal: Value) -> 
     if old == frame.minibuffer() {
         bail!(vm, "Attempt to split minibuffer window");
     }
+    // The first split makes room for the menu bar, as in Emacs.
+    if frame.root().top() == 0
+        && frame
+            .parameters()
+            .assq(sym!(vm, "menu-bar-lines"))
+            .is_some_and(|lines| lines.cdr() == Value::fixnum(1))
+    {
+        frame
+            .root()
+            .tree()
+            .into_iter()
+            .chain([frame.minibuffer()])
+            .for_each(|window| window.set_top(vm, window.top() + 1));
+    }
     let parent = old
         .parent()
         .filter(|parent| parent.is_row() == horizontally && var!(vm, "window-combination-limit") != T)
@@ -619,4 +633,31 @@ fn run_scroll_functions(vm: &mut Vm, window: OrNil) -> Result<()> {
     let window = live(vm, window)?;
     call!(vm, "run-hook-with-args", sym!(vm, "window-scroll-functions"), window, window.start().get())
         .map(drop)
+}
+
+#[primitive("window-text-pixel-size")]
+#[allow(clippy::too_many_arguments)]
+fn text_size(
+    vm: &mut Vm,
+    window: OrNil,
+    from: OrNil,
+    to: OrNil,
+    most_columns: OrNil,
+    most_lines: OrNil,
+    mode_lines: bool,
+    _ignore_last: OrNil,
+) -> Result<Value> {
+    let window = live(vm, window)?;
+    let buffer = window.buffer().unwrap_or(vm.buffer());
+    let [from, to] = [(from, buffer.start()), (to, buffer.end())]
+        .map(|(at, default)| at.as_natural().unwrap_or(default).clamp(buffer.start(), buffer.end()));
+    let text: Vec<u32> = buffer.substring(vm, from..to.max(from), false).chars().collect();
+    let widths: Vec<usize> = text
+        .split_inclusive(|&char| char == 10)
+        .map(|line| line.iter().map(|&char| vm.char_width(char)).sum())
+        .collect();
+    let width =
+        widths.iter().max().map_or(0, |&widest| widest.min(most_columns.as_natural().unwrap_or(usize::MAX)));
+    let decorations = if mode_lines { window.height() - window.body_height(vm)? } else { 0 };
+    Ok(cons!(vm, width, widths.len().min(most_lines.as_natural().unwrap_or(usize::MAX)) as i64 + decorations))
 }

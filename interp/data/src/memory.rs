@@ -1,6 +1,9 @@
 //! What Lisp can ask of the collector.
 
-use lisp_vm::{NIL, Natural, Result, Value, Vm, primitive, sym};
+use lisp_vm::{
+    HashTable, NIL, Natural, ObjectKind, Result, TableTest, Value, Vm, Weakness, call, cons, primitive,
+    state, sym,
+};
 
 pub(crate) fn install(vm: &mut Vm) {
     // Programs bind and read these. The collector sizes its generations by itself.
@@ -17,6 +20,7 @@ pub(crate) fn install(vm: &mut Vm) {
 fn garbage_collect(vm: &mut Vm) -> Result<Value> {
     let start = std::time::Instant::now();
     vm.collect_garbage();
+    run_finalizers(vm)?;
     let (done, elapsed) = (sym!(vm, "gcs-done"), sym!(vm, "gc-elapsed"));
     done.set(vm, Value::fixnum(vm.collections() as i64))?;
     let seconds =
@@ -37,4 +41,34 @@ fn garbage_collect_maybe(_factor: Natural) -> bool {
 #[primitive("purecopy", reads)]
 fn purecopy(object: Value) -> Value {
     object
+}
+
+/// The finalizers are the keys of a weak table. Each maps to a (FUNCTION), which a list holds too.
+#[primitive("make-finalizer")]
+fn make_finalizer(vm: &mut Vm, function: Value) -> Result<Value> {
+    if call!(vm, "functionp", function)?.is_nil() {
+        return Err(vm.wrong_type("functionp", function));
+    }
+    let table = state!(vm, "finalizers")
+        .as_hash_table()
+        .map_or_else(|| HashTable::new(vm, TableTest::Eq, Some(Weakness::Key), 0), Ok)?;
+    let (finalizer, cell) = (vm.object(ObjectKind::FINALIZER, &[function]).into(), vm.cons(function, NIL));
+    state!(vm, "finalizers" = table);
+    state!(vm, "finalizer functions" = cons!(vm, cell, state!(vm, "finalizer functions")));
+    table.put(vm, finalizer, cell).map(|()| finalizer)
+}
+
+/// Calls the functions whose finalizers a full collection has dropped.
+fn run_finalizers(vm: &mut Vm) -> Result<()> {
+    let Some(table) = state!(vm, "finalizers").as_hash_table() else { return Ok(()) };
+    let alive: std::collections::HashSet<Value> = table.entries().map(|entry| entry.1).collect();
+    let (kept, due): (Vec<Value>, Vec<Value>) =
+        state!(vm, "finalizer functions").items().partition(|cell| alive.contains(cell));
+    state!(vm, "finalizer functions" = vm.list(&kept));
+    for cell in vm.list(&due).items() {
+        if let Err(error) = vm.handling(sym::ERROR, |vm| vm.funcall(cell.car_safe(), &[]))? {
+            call!(vm, "message", "finalizer failed: %S", error)?;
+        }
+    }
+    Ok(())
 }

@@ -21,8 +21,12 @@ fn make_hash_table(vm: &mut Vm, arguments: &[Value]) -> Result<HashTable> {
             _ => return Err(vm.error_about_culprit("Invalid argument list", pair[0])),
         }
     }
-    let [test, size, weakness, ..] = values;
-    HashTable::of_options(vm, test, size.unwrap_or(NIL), weakness.unwrap_or(NIL))
+    let [test, size, weakness, pure, ..] = values;
+    let table = HashTable::of_options(vm, test, size.unwrap_or(NIL), weakness.unwrap_or(NIL))?;
+    if pure.is_some_and(Value::is_non_nil) {
+        table.mark_pure();
+    }
+    Ok(table)
 }
 
 #[primitive("define-hash-table-test")]

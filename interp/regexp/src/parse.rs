@@ -105,14 +105,11 @@ impl Parser<'_> {
             }
             let item = self.item(items.is_empty())?;
             operand = match item {
-                Node::Anchor(
-                    Anchor::LineStart
-                    | Anchor::TextStart
-                    | Anchor::LineEnd
-                    | Anchor::TextEnd
-                    | Anchor::WordBoundary
-                    | Anchor::NotWordBoundary,
-                ) if self.rest.len() + 2 >= before.len() => operand,
+                Node::Anchor(Anchor::LineStart | Anchor::TextStart)
+                    if self.rest.len() + 2 >= before.len() =>
+                {
+                    operand
+                }
                 _ => Some(items.len()),
             };
             items.push(item);

@@ -14,7 +14,7 @@ pub(super) struct Options {
 const RUN_SCRIPT: &str = "(progn (load (expand-file-name (pop argv)) nil t t) (kill-emacs 0))";
 
 impl Options {
-    pub fn of(arguments: &[OsString]) -> Options {
+    pub fn of(arguments: &[OsString]) -> Result<Options, String> {
         let (mut early, mut script, mut ordinary, mut last) =
             (vec![arguments[0].clone()], Vec::new(), Vec::new(), Vec::new());
         let (mut rest, mut directory, mut uses_site_lisp) = (arguments[1..].iter().cloned(), None, true);
@@ -30,6 +30,28 @@ impl Options {
                 .filter(|_| text.starts_with("--"))
                 .map_or((option, None), |(name, value)| (name, Some(OsString::from(value))));
             uses_site_lisp &= !matches!(name, "Q" | "quick" | "nsl" | "no-site-lisp" | "x");
+            let takes_value = matches!(
+                name,
+                "L" | "directory"
+                    | "l"
+                    | "load"
+                    | "f"
+                    | "funcall"
+                    | "eval"
+                    | "execute"
+                    | "file"
+                    | "find-file"
+                    | "visit"
+                    | "insert"
+                    | "chdir"
+                    | "script"
+                    | "u"
+                    | "user"
+                    | "init-directory"
+            );
+            if takes_value && attached.is_none() && rest.len() == 0 {
+                return Err(format!("Option '{text}' requires an argument"));
+            }
             match name {
                 "" if text == "--" => ordinary.extend([argument].into_iter().chain(rest.by_ref())),
                 "batch" | "nw" | "no-window-system" | "nsl" | "no-site-lisp" | "no-build-details" => {}
@@ -43,15 +65,12 @@ impl Options {
                 "u" | "user" | "init-directory" => early
                     .extend([argument].into_iter().chain(attached.is_none().then(|| rest.next()).flatten())),
                 "kill" => last.push(argument),
-                "L" | "directory" | "l" | "load" | "f" | "funcall" | "eval" | "execute" | "file"
-                | "find-file" | "visit" | "insert"
-                    if attached.is_none() =>
-                {
+                _ if takes_value && attached.is_none() => {
                     ordinary.extend([argument].into_iter().chain(rest.next()));
                 }
                 _ => ordinary.push(argument),
             }
         }
-        Options { arguments: [early, script, ordinary, last].concat(), directory, uses_site_lisp }
+        Ok(Options { arguments: [early, script, ordinary, last].concat(), directory, uses_site_lisp })
     }
 }

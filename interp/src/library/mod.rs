@@ -58,7 +58,13 @@ fn describe_process(vm: &mut Vm, library: &Library, options: &arguments::Options
 
 /// Starts from the library, and lets its startup.el act on the arguments. Returns the exit status.
 pub(crate) fn run(vm: &mut Vm, library: &Library, arguments: &[OsString]) -> u8 {
-    let options = arguments::Options::of(arguments);
+    let options = match arguments::Options::of(arguments) {
+        Ok(options) => options,
+        Err(problem) => {
+            vm.extension::<Streams>().message(format!("spoor: {problem}").as_bytes());
+            return 1;
+        }
+    };
     if let Some(directory) = &options.directory
         && let Err(error) = std::env::set_current_dir(directory)
     {

@@ -31,6 +31,8 @@ const CYCLE: i64 = 146_097;
 enum Zone {
     Fixed(i64, String),
     Rules(TimeZone),
+    /// A rule in POSIX syntax, which the C library does not apply before 1970.
+    Recurring(TimeZone),
 }
 
 #[derive(Default)]
@@ -66,7 +68,10 @@ impl Zone {
         if name == "UTC" {
             unknown()
         } else {
-            TimeZone::posix(name).or_else(|_| TimeZone::get(name)).map_or_else(|_| unknown(), Zone::Rules)
+            TimeZone::posix(name)
+                .map(Zone::Recurring)
+                .or_else(|_| TimeZone::get(name).map(Zone::Rules))
+                .unwrap_or_else(|_| unknown())
         }
     }
 
@@ -104,7 +109,8 @@ impl Zone {
         const KNOWN: i64 = 18 * CYCLE * DAY;
         match self {
             Zone::Fixed(offset, name) => (*offset, false, name.clone()),
-            Zone::Rules(rules) => {
+            Zone::Recurring(_) if seconds < 0 => self.at(0),
+            Zone::Rules(rules) | Zone::Recurring(rules) => {
                 let moment =
                     if seconds > KNOWN { KNOWN + seconds % (CYCLE * DAY) } else { seconds.max(-KNOWN) };
                 let info = rules.to_offset_info(jiff::Timestamp::from_second(moment).unwrap_or_default());

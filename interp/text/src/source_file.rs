@@ -14,9 +14,9 @@ pub fn decode_utf8(bytes: &[u8]) -> Cow<'_, [u8]> {
         let is_sequence = (0xC2..=0xF8).contains(&lead)
             && rest.get(1..len).is_some_and(|tail| !tail.iter().copied().any(encoding::is_lead));
         if is_sequence {
-            // Only the shortest form of a character comes back the same.
+            // Only the shortest form of a character comes back the same. Surrogates are no characters.
             encoding::push_char(&mut text, encoding::first_char(rest).0);
-            if text[start..] == rest[..len] {
+            if text[start..] == rest[..len] && !matches!(rest, [0xED, 0xA0..=0xBF, ..]) {
                 rest = &rest[len..];
                 continue;
             }

@@ -150,7 +150,8 @@ impl Symbol {
             return Ok(());
         }
         let becomes_local = change == Change::Set && !self.is_local_here(vm) && self.is_local_if_set(vm);
-        let place = if becomes_local || self.is_local_here(vm) { vm.current_buffer } else { NIL };
+        let place =
+            if becomes_local && value != UNBOUND || self.is_local_here(vm) { vm.current_buffer } else { NIL };
         self.notify_watchers_in(vm, value, change, place)?;
         value = self.conform(vm, value)?;
         if becomes_local && !self.default_is_bound_here(vm) {

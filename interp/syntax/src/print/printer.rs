@@ -59,7 +59,9 @@ impl<'a> Printer<'a> {
         }
         let (mut pending, mut seen) = (vec![object], HashSet::new());
         while let Some(object) = pending.pop() {
-            if !self.may_be_labelled(vm, object) || labels.get(vm, object)?.is_some_and(Value::is_fixnum) {
+            if !self.may_be_labelled(vm, object)
+                || labels.get(vm, object)?.is_some_and(|label| label.is_fixnum() || label.is_string())
+            {
                 continue;
             }
             if !seen.insert(object) || continuous && object.is_symbol() {
@@ -83,6 +85,13 @@ impl<'a> Printer<'a> {
     pub fn object(&mut self, vm: &mut Vm, object: Value) -> Result<()> {
         if !self.options.circle && self.enclosing.len() >= SUSPICIOUS_DEPTH || vm.native_stack_is_full() {
             return Err(vm.error("Apparently circular structure being printed"));
+        }
+        // The byte-compiler has an object print as `#$` by giving it that text for a label.
+        if let Some(labels) = self.labels
+            && let Some(text) = labels.get(vm, object)?.and_then(Value::as_string)
+        {
+            super::push_string(self.out, text);
+            return Ok(());
         }
         if let (Some(labels), Some(label)) = (self.labels, self.label(vm, object)?) {
             self.text(&format!("#{}{}", label.abs(), if label < 0 { '=' } else { '#' }));
@@ -218,6 +227,9 @@ impl<'a> Printer<'a> {
         if let Some(weakness) = table.weakness() {
             self.text(" weakness ");
             self.text(weakness.name());
+        }
+        if table.is_pure() {
+            self.text(" purecopy t");
         }
         if table.count() > 0 {
             self.text(" data (");

@@ -134,7 +134,14 @@ impl<S: Source> Reader<S> {
     }
 
     fn closure(&mut self, vm: &mut Vm) -> Result<Value> {
-        let slots = self.items(vm, b']')?;
+        let mut slots = self.items(vm, b']')?;
+        if let Some(&reference) = slots
+            .get(Closure::DOCUMENTATION)
+            .filter(|slot| slot.is_cons() && lisp_vm::var!(vm, "load-force-doc-strings").is_non_nil())
+        {
+            let text = lisp_vm::call!(vm, "internal--fetch-documentation", reference, true)?;
+            slots.set(vm, Closure::DOCUMENTATION, text);
+        }
         let well_formed = match slots[..] {
             _ if slots.len() > Closure::INTERACTIVE + 1 => false,
             [arguments, body, environment, ..] if body.is_cons() => {
@@ -196,6 +203,7 @@ fn hash_table(vm: &mut Vm, properties: &[Value]) -> Result<Value> {
         let pair = properties.chunks_exact(2).find(|pair| pair[0].without_position() == name);
         pair.map_or(NIL, |pair| pair[1].without_position())
     };
+    let is_pure = property("purecopy").is_non_nil();
     let (test, weakness, data) = (property("test"), property("weakness"), property("data"));
     let test = test.non_nil().unwrap_or_else(|| sym!(vm, "eql").into());
     let options = [sym!(vm, ":test").into(), test, sym!(vm, ":weakness").into(), weakness];
@@ -208,6 +216,9 @@ fn hash_table(vm: &mut Vm, properties: &[Value]) -> Result<Value> {
         return Err(vm.error("Hash table data length is odd"));
     }
     let table: lisp_vm::HashTable = vm.check(table)?;
+    if is_pure {
+        table.mark_pure();
+    }
     data.tails().step_by(2).try_for_each(|pair| table.put(vm, pair.car(), pair.cdr().car_safe()))?;
     Ok(table.into())
 }

@@ -55,7 +55,9 @@ impl Obarray {
     /// The symbol whose name is these bytes, and `len` characters long.
     #[inline]
     pub fn find(self, vm: &Vm, name: &[u8], len: usize) -> Option<Symbol> {
-        Obarray::chain(vm, self.buckets().get(self.bucket_of(name)))
+        let hash = lisp_text::hash_bytes(name);
+        Obarray::chain(vm, self.buckets().get(hash as usize & (self.buckets().len() - 1)))
+            .filter(|symbol| symbol.flags(vm) & flag::NAME_HASH == hash as i64 & flag::NAME_HASH)
             .find(|symbol| symbol.name(vm).bytes() == name && symbol.name(vm).len() == len)
     }
 
@@ -69,7 +71,7 @@ impl Obarray {
     }
 
     fn add(self, vm: &mut Vm, symbol: Symbol) {
-        if self.count() >= self.buckets().len() {
+        if 2 * self.count() >= self.buckets().len() {
             let symbols: Vec<Symbol> = self.symbols(vm).collect();
             let buckets = vm.filled_vector(self.buckets().len() * 2, END);
             self.0.slots().set(vm, BUCKETS, buckets);
@@ -77,7 +79,11 @@ impl Obarray {
         }
         self.link(vm, symbol);
         self.set_count(vm, self.count() + 1);
-        symbol.set_flags(vm, flag::INTERNED, true);
+        symbol.set_flags(
+            vm,
+            flag::INTERNED | lisp_text::hash_bytes(symbol.name(vm).bytes()) as i64 & flag::NAME_HASH,
+            true,
+        );
         if Value::from(self) == vm.initial_obarray {
             symbol.set_flags(vm, flag::IN_INITIAL_OBARRAY, true);
             if symbol.is_keyword(vm) {
@@ -136,7 +142,7 @@ impl Vm {
     }
 
     pub(crate) fn define_builtin_symbols(&mut self) {
-        let obarray = Obarray::new(self, 4096);
+        let obarray = Obarray::new(self, 8192);
         self.initial_obarray = obarray.into();
         self.keep_forever(obarray);
         for (index, name) in sym::NAMES.iter().enumerate() {

@@ -56,6 +56,8 @@ enum Field {
     UserName,
     UserEqual,
     UserHash,
+    /// Non-nil for a table made with `:purecopy`, which only its printed form shows.
+    Pure,
 }
 
 const WORDS: usize = Pool::TABLE.cell_size() / 8;
@@ -249,6 +251,14 @@ impl HashTable {
             TableTest::Equal => sym!(vm, "equal"),
             TableTest::User { name, .. } => name,
         }
+    }
+
+    pub fn is_pure(self) -> bool {
+        self.read(Field::Pure).is_non_nil()
+    }
+
+    pub fn mark_pure(self) {
+        self.set_number(Field::Pure, 0);
     }
 
     pub fn weakness(self) -> Option<Weakness> {

@@ -1,0 +1,28 @@
+;;; searching.el --- regexps, syntax and coding systems  -*- lexical-binding: t -*-
+
+(defmacro show (&rest forms)
+  `(progn ,@(mapcar (lambda (form) `(progn (prin1 (condition-case error ,form (error error))) (terpri))) forms)))
+
+(defun groups (regexp string) (and (string-match regexp string) (match-data)))
+
+(show
+ (groups "\\(a*\\)*b" "aab") (groups "\\(?2:x\\|xy\\)\\{2,3\\}?z" "xyxz") (groups "\\_<a-b\\_>" "xa-b a-b")
+ (groups "\\(é+\\)-\\1" "Éé-éÉ") (groups "[^[:space:]]+$" "a b\nc") (groups "aB" "ABaB")
+ (groups "\\(" "") (groups "[a" "") (groups "a\\{2,1\\}" "")
+ (progn (posix-string-match "a\\|ab" "ab") (match-end 0))
+ (replace-regexp-in-string "\\(o+\\)" "<\\1x>" "foo FOO")
+ (with-temp-buffer
+   (emacs-lisp-mode)
+   (insert "(a \"b)\" ; c)\n ?\\( d) e")
+   (list (scan-sexps 1 1) (scan-sexps 21 -1) (parse-partial-sexp 1 12) (progn (goto-char 14) (forward-comment -1) (point))))
+ (mapcar (lambda (coding) (decode-coding-string (encode-coding-string "aあ\n" coding) coding))
+         '(utf-8-dos utf-16 euc-jp shift_jis iso-2022-jp))
+ (append (encode-coding-string "é€" 'iso-8859-15) nil)
+ (let ((map (make-sparse-keymap)))
+   (keymap-set map "C-c M-x" #'ignore)
+   (list map (key-description (where-is-internal #'ignore (list map) t))))
+ (with-temp-buffer
+   (switch-to-buffer (current-buffer))
+   (execute-kbd-macro (kbd "a b c C-b C-u 2 x"))
+   (buffer-string))
+ (format-time-string "%F %T %-N %z" '(1000000000500 . 1000) 3600))
