@@ -231,6 +231,7 @@ fn recase_region(vm: &mut Vm, start: Value, end: Value, scattered: bool, functio
     } else {
         list!(vm, vm.cons(start, end))
     };
+    vm.list_length(bounds)?;
     bounds.items().try_for_each(|bounds| {
         range(vm, bounds.car_safe(), bounds.cdr_safe())
             .and_then(|range| recase(vm, range, function))

@@ -26,8 +26,8 @@ fn fits(vm: &mut Vm, coding: Coding, bytes: &[u8], has_nul: bool) -> bool {
         codecs::decode(vm, coding, bytes).is_ok_and(|text| memchr::memchr2(0xC0, 0xC1, &text).is_none())
     };
     match coding.property(vm, ":category").symbol_name(vm).trim_start_matches("coding-category-") {
-        "utf-16-le" => bytes.starts_with(b"\xFF\xFE") && bytes.len() % 2 == 0,
-        "utf-16-be" => bytes.starts_with(b"\xFE\xFF") && bytes.len() % 2 == 0,
+        "utf-16-le" => bytes.starts_with(b"\xFF\xFE") && bytes.len().is_multiple_of(2),
+        "utf-16-be" => bytes.starts_with(b"\xFE\xFF") && bytes.len().is_multiple_of(2),
         _ if has_nul => false,
         "iso-7" | "iso-7-tight" | "iso-7-else" => {
             bytes.is_ascii() && codecs::decode(vm, coding, bytes).is_ok_and(|text| *text != *bytes)

@@ -391,7 +391,7 @@ macro_rules! searches {
     ($($name:literal $function:ident $dialect:ident $direction:literal;)*) => {$(
         #[primitive($name)]
         fn $function(vm: &mut Vm, pattern: LispString, bound: Option<Position>, no_error: OrNil, count: Option<Fixnum>) -> Result<Option<usize>> {
-            search(vm, pattern, Dialect::$dialect, bound, no_error, count.map_or($direction, |count| count.0 * $direction))
+            search(vm, pattern, Dialect::$dialect, bound, no_error, count.map_or(1, |count| count.0).wrapping_mul($direction))
         }
     )*};
 }

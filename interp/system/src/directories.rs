@@ -91,11 +91,12 @@ fn files_and_attributes(
 
 fn mode_string(mode: u32) -> String {
     let kind = char::from(b"?pc?d?b?-?l?s???"[(mode >> 12 & 15) as usize]);
-    let letter = |bit: u32| match (mode >> bit & 1 == 1, bit % 3 == 0 && mode >> (9 + bit / 3) & 1 == 1) {
-        (executable, true) => [['T', 't'], ['S', 's']][usize::from(bit > 0)][usize::from(executable)],
-        (true, false) => ['x', 'w', 'r'][bit as usize % 3],
-        (false, false) => '-',
-    };
+    let letter =
+        |bit: u32| match (mode >> bit & 1 == 1, bit.is_multiple_of(3) && mode >> (9 + bit / 3) & 1 == 1) {
+            (executable, true) => [['T', 't'], ['S', 's']][usize::from(bit > 0)][usize::from(executable)],
+            (true, false) => ['x', 'w', 'r'][bit as usize % 3],
+            (false, false) => '-',
+        };
     [kind].into_iter().chain((0..9).rev().map(letter)).collect()
 }
 

@@ -148,6 +148,8 @@ fn locate_library(
 fn recording(vm: &mut Vm, file: Value, body: impl FnOnce(&mut Vm) -> Result<()>) -> Result<()> {
     vm.with_bindings(|vm| {
         bind!(vm, "current-load-list", vm.cons(file, NIL))?;
+        // Expanding a top-level `(defvar X)` adds to this, for the rest of the file only.
+        bind!(vm, "macroexp--dynvars", var!(vm, "macroexp--dynvars"))?;
         body(vm)?;
         let entry = var!(vm, "current-load-list").items().fold(NIL, |reversed, item| vm.cons(item, reversed));
         let others = var!(vm, "load-history").items().filter(|other| {
@@ -329,6 +331,7 @@ fn eval_region(vm: &mut Vm, start: Value, end: Value, printer: OrNil, read: OrNi
         bind!(vm, "eval-buffer-list", cons!(vm, buffer, var!(vm, "eval-buffer-list")))?;
         let file = var!(vm, "buffer-file-name");
         bind!(vm, "current-load-list", vm.cons(file, NIL))?;
+        bind!(vm, "macroexp--dynvars", var!(vm, "macroexp--dynvars"))?;
         vm.in_buffer(buffer, |vm| eval_range(vm, buffer, range, printer, NIL, read))
     })
 }

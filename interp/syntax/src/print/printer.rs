@@ -29,6 +29,9 @@ impl<'a> Printer<'a> {
     }
 
     pub fn print(mut self, vm: &mut Vm, object: Value) -> Result<()> {
+        if !self.options.continuous_numbering {
+            vm.extension::<LastLabel>().0 = 0;
+        }
         if self.options.circle && self.may_be_labelled(vm, object) {
             self.labels = Some(self.label_shared_objects(vm, object)?);
         }

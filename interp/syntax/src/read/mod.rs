@@ -311,12 +311,12 @@ fn read_stream(vm: &mut Vm, stream: Option<Value>, with_positions: bool) -> Resu
             Some(marker) => marker.set(vm, buffer, start + reader.offset()),
             None => buffer.goto(vm, start + reader.offset()),
         }
-        return object?.or_else(|error| {
+        return object?.map_err(|error| {
             let lines =
                 buffer.bytes(vm, buffer.start()..start + reader.offset()).split(|&byte| byte == b'\n');
             let (line, column) =
                 lines.fold((0usize, 0), |(line, _), text| (line + 1, encoding::count_chars(text)));
-            Err(lisp_vm::signal!(vm, "invalid-read-syntax", error.nth(1), line, column))
+            lisp_vm::signal!(vm, "invalid-read-syntax", error.nth(1), line, column)
         });
     }
     let read = match stream.as_string() {
