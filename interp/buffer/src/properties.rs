@@ -254,6 +254,13 @@ pub(crate) fn check_modification(vm: &mut Vm, runs: Runs, range: &Range<usize>) 
         visit(vm, before, from_before, behind)?;
         visit(vm, after, from_after, in_front)?;
     } else {
+        // In a read-only buffer, every character that changes must be exempt.
+        if inhibit.is_nil()
+            && var!(vm, "buffer-read-only").is_non_nil()
+            && runs.within(range.start - 1..range.end - 1).any(|run| lookup(vm, run.1, exempt, true).is_nil())
+        {
+            return Err(signal!(vm, "buffer-read-only", buffer));
+        }
         let hook = sym!(vm, "modification-hooks");
         runs.within(range.start - 1..range.end - 1)
             .filter(|run| run.1.is_non_nil())

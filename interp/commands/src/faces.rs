@@ -168,3 +168,13 @@ fn merge_attribute(vm: &mut Vm, attribute: Value, value: Value, base: Value) -> 
         _ => value,
     }
 }
+
+#[primitive("internal-lisp-face-attribute-values")]
+fn attribute_values(vm: &mut Vm, attribute: Symbol) -> Value {
+    match Value::from(attribute).symbol_name(vm) {
+        ":underline" | ":overline" | ":strike-through" | ":inverse-video" | ":reverse-video" | ":extend" => {
+            list!(vm, T, NIL)
+        }
+        _ => NIL,
+    }
+}

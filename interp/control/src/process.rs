@@ -20,7 +20,7 @@ fn message(vm: &mut Vm, format: Value, args: &[Value]) -> Result<Value> {
         let formatted = lisp_syntax::format_message(vm, format, args)?;
         push_string(&mut text, formatted);
         message = formatted.into();
-        if lisp_vm::var!(vm, "message-log-max").is_non_nil() {
+        if !format.is_empty() && lisp_vm::var!(vm, "message-log-max").is_non_nil() {
             lisp_vm::call!(vm, "internal--log-message", message)?;
         }
     }

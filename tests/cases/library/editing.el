@@ -37,5 +37,12 @@
    (setq local 'own)
    (list (let ((local 'bound)) (with-temp-buffer local)) local (default-value 'local)))
  (with-temp-buffer (insert "a\tb") (list (current-column) (move-to-column 4 t) (buffer-string)))
+ (with-temp-buffer
+   (insert (propertize "ab" 'inhibit-read-only t) "cd")
+   (setq buffer-read-only t)
+   (list (car (condition-case error (delete-region 1 4) (error error))) (delete-and-extract-region 1 2)))
+ (with-current-buffer (messages-buffer)
+   (let ((size (buffer-size)) (inhibit-message t)) (message "") (message "%s" "") (- (buffer-size) size)))
+ (mapcar #'internal-lisp-face-attribute-values '(:underline :box))
  ;; The optimizer replaces a slot under this function's handler by popping it.
  (save-window-excursion (split-window) (other-window 1) (window-edges)))
