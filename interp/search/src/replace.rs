@@ -17,7 +17,7 @@ fn case_function(vm: &mut Vm, old: LispString) -> Option<Symbol> {
         let is_word = kind == class::WORD || with_symbols && kind == class::SYMBOL;
         (lower, upper) = (lower || case.is_lower(char), upper || case.is_upper(char));
         long_word |= in_word && (case.is_lower(char) || case.is_upper(char));
-        plain_initial |= !in_word && !case.is_upper(char) && (is_word || case.is_lower(char));
+        plain_initial |= !in_word && !case.is_upper(char);
         in_word = is_word;
     }
     match (long_word, lower, plain_initial) {

@@ -11,6 +11,7 @@
  (groups "\\(" "") (groups "[a" "") (groups "a\\{2,1\\}" "")
  (progn (posix-string-match "a\\|ab" "ab") (match-end 0))
  (replace-regexp-in-string "\\(o+\\)" "<\\1x>" "foo FOO")
+ (mapcar (lambda (old) (replace-regexp-in-string old "x y" old)) '("-Ab" "Ab-Cd" "Ab 1c" " A" "-AB"))
  (with-temp-buffer
    (emacs-lisp-mode)
    (insert "(a \"b)\" ; c)\n ?\\( d) e")
