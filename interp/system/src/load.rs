@@ -386,7 +386,7 @@ fn require(
         && var!(vm, "internal--library-features").contains(feature)
         && locate_library(vm, file, false, must_suffix)?.is_none()
     {
-        let reason = "It is part of Emacs 30's Lisp library, which is not loaded: install Emacs 30, or set SPOOR_LISP_DIR to its lisp folder";
+        let reason = "It is part of Emacs's Lisp library, which is not loaded: install Emacs 30, or set SPOOR_LISP_DIR to its lisp folder";
         return Err(signal!(vm, "file-missing", "Cannot open load file", reason, file));
     }
     let loaded = unless_recursive(vm, name, |vm| load(vm, file, no_error, T, NIL, must_suffix.into()))
