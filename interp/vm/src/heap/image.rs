@@ -14,8 +14,8 @@ use std::os::unix::fs::FileExt;
 
 const MAGIC: u64 = u64::from_le_bytes(*b"spoorimg");
 const PAGE: usize = 64 << 10;
-/// The magic number, the key, the arena's address, its blocks, its live bytes, and the roots.
-const HEADER_WORDS: usize = 5 + ROOTS;
+/// The magic number, the key, the arena's address, its blocks, and the roots.
+const HEADER_WORDS: usize = 4 + ROOTS;
 const ROOTS: usize = 6;
 const SHAPES: [Shape; 2] = [Shape::Slots, Shape::Raw];
 
@@ -102,7 +102,7 @@ impl Vm {
             .rposition(|&purpose| purpose != Use::Free)
             .map_or(0, |last| last + 1);
         let (base, [side, arena, end]) = (self.heap.base, layout(blocks));
-        let mut words = vec![MAGIC, key, base as u64, blocks as u64, self.heap.old_bytes as u64];
+        let mut words = vec![MAGIC, key, base as u64, blocks as u64];
         words.extend(self.image_roots().map(|root| root.0));
         words.extend(self.heap.blocks.uses[..blocks].iter().copied().map(encode));
         let mut head: Vec<u8> = words.into_iter().flat_map(u64::to_ne_bytes).collect();
@@ -119,7 +119,7 @@ impl Vm {
     /// of this key, and nothing has changed. After an error the machine must not be used.
     pub fn load_image(&mut self, file: &File, key: u64) -> io::Result<bool> {
         let header = read_words(file, 0, HEADER_WORDS);
-        let Some(&[MAGIC, found, base, blocks, old_bytes, ref roots @ ..]) = header.as_deref() else {
+        let Some(&[MAGIC, found, base, blocks, ref roots @ ..]) = header.as_deref() else {
             return Ok(false);
         };
         let (blocks, capacity) = (blocks as usize, self.heap.arena.range().len() / BLOCK);
@@ -147,8 +147,7 @@ impl Vm {
             Vec::new(),
             Vec::new(),
         );
-        heap.old_bytes = old_bytes as usize;
-        heap.old_limit += 2 * heap.old_bytes;
+        heap.image_blocks = (end - arena) / BLOCK;
         let distance = (heap.base as u64).wrapping_sub(base);
         let moved = |value: Value| {
             if value.is_fixnum() || value.is_symbol() || value.is_subr() {

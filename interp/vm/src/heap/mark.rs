@@ -28,9 +28,12 @@ impl Heap {
             self.verify_barrier();
         }
         let mut log = std::mem::take(&mut self.log);
+        let image_end = self.block_start(self.image_blocks as u32);
+        self.image_stores.extend(log.iter().filter(|&&granule| granule < image_end));
         if full {
             self.make_all_young();
             log.clear();
+            log.extend(&self.image_stores);
         }
         let mut marker = Marker { heap: self, full, pending: Vec::new(), weak_tables: Vec::new() };
         for granule in log.drain(..) {
@@ -45,9 +48,11 @@ impl Heap {
     }
 
     fn make_all_young(&mut self) {
-        let blocks = self.blocks.uses.len();
-        self.side_bytes(self.base, blocks * BLOCK).iter_mut().for_each(|state| *state = (*state).min(YOUNG));
-        self.young_blocks = (0..blocks as u32).collect();
+        let (first, blocks) = (self.image_blocks, self.blocks.uses.len());
+        self.side_bytes(self.block_start(first as u32), (blocks - first) * BLOCK)
+            .iter_mut()
+            .for_each(|state| *state = (*state).min(YOUNG));
+        self.young_blocks = (first as u32..blocks as u32).collect();
         self.supplies.iter_mut().for_each(|supply| supply.recyclable.clear());
         self.old_bytes = 0;
     }

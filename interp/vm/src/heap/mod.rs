@@ -145,6 +145,10 @@ pub(crate) struct Heap {
     young_blocks: Vec<u32>,
     /// Old granules that were stored into.
     log: Vec<usize>,
+    /// The blocks of a mapped image. Their objects stay old for good, so no collection walks them.
+    image_blocks: usize,
+    /// The granules of the image that were ever stored into: its only links to other objects.
+    image_stores: hashbrown::HashSet<usize>,
     /// What is left before the next collection: bytes, or under stress allocations.
     budget: isize,
     stress: Option<usize>,
@@ -171,6 +175,8 @@ impl Heap {
             blocks: Blocks::new(arena.range().len() / BLOCK),
             young_blocks: Vec::new(),
             log: Vec::new(),
+            image_blocks: 0,
+            image_stores: Default::default(),
             budget: 0,
             stress,
             old_bytes: 0,
