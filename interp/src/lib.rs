@@ -18,6 +18,7 @@ fn install(vm: &mut Vm) {
     lisp_buffer::install(vm);
     lisp_search::install(vm);
     lisp_system::install(vm);
+    lisp_process::install(vm);
 }
 
 /// Gives a new machine its variables, and the embedded core.

@@ -163,6 +163,33 @@ fn call_if_defined(vm: &mut Vm, name: &str, args: &[Value]) -> Result<Value> {
     if function.function(vm).is_nil() { Ok(NIL) } else { vm.funcall(function, args) }
 }
 
+fn offer_to_delete_auto_save(vm: &mut Vm) -> Result<()> {
+    if !recent_auto_save_p(vm) || var!(vm, "kill-buffer-delete-auto-save-files").is_nil() {
+        return Ok(());
+    }
+    let (visited, saved) = (var!(vm, "buffer-file-name"), var!(vm, "buffer-auto-save-file-name"));
+    if var!(vm, "delete-auto-save-files").is_non_nil()
+        && visited.is_string()
+        && saved.is_string()
+        && !vm.equal(visited, saved)?
+        && call!(vm, "file-exists-p", saved)?.is_non_nil()
+        && call!(vm, "yes-or-no-p", "Delete auto-save file? ")?.is_non_nil()
+    {
+        call!(vm, "delete-auto-save-file-if-necessary")?;
+    }
+    Ok(())
+}
+
+/// Locks or unlocks the file that a buffer visits, if it visits one.
+pub(crate) fn set_lock(vm: &mut Vm, buffer: Buffer, locks: bool) -> Result<()> {
+    let buffer = buffer.base().unwrap_or(buffer);
+    let file = sym!(vm, "buffer-file-truename").value_in(vm, buffer);
+    if file.is_string() && sym!(vm, "buffer-file-name").value_in(vm, buffer).is_string() {
+        call_if_defined(vm, if locks { "lock-file" } else { "unlock-file" }, &[file])?;
+    }
+    Ok(())
+}
+
 #[primitive("kill-buffer")]
 fn kill_buffer(vm: &mut Vm, buffer: OrNil) -> Result<bool> {
     let buffer = existing(vm, buffer.or(vm.buffer()))?;
@@ -170,11 +197,14 @@ fn kill_buffer(vm: &mut Vm, buffer: OrNil) -> Result<bool> {
         return Ok(false);
     }
     let ask = |vm: &mut Vm| {
-        let agreed = call!(vm, "run-hook-with-args-until-failure", sym!(vm, "kill-buffer-query-functions"))?
-            .is_non_nil();
-        if agreed && buffer.is_live() { vm.run_hook("kill-buffer-hook").map(|()| true) } else { Ok(agreed) }
+        let (queries, has_hooks) = (sym!(vm, "kill-buffer-query-functions"), !buffer.inhibits_hooks());
+        if has_hooks && call!(vm, "run-hook-with-args-until-failure", queries)?.is_nil() {
+            return Ok(false);
+        }
+        offer_to_delete_auto_save(vm)?;
+        if has_hooks && buffer.is_live() { vm.run_hook("kill-buffer-hook").map(|()| true) } else { Ok(true) }
     };
-    if !buffer.inhibits_hooks() && !vm.in_buffer(buffer, ask)? {
+    if !vm.in_buffer(buffer, ask)? {
         return Ok(false);
     }
     for indirect in
@@ -192,6 +222,13 @@ fn kill_buffer(vm: &mut Vm, buffer: OrNil) -> Result<bool> {
             return Ok(false);
         }
         vm.set_buffer(other);
+    }
+    if buffer.base().is_none() && buffer.text().tick() > buffer.text().saved_tick() {
+        set_lock(vm, buffer, false)?;
+    }
+    call_if_defined(vm, "internal--hang-up-processes", &[buffer.into()])?;
+    if !buffer.is_live() {
+        return Ok(true);
     }
     if buffer.locals().items().any(|cell| get!(vm, cell.car_safe(), "watchers").is_non_nil()) {
         vm.in_buffer(buffer, |vm| {
@@ -321,8 +358,11 @@ fn set_modified_tick(vm: &mut Vm, Natural(tick): Natural, buffer: Option<Buffer>
 }
 
 #[primitive("restore-buffer-modified-p")]
-fn restore_modified(vm: &mut Vm, flag: Value) -> Value {
+fn restore_modified(vm: &mut Vm, flag: Value) -> Result<Value> {
     let text = vm.buffer().text();
+    if (text.tick() > text.saved_tick()) == flag.is_nil() && var!(vm, "inhibit-modification-hooks").is_nil() {
+        set_lock(vm, vm.buffer(), flag.is_non_nil())?;
+    }
     if flag.is_nil() {
         text.set_saved_tick(vm, text.tick());
     } else if text.saved_tick() >= text.tick() {
@@ -331,12 +371,12 @@ fn restore_modified(vm: &mut Vm, flag: Value) -> Value {
     if flag == sym!(vm, "autosaved") {
         vm.buffer().set_auto_saved_tick(vm, text.tick());
     }
-    flag
+    Ok(flag)
 }
 
 #[primitive("set-buffer-modified-p")]
-fn set_modified(vm: &mut Vm, flag: Value) {
-    restore_modified(vm, flag);
+fn set_modified(vm: &mut Vm, flag: Value) -> Result<()> {
+    restore_modified(vm, flag).map(drop)
 }
 
 #[primitive("set-buffer-auto-saved")]

@@ -167,6 +167,12 @@ pub fn before_change(vm: &mut Vm, mut range: Range<usize>) -> Result<Range<usize
     }
     let (before, is_first) =
         (sym!(vm, "before-change-functions"), buffer.text().tick() <= buffer.text().saved_tick());
+    if is_first && (var!(vm, "buffer-file-truename").is_non_nil() || buffer.base().is_some()) {
+        crate::buffers::set_lock(vm, buffer, true)?;
+        // The question about a file that has changed may have reverted the buffer.
+        range = range.start.clamp(vm.buffer().start(), vm.buffer().end())
+            ..range.end.clamp(vm.buffer().start(), vm.buffer().end());
+    }
     let first_hook = if is_first { var!(vm, "first-change-hook") } else { NIL };
     let overlay_hooks = overlays::change_hooks(vm, &range);
     let mut insertion_hooks = NIL;
@@ -174,22 +180,24 @@ pub fn before_change(vm: &mut Vm, mut range: Range<usize>) -> Result<Range<usize
         std::mem::swap(&mut hooks, &mut insertion_hooks);
     }
     if hooks.or(first_hook).or(before.value_or_nil(vm)).or(overlay_hooks).is_non_nil() {
-        let (start, ends) =
-            (Marker::new(vm, buffer, range.start), [range.start, range.end].map(Value::natural));
+        let (start, end) = (Marker::new(vm, buffer, range.start), Marker::new(vm, buffer, range.end));
+        // Each kind of hook is told where the range is after the hooks before it.
+        let ends = || [start, end].map(|marker| Value::natural(marker.position()));
         vm.with_bindings(|vm| {
             bind!(vm, "inhibit-modification-hooks", T)?;
-            hooks.items().try_for_each(|hook| vm.funcall(hook, &ends).map(drop))?;
+            hooks.items().try_for_each(|hook| vm.funcall(hook, &ends()).map(drop))?;
             if is_first {
                 vm.run_hook("first-change-hook")?;
             }
-            run_change_hook(vm, before, &ends)?;
+            run_change_hook(vm, before, &ends())?;
             overlay_hooks.items().try_for_each(|hook| {
-                call!(vm, hook.car_safe(), hook.cdr_safe(), NIL, ends[0], ends[1]).map(drop)
+                call!(vm, hook.car_safe(), hook.cdr_safe(), NIL, ends()[0], ends()[1]).map(drop)
             })
         })?;
         let clamp = |position: usize| position.clamp(vm.buffer().start(), vm.buffer().end());
         range = clamp(start.position())..clamp(start.position() + range.len());
         start.detach(vm);
+        end.detach(vm);
     }
     state!(vm, "overlay hooks" = overlay_hooks);
     state!(vm, "insertion hooks" = insertion_hooks);

@@ -4,6 +4,7 @@
 mod buffers;
 mod char_tables;
 mod columns;
+mod compositions;
 pub mod edit;
 mod locals;
 mod markers;

@@ -134,8 +134,19 @@ pub fn find_newlines(buffer: Buffer, from: usize, count: i64) -> (usize, usize) 
 }
 
 #[primitive("forward-line")]
-fn forward_line(vm: &mut Vm, count: Option<Position>) -> i64 {
-    let (buffer, count, from) = (vm.buffer(), count.map_or(1, |count| count.0), vm.buffer().point_offset());
+fn forward_line(vm: &mut Vm, count: OrNil) -> Result<Value> {
+    if let Some(count) = count.or(Value::fixnum(1)).as_fixnum() {
+        return Ok(Value::fixnum(move_lines(vm, count)));
+    } else if count.as_bignum().is_none() {
+        return Err(vm.wrong_type("integerp", count));
+    }
+    let Position(nearest) = vm.check(count)?;
+    call!(vm, "-", count, nearest - move_lines(vm, nearest))
+}
+
+/// Returns how many of the lines were not there.
+fn move_lines(vm: &mut Vm, count: i64) -> i64 {
+    let (buffer, from) = (vm.buffer(), vm.buffer().point_offset());
     let (offset, missing) = find_newlines(buffer, from, if count > 0 { count } else { count - 1 });
     let position = buffer.position_of(vm, offset);
     buffer.set_point_at(vm, position, offset);

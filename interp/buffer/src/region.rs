@@ -232,7 +232,9 @@ fn recase_region(vm: &mut Vm, start: Value, end: Value, scattered: bool, functio
         list!(vm, vm.cons(start, end))
     };
     vm.list_length(bounds)?;
+    vm.list_length(bounds)?;
     bounds.items().try_for_each(|bounds| {
+        vm.check::<Cons>(bounds)?;
         range(vm, bounds.car_safe(), bounds.cdr_safe())
             .and_then(|range| recase(vm, range, function))
             .map(drop)
@@ -312,6 +314,8 @@ fn replace_contents(vm: &mut Vm, source: Value, _max_seconds: OrNil, _max_costs:
     if edit::before_change(vm, start..buffer.end())? != (start..start + old.len()) {
         bail!(vm, "Buffer changed while its contents were being replaced");
     }
+    call!(vm, "undo-boundary")?;
+    let point = Marker::new(vm, buffer, buffer.point());
     for (kind, from, to) in similar::capture_diff_slices(similar::Algorithm::Myers, &old, &new)
         .iter()
         .rev()
@@ -319,9 +323,17 @@ fn replace_contents(vm: &mut Vm, source: Value, _max_seconds: OrNil, _max_costs:
     {
         if kind != similar::DiffTag::Equal {
             let part = call!(vm, "substring", text, to.start, to.end).and_then(|part| vm.check(part))?;
-            edit::splice(vm, start + from.start..start + from.end, &Insertion::of_string(vm, part));
+            let at = start + from.start;
+            if !from.is_empty() {
+                edit::splice(vm, at..start + from.end, &Insertion::NOTHING);
+            }
+            if !to.is_empty() {
+                edit::splice(vm, at..at, &Insertion::of_string(vm, part));
+            }
         }
     }
+    buffer.goto(vm, point.position());
+    point.detach(vm);
     edit::after_change(vm, start..start + new.len(), old.len()).map(|()| true)
 }
 

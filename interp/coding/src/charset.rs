@@ -557,3 +557,18 @@ pub(crate) fn with_final(vm: &mut Vm, dimension: usize, is_96: bool, last: Value
 fn iso_charset(vm: &mut Vm, dimension: Natural, chars: Natural, last: Value) -> Option<Value> {
     with_final(vm, dimension.0, chars.0 == 96, last).map(Charset::name)
 }
+
+#[primitive("get-unused-iso-final-char")]
+fn unused_final(vm: &mut Vm, dimension: Fixnum, chars: Fixnum) -> Result<Option<u32>> {
+    let (dimension, is_96) = iso_shape(vm, dimension, chars)?;
+    Ok((0x30..=0x3F).find(|&last| with_final(vm, dimension, is_96, Value::fixnum(last.into())).is_none()))
+}
+
+fn iso_shape(vm: &mut Vm, Fixnum(dimension): Fixnum, Fixnum(chars): Fixnum) -> Result<(usize, bool)> {
+    if !(1..=3).contains(&dimension) {
+        bail!(vm, "Invalid DIMENSION {dimension}, it should be 1, 2, or 3");
+    } else if chars != 94 && chars != 96 {
+        bail!(vm, "Invalid CHARS {chars}, it should be 94 or 96");
+    }
+    Ok((dimension as usize, chars == 96))
+}

@@ -1,7 +1,7 @@
 //! Between bytes and characters, for each type of coding system. Line ends are not their concern.
 
 use crate::charset::Charset;
-use crate::{Coding, iso2022};
+use crate::{Coding, ccl, emacs_mule, iso2022};
 use lisp_text::encoding::{self, Chars, byte_to_char, push_char};
 use lisp_text::source_file::decode_utf8;
 use lisp_vm::*;
@@ -26,6 +26,10 @@ fn decode_in(vm: &mut Vm, charsets: &[Charset], bytes: &[u8]) -> Option<(u32, us
             charset.dimension(),
         ))
     })
+}
+
+fn decode_big5(vm: &mut Vm, charsets: &[Charset], bytes: &[u8]) -> Option<(u32, usize)> {
+    if matches!(bytes, [0x80..=0xFF, 0x7F..=0xA0, ..]) { None } else { decode_in(vm, charsets, bytes) }
 }
 
 fn decode_shift_jis(vm: &mut Vm, charsets: &[Charset], bytes: &[u8]) -> Option<(u32, usize)> {
@@ -72,11 +76,23 @@ pub(crate) fn decode<'a>(vm: &mut Vm, coding: Coding, mut bytes: &'a [u8]) -> Re
             )
         }
         "iso-2022" => iso2022::decode(vm, coding, bytes).into(),
+        "ccl" => {
+            let input: Vec<u32> = bytes.iter().map(|&byte| byte.into()).collect();
+            ccl::text_of(&ccl::convert(vm, coding.specific(0), &input)?).into()
+        }
         _ if bytes.is_ascii() && coding.property(vm, ":ascii-compatible-p").is_non_nil() => bytes.into(),
+        "emacs-mule" => {
+            let charsets = coding.charsets(vm);
+            emacs_mule::decode(vm, &charsets, bytes).into()
+        }
         "raw-text" | "undecided" => text_of(bytes.iter().copied().map(byte_to_char)),
         "charset" | "big5" | "shift-jis" => {
-            let (charsets, step) =
-                (coding.charsets(vm), if kind == "shift-jis" { decode_shift_jis } else { decode_in });
+            let step = match kind {
+                "shift-jis" => decode_shift_jis,
+                "big5" => decode_big5,
+                _ => decode_in,
+            };
+            let charsets = coding.charsets(vm);
             text_of(std::iter::from_fn(|| {
                 let raw = (byte_to_char(*bytes.first()?), 1);
                 let (char, len) = step(vm, &charsets, bytes).unwrap_or(raw);
@@ -117,8 +133,15 @@ pub(crate) fn encode(vm: &mut Vm, coding: Coding, text: &[u8]) -> Result<Vec<u8>
             }
         }
         "iso-2022" => return Ok(iso2022::encode(vm, coding, chars)),
+        "ccl" => bytes.extend(
+            ccl::convert(vm, coding.specific(1), &chars.collect::<Vec<_>>())?.iter().map(|&byte| byte as u8),
+        ),
         _ if text.is_ascii() && coding.property(vm, ":ascii-compatible-p").is_non_nil() => {
             bytes.extend_from_slice(text)
+        }
+        "emacs-mule" => {
+            let charsets = coding.charsets(vm);
+            return Ok(emacs_mule::encode(vm, &charsets, chars));
         }
         "charset" | "big5" | "shift-jis" => {
             let (charsets, default) =

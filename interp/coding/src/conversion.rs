@@ -1,7 +1,7 @@
 //! Whole conversions: detection, the codec, line ends, and the functions that a coding system adds.
 
 use crate::system::{DOS, MAC};
-use crate::{Coding, codecs, detection};
+use crate::{Coding, codecs, detection, translation};
 use lisp_buffer::edit::{self, Insertion};
 use lisp_buffer::region;
 use lisp_text::encoding::{self, byte_to_char};
@@ -58,7 +58,8 @@ pub fn decode<'a>(vm: &mut Vm, bytes: &'a [u8], name: Value) -> Result<(Cow<'a, 
         _ => None,
     };
     let coding = detected.map_or(given, |found| found.base().with_eol(vm, given.eol()));
-    let mut text = codecs::decode(vm, coding, bytes)?;
+    let text = codecs::decode(vm, coding, bytes)?;
+    let mut text = translation::translate(vm, coding, text, true);
     let converts = var!(vm, "inhibit-eol-conversion").is_nil();
     let coding = coding.with_eol(vm, detection::line_ends(&text).filter(|_| converts));
     match coding.eol().filter(|_| converts) {
@@ -92,6 +93,7 @@ pub fn encode(vm: &mut Vm, text: &[u8], multibyte: bool, name: Value) -> Result<
         Some(MAC) => text = text.iter().map(|&byte| if byte == b'\n' { b'\r' } else { byte }).collect(),
         _ => {}
     }
+    let text = translation::translate(vm, coding, text, false);
     codecs::encode(vm, coding, &text)
 }
 
@@ -110,7 +112,7 @@ fn convert(vm: &mut Vm, string: LispString, name: Value, decodes: bool) -> Resul
 }
 
 /// Gives decoded text the `charset` property. A run goes on through ASCII, until another charset starts.
-fn note_charsets(vm: &mut Vm, text: LispString, name: Value) -> Result<()> {
+pub fn note_charsets(vm: &mut Vm, text: LispString, name: Value) -> Result<()> {
     if text.len() == text.bytes().len() || !Coding::are_defined(vm) {
         return Ok(());
     }

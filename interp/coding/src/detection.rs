@@ -44,7 +44,7 @@ fn fits(vm: &mut Vm, coding: Coding, bytes: &[u8], has_nul: bool) -> bool {
             (!coding.name().symbol_name(vm).starts_with("iso-") || bytes.iter().all(is_allowed))
                 && is_clean(vm)
         }
-        "iso-8-1" | "iso-8-2" | "sjis" | "big5" => is_clean(vm),
+        "emacs-mule" | "iso-8-1" | "iso-8-2" | "sjis" | "big5" => is_clean(vm),
         "raw-text" => true,
         _ => false,
     }
@@ -105,7 +105,9 @@ fn detect_region(vm: &mut Vm, start: Value, end: Value, highest: bool) -> Result
 fn unencodable(vm: &mut Vm, coding: Coding, chars: impl Iterator<Item = u32>, most: usize) -> Vec<usize> {
     let charsets: Vec<Charset> = coding.charsets(vm);
     let is_raw = coding.kind(vm) == "raw-text";
+    let tables = crate::translation::tables(vm, coding, false);
     let is_lost = |&(_, char): &(usize, u32)| {
+        let char = tables.iter().fold(char, |char, table| table.get(char).as_char().unwrap_or(char));
         char >= 0x80 && !is_raw && !charsets.iter().any(|charset| charset.encode(vm, char).is_some())
     };
     chars.enumerate().filter(is_lost).map(|found| found.0).take(most).collect()

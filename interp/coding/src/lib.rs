@@ -1,14 +1,20 @@
 //! Charsets, and the coding systems that turn bytes into text and back.
 #![forbid(unsafe_code)]
 
+mod ccl;
+mod characters;
 mod charset;
 mod codecs;
 mod conversion;
 mod detection;
+mod emacs_mule;
 mod iso2022;
+mod stream;
 mod system;
+mod translation;
 
-pub use conversion::{decode, encode};
+pub use conversion::{decode, encode, note_charsets};
+pub use stream::{complete_prefix, decode_to_string, without_text_conversion};
 pub use system::Coding;
 
 /// Defines the built-in charsets and coding systems, on which the library builds the rest.

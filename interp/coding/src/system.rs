@@ -72,9 +72,9 @@ impl Coding {
         match self.argument(3) {
             names if names.is_list() => names.items().filter_map(|name| charset::find(vm, name)).collect(),
             _ => charset::by_priority(vm)
-                .filter(|charset| {
-                    charset.iso_final().is_non_nil() && self.kind(vm) == "iso-2022"
-                        || self.kind(vm) != "iso-2022"
+                .filter(|&charset| match self.kind(vm) {
+                    "iso-2022" => charset.iso_final().is_non_nil(),
+                    _ => crate::emacs_mule::number_of(vm, charset).is_some(),
                 })
                 .collect(),
         }
@@ -360,14 +360,4 @@ fn find_operation_coding(vm: &mut Vm, operation: Value, args: &[Value]) -> Resul
         }
     }
     Ok(NIL)
-}
-
-/// Gives a CCL program its number. Programs are kept for Lisp to see, and never run.
-#[primitive("register-ccl-program")]
-fn register_ccl_program(vm: &mut Vm, name: Symbol, program: Value) -> usize {
-    let programs = state!(vm, "ccl programs");
-    let index = programs.items().count();
-    state!(vm, "ccl programs" = cons!(vm, vm.cons(name, program), programs));
-    put!(vm, name, "ccl-program-idx", index);
-    index
 }

@@ -57,17 +57,11 @@ answers! {
 "set-input-meta-mode" set_meta_mode(meta; terminal)
 "set-input-mode" set_input_mode(interrupt flow meta; quit)
 "internal-char-font" char_font(position; char)
-"find-composition-internal" find_composition(position limit string detail;)
-"posn-at-point" position_on_screen(; position window)
-        "current-message" current_message(;)
+"current-message" current_message(;)
         "current-idle-time" idle_time(;)
         "discard-input" discard_input(;)
         "next-read-file-uses-dialog-p" uses_dialog(;)
         "combine-after-change-execute" run_combined_hooks(;)
-        "processp" is_process(object;)
-        "process-list" processes(;)
-        "get-process" get_process(name;)
-        "get-buffer-process" buffer_process(buffer;)
     }
     T => {
         "redisplay" redisplay(; force)

@@ -44,6 +44,10 @@ pub fn run_exit_hooks(vm: &mut Vm) {
             Ok(None)
         })
     });
+    for name in ["internal--hang-up-processes", "internal--unlock-files"] {
+        let release = vm.intern(name);
+        let _ = vm.handling(T, |vm| vm.funcall(release, &[]));
+    }
     vm.extension::<Streams>().flush();
     vm.finish_jit_log();
 }

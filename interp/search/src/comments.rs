@@ -103,45 +103,70 @@ impl Cursor<'_> {
     }
 
     /// Where the comment starts that a closer of this kind at the cursor ends. Looking back decides that unless
-    /// a string or another comment may hide the opener, and then the text is parsed forward.
+    /// a string, another comment or overlapping delimiters may hide the opener: then the text is parsed forward.
     fn comment_start(&mut self, kind: Comment) -> Result<Option<usize>> {
         let (closer, none) = (self.position(), Syntax::default());
-        let (mut start, mut later, mut is_doubtful) = (None, none, kind.depth > 0);
-        while self.position() > self.start && kind.depth == 0 {
-            let (_, syntax) = self.back()?;
-            let opened = match syntax.class() {
-                _ if syntax.begins_opener() && later.ends_opener() => {
-                    Some(Comment::delimited_by(later, syntax))
-                }
-                class::COMMENT => Some(Comment::delimited_by(syntax, none)),
-                _ => None,
-            };
+        let escapes = var!(self.vm, "comment-end-can-be-escaped").is_non_nil();
+        let (mut start, mut later, mut depth) = (None, none, kind.depth);
+        let (mut open_quote, mut is_doubtful, nests) = (None, false, kind.depth > 0);
+        while self.position() > self.start {
+            let (char, syntax) = self.back()?;
+            let own = |comment: Comment| comment.is_like(kind);
+            let opens_pair =
+                syntax.begins_opener() && later.ends_opener() && own(Comment::delimited_by(later, syntax));
+            let closes_pair = syntax.begins_closer() && later.ends_closer();
+            let opens =
+                opens_pair || syntax.class() == class::COMMENT && own(Comment::delimited_by(syntax, none));
             let closed = match syntax.class() {
-                _ if syntax.begins_closer() && later.ends_closer() => {
+                _ if closes_pair && !(opens_pair && start.is_none()) => {
                     Some(Comment::delimited_by(syntax, later))
                 }
-                class::END_COMMENT => Some(Comment::delimited_by(syntax, none)),
+                class::END_COMMENT if !opens_pair => Some(Comment::delimited_by(syntax, none)),
                 _ => None,
             };
             later = syntax;
-            if closed.is_some_and(|closed| closed.is_like(kind))
-                && !(self.is_quoted()? && var!(self.vm, "comment-end-can-be-escaped").is_non_nil())
+            let quote = match syntax.class() {
+                class::STRING => Some((class::STRING, char)),
+                fence @ (class::STRING_FENCE | class::COMMENT_FENCE) => Some((fence, 0)),
+                _ => None,
+            };
+            if !opens && closed.is_none() && quote.is_none()
+                || (closed.is_none() || escapes) && self.is_quoted()?
             {
-                is_doubtful |= opened.is_some();
-                break;
-            } else if opened.is_some_and(|opened| opened.is_like(kind)) && !self.is_quoted()? {
-                start = Some(self.position());
-            } else {
-                let is_quote =
-                    matches!(syntax.class(), class::STRING | class::STRING_FENCE | class::COMMENT_FENCE);
-                is_doubtful |= is_quote && start.is_none()
-                    || closed.is_some() && start.is_none()
-                    || opened.is_some() && start.is_some();
+                continue;
+            }
+            // The character before may make a different delimiter with this one.
+            if (opens || closes_pair) && self.position() > self.start {
+                let (here, (_, before)) = (self.at, self.back()?);
+                self.at = here;
+                if before.begins_closer() && syntax.ends_closer() && (opens || nests)
+                    || before.begins_opener()
+                        && syntax.ends_opener()
+                        && (closes_pair || nests)
+                        && own(Comment::delimited_by(syntax, before))
+                {
+                    return self.parsed_comment_start(kind, closer);
+                }
+            }
+            match closed {
+                Some(closed) if own(closed) && nests => depth += 1,
+                Some(closed) if own(closed) => break,
+                Some(_) => is_doubtful |= start.is_some() || char != b'\n'.into(),
+                None if opens && (is_doubtful || open_quote.is_some()) => {
+                    return self.parsed_comment_start(kind, closer);
+                }
+                None if opens && depth == 1 => return Ok(Some(self.position())),
+                None if opens && nests => depth -= 1,
+                None if opens => start = Some(self.position()),
+                None if open_quote.is_none() => open_quote = quote,
+                None if open_quote == quote => open_quote = None,
+                None => is_doubtful = true,
             }
         }
-        if !is_doubtful || start.is_none() && kind.depth == 0 {
-            return Ok(start);
-        }
+        Ok(start)
+    }
+
+    fn parsed_comment_start(&mut self, kind: Comment, closer: usize) -> Result<Option<usize>> {
         let mut state = State::default();
         if var!(self.vm, "comment-use-syntax-ppss").is_non_nil()
             && sym!(self.vm, "syntax-ppss").function(self.vm).is_non_nil()
@@ -157,6 +182,15 @@ impl Cursor<'_> {
             self.goto(closer);
         } else {
             self.goto(self.start);
+            self.parse(&mut state, closer, Goal::default())?;
+        }
+        // Inside a comment of another kind, the closer may end one that starts within it.
+        while let Some(outer) = state.start.filter(|&start| {
+            state.comment.is_some_and(|comment| comment != kind)
+                && (self.start..closer.saturating_sub(2)).contains(&start)
+        }) {
+            state = State::default();
+            self.goto(outer + 2);
             self.parse(&mut state, closer, Goal::default())?;
         }
         Ok(state

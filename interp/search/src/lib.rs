@@ -3,6 +3,7 @@
 
 mod comments;
 mod cursor;
+mod description;
 mod expressions;
 mod match_data;
 mod parse_state;

@@ -1,6 +1,8 @@
 //! Reading files into buffers and writing them out, and the record of the visited file.
 
+use crate::annotations::Annotated;
 use crate::files::{File, failure, metadata, path, refuse_existing};
+use crate::locks;
 use crate::names::delegate;
 use crate::time::Time;
 use lisp_buffer::edit::{self, Insertion};
@@ -8,7 +10,7 @@ use lisp_buffer::region;
 use lisp_coding::Coding;
 use lisp_vm::*;
 use std::io::{self, Read, Seek, SeekFrom, Write};
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 
 /// Calls a function of the library, unless it is not defined.
 fn call_library(vm: &mut Vm, name: &str, args: &[Value]) -> Result<Option<Value>> {
@@ -63,15 +65,7 @@ fn coding_for_reading(vm: &mut Vm, name: LispString, bytes: &[u8], args: [Value;
         .car_safe();
     }
     let coding = coding.or(sym!(vm, "undecided"));
-    if vm.buffer().is_multibyte() || !Coding::are_defined(vm) {
-        return Ok(coding);
-    }
-    let (given, raw) = (Coding::named(vm, coding)?, quote!(vm, "raw-text"));
-    Ok(if given.kind(vm) == "raw-text" {
-        coding
-    } else {
-        Coding::named(vm, raw)?.with_eol(vm, given.eol()).name()
-    })
+    if vm.buffer().is_multibyte() { Ok(coding) } else { lisp_coding::without_text_conversion(vm, coding) }
 }
 
 fn note_visited_time(vm: &mut Vm, name: LispString) {
@@ -129,6 +123,16 @@ fn insert_file_contents(
     } else if visit.is_non_nil() && replace.is_nil() && buffer.limit() > 1 {
         bail!(vm, "Cannot do file visiting in a non-empty buffer");
     }
+    if start.is_some_and(|start| start.0 > 0)
+        && metadata(name, true).is_ok_and(|data| !data.is_file() && !data.is_dir())
+    {
+        return Err(signal!(
+            vm,
+            "file-error",
+            "cannot use a start position in a non-seekable file/device",
+            name
+        ));
+    }
     let (bytes, error) =
         match read(name, start.map_or(0, |start| start.0 as u64), end.map_or(u64::MAX, |end| end.0 as u64)) {
             Ok(bytes) => (bytes, None),
@@ -147,8 +151,21 @@ fn insert_file_contents(
     {
         region::set_multibyte(vm, NIL)?;
     }
-    let (new, keeps_undo) = (Insertion::of_bytes(vm, &text, true), visit.is_nil() || replace.is_non_nil());
+    let (mut new, keeps_undo) =
+        (Insertion::of_bytes(vm, &text, true), visit.is_nil() || replace.is_non_nil());
+    if buffer.is_multibyte() && new.chars < text.len() && text.len() != bytes.len() {
+        let noted = vm.string_of_bytes(&text, true);
+        lisp_coding::note_charsets(vm, noted, used)?;
+        new.runs = noted.runs();
+    }
+    if visit.is_non_nil() {
+        call!(vm, "unlock-buffer")?;
+    }
     let inserted = vm.with_bindings(|vm| {
+        if visit.is_non_nil() {
+            // The buffer is about to match its file, so there is nothing to lock or to warn of.
+            bind!(vm, "buffer-file-truename", NIL)?;
+        }
         if !keeps_undo {
             bind!(vm, "buffer-undo-list", T)?;
         }
@@ -167,9 +184,9 @@ fn insert_file_contents(
         if !range.is_empty() {
             bind!(vm, "inhibit-modification-hooks", T)?;
             len = call_library(vm, "format-decode", &[NIL, len, visit])?.unwrap_or(len);
-            len = var!(vm, "after-insert-file-functions")
-                .items()
-                .try_fold(len, |len, function| Ok(call!(vm, function, len)?.or(len)))?;
+            let functions = var!(vm, "after-insert-file-functions");
+            vm.list_length(functions)?;
+            len = functions.items().try_fold(len, |len, function| Ok(call!(vm, function, len)?.or(len)))?;
         }
         buffer.goto(vm, point);
         Ok(len)
@@ -228,57 +245,106 @@ fn write_region(
     vm: &mut Vm,
     start: Value,
     end: Value,
-    File(name): File,
+    file: File,
     append: OrNil,
     visit: OrNil,
     lock: OrNil,
     must_be_new: OrNil,
 ) -> Result<Value> {
-    let visited = if visit.is_string() { vm.check::<File>(visit)?.0 } else { name };
-    delegate!(vm, "write-region", [name, visited], start, end, name, append, visit, lock, must_be_new);
-    if must_be_new.is_non_nil() && must_be_new != sym!(vm, "excl") {
-        refuse_existing(vm, name, NIL)?;
-    }
+    write_text(vm, [start, end], file, [append, visit, lock, must_be_new], Purpose::Write)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Purpose {
+    Write,
+    AutoSave { mode: u32 },
+}
+
+/// Runs `body` with the current buffer widened.
+fn widened<T>(vm: &mut Vm, body: impl FnOnce(&mut Vm) -> Result<T>) -> Result<T> {
     let buffer = vm.buffer();
-    let (text, coding) = match start.as_string() {
-        Some(string) => (string, coding_for_writing(vm, start, end, name, [append, visit, lock])?),
-        None => {
-            let (range, narrowing) = (
-                if start.is_nil() { 1..buffer.limit() } else { region::range(vm, start, end)? },
-                buffer.start()..buffer.end(),
-            );
-            let (text, point) = (buffer.substring(vm, range.clone(), false), buffer.point());
-            buffer.narrow(vm, 1..buffer.limit());
-            let coding = coding_for_writing(
-                vm,
-                Value::natural(range.start),
-                Value::natural(range.end),
-                name,
-                [append, visit, lock],
-            );
-            buffer.narrow(vm, narrowing.start.min(buffer.limit())..narrowing.end.min(buffer.limit()));
-            buffer.goto(vm, point);
-            (text, coding?)
-        }
-    };
-    let (bytes, offset) =
-        (lisp_coding::encode(vm, text.bytes(), text.is_multibyte(), coding)?, append.as_natural());
-    set_var!(vm, "last-coding-system-used", coding)?;
+    let (narrowing, point) = (buffer.start()..buffer.end(), buffer.point());
+    let is_narrowed = narrowing != (1..buffer.limit());
+    buffer.narrow(vm, 1..buffer.limit());
+    let result = vm.in_buffer(buffer, body);
+    if is_narrowed {
+        buffer.narrow(vm, narrowing.start.min(buffer.limit())..narrowing.end.min(buffer.limit()));
+    }
+    buffer.goto(vm, point.clamp(buffer.start(), buffer.end()));
+    result
+}
+
+fn write_bytes(
+    vm: &mut Vm,
+    name: LispString,
+    bytes: &[u8],
+    append: Value,
+    is_new: bool,
+    mode: u32,
+) -> Result<()> {
+    let offset = append.as_natural();
     let opened = std::fs::File::options()
         .write(true)
         .create(true)
-        .create_new(must_be_new.is_non_nil())
+        .create_new(is_new)
         .truncate(append.is_nil())
         .append(append.is_non_nil() && offset.is_none())
+        .mode(mode)
         .open(path(name));
     let mut file = opened.map_err(|error| failure(vm, "Opening output file", error, &[name]))?;
     if name.bytes().starts_with(b"/dev/") {
         vm.extension::<lisp_syntax::Streams>().flush();
     }
     let positioned = offset.map_or(Ok(0), |offset| file.seek(SeekFrom::Start(offset as u64)));
-    positioned
-        .and_then(|_| file.write_all(&bytes))
-        .map_err(|error| failure(vm, "Write error", error, &[name]))?;
+    positioned.and_then(|_| file.write_all(bytes)).map_err(|error| failure(vm, "Write error", error, &[name]))
+}
+
+pub(crate) fn write_text(
+    vm: &mut Vm,
+    [start, end]: [Value; 2],
+    File(name): File,
+    [append, visit, lock, must_be_new]: [Value; 4],
+    purpose: Purpose,
+) -> Result<Value> {
+    let visited = if visit.is_string() { vm.check::<File>(visit)?.0 } else { name };
+    let lock = lock.or(visited);
+    delegate!(vm, "write-region", [name, visited], start, end, name, append, visit, lock, must_be_new);
+    if must_be_new.is_non_nil() && must_be_new != sym!(vm, "excl") {
+        refuse_existing(vm, name, NIL)?;
+    }
+    let (formats, own_formats) = (var!(vm, "buffer-file-format"), var!(vm, "buffer-auto-save-file-format"));
+    let (formats, mode) = match purpose {
+        Purpose::AutoSave { mode } => (if own_formats == T { formats } else { own_formats }, mode),
+        Purpose::Write => (formats, 0o666),
+    };
+    let choose_coding = |vm: &mut Vm, start, end| match purpose {
+        Purpose::AutoSave { .. } if visit != T => Ok(quote!(vm, "utf-8-emacs-unix")),
+        _ => coding_for_writing(vm, start, end, name, [append, visit, lock]),
+    };
+    let (text, coding, annotated) = match start.as_string() {
+        Some(string) => (string, choose_coding(vm, start, end)?, None),
+        None => {
+            let range = if start.is_nil() { 1..vm.buffer().limit() } else { region::range(vm, start, end)? };
+            widened(vm, |vm| {
+                let annotated = Annotated::collect(vm, range, formats)?;
+                let coding = choose_coding(
+                    vm,
+                    Value::natural(annotated.range.start),
+                    Value::natural(annotated.range.end),
+                )?;
+                Ok((annotated.text(vm)?, coding, Some(annotated)))
+            })?
+        }
+    };
+    let bytes = lisp_coding::encode(vm, text.bytes(), text.is_multibyte(), coding)?;
+    let lock = Some(vm.check::<LispString>(lock)?).filter(|_| purpose == Purpose::Write);
+    lock.map(|file| locks::lock_file(vm, file)).transpose()?;
+    vm.protecting(
+        |vm| write_bytes(vm, name, &bytes, append, must_be_new.is_non_nil(), mode),
+        |vm| lock.map(|file| locks::unlock_file(vm, file)).transpose().map(drop),
+    )?;
+    annotated.map(|annotated| annotated.finish(vm)).transpose()?;
+    set_var!(vm, "last-coding-system-used", coding)?;
     if visit == T || visit.is_string() {
         note_visited_time(vm, name);
         mark_saved(vm, visited)?;

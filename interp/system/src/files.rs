@@ -14,7 +14,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-pub(crate) fn path(name: LispString) -> PathBuf {
+pub fn path(name: LispString) -> PathBuf {
     OsString::from_vec(external_bytes(name)).into()
 }
 
@@ -23,7 +23,7 @@ pub(crate) fn name_of(vm: &mut Vm, path: impl AsRef<Path>) -> LispString {
 }
 
 /// A file name argument, made absolute.
-pub(crate) struct File(pub LispString);
+pub struct File(pub LispString);
 
 impl FromValue for File {
     fn from_value(vm: &mut Vm, value: Value) -> Result<File> {
@@ -32,7 +32,7 @@ impl FromValue for File {
 }
 
 /// The error for a failure while `doing` something to the named files.
-pub(crate) fn failure(vm: &mut Vm, doing: &str, error: impl Into<io::Error>, names: &[LispString]) -> Signal {
+pub fn failure(vm: &mut Vm, doing: &str, error: impl Into<io::Error>, names: &[LispString]) -> Signal {
     let error = error.into();
     let (text, kind) = (error.to_string(), error.raw_os_error().map(Errno::from_raw));
     let texts = [doing, text.split(" (os error").next().unwrap_or_default()].map(|text| vm.string(text));
@@ -323,67 +323,7 @@ fn make_temp_name(vm: &mut Vm, prefix: LispString) -> Result<LispString> {
     make_temporary(vm, prefix, Value::fixnum(0), suffix, NIL)
 }
 
-/// The link that marks a file as being edited, and what this process writes in it.
-fn lock_of(vm: &mut Vm, name: LispString) -> Result<Option<(PathBuf, String)>> {
-    let owner = call!(
-        vm,
-        "format",
-        "%s@%s.%d",
-        var!(vm, "user-login-name"),
-        var!(vm, "system-name"),
-        std::process::id()
-    )?;
-    Ok(call!(vm, "make-lock-file-name", name)?
-        .as_string()
-        .zip(owner.as_string())
-        .map(|(link, owner)| (path(link), owner.to_text().into_owned())))
-}
-
-#[primitive("file-locked-p")]
-fn file_locked_p(vm: &mut Vm, File(name): File) -> Result<Value> {
-    delegate!(vm, "file-locked-p", [name], name);
-    let Some((Ok(holder), own)) = lock_of(vm, name)?.map(|(link, own)| (fs::read_link(link), own)) else {
-        return Ok(NIL);
-    };
-    let holder = holder.to_string_lossy();
-    Ok(if holder == own { T } else { value!(vm, holder.split('@').next()) })
-}
-
-#[primitive("lock-file")]
-fn lock_file(vm: &mut Vm, File(name): File) -> Result<Value> {
-    delegate!(vm, "lock-file", [name], name);
-    if var!(vm, "create-lockfiles").is_non_nil()
-        && let Some((link, own)) = lock_of(vm, name)?
-    {
-        // A lock is advice: editing goes on where one cannot be made.
-        let _ = std::os::unix::fs::symlink(own, link);
-    }
-    Ok(NIL)
-}
-
-#[primitive("unlock-file")]
-fn unlock_file(vm: &mut Vm, File(name): File) -> Result<Value> {
-    delegate!(vm, "unlock-file", [name], name);
-    let ours = lock_of(vm, name)?
-        .filter(|(link, own)| fs::read_link(link).is_ok_and(|holder| holder == Path::new(own)));
-    ours.map_or(Ok(NIL), |(link, _)| done(vm, "Unlocking file", fs::remove_file(link), &[name]))
-}
-
-fn modified_file(vm: &mut Vm, name: Value) -> Result<Option<File>> {
-    let text = vm.buffer().text();
-    name.or(var!(vm, "buffer-file-truename"))
-        .non_nil()
-        .filter(|_| text.tick() > text.saved_tick())
-        .map(|name| vm.check(name))
-        .transpose()
-}
-
-#[primitive("lock-buffer")]
-fn lock_buffer(vm: &mut Vm, name: OrNil) -> Result<Value> {
-    modified_file(vm, name)?.map_or(Ok(NIL), |file| lock_file(vm, file))
-}
-
-#[primitive("unlock-buffer")]
-fn unlock_buffer(vm: &mut Vm) -> Result<Value> {
-    modified_file(vm, NIL)?.map_or(Ok(NIL), |file| unlock_file(vm, file))
+#[primitive("unix-sync")]
+fn sync() {
+    nix::unistd::sync();
 }

@@ -1,6 +1,8 @@
-//! What lies outside Lisp: files, loading, processes, time and the environment, and data formats.
+//! What lies outside Lisp: files, loading, time and the environment, and data formats.
 #![forbid(unsafe_code)]
 
+mod annotations;
+mod auto_save;
 mod calendar;
 mod contents;
 mod digests;
@@ -9,11 +11,12 @@ mod environment;
 mod files;
 mod json;
 mod load;
+mod locks;
 mod names;
-mod subprocess;
 mod time;
 
 pub use environment::adopt_process;
+pub use files::{File, failure, path};
 pub use names::expand_file_name;
 
 /// Defines the errors and variables of this crate, and so links in its primitives.

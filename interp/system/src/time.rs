@@ -187,29 +187,3 @@ fn time_convert(vm: &mut Vm, time: Time, form: OrNil) -> Result<Value> {
         None => return Err(vm.error_about("Invalid time frequency", &[form])),
     })
 }
-
-/// Waits, running the timers that fall due.
-#[primitive("sleep-for")]
-fn sleep_for(vm: &mut Vm, seconds: Value, milliseconds: Option<Fixnum>) -> Result<()> {
-    let length = call!(vm, "float", seconds)?.as_float().unwrap_or(0.0)
-        + milliseconds.map_or(0.0, |more| more.0 as f64 / 1000.0);
-    let end = current_time().to_f64() + length;
-    while current_time().to_f64() < end {
-        let next = var!(vm, "timer-list")
-            .items()
-            .filter_map(Value::as_vector)
-            .find(|timer| timer.slots().len() >= 9 && timer.slots().get(0).is_nil());
-        let due = next
-            .and_then(|timer| Time::of_list(vm.list(&timer.slots().as_slice()[1..4])))
-            .map_or(f64::INFINITY, |time| time.to_f64());
-        std::thread::sleep(
-            std::time::Duration::try_from_secs_f64((due.min(end) - current_time().to_f64()).min(1e6))
-                .unwrap_or_default(),
-        );
-        if let Some(timer) = next.filter(|_| due <= end) {
-            timer.slots().set(vm, 0, T);
-            call!(vm, "timer-event-handler", timer)?;
-        }
-    }
-    Ok(())
-}

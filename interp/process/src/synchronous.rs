@@ -1,56 +1,13 @@
 //! Running a program to its end.
 
-use crate::files::{File, failure, path};
+use crate::{program, signals};
 use lisp_buffer::edit::{self, Insertion};
-use lisp_syntax::{Streams, external_bytes};
+use lisp_syntax::Streams;
+use lisp_system::{File, failure, path};
 use lisp_vm::*;
-use nix::errno::Errno;
-use std::ffi::OsStr;
 use std::io::{Read, Write};
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::ExitStatusExt;
-use std::process::{Command, Stdio};
-
-/// The command for a program, with the current buffer's folder and Lisp's environment.
-fn command(vm: &mut Vm, program: LispString, args: &[Value]) -> Result<Command> {
-    let found =
-        call!(vm, "locate-file-internal", program, var!(vm, "exec-path"), var!(vm, "exec-suffixes"), 1u32)?;
-    let mut command = Command::new(path(
-        found.as_string().ok_or_else(|| failure(vm, "Searching for program", Errno::ENOENT, &[program]))?,
-    ));
-    let directory = var!(vm, "default-directory").or(value!(vm, "~"));
-    let File(directory) = vm.check(directory)?;
-    if !path(directory).is_dir() {
-        return Err(failure(vm, "Setting current directory", Errno::ENOENT, &[directory]));
-    }
-    command.current_dir(path(directory)).env_clear();
-    let entries: Vec<Vec<u8>> =
-        var!(vm, "process-environment").items().filter_map(Value::as_string).map(external_bytes).collect();
-    for entry in entries.iter().rev() {
-        match entry.iter().position(|&byte| byte == b'=') {
-            Some(at) => command.env(OsStr::from_bytes(&entry[..at]), OsStr::from_bytes(&entry[at + 1..])),
-            None => command.env_remove(OsStr::from_bytes(entry)),
-        };
-    }
-    command.env("PWD", path(directory).components().as_path());
-    args.iter().try_for_each(|&arg| {
-        vm.check(arg).map(|arg| {
-            command.arg(path(arg));
-        })
-    })?;
-    Ok(command)
-}
-
-/// The coding system for a process's output, or else for its input.
-fn coding(vm: &mut Vm, program: LispString, for_output: bool) -> Result<Value> {
-    let side = if for_output { Value::car_safe } else { Value::cdr_safe };
-    let given =
-        if for_output { var!(vm, "coding-system-for-read") } else { var!(vm, "coding-system-for-write") };
-    Ok(given.or(side(
-        call!(vm, "find-operation-coding-system", sym!(vm, "call-process"), program)?
-            .or(var!(vm, "default-process-coding-system")),
-    )))
-}
+use std::process::Stdio;
 
 fn create(vm: &mut Vm, name: Value) -> Result<std::fs::File> {
     let File(name) = vm.check(name)?;
@@ -66,7 +23,15 @@ fn run(
     mut destination: Value,
     args: &[Value],
 ) -> Result<Value> {
-    let (mut command, file_key, mut errors) = (command(vm, program, args)?, sym!(vm, ":file"), T);
+    let args = vm.list(args);
+    let operation = cons!(
+        vm,
+        sym!(vm, "call-process"),
+        cons!(vm, program, cons!(vm, NIL, cons!(vm, destination, vm.cons(NIL, args))))
+    );
+    let ((decoding, encoding), found) = (program::codings(vm, operation)?, program::find(vm, program)?);
+    let (mut command, file_key, mut errors) =
+        (program::command(vm, found, args, encoding)?, sym!(vm, ":file"), T);
     if destination.is_cons() && destination.car_safe() != file_key {
         (destination, errors) =
             (destination.car_safe(), if destination.cdr_safe().is_cons() { destination.nth(1) } else { T });
@@ -116,37 +81,18 @@ fn run(
         .and_then(|_| child.wait())
         .map_err(|error| failure(vm, "Reading process output", error, &[program]))?;
     if let Some(buffer) = buffer {
-        let coding =
-            if buffer.is_multibyte() { coding(vm, program, true)?.or(sym!(vm, "undecided")) } else { NIL };
+        let mut coding = decoding.or(sym!(vm, "undecided"));
+        if !buffer.is_multibyte() {
+            coding = lisp_coding::without_text_conversion(vm, coding)?;
+        }
         let (text, used) = lisp_coding::decode(vm, &bytes, coding)?;
         vm.in_buffer(buffer, |vm| edit::insert(vm, &Insertion::of_bytes(vm, &text, true)))?;
         set_var!(vm, "last-coding-system-used", used)?;
     }
     Ok(status.code().map_or_else(
-        || value!(vm, signal_description(status.signal().unwrap_or(0))),
+        || value!(vm, &*signals::description(status.signal().unwrap_or(0))),
         |code| Value::fixnum(code.into()),
     ))
-}
-
-fn signal_description(signal: i32) -> &'static str {
-    const NAMES: [&str; 15] = [
-        "Hangup",
-        "Interrupt",
-        "Quit",
-        "Illegal instruction",
-        "Trace/breakpoint trap",
-        "Aborted",
-        "Bus error",
-        "Floating point exception",
-        "Killed",
-        "User defined signal 1",
-        "Segmentation fault",
-        "User defined signal 2",
-        "Broken pipe",
-        "Alarm clock",
-        "Terminated",
-    ];
-    NAMES.get((signal as usize).wrapping_sub(1)).copied().unwrap_or("Unknown signal")
 }
 
 #[primitive("call-process")]
@@ -184,10 +130,9 @@ fn call_process_region(
         _ if start.is_string() => 1..1,
         _ => lisp_buffer::region::range(vm, start, end)?,
     };
-    let (text, coding) = (
-        start.as_string().unwrap_or_else(|| vm.buffer().substring(vm, range.clone(), false)),
-        coding(vm, program, false)?,
-    );
+    let text = start.as_string().unwrap_or_else(|| vm.buffer().substring(vm, range.clone(), false));
+    let operation = list!(vm, sym!(vm, "call-process-region"), start, end, program);
+    let (_, coding) = program::codings(vm, operation)?;
     let bytes = lisp_coding::encode(
         vm,
         text.bytes(),

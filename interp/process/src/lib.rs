@@ -1,0 +1,24 @@
+//! Child processes over pipes and pseudo-terminals, timers, and waiting for both.
+//!
+//! As in Emacs, filters, sentinels and timers run only while Lisp waits. There are no network or serial processes.
+#![forbid(unsafe_code)]
+
+mod attributes;
+mod channel;
+mod input;
+mod output;
+mod process;
+mod program;
+mod signals;
+mod start;
+mod status;
+mod synchronous;
+mod timers;
+mod wait;
+
+/// Defines the variables that the embedded core needs too, and so links in this crate's primitives.
+pub fn install(vm: &mut lisp_vm::Vm) {
+    for name in ["delete-exited-processes", "process-connection-type"] {
+        vm.define_variable(name, lisp_vm::T);
+    }
+}

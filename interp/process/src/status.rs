@@ -1,0 +1,164 @@
+//! Whether a process runs, has stopped or has ended, and telling its sentinel.
+
+use crate::channel::Channels;
+use crate::process::{self, Process, designated};
+use crate::{output, signals};
+use lisp_vm::*;
+use rustix::process::{Pid, WaitOptions, WaitStatus, waitpid};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum State {
+    Running,
+    Stopped(i32),
+    Exited(i32),
+    Killed { signal: i32, dumped_core: bool },
+}
+
+impl Field for State {
+    const INITIAL: Value = Value::fixnum(0);
+
+    fn from_slot(slot: Value) -> State {
+        let bits = slot.as_fixnum().unwrap_or(0) as i32;
+        match (bits & 7, bits >> 3) {
+            (0, _) => State::Running,
+            (1, signal) => State::Stopped(signal),
+            (2, code) => State::Exited(code),
+            (kind, signal) => State::Killed { signal, dumped_core: kind == 4 },
+        }
+    }
+
+    fn to_slot(self) -> Value {
+        let kind = match self {
+            State::Running => 0,
+            State::Stopped(_) => 1,
+            State::Exited(_) => 2,
+            State::Killed { dumped_core, .. } => 3 + i64::from(dumped_core),
+        };
+        Value::fixnum(self.number() << 3 | kind)
+    }
+}
+
+impl State {
+    fn of(status: WaitStatus) -> State {
+        const CORE_DUMPED: i32 = 0x80;
+        match (status.exit_status(), status.terminating_signal(), status.stopping_signal()) {
+            (Some(code), ..) => State::Exited(code),
+            (_, Some(signal), _) => State::Killed { signal, dumped_core: status.as_raw() & CORE_DUMPED != 0 },
+            (.., Some(signal)) => State::Stopped(signal),
+            _ => State::Running,
+        }
+    }
+
+    pub fn has_ended(self) -> bool {
+        matches!(self, State::Exited(_) | State::Killed { .. })
+    }
+
+    fn number(self) -> i64 {
+        match self {
+            State::Running => 0,
+            State::Stopped(number) | State::Exited(number) | State::Killed { signal: number, .. } => {
+                number.into()
+            }
+        }
+    }
+
+    /// The event that a sentinel gets.
+    pub fn message(self) -> String {
+        let described = |signal| {
+            let text = signals::description(signal);
+            text[..1].to_lowercase() + &text[1..]
+        };
+        match self {
+            State::Running => "run".to_owned(),
+            State::Exited(0) => "finished\n".to_owned(),
+            State::Exited(code) => format!("exited abnormally with code {code}\n"),
+            State::Killed { signal, dumped_core: true } => described(signal) + " (core dumped)\n",
+            State::Killed { signal, .. } | State::Stopped(signal) => described(signal) + "\n",
+        }
+    }
+}
+
+impl Process {
+    pub(crate) fn change_state(self, vm: &mut Vm, state: State) {
+        self.set_state(vm, state);
+        self.set_has_news(vm, true);
+    }
+
+    /// Its child, unless that has been waited for, after which the number may be another program's.
+    pub(crate) fn child(self) -> Option<Pid> {
+        self.pid()
+            .filter(|&pid| pid > 0 && !self.state().has_ended())
+            .and_then(|pid| Pid::from_raw(pid as i32))
+    }
+}
+
+/// Brings the state of every process up to date. No Lisp runs.
+pub(crate) fn collect_children(vm: &mut Vm) {
+    let channels = vm.extension::<Channels>();
+    if !channels.take_child_events() {
+        return;
+    }
+    channels.abandoned.retain(|&pid| matches!(waitpid(Some(pid), WaitOptions::NOHANG), Ok(None)));
+    let options = WaitOptions::NOHANG | WaitOptions::UNTRACED | WaitOptions::CONTINUED;
+    for process in process::all(vm) {
+        if let Some(Ok(Some((_, status)))) = process.child().map(|pid| waitpid(Some(pid), options)) {
+            process.change_state(vm, State::of(status));
+        }
+    }
+}
+
+/// Tells sentinels what has changed, each after its process's last output. Returns whether there was news.
+pub(crate) fn run_sentinels(vm: &mut Vm) -> Result<bool> {
+    let mut had_news = false;
+    for process in process::all(vm).filter(|process| process.has_news()) {
+        had_news = true;
+        process.set_has_news(vm, false);
+        while output::read(vm, process)? {}
+        let state = process.state();
+        if state.has_ended() {
+            output::finish(vm, process)?;
+            if var!(vm, "delete-exited-processes").is_non_nil() {
+                process.unlist(vm);
+            }
+            process.close(vm);
+        }
+        // A filter may have waited, and so have seen a later state than the one that was news.
+        process.set_has_news(vm, false);
+        let message = value!(vm, &*state.message());
+        output::call_back(vm, process.sentinel(), process, message, "error in process sentinel: ")?;
+    }
+    Ok(had_news)
+}
+
+#[primitive("process-status")]
+fn process_status(vm: &mut Vm, process: Value) -> Result<Value> {
+    let found =
+        if process.is_string() { process::get_process(vm, process)? } else { Some(designated(vm, process)?) };
+    let Some(process) = found else { return Ok(NIL) };
+    collect_children(vm);
+    let name = match (process.state(), process.is_pipe()) {
+        (State::Exited(_), true) => "closed",
+        (_, true) if process.is_paused() => "stop",
+        (_, true) => "open",
+        (State::Running, _) => "run",
+        (State::Stopped(_), _) => "stop",
+        (State::Exited(_), _) => "exit",
+        (State::Killed { .. }, _) => "signal",
+    };
+    Ok(vm.intern(name).into())
+}
+
+#[primitive("process-exit-status")]
+fn exit_status(vm: &mut Vm, process: Process) -> i64 {
+    collect_children(vm);
+    process.state().number()
+}
+
+#[primitive("internal-default-process-sentinel")]
+fn default_sentinel(vm: &mut Vm, process: Process, message: LispString) -> Result<()> {
+    if process.state() == State::Running {
+        return Ok(());
+    }
+    let text = call!(vm, "concat", "\nProcess ", process.name(), " ", message)?;
+    vm.check(text).and_then(|text| output::insert_at_mark(vm, process, text, false))
+}

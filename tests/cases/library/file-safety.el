@@ -1,0 +1,33 @@
+;;; Locks, auto-saving and annotations  -*- lexical-binding: t -*-
+
+(defmacro show (&rest forms)
+  `(progn ,@(mapcar (lambda (form) `(progn (prin1 (condition-case error ,form (error (car error)))) (terpri))) forms)))
+
+(defun contents (file) (with-temp-buffer (insert-file-contents file) (buffer-string)))
+
+(let* ((default-directory (file-name-as-directory (make-temp-file "files" t)))
+       (folder default-directory)
+       (inhibit-message t)
+       (make-backup-files nil))
+  (write-region "one\n" nil "a")
+  (with-current-buffer (find-file-noselect "a")
+    (show (file-locked-p "a")
+          (progn (insert "é") (file-locked-p "a"))
+          (progn (set-buffer-modified-p nil) (file-locked-p "a"))
+          (progn (set-buffer-modified-p t) (file-locked-p "a"))
+          (progn (auto-save-mode 1) (do-auto-save t) (list (buffer-modified-p) (recent-auto-save-p) (contents "#a#")))
+          (progn (save-buffer) (list (file-locked-p "a") (directory-files ".")))
+          (progn (insert "x") (revert-buffer t t) (list (buffer-string) (file-locked-p "a")))
+          (progn (make-symbolic-link "other@elsewhere.invalid.1" ".#a") (file-locked-p "a"))
+          (insert "x")
+          (progn (delete-file ".#a") (insert "x") (kill-buffer) (directory-files folder))))
+  (with-temp-buffer
+    (insert "abc")
+    (show (let ((write-region-annotate-functions (list (lambda (_ _) '((1 . "<") (4 . ">"))) (lambda (_ _) '((2 . "-"))))))
+            (write-region nil nil "b")
+            (contents "b"))
+          (let ((after-insert-file-functions (list #'identity)))
+            (setcdr after-insert-file-functions after-insert-file-functions)
+            (insert-file-contents "b"))
+          (insert-file-contents "/dev/zero" nil 1 2)))
+  (delete-directory folder t))

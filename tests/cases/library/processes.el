@@ -1,0 +1,97 @@
+;;; Child processes, pipes and timers  -*- lexical-binding: t -*-
+
+(defmacro show (&rest forms)
+  `(progn ,@(mapcar (lambda (form) `(progn (prin1 (condition-case error ,form (error error))) (terpri))) forms)))
+
+(defun finish (process)
+  "Wait until the sentinel of PROCESS has run."
+  (while (memq process (process-list)) (accept-process-output nil 0.01))
+  process)
+
+(defun run (script action &rest options)
+  "The output, events and end of a shell SCRIPT, to whose process ACTION is applied."
+  (let* ((output "") events
+         (process (apply #'make-process
+                         (append options
+                                 (list :name "sh" :command (list "sh" "-c" script)
+                                       :filter (lambda (_ text) (setq output (concat output text)))
+                                       :sentinel (lambda (_ event) (push event events)))))))
+    (when action (funcall action process))
+    (finish process)
+    (list output (nreverse events) (process-status process) (process-exit-status process))))
+
+(dolist (type '(pipe pty))
+  (show (run "echo out; echo error >&2; exit 3" nil :connection-type type)
+        (run "test -t 0; echo $?; test -t 1; echo $?" nil :connection-type type)
+        (run "cat" (lambda (process) (process-send-string process "é\n") (process-send-eof process))
+             :connection-type type)
+        (run "exec sleep 9" #'kill-process :connection-type type)
+        (run "exec sleep 9" #'delete-process :connection-type type)
+        (run "exec sleep 9" (lambda (process) (signal-process process 'sigterm)) :connection-type type)
+        (run "echo ready; exec sleep 9" (lambda (process) (accept-process-output process) (interrupt-process process))
+             :connection-type type)))
+
+(show
+ (run "test -t 0; echo $?; test -t 1; echo $?" nil :connection-type '(pipe . pty))
+ ;; A character and a line end that arrive in two pieces.
+ (run "printf '\\303'; sleep 0.05; printf '\\251\\r'; sleep 0.05; printf '\\n\\303'" nil
+      :coding 'utf-8-dos :connection-type 'pipe)
+ (append (car (run "printf '\\351'" nil :coding 'latin-1)) nil)
+ (run "od -An -tx1" (lambda (process) (process-send-string process "é\n") (process-send-eof process))
+      :coding 'latin-1-dos :connection-type 'pipe)
+ ;; More than a pipe holds, in both directions at once.
+ (length (car (run "cat" (lambda (process) (process-send-string process (make-string 1000000 ?x)) (process-send-eof process))
+                   :connection-type 'pipe)))
+ (run "exec sleep 9"
+      (lambda (process)
+        (signal-process process 'STOP)
+        (while (eq (process-status process) 'run) (sleep-for 0.01))
+        (sleep-for 0.01)
+        (kill-process process)))
+ (with-temp-buffer
+   (let ((result (run "echo out; echo error >&2" nil :stderr (current-buffer))))
+     (when (get-process "sh stderr") (finish (get-process "sh stderr")))
+     (list result (buffer-string))))
+ (with-temp-buffer
+   (insert "before\n")
+   (let ((process (start-process "echo" (current-buffer) "echo" "é")))
+     (goto-char 3)
+     (setq buffer-read-only t)
+     (finish process)
+     (list (buffer-string) (point) (marker-position (process-mark process)) (process-command process))))
+ (let* ((buffer (generate-new-buffer "cat")) (process (start-process "cat" buffer "cat"))
+        (twin (start-process "cat" nil "cat")))
+   (set-process-query-on-exit-flag process nil)
+   (prog1 (list (process-list) (get-buffer-process "cat") (process-type twin) (process-coding-system twin)
+                (process-contact twin) (process-filter twin) (set-process-window-size twin 10 20)
+                (process-running-child-p twin) (accept-process-output twin 0.01)
+                (alist-get 'comm (process-attributes (process-id twin)))
+                (equal (alist-get 'ppid (process-attributes (process-id twin))) (emacs-pid))
+                (and (memq (process-id twin) (list-system-processes)) t)
+                (progn (kill-buffer buffer) (process-exit-status (finish process))))
+     (delete-process twin)))
+ (let ((pipe (make-pipe-process :name "pipe" :noquery t)))
+   (list (process-status pipe) (process-type pipe) (process-id pipe) (process-contact pipe) (process-contact pipe :name)
+         (process-buffer pipe) (process-status (stop-process pipe)) (process-status (continue-process pipe))
+         (delete-process pipe) (process-status pipe)))
+ (process-send-string (finish (start-process "true" nil "true")) "late")
+ (make-process :name "none" :command '("no-such-program-anywhere"))
+ (process-exit-status (finish (make-process :name "none" :command '("/no/such/program") :connection-type 'pipe)))
+ (make-process :name "none" :command '("/"))
+ (make-process :command '("true"))
+ (make-process :name "none" :command '("true") :stop t)
+ (let ((process (make-process :name "terminal" :command nil))) (list (process-id process) (delete-process process)))
+ (let ((default-directory "/no/such/folder/")) (start-process "true" nil "true"))
+ (process-send-eof "nobody")
+ (process-status "nobody")
+ (process-list)
+ (let ((process-environment (cons "PROBE=1" process-environment))) (shell-command-to-string "echo $PROBE"))
+ (let (log)
+   (run-at-time 0.02 nil (lambda () (push 'second log)))
+   (run-at-time 0.01 nil (lambda () (push 'first log)))
+   (cancel-timer (run-at-time 0.01 nil (lambda () (push 'cancelled log))))
+   (list (copy-sequence log) (sit-for 0.1) (nreverse log)))
+ (with-timeout (0.02 'timed-out) (while t (accept-process-output nil 1)))
+ (progn (string-match "b" "abc")
+        (run "echo text" nil :filter (lambda (_ text) (string-match "xt" text)))
+        (match-beginning 0)))
