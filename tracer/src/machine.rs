@@ -171,7 +171,8 @@ pub trait Machine<L: Language> {
     fn allocate(&mut self, layout: Layout, words: &[Self::Word]) -> Self::Word;
 
     /// Calls a helper that writes only the regions in `writes`, and runs no code of the language. It may
-    /// collect, unless `Jit::is_recording`. If the result is tested, a call with that result changed nothing.
+    /// collect, unless `Jit::is_recording`. A call that returns `FAILED` changed nothing, and is left out of a
+    /// trace: what follows it must be right for any arguments.
     fn call(&mut self, helper: &'static Helper<L>, writes: u32, args: &[Self::Word]) -> Self::Word;
 
     fn code(&self) -> CodeRef<L>;

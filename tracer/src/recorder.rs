@@ -469,6 +469,10 @@ impl<'a, L: Language> Machine<L> for Recorder<'a, L> {
 
     fn call(&mut self, helper: &'static Helper<L>, writes: u32, args: &[Ref]) -> Ref {
         let result = self.real.call(helper, writes, &self.peek_all(args));
+        // Another attempt might succeed, and an exit would then repeat what it did.
+        if result == FAILED {
+            return self.constant(FAILED);
+        }
         self.emit(Op::Call(&helper.callee, writes), args, None, result)
     }
 
