@@ -12,7 +12,7 @@ const MOST_STATEMENTS: usize = 8;
 
 /// Each with its JIT threshold, and whether the collector is stressed.
 const MODES: [(&str, &str, bool); 4] =
-    [("default", "", false), ("eager", "0", false), ("early", "3", false), ("gc", "3", true)];
+    [("warm", "200", false), ("eager", "0", false), ("early", "3", false), ("gc", "3", true)];
 
 fn spoor(file: &Path, programs: usize, threshold: &str, stress: bool) -> Output {
     // A collection verifies the whole heap, so only a program that runs alone can afford many.

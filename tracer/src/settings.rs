@@ -51,7 +51,7 @@ pub struct Settings {
 impl Default for Settings {
     fn default() -> Settings {
         Settings {
-            threshold: Some(200),
+            threshold: Some(1000),
             passes: Passes::ALL,
             log: 0,
             perf_map: false,
@@ -64,6 +64,6 @@ impl Default for Settings {
 impl Settings {
     /// Failures of a guard before a bridge is recorded.
     pub(crate) fn exit_threshold(&self) -> u32 {
-        self.threshold.map_or(u32::MAX, |threshold| threshold.min(4) + threshold / 8)
+        self.threshold.map_or(u32::MAX, |threshold| threshold.min(4) + threshold / 10)
     }
 }

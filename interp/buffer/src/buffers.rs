@@ -299,7 +299,7 @@ fn set_buffer_major_mode(vm: &mut Vm, buffer: Buffer) -> Result<()> {
     if mode.is_nil() { Ok(()) } else { vm.in_buffer(buffer, |vm| vm.funcall(mode, &[]).map(drop)) }
 }
 
-#[primitive("set-buffer")]
+#[primitive("set-buffer", writes(VARIABLES))]
 fn set_buffer(vm: &mut Vm, buffer: Value) -> Result<Buffer> {
     let buffer = existing(vm, buffer)?;
     live_buffer(vm, buffer.into()).inspect(|&buffer| vm.set_buffer(buffer))

@@ -43,7 +43,7 @@ fn extra_index(vm: &mut Vm, table: CharTable, Fixnum(index): Fixnum) -> Result<u
         .ok_or_else(|| signal!(vm, "args-out-of-range", table, index))
 }
 
-#[primitive("char-table-extra-slot")]
+#[primitive("char-table-extra-slot", reads)]
 fn extra_slot(vm: &mut Vm, table: CharTable, index: Fixnum) -> Result<Value> {
     extra_index(vm, table, index).map(|index| table.extra(index))
 }
@@ -59,7 +59,7 @@ pub fn char_range(vm: &mut Vm, range: Value) -> Result<(u32, u32)> {
     Ok((vm.check::<Char>(from)?.0, vm.check::<Char>(to)?.0))
 }
 
-#[primitive("char-table-range")]
+#[primitive("char-table-range", reads)]
 fn range_value(vm: &mut Vm, table: CharTable, range: Value) -> Result<Value> {
     match range {
         NIL => Ok(table.default()),

@@ -75,12 +75,12 @@ fn scan(vm: &mut Vm, end: usize, goal: usize) -> Result<(usize, usize, usize)> {
     Ok((at, column, previous))
 }
 
-#[primitive("current-column")]
+#[primitive("current-column", reads)]
 fn current_column(vm: &mut Vm) -> Result<usize> {
     Ok(scan(vm, vm.buffer().point(), usize::MAX)?.1)
 }
 
-#[primitive("current-indentation")]
+#[primitive("current-indentation", reads)]
 fn current_indentation(vm: &mut Vm) -> Result<usize> {
     let (buffer, start) = (vm.buffer(), line_start(vm, None));
     let blanks = (buffer.offset_of(vm, start)..buffer.end_offset())

@@ -154,6 +154,24 @@ fn run_change_hook(vm: &mut Vm, hook: Symbol, args: &[Value]) -> Result<()> {
     )
 }
 
+/// Whether a change to the current buffer runs no Lisp, sets no variable and cannot be refused.
+#[inline]
+pub(crate) fn is_unobserved(vm: &mut Vm) -> bool {
+    let buffer = vm.buffer();
+    let hooks = var!(vm, "before-change-functions")
+        .or(var!(vm, "after-change-functions"))
+        .or(var!(vm, "first-change-hook"));
+    var!(vm, "buffer-undo-list") == T
+        && var!(vm, "deactivate-mark") == T
+        && hooks
+            .or(buffer.overlays())
+            .or(var!(vm, "buffer-read-only"))
+            .or(var!(vm, "buffer-file-truename"))
+            .is_nil()
+        && buffer.text().runs().is_none()
+        && buffer.base().is_none()
+}
+
 /// Checks that a range may change, and runs the hooks that come before. Returns where the range is then.
 pub fn before_change(vm: &mut Vm, mut range: Range<usize>) -> Result<Range<usize>> {
     let buffer = vm.buffer();

@@ -122,7 +122,7 @@ fn kill_local_variable(vm: &mut Vm, symbol: Symbol) -> Result<Symbol> {
     Ok(symbol)
 }
 
-#[primitive("local-variable-p")]
+#[primitive("local-variable-p", reads)]
 fn local_variable_p(vm: &mut Vm, symbol: Symbol, buffer: Option<Buffer>) -> bool {
     symbol.resolve_alias(vm).is_local_in(vm, buffer.unwrap_or(vm.buffer()))
 }
@@ -137,7 +137,7 @@ fn variable_binding_locus(vm: &mut Vm, symbol: Symbol) -> Option<Buffer> {
     local_variable_p(vm, symbol, None).then(|| vm.buffer())
 }
 
-#[primitive("buffer-local-value")]
+#[primitive("buffer-local-value", reads)]
 fn buffer_local_value(vm: &mut Vm, symbol: Symbol, buffer: Buffer) -> Result<Value> {
     Some(symbol.value_in(vm, buffer))
         .filter(|&value| value != UNBOUND)

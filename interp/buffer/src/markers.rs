@@ -12,17 +12,17 @@ fn make_marker(vm: &mut Vm) -> Marker {
     Marker::blank(vm)
 }
 
-#[primitive("point-marker")]
+#[primitive("point-marker", reads)]
 fn point_marker(vm: &mut Vm) -> Marker {
     Marker::new(vm, vm.buffer(), vm.buffer().point())
 }
 
-#[primitive("point-min-marker")]
+#[primitive("point-min-marker", reads)]
 fn point_min_marker(vm: &mut Vm) -> Marker {
     Marker::new(vm, vm.buffer(), vm.buffer().start())
 }
 
-#[primitive("point-max-marker")]
+#[primitive("point-max-marker", reads)]
 fn point_max_marker(vm: &mut Vm) -> Marker {
     Marker::new(vm, vm.buffer(), vm.buffer().end())
 }
@@ -52,13 +52,13 @@ fn insertion_type(marker: Marker) -> bool {
     marker.advances()
 }
 
-#[primitive("set-marker-insertion-type")]
+#[primitive("set-marker-insertion-type", reads)]
 fn set_insertion_type(vm: &mut Vm, marker: Marker, advances: Value) -> Value {
     marker.set_advances(vm, advances.is_non_nil());
     advances
 }
 
-#[primitive("set-marker")]
+#[primitive("set-marker", reads)]
 fn set_marker(vm: &mut Vm, marker: Marker, position: Value, buffer: Option<Buffer>) -> Result<Marker> {
     if position.is_nil() || Marker::of(position).is_some_and(|other| other.buffer().is_none()) {
         marker.detach(vm);
@@ -69,7 +69,7 @@ fn set_marker(vm: &mut Vm, marker: Marker, position: Value, buffer: Option<Buffe
     Ok(marker)
 }
 
-#[primitive("copy-marker")]
+#[primitive("copy-marker", reads)]
 fn copy_marker(vm: &mut Vm, position: OrNil, advances: bool) -> Result<Marker> {
     let marker = Marker::blank(vm);
     marker.set_advances(vm, advances);

@@ -86,14 +86,14 @@ fn byte_to_position(vm: &mut Vm, byte: Fixnum) -> Option<usize> {
     Some(vm.buffer().position_of(vm, offset))
 }
 
-#[primitive("goto-char")]
+#[primitive("goto-char", reads)]
 fn goto_char(vm: &mut Vm, position: Value) -> Result<Value> {
     let at = vm.check::<Position>(position)?.0.max(0) as usize;
     vm.buffer().goto(vm, at);
     Ok(position)
 }
 
-#[primitive("forward-char")]
+#[primitive("forward-char", reads)]
 fn forward_char(vm: &mut Vm, count: Option<Fixnum>) -> Result<()> {
     let (buffer, count) = (vm.buffer(), count.map_or(1, |count| count.0));
     let target = buffer.point() as i64 + count;
@@ -105,7 +105,7 @@ fn forward_char(vm: &mut Vm, count: Option<Fixnum>) -> Result<()> {
     }
 }
 
-#[primitive("backward-char")]
+#[primitive("backward-char", reads)]
 fn backward_char(vm: &mut Vm, count: Option<Fixnum>) -> Result<()> {
     forward_char(vm, Some(Fixnum(-count.map_or(1, |count| count.0))))
 }
@@ -133,13 +133,14 @@ pub fn find_newlines(buffer: Buffer, from: usize, count: i64) -> (usize, usize) 
     (found.map_or(if count > 0 { end } else { start }, |at| start + at + 1), left)
 }
 
-#[primitive("forward-line")]
+#[primitive("forward-line", reads)]
 fn forward_line(vm: &mut Vm, count: OrNil) -> Result<Value> {
     if let Some(count) = count.or(Value::fixnum(1)).as_fixnum() {
         return Ok(Value::fixnum(move_lines(vm, count)));
     } else if count.as_bignum().is_none() {
         return Err(vm.wrong_type("integerp", count));
     }
+    vm.require_general_call()?;
     let Position(nearest) = vm.check(count)?;
     call!(vm, "-", count, nearest - move_lines(vm, nearest))
 }
@@ -172,24 +173,24 @@ pub fn line_end(vm: &mut Vm, line: Option<Position>) -> usize {
     buffer.position_of(vm, offset - usize::from(missing == 0))
 }
 
-#[primitive("line-beginning-position")]
+#[primitive("line-beginning-position", reads)]
 fn line_beginning_position(vm: &mut Vm, line: Option<Position>) -> Result<usize> {
     let start = line_start(vm, line);
     constrain(vm, start, vm.buffer().point(), line.is_some_and(|line| line.0 != 1), true, NIL)
 }
 
-#[primitive("line-end-position")]
+#[primitive("line-end-position", reads)]
 fn line_end_position(vm: &mut Vm, line: Option<Position>) -> Result<usize> {
     let end = line_end(vm, line);
     constrain(vm, end, vm.buffer().point(), false, true, NIL)
 }
 
-#[primitive("beginning-of-line")]
+#[primitive("beginning-of-line", reads)]
 fn beginning_of_line(vm: &mut Vm, line: Option<Position>) -> Result<()> {
     line_beginning_position(vm, line).map(|at| vm.buffer().goto(vm, at))
 }
 
-#[primitive("end-of-line")]
+#[primitive("end-of-line", reads)]
 fn end_of_line(vm: &mut Vm, line: Option<Position>) -> Result<()> {
     line_end_position(vm, line).map(|at| vm.buffer().goto(vm, at))
 }
@@ -199,7 +200,7 @@ fn count_newlines(vm: &mut Vm, from: usize, to: usize) -> usize {
     parts.iter().map(|part| memchr::memchr_iter(b'\n', part).count()).sum()
 }
 
-#[primitive("line-number-at-pos")]
+#[primitive("line-number-at-pos", reads)]
 fn line_number_at_pos(vm: &mut Vm, position: Option<Position>, absolute: bool) -> Result<usize> {
     let (buffer, position) = (vm.buffer(), position.unwrap_or(Position(vm.buffer().point() as i64)));
     let at = position

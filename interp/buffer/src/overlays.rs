@@ -159,7 +159,7 @@ fn overlay_properties(vm: &mut Vm, overlay: Overlay) -> Value {
     vm.list_of(overlay.plist().items())
 }
 
-#[primitive("overlay-get")]
+#[primitive("overlay-get", reads)]
 fn overlay_get(vm: &mut Vm, overlay: Overlay, key: Value) -> Value {
     property(vm, overlay, key)
 }
@@ -192,7 +192,7 @@ fn by_start(buffer: Buffer, wanted: impl Fn(Range<usize>) -> bool) -> Vec<Overla
     found
 }
 
-#[primitive("overlays-at")]
+#[primitive("overlays-at", reads)]
 fn overlays_at(vm: &mut Vm, at: Position, sorted: bool) -> Value {
     let mut found = by_start(vm.buffer(), |span| span.contains(&(at.0 as usize)));
     if sorted {
@@ -201,7 +201,7 @@ fn overlays_at(vm: &mut Vm, at: Position, sorted: bool) -> Value {
     vm.list_of(found)
 }
 
-#[primitive("overlays-in")]
+#[primitive("overlays-in", reads)]
 fn overlays_in(vm: &mut Vm, start: Position, end: Position) -> Value {
     let (start, end, last) = (start.0.max(0) as usize, end.0.max(0) as usize, vm.buffer().end());
     vm.list_of(by_start(vm.buffer(), |span| {
@@ -219,7 +219,7 @@ fn edges(buffer: Buffer) -> impl Iterator<Item = usize> {
     all(buffer).map(span).flat_map(|span| [span.start, span.end])
 }
 
-#[primitive("next-overlay-change")]
+#[primitive("next-overlay-change", reads)]
 fn next_overlay_change(vm: &mut Vm, at: Position) -> usize {
     edges(vm.buffer()).filter(|&edge| edge as i64 > at.0).fold(vm.buffer().end(), usize::min)
 }
@@ -287,7 +287,7 @@ fn property_and_overlay(
     })
 }
 
-#[primitive("get-char-property")]
+#[primitive("get-char-property", reads)]
 fn get_char_property(vm: &mut Vm, at: Position, key: Value, object: OrNil) -> Result<Value> {
     Ok(property_and_overlay(vm, at, key, object)?.0)
 }
@@ -297,7 +297,7 @@ fn get_char_property_and_overlay(vm: &mut Vm, at: Position, key: Value, object: 
     property_and_overlay(vm, at, key, object).map(|(value, overlay)| cons!(vm, value, overlay))
 }
 
-#[primitive("next-char-property-change")]
+#[primitive("next-char-property-change", reads)]
 fn next_char_change(vm: &mut Vm, at: Position, limit: Option<Position>) -> Result<Value> {
     let edge = (next_overlay_change(vm, at) as i64).min(limit.map_or(i64::MAX, |limit| limit.0));
     properties::next_change(vm, at, NIL, Value::fixnum(edge))
@@ -345,7 +345,7 @@ fn single_char_change(
     }
 }
 
-#[primitive("next-single-char-property-change")]
+#[primitive("next-single-char-property-change", reads)]
 fn next_single_char_change(
     vm: &mut Vm,
     at: Position,
@@ -356,7 +356,7 @@ fn next_single_char_change(
     single_char_change(vm, at, key, object, limit, true)
 }
 
-#[primitive("previous-single-char-property-change")]
+#[primitive("previous-single-char-property-change", reads)]
 fn previous_single_char_change(
     vm: &mut Vm,
     at: Position,

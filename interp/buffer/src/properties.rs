@@ -285,7 +285,7 @@ pub(crate) fn position_property(vm: &mut Vm, buffer: Buffer, at: usize, key: Val
     }
 }
 
-#[primitive("get-pos-property")]
+#[primitive("get-pos-property", reads)]
 fn get_pos_property(vm: &mut Vm, at: Position, key: Value, object: OrNil) -> Result<Value> {
     let text = Text::of(vm, object)?;
     let at = text.check(vm, at)?;
@@ -296,13 +296,13 @@ fn get_pos_property(vm: &mut Vm, at: Position, key: Value, object: OrNil) -> Res
     })
 }
 
-#[primitive("text-properties-at")]
+#[primitive("text-properties-at", reads)]
 fn text_properties_at(vm: &mut Vm, at: Position, object: OrNil) -> Result<Value> {
     let text = Text::of(vm, object)?;
     text.check(vm, at).map(|at| text.plist(at))
 }
 
-#[primitive("get-text-property")]
+#[primitive("get-text-property", reads)]
 fn get_text_property(vm: &mut Vm, at: Position, key: Value, object: OrNil) -> Result<Value> {
     text_properties_at(vm, at, object).map(|plist| lookup(vm, plist, key, true))
 }
@@ -457,7 +457,7 @@ fn find_value(
         .map(|run| run.0.start))
 }
 
-#[primitive("text-property-any")]
+#[primitive("text-property-any", reads)]
 fn property_any(
     vm: &mut Vm,
     start: Position,
@@ -469,7 +469,7 @@ fn property_any(
     find_value(vm, start, end, key, object, |other| other == value)
 }
 
-#[primitive("text-property-not-all")]
+#[primitive("text-property-not-all", reads)]
 fn property_not_all(
     vm: &mut Vm,
     start: Position,
@@ -516,7 +516,7 @@ fn find_change(
     Ok(found.map_or(limit, Value::natural))
 }
 
-#[primitive("next-property-change")]
+#[primitive("next-property-change", reads)]
 pub(crate) fn next_change(vm: &mut Vm, at: Position, object: OrNil, limit: OrNil) -> Result<Value> {
     if limit == T {
         let text = Text::of(vm, object)?;
@@ -527,12 +527,12 @@ pub(crate) fn next_change(vm: &mut Vm, at: Position, object: OrNil, limit: OrNil
     find_change(vm, at, None, object, limit, true)
 }
 
-#[primitive("previous-property-change")]
+#[primitive("previous-property-change", reads)]
 pub(crate) fn previous_change(vm: &mut Vm, at: Position, object: OrNil, limit: OrNil) -> Result<Value> {
     find_change(vm, at, None, object, limit, false)
 }
 
-#[primitive("next-single-property-change")]
+#[primitive("next-single-property-change", reads)]
 pub(crate) fn next_single_change(
     vm: &mut Vm,
     at: Position,
@@ -543,7 +543,7 @@ pub(crate) fn next_single_change(
     find_change(vm, at, Some(key), object, limit, true)
 }
 
-#[primitive("previous-single-property-change")]
+#[primitive("previous-single-property-change", reads)]
 pub(crate) fn previous_single_change(
     vm: &mut Vm,
     at: Position,

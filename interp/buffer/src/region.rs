@@ -39,8 +39,13 @@ fn insert_all(vm: &mut Vm, items: &[Value], inherits: bool, before_markers: bool
     })
 }
 
-#[primitive("insert")]
+#[primitive("insert", reads)]
 fn insert(vm: &mut Vm, items: &[Value]) -> Result<()> {
+    let is_plain =
+        |item: &Value| item.as_string().map_or(item.as_char().is_some(), |text| text.runs().is_none());
+    if !(edit::is_unobserved(vm) && items.iter().all(is_plain)) {
+        vm.require_general_call()?;
+    }
     insert_all(vm, items, false, false)
 }
 
@@ -86,7 +91,7 @@ fn buffer_substring(vm: &mut Vm, start: Value, end: Value) -> Result<LispString>
     range(vm, start, end).map(|range| vm.buffer().substring(vm, range, true))
 }
 
-#[primitive("buffer-substring-no-properties")]
+#[primitive("buffer-substring-no-properties", reads)]
 fn substring_no_properties(vm: &mut Vm, start: Value, end: Value) -> Result<LispString> {
     range(vm, start, end).map(|range| vm.buffer().substring(vm, range, false))
 }
@@ -269,7 +274,7 @@ fn fold(vm: &mut Vm, char: u32) -> u32 {
     if var!(vm, "case-fold-search").is_nil() { char } else { tables::Case::current(vm).down(char) }
 }
 
-#[primitive("char-equal")]
+#[primitive("char-equal", reads)]
 fn char_equal(vm: &mut Vm, a: Char, b: Char) -> bool {
     fold(vm, a.0) == fold(vm, b.0)
 }

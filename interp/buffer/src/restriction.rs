@@ -115,12 +115,12 @@ fn save_restriction(vm: &mut Vm, body: Value) -> Result<Value> {
     saving(vm, body, save_narrowing, restore_narrowing)
 }
 
-#[primitive("widen")]
+#[primitive("widen", reads)]
 fn widen(vm: &mut Vm) {
     narrow_to(vm, vm.buffer(), vm.buffer().restrictions().car_safe());
 }
 
-#[primitive("narrow-to-region")]
+#[primitive("narrow-to-region", reads)]
 fn narrow_to_region(vm: &mut Vm, start: Value, end: Value) -> Result<()> {
     let buffer = vm.buffer();
     let [Some(a), Some(b)] =

@@ -4,17 +4,17 @@ use lisp_vm::{
     Closure, Kind, LispString, MaxArgs, NIL, Result, Subr, Symbol, T, Value, ValueVec, Vm, primitive, sym,
 };
 
-#[primitive("symbol-function")]
+#[primitive("symbol-function", reads)]
 fn symbol_function(vm: &mut Vm, symbol: Symbol) -> Value {
     symbol.function(vm)
 }
 
-#[primitive("fboundp")]
+#[primitive("fboundp", reads)]
 fn fboundp(vm: &mut Vm, symbol: Symbol) -> bool {
     symbol.function(vm).is_non_nil()
 }
 
-#[primitive("indirect-function")]
+#[primitive("indirect-function", reads)]
 fn indirect_function(vm: &mut Vm, object: Value, _noerror: Option<Value>) -> Value {
     vm.indirect_function(object)
 }
@@ -120,7 +120,7 @@ fn apply(vm: &mut Vm, function: Value, args: &[Value]) -> Result<Value> {
     vm.funcall(function, &spread)
 }
 
-#[primitive("functionp")]
+#[primitive("functionp", reads)]
 pub(crate) fn functionp(vm: &mut Vm, object: Value) -> bool {
     let definition = vm.indirect_function(object);
     match definition.kind() {
@@ -200,7 +200,7 @@ fn byte_code(vm: &mut Vm, code: Value, constants: Value, depth: Value) -> Result
     vm.funcall(function, &[])
 }
 
-#[primitive("make-closure")]
+#[primitive("make-closure", reads)]
 fn make_closure(vm: &mut Vm, prototype: Value, captured: &[Value]) -> Result<Closure> {
     let slots = prototype.as_closure().map(|closure| closure.slots().as_slice()).unwrap_or_default();
     let Some(constants) = slots.get(Closure::ENVIRONMENT).and_then(|constants| constants.as_vector()) else {

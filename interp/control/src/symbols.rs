@@ -108,7 +108,7 @@ fn member(vm: &mut Vm, obarray: Obarray, name: Value) -> Result<Option<Symbol>> 
         .filter(|&found| symbol.is_none_or(|symbol| symbol == found)))
 }
 
-#[primitive("intern-soft")]
+#[primitive("intern-soft", writes(VECTORS))]
 fn intern_soft(vm: &mut Vm, name: Value, obarray: Option<Value>) -> Result<Option<Symbol>> {
     let obarray = vm.obarray_argument(obarray)?;
     member(vm, obarray, name)

@@ -2,7 +2,7 @@
 
 use lisp_vm::{Change, ListBuilder, NIL, Result, Symbol, UNBOUND, Value, Vm, primitive, sym};
 
-#[primitive("symbol-value")]
+#[primitive("symbol-value", reads)]
 fn symbol_value(vm: &mut Vm, variable: Symbol) -> Result<Value> {
     variable.value(vm)
 }
@@ -12,7 +12,7 @@ fn set(vm: &mut Vm, variable: Symbol, value: Value) -> Result<Value> {
     variable.set(vm, value).map(|()| value)
 }
 
-#[primitive("boundp")]
+#[primitive("boundp", reads)]
 fn boundp(vm: &mut Vm, variable: Symbol) -> bool {
     variable.bound_value(vm).is_some()
 }
@@ -22,7 +22,7 @@ fn makunbound(vm: &mut Vm, variable: Symbol) -> Result<Symbol> {
     variable.set(vm, UNBOUND).map(|()| variable)
 }
 
-#[primitive("default-value")]
+#[primitive("default-value", reads)]
 fn default_value(vm: &mut Vm, variable: Symbol) -> Result<Value> {
     Some(variable.default_value(vm))
         .filter(|&value| value != UNBOUND)
@@ -34,7 +34,7 @@ fn set_default(vm: &mut Vm, variable: Symbol, value: Value) -> Result<Value> {
     variable.set_default(vm, value).map(|()| value)
 }
 
-#[primitive("default-boundp")]
+#[primitive("default-boundp", reads)]
 fn default_boundp(vm: &mut Vm, variable: Symbol) -> bool {
     variable.default_value(vm) != UNBOUND
 }
@@ -53,7 +53,7 @@ fn set_default_toplevel_value(vm: &mut Vm, variable: Symbol, value: Value) -> Re
     vm.set_toplevel_value(variable, value)
 }
 
-#[primitive("special-variable-p")]
+#[primitive("special-variable-p", reads)]
 fn special_variable_p(vm: &mut Vm, variable: Symbol) -> bool {
     variable.is_special(vm)
 }
@@ -63,7 +63,7 @@ fn make_non_special(vm: &mut Vm, variable: Symbol) {
     variable.set_special(vm, false);
 }
 
-#[primitive("indirect-variable")]
+#[primitive("indirect-variable", reads)]
 fn indirect_variable(vm: &mut Vm, object: Value) -> Value {
     vm.as_symbol(object).map_or(object, |variable| variable.resolve_alias(vm).into())
 }

@@ -1,9 +1,6 @@
 //! What Lisp can ask of the collector.
 
-use lisp_vm::{
-    HashTable, NIL, Natural, ObjectKind, Result, TableTest, Value, Vm, Weakness, call, cons, primitive,
-    state, sym,
-};
+use lisp_vm::{NIL, Natural, Result, Value, Vm, call, primitive, sym};
 
 pub(crate) fn install(vm: &mut Vm) {
     // Programs bind and read these. The collector sizes its generations by itself.
@@ -43,32 +40,33 @@ fn purecopy(object: Value) -> Value {
     object
 }
 
-/// The finalizers are the keys of a weak table. Each maps to a (FUNCTION), which a list holds too.
 #[primitive("make-finalizer")]
 fn make_finalizer(vm: &mut Vm, function: Value) -> Result<Value> {
     if call!(vm, "functionp", function)?.is_nil() {
         return Err(vm.wrong_type("functionp", function));
     }
-    let table = state!(vm, "finalizers")
-        .as_hash_table()
-        .map_or_else(|| HashTable::new(vm, TableTest::Eq, Some(Weakness::Key), 0), Ok)?;
-    let (finalizer, cell) = (vm.object(ObjectKind::FINALIZER, &[function]).into(), vm.cons(function, NIL));
-    state!(vm, "finalizers" = table);
-    state!(vm, "finalizer functions" = cons!(vm, cell, state!(vm, "finalizer functions")));
-    table.put(vm, finalizer, cell).map(|()| finalizer)
+    // A collection cannot run Lisp. Catching up here keeps the queue from growing.
+    run_finalizers(vm)?;
+    Ok(vm.finalizer(function))
 }
 
-/// Calls the functions whose finalizers a full collection has dropped.
 fn run_finalizers(vm: &mut Vm) -> Result<()> {
-    let Some(table) = state!(vm, "finalizers").as_hash_table() else { return Ok(()) };
-    let alive: std::collections::HashSet<Value> = table.entries().map(|entry| entry.1).collect();
-    let (kept, due): (Vec<Value>, Vec<Value>) =
-        state!(vm, "finalizer functions").items().partition(|cell| alive.contains(cell));
-    state!(vm, "finalizer functions" = vm.list(&kept));
-    for cell in vm.list(&due).items() {
-        if let Err(error) = vm.handling(sym::ERROR, |vm| vm.funcall(cell.car_safe(), &[]))? {
-            call!(vm, "message", "finalizer failed: %S", error)?;
-        }
+    // A finalizer that makes another must not run the rest of the queue inside itself.
+    if std::mem::replace(&mut vm.extension::<IsFinalizing>().0, true) {
+        return Ok(());
     }
-    Ok(())
+    let mut result = Ok(());
+    while result.is_ok()
+        && let Some(function) = vm.take_due_finalizer()
+    {
+        result = vm.handling(sym::ERROR, |vm| vm.funcall(function, &[])).and_then(|outcome| match outcome {
+            Ok(_) => Ok(()),
+            Err(error) => call!(vm, "message", "finalizer failed: %S", error).map(drop),
+        });
+    }
+    vm.extension::<IsFinalizing>().0 = false;
+    result
 }
+
+#[derive(Default)]
+struct IsFinalizing(bool);

@@ -143,7 +143,18 @@ fn find_property(vm: &mut Vm, plist: Value, property: Value, test: Option<Value>
 
 #[primitive("plist-get", reads)]
 fn plist_get(vm: &mut Vm, plist: Value, property: Value, test: Option<Value>) -> Result<Value> {
-    Ok(match find_property(vm, plist, property, test)? {
+    const UNCHECKED: usize = 256;
+    let mut rest = plist;
+    if test.is_none() && !vm.symbols_with_pos_enabled() {
+        for _ in 0..UNCHECKED {
+            let Some(cell) = rest.cdr_safe().as_cons() else { return Ok(NIL) };
+            if rest.car_safe() == property {
+                return Ok(cell.car());
+            }
+            rest = cell.cdr();
+        }
+    }
+    Ok(match find_property(vm, rest, property, test)? {
         Property::Found(tail) => tail.cdr().car_safe(),
         _ => NIL,
     })

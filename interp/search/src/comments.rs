@@ -2,6 +2,7 @@
 
 use crate::cursor::Cursor;
 use crate::parse_state::{Goal, State};
+use crate::skim::Skimmer;
 use crate::syntax_table::{Syntax, class};
 use lisp_vm::*;
 
@@ -48,9 +49,15 @@ impl Cursor<'_> {
         comment: &mut Comment,
         pending: &mut Syntax,
         limit: usize,
+        skimmer: Option<&Skimmer>,
     ) -> Result<bool> {
         let (escapes, none) = (var!(self.vm, "comment-end-can-be-escaped").is_non_nil(), Syntax::default());
         while self.position() < limit {
+            if let Some(skimmer) = skimmer
+                && !(pending.is_escape() || pending.begins_opener() || pending.begins_closer())
+            {
+                skimmer.pass_inside(self, limit, true);
+            }
             let (previous, (_, syntax)) = (std::mem::take(pending), self.next()?);
             let is_own = |main, other| Comment::delimited_by(main, other).is_like(*comment);
             if escapes && previous.is_escape() {
@@ -214,7 +221,7 @@ impl Cursor<'_> {
         while self.position() < self.end {
             let (from, (char, syntax)) = (self.at, self.next()?);
             if let Some(mut comment) = self.comment_opened_by(syntax, self.end)? {
-                return self.finish_comment(&mut comment, &mut Syntax::default(), self.end);
+                return self.finish_comment(&mut comment, &mut Syntax::default(), self.end, None);
             } else if syntax.class() != class::SPACE
                 && (syntax.class() != class::END_COMMENT || char != b'\n'.into())
             {
@@ -245,7 +252,7 @@ impl Cursor<'_> {
     }
 }
 
-#[primitive("forward-comment")]
+#[primitive("forward-comment", reads)]
 fn forward_comment(vm: &mut Vm, Fixnum(count): Fixnum) -> Result<bool> {
     let (mut cursor, mut left) = (Cursor::at_point(vm), count.abs());
     while left > 0 && if count > 0 { cursor.pass_comment()? } else { cursor.pass_comment_backward()? } {

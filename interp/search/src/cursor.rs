@@ -11,7 +11,7 @@ pub(crate) struct Syntaxes {
     table: CharTable,
     pub uses_properties: bool,
     /// The characters, counted from zero, that are known to have `property`.
-    known: Range<usize>,
+    pub known: Range<usize>,
     property: Value,
 }
 
@@ -33,11 +33,34 @@ impl Syntaxes {
 
     /// Reads the property at `index`, which holds no further than `limit`.
     pub fn learn(&mut self, vm: &mut Vm, runs: Option<Runs>, index: usize, limit: usize) {
-        let key = quote!(vm, "syntax-table");
-        (self.known, self.property) = runs.map_or((0..limit, NIL), |runs| {
-            let run = runs.find(index);
-            (runs.start(run)..runs.start(run + 1).min(limit), lookup(vm, runs.plist(run), key, true))
-        });
+        const RUNS_AHEAD: usize = 16;
+        let Some(runs) = runs else { return (self.known, self.property) = (0..limit, NIL) };
+        let (key, mut first) = (quote!(vm, "syntax-table"), runs.find(index));
+        let (property, mut last) = (lookup(vm, runs.plist(first), key, true), first);
+        // A scan that has crossed one run is likely to cross more. Most runs differ only in their faces.
+        if !self.known.is_empty() {
+            let (category, has_fallbacks) = (
+                quote!(vm, "category"),
+                var!(vm, "default-text-properties").is_non_nil()
+                    || var!(vm, "char-property-alias-alist").assq(key).is_some(),
+            );
+            let mut is_alike = |run| {
+                let plist = runs.plist(run);
+                let is_silent =
+                    !has_fallbacks && plist.pairs().all(|pair| pair.0 != key && pair.0 != category);
+                property == if is_silent { NIL } else { lookup(vm, plist, key, true) }
+            };
+            if index >= self.known.end {
+                let end = runs.count().min(first + RUNS_AHEAD);
+                last += (first + 1..end).take_while(|&run| is_alike(run)).count();
+            } else {
+                first -= (first.saturating_sub(RUNS_AHEAD / 4)..first)
+                    .rev()
+                    .take_while(|&run| is_alike(run))
+                    .count();
+            }
+        }
+        (self.known, self.property) = (runs.start(first)..runs.start(last + 1).min(limit), property);
     }
 
     #[inline(always)]
@@ -178,6 +201,28 @@ impl<'a> Cursor<'a> {
                 lisp_text::encoding::byte_to_char(char as u8)
             }),
         ))
+    }
+
+    /// The bytes ahead, up to `limit` at most, in which a character has the syntax that the buffer's table gives.
+    #[inline(always)]
+    pub fn plain_bytes(&self, limit: usize) -> &'a [u8] {
+        let (index, syntaxes) = (self.at.position - 1, &self.syntaxes);
+        if !syntaxes.knows(index) || syntaxes.property.is_non_nil() {
+            return &[];
+        }
+        let end = if syntaxes.uses_properties { syntaxes.known.end.min(limit - 1) } else { limit - 1 };
+        let rest = self.view.from(self.at.offset);
+        &rest[..rest.len().min(end.saturating_sub(index))]
+    }
+
+    pub fn table(&self) -> CharTable {
+        self.syntaxes.table
+    }
+
+    /// Moves over characters of one byte each.
+    #[inline(always)]
+    pub fn pass_ascii(&mut self, count: usize) {
+        self.at = Place { position: self.at.position + count, offset: self.at.offset + count };
     }
 
     /// Moves over the next character, which must exist.

@@ -58,7 +58,8 @@ impl Scan<'_> {
             if self.skips_comments
                 && let Some(mut comment) = self.cursor.comment_opened_by(syntax, end)?
             {
-                if !self.cursor.finish_comment(&mut comment, &mut Syntax::default(), end)? && self.depth == 0
+                if !self.cursor.finish_comment(&mut comment, &mut Syntax::default(), end, None)?
+                    && self.depth == 0
                 {
                     return Ok(true);
                 }
@@ -197,7 +198,7 @@ fn scan_sexps(vm: &mut Vm, from: Position, count: Fixnum) -> Result<Option<usize
     scan(vm, from, count.0, 0, true)
 }
 
-#[primitive("backward-prefix-chars")]
+#[primitive("backward-prefix-chars", reads)]
 fn backward_prefix_chars(vm: &mut Vm) -> Result<()> {
     let mut cursor = Cursor::at_point(vm);
     while cursor

@@ -9,6 +9,7 @@ mod match_data;
 mod parse_state;
 mod patterns;
 mod replace;
+mod skim;
 mod skip;
 mod syntax_table;
 

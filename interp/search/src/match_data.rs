@@ -17,12 +17,12 @@ pub(crate) fn set_subject(vm: &mut Vm, subject: Value) {
     state!(vm, "last searched" = subject);
 }
 
-#[primitive("match-beginning")]
+#[primitive("match-beginning", reads)]
 fn match_beginning(vm: &mut Vm, index: Fixnum) -> Result<Option<i64>> {
     Ok(group(vm, index)?.map(|group| group.0))
 }
 
-#[primitive("match-end")]
+#[primitive("match-end", reads)]
 fn match_end(vm: &mut Vm, index: Fixnum) -> Result<Option<i64>> {
     Ok(group(vm, index)?.map(|group| group.1))
 }
@@ -34,7 +34,7 @@ fn release_markers(vm: &mut Vm, list: Value) {
     }
 }
 
-#[primitive("match-data")]
+#[primitive("match-data", writes(CONSES))]
 fn match_data(vm: &mut Vm, integers: bool, reuse: OrNil, reseat: bool) -> Value {
     if reseat {
         release_markers(vm, reuse);
@@ -64,7 +64,7 @@ fn match_data(vm: &mut Vm, integers: bool, reuse: OrNil, reseat: bool) -> Value 
     reuse
 }
 
-#[primitive("set-match-data")]
+#[primitive("set-match-data", writes(CONSES))]
 fn set_match_data(vm: &mut Vm, list: Value, reseat: bool) -> Result<()> {
     vm.car(list)?;
     let (mut groups, mut subject) = (std::mem::take(&mut vm.extension::<MatchData>().0), T);
@@ -91,7 +91,7 @@ fn set_match_data(vm: &mut Vm, list: Value, reseat: bool) -> Result<()> {
     Ok(())
 }
 
-#[primitive("match-data--translate")]
+#[primitive("match-data--translate", reads)]
 fn translate(vm: &mut Vm, Fixnum(by): Fixnum) {
     vm.extension::<MatchData>()
         .0

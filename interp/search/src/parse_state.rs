@@ -2,6 +2,7 @@
 
 use crate::comments::{Comment, FENCED};
 use crate::cursor::Cursor;
+use crate::skim::{self, Skimmer};
 use crate::syntax_table::{Syntax, class};
 use lisp_vm::*;
 
@@ -49,6 +50,23 @@ impl State {
         }
     }
 
+    /// Notes a parenthesis, unless the parse stops there or the atoms before it matter.
+    #[inline(always)]
+    fn pass_parenthesis(&mut self, position: usize, opens: bool, goal: Goal) -> bool {
+        let depth = self.depth + if opens { 1 } else { -1 };
+        if goal.depth == Some(depth) || !opens && self.open.is_empty() {
+            return false;
+        }
+        self.depth = depth;
+        if opens {
+            self.last_complete = None;
+            self.open.push(position);
+        } else {
+            (self.least_depth, self.last_complete) = (self.least_depth.min(depth), self.open.pop());
+        }
+        true
+    }
+
     fn to_list(&self, vm: &mut Vm) -> Value {
         let number_or_t = |number: Option<i64>| number.map_or(T, Value::fixnum);
         let style = match self.comment.map_or(0, |comment| comment.style) {
@@ -57,7 +75,7 @@ impl State {
             style => Value::fixnum(style.into()),
         };
         let opens = self.comment.is_none_or(|comment| comment.depth > 0) && self.pending.begins_opener();
-        let is_pending = self.quoted || opens || self.comment.is_some() && self.pending.begins_closer();
+        let is_pending = self.quoted || opens || self.pending.begins_closer();
         list!(
             vm,
             self.depth,
@@ -108,9 +126,12 @@ impl Cursor<'_> {
                 }
             }
         }
+        let skimmer = (limit >= self.position() + skim::LEAST_LENGTH && !goal.before_expression)
+            .then(|| Skimmer::new(self));
+        let mut skimmed = 0;
         loop {
             if let Some(comment) = &mut state.comment {
-                let is_closed = self.finish_comment(comment, &mut state.pending, limit)?;
+                let is_closed = self.finish_comment(comment, &mut state.pending, limit, skimmer.as_ref())?;
                 state.quoted = !is_closed
                     && state.pending.is_escape()
                     && var!(self.vm, "comment-end-can-be-escaped").is_non_nil();
@@ -122,6 +143,18 @@ impl Cursor<'_> {
             if self.position() >= limit {
                 state.last_complete = if in_atom { current } else { state.last_complete };
                 return Ok(());
+            }
+            match &skimmer {
+                Some(skimmer) if state.string.is_some() => skimmer.pass_inside(self, limit, false),
+                Some(skimmer) if self.position() > skimmed => {
+                    // The last character is left for the exact step below.
+                    skimmed = skimmer.pass_code(self, limit - 1, |position, opens| {
+                        let is_taken = state.pass_parenthesis(position, opens, goal);
+                        in_atom &= !is_taken;
+                        is_taken
+                    });
+                }
+                _ => {}
             }
             let (from, (char, syntax)) = (self.at, self.next()?);
             state.pending = syntax;
@@ -188,7 +221,7 @@ impl Cursor<'_> {
     }
 }
 
-#[primitive("parse-partial-sexp")]
+#[primitive("parse-partial-sexp", reads)]
 fn parse_partial_sexp(
     vm: &mut Vm,
     from: Value,

@@ -7,6 +7,7 @@ use lisp_buffer::tables::{Case, category_table, set_has};
 use lisp_regexp::{Matcher, Regexp, Subject, Tables, UNSET};
 use lisp_text::encoding;
 use lisp_vm::*;
+use std::ops::Range;
 use std::rc::Rc;
 
 const CACHE_SIZE: usize = 4096;
@@ -20,7 +21,9 @@ pub(crate) struct LispTables<'a> {
     text: Option<(&'a [u8], bool, Option<Runs>)>,
     /// An offset in the subject, and the index of its character among the runs.
     last: (usize, usize),
-    /// The highest index whose syntax was asked for.
+    /// Offsets that have the property which `syntaxes` knows.
+    known: Range<usize>,
+    /// The highest offset whose syntax was asked for.
     furthest: usize,
 }
 
@@ -32,9 +35,28 @@ impl<'a> LispTables<'a> {
             syntaxes: Syntaxes::new(vm),
             text: None,
             last: (0, 0),
+            known: 0..0,
             furthest: 0,
             vm: vm.into(),
         }
+    }
+
+    #[inline(never)]
+    fn learn(&mut self, (bytes, is_narrow, runs): (&[u8], bool, Option<Runs>), offset: usize) {
+        let ((known, index), count) =
+            (self.last, |bytes: &[u8]| if is_narrow { bytes.len() } else { encoding::count_chars(bytes) });
+        let index = if offset >= known {
+            index + count(&bytes[known..offset])
+        } else {
+            index - count(&bytes[offset..known])
+        };
+        if !self.syntaxes.knows(index) {
+            self.syntaxes.learn(self.vm.get_mut(), runs, index, usize::MAX);
+        }
+        // A character has one byte at least.
+        let chars = self.syntaxes.known.clone();
+        self.known = offset.saturating_sub(index - chars.start)..offset.saturating_add(chars.end - index);
+        self.last = (offset, index);
     }
 }
 
@@ -54,19 +76,12 @@ impl Tables for LispTables<'_> {
 
     #[inline]
     fn syntax(&mut self, char: u32, offset: Option<usize>) -> u8 {
-        let (Some((bytes, is_narrow, runs)), Some(offset)) = (self.text, offset) else {
+        let (Some(text), Some(offset)) = (self.text, offset) else {
             return self.syntaxes.plain(char).class();
         };
-        let ((known, index), count) =
-            (self.last, |bytes: &[u8]| if is_narrow { bytes.len() } else { encoding::count_chars(bytes) });
-        let index = if offset >= known {
-            index + count(&bytes[known..offset])
-        } else {
-            index - count(&bytes[offset..known])
-        };
-        (self.last, self.furthest) = ((offset, index), self.furthest.max(index));
-        if !self.syntaxes.knows(index) {
-            self.syntaxes.learn(self.vm.get_mut(), runs, index, usize::MAX);
+        self.furthest = self.furthest.max(offset);
+        if text.2.is_some() && !self.known.contains(&offset) {
+            self.learn(text, offset);
         }
         self.syntaxes.of(char).class()
     }
@@ -259,7 +274,7 @@ fn match_string(
     search_string(vm, &regexp, string, index, dialect == Dialect::Posix, records)
 }
 
-#[primitive("string-match")]
+#[primitive("string-match", reads)]
 fn string_match(
     vm: &mut Vm,
     pattern: LispString,
@@ -313,8 +328,11 @@ fn search_buffer(
             };
             let (found, furthest) = (
                 matcher.search(&regexp, &subject, first, last, &mut tables),
-                tables.text.map(|_| tables.furthest + 1),
+                tables.text.map(|_| tables.furthest),
             );
+            let furthest = furthest
+                .filter(|_| done.is_some())
+                .map(|offset| buffer.position_of(vm, window.start + offset));
             // If the match looked at text whose syntax properties were not applied yet, it is done again.
             if let Some((done, furthest)) =
                 done.zip(furthest).filter(|&(done, furthest)| done <= furthest && propertized != Some(done))
@@ -345,7 +363,7 @@ fn look(vm: &mut Vm, pattern: LispString, dialect: Dialect, records: bool) -> Re
     .is_some())
 }
 
-#[primitive("looking-at")]
+#[primitive("looking-at", reads)]
 fn looking_at(vm: &mut Vm, pattern: LispString, keep_data: bool) -> Result<bool> {
     look(vm, pattern, Dialect::Regexp, !keep_data)
 }
@@ -389,7 +407,7 @@ fn search(
 
 macro_rules! searches {
     ($($name:literal $function:ident $dialect:ident $direction:literal;)*) => {$(
-        #[primitive($name)]
+        #[primitive($name, reads)]
         fn $function(vm: &mut Vm, pattern: LispString, bound: Option<Position>, no_error: OrNil, count: Option<Fixnum>) -> Result<Option<usize>> {
             search(vm, pattern, Dialect::$dialect, bound, no_error, count.map_or(1, |count| count.0).wrapping_mul($direction))
         }
@@ -405,7 +423,7 @@ searches! {
     "posix-search-backward" posix_search_backward Posix -1;
 }
 
-#[primitive("regexp-quote")]
+#[primitive("regexp-quote", reads)]
 fn regexp_quote(vm: &mut Vm, text: LispString) -> LispString {
     let quoted: Vec<u8> = text
         .bytes()

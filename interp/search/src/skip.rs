@@ -30,16 +30,22 @@ fn skip_chars(vm: &mut Vm, set: LispString, limit: Option<Position>, forward: bo
             chars.rest = &rest[len + 2..];
             continue;
         }
-        let member = |chars: &mut lisp_text::encoding::Chars| {
-            chars
+        let member = |chars: &mut lisp_text::encoding::Chars| match *chars.rest {
+            [byte @ ..0x80, ref rest @ ..] if byte != b'\\' => {
+                chars.rest = rest;
+                Some(byte.into())
+            }
+            _ => chars
                 .next()
                 .and_then(|char| if char == b'\\'.into() { chars.next() } else { Some(char) })
-                .map(|char| widen(char, set.is_multibyte()))
+                .map(|char| widen(char, set.is_multibyte())),
         };
         let Some(first) = member(&mut chars) else { break };
         let is_range = matches!(chars.rest, [b'-', _, ..]) && chars.next().is_some();
         let last = if is_range { member(&mut chars).unwrap_or(b'\\'.into()) } else { first };
-        (first..=last.min(127)).for_each(|char| ascii |= 1 << char);
+        if first <= last.min(127) {
+            ascii |= u128::MAX << first & u128::MAX >> (127 - last.min(127));
+        }
         if last >= 128 {
             ranges.push(first..=last);
         }
@@ -66,12 +72,12 @@ fn skip_chars(vm: &mut Vm, set: LispString, limit: Option<Position>, forward: bo
     Ok(at as i64 - start as i64)
 }
 
-#[primitive("skip-chars-forward")]
+#[primitive("skip-chars-forward", reads)]
 fn skip_chars_forward(vm: &mut Vm, set: LispString, limit: Option<Position>) -> Result<i64> {
     skip_chars(vm, set, limit, true)
 }
 
-#[primitive("skip-chars-backward")]
+#[primitive("skip-chars-backward", reads)]
 fn skip_chars_backward(vm: &mut Vm, set: LispString, limit: Option<Position>) -> Result<i64> {
     skip_chars(vm, set, limit, false)
 }
@@ -85,12 +91,12 @@ fn skip_syntax(vm: &mut Vm, classes: LispString, limit: Option<Position>, forwar
     Ok(cursor.position() as i64 - start as i64)
 }
 
-#[primitive("skip-syntax-forward")]
+#[primitive("skip-syntax-forward", reads)]
 fn skip_syntax_forward(vm: &mut Vm, classes: LispString, limit: Option<Position>) -> Result<i64> {
     skip_syntax(vm, classes, limit, true)
 }
 
-#[primitive("skip-syntax-backward")]
+#[primitive("skip-syntax-backward", reads)]
 fn skip_syntax_backward(vm: &mut Vm, classes: LispString, limit: Option<Position>) -> Result<i64> {
     skip_syntax(vm, classes, limit, false)
 }

@@ -104,7 +104,7 @@ fn standard_table(vm: &mut Vm) -> CharTable {
     })
 }
 
-#[primitive("syntax-table")]
+#[primitive("syntax-table", reads)]
 #[inline]
 pub(crate) fn current_table(vm: &mut Vm) -> CharTable {
     vm.buffer().syntax_table().unwrap_or_else(|| standard_table(vm))
@@ -119,7 +119,7 @@ fn checked(vm: &mut Vm, table: Value) -> Result<CharTable> {
     if syntax_table_p(vm, table) { vm.check(table) } else { Err(vm.wrong_type("syntax-table-p", table)) }
 }
 
-#[primitive("set-syntax-table")]
+#[primitive("set-syntax-table", reads)]
 fn set_syntax_table(vm: &mut Vm, table: Value) -> Result<CharTable> {
     checked(vm, table).inspect(|&table| vm.buffer().set_syntax_table(vm, Some(table)))
 }
@@ -133,7 +133,7 @@ fn copy_syntax_table(vm: &mut Vm, table: OrNil) -> Result<CharTable> {
     Ok(copy)
 }
 
-#[primitive("char-syntax")]
+#[primitive("char-syntax", reads)]
 fn char_syntax(vm: &mut Vm, Char(char): Char) -> u32 {
     let is_byte = char < 0x100 && !vm.buffer().is_multibyte();
     let char = if is_byte { lisp_text::encoding::byte_to_char(char as u8) } else { char };
@@ -148,7 +148,7 @@ fn class_to_char(vm: &mut Vm, Fixnum(class): Fixnum) -> Result<u32> {
         .ok_or_else(|| signal!(vm, "args-out-of-range", 15i64, class))
 }
 
-#[primitive("matching-paren")]
+#[primitive("matching-paren", reads)]
 fn matching_paren(vm: &mut Vm, Char(char): Char) -> Value {
     let entry = current_table(vm).get(char);
     if matches!(Syntax::of(entry).class(), class::OPEN | class::CLOSE) { entry.cdr_safe() } else { NIL }
@@ -161,7 +161,7 @@ pub(crate) fn class_of_designator(designator: u32) -> Option<u8> {
         .map(|class| class as u8)
 }
 
-#[primitive("string-to-syntax")]
+#[primitive("string-to-syntax", reads)]
 fn string_to_syntax(vm: &mut Vm, descriptor: LispString) -> Result<Value> {
     let mut chars = descriptor.chars();
     let designator = chars.next().unwrap_or(0);

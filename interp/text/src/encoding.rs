@@ -99,8 +99,15 @@ pub fn first_char(bytes: &[u8]) -> (u32, usize) {
     (if lead < 0xC2 { RAW_BYTE_BASE + 0x80 + bits } else { bits }, len)
 }
 
+#[inline]
 pub fn count_chars(bytes: &[u8]) -> usize {
-    bytes.iter().filter(|&&byte| is_lead(byte)).count()
+    const LOW_BITS: u64 = u64::MAX / 0xFF;
+    let (words, rest) = bytes.as_chunks();
+    let continuations = words.iter().map(|&word| {
+        let word = u64::from_ne_bytes(word);
+        ((word >> 7 & !word >> 6 & LOW_BITS).wrapping_mul(LOW_BITS) >> 56) as usize
+    });
+    8 * words.len() - continuations.sum::<usize>() + rest.iter().filter(|&&byte| is_lead(byte)).count()
 }
 
 /// The characters of a text. Those of unibyte text are its bytes, 0 to 255.

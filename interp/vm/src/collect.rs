@@ -59,6 +59,10 @@ impl Vm {
         while self.compiler.mark(&mut marker) {
             marker.trace();
         }
+        self.finalizers.collect(&mut marker, full);
+        while self.compiler.mark(&mut marker) {
+            marker.trace();
+        }
         marker.settle_weak_tables();
         crate::forget_dead_markers(marker.heap, self.buffers);
         self.compiler.purge(&marker);

@@ -147,10 +147,10 @@ impl Vm {
         Signal(())
     }
 
-    /// Decides where the pending exit stops. This may run Lisp.
+    /// Decides where the pending exit stops. This may run Lisp, so a direct call leaves it to its second attempt.
     #[inline(always)]
     pub(crate) fn settle(&mut self) {
-        while self.pending.target == UNSETTLED {
+        while self.pending.target == UNSETTLED && self.direct_call.is_none() {
             let error = self.pending.payload;
             if let Ok(target) = self.find_handler(error) {
                 self.pending = Pending { target, payload: error };

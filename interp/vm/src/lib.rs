@@ -19,6 +19,7 @@ mod convert;
 mod equality;
 mod errors;
 mod eval;
+mod finalizers;
 mod heap;
 mod locals;
 mod object;

@@ -86,13 +86,18 @@ impl Vm {
         function: impl FnOnce(&mut Vm, &[Value]) -> Result<Value>,
         args: Args,
     ) -> u64 {
-        if self.heap.wants_collection && !self.jit.is_recording() {
-            self.safepoint();
-        }
+        self.direct_safepoint();
         self.direct_call = Some(primitive);
         let result = function(self, Value::slice_of_words(&args));
         self.direct_call = None;
         result.map_or(FAILED, Value::bits)
+    }
+
+    #[inline(always)]
+    pub(crate) fn direct_safepoint(&mut self) {
+        if self.heap.wants_collection && !self.jit.is_recording() {
+            self.safepoint();
+        }
     }
 
     /// For a rare path that has more effects than its primitive declares: fails if a trace called it directly.

@@ -6,7 +6,7 @@ use crate::errors::Pending;
 use crate::eval::{Evaluator, SourcePositions};
 use crate::heap::Heap;
 use crate::{NIL, Symbol, Value};
-use hashbrown::HashMap;
+
 use std::any::{Any, TypeId};
 use std::io;
 use std::ops::Range;
@@ -35,6 +35,7 @@ pub struct Vm {
     pub(crate) buffers: Value,
     pub(crate) site_symbols: Vec<Option<Symbol>>,
     pub(crate) permanent: Vec<Value>,
+    pub(crate) finalizers: crate::finalizers::Finalizers,
     /// The one empty unibyte string, multibyte string and vector.
     pub(crate) empty_strings: [Value; 2],
     pub(crate) empty_vector: Value,
@@ -42,7 +43,8 @@ pub struct Vm {
     pub(crate) evaluator: Evaluator,
     pub(crate) compiler: crate::compiler::Compiler,
     pub(crate) source_positions: SourcePositions,
-    extensions: HashMap<TypeId, Box<dyn Any>>,
+    /// The ones in use tend to the front.
+    extensions: Vec<(TypeId, Box<dyn Any>)>,
 }
 
 impl Vm {
@@ -50,6 +52,13 @@ impl Vm {
     ///
     /// The machine has every primitive that is linked in, and no Lisp definitions.
     pub fn run<R: Send>(body: impl FnOnce(&mut Vm) -> R + Send) -> io::Result<R> {
+        // The machine's thread would get an arena of its own, which grows by a system call for each page.
+        #[cfg(target_env = "gnu")]
+        // SAFETY: these only tune the allocator.
+        unsafe {
+            libc::mallopt(libc::M_ARENA_MAX, 1);
+            libc::mallopt(libc::M_TOP_PAD, 2 << 20);
+        }
         let size = tracer::memory::Reservation::within_limit(1 << 30, 5)?.range().len();
         std::thread::scope(|scope| {
             let thread = std::thread::Builder::new().stack_size(size).spawn_scoped(scope, || {
@@ -82,13 +91,14 @@ impl Vm {
             buffers: NIL,
             site_symbols: Vec::new(),
             permanent: Vec::new(),
+            finalizers: Default::default(),
             empty_strings: [NIL; 2],
             empty_vector: NIL,
             string_places: Default::default(),
             evaluator: Evaluator::default(),
             compiler: Default::default(),
             source_positions: SourcePositions::default(),
-            extensions: HashMap::new(),
+            extensions: Vec::new(),
         });
         vm.make_empty_strings();
         vm.make_empty_vector();
@@ -101,9 +111,24 @@ impl Vm {
     }
 
     /// State that another crate keeps with the machine. The collector does not look into it.
+    #[inline]
     pub fn extension<E: Default + 'static>(&mut self) -> &mut E {
-        let entry = self.extensions.entry(TypeId::of::<E>()).or_insert_with(|| Box::new(E::default()));
-        entry.downcast_mut().expect("extensions are keyed by their type")
+        let index = match self.extensions.iter().position(|entry| entry.0 == TypeId::of::<E>()) {
+            Some(index @ 0..4) => index,
+            found => self.advance_extension(found, TypeId::of::<E>(), || Box::new(E::default())),
+        };
+        // SAFETY: an extension is stored under the identity of its type.
+        unsafe { &mut *std::ptr::from_mut(&mut *self.extensions[index].1).cast() }
+    }
+
+    #[cold]
+    fn advance_extension(&mut self, found: Option<usize>, key: TypeId, new: fn() -> Box<dyn Any>) -> usize {
+        let index = found.unwrap_or_else(|| {
+            self.extensions.push((key, new()));
+            self.extensions.len() - 1
+        });
+        self.extensions[..=index].rotate_right(1);
+        0
     }
 
     /// Whether Rust code that recurses must stop.

@@ -227,11 +227,8 @@ pub fn general<M: Machine<Vm>>(m: &mut M, i: &Instruction) -> Step {
             }
         }
         form if primitive.is_nil() => {
-            let (opcode, operand) = (
-                m.constant(Value::fixnum(i.opcode as i64).0),
-                if form == Form::B { m.get(i.b) } else { first },
-            );
-            return m.call_out(&extents::GENERAL, &[opcode, first, operand]);
+            let operand = if form == Form::B { m.get(i.b) } else { first };
+            return extents::general(m, i, operand);
         }
         Form::BC => &[first, m.get(i.b), m.get(i.c)],
         Form::BConstant => &[first, m.get(i.b), m.constant(i.constant.0)],

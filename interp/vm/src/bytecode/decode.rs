@@ -3,6 +3,7 @@
 use super::lap::{Arity, Function, Op, Saved, Switch, Target};
 use crate::{Closure, Subr, Symbol, Value, Vm, sym};
 use lisp_text::encoding;
+use std::borrow::Cow;
 
 pub(super) type Malformed = &'static str;
 
@@ -55,8 +56,12 @@ pub(super) fn decode(vm: &mut Vm, closure: Closure, captured: usize) -> Result<F
     let slots = closure.slots();
     let text = slots.get(Closure::BODY).as_string().ok_or("the code is not a string")?;
     let constants = slots.get(Closure::ENVIRONMENT).as_vector().ok_or("the constants are not a vector")?;
-    let bytes: Vec<u8> = text.chars().map(|char| encoding::as_raw_byte(char).unwrap_or(char as u8)).collect();
-    let function = Function::default();
+    let bytes: Cow<[u8]> = if text.is_multibyte() {
+        text.chars().map(|char| encoding::as_raw_byte(char).unwrap_or(char as u8)).collect()
+    } else {
+        text.bytes().into()
+    };
+    let function = Function { ops: Vec::with_capacity(bytes.len() + 1), ..Function::default() };
     let mut decoder =
         Decoder { bytes: bytes.iter(), constants: constants.slots().as_slice(), captured, function };
     decoder.parameters(vm, slots.get(Closure::ARGUMENTS))?;

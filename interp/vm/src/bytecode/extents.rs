@@ -5,8 +5,8 @@ use super::data::{is_tagged, symbol_cell};
 use super::instruction::{Instruction, Opcode};
 use super::layout::*;
 use crate::bindings::Entry;
-use crate::{NIL, Result, Symbol, SymbolSlot, UNBOUND, Value, Vm, flag, sym};
-use tracer::{Binary, Condition, Field, Helper, Machine, Step};
+use crate::{NIL, Result, Symbol, SymbolSlot, UNBOUND, Value, Vm, flag, regions, sym};
+use tracer::{Args, Binary, Condition, FAILED, Field, Helper, Machine, Step};
 
 /// Saves and restores one kind of editing state.
 #[derive(Clone, Copy)]
@@ -156,11 +156,53 @@ pub fn protect<M: Machine<Vm>>(m: &mut M, i: &Instruction) -> Option<Step> {
     is_tagged(m, cleanup, CLOSURE).then(|| i.store(m, cleanup))
 }
 
-/// Takes an opcode as a fixnum, the instruction's constant, and its operand or any value.
-pub static GENERAL: Helper<Vm> = helper!("extent", |vm, args| {
-    const fn is(opcode: Opcode) -> Value {
-        Value::fixnum(opcode as i64)
+/// Does the whole job of an instruction whose handler gave up.
+#[inline(always)]
+pub fn general<M: Machine<Vm>>(m: &mut M, i: &Instruction, operand: M::Word) -> Step {
+    const CALLS_OUT: i64 = flag::TRAPS_WRITES & !(flag::LOCALIZED | flag::BOOLEAN);
+    const ALL: u32 = regions::VARIABLES | regions::BINDINGS | regions::MACHINE;
+    let args = [m.constant(Value::fixnum(i.opcode as i64).0), m.constant(i.constant.0), operand];
+    let writes = match i.opcode {
+        Opcode::VarSet | Opcode::VarBind | Opcode::Unbind if has(m, Symbol(i.constant), CALLS_OUT) => None,
+        Opcode::VarBind | Opcode::Unbind => Some(ALL),
+        Opcode::VarSet | Opcode::Restore => Some(regions::VARIABLES),
+        Opcode::Save => Some(0),
+        _ => None,
+    };
+    if let Some(writes) = writes {
+        let result = m.call(&DIRECT, writes, &args);
+        if !m.is(result, FAILED) {
+            return if i.opcode == Opcode::Save { i.store(m, result) } else { m.advance() };
+        }
     }
+    m.call_out(&GENERAL, &args)
+}
+
+/// These take an opcode as a fixnum, the instruction's constant, and its operand or any value.
+static GENERAL: Helper<Vm> = helper!("extent", perform);
+static DIRECT: Helper<Vm> = Helper::new("plain_extent", perform_directly);
+
+const fn is(opcode: Opcode) -> Value {
+    Value::fixnum(opcode as i64)
+}
+
+/// For a variable that has no watchers and takes any value, and for editing state.
+extern "C" fn perform_directly(vm: &mut Vm, args: Args) -> u64 {
+    vm.direct_safepoint();
+    let args = Value::slice_of_words(&args);
+    let could_fail = match args[0] {
+        opcode if opcode == is(Opcode::VarBind) => vm.bindings.top >= vm.bindings.limit,
+        // It was an alias when it was bound.
+        opcode if opcode == is(Opcode::Unbind) => {
+            vm.bindings.entries().last().is_none_or(|last| last[0] != args[1])
+        }
+        _ => false,
+    };
+    if could_fail { FAILED } else { perform(vm, args).map_or(FAILED, Value::bits) }
+}
+
+#[inline(always)]
+fn perform(vm: &mut Vm, args: &[Value]) -> Result<Value> {
     let (opcode, constant, operand) = (args[0], args[1], args[2]);
     let saver = |vm: &mut Vm| {
         let index = constant.as_natural().unwrap_or(0);
@@ -179,7 +221,7 @@ pub static GENERAL: Helper<Vm> = helper!("extent", |vm, args| {
         _ => return Err(vm.not_a_function(constant, NIL)),
     }
     Ok(NIL)
-});
+}
 
 fn missing(vm: &mut Vm, name: &str) -> crate::Signal {
     let name = vm.intern(name);

@@ -10,7 +10,7 @@ use super::instruction::{Instruction, Opcode, OpenCoding, Operand, Outcome, Spec
 use super::language::CodeData;
 use super::lap::{FormEnd, Function, Op, Position, Switch, Target};
 use super::layout::MAX_INLINE_SLOTS;
-use super::verify::{Extent, ExtentId, ExtentKind, Verified, verify};
+use super::verify::{Extent, ExtentId, ExtentKind, Verified, stack_effect, verify};
 use crate::bindings::marker;
 use crate::{NIL, Subr, T, TableTest, Value, Vm};
 use tracer::Slot;
@@ -71,10 +71,10 @@ pub(super) fn translate(vm: &mut Vm, function: Function) -> Result<Translation, 
         index: 0,
         position: None,
         extent: 0,
-        stack: Vec::new(),
-        instructions: Vec::new(),
-        extents: Vec::new(),
-        positions: Vec::new(),
+        stack: Vec::with_capacity(frame_size),
+        instructions: Vec::with_capacity(function.ops.len() + 2),
+        extents: Vec::with_capacity(function.ops.len() + 2),
+        positions: Vec::with_capacity(function.ops.len() + 2),
         last_label: 0,
         starts: vec![0; function.ops.len()],
         pads: vec![0; verified.extents.len()],
@@ -113,6 +113,7 @@ pub(super) fn translate(vm: &mut Vm, function: Function) -> Result<Translation, 
     if function.positions.is_empty() {
         positions = Vec::new();
     }
+    instructions.shrink_to_fit();
     let constants = instructions
         .iter()
         .map(|instruction| instruction.constant)
@@ -150,15 +151,21 @@ impl Translator<'_> {
                     if falls_through {
                         self.flush();
                     }
-                    self.stack =
-                        (0..state.depth as usize).map(|depth| Operand::Slot(own_slot(depth))).collect();
+                    self.stack.clear();
+                    self.stack.extend((0..state.depth as usize).map(|depth| Operand::Slot(own_slot(depth))));
                     self.last_label = self.instructions.len();
                 }
                 self.starts[self.index] = self.instructions.len();
                 (self.extent, self.position) =
                     (state.extent, function.positions.get(self.index).copied().flatten());
+                let first_changed = state.depth.saturating_sub(stack_effect(op).1) as usize;
                 self.operation(function, op);
                 falls_through = !matches!(op, Op::Goto(_) | Op::Return);
+                if falls_through {
+                    // A handler finds each value in its own slot, also one that was popped and pushed again.
+                    let kept = self.stack.len().min(self.verified.extents[self.extent].floor as usize);
+                    (first_changed.min(kept)..kept).for_each(|depth| self.settle(depth));
+                }
             }
             self.index += 1;
         }

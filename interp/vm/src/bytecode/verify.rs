@@ -26,8 +26,8 @@ pub(super) struct Extent {
     pub outer: ExtentId,
     /// How many protections and saved states lie outside it.
     pub keepers: u32,
-    /// The stack may not shrink below this within it.
-    floor: u32,
+    /// How much of the stack a handler goes on with.
+    pub floor: u32,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -68,7 +68,7 @@ pub(super) fn verify(function: &Function) -> Result<Verified, Malformed> {
 }
 
 /// How many values an operation needs, how many of them it pops, and how many it pushes.
-fn stack_effect(op: Op) -> (u32, u32, u32) {
+pub(super) fn stack_effect(op: Op) -> (u32, u32, u32) {
     use Op::*;
     match op {
         Constant(_) | Captured(_) | VarRef(_) | Environment => (0, 0, 1),

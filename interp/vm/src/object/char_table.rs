@@ -193,6 +193,17 @@ impl CharTable {
         }
     }
 
+    /// What `get` gives for each ASCII character.
+    pub fn ascii_values(self) -> [Value; 128] {
+        let mut values = [NIL; 128];
+        for table in std::iter::successors(Some(self), |table| table.parent()) {
+            let (uniform, default) = ([table.ascii(); 128], table.default());
+            let own = node(table.ascii()).map_or(&uniform[..], |leaf| &leaf.as_slice()[NODE_HEADER..]);
+            values.iter_mut().zip(own).for_each(|(value, own)| *value = value.or(own.or(default)));
+        }
+        values
+    }
+
     pub fn set(self, vm: &mut Vm, char: u32, value: impl Into<Value>) {
         self.set_range(vm, char, char, value);
     }

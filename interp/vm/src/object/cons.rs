@@ -197,6 +197,16 @@ impl Vm {
     /// The length of a proper list.
     #[inline]
     pub fn list_length(&mut self, list: Value) -> Result<usize> {
+        // Nearly every list ends before a check for cycles would pay.
+        const UNCHECKED: usize = 1024;
+        let mut rest = list;
+        for length in 0..UNCHECKED {
+            match rest.as_cons() {
+                Some(tail) => rest = tail.cdr(),
+                None if rest.is_nil() => return Ok(length),
+                None => break,
+            }
+        }
         let mut tails = list.tails();
         let length = tails.by_ref().count();
         tails.check_tail(self).map(|()| length)

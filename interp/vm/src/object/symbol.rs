@@ -118,9 +118,9 @@ impl Symbol {
         // Most lists are short, and need no watch for cycles.
         const UNWATCHED: usize = 32;
         let mut rest = self.plist(vm);
-        for _ in 0..UNWATCHED {
+        for _ in 0..if vm.symbols_with_pos_enabled { 0 } else { UNWATCHED } {
             let (key, cell) = (rest.as_cons()?.car(), rest.cdr_safe().as_cons()?);
-            if vm.eq(key, property) {
+            if key == property {
                 return Some(cell);
             }
             rest = cell.cdr();

@@ -44,8 +44,9 @@ pub struct TextView<'a> {
 }
 
 impl<'a> TextView<'a> {
+    /// The bytes from `offset` to the gap or the end.
     #[inline(always)]
-    fn from(&self, offset: usize) -> &'a [u8] {
+    pub fn from(&self, offset: usize) -> &'a [u8] {
         if offset < self.before.len() {
             &self.before[offset..]
         } else {
@@ -87,7 +88,8 @@ impl<'a> TextView<'a> {
 
     #[inline]
     fn count(&self, range: Range<usize>) -> usize {
-        self.parts(range).into_iter().map(encoding::count_chars).sum()
+        let [before, after] = self.parts(range);
+        encoding::count_chars(before) + if after.is_empty() { 0 } else { encoding::count_chars(after) }
     }
 }
 
@@ -188,11 +190,19 @@ impl BufferText {
 
     /// The offset of `position`. `near` is a position and its offset.
     pub(crate) fn seek_position(self, vm: &mut Vm, position: usize, near: (usize, usize)) -> usize {
+        let view = self.view();
+        if position == near.0 + 1 {
+            return near.1 + view.char(near.1).1;
+        } else if position + 1 == near.0 {
+            return near.1 - view.char_before(near.1).1;
+        } else if position == self.chars() + 1 {
+            return self.size();
+        }
         let places =
             [near, (self.known_position(), self.known_offset()), (1, 0), (self.chars() + 1, self.size())];
         let (mut at, mut offset) =
             places.into_iter().min_by_key(|place| place.0.abs_diff(position)).unwrap_or(near);
-        let view = self.view();
+
         if at.abs_diff(position) > STRIDE {
             let index = self.index_until(vm, |_, chars| chars >= position);
             let entry = index.partition_point(|&chars| (chars as usize) < position) - 1;
