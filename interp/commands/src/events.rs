@@ -211,3 +211,17 @@ fn text_char_description(vm: &mut Vm, Char(char): Char) -> LispString {
         vm.string_of_bytes(&lisp_text::encoding::Encoded::new(char), char > 127)
     }
 }
+
+/// The event that stands in for a shifted one which is unbound.
+pub(crate) fn without_shift(vm: &mut Vm, event: Value) -> Result<Option<Value>> {
+    let Some(code) = event.as_fixnum() else {
+        let (bits, base) = split(event.symbol_name(vm));
+        return Ok((bits & SHIFT != 0).then(|| vm.intern(&(prefixes(bits - SHIFT) + base)).into()));
+    };
+    if code < 0 || var!(vm, "translate-upper-case-key-bindings").is_nil() {
+        return Ok(None);
+    } else if code & SHIFT != 0 {
+        return Ok(Some(Value::fixnum(code - SHIFT)));
+    }
+    Ok(Some(call!(vm, "downcase", event)?).filter(|&lower| lower != event))
+}

@@ -76,6 +76,8 @@ queries! {
     "terminal-list" terminal_list => list!(vm, frame.terminal());
     "minibuffer-window" minibuffer_window => frame.minibuffer();
     "frame-parameters" frame_parameters => call!(vm, "copy-alist", frame.parameters())?;
+    "mouse-position" mouse_position "mouse-pixel-position" mouse_pixel_position => list!(vm, frame, NIL);
+    "frame-scale-factor" scale_factor => 1.0;
     "frame-position" frame_position => cons!(vm, 0u32, 0u32);
 }
 
@@ -92,6 +94,16 @@ fn frame_live_p(object: Value) -> bool {
 #[primitive("next-frame")]
 fn next_frame(vm: &mut Vm, _frame: Option<Frame>, _minibuffers: OrNil) -> Result<Frame> {
     selected(vm)
+}
+
+#[primitive("previous-frame")]
+fn previous_frame(vm: &mut Vm, _frame: Option<Frame>, _minibuffers: OrNil) -> Result<Frame> {
+    selected(vm)
+}
+
+#[primitive("delete-frame")]
+fn delete_frame(vm: &mut Vm, _frame: Option<Frame>, force: bool) -> Result<()> {
+    bail!(vm, "Attempt to delete the {} frame", if force { "only" } else { "sole visible or iconified" })
 }
 
 #[primitive("select-frame")]

@@ -1,42 +1,90 @@
-//! Commands: which functions are, and calling them with the arguments that they ask for.
+//! Commands: which functions are, and what their interactive specifications say.
 
 use lisp_vm::*;
 
-/// The interactive specifications of the primitives that are commands.
+/// The interactive specification of a primitive. One that starts with a parenthesis is a form.
 fn primitive_specification(name: &str) -> Option<&'static str> {
     Some(match name {
         "forward-char" | "backward-char" | "forward-line" | "forward-word" | "beginning-of-line"
         | "end-of-line" => "^p",
-        "upcase-word" | "downcase-word" | "capitalize-word" | "self-insert-command" => "p",
-        "exit-recursive-edit" | "abort-recursive-edit" | "abort-minibuffers" => "",
+        "upcase-word" | "downcase-word" | "capitalize-word" | "call-last-kbd-macro" | "end-kbd-macro" => "p",
+        "exit-recursive-edit"
+        | "abort-recursive-edit"
+        | "abort-minibuffers"
+        | "recursive-edit"
+        | "widen"
+        | "eval-buffer"
+        | "garbage-collect"
+        | "top-level"
+        | "buffer-enable-undo"
+        | "redraw-display"
+        | "delete-frame"
+        | "delete-other-windows-internal"
+        | "do-auto-save"
+        | "iconify-frame"
+        | "lower-frame"
+        | "raise-frame"
+        | "make-frame-visible"
+        | "make-frame-invisible"
+        | "unix-sync" => "",
         "delete-region"
         | "narrow-to-region"
-        | "upcase-region"
-        | "downcase-region"
-        | "capitalize-region"
-        | "upcase-initials-region"
         | "eval-region"
         | "base64-encode-region"
-        | "base64-decode-region" => "r",
-        "widen" | "eval-buffer" | "garbage-collect" | "top-level" | "buffer-enable-undo"
-        | "redraw-display" => "",
+        | "base64-decode-region"
+        | "base64url-encode-region" => "r",
+        "upcase-region" | "downcase-region" | "capitalize-region" | "upcase-initials-region" => {
+            "(list (region-beginning) (region-end) (region-noncontiguous-p))"
+        }
+        "self-insert-command" => "(list (prefix-numeric-value current-prefix-arg) last-command-event)",
+        "insert-char" => {
+            "(list (read-char-by-name \"Insert character (Unicode name or hex): \") (prefix-numeric-value current-prefix-arg) t)"
+        }
         "erase-buffer" => "*",
         "delete-char" => "p\nP",
-        "kill-emacs" | "recenter" => "P",
+        "kill-emacs" | "start-kbd-macro" | "move-to-window-line" => "P",
+        "recenter" => "P\np",
+        "scroll-up" | "scroll-down" => "^P",
+        "scroll-left" | "scroll-right" => "^P\np",
+        "select-frame" => "e",
         "kill-buffer" => "bKill buffer: ",
-        "rename-buffer" => "sRename buffer (to new name): \nP",
-        "goto-char" => "NGoto char: ",
+        "rename-buffer" => {
+            "(list (read-string \"Rename buffer (to new name): \" nil 'buffer-name-history (buffer-name (current-buffer))) current-prefix-arg)"
+        }
+        "make-indirect-buffer" => "bMake indirect buffer (to buffer): \nBName of indirect buffer: ",
+        "replace-buffer-contents" => "bSource buffer: ",
+        "goto-char" => "(goto-char--read-natnum-interactive \"Go to char: \")",
         "indent-to" => "NIndent to column: ",
         "move-to-column" => "NMove to column: ",
-        "make-local-variable" | "kill-local-variable" | "make-variable-buffer-local" => "vVariable: ",
-        "write-region" => "r\nFWrite region to file: ",
-        "copy-file" | "rename-file" | "add-name-to-file" | "make-symbolic-link" => "fFile: \nGTo file: \np",
+        "search-forward" => "MSearch: ",
+        "search-backward" => "MSearch backward: ",
+        "re-search-forward" => "sRE search: ",
+        "re-search-backward" => "sRE search backward: ",
+        "posix-search-forward" => "sPosix search: ",
+        "posix-search-backward" => "sPosix search backward: ",
+        "modify-syntax-entry" => "cSet syntax for character: \nsSet syntax for %s to: ",
+        "decode-coding-region" | "encode-coding-region" => "r\nzCoding system: ",
+        "make-local-variable" => "vMake Local Variable: ",
+        "kill-local-variable" => "vKill Local Variable: ",
+        "make-variable-buffer-local" => "vMake Variable Buffer Local: ",
+        "write-region" => "r\nFWrite region to file: \ni\ni\ni\np",
+        "copy-file" => "fCopy file: \nGCopy %s to file: \np\nP",
+        "rename-file" => "fRename file: \nGRename %s to file: \np",
+        "add-name-to-file" => "fAdd name to file: \nGName to add to %s: \np",
+        "make-symbolic-link" => "FMake symbolic link to file: \nGMake symbolic link to file %s: \np",
+        "set-file-modes" => {
+            "(let ((file (read-file-name \"File: \"))) (list file (read-file-modes nil file)))"
+        }
+        "delete-process" => "(list 'message)",
+        "kill-process" => "(list (read-process-name \"Kill process\"))",
+        "signal-process" => "(list (read-string \"Process (name or number): \") (read-signal-name))",
+        "lossage-size" => "(list (read-number \"Set maximum keystrokes to: \" (lossage-size)))",
         _ => return None,
     })
 }
 
 #[primitive("interactive-form")]
-fn interactive_form(vm: &mut Vm, command: Value) -> Result<Value> {
+pub(crate) fn interactive_form(vm: &mut Vm, command: Value) -> Result<Value> {
     let (interactive, definition) = (sym!(vm, "interactive"), vm.indirect_function(command));
     let names = std::iter::successors(Some(command), |name| {
         vm.as_symbol(*name).filter(|_| name.is_non_nil()).map(|name| name.function(vm))
@@ -51,9 +99,10 @@ fn interactive_form(vm: &mut Vm, command: Value) -> Result<Value> {
     }
     let definition = vm.autoload(definition, command, NIL)?;
     Ok(match definition.kind() {
-        Kind::Subr(subr) => {
-            primitive_specification(subr.primitive().name).map_or(NIL, |text| list!(vm, interactive, text))
-        }
+        Kind::Subr(subr) => match primitive_specification(subr.primitive().name) {
+            Some(form) if form.starts_with('(') => list!(vm, interactive, call!(vm, "read", form)?),
+            text => text.map_or(NIL, |text| list!(vm, interactive, text)),
+        },
         // With a list of modes, the slot is a vector that starts with the specification.
         Kind::Closure(closure) => {
             match closure.slots().iter().skip(Closure::DOCUMENTATION).collect::<Vec<_>>()[..] {
@@ -104,118 +153,8 @@ fn command_modes(vm: &mut Vm, command: Value) -> Value {
 }
 
 #[primitive("prefix-numeric-value")]
-fn prefix_number(vm: &mut Vm, raw: Value) -> i64 {
+pub(crate) fn prefix_number(vm: &mut Vm, raw: Value) -> i64 {
     if raw == sym!(vm, "-") { -1 } else { raw.car_safe().or(raw).as_fixnum().unwrap_or(1) }
-}
-
-fn arguments(vm: &mut Vm, specification: &str) -> Result<Value> {
-    let (codes, prefix, mut args) = (
-        specification.trim_start_matches(['*', '^', '@', '-']),
-        var!(vm, "current-prefix-arg"),
-        ListBuilder::default(),
-    );
-    if specification[..specification.len() - codes.len()].contains('*') {
-        lisp_buffer::edit::check_writable(vm, None)?;
-    }
-    if specification[..specification.len() - codes.len()].contains('^')
-        && sym!(vm, "handle-shift-selection").function(vm).is_non_nil()
-    {
-        call!(vm, "handle-shift-selection")?;
-    }
-    for (code, prompt) in
-        codes.lines().filter_map(|line| line.split_at_checked(line.chars().next()?.len_utf8()))
-    {
-        let argument = match code {
-            "p" => Value::fixnum(prefix_number(vm, prefix)),
-            "N" if prefix.is_non_nil() => Value::fixnum(prefix_number(vm, prefix)),
-            "P" => prefix,
-            "i" | "U" => NIL,
-            "d" => Value::natural(vm.buffer().point()),
-            "m" => vm
-                .buffer()
-                .mark()
-                .get()
-                .map(Value::natural)
-                .ok_or_else(|| vm.error("The mark is not set now"))?,
-            "r" => call!(vm, "region-beginning")
-                .map(|start| args.push(vm, start))
-                .and_then(|()| call!(vm, "region-end"))?,
-            "n" | "N" => call!(vm, "read-number", prompt)?,
-            "s" | "M" => call!(vm, "read-string", prompt)?,
-            "S" | "a" | "C" | "v" | "z" | "Z" => call!(vm, "intern", call!(vm, "read-string", prompt)?)?,
-            "b" | "B" => call!(vm, "read-buffer", prompt, vm.buffer())?,
-            "f" | "F" | "G" | "D" => call!(vm, "read-file-name", prompt)?,
-            "c" => call!(vm, "read-char", prompt)?,
-            "x" => call!(vm, "read-minibuffer", prompt)?,
-            "X" => call!(vm, "eval-minibuffer", prompt)?,
-            "k" | "K" => call!(vm, "read-key-sequence", prompt)?,
-            "e" => bail!(vm, "command must be bound to an event with parameters"),
-            _ => bail!(
-                vm,
-                "Invalid control letter ‘{code}’ (#o{0:03o}, #x{0:04x}) in interactive calling string",
-                code.as_bytes()[0]
-            ),
-        };
-        args.push(vm, argument);
-    }
-    Ok(args.finish())
-}
-
-#[primitive("call-interactively")]
-fn call_interactively(vm: &mut Vm, command: Value, record: bool, _keys: Option<Vector>) -> Result<Value> {
-    let specification =
-        interactive_form(vm, command)?.non_nil().ok_or_else(|| vm.wrong_type("commandp", command))?.nth(1);
-    let environment = vm
-        .indirect_function(command)
-        .as_closure()
-        .filter(|closure| closure.is_interpreted())
-        .map(|closure| closure.slots().get(Closure::ENVIRONMENT));
-    let commands = [
-        sym!(vm, "this-command"),
-        sym!(vm, "real-this-command"),
-        sym!(vm, "this-original-command"),
-        sym!(vm, "last-command"),
-    ]
-    .map(|variable| (variable, variable.value_or_nil(vm)));
-    let args = match specification.as_string() {
-        Some(text) => arguments(vm, &text.to_text())?,
-        None => call!(vm, "eval", specification, environment)?,
-    };
-    // Reading the arguments may have run other commands.
-    commands.into_iter().for_each(|(variable, value)| variable.store(vm, value));
-    let (call, function) = (vm.cons(command, args), sym!(vm, "funcall-interactively"));
-    if record {
-        call!(vm, "add-to-history", sym!(vm, "command-history"), call, NIL, T)?;
-    }
-    vm.apply_to_list(function, call)
-}
-
-#[primitive("self-insert-command")]
-fn self_insert(vm: &mut Vm, Fixnum(count): Fixnum, char: OrNil) -> Result<()> {
-    if count < 0 {
-        bail!(vm, "Negative repetition argument {count}");
-    }
-    let Some(char) = char.or(var!(vm, "last-command-event")).as_char().filter(|_| count > 0) else {
-        return Ok(());
-    };
-    set_var!(vm, "last-command-event", char)?;
-    if var!(vm, "abbrev-mode").is_non_nil() && call!(vm, "char-syntax", char)? != Value::fixnum(b'w'.into()) {
-        call!(vm, "expand-abbrev")?;
-    }
-    if var!(vm, "overwrite-mode").is_non_nil() && char != 10 {
-        let (point, end) = (vm.buffer().point(), lisp_buffer::line_end(vm, None));
-        lisp_buffer::edit::delete(vm, point..end.min(point + count as usize))?;
-    }
-    lisp_buffer::region::insert_char(vm, Char(char), Some(Fixnum(count)), true)?;
-    if var!(vm, "auto-fill-function").is_non_nil()
-        && CharTable::of(var!(vm, "auto-fill-chars")).is_some_and(|table| table.get(char).is_non_nil())
-    {
-        let back = usize::from(char == 10);
-        vm.buffer().goto(vm, vm.buffer().point() - back);
-        call!(vm, "internal-auto-fill")?;
-        vm.buffer().goto(vm, vm.buffer().point() + back);
-    }
-    vm.run_hook("post-self-insert-hook")
 }
 
 #[primitive("top-level")]
@@ -228,14 +167,21 @@ fn ding(vm: &mut Vm, _continue: OrNil) {
     vm.extension::<lisp_syntax::Streams>().print(b"\x07");
 }
 
+/// Nothing interrupts the function, so the message comes when it waits, or else when it ends.
 #[primitive("funcall-with-delayed-message")]
-fn with_delayed_message(
-    vm: &mut Vm,
-    _timeout: Value,
-    _message: LispString,
-    function: Value,
-) -> Result<Value> {
-    vm.funcall(function, &[])
+fn with_delayed_message(vm: &mut Vm, timeout: Value, message: LispString, function: Value) -> Result<Value> {
+    let seconds = call!(vm, "float", timeout)?.as_float().unwrap_or(0.0);
+    let start = std::time::Instant::now();
+    let timer = call!(vm, "run-at-time", timeout, NIL, sym!(vm, "message"), "%s", message)?;
+    vm.protecting(
+        |vm| vm.funcall(function, &[]),
+        |vm| {
+            if var!(vm, "timer-list").contains(timer) && start.elapsed().as_secs_f64() >= seconds {
+                call!(vm, "message", "%s", message)?;
+            }
+            call!(vm, "cancel-timer", timer).map(drop)
+        },
+    )
 }
 
 #[primitive("ngettext")]

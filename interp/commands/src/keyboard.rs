@@ -1,36 +1,69 @@
-//! Reading events and keys, and the command loop. Batch mode has no keyboard: events come from
-//! `unread-command-events` and from keyboard macros.
+//! Reading events. Batch mode has no keyboard: they come from `unread-command-events` and from keyboard macros.
 
-use crate::events::events_of;
-use crate::keymaps::{key_binding, keymapp, lookup_key, remapping};
+use crate::events::META;
+use crate::macros;
 use lisp_vm::*;
 
+/// Takes the first event off the list in a variable.
+fn dequeue(vm: &mut Vm, queue: &str) -> Result<Option<Value>> {
+    let queue = vm.intern(queue);
+    let Some(events) = queue.value_or_nil(vm).as_cons() else { return Ok(None) };
+    queue.set(vm, events.cdr()).map(|()| Some(events.car()))
+}
+
+/// Passes a printing character through the input method, and queues what that makes of it.
+fn compose(vm: &mut Vm, event: Value) -> Result<Option<Value>> {
+    let method = var!(vm, "input-method-function");
+    if method.is_nil() || !matches!(event.as_fixnum(), Some(32..=126 | 128..=255)) {
+        return Ok(Some(event));
+    }
+    let keys = Keys::save(vm);
+    Keys::clear(vm);
+    let events = call!(vm, method, event)?;
+    keys.restore(vm);
+    let queued = call!(vm, "append", events.cdr_safe(), var!(vm, "unread-post-input-method-events"))?;
+    set_var!(vm, "unread-post-input-method-events", queued)?;
+    Ok(events.as_cons().map(Cons::car))
+}
+
 /// The next event, which joins the keys of this command, unless there is no more input.
-fn next_event(vm: &mut Vm) -> Result<Option<Value>> {
-    let (keys, index) =
-        (var!(vm, "executing-kbd-macro"), var!(vm, "executing-kbd-macro-index").as_natural().unwrap_or(0));
-    let event = if let Some(events) = var!(vm, "unread-command-events").as_cons() {
-        set_var!(vm, "unread-command-events", events.cdr())?;
-        if matches!(events.car().car_safe().symbol_name(vm), "t" | "no-record") {
-            events.car().cdr_safe()
+pub(crate) fn next_event(vm: &mut Vm, uses_input_method: bool) -> Result<Option<Value>> {
+    let (mut event, mut is_reread, mut is_recorded, mut is_composed) = (NIL, true, true, false);
+    while event.is_nil() {
+        if let Some(composed) = dequeue(vm, "unread-post-input-method-events")? {
+            (event, is_composed) = (composed, true);
+        } else if let Some(unread) = dequeue(vm, "unread-command-events")? {
+            let mark = unread.car_safe().symbol_name(vm);
+            (is_reread, is_recorded) = (mark != "t", mark != "no-record");
+            event = if is_reread && is_recorded { unread } else { unread.cdr_safe() };
+        } else if let Some(unread) = dequeue(vm, "unread-input-method-events")? {
+            event = unread;
+        } else if let Some(typed) = macros::next_event(vm)? {
+            (event, is_reread) = (typed, false);
         } else {
-            events.car()
+            return Ok(None);
         }
-    } else if let Some(event) = (keys.is_string() || keys.is_vector())
-        .then(|| events_of(vm, keys))
-        .transpose()?
-        .and_then(|events| events.get(index).copied())
-    {
-        set_var!(vm, "executing-kbd-macro-index", index + 1).map(|()| event)?
-    } else {
-        return Ok(None);
-    };
+        if uses_input_method && !is_composed {
+            event = compose(vm, event)?.unwrap_or(NIL);
+        }
+    }
+    if is_recorded && var!(vm, "executing-kbd-macro").is_nil() {
+        macros::store_event(vm, event);
+        remember(vm, event);
+    }
     let keys = state!(vm, "command keys");
-    state!(vm, "command keys" = vm.appended(keys, event));
+    if !is_reread || keys.is_nil() {
+        state!(vm, "command keys" = vm.appended(keys, event));
+    }
+    state!(vm, "events read" = events_read(vm) + 1);
     set_var!(vm, "last-input-event", event).map(|()| Some(event))
 }
 
-fn check_interaction(vm: &mut Vm) -> Result<()> {
+pub(crate) fn events_read(vm: &mut Vm) -> usize {
+    state!(vm, "events read").as_natural().unwrap_or(0)
+}
+
+pub(crate) fn check_interaction(vm: &mut Vm) -> Result<()> {
     if var!(vm, "inhibit-interaction").is_nil() {
         Ok(())
     } else {
@@ -39,9 +72,19 @@ fn check_interaction(vm: &mut Vm) -> Result<()> {
 }
 
 #[primitive("read-event")]
-fn read_event(vm: &mut Vm, _prompt: OrNil, _inherit_input_method: OrNil, seconds: OrNil) -> Result<Value> {
+fn read_event(vm: &mut Vm, prompt: OrNil, inherit_input_method: OrNil, seconds: OrNil) -> Result<Value> {
     check_interaction(vm)?;
-    match next_event(vm)? {
+    if prompt.is_non_nil() {
+        vm.with_bindings(|vm| {
+            bind!(vm, "message-log-max", NIL).and_then(|()| call!(vm, "message", "%s", prompt))
+        })?;
+    }
+    let keys = Keys::save(vm);
+    let event = next_event(vm, inherit_input_method.is_non_nil())?;
+    if seconds.is_non_nil() {
+        keys.restore(vm);
+    }
+    match event {
         Some(event) => Ok(event),
         None if var!(vm, "executing-kbd-macro").is_non_nil() => Ok(Value::fixnum(-1)),
         None if seconds.is_non_nil() => call!(vm, "sleep-for", seconds),
@@ -49,97 +92,73 @@ fn read_event(vm: &mut Vm, _prompt: OrNil, _inherit_input_method: OrNil, seconds
     }
 }
 
+/// Reads an event, and gives a function key such as `return` as its character.
+fn read_as_char(vm: &mut Vm, prompt: Value, inherit: Value, seconds: Value) -> Result<Value> {
+    let event = read_event(vm, prompt, inherit, seconds)?;
+    Ok(get!(vm, event, "ascii-character").or(event))
+}
+
 #[primitive("read-char")]
 fn read_char(vm: &mut Vm, prompt: OrNil, inherit: OrNil, seconds: OrNil) -> Result<Value> {
-    let event = read_event(vm, prompt, inherit, seconds)?;
-    let event = get!(vm, event, "ascii-character").or(event);
-    if event.is_nil() || event.is_fixnum() { Ok(event) } else { Err(vm.error("Non-character input-event")) }
+    let event = read_as_char(vm, prompt, inherit, seconds)?;
+    if event.is_nil() || event.is_fixnum() {
+        return Ok(event);
+    }
+    set_var!(vm, "unread-command-events", list!(vm, event))?;
+    Err(vm.error("Non-character input-event"))
 }
 
 #[primitive("read-char-exclusive")]
 fn read_char_exclusive(vm: &mut Vm, prompt: OrNil, inherit: OrNil, seconds: OrNil) -> Result<Value> {
-    std::iter::repeat_with(|| read_event(vm, prompt, inherit, seconds))
+    std::iter::repeat_with(|| read_as_char(vm, prompt, inherit, seconds))
         .find(|event| !matches!(event, Ok(event) if event.is_non_nil() && !event.is_fixnum()))
         .unwrap_or(Ok(NIL))
 }
 
-/// Reads events until they are bound to something other than a prefix. Returns them and that binding.
-fn read_key(vm: &mut Vm) -> Result<Option<(Vector, Value)>> {
-    let (mut events, earlier) = (ValueVec::default(), state!(vm, "command keys"));
-    while let Some(event) = next_event(vm)? {
-        events.push(vm, event);
-        let mut found =
-            Some(vm.vector(&events)).map_or(Ok(NIL), |key| key_binding(vm, key.into(), true, true, NIL))?;
-        let (last, fallbacks) = (vm.vector(&[event]), var!(vm, "local-function-key-map"));
-        let translation = if found.is_nil() { lookup_key(vm, fallbacks, last.into(), false)? } else { NIL };
-        let lower = event
-            .as_char()
-            .filter(|char| found.is_nil() && (65..91).contains(char))
-            .map(|char| Value::from(vm.vector(&[Value::natural(char as usize + 32)])));
-        if let Some(other) = Some(translation).filter(|keys| keys.is_vector() || keys.is_string()).or(lower) {
-            let other = events_of(vm, other)
-                .map(|other| vm.vector(&[&events[..events.len() - 1], &other].concat()))?;
-            found = key_binding(vm, other.into(), true, true, NIL)?;
-            if found.is_non_nil() {
-                events.truncate(0);
-                events.extend(vm, other.slots().iter());
-            }
-        }
-        if !keymapp(vm, found)? {
-            state!(vm, "command keys" = vm.list_of(earlier.items().chain(events.iter().copied())));
-            state!(vm, "last key" = vm.vector(&events));
-            return Ok(Some((vm.vector(&events), found)));
-        }
-    }
-    Ok(None)
+/// The events of this command, and how many of them precede its last key sequence.
+#[derive(Clone, Copy)]
+pub(crate) struct Keys {
+    pub events: Value,
+    pub earlier: usize,
 }
 
-/// A string for keys that are all ASCII, and otherwise a vector.
-fn as_array(vm: &mut Vm, events: &[Value]) -> Value {
-    let ascii: Option<Vec<u8>> =
-        events.iter().map(|event| u8::try_from(event.as_char()?).ok().filter(u8::is_ascii)).collect();
-    ascii.map_or(vm.vector(events).into(), |bytes| vm.string_of_bytes(&bytes, false).into())
-}
-
-#[primitive("read-key-sequence-vector")]
-fn read_key_vector(
-    vm: &mut Vm,
-    _prompt: Value,
-    continues: bool,
-    _keep_case: OrNil,
-    _switch_frame: OrNil,
-    _in_loop: OrNil,
-    _no_conversion: OrNil,
-) -> Result<Vector> {
-    check_interaction(vm)?;
-    if !continues {
-        clear_keys(vm, T);
+impl Keys {
+    pub fn save(vm: &mut Vm) -> Keys {
+        let earlier = state!(vm, "earlier command keys").as_natural().unwrap_or(0);
+        Keys { events: state!(vm, "command keys"), earlier }
     }
-    match read_key(vm)? {
-        Some((key, _)) => Ok(key),
-        None if var!(vm, "executing-kbd-macro").is_non_nil() => Ok(vm.vector(&[])),
-        None => Err(signal!(vm, "end-of-file", "Error reading from stdin")),
+
+    pub fn restore(self, vm: &mut Vm) {
+        state!(vm, "command keys" = self.events);
+        state!(vm, "earlier command keys" = self.earlier);
+    }
+
+    pub fn clear(vm: &mut Vm) {
+        Keys { events: NIL, earlier: 0 }.restore(vm);
     }
 }
 
-#[primitive("read-key-sequence")]
-fn read_key_sequence(
-    vm: &mut Vm,
-    prompt: Value,
-    continues: bool,
-    keep_case: OrNil,
-    switch_frame: OrNil,
-    in_loop: OrNil,
-    no_conversion: OrNil,
-) -> Result<Value> {
-    read_key_vector(vm, prompt, continues, keep_case, switch_frame, in_loop, no_conversion)
-        .map(|key| as_array(vm, key.slots().as_slice()))
+/// A string for keys that are all ASCII, with or without meta, and otherwise a vector.
+pub(crate) fn as_array(vm: &mut Vm, events: &[Value]) -> Value {
+    let byte = |event: &Value| {
+        let code = event.as_fixnum()?;
+        let char = u8::try_from(code & !META).ok().filter(u8::is_ascii)?;
+        Some(if code & META == 0 { char } else { char | 0x80 })
+    };
+    match events.iter().map(byte).collect::<Option<Vec<u8>>>() {
+        Some(bytes) => vm.string_of_bytes(&bytes, false).into(),
+        None => vm.vector(events).into(),
+    }
+}
+
+fn vector_of(vm: &mut Vm, events: impl Iterator<Item = Value>) -> Vector {
+    vm.vector(&events.collect::<Vec<_>>())
 }
 
 #[primitive("this-command-keys-vector")]
-fn command_keys_vector(vm: &mut Vm) -> Vector {
-    let keys: Vec<Value> = state!(vm, "command keys").items().collect();
-    vm.vector(&keys)
+pub(crate) fn command_keys_vector(vm: &mut Vm) -> Vector {
+    let keys = Keys::save(vm);
+    vector_of(vm, keys.events.items())
 }
 
 #[primitive("this-command-keys")]
@@ -149,30 +168,79 @@ fn command_keys(vm: &mut Vm) -> Value {
 }
 
 #[primitive("this-single-command-keys")]
-fn single_command_keys(vm: &mut Vm) -> Value {
-    state!(vm, "last key").or(vm.vector(&[]))
+fn single_command_keys(vm: &mut Vm) -> Vector {
+    let keys = Keys::save(vm);
+    vector_of(vm, keys.events.items().skip(keys.earlier))
 }
 
 #[primitive("this-single-command-raw-keys")]
-fn raw_keys(vm: &mut Vm) -> Value {
-    single_command_keys(vm)
+fn raw_keys(vm: &mut Vm) -> Vector {
+    let events = state!(vm, "raw keys");
+    vector_of(vm, events.items())
 }
 
 #[primitive("clear-this-command-keys")]
-fn clear_keys(vm: &mut Vm, _keep_record: OrNil) {
-    state!(vm, "command keys" = NIL);
-    state!(vm, "last key" = NIL);
+fn clear_keys(vm: &mut Vm, keep_record: bool) {
+    Keys::clear(vm);
+    if !keep_record {
+        state!(vm, "recent keys" = NIL);
+    }
 }
 
-/// Only what is typed is recorded.
+#[primitive("set--this-command-keys")]
+fn set_command_keys(vm: &mut Vm, keys: LispString) {
+    // The one caller spells a leading M-x as the character 248.
+    let events = keys
+        .chars()
+        .enumerate()
+        .map(|(index, char)| Value::fixnum(if (index, char) == (0, 248) { META | 120 } else { char.into() }));
+    Keys { events: vm.list_of(events), earlier: 0 }.restore(vm);
+}
+
+fn recent_limit(vm: &mut Vm) -> usize {
+    state!(vm, "recent keys limit").as_natural().unwrap_or(300)
+}
+
+/// Adds an event, or a (nil . COMMAND), to what `recent-keys` reports.
+pub(crate) fn remember(vm: &mut Vm, entry: Value) {
+    let entries = cons!(vm, entry, state!(vm, "recent keys"));
+    if let Some(last) = entries.tails().nth(recent_limit(vm) - 1) {
+        last.set_cdr(vm, NIL);
+    }
+    state!(vm, "recent keys" = entries);
+}
+
 #[primitive("recent-keys")]
-fn recent_keys(vm: &mut Vm, _with_commands: OrNil) -> Vector {
-    vm.vector(&[])
+fn recent_keys(vm: &mut Vm, with_commands: bool) -> Vector {
+    let is_wanted = |entry: &Value| with_commands || !entry.is_cons() || entry.car_safe().is_non_nil();
+    let entries: Vec<Value> = state!(vm, "recent keys").items().filter(is_wanted).collect();
+    vector_of(vm, entries.into_iter().rev())
+}
+
+#[primitive("lossage-size")]
+fn lossage_size(vm: &mut Vm, size: OrNil) -> Result<usize> {
+    match size.as_natural() {
+        Some(100..) => state!(vm, "recent keys limit" = size),
+        Some(_) => return Err(signal!(vm, "user-error", "Value must be >= 100")),
+        None if size.is_nil() => {}
+        None => return Err(signal!(vm, "user-error", "Value must be a positive integer")),
+    }
+    Ok(recent_limit(vm))
 }
 
 #[primitive("input-pending-p")]
 fn input_pending_p(vm: &mut Vm, _check_timers: OrNil) -> bool {
     var!(vm, "unread-command-events").is_cons()
+        || var!(vm, "unread-post-input-method-events").is_cons()
+        || var!(vm, "unread-input-method-events").is_cons()
+}
+
+#[primitive("discard-input")]
+fn discard_input(vm: &mut Vm) -> Result<()> {
+    if var!(vm, "defining-kbd-macro").is_non_nil() {
+        macros::finish_recording(vm)?;
+    }
+    set_var!(vm, "unread-command-events", NIL)
 }
 
 #[primitive("current-input-mode")]
@@ -180,134 +248,8 @@ fn input_mode(vm: &mut Vm) -> Value {
     list!(vm, T, NIL, T, 7u32)
 }
 
-/// Runs a hook of the command loop. A function that fails is reported and removed.
-fn run_safely(vm: &mut Vm, hook: Symbol) -> Result<()> {
-    let runner = Subr::named("internal--call-hook-function-safely").map_or(NIL, Value::from);
-    call!(vm, "run-hook-wrapped", hook, runner, hook).map(drop)
-}
-
-#[primitive("internal--call-hook-function-safely")]
-fn call_safely(vm: &mut Vm, function: Value, hook: Value) -> Result<()> {
-    if let Err(error) = vm.handling(sym::ERROR, |vm| vm.funcall(function, &[]))? {
-        call!(vm, "message", "Error in %s (%S): %S", hook, function, error)?;
-        [NIL, T]
-            .into_iter()
-            .try_for_each(|local| call!(vm, "remove-hook", hook, function, local).map(drop))?;
-    }
-    Ok(())
-}
-
-/// Runs commands until the input ends.
-fn command_loop(vm: &mut Vm) -> Result<()> {
-    let (before, after) = (sym!(vm, "pre-command-hook"), sym!(vm, "post-command-hook"));
-    set_var!(vm, "prefix-arg", NIL)?;
-    clear_keys(vm, NIL);
-    run_safely(vm, after)?;
-    loop {
-        set_var!(vm, "last-command", var!(vm, "this-command"))?;
-        set_var!(vm, "real-last-command", var!(vm, "real-this-command"))?;
-        call!(vm, "set-buffer", call!(vm, "window-buffer")?)?;
-        set_var!(vm, "deactivate-mark", NIL)?;
-        set_var!(vm, "this-command", NIL)?;
-        set_var!(vm, "real-this-command", NIL)?;
-        let Some((key, original)) = read_key(vm)? else { return Ok(()) };
-        let command = remapping(vm, original, NIL, NIL)?.or(original);
-        set_var!(vm, "last-command-event", key.slots().iter().next_back())?;
-        set_var!(vm, "last-nonmenu-event", var!(vm, "last-command-event"))?;
-        set_var!(vm, "this-original-command", original)?;
-        set_var!(vm, "this-command", command)?;
-        set_var!(vm, "real-this-command", command)?;
-        run_safely(vm, before)?;
-        match var!(vm, "this-command") {
-            NIL => call!(vm, "undefined")?,
-            command => call!(vm, "undo-auto--add-boundary")
-                .and_then(|_| call!(vm, "undo-auto--undoable-change"))
-                .and_then(|_| call!(vm, "command-execute", command))?,
-        };
-        set_var!(vm, "last-prefix-arg", var!(vm, "current-prefix-arg"))?;
-        run_safely(vm, after)?;
-        if var!(vm, "prefix-arg").is_nil() {
-            clear_keys(vm, NIL);
-        }
-        if var!(vm, "mark-active").is_non_nil() && var!(vm, "deactivate-mark").is_non_nil() {
-            call!(vm, "deactivate-mark")?;
-        }
-    }
-}
-
-#[primitive("execute-kbd-macro")]
-fn execute_macro(vm: &mut Vm, keys: Value, count: OrNil, test: OrNil) -> Result<()> {
-    let (keys, count) = (
-        vm.indirect_function(keys),
-        call!(vm, "prefix-numeric-value", count)?.as_natural().filter(|&count| count > 0),
-    );
-    if !keys.is_string() && !keys.is_vector() {
-        bail!(vm, "Keyboard macros must be strings or vectors");
-    }
-    let repeat = |vm: &mut Vm| {
-        bind!(vm, "executing-kbd-macro", keys)?;
-        bind!(vm, "executing-kbd-macro-index", 0u32)?;
-        bind!(vm, "real-this-command", var!(vm, "real-this-command"))?;
-        for _ in 0..count.unwrap_or(usize::MAX) {
-            set_var!(vm, "executing-kbd-macro-index", 0u32)?;
-            if var!(vm, "executing-kbd-macro") != keys || test.is_non_nil() && vm.funcall(test, &[])?.is_nil()
-            {
-                break;
-            }
-            command_loop(vm)?;
-        }
-        Ok(())
-    };
-    vm.protecting(|vm| vm.with_bindings(repeat), |vm| vm.run_hook("kbd-macro-termination-hook"))
-}
-
-#[primitive("recursive-edit")]
-pub(crate) fn recursive_edit(vm: &mut Vm) -> Result<()> {
-    let (tag, depth) = (quote!(vm, "exit"), recursion_depth(vm));
-    state!(vm, "recursion depth" = depth + 1);
-    let thrown = vm.catching(tag, |vm| command_loop(vm).map(|()| NIL));
-    state!(vm, "recursion depth" = depth);
-    match thrown? {
-        NIL => Ok(()),
-        T => Err(vm.signal_named("quit", &[])),
-        message if message.is_string() => Err(vm.signal_named("error", &[message])),
-        function => vm.funcall(function, &[]).map(drop),
-    }
-}
-
-#[primitive("recursion-depth")]
-fn recursion_depth(vm: &mut Vm) -> usize {
-    state!(vm, "recursion depth").as_natural().unwrap_or(0)
-}
-
-fn leave(vm: &mut Vm, value: Value) -> Result<Value> {
-    if recursion_depth(vm) == 0 {
-        Err(signal!(vm, "user-error", "No recursive edit is in progress"))
-    } else {
-        call!(vm, "throw", sym!(vm, "exit"), value)
-    }
-}
-
-#[primitive("exit-recursive-edit")]
-fn exit_recursive_edit(vm: &mut Vm) -> Result<Value> {
-    leave(vm, NIL)
-}
-
-#[primitive("abort-recursive-edit")]
-fn abort_recursive_edit(vm: &mut Vm) -> Result<Value> {
-    leave(vm, T)
-}
-
-#[primitive("set--this-command-keys")]
-fn set_command_keys(vm: &mut Vm, keys: LispString) {
-    // The one caller spells a leading M-x as the character 248.
-    let events: Vec<Value> = keys
-        .chars()
-        .enumerate()
-        .map(|(index, char)| {
-            Value::fixnum(if (index, char) == (0, 248) { crate::events::META | 120 } else { char.into() })
-        })
-        .collect();
-    state!(vm, "command keys" = vm.list(&events));
-    state!(vm, "last key" = vm.vector(&events));
+/// There is no mouse, so only the variable changes.
+#[primitive("internal--track-mouse")]
+fn track_mouse(vm: &mut Vm, body: Value) -> Result<Value> {
+    vm.with_bindings(|vm| bind!(vm, "track-mouse", T).and_then(|()| vm.funcall(body, &[])))
 }

@@ -78,7 +78,7 @@ fn prompt(vm: &mut Vm, map: Value) -> Result<Value> {
 
 /// The command or keymap inside a binding, which may be a menu item.
 #[primitive("keymap--get-keyelt")]
-fn definition(vm: &mut Vm, mut binding: Value, filters: Value) -> Result<Value> {
+pub(crate) fn definition(vm: &mut Vm, mut binding: Value, filters: Value) -> Result<Value> {
     loop {
         if binding.car_safe().is_string() {
             binding = binding.cdr_safe();
@@ -259,7 +259,31 @@ fn define_key(vm: &mut Vm, map: Value, key: Value, value: Value, remove: bool) -
     store(vm, map, last, value, remove).map(|()| value)
 }
 
+/// A menu's key may also be written as its labels are, with capitals and spaces.
 #[primitive("lookup-key")]
+fn lookup_key_or_labels(vm: &mut Vm, maps: Value, key: Value, defaults: bool) -> Result<Value> {
+    let mut found = lookup_key(vm, maps, key, defaults)?;
+    let menu_bar = quote!(vm, "menu-bar");
+    let Some(key) = key.as_vector().filter(|key| key.slots().iter().next() == Some(menu_bar)) else {
+        return Ok(found);
+    };
+    for space in [" ", "-"] {
+        if found.is_nil() || found.is_fixnum() {
+            let events: Vec<Value> = key
+                .slots()
+                .iter()
+                .map(|event| match event.symbol_name(vm) {
+                    "" => event,
+                    label => vm.intern(&label.to_lowercase().replace(' ', space)).into(),
+                })
+                .collect();
+            let key = vm.vector(&events);
+            found = lookup_key(vm, maps, key.into(), defaults)?;
+        }
+    }
+    Ok(found)
+}
+
 pub(crate) fn lookup_key(vm: &mut Vm, maps: Value, key: Value, defaults: bool) -> Result<Value> {
     let (mut found, events) =
         (if maps.is_list() { maps } else { keymap(vm, maps)?.into() }, key_events(vm, key)?);
@@ -415,7 +439,7 @@ fn local_map(vm: &mut Vm) -> Value {
 }
 
 /// A (MODE . KEYMAP) for each minor mode that is on.
-fn minor_modes(vm: &mut Vm) -> Vec<(Value, Value)> {
+pub(crate) fn minor_modes(vm: &mut Vm) -> Vec<(Value, Value)> {
     let (overriding, plain) = (var!(vm, "minor-mode-overriding-map-alist"), var!(vm, "minor-mode-map-alist"));
     let emulated = var!(vm, "emulation-mode-map-alists")
         .items()
@@ -449,8 +473,15 @@ fn minor_mode_binding(vm: &mut Vm, key: Value, defaults: bool) -> Result<Value> 
     call!(vm, "nreverse", found)
 }
 
+/// The keymap that a property gives at a position, or nil.
+pub(crate) fn keymap_at(vm: &mut Vm, at: usize, property: &str) -> Result<Value> {
+    let key = vm.intern(property);
+    let value = call!(vm, "get-char-property", at, key)?.or(call!(vm, "get-pos-property", at, key)?);
+    Ok(resolve(vm, value, false)?.map_or(NIL, Value::from))
+}
+
 #[primitive("current-active-maps")]
-fn active_maps(vm: &mut Vm, overriding: bool, position: OrNil) -> Result<Value> {
+pub(crate) fn active_maps(vm: &mut Vm, overriding: bool, position: OrNil) -> Result<Value> {
     let (terminal, local) = if overriding {
         (var!(vm, "overriding-terminal-local-map"), var!(vm, "overriding-local-map"))
     } else {
@@ -460,12 +491,7 @@ fn active_maps(vm: &mut Vm, overriding: bool, position: OrNil) -> Result<Value> 
         return Ok(list!(vm, local, global_map(vm)));
     }
     let at = vm.marker_as_number(position)?.as_natural().unwrap_or(vm.buffer().point());
-    let mut at_point = |key: &str| {
-        let key = vm.intern(key);
-        let value = call!(vm, "get-char-property", at, key)?.or(call!(vm, "get-pos-property", at, key)?);
-        Ok(resolve(vm, value, false)?.map_or(NIL, Value::from))
-    };
-    let (first, own) = (at_point("keymap")?, at_point("local-map")?);
+    let (first, own) = (keymap_at(vm, at, "keymap")?, keymap_at(vm, at, "local-map")?);
     let maps = [terminal, first]
         .into_iter()
         .chain(minor_mode_maps(vm).items())
@@ -603,6 +629,7 @@ fn where_is(
                     } else if (event.is_cons()
                         || no_indirect
                         || lookup_key(vm, maps, key, false).and_then(|found| vm.equal(found, command))?)
+                        && !(path.is_empty() && get!(vm, event, "non-key-event").is_non_nil())
                         && !keys.iter().any(|&other| vm.equal(other, key).unwrap_or(false))
                     {
                         keys.push(vm, key);

@@ -3,15 +3,23 @@
 #![forbid(unsafe_code)]
 
 mod absent;
+mod arguments;
+mod binding_lists;
+mod command_loop;
 mod completion;
 mod documentation;
 mod events;
 mod faces;
 mod frame;
 mod interactive;
+mod key_sequences;
 mod keyboard;
 mod keymaps;
+mod macros;
 mod minibuffer;
+mod point_adjustment;
+mod scrolling;
+mod self_insert;
 mod windows;
 
 /// Makes the frame and its windows, and so links in this crate's primitives.

@@ -1,5 +1,7 @@
 //! The minibuffer, which in batch mode is a line of standard input unless a keyboard macro types it, and the log of messages.
 
+use crate::command_loop;
+use crate::keyboard::Keys;
 use lisp_buffer::edit::{self, Insertion};
 use lisp_vm::*;
 
@@ -22,6 +24,9 @@ fn read_from_minibuffer(
     if var!(vm, "inhibit-interaction").is_non_nil() {
         return Err(vm.signal_named("inhibited-interaction", &[]));
     }
+    if depth(vm) > 0 && var!(vm, "enable-recursive-minibuffers").is_nil() {
+        return Err(signal!(vm, "user-error", "Command attempted to use minibuffer while in minibuffer"));
+    }
     let line = match var!(vm, "executing-kbd-macro") {
         NIL => lisp_syntax::prompt_for_line(vm, &prompt.to_text())?,
         _ => edit_line(vm, prompt, initial, keymap, history, default)?,
@@ -42,7 +47,10 @@ fn read_string(
     default: OrNil,
     inherit: OrNil,
 ) -> Result<Value> {
-    let line = read_from_minibuffer(vm, prompt, initial, NIL, false, history, default, inherit)?;
+    let line = vm.with_bindings(|vm| {
+        bind!(vm, "minibuffer-completion-table", NIL)?;
+        read_from_minibuffer(vm, prompt, initial, NIL, false, history, default, inherit)
+    })?;
     Ok(if line.as_string().is_some_and(LispString::is_empty) { first(default).or(line) } else { line })
 }
 
@@ -93,6 +101,25 @@ fn read_buffer(
         call!(vm, "format-prompt", text.trim_end_matches([':', ' ']), first(default))?
     };
     completing_read(vm, prompt, collection, predicate, must_match, NIL, NIL, default, NIL)
+}
+
+fn read_symbol(vm: &mut Vm, prompt: Value, default: Value, test: &str, history: Value) -> Result<Value> {
+    let default =
+        default.non_nil().and_then(Value::as_symbol).map_or(default, |symbol| symbol.name(vm).into());
+    let (symbols, test) = (var!(vm, "obarray"), vm.intern(test));
+    let name = completing_read(vm, prompt, symbols, test.into(), T, NIL, history, default, NIL)?;
+    if name.is_nil() { Ok(NIL) } else { call!(vm, "intern", name) }
+}
+
+#[primitive("read-command")]
+fn read_command(vm: &mut Vm, prompt: Value, default: OrNil) -> Result<Value> {
+    read_symbol(vm, prompt, default, "commandp", NIL)
+}
+
+#[primitive("read-variable")]
+fn read_variable(vm: &mut Vm, prompt: Value, default: OrNil) -> Result<Value> {
+    let history = quote!(vm, "custom-variable-history");
+    read_symbol(vm, prompt, default, "custom-variable-p", history)
 }
 
 #[primitive("yes-or-no-p")]
@@ -176,11 +203,31 @@ fn log_message(vm: &mut Vm, message: LispString) -> Result<()> {
     })
 }
 
-#[primitive("command-error-default-function")]
-fn report_command_error(vm: &mut Vm, error: Value, context: LispString, _function: Value) -> Result<Value> {
-    let text = [context.bytes(), &lisp_syntax::error_message(vm, error)?].concat();
-    vm.extension::<lisp_syntax::Streams>().message(&text);
-    call!(vm, "kill-emacs", -1i64)
+/// Gives the current buffer, a minibuffer, its prompt and initial text.
+fn fill(vm: &mut Vm, prompt: LispString, initial: Value) -> Result<()> {
+    vm.with_bindings(|vm| {
+        bind!(vm, "inhibit-read-only", T)?;
+        bind!(vm, "inhibit-modification-hooks", T)?;
+        call!(vm, "erase-buffer")?;
+        edit::insert_string(vm, prompt)?;
+        let fixed = ["front-sticky", "rear-nonsticky", "field"].map(|name| (vm.intern(name).into(), T));
+        for (key, value) in fixed.into_iter().chain(var!(vm, "minibuffer-prompt-properties").pairs()) {
+            if key == sym!(vm, "face") {
+                call!(vm, "add-face-text-property", 1u32, prompt.len() + 1, value, T)?;
+            } else {
+                call!(vm, "put-text-property", 1u32, prompt.len() + 1, key, value)?;
+            }
+        }
+        Ok(())
+    })?;
+    if initial.is_non_nil() {
+        let text = vm.check(first(initial))?;
+        edit::insert_string(vm, text)?;
+    }
+    if let Some(position) = initial.cdr_safe().as_fixnum() {
+        vm.buffer().goto(vm, prompt.len() + position.max(1) as usize);
+    }
+    Ok(())
 }
 
 /// Has the commands of a keyboard macro edit a line in a real minibuffer.
@@ -192,76 +239,80 @@ fn edit_line(
     history: Value,
     default: Value,
 ) -> Result<LispString> {
-    let (outer, frame, history) = (
-        state!(vm, "minibuffers"),
-        crate::frame::selected(vm)?,
-        history.car_safe().or(history).or(sym!(vm, "minibuffer-history")),
-    );
-    let (name, configuration, caller) = (
-        value!(vm, &*format!(" *Minibuf-{}*", outer.items().count() + 1)),
-        call!(vm, "current-window-configuration")?,
-        state!(vm, "minibuffer caller"),
-    );
-    let (buffer, completion) = (
-        lisp_buffer::create_buffer(vm, name, false)?,
-        ["minibuffer-completion-table", "minibuffer-completion-predicate"]
-            .map(|name| vm.intern(name))
-            .map(|variable| (variable, variable.value_or_nil(vm))),
-    );
+    let (outer, caller) = (state!(vm, "minibuffers"), state!(vm, "minibuffer caller"));
+    let (frame, keys, directory) =
+        (crate::frame::selected(vm)?, Keys::save(vm), var!(vm, "default-directory"));
+    let (history, position) =
+        (first(history).or(sym!(vm, "minibuffer-history")), history.cdr_safe().or(Value::fixnum(0)));
+    let (history, name) =
+        (vm.check::<Symbol>(history)?, value!(vm, &*format!(" *Minibuf-{}*", depth(vm) + 1)));
+    let (buffer, configuration) =
+        (lisp_buffer::create_buffer(vm, name, false)?, call!(vm, "current-window-configuration")?);
+    let (window, shown) = (frame.window(), call!(vm, "window-buffer", frame.minibuffer())?);
+    if history.bound_value(vm).is_none() {
+        history.set(vm, NIL)?;
+    }
     let edit = |vm: &mut Vm| {
-        bind!(vm, "minibuffer-default", default)?;
-        bind!(vm, "minibuffer-history-variable", history)?;
-        bind!(vm, "minibuffer-history-position", 0u32)?;
-        bind!(vm, "current-prefix-arg", var!(vm, "current-prefix-arg"))?;
         state!(vm, "minibuffers" = cons!(vm, vm.cons(buffer, prompt), outer));
-        state!(vm, "minibuffer caller" = frame.window());
-        call!(vm, "set-window-buffer", frame.minibuffer(), buffer)?;
-        call!(vm, "select-window", frame.minibuffer(), T)?;
+        if window != frame.minibuffer() {
+            state!(vm, "minibuffer caller" = window);
+        }
+        set_var!(vm, "minibuffer-scroll-window", window)?;
+        vm.set_buffer(buffer);
+        call!(vm, "delete-all-overlays")?;
         call!(vm, "minibuffer-mode")?;
-        completion.into_iter().for_each(|(variable, value)| variable.store_in(vm, buffer, value));
-        let prompt = call!(
-            vm,
-            "propertize",
-            prompt,
-            sym!(vm, "field"),
-            T,
-            sym!(vm, "front-sticky"),
-            T,
-            sym!(vm, "rear-nonsticky"),
-            T,
-            sym!(vm, "read-only"),
-            T
-        )?;
-        let text =
-            call!(vm, "concat", prompt, initial.car_safe().or(initial)).and_then(|text| vm.check(text))?;
-        buffer.narrow(vm, 1..buffer.limit());
-        edit::splice(vm, 1..buffer.limit(), &Insertion::of_string(vm, text));
-        buffer.goto(vm, buffer.end());
+        set_var!(vm, "default-directory", directory)?;
+        call!(vm, "set-window-buffer", frame.minibuffer(), buffer)?;
+        call!(vm, "select-window", frame.minibuffer())?;
+        fill(vm, prompt, initial)?;
         call!(vm, "use-local-map", keymap.or(var!(vm, "minibuffer-local-map")))?;
         vm.run_hook("minibuffer-setup-hook")?;
-        crate::keyboard::recursive_edit(vm)?;
+        set_var!(vm, "buffer-undo-list", NIL)?;
+        command_loop::run_until_exit(vm)?;
         vm.set_buffer(buffer);
-        Ok(plain_contents(vm))
+        Ok(if var!(vm, "minibuffer-allow-text-properties").is_nil() {
+            plain_contents(vm)
+        } else {
+            contents(vm)
+        })
     };
-    let line = vm.protecting(
-        |vm| vm.with_bindings(edit),
-        |vm| {
-            let result = vm.in_buffer(buffer, |vm| vm.run_hook("minibuffer-exit-hook"));
-            state!(vm, "minibuffers" = outer);
-            state!(vm, "minibuffer caller" = caller);
-            call!(vm, "set-window-configuration", configuration).and(result)
-        },
-    )?;
-    if history.as_symbol().is_some_and(|history| history.bound_value(vm).is_some_and(Value::is_list))
-        && var!(vm, "history-add-new-input").is_non_nil()
-    {
-        call!(vm, "add-to-history", history, line)?;
+    let leave = |vm: &mut Vm| {
+        let result = vm.in_buffer(buffer, |vm| command_loop::run_safely(vm, "minibuffer-exit-hook"));
+        state!(vm, "minibuffers" = outer);
+        state!(vm, "minibuffer caller" = caller);
+        keys.restore(vm);
+        result?;
+        vm.in_buffer(buffer, |vm| {
+            buffer.narrow(vm, 1..buffer.limit());
+            edit::splice(vm, 1..buffer.limit(), &Insertion::NOTHING);
+            call!(vm, "minibuffer-inactive-mode")
+        })?;
+        call!(vm, "set-window-buffer", frame.minibuffer(), shown)?;
+        if var!(vm, "read-minibuffer-restore-windows").is_non_nil() {
+            call!(vm, "set-window-configuration", configuration)?;
+        } else if call!(vm, "window-live-p", window)?.is_non_nil() {
+            call!(vm, "select-window", window)?;
+        }
+        Ok(())
+    };
+    let line = vm.with_bindings(|vm| {
+        bind!(vm, "minibuffer-default", default)?;
+        bind!(vm, "inhibit-read-only", NIL)?;
+        bind!(vm, "minibuffer-history-variable", history)?;
+        bind!(vm, "minibuffer-history-position", position)?;
+        bind!(vm, "current-prefix-arg", var!(vm, "current-prefix-arg"))?;
+        bind!(vm, "overriding-local-map", var!(vm, "overriding-local-map"))?;
+        vm.in_buffer(vm.buffer(), |vm| vm.protecting(edit, leave))
+    })?;
+    let entry = if line.is_empty() { first(default) } else { line.into() };
+    if entry.is_string() && Value::from(history) != T && var!(vm, "history-add-new-input").is_non_nil() {
+        call!(vm, "add-to-history", history, entry)?;
     }
     Ok(line)
 }
 
 #[primitive("minibuffer-depth")]
-fn depth(vm: &mut Vm) -> usize {
+pub(crate) fn depth(vm: &mut Vm) -> usize {
     state!(vm, "minibuffers").items().count()
 }
 

@@ -226,7 +226,7 @@ queries! {
     "window-use-time" use_time: live => window.use_time();
     "window-start" window_start: live => window.start().get();
     "window-end" window_end: live => window.buffer().map(Buffer::limit);
-    "window-point" window_point: live => if window == selected(vm)?.window() { window.buffer().map(Buffer::point) } else { window.point().get() };
+    "window-point" window_point "window-old-point" old_point: live => if window == selected(vm)?.window() { window.buffer().map(Buffer::point) } else { window.point().get() };
     "window-parameters" window_parameters: valid => call!(vm, "copy-alist", window.parameters())?;
     "window-margins" window_margins: live => window.margins().or(vm.cons(NIL, NIL));
     "window-fringes" window_fringes: live => list!(vm, 0u32, 0u32, NIL, NIL);
@@ -423,7 +423,8 @@ fn leaves(frame: Frame, with_minibuffer: bool) -> Vec<Window> {
 
 /// The live windows in cyclic order, from `first` on.
 fn cycle(vm: &mut Vm, first: Value, minibuffer: Value) -> Result<Vec<Window>> {
-    let (first, mut all) = (live(vm, first)?, leaves(selected(vm)?, minibuffer == T));
+    let with_minibuffer = minibuffer == T || minibuffer.is_nil() && crate::minibuffer::depth(vm) > 0;
+    let (first, mut all) = (live(vm, first)?, leaves(selected(vm)?, with_minibuffer));
     let index = all.iter().position(|&window| window == first).unwrap_or(0);
     all.rotate_left(index);
     Ok(all)
@@ -455,6 +456,16 @@ fn buffer_window(vm: &mut Vm, buffer: OrNil, _frames: OrNil) -> Result<Option<Wi
     Ok(cycle(vm, NIL, NIL)?.into_iter().find(|window| window.buffer() == buffer))
 }
 
+#[primitive("window-at")]
+fn window_at(vm: &mut Vm, x: Value, y: Value, _frame: Option<Frame>) -> Result<Option<Window>> {
+    let mut cell = |at: Value| call!(vm, "floor", at).map(|at| at.as_fixnum().unwrap_or(-1));
+    let (x, y) = (cell(x)?, cell(y)?);
+    Ok(leaves(selected(vm)?, true).into_iter().find(|window| {
+        let [left, top, width, height] = window.area();
+        (left..left + width).contains(&x) && (top..top + height).contains(&y)
+    }))
+}
+
 #[primitive("window-resize-apply")]
 fn resize_apply(vm: &mut Vm, _frame: OrNil, horizontally: bool) -> Result<bool> {
     selected(vm).map(|frame| frame.root().resize(vm, horizontally)).map(|()| true)
@@ -466,6 +477,10 @@ fn resize_apply_total(_frame: OrNil, _horizontally: OrNil) -> bool {
     true
 }
 
+fn has_menu_bar(vm: &mut Vm, frame: Frame) -> bool {
+    frame.parameters().assq(sym!(vm, "menu-bar-lines")).is_some_and(|lines| lines.cdr() == Value::fixnum(1))
+}
+
 #[primitive("split-window-internal")]
 fn split(vm: &mut Vm, old: Value, size: Natural, side: Value, normal: Value) -> Result<Window> {
     let (frame, old, side) = (selected(vm)?, valid(vm, old)?, side.symbol_name(vm));
@@ -474,12 +489,7 @@ fn split(vm: &mut Vm, old: Value, size: Natural, side: Value, normal: Value) -> 
         bail!(vm, "Attempt to split minibuffer window");
     }
     // The first split makes room for the menu bar, as in Emacs.
-    if frame.root().top() == 0
-        && frame
-            .parameters()
-            .assq(sym!(vm, "menu-bar-lines"))
-            .is_some_and(|lines| lines.cdr() == Value::fixnum(1))
-    {
+    if frame.root().top() == 0 && has_menu_bar(vm, frame) {
         frame
             .root()
             .tree()
@@ -609,6 +619,11 @@ fn set_configuration(
     }
     frame.set_root(vm, configuration.root());
     frame.set_window(vm, configuration.selected());
+    // Emacs lays the frame out again here, which takes the menu bar's line from a sole window.
+    if frame.root().buffer().is_some() && has_menu_bar(vm, frame) {
+        frame.root().place(vm, [0, 1, COLUMNS as i64, LINES as i64 - 2]);
+        frame.minibuffer().set_top(vm, LINES as i64 - 1);
+    }
     vm.set_buffer(current);
     Ok(true)
 }
@@ -660,4 +675,13 @@ fn text_size(
         widths.iter().max().map_or(0, |&widest| widest.min(most_columns.as_natural().unwrap_or(usize::MAX)));
     let decorations = if mode_lines { window.height() - window.body_height(vm)? } else { 0 };
     Ok(cons!(vm, width, widths.len().min(most_lines.as_natural().unwrap_or(usize::MAX)) as i64 + decorations))
+}
+
+#[primitive("window-configuration-equal-p")]
+fn configurations_equal(a: Configuration, b: Configuration) -> bool {
+    let layout = |configuration: Configuration| {
+        let copies = configuration.windows().items().filter_map(|entry| Window::of(entry.cdr_safe()));
+        copies.map(|copy| (copy.number(), copy.buffer(), copy.area()))
+    };
+    a.buffer() == b.buffer() && a.selected() == b.selected() && layout(a).eq(layout(b))
 }

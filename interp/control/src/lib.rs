@@ -11,6 +11,7 @@ mod symbols;
 mod top_level;
 mod variables;
 
+pub use flow::check_quit;
 use lisp_vm::Vm;
 pub use process::run_exit_hooks;
 pub use top_level::{eval_expanded, eval_text, load_embedded};

@@ -42,7 +42,10 @@ fn compare(vm: &mut Vm, a: Value, b: Value, depth: usize) -> Result<Ordering> {
             compare(vm, a.without_position(), b.without_position(), depth)
         }
         (Kind::Object(x), Kind::Object(y)) if x.kind() == y.kind() => {
-            // Buffers go by name, killed ones first, and markers by buffer and then by position.
+            // Processes and buffers go by name, killed ones first, and markers by buffer and then by position.
+            if x.kind() == lisp_vm::ObjectKind::PROCESS {
+                return compare(vm, x.slots().get(0), y.slots().get(0), depth);
+            }
             let key = |value: Value| {
                 let marker = lisp_vm::Marker::of(value);
                 let buffer = lisp_vm::Buffer::of(value).or(marker.and_then(lisp_vm::Marker::buffer));

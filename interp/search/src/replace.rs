@@ -97,7 +97,11 @@ fn replace_match(
             part(vm, string, (end, high as i64))?
         );
     }
-    let new = vm.check(new).map(|new| Insertion { inherits: true, ..Insertion::of_string(vm, new) })?;
+    let new = vm.check(new).map(|new| Insertion {
+        inherits: true,
+        before_markers: true,
+        ..Insertion::of_string(vm, new)
+    })?;
     let (range, new_end) = (edit::before_change(vm, start as usize..end as usize)?, start + new.chars as i64);
     edit::splice(vm, range.clone(), &new);
     let moved = |at: i64| if at >= end { at + new_end - end } else { at.min(start) };

@@ -6,6 +6,9 @@ use tracer::FrameView;
 pub(crate) const EVALUATED: usize = 0;
 const UNEVALUATED: usize = 1;
 
+/// The opcodes that Emacs shows by name when they fail.
+const NAMED_OPCODES: [&str; 8] = ["car", "cdr", "nth", "elt", "aref", "aset", "setcar", "setcdr"];
+
 impl Vm {
     #[inline(always)]
     fn in_frame<T>(
@@ -64,7 +67,14 @@ impl Vm {
         for (index, view) in views.iter().enumerate().rev() {
             let calls = match view {
                 FrameView::Host { label: EVALUATED, words } => {
-                    vec![words.iter().map(|&word| Value(word)).collect()]
+                    let mut call: Vec<Value> = words.iter().map(|&word| Value(word)).collect();
+                    if let Some(subr) = call[0].as_subr()
+                        && matches!(views.get(index + 1), Some(FrameView::Code { .. }))
+                        && NAMED_OPCODES.contains(&subr.primitive().name)
+                    {
+                        call[0] = self.intern(subr.primitive().name).into();
+                    }
+                    vec![call]
                 }
                 FrameView::Host { words, .. } => {
                     let form = self.cons(Value(words[0]), Value(words[1]));

@@ -142,7 +142,7 @@ impl Symbol {
             };
             let buffer = binding.buffer();
             if !binding.is_local() {
-                return self.change_default(vm, binding.outer(), change);
+                return self.change_default(vm, binding.outer(), Change::Set);
             } else if self.is_local_in(vm, buffer) {
                 self.notify_watchers_in(vm, binding.outer(), change, buffer.into())?;
                 self.store_in(vm, buffer, binding.outer());
@@ -150,8 +150,8 @@ impl Symbol {
             return Ok(());
         }
         let becomes_local = change == Change::Set && !self.is_local_here(vm) && self.is_local_if_set(vm);
-        let place =
-            if becomes_local && value != UNBOUND || self.is_local_here(vm) { vm.current_buffer } else { NIL };
+        let names_buffer = value != UNBOUND && (self.is_local_if_set(vm) || self.is_local_here(vm));
+        let place = if names_buffer { vm.current_buffer } else { NIL };
         self.notify_watchers_in(vm, value, change, place)?;
         value = self.conform(vm, value)?;
         if becomes_local && !self.default_is_bound_here(vm) {

@@ -21,11 +21,13 @@ pub(super) struct Printer<'a> {
     /// Maps a shared object to its label, negated until it is first printed. It is `print-number-table`.
     labels: Option<HashTable>,
     backquotes: usize,
+    /// How many of the enclosing lists print as a quote, and so are no level.
+    quotes: usize,
 }
 
 impl<'a> Printer<'a> {
     pub fn new(out: &'a mut Vec<u8>, options: Options, escape: bool) -> Printer<'a> {
-        Printer { out, options, escape, enclosing: Vec::new(), labels: None, backquotes: 0 }
+        Printer { out, options, escape, enclosing: Vec::new(), labels: None, backquotes: 0, quotes: 0 }
     }
 
     pub fn print(mut self, vm: &mut Vm, object: Value) -> Result<()> {
@@ -160,14 +162,16 @@ impl<'a> Printer<'a> {
     }
 
     fn list(&mut self, vm: &mut Vm, list: Cons) -> Result<()> {
-        if self.options.level.is_some_and(|level| self.enclosing.len() as i64 > level) {
+        if self.options.level.is_some_and(|level| (self.enclosing.len() - self.quotes) as i64 > level) {
             self.text("...");
             return Ok(());
         }
         if let Some((prefix, nesting)) = self.shorthand(list) {
             self.text(prefix);
             self.backquotes = self.backquotes.wrapping_add_signed(nesting);
+            self.quotes += usize::from(nesting == 0);
             self.object(vm, list.cdr().car_safe())?;
+            self.quotes -= usize::from(nesting == 0);
             self.backquotes = self.backquotes.wrapping_add_signed(-nesting);
             return Ok(());
         }

@@ -1,0 +1,199 @@
+//! Reading events until they make up a key, through the maps that translate keys.
+
+use crate::events::{events_of, without_shift};
+use crate::keyboard::{Keys, as_array, check_interaction, next_event};
+use crate::keymaps::{active_maps, keymapp, lookup_key};
+use lisp_vm::*;
+
+const LONGEST_KEY: usize = 30;
+
+fn lookup(vm: &mut Vm, maps: Value, events: &[Value]) -> Result<Value> {
+    let key = vm.vector(events);
+    lookup_key(vm, maps, key.into(), true)
+}
+
+/// A translation map's progress: the events from `start` to `end` are a prefix in it.
+struct Translator {
+    map: Value,
+    start: usize,
+    end: usize,
+}
+
+impl Translator {
+    fn skip_to(&mut self, index: usize) {
+        (self.start, self.end) = (index, index);
+    }
+
+    /// Scans up to `limit`, and says whether it replaced events. They must reach at least to `least_end`.
+    fn translate(
+        &mut self,
+        vm: &mut Vm,
+        events: &mut ValueVec,
+        limit: usize,
+        least_end: usize,
+        prompt: Value,
+    ) -> Result<bool> {
+        while self.end < limit {
+            self.end += 1;
+            let (key, applies) = (vm.vector(&events[self.start..self.end]), self.end >= least_end);
+            let mut found = lookup_key(vm, self.map, key.into(), true)?;
+            if keymapp(vm, found)? {
+                continue;
+            } else if applies && call!(vm, "functionp", found)?.is_non_nil() {
+                found = vm.with_bindings(|vm| {
+                    bind!(vm, "current-key-remap-sequence", key)?;
+                    call!(vm, found, prompt)
+                })?;
+            }
+            if applies && (found.is_vector() || found.is_string()) {
+                let (new, rest) = (events_of(vm, found)?, vm.list(&events[self.end..]));
+                events.truncate(self.start);
+                events.extend(vm, new.iter().copied().chain(rest.items()));
+                self.skip_to(self.start + new.len());
+                return Ok(true);
+            }
+            self.skip_to(self.start + 1);
+        }
+        Ok(false)
+    }
+}
+
+/// The three translation maps. Each sees only the events that the one before it is done with.
+struct Translators([Translator; 3]);
+
+impl Translators {
+    fn new(vm: &mut Vm) -> Translators {
+        let maps = [
+            var!(vm, "input-decode-map"),
+            var!(vm, "local-function-key-map"),
+            var!(vm, "key-translation-map"),
+        ];
+        Translators(maps.map(|map| Translator { map, start: 0, end: 0 }))
+    }
+
+    /// Makes one translation if it can. Function keys stand in only for the end of a key that is unbound.
+    fn translate(&mut self, vm: &mut Vm, events: &mut ValueVec, bound: Value, prompt: Value) -> Result<bool> {
+        let ([decoding, function_keys, last], len) = (&mut self.0, events.len());
+        if decoding.translate(vm, events, len, 0, prompt)? {
+            return Ok(true);
+        }
+        let is_unbound = bound.is_nil() || bound == sym!(vm, "undefined");
+        if !is_unbound && !keymapp(vm, bound)? && decoding.start == len {
+            function_keys.skip_to(len);
+        }
+        let least_end = if is_unbound { len } else { usize::MAX };
+        let (changed, earlier) = if function_keys.translate(vm, events, decoding.start, least_end, prompt)? {
+            (true, 1)
+        } else {
+            (last.translate(vm, events, function_keys.start, 0, prompt)?, 2)
+        };
+        for translator in &mut self.0[..earlier] {
+            translator.start = (translator.start + events.len()).saturating_sub(len);
+            translator.end = (translator.end + events.len()).saturating_sub(len);
+        }
+        Ok(changed)
+    }
+}
+
+/// Reads events until they are bound to something other than a prefix. Returns them and that binding.
+pub(crate) fn read_key(vm: &mut Vm, prompt: Value, keep_case: bool) -> Result<Option<(Vector, Value)>> {
+    let (mut events, mut raw, mut translators) = (ValueVec::default(), NIL, Translators::new(vm));
+    let (before, mut shifted, mut maps) = (Keys::save(vm).events, None, NIL);
+    let note = |vm: &mut Vm, events: &[Value]| {
+        let all = vm.list_of(before.items().chain(events.iter().copied()));
+        Keys { events: all, earlier: before.items().count() }.restore(vm);
+    };
+    let bound = 'read: loop {
+        note(vm, &events);
+        let Some(event) = next_event(vm, events.is_empty())? else { return Ok(None) };
+        set_var!(vm, "quit-flag", NIL)?;
+        if events.is_empty() {
+            maps = active_maps(vm, true, NIL)?;
+        }
+        raw = vm.appended(raw, event);
+        state!(vm, "raw keys" = raw);
+        events.push(vm, event);
+        loop {
+            if events.len() > LONGEST_KEY {
+                bail!(vm, "Key sequence too long");
+            }
+            note(vm, &events);
+            let mut bound = lookup(vm, maps, &events)?;
+            if let Some(len) = bound.as_natural() {
+                bound = lookup(vm, maps, &events[..len])?;
+                if bound.is_non_nil() {
+                    events.truncate(len);
+                    break 'read bound;
+                }
+            }
+            if translators.translate(vm, &mut events, bound, prompt)? {
+                continue;
+            } else if events.is_empty() || keymapp(vm, bound)? {
+                break;
+            } else if bound.is_non_nil() {
+                break 'read bound;
+            }
+            let index = events.len() - 1;
+            let last = events[index];
+            if index > 0 && (last == var!(vm, "help-char") || var!(vm, "help-event-list").contains(last)) {
+                break 'read var!(vm, "prefix-help-command");
+            } else if translators.0[2].start <= index {
+                break;
+            }
+            let Some(plain) = without_shift(vm, last)? else { break 'read NIL };
+            shifted = Some((index, last));
+            events.truncate(index);
+            events.push(vm, plain);
+            translators.0[1..].iter_mut().for_each(|translator| translator.skip_to(0));
+        }
+    };
+    match shifted {
+        Some((index, original)) if index + 1 == events.len() && (keep_case || bound.is_nil()) => {
+            events.truncate(index);
+            events.push(vm, original);
+        }
+        Some(_) => set_var!(vm, "this-command-keys-shift-translated", T)?,
+        None => {}
+    }
+    note(vm, &events);
+    set_var!(vm, "last-nonmenu-event", events.last().copied())?;
+    Ok(Some((vm.vector(&events), bound)))
+}
+
+#[primitive("read-key-sequence-vector")]
+fn read_key_vector(
+    vm: &mut Vm,
+    prompt: Value,
+    continues: bool,
+    keep_case: bool,
+    _switch_frame: OrNil,
+    _in_loop: OrNil,
+    _no_conversion: OrNil,
+) -> Result<Vector> {
+    check_interaction(vm)?;
+    if prompt.is_non_nil() {
+        vm.check::<LispString>(prompt)?;
+    }
+    if !continues {
+        Keys::clear(vm);
+    }
+    match read_key(vm, prompt, keep_case)? {
+        Some((key, _)) => Ok(key),
+        None if var!(vm, "executing-kbd-macro").is_non_nil() => Ok(vm.vector(&[])),
+        None => Err(signal!(vm, "end-of-file", "Error reading from stdin")),
+    }
+}
+
+#[primitive("read-key-sequence")]
+fn read_key_sequence(
+    vm: &mut Vm,
+    prompt: Value,
+    continues: bool,
+    keep_case: bool,
+    switch_frame: OrNil,
+    in_loop: OrNil,
+    no_conversion: OrNil,
+) -> Result<Value> {
+    read_key_vector(vm, prompt, continues, keep_case, switch_frame, in_loop, no_conversion)
+        .map(|key| as_array(vm, key.slots().as_slice()))
+}

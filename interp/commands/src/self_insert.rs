@@ -1,0 +1,90 @@
+//! Typing a character: overwriting, abbrevs and filling.
+
+use lisp_buffer::edit::{self, Insertion};
+use lisp_vm::*;
+
+const NEWLINE: u32 = 10;
+
+fn is_word(vm: &mut Vm, char: Value) -> Result<bool> {
+    Ok(call!(vm, "char-syntax", char)? == Value::fixnum(b'w'.into()))
+}
+
+/// How many characters overwriting replaces, and how many spaces then keep the rest of the line in place.
+fn overwritten(vm: &mut Vm, char: u32, count: usize) -> Result<(usize, usize)> {
+    let (buffer, point, mode) = (vm.buffer(), vm.buffer().point(), var!(vm, "overwrite-mode"));
+    if mode == sym!(vm, "overwrite-mode-binary") {
+        return Ok((count.min(buffer.end() - point), 0));
+    } else if mode.is_nil() || char == NEWLINE || call!(vm, "eolp")?.is_non_nil() {
+        return Ok((0, 0));
+    }
+    let column = call!(vm, "current-column")?.as_natural().unwrap_or(0);
+    let goal = column.saturating_add(count.saturating_mul(vm.char_width(char)));
+    let excess = call!(vm, "move-to-column", goal)?.as_natural().unwrap_or(0).saturating_sub(goal);
+    let (len, is_tab) =
+        (buffer.point().saturating_sub(point), call!(vm, "preceding-char")? == Value::fixnum(9));
+    buffer.goto(vm, point);
+    Ok(if excess > 0 && is_tab { (len.saturating_sub(1), 0) } else { (len, excess) })
+}
+
+/// Expands the abbrev that `char` ends, and says whether its hook takes the place of the character.
+fn expand_abbrev(vm: &mut Vm, char: u32) -> Result<bool> {
+    if var!(vm, "abbrev-mode").is_nil() || var!(vm, "buffer-read-only").is_non_nil() {
+        return Ok(false);
+    }
+    let previous = call!(vm, "char-before")?;
+    if previous.is_nil() || !is_word(vm, previous)? || is_word(vm, Value::fixnum(char.into()))? {
+        return Ok(false);
+    }
+    let hook = call!(vm, "expand-abbrev")?.as_symbol().map_or(NIL, |abbrev| abbrev.function(vm));
+    Ok(get!(vm, hook, "no-self-insert").is_non_nil())
+}
+
+/// Says whether that did more than insert.
+fn type_char(vm: &mut Vm, char: u32, count: usize) -> Result<bool> {
+    let ((replaced, padding), tick) = (overwritten(vm, char, count)?, vm.buffer().text().tick());
+    if expand_abbrev(vm, char)? {
+        return Ok(false);
+    }
+    let (buffer, point) = (vm.buffer(), vm.buffer().point());
+    let mut is_special =
+        buffer.text().tick() != tick || var!(vm, "overwrite-mode").is_non_nil() && point < buffer.end();
+    if replaced > 0 {
+        let text = call!(
+            vm,
+            "concat",
+            call!(vm, "make-string", count, char)?,
+            call!(vm, "make-string", padding, 32u32)?
+        )?;
+        let text = vm.check(text)?;
+        edit::replace(vm, point..buffer.end().min(point + replaced), &Insertion::of_string(vm, text))?;
+        buffer.goto(vm, point + count);
+    } else {
+        lisp_buffer::region::insert_char(vm, Char(char), Some(Fixnum(count as i64)), true)?;
+    }
+    let fills = CharTable::of(var!(vm, "auto-fill-chars"))
+        .map_or(matches!(char, 32 | NEWLINE), |table| table.get(char).is_non_nil());
+    if fills && var!(vm, "auto-fill-function").is_non_nil() {
+        let back = usize::from(char == NEWLINE);
+        vm.buffer().goto(vm, vm.buffer().point() - back);
+        is_special |= call!(vm, "internal-auto-fill")?.is_non_nil();
+        vm.buffer().goto(vm, vm.buffer().point() + back);
+    }
+    vm.run_hook("post-self-insert-hook").map(|()| is_special)
+}
+
+#[primitive("self-insert-command")]
+fn self_insert(vm: &mut Vm, Fixnum(count): Fixnum, char: OrNil) -> Result<()> {
+    let char = char.or(var!(vm, "last-command-event"));
+    set_var!(vm, "last-command-event", char)?;
+    let Ok(count) = usize::try_from(count) else { bail!(vm, "Negative repetition argument {count}") };
+    if count < 2 && sym!(vm, "undo-auto-amalgamate").function(vm).is_non_nil() {
+        call!(vm, "undo-auto-amalgamate")?;
+    }
+    let Some(char) = char.as_char() else { return call!(vm, "ding").map(drop) };
+    let translated =
+        CharTable::of(var!(vm, "translation-table-for-input")).and_then(|table| table.get(char).as_char());
+    if type_char(vm, translated.unwrap_or(char), count)? {
+        set_var!(vm, "undo-auto--this-command-amalgamating", NIL)?;
+    }
+    Ok(())
+}
