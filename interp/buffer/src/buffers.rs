@@ -406,9 +406,9 @@ fn get_file_buffer(vm: &mut Vm, file: LispString) -> Result<Option<Buffer>> {
 }
 
 #[primitive("get-truename-buffer")]
-fn get_truename_buffer(vm: &mut Vm, file: LispString) -> Result<Option<Buffer>> {
+fn get_truename_buffer(vm: &mut Vm, file: Value) -> Result<Option<Buffer>> {
     let variable = sym!(vm, "buffer-file-truename");
-    find_buffer(vm, variable, file.into())
+    if file.is_string() { find_buffer(vm, variable, file) } else { Ok(None) }
 }
 
 #[primitive("buffer-swap-text")]

@@ -33,12 +33,32 @@ fn invisible_p(vm: &mut Vm, mut property: Value) -> Result<Value> {
     Ok(entry.map_or(NIL, |entry| if entry.cdr_safe().is_nil() { T } else { Value::fixnum(2) }))
 }
 
+/// Whether a carriage return ends a line, and hides the next.
+fn hides_after_return(vm: &mut Vm) -> bool {
+    var!(vm, "selective-display") == T
+}
+
 /// Walks the current line to `end`, or until a column is reached. Returns the position, its column, and the
 /// column before the last character.
 fn scan(vm: &mut Vm, end: usize, goal: usize) -> Result<(usize, usize, usize)> {
-    let (buffer, tab, mut at, mut column, mut previous) =
-        (vm.buffer(), tab_width(vm), line_start(vm, None), 0, 0);
+    let (mut start, buffer) = (line_start(vm, None), vm.buffer());
+    if goal == usize::MAX && hides_after_return(vm) {
+        start = (start..end).rfind(|&at| buffer.char_at(vm, at) == b'\r'.into()).map_or(start, |at| at + 1);
+    }
+    // Columns count text that shows as an ellipsis, as Emacs's do.
+    scan_from(vm, start, end, goal, |invisibility| invisibility == T)
+}
+
+fn scan_from(
+    vm: &mut Vm,
+    mut at: usize,
+    end: usize,
+    goal: usize,
+    is_hidden: fn(Value) -> bool,
+) -> Result<(usize, usize, usize)> {
+    let (buffer, tab, mut column, mut previous) = (vm.buffer(), tab_width(vm), 0, 0);
     let (view, mut offset, display) = (buffer.text().view(), buffer.offset_of(vm, at), quote!(vm, "display"));
+    let table = CharTable::of(var!(vm, "buffer-display-table").or(var!(vm, "standard-display-table")));
     let mut plain_until =
         if buffer.text().runs().is_some() || buffer.overlays().is_non_nil() { at } else { usize::MAX };
     while at < end {
@@ -46,14 +66,14 @@ fn scan(vm: &mut Vm, end: usize, goal: usize) -> Result<(usize, usize, usize)> {
             plain_until = overlays::next_change(buffer, at).min(end);
             let shown = overlays::char_property(vm, buffer, at, display).0;
             let width = match shown.as_string() {
-                _ if invisible_p(vm, Value::natural(at))? == T => Some(0),
+                _ if is_hidden(invisible_p(vm, Value::natural(at))?) => Some(0),
                 Some(text) => Some(text.chars().map(|char| char_width(vm, char)).sum()),
                 None if shown.car_safe() == sym!(vm, "space") => {
                     let number = |key: Symbol| shown.cdr_safe().plist_get(key).and_then(Value::as_natural);
                     number(sym!(vm, ":width"))
                         .or(number(sym!(vm, ":align-to")).map(|to| to.saturating_sub(column)))
                 }
-                None => None,
+                None => crate::compositions::width(vm, buffer, at..plain_until)?,
             };
             if let Some(width) = width.filter(|_| column < goal) {
                 (at, previous, column) = (plain_until, column, column + width);
@@ -62,10 +82,12 @@ fn scan(vm: &mut Vm, end: usize, goal: usize) -> Result<(usize, usize, usize)> {
             }
         }
         let (char, len) = view.char(offset);
-        if char == b'\n'.into() || column >= goal {
+        if char == b'\n'.into() || column >= goal || char == b'\r'.into() && hides_after_return(vm) {
             break;
         }
+        let glyphs = table.and_then(|table| table.get(char).as_vector());
         let width = match char {
+            _ if glyphs.is_some() => glyphs.map_or(0, |glyphs| glyphs.slots().len()),
             0x09 => tab - column % tab,
             0x80.. if !view.multibyte => 4,
             _ => char_width(vm, char),
@@ -120,14 +142,63 @@ fn move_to_column(vm: &mut Vm, Natural(goal): Natural, force: OrNil) -> Result<u
     Ok(goal)
 }
 
-/// Batch Emacs has no display to wrap lines, so a screen line is a line.
+/// Where the screen line after the one at `start` starts, if there is one. A line wraps after `width` columns.
+fn next_screen_line(vm: &mut Vm, start: usize, width: usize) -> Result<Option<usize>> {
+    let buffer = vm.buffer();
+    let (at, column, _) = scan_from(vm, start, buffer.end(), width, Value::is_non_nil)?;
+    Ok(if column > width && at > start + 1 && buffer.char_at(vm, at - 1) != b'\t'.into() {
+        Some(at - 1)
+    } else {
+        (at < buffer.end()).then(|| at + usize::from(at == start || buffer.char_at(vm, at) == b'\n'.into()))
+    })
+}
+
+/// The starts of the screen lines from the last visible newline before `position`, up to `position`.
+fn screen_lines_to(vm: &mut Vm, position: usize, width: usize) -> Result<Vec<usize>> {
+    let (buffer, mut start) = (vm.buffer(), position);
+    loop {
+        let offset = buffer.offset_of(vm, start);
+        start = buffer.position_of(vm, crate::find_newlines(buffer, offset, -1).0);
+        if start == buffer.start() || invisible_p(vm, Value::natural(start - 1))?.is_nil() {
+            break;
+        }
+        start -= 1;
+    }
+    let mut starts = vec![start];
+    while let Some(next) = next_screen_line(vm, start, width)?.filter(|&next| next <= position) {
+        starts.push(next);
+        start = next;
+    }
+    Ok(starts)
+}
+
+/// The columns that a line may fill. The last of a window is kept for the mark of a wrapped line.
+fn wrapping_width(vm: &mut Vm, window: Value) -> Result<usize> {
+    let columns = call!(vm, "window-body-width", window)?.as_natural().unwrap_or(0);
+    let (narrowest, is_partial) =
+        (var!(vm, "truncate-partial-width-windows"), call!(vm, "frame-width")?.as_natural() > Some(columns));
+    let truncates = var!(vm, "truncate-lines").is_non_nil()
+        || is_partial && narrowest.as_natural().map_or(narrowest.is_non_nil(), |least| columns < least);
+    Ok(if truncates { usize::MAX } else { columns.max(2) - 1 })
+}
+
 #[primitive("vertical-motion")]
-fn vertical_motion(vm: &mut Vm, lines: Value, _window: OrNil, _column: OrNil) -> Result<i64> {
+fn vertical_motion(vm: &mut Vm, lines: Value, window: OrNil, _column: OrNil) -> Result<i64> {
     let (buffer, Fixnum(count)) =
         (vm.buffer(), vm.check(if lines.is_cons() { lines.cdr_safe() } else { lines })?);
-    let (offset, missing) =
-        crate::find_newlines(buffer, buffer.point_offset(), if count > 0 { count } else { count - 1 });
-    let position = buffer.position_of(vm, offset);
-    buffer.goto(vm, position);
-    Ok(if count > 0 { count - missing as i64 } else { count + missing.saturating_sub(1) as i64 })
+    let width = wrapping_width(vm, window)?;
+    let mut above = screen_lines_to(vm, buffer.point(), width)?;
+    let (mut at, mut moved) = (above.pop().unwrap_or(buffer.start()), 0);
+    while moved < count && at < buffer.end() {
+        let next = next_screen_line(vm, at, width)?;
+        (at, moved) = (next.unwrap_or(buffer.end()), moved + i64::from(next.is_some()));
+    }
+    while moved > count && at > buffer.start() {
+        if above.is_empty() {
+            above = screen_lines_to(vm, at - 1, width)?;
+        }
+        (at, moved) = (above.pop().unwrap_or(buffer.start()), moved - 1);
+    }
+    buffer.goto(vm, at);
+    Ok(moved)
 }

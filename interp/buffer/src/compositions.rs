@@ -76,6 +76,17 @@ fn details(vm: &mut Vm, components: Value, own_text: Value) -> Result<(Value, bo
     Ok((vector, false, (right - left).ceil() as usize))
 }
 
+/// The columns that a range takes, if it is exactly one composition.
+pub(crate) fn width(vm: &mut Vm, buffer: Buffer, range: Range<usize>) -> Result<Option<usize>> {
+    let key = quote!(vm, "composition");
+    let head = Text::Buffer(buffer).get(vm, range.start, key).car_safe();
+    if head.car_safe() != Value::natural(range.len()) {
+        return Ok(None);
+    }
+    let own_text = buffer.substring(vm, range, false).into();
+    details(vm, head.cdr_safe(), own_text).map(|(.., width)| Some(width))
+}
+
 #[primitive("find-composition-internal")]
 fn find_composition(
     vm: &mut Vm,

@@ -115,8 +115,10 @@ pub fn splice(vm: &mut Vm, range: Range<usize>, new: &Insertion) {
         runs.replace(vm, range.start - 1..range.end - 1, new.chars, inherited);
         if let Some(source) = source.filter(|_| inherited.is_non_nil()) {
             for (run, own) in source.within(0..new.chars) {
-                let missing = inherited.pairs().filter(|pair| own.plist_get(pair.0).is_none());
-                let merged = missing.fold(own, |plist, (key, value)| vm.with_property(plist, key, value));
+                // What is inherited takes precedence over the text's own properties.
+                let missing = own.pairs().filter(|pair| inherited.plist_get(pair.0).is_none());
+                let merged =
+                    missing.fold(inherited, |plist, (key, value)| vm.with_property(plist, key, value));
                 runs.replace(vm, range.start - 1 + run.start..range.start - 1 + run.end, run.len(), merged);
             }
             return;
@@ -294,8 +296,9 @@ pub fn delete(vm: &mut Vm, range: Range<usize>) -> Result<()> {
 pub fn overwrite(vm: &mut Vm, range: Range<usize>, bytes: &[u8], undoable: bool) {
     let (buffer, text) = (vm.buffer(), vm.buffer().text());
     if undoable {
-        undo::record_overwrite(vm, &range);
+        undo::record_first_change(vm);
         count_change(vm, text, range.len());
+        undo::record_overwrite(vm, &range);
     }
     let offsets = buffer.offsets_of(vm, &range);
     text.splice(vm, range.start, offsets, range.len(), bytes, range.len());

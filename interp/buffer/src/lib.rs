@@ -5,6 +5,7 @@ mod buffers;
 mod char_tables;
 mod columns;
 mod compositions;
+mod difference;
 pub mod edit;
 mod locals;
 mod markers;

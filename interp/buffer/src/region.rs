@@ -219,13 +219,30 @@ fn translate_region(vm: &mut Vm, start: Value, end: Value, table: Value) -> Resu
 
 /// Changes the case of a range with the function that does it for strings, and returns the new end.
 fn recase(vm: &mut Vm, range: Range<usize>, function: &str) -> Result<usize> {
-    let (buffer, function) = (vm.buffer(), Subr::named(function).map_or(NIL, Value::from));
-    let old = buffer.substring(vm, range.clone(), false);
+    let function = Subr::named(function).map_or(NIL, Value::from);
+    if range.is_empty() {
+        return Ok(range.end);
+    }
+    // The whole range counts as changed, even if it has the wanted case already.
+    let range = edit::before_change(vm, range)?;
+    let old = vm.buffer().substring(vm, range.clone(), false);
     let new = call!(vm, function, old).and_then(|new| vm.check::<LispString>(new))?;
+    let inserted = Insertion { inherits: true, ..Insertion::of_string(vm, new) };
     if new.len() == old.len() {
-        rewrite(vm, range.start, &old.chars().collect::<Vec<_>>(), &new.chars().collect::<Vec<_>>(), true)?;
+        edit::overwrite(vm, range.clone(), &inserted.bytes, true);
     } else {
-        edit::replace(vm, range.clone(), &Insertion { inherits: true, ..Insertion::of_string(vm, new) })?;
+        edit::splice(vm, range.clone(), &inserted);
+    }
+    let (before, after): (Vec<u32>, Vec<u32>) = (old.chars().collect(), new.chars().collect());
+    if before != after {
+        let head = before.iter().zip(&after).take_while(|(a, b)| a == b).count();
+        let tail =
+            before[head..].iter().rev().zip(after[head..].iter().rev()).take_while(|(a, b)| a == b).count();
+        edit::after_change(
+            vm,
+            range.start + head..range.start + after.len() - tail,
+            before.len() - head - tail,
+        )?;
     }
     Ok(range.start + new.len())
 }
@@ -236,7 +253,6 @@ fn recase_region(vm: &mut Vm, start: Value, end: Value, scattered: bool, functio
     } else {
         list!(vm, vm.cons(start, end))
     };
-    vm.list_length(bounds)?;
     vm.list_length(bounds)?;
     bounds.items().try_for_each(|bounds| {
         vm.check::<Cons>(bounds)?;
@@ -321,20 +337,14 @@ fn replace_contents(vm: &mut Vm, source: Value, _max_seconds: OrNil, _max_costs:
     }
     call!(vm, "undo-boundary")?;
     let point = Marker::new(vm, buffer, buffer.point());
-    for (kind, from, to) in similar::capture_diff_slices(similar::Algorithm::Myers, &old, &new)
-        .iter()
-        .rev()
-        .map(similar::DiffOp::as_tag_tuple)
-    {
-        if kind != similar::DiffTag::Equal {
-            let part = call!(vm, "substring", text, to.start, to.end).and_then(|part| vm.check(part))?;
-            let at = start + from.start;
-            if !from.is_empty() {
-                edit::splice(vm, at..start + from.end, &Insertion::NOTHING);
-            }
-            if !to.is_empty() {
-                edit::splice(vm, at..at, &Insertion::of_string(vm, part));
-            }
+    for (from, to) in crate::difference::changes(&old, &new).into_iter().rev() {
+        let part = call!(vm, "substring", text, to.start, to.end).and_then(|part| vm.check(part))?;
+        let at = start + from.start;
+        if !from.is_empty() {
+            edit::splice(vm, at..start + from.end, &Insertion::NOTHING);
+        }
+        if !to.is_empty() {
+            edit::splice(vm, at..at, &Insertion::of_string(vm, part));
         }
     }
     buffer.goto(vm, point.position());

@@ -78,6 +78,12 @@ pub(crate) fn record_change(vm: &mut Vm, range: &Range<usize>, len: usize) {
     }
 }
 
+pub(crate) fn record_first_change(vm: &mut Vm) {
+    if entries(vm) != T {
+        begin(vm, None);
+    }
+}
+
 pub(crate) fn record_overwrite(vm: &mut Vm, range: &Range<usize>) {
     if entries(vm) != T {
         record_deletion(vm, range, false);

@@ -100,7 +100,7 @@ pub fn encode(vm: &mut Vm, text: &[u8], multibyte: bool, name: Value) -> Result<
 fn convert(vm: &mut Vm, string: LispString, name: Value, decodes: bool) -> Result<LispString> {
     let (result, used) = if decodes {
         let bytes = source_bytes(string);
-        decode(vm, &bytes, name).map(|(text, used)| (vm.string_of_bytes(&text, true), used))?
+        crate::decode_to_string(vm, &bytes, name)?
     } else {
         encode(vm, string.bytes(), string.is_multibyte(), name)
             .map(|bytes| (vm.string_of_bytes(&bytes, false), name))?

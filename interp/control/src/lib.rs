@@ -3,6 +3,7 @@
 
 mod backquote;
 mod backtraces;
+mod dialogs;
 mod flow;
 mod functions;
 mod hooks;

@@ -10,6 +10,7 @@ use std::process::Command;
 
 pub(crate) fn find(vm: &mut Vm, program: LispString) -> Result<LispString> {
     const EXECUTABLE: u32 = 1;
+    let program = unquoted(vm, program);
     let (folders, suffixes) = (var!(vm, "exec-path"), var!(vm, "exec-suffixes"));
     let found = call!(vm, "locate-file-internal", program, folders, suffixes, EXECUTABLE)?;
     found.as_string().ok_or_else(|| {
@@ -41,7 +42,8 @@ pub(crate) fn folder(vm: &mut Vm) -> Result<LispString> {
     }
 }
 
-fn unquoted(vm: &mut Vm, name: LispString) -> LispString {
+/// A name without the prefix that keeps file name handlers away.
+pub(crate) fn unquoted(vm: &mut Vm, name: LispString) -> LispString {
     name.bytes().strip_prefix(b"/:").map_or(name, |rest| vm.string_of_bytes(rest, name.is_multibyte()))
 }
 

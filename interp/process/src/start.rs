@@ -177,7 +177,7 @@ fn error_pipe(vm: &mut Vm, options: Options) -> Result<Option<Process>> {
 
 fn command_for(vm: &mut Vm, process: Process) -> Result<Option<Command>> {
     let Some(name) = process.command().car_safe().non_nil() else { return Ok(None) };
-    let mut name: LispString = vm.check(name)?;
+    let mut name = vm.check(name).map(|name| program::unquoted(vm, name))?;
     if !name.bytes().starts_with(b"/") {
         name = program::find(vm, name)?;
     } else if lisp_system::path(name).is_dir() {

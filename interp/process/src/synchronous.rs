@@ -11,7 +11,7 @@ use std::process::Stdio;
 
 fn create(vm: &mut Vm, name: Value) -> Result<std::fs::File> {
     let File(name) = vm.check(name)?;
-    std::fs::File::create(path(name))
+    std::fs::File::create(path(program::unquoted(vm, name)))
         .map_err(|error| failure(vm, "Opening process output file", error, &[name]))
 }
 
@@ -106,7 +106,7 @@ fn call_process(
 ) -> Result<Value> {
     let input = input
         .map(|File(name)| {
-            std::fs::File::open(path(name))
+            std::fs::File::open(path(program::unquoted(vm, name)))
                 .map_err(|error| failure(vm, "Opening process input file", error, &[name]))
         })
         .transpose()?;

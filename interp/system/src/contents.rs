@@ -48,7 +48,13 @@ fn coding_for_reading(vm: &mut Vm, name: LispString, bytes: &[u8], args: [Value;
             edit::splice(vm, 1..work.limit(), &Insertion::NOTHING);
             region::set_multibyte(vm, NIL)?;
             edit::splice(vm, 1..1, &Insertion::of_bytes(vm, &sample, false));
-            call!(vm, finder, name, sample.len())
+            let found = call!(vm, finder, name, sample.len());
+            // Commands that search every buffer must not find the file here.
+            work.narrow(vm, 1..work.limit());
+            vm.in_buffer(work, |vm| {
+                edit::splice(vm, 1..work.limit(), &Insertion::NOTHING);
+                found
+            })
         })?;
     }
     if coding.is_nil() {
@@ -103,13 +109,27 @@ fn replace_middle(vm: &mut Vm, new: &Insertion) -> Result<std::ops::Range<usize>
     edit::replace(vm, start..end, &middle).map(|()| start..start + middle.chars)
 }
 
+/// A place in a file, which may be given as a whole float.
+#[derive(Clone, Copy)]
+struct Offset(usize);
+
+impl FromValue for Offset {
+    fn from_value(vm: &mut Vm, value: Value) -> Result<Offset> {
+        let whole = value
+            .as_float()
+            .filter(|float| *float >= 0.0 && float.fract() == 0.0)
+            .map(|float| float as usize);
+        value.as_natural().or(whole).map(Offset).ok_or_else(|| vm.wrong_type("file-offset", value))
+    }
+}
+
 #[primitive("insert-file-contents")]
 fn insert_file_contents(
     vm: &mut Vm,
     File(name): File,
     visit: OrNil,
-    start: Option<Natural>,
-    end: Option<Natural>,
+    start: Option<Offset>,
+    end: Option<Offset>,
     replace: OrNil,
 ) -> Result<Value> {
     let (buffer, [from, to]) =
@@ -336,7 +356,12 @@ pub(crate) fn write_text(
             })?
         }
     };
-    let bytes = lisp_coding::encode(vm, text.bytes(), text.is_multibyte(), coding)?;
+    let mut shown = std::borrow::Cow::from(text.bytes());
+    if var!(vm, "selective-display").is_non_nil() {
+        // A carriage return then stands for the newline before a hidden line.
+        shown = shown.iter().map(|&byte| if byte == b'\r' { b'\n' } else { byte }).collect();
+    }
+    let bytes = lisp_coding::encode(vm, &shown, text.is_multibyte(), coding)?;
     let lock = Some(vm.check::<LispString>(lock)?).filter(|_| purpose == Purpose::Write);
     lock.map(|file| locks::lock_file(vm, file)).transpose()?;
     vm.protecting(
@@ -372,8 +397,8 @@ fn set_visited_time(vm: &mut Vm, time: OrNil) -> Result<Value> {
 }
 
 #[primitive("verify-visited-file-modtime")]
-fn verify_visited_time(vm: &mut Vm, buffer: Option<Buffer>) -> Result<Value> {
-    let buffer = buffer.unwrap_or(vm.buffer());
+fn verify_visited_time(vm: &mut Vm, given: Option<Buffer>) -> Result<Value> {
+    let buffer = given.unwrap_or(vm.buffer());
     let Some(name) = sym!(vm, "buffer-file-name")
         .value_in(vm, buffer)
         .as_string()
@@ -381,7 +406,7 @@ fn verify_visited_time(vm: &mut Vm, buffer: Option<Buffer>) -> Result<Value> {
     else {
         return Ok(T);
     };
-    delegate!(vm, "verify-visited-file-modtime", [name], buffer);
+    delegate!(vm, "verify-visited-file-modtime", [name], given);
     let Ok(data) = metadata(name, true) else { return Ok((buffer.file_time() == Value::fixnum(-1)).into()) };
     let same_size = buffer.file_size().as_natural().is_none_or(|size| size as u64 == data.size());
     Ok((same_size && vm.check::<Time>(buffer.file_time())?.split(vm)? == (data.mtime(), data.mtime_nsec()))

@@ -108,9 +108,10 @@ handled_only! {
 }
 
 #[primitive("access-file")]
-fn access_file(vm: &mut Vm, File(name): File, doing: LispString) -> Result<Value> {
+fn access_file(vm: &mut Vm, given: LispString, doing: LispString) -> Result<Value> {
+    let File(name) = vm.check(given.into())?;
     delegate!(vm, "access-file", [name], name, doing);
-    done(vm, &doing.to_text(), eaccess(&path(name), AccessFlags::R_OK).map_err(Into::into), &[name])
+    done(vm, &doing.to_text(), eaccess(&path(name), AccessFlags::R_OK).map_err(Into::into), &[given])
 }
 
 #[primitive("file-modes")]

@@ -112,7 +112,13 @@ fn with_home(vm: &mut Vm, name: &[u8]) -> Option<Vec<u8>> {
     let (user, rest) = rest.split_at(rest.iter().position(|&byte| byte == b'/').unwrap_or(rest.len()));
     let account = match user {
         [] => match crate::environment::variable(vm, b"HOME") {
-            Some(home) if home.starts_with(b"/") => return Some([&home, rest].concat()),
+            Some(home) if home.starts_with(b"/") => {
+                let len = home
+                    .iter()
+                    .rposition(|&byte| byte != b'/')
+                    .map_or(usize::from(rest.is_empty()), |last| last + 1);
+                return Some([&home[..len], rest].concat());
+            }
             Some(home) => {
                 return Some(
                     [std::env::current_dir().ok()?.as_os_str().as_encoded_bytes(), b"/", &home, rest]

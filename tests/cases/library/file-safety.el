@@ -29,5 +29,8 @@
           (let ((after-insert-file-functions (list #'identity)))
             (setcdr after-insert-file-functions after-insert-file-functions)
             (insert-file-contents "b"))
+          (progn (insert "\rd") (setq selective-display t) (write-region nil nil "b") (contents "b"))
+          (cadr (insert-file-contents "b" nil 1.0 3.0))
+          (condition-case error (access-file "none" "Reading") (error error))
           (insert-file-contents "/dev/zero" nil 1 2)))
   (delete-directory folder t))
