@@ -4,9 +4,15 @@
 //! the order that Emacs tries them, from the highest.
 
 use std::ops::Range;
+use std::time::Instant;
 
 /// Each part of `old` that gives way, and the part of `new` that takes its place, in order.
-pub(crate) fn changes(old: &[u32], new: &[u32]) -> Vec<(Range<usize>, Range<usize>)> {
+/// There is no answer after the deadline.
+pub(crate) fn changes(
+    old: &[u32],
+    new: &[u32],
+    deadline: Option<Instant>,
+) -> Option<Vec<(Range<usize>, Range<usize>)>> {
     let (mut found, mut pending) =
         (Vec::<(Range<usize>, Range<usize>)>::new(), vec![(0..old.len(), 0..new.len())]);
     while let Some((mut from, mut to)) = pending.pop() {
@@ -20,7 +26,7 @@ pub(crate) fn changes(old: &[u32], new: &[u32]) -> Vec<(Range<usize>, Range<usiz
             .count();
         (from.end, to.end) = (from.end - tail, to.end - tail);
         if !from.is_empty() && !to.is_empty() {
-            let (x, y) = midpoint(&old[from.clone()], &new[to.clone()]);
+            let (x, y) = midpoint(&old[from.clone()], &new[to.clone()], deadline)?;
             pending.push((from.start + x..from.end, to.start + y..to.end));
             pending.push((from.start..from.start + x, to.start..to.start + y));
         } else if let Some(last) =
@@ -31,12 +37,12 @@ pub(crate) fn changes(old: &[u32], new: &[u32]) -> Vec<(Range<usize>, Range<usiz
             found.push((from, to));
         }
     }
-    found
+    Some(found)
 }
 
 /// A point halfway along a shortest path, found by searching from both ends. Diagonal `k` has the points
 /// where `x - y` is `k`. The texts must differ in their first characters, and in their last.
-fn midpoint(old: &[u32], new: &[u32]) -> (usize, usize) {
+fn midpoint(old: &[u32], new: &[u32], deadline: Option<Instant>) -> Option<(usize, usize)> {
     let (width, height) = (old.len() as isize, new.len() as isize);
     let (goal, slot) = (width - height, |k: isize| (k + height + 1) as usize);
     // The farthest x that each search has reached on each diagonal.
@@ -50,7 +56,7 @@ fn midpoint(old: &[u32], new: &[u32]) -> (usize, usize) {
         |x: isize, k: isize| old.get(x as usize).is_some_and(|char| new.get((x - k) as usize) == Some(char));
     let point = |x: isize, k: isize| (x.clamp(0, width) as usize, (x - k).clamp(0, height) as usize);
     let mut cost = 0;
-    loop {
+    while deadline.is_none_or(|deadline| Instant::now() < deadline) {
         cost += 1;
         for k in diagonals(0, cost) {
             let mut x = (forward[slot(k - 1)] + 1).max(forward[slot(k + 1)]);
@@ -59,7 +65,7 @@ fn midpoint(old: &[u32], new: &[u32]) -> (usize, usize) {
             }
             forward[slot(k)] = x;
             if goal % 2 != 0 && backward[slot(k)] <= x {
-                return point(x, k);
+                return Some(point(x, k));
             }
         }
         for k in diagonals(goal, cost) {
@@ -69,8 +75,9 @@ fn midpoint(old: &[u32], new: &[u32]) -> (usize, usize) {
             }
             backward[slot(k)] = x;
             if goal % 2 == 0 && (-cost..=cost).contains(&k) && x <= forward[slot(k)] {
-                return point(x, k);
+                return Some(point(x, k));
             }
         }
     }
+    None
 }

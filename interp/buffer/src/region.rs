@@ -319,7 +319,7 @@ fn compare_substrings(
 }
 
 #[primitive("replace-buffer-contents")]
-fn replace_contents(vm: &mut Vm, source: Value, _max_seconds: OrNil, _max_costs: OrNil) -> Result<bool> {
+fn replace_contents(vm: &mut Vm, source: Value, max_seconds: OrNil, _max_costs: OrNil) -> Result<bool> {
     let (buffer, source) = (vm.buffer(), live_buffer(vm, source)?);
     if buffer == source {
         bail!(vm, "Cannot replace a buffer with itself");
@@ -332,12 +332,23 @@ fn replace_contents(vm: &mut Vm, source: Value, _max_seconds: OrNil, _max_costs:
         return Ok(true);
     }
     let (start, text) = (buffer.start(), source.substring(vm, source.start()..source.end(), true));
+    let seconds = max_seconds
+        .non_nil()
+        .map(|time| call!(vm, "float-time", time))
+        .transpose()?
+        .and_then(Value::as_float);
+    let limit = seconds.and_then(|seconds| std::time::Duration::try_from_secs_f64(seconds.max(0.0)).ok());
+    let deadline = limit.and_then(|limit| std::time::Instant::now().checked_add(limit));
+    let Some(changes) = crate::difference::changes(&old, &new, deadline) else {
+        edit::delete(vm, start..buffer.end())?;
+        return edit::insert_string(vm, text).map(|()| false);
+    };
     if edit::before_change(vm, start..buffer.end())? != (start..start + old.len()) {
         bail!(vm, "Buffer changed while its contents were being replaced");
     }
     call!(vm, "undo-boundary")?;
     let point = Marker::new(vm, buffer, buffer.point());
-    for (from, to) in crate::difference::changes(&old, &new).into_iter().rev() {
+    for (from, to) in changes.into_iter().rev() {
         let part = call!(vm, "substring", text, to.start, to.end).and_then(|part| vm.check(part))?;
         let at = start + from.start;
         if !from.is_empty() {

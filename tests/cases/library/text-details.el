@@ -63,4 +63,9 @@
       (progn (insert "ab\rcd") (setq selective-display t) (list (current-column) (move-to-column 9)))
       (mapcar (lambda (coding) (multibyte-string-p (decode-coding-string "\351" coding))) '(binary raw-text utf-8))
       (let ((inhibit-message t)) (message-or-box "`%d'" 1))
+      (let ((source (current-buffer)))
+        (dotimes (_ 20000) (insert "ab"))
+        (with-temp-buffer
+          (dotimes (_ 20000) (insert "ca"))
+          (list (replace-buffer-contents source 0) (point) (compare-buffer-substrings nil nil nil source nil nil))))
       (let ((region-extract-function (lambda (_) '(1)))) (upcase-region nil nil t)))
