@@ -178,3 +178,17 @@ fn attribute_values(vm: &mut Vm, attribute: Symbol) -> Value {
         _ => NIL,
     }
 }
+
+#[primitive("get-display-property")]
+fn display_property(vm: &mut Vm, position: Value, key: Value, object: OrNil, given: OrNil) -> Result<Value> {
+    let display = match given {
+        NIL => call!(vm, "get-char-property", position, sym!(vm, "display"), object)?,
+        _ => given,
+    };
+    let specifications: Vec<Value> = match display.as_vector() {
+        Some(vector) => vector.slots().iter().collect(),
+        None if display.car_safe().is_cons() => display.items().collect(),
+        None => vec![display],
+    };
+    Ok(specifications.into_iter().find(|item| item.car_safe() == key).map_or(NIL, |item| item.nth(1)))
+}

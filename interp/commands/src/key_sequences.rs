@@ -1,7 +1,7 @@
 //! Reading events until they make up a key, through the maps that translate keys.
 
 use crate::events::{events_of, without_shift};
-use crate::keyboard::{Keys, as_array, check_interaction, next_event};
+use crate::keyboard::{Keys, as_array, await_event, check_interaction};
 use crate::keymaps::{active_maps, keymapp, lookup_key};
 use lisp_vm::*;
 
@@ -105,7 +105,7 @@ pub(crate) fn read_key(vm: &mut Vm, prompt: Value, keep_case: bool) -> Result<Op
     };
     let bound = 'read: loop {
         note(vm, &events);
-        let Some(event) = next_event(vm, events.is_empty())? else { return Ok(None) };
+        let Some(event) = await_event(vm, events.is_empty())? else { return Ok(None) };
         set_var!(vm, "quit-flag", NIL)?;
         if events.is_empty() {
             maps = active_maps(vm, true, NIL)?;

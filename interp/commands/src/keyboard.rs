@@ -27,7 +27,7 @@ fn compose(vm: &mut Vm, event: Value) -> Result<Option<Value>> {
 }
 
 /// The next event, which joins the keys of this command, unless there is no more input.
-pub(crate) fn next_event(vm: &mut Vm, uses_input_method: bool) -> Result<Option<Value>> {
+fn next_event(vm: &mut Vm, uses_input_method: bool) -> Result<Option<Value>> {
     let (mut event, mut is_reread, mut is_recorded, mut is_composed) = (NIL, true, true, false);
     while event.is_nil() {
         if let Some(composed) = dequeue(vm, "unread-post-input-method-events")? {
@@ -71,6 +71,20 @@ pub(crate) fn check_interaction(vm: &mut Vm) -> Result<()> {
     }
 }
 
+fn run_timers(vm: &mut Vm) -> Result<()> {
+    call!(vm, "accept-process-output", NIL, 0u32).map(drop)
+}
+
+/// The next event. Where Emacs would wait for one, the timers that are due get to supply it.
+pub(crate) fn await_event(vm: &mut Vm, uses_input_method: bool) -> Result<Option<Value>> {
+    match next_event(vm, uses_input_method)? {
+        None if var!(vm, "executing-kbd-macro").is_nil() => {
+            run_timers(vm).and_then(|()| next_event(vm, uses_input_method))
+        }
+        event => Ok(event),
+    }
+}
+
 #[primitive("read-event")]
 fn read_event(vm: &mut Vm, prompt: OrNil, inherit_input_method: OrNil, seconds: OrNil) -> Result<Value> {
     check_interaction(vm)?;
@@ -80,7 +94,7 @@ fn read_event(vm: &mut Vm, prompt: OrNil, inherit_input_method: OrNil, seconds: 
         })?;
     }
     let keys = Keys::save(vm);
-    let event = next_event(vm, inherit_input_method.is_non_nil())?;
+    let event = await_event(vm, inherit_input_method.is_non_nil())?;
     if seconds.is_non_nil() {
         keys.restore(vm);
     }
@@ -229,10 +243,14 @@ fn lossage_size(vm: &mut Vm, size: OrNil) -> Result<usize> {
 }
 
 #[primitive("input-pending-p")]
-fn input_pending_p(vm: &mut Vm, _check_timers: OrNil) -> bool {
-    var!(vm, "unread-command-events").is_cons()
+fn input_pending_p(vm: &mut Vm, check_timers: bool) -> Result<bool> {
+    let is_pending = var!(vm, "unread-command-events").is_cons()
         || var!(vm, "unread-post-input-method-events").is_cons()
-        || var!(vm, "unread-input-method-events").is_cons()
+        || var!(vm, "unread-input-method-events").is_cons();
+    if check_timers && !is_pending {
+        run_timers(vm)?;
+    }
+    Ok(is_pending)
 }
 
 #[primitive("discard-input")]

@@ -5,6 +5,7 @@
 mod absent;
 mod arguments;
 mod binding_lists;
+mod colors;
 mod command_loop;
 mod completion;
 mod documentation;

@@ -107,3 +107,24 @@ fn move_to_window_line(vm: &mut Vm, line: Value) -> Result<Value> {
     let line = if line.is_nil() { height / 2 } else { prefix_number(vm, line) };
     call!(vm, "vertical-motion", if line < 0 { line + height } else { line })
 }
+
+#[primitive("other-window-for-scrolling")]
+fn other_window(vm: &mut Vm) -> Result<Value> {
+    let (buffer, chooser) = (var!(vm, "other-window-scroll-buffer"), var!(vm, "other-window-scroll-default"));
+    let window = match var!(vm, "minibuffer-scroll-window").non_nil() {
+        Some(window) if call!(vm, "window-minibuffer-p")?.is_non_nil() => window,
+        _ if Buffer::of(buffer).is_some_and(Buffer::is_live) => match call!(vm, "get-buffer-window", buffer)?
+        {
+            NIL => call!(vm, "display-buffer", buffer, T)?,
+            window => window,
+        },
+        _ if chooser.is_non_nil() => vm.funcall(chooser, &[])?,
+        _ => call!(vm, "next-window", NIL, sym::LAMBDA)?,
+    };
+    if call!(vm, "window-live-p", window)?.is_nil() {
+        return Err(vm.wrong_type("window-live-p", window));
+    } else if window == call!(vm, "selected-window")? {
+        bail!(vm, "There is no other window");
+    }
+    Ok(window)
+}

@@ -466,6 +466,27 @@ fn window_at(vm: &mut Vm, x: Value, y: Value, _frame: Option<Frame>) -> Result<O
     }))
 }
 
+#[primitive("coordinates-in-window-p")]
+fn part_at(vm: &mut Vm, place: Cons, window: Value) -> Result<Value> {
+    let window = live(vm, window)?;
+    let mut cell = |at: Value| call!(vm, "floor", at).map(|at| at.as_fixnum().unwrap_or(-1));
+    let (x, y) = (cell(place.car())? - window.left(), cell(place.cdr())? - window.top());
+    let tabs = window.line(vm, "tab-line-format")?;
+    Ok(if !(0..window.width()).contains(&x) || !(0..window.height()).contains(&y) {
+        NIL
+    } else if y >= window.height() - window.line(vm, "mode-line-format")? {
+        quote!(vm, "mode-line")
+    } else if y < tabs {
+        quote!(vm, "tab-line")
+    } else if y < tabs + window.line(vm, "header-line-format")? {
+        quote!(vm, "header-line")
+    } else if x >= window.body_width() {
+        quote!(vm, "vertical-line")
+    } else {
+        cons!(vm, x, y)
+    })
+}
+
 #[primitive("window-resize-apply")]
 fn resize_apply(vm: &mut Vm, _frame: OrNil, horizontally: bool) -> Result<bool> {
     selected(vm).map(|frame| frame.root().resize(vm, horizontally)).map(|()| true)
@@ -663,7 +684,32 @@ fn text_size(
     _ignore_last: OrNil,
 ) -> Result<Value> {
     let window = live(vm, window)?;
+    let decorations = if mode_lines { window.height() - window.body_height(vm)? } else { 0 };
     let buffer = window.buffer().unwrap_or(vm.buffer());
+    let (width, lines) = measure(vm, buffer, [from, to], [most_columns, most_lines]);
+    Ok(cons!(vm, width, lines as i64 + decorations))
+}
+
+#[primitive("buffer-text-pixel-size")]
+fn buffer_text_size(
+    vm: &mut Vm,
+    buffer: OrNil,
+    window: OrNil,
+    most_columns: OrNil,
+    most_lines: OrNil,
+) -> Result<Value> {
+    let (_, buffer) = (live(vm, window)?, lisp_buffer::live_buffer(vm, buffer)?);
+    let (width, lines) = measure(vm, buffer, [NIL; 2], [most_columns, most_lines]);
+    Ok(cons!(vm, width, lines))
+}
+
+/// The columns and lines that a part of a buffer takes.
+fn measure(
+    vm: &mut Vm,
+    buffer: Buffer,
+    [from, to]: [Value; 2],
+    [most_columns, most_lines]: [Value; 2],
+) -> (usize, usize) {
     let [from, to] = [(from, buffer.start()), (to, buffer.end())]
         .map(|(at, default)| at.as_natural().unwrap_or(default).clamp(buffer.start(), buffer.end()));
     let text: Vec<u32> = buffer.substring(vm, from..to.max(from), false).chars().collect();
@@ -673,8 +719,7 @@ fn text_size(
         .collect();
     let width =
         widths.iter().max().map_or(0, |&widest| widest.min(most_columns.as_natural().unwrap_or(usize::MAX)));
-    let decorations = if mode_lines { window.height() - window.body_height(vm)? } else { 0 };
-    Ok(cons!(vm, width, widths.len().min(most_lines.as_natural().unwrap_or(usize::MAX)) as i64 + decorations))
+    (width, widths.len().min(most_lines.as_natural().unwrap_or(usize::MAX)))
 }
 
 #[primitive("window-configuration-equal-p")]

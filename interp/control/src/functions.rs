@@ -233,3 +233,10 @@ fn make_interpreted_closure(
         interactive.unwrap_or(NIL),
     )
 }
+
+/// Whether two functions share their code, as closures made from one definition do.
+#[primitive("function-equal")]
+fn function_equal(a: Value, b: Value) -> bool {
+    let code = |function: Value| function.as_closure().and_then(|closure| closure.slots().iter().nth(1));
+    a == b || code(a).is_some() && code(a) == code(b)
+}
