@@ -51,6 +51,20 @@ impl Wait {
 
     /// Returns whether the output that was waited for came.
     pub fn run(self, vm: &mut Vm) -> Result<bool> {
+        status::collect_children(vm);
+        let running = self.awaited.filter(|process| process.state() == State::Running);
+        let has_output = self.run_until_output(vm)?;
+        // A process that ended during the wait closed its standard error first, so that end counts as seen too.
+        if let Some(errors) =
+            running.filter(|process| process.state().has_ended()).and_then(Process::error_pipe)
+        {
+            while self.hears(errors) && output::read(vm, errors)? {}
+            status::run_sentinels(vm)?;
+        }
+        Ok(has_output)
+    }
+
+    fn run_until_output(self, vm: &mut Vm) -> Result<bool> {
         let (start, watched) = (Instant::now(), process::all(vm));
         let bytes_read = || match self.awaited {
             Some(process) => process.bytes_read(),

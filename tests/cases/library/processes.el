@@ -74,6 +74,12 @@
    (list (process-status pipe) (process-type pipe) (process-id pipe) (process-contact pipe) (process-contact pipe :name)
          (process-buffer pipe) (process-status (stop-process pipe)) (process-status (continue-process pipe))
          (delete-process pipe) (process-status pipe)))
+ ;; Waiting for a process that has ended already does not close its pipe for errors.
+ (let* ((pipe (make-pipe-process :name "errors" :filter #'ignore))
+        (process (make-process :name "sh" :command '("sh" "-c" "echo error >&2") :stderr pipe)))
+   (call-process "sleep" nil nil nil "0.2")
+   (accept-process-output process)
+   (prog1 (process-status pipe) (delete-process pipe)))
  (process-send-string (finish (start-process "true" nil "true")) "late")
  (make-process :name "none" :command '("no-such-program-anywhere"))
  (process-exit-status (finish (make-process :name "none" :command '("/no/such/program") :connection-type 'pipe)))
