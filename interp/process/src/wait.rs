@@ -75,8 +75,7 @@ impl Wait {
             if self.runs_timers {
                 timers::run_due(vm)?;
             }
-            status::collect_children(vm);
-            let had_news = status::run_sentinels(vm)?;
+            let had_news = self.notify(vm)?;
             if let Some(process) = self.awaited.filter(|process| process.state() != State::Running) {
                 while output::read(vm, process)? {}
                 self.read_ready(vm)?;
@@ -88,11 +87,28 @@ impl Wait {
             let can_write = self.sleep(vm, if had_news { 0.0 } else { left.min(next_timer) });
             any_output |= self.read_ready(vm)? && self.awaited.is_none();
             if any_output || bytes_read() != before || can_write || left <= 0.0 {
-                status::collect_children(vm);
-                status::run_sentinels(vm)?;
+                self.notify(vm)?;
                 return Ok(any_output || bytes_read() != before);
             }
         }
+    }
+
+    /// Runs sentinels, after the output that is ready unless the awaited process is gone. So a sentinel finds
+    /// the standard error of its process complete. Returns whether there was news.
+    fn notify(self, vm: &mut Vm) -> Result<bool> {
+        // A process that never stops writing must not hold the news back.
+        const MOST_READS: usize = 64;
+        status::collect_children(vm);
+        if process::all(vm).any(Process::has_news)
+            && self.awaited.is_none_or(|process| process.state() == State::Running)
+        {
+            for _ in 0..MOST_READS {
+                if !self.read_ready(vm)? {
+                    break;
+                }
+            }
+        }
+        status::run_sentinels(vm)
     }
 
     /// Reads once from each process, oldest first.
