@@ -25,7 +25,12 @@ fn empty_folder(name: &str) -> PathBuf {
 fn output(command: &mut Command) -> String {
     let result = command.output().unwrap();
     assert!(result.status.success(), "{}", String::from_utf8_lossy(&result.stderr));
-    String::from_utf8_lossy(&result.stdout).into_owned()
+    text_of(&result.stdout)
+}
+
+/// Bytes that are not UTF-8 stay distinct.
+fn text_of(bytes: &[u8]) -> String {
+    bytes.utf8_chunks().map(|chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii())).collect()
 }
 
 const PROBE: [&str; 2] =
@@ -38,7 +43,7 @@ fn cases_match_emacs() {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases/library");
     let files = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     for program in files.filter(|path| path.extension().is_some_and(|extension| extension == "el")) {
-        let expected = fs::read_to_string(program.with_extension("out")).unwrap();
+        let expected = text_of(&fs::read(program.with_extension("out")).unwrap());
         for threshold in ["-1", "3"] {
             let found = output(spoor(&cache).env("SPOOR_JIT_THRESHOLD", threshold).arg("-l").arg(&program));
             assert_eq!(found, expected, "{} at threshold {threshold}", program.display());

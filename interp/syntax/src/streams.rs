@@ -22,10 +22,10 @@ impl Default for Streams {
 }
 
 impl Streams {
-    /// Writes multibyte text to standard output.
+    /// Writes bytes to standard output.
     pub fn print(&mut self, text: &[u8]) {
         let Some(&last) = text.last() else { return };
-        push_external(&mut self.pending, text);
+        self.pending.extend_from_slice(text);
         (self.at_line_start, self.printed_since_message) = (last == b'\n', true);
         if self.pending.len() >= BUFFER_SIZE || self.line_buffered && text.contains(&b'\n') {
             self.flush();

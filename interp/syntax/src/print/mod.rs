@@ -4,12 +4,14 @@ mod atoms;
 mod options;
 mod printer;
 
-use crate::streams::Streams;
+use crate::streams::{Streams, push_external};
+use lisp_buffer::edit;
 use lisp_text::encoding::{self, Chars};
-use lisp_vm::{Buffer, Char, LispString, Marker, NIL, Result, Symbol, T, Value, Vm, primitive, sym};
+use lisp_vm::{Buffer, Char, LispString, Marker, NIL, Result, Symbol, T, Value, Vm, primitive, sym, var};
 use options::Options;
 pub(crate) use options::define_variables;
 use printer::Printer;
+use smallvec::SmallVec;
 
 /// Appends to multibyte text what `prin1-to-string` makes of `object`: as `prin1` if `escape`, else as `princ`.
 pub fn print_to_bytes(vm: &mut Vm, out: &mut Vec<u8>, object: Value, escape: bool) -> Result<()> {
@@ -54,14 +56,20 @@ impl Destination {
 
     fn write(self, vm: &mut Vm, text: &[u8]) -> Result<()> {
         match self {
+            // Emacs encodes its output only when it has a display table. Else a raw byte goes out as two.
+            Destination::StandardOutput
+                if !text.is_ascii() && var!(vm, "standard-display-table").is_non_nil() =>
+            {
+                let mut encoded = Vec::new();
+                push_external(&mut encoded, text);
+                vm.extension::<Streams>().print(&encoded)
+            }
             Destination::StandardOutput => vm.extension::<Streams>().print(text),
             Destination::Buffer(buffer) if !buffer.is_live() => {
                 return Err(vm.error("Selecting deleted buffer"));
             }
             Destination::Buffer(buffer) => {
-                let (insert, text) =
-                    (sym!(vm, "insert-and-inherit"), vm.string_of_bytes(text, !text.is_ascii()));
-                vm.in_buffer(buffer, |vm| vm.funcall(insert, &[text.into()]))?;
+                vm.in_buffer(buffer, |vm| edit::insert(vm, &edit::Insertion::of_bytes(vm, text, true)))?;
             }
             Destination::Marker(marker) => {
                 let buffer = marker.buffer().ok_or_else(|| vm.error("Marker does not point anywhere"))?;
@@ -90,10 +98,23 @@ impl Destination {
     }
 
     fn print(self, vm: &mut Vm, object: Value, escape: bool) -> Result<Value> {
+        match (self, object.as_string().filter(|_| !escape)) {
+            (Destination::Function(function), Some(string)) => {
+                for char in string.chars().collect::<Vec<_>>() {
+                    vm.funcall(function, &[Value::fixnum(char.into())])?;
+                }
+                return Ok(object);
+            }
+            (Destination::Buffer(_), Some(string)) if string.bytes().is_ascii() => {
+                // A change hook may alter the string.
+                return self.write(vm, &SmallVec::<[u8; 64]>::from_slice(string.bytes())).map(|()| object);
+            }
+            _ => {}
+        }
         let mut text = Vec::with_capacity(64);
         let mut options = Options::current(vm);
         if let Some((buffer, _)) = self.place() {
-            options.escape_nonascii |= buffer.is_multibyte() && escape;
+            options.escape_nonascii |= buffer.is_multibyte();
             options.escape_multibyte |= !buffer.is_multibyte();
         }
         Printer::new(&mut text, options, escape).print(vm, object)?;
@@ -180,10 +201,9 @@ fn flush_standard_output(vm: &mut Vm) {
 }
 
 #[primitive("send-string-to-terminal")]
-fn send_string_to_terminal(vm: &mut Vm, string: LispString, _terminal: Option<Value>) -> Result<()> {
-    Destination::StandardOutput.print(vm, string.into(), false)?;
+fn send_string_to_terminal(vm: &mut Vm, string: LispString, _terminal: Option<Value>) {
+    vm.extension::<Streams>().print(string.bytes());
     flush_standard_output(vm);
-    Ok(())
 }
 
 /// The message for an error object, as multibyte text.
