@@ -42,6 +42,8 @@ fn coding_for_reading(vm: &mut Vm, name: LispString, bytes: &[u8], args: [Value;
             .concat(),
             value!(vm, " *code-converting-work*"),
         );
+        // Emacs reads a file into an empty buffer in place, so then no other one is left behind.
+        let is_temporary = vm.buffer().limit() == 1 && call!(vm, "get-buffer", work)?.is_nil();
         let work = lisp_buffer::create_buffer(vm, work, true)?;
         coding = vm.in_buffer(work, |vm| {
             work.narrow(vm, 1..work.limit());
@@ -56,6 +58,9 @@ fn coding_for_reading(vm: &mut Vm, name: LispString, bytes: &[u8], args: [Value;
                 found
             })
         })?;
+        if is_temporary {
+            call!(vm, "kill-buffer", work)?;
+        }
     }
     if coding.is_nil() {
         coding = call!(
