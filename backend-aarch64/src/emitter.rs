@@ -32,7 +32,7 @@ pub struct Emitter<'a> {
 pub fn assemble(trace: &Lowered, placement: &Placement) -> Assembled {
     let mut asm = Assembler::new(placement.address);
     let loop_start = asm.new_dynamic_label();
-    let (detours, out) = Default::default();
+    let (detours, out) = (Vec::new(), Assembled::sized_for(trace));
     let mut emitter = Emitter { asm, placement, frame_size: trace.frame_size, loop_start, detours, out };
     emitter.move_stack_pointer(trace.entry_frame_size.unwrap_or(0), trace.frame_size);
     if trace.entry_frame_size.is_none() {

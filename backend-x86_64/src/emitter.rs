@@ -46,9 +46,19 @@ pub struct Emitter<'a> {
 }
 
 pub fn assemble(trace: &Lowered, placement: &Placement) -> Assembled {
-    let mut asm = Assembler::new(placement.address);
+    const BYTES_PER_ACTION: usize = 24;
+    let mut asm = Assembler::new_with_capacity(
+        placement.address,
+        BYTES_PER_ACTION * trace.actions.len(),
+        0,
+        0,
+        0,
+        0,
+        0,
+    );
     let loop_start = asm.new_dynamic_label();
-    let (detours, pool, out) = Default::default();
+    let (detours, pool) = Default::default();
+    let out = Assembled::sized_for(trace);
     let mut emitter =
         Emitter { asm, placement, frame_size: trace.frame_size, loop_start, detours, pool, out };
     emitter.move_stack_pointer(trace.entry_frame_size.unwrap_or(8), trace.frame_size);
@@ -314,7 +324,7 @@ impl Emitter<'_> {
             }
             x64!(self.asm; jmp =>resume);
         }
-        let mut exit_stubs = Vec::new();
+        let mut exit_stubs = Vec::with_capacity(self.out.exits.len());
         for exit in 0..self.out.exits.len() as u32 {
             exit_stubs.push(self.here());
             x64!(self.asm; mov eax, (self.placement.first_exit + exit) as i32);

@@ -146,6 +146,17 @@ pub struct Assembled {
     pub addresses: Vec<usize>,
 }
 
+impl Assembled {
+    pub fn sized_for(trace: &Lowered) -> Assembled {
+        let count = trace.actions.len();
+        Assembled {
+            exits: Vec::with_capacity(count / 2),
+            addresses: Vec::with_capacity(count),
+            ..Assembled::default()
+        }
+    }
+}
+
 pub trait Backend {
     fn registers(&self) -> &'static Registers;
     fn stubs(&self, address: usize, hooks: &Hooks) -> (Vec<u8>, Stubs);

@@ -295,9 +295,9 @@ impl<L: Language> Recorder<'_, L> {
     /// The depth, the live slots of each frame, and the result that is being delivered.
     fn snapshot_as(&mut self, resumption: Resumption) -> u32 {
         let position = self.position();
-        let mut values = vec![self.depth];
+        let mut values = SmallVec::<[Ref; 32]>::from_slice(&[self.depth]);
         for frame in &self.frames {
-            values.extend(frame.code.analysis().live_slots(frame.pc).map(|slot| frame.slots[slot]));
+            frame.code.analysis().live_slots(frame.pc).for_each(|slot| values.push(frame.slots[slot]));
         }
         values.extend(self.result);
         let misses = if self.steps == 0 { self.out.head.misses } else { 0 };
@@ -369,7 +369,9 @@ impl<'a, L: Language> Machine<L> for Recorder<'a, L> {
     }
 
     fn assume(&mut self, key: u64) {
-        self.out.assumptions.push(key);
+        if self.out.assumptions.last() != Some(&key) {
+            self.out.assumptions.push(key);
+        }
     }
 
     fn constant(&mut self, bits: u64) -> Ref {
@@ -584,13 +586,16 @@ impl<'a, L: Language> Machine<L> for Recorder<'a, L> {
 
 impl<L: Language> Recording<L> {
     fn new(head: Head<L>) -> Recording<L> {
+        // Room for most traces, which are short: growing would cost as much as recording does.
+        const INSTRUCTIONS: usize = 256;
+        const SNAPSHOTS: usize = 32;
         Recording {
             head,
-            trace: Trace::default(),
-            observed: Vec::new(),
-            places: Vec::new(),
-            origins: Vec::new(),
-            assumptions: Vec::new(),
+            trace: Trace::with_capacity(INSTRUCTIONS, SNAPSHOTS),
+            observed: Vec::with_capacity(INSTRUCTIONS),
+            places: Vec::with_capacity(SNAPSHOTS),
+            origins: Vec::with_capacity(INSTRUCTIONS / 4),
+            assumptions: Vec::with_capacity(INSTRUCTIONS / 4),
             callees: Vec::new(),
             label: None,
             destination: None,

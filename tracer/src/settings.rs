@@ -62,6 +62,11 @@ impl Default for Settings {
 }
 
 impl Settings {
+    /// Whether events go anywhere.
+    pub(crate) fn has_audience(&self) -> bool {
+        self.log > 0 || self.perf_map || self.observed
+    }
+
     /// Failures of a guard before a bridge is recorded.
     pub(crate) fn exit_threshold(&self) -> u32 {
         self.threshold.map_or(u32::MAX, |threshold| threshold.min(4) + threshold / 10)

@@ -214,7 +214,7 @@ impl Op {
 pub struct Snapshot {
     /// What the values mean. The IR's user numbers these.
     pub place: u32,
-    pub values: Vec<Ref>,
+    pub values: SmallVec<[Ref; 12]>,
 }
 
 pub type Refs = SmallVec<[Ref; 4]>;
@@ -236,13 +236,18 @@ pub struct Trace {
 }
 
 impl Trace {
+    pub fn with_capacity(instructions: usize, snapshots: usize) -> Trace {
+        Trace { instructions: Vec::with_capacity(instructions), snapshots: Vec::with_capacity(snapshots) }
+    }
+
+    #[inline]
     pub fn push(&mut self, op: Op, args: &[Ref], snapshot: Option<u32>, origin: u32) -> Ref {
         self.instructions.push(Instruction { op, args: Refs::from_slice(args), snapshot, origin });
         Ref(self.instructions.len() as u32 - 1)
     }
 
-    pub fn add_snapshot(&mut self, place: u32, values: Vec<Ref>) -> u32 {
-        self.snapshots.push(Snapshot { place, values });
+    pub fn add_snapshot(&mut self, place: u32, values: impl IntoIterator<Item = Ref>) -> u32 {
+        self.snapshots.push(Snapshot { place, values: values.into_iter().collect() });
         self.snapshots.len() as u32 - 1
     }
 

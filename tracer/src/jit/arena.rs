@@ -1,6 +1,7 @@
 //! The memory that machine code lives in. No page of it is ever writable and executable at once.
 
 use crate::memory::Reservation;
+use smallvec::SmallVec;
 use std::io;
 
 /// Code starts at multiples of this.
@@ -34,31 +35,42 @@ impl Arena {
         self.next_code - self.code_start
     }
 
-    /// Says whether the code fitted.
-    pub fn append(&mut self, code: &[u8]) -> io::Result<bool> {
-        if self.next_code + code.len() > self.memory.range().end {
+    /// Adds code, and then overwrites some words of older code. Says whether it fitted.
+    pub fn append(&mut self, code: &[u8], patches: &[(usize, [u8; 4])]) -> io::Result<bool> {
+        /// Changing the protection of so many pages more costs less than another pair of system calls.
+        const NEAR_PAGES: usize = 16;
+        let (start, end) = (self.next_code, self.next_code + code.len());
+        if end > self.memory.range().end {
             return Ok(false);
         }
-        self.write(self.next_code, code)?;
-        self.next_code = (self.next_code + code.len()).next_multiple_of(ALIGNMENT);
-        Ok(true)
+        let (near, far): (SmallVec<[_; 3]>, SmallVec<[_; 3]>) = patches
+            .iter()
+            .map(|(address, word)| (*address, &word[..]))
+            .partition(|patch| start - patch.0 < NEAR_PAGES * self.page);
+        self.write(&[&[(start, code)], &near[..]].concat())?;
+        self.next_code = end.next_multiple_of(ALIGNMENT);
+        self.write(&far).map(|()| true)
     }
 
-    pub fn write(&mut self, address: usize, bytes: &[u8]) -> io::Result<()> {
-        assert!(self.code_start <= address && address + bytes.len() <= self.memory.range().end);
-        let start = address / self.page * self.page;
+    fn write(&mut self, pieces: &[(usize, &[u8])]) -> io::Result<()> {
+        let first = pieces.iter().map(|piece| piece.0).min();
+        let Some((first, end)) = first.zip(pieces.iter().map(|piece| piece.0 + piece.1.len()).max()) else {
+            return Ok(());
+        };
+        assert!(self.code_start <= first && end <= self.memory.range().end);
+        let start = first / self.page * self.page;
         let protect = |protection| {
             // SAFETY: the pages belong to the arena, and none of its code runs until this function returns.
-            match unsafe {
-                libc::mprotect(start as *mut _, address + bytes.len() - start, libc::PROT_READ | protection)
-            } {
+            match unsafe { libc::mprotect(start as *mut _, end - start, libc::PROT_READ | protection) } {
                 0 => Ok(()),
                 _ => Err(io::Error::last_os_error()),
             }
         };
         protect(libc::PROT_WRITE)?;
-        // SAFETY: the range is in the arena, and was just made writable.
-        unsafe { (address as *mut u8).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+        for &(address, bytes) in pieces {
+            // SAFETY: the range is in the arena, and was just made writable.
+            unsafe { (address as *mut u8).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+        }
         protect(libc::PROT_EXEC)
     }
 

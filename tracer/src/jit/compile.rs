@@ -10,6 +10,7 @@ use crate::optimizer::{self, Context, Facts, LabelHints, Optimized};
 use crate::recorder::Start;
 use crate::regalloc::{self, Allocated, Home, Landing, Request};
 use crate::{CodeRef, Language};
+use smallvec::SmallVec;
 use std::cell::Cell;
 use std::io;
 use std::rc::Rc;
@@ -111,7 +112,7 @@ pub(crate) fn begin_recording<L: Language>(host: &mut L, start: Start<L>) -> Opt
         let prepared = Arena::new(jit.settings.arena_size).and_then(|mut arena| {
             let start = arena.next_address();
             let (code, stubs) = jit.backend().stubs(start, &hooks);
-            arena.append(&code)?;
+            arena.append(&code, &[])?;
             jit.backend().flush(start..start + code.len());
             Ok(Native { first_trace: arena.next_address(), arena, hooks, stubs })
         });
@@ -153,6 +154,7 @@ pub(crate) fn finish_recording<L: Language>(host: &mut L, recording: Recording<L
         return abort_recording(host, &recording, TOO_MANY_VALUES);
     }
     match jit.install(&recording, &optimized, &mut allocated) {
+        Ok(Some(_)) if !jit.settings.has_audience() => {}
         Ok(Some((address, assembled))) => {
             let origins = allocated.lowered.actions.iter().map(|&(_, origin)| origin);
             let compiled = Compiled {
@@ -267,10 +269,14 @@ impl<L: Language> Jit<L> {
         let address = arena.next_address();
         let assembled =
             backend.assemble(&allocated.lowered, &Placement { address, hooks, stubs, first_exit, validity });
-        if !arena.append(&assembled.code)? {
+        let branches = parent.iter().flat_map(|exit| &exit.branches);
+        let patches: SmallVec<[_; 2]> =
+            branches.map(|&branch| (branch, backend.redirect(branch, address))).collect();
+        if !arena.append(&assembled.code, &patches)? {
             return Ok(None);
         }
         backend.flush(address..address + assembled.code.len());
+        patches.iter().for_each(|&(branch, _)| backend.flush(branch..branch + 4));
         self.statistics.traces += 1;
         if self.settings.observed {
             self.tallies.push(Tally { entries: 0, exits: vec![0; assembled.exits.len()], counter });
@@ -280,13 +286,6 @@ impl<L: Language> Jit<L> {
             Start::Exit(_) => recording.head.unit.expect("an exit has a unit"),
         };
         self.register(id, recording, optimized, allocated, &assembled);
-        let (Some(backend), Some(native)) = (&self.backend, &mut self.native) else {
-            unreachable!("as above")
-        };
-        for &branch in parent.iter().flat_map(|exit| &exit.branches) {
-            native.arena.write(branch, &backend.redirect(branch, address))?;
-            backend.flush(branch..branch + 4);
-        }
         Ok(Some((address, assembled)))
     }
 
@@ -373,7 +372,8 @@ impl<L: Language> Jit<L> {
                 }
             });
         let owners = recording.callees.iter().map(|code| code.owner).chain([owner]);
-        let mut constants: Vec<u64> = words.chain(owners).collect();
+        let mut constants = Vec::with_capacity(recording.trace.instructions.len());
+        constants.extend(words.chain(owners));
         constants.sort_unstable();
         constants.dedup();
         self.fresh_constants.extend(&constants);

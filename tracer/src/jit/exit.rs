@@ -118,6 +118,8 @@ pub(crate) struct Exit<L: Language> {
     pub attempts: Cell<u32>,
 }
 
+type Words = SmallVec<[Ref; 32]>;
+
 impl Recipe {
     pub fn new(trace: &Trace, at: Ref, homes: &[(Ref, Home)], known: &[(Ref, Facts)]) -> Recipe {
         let inputs = homes.iter().map(|&(value, home)| {
@@ -126,13 +128,13 @@ impl Recipe {
             Input { class: trace.class(value), home, facts }
         });
         let mut recipe = Recipe { inputs: inputs.collect(), objects: Vec::new(), values: Vec::new() };
-        let mut words: Vec<Ref> = homes.iter().map(|&(value, _)| value).collect();
+        let mut words: Words = homes.iter().map(|&(value, _)| value).collect();
         recipe.values =
             trace.snapshot_values(at).iter().map(|&value| recipe.source(trace, value, &mut words)).collect();
         recipe
     }
 
-    fn source(&mut self, trace: &Trace, value: Ref, words: &mut Vec<Ref>) -> Source {
+    fn source(&mut self, trace: &Trace, value: Ref, words: &mut Words) -> Source {
         match (trace[value].op, words.iter().position(|&word| word == value)) {
             (Op::Constant(class, bits), _) => Source::Constant(class, bits),
             (_, Some(index)) => Source::Word(index as u32),

@@ -19,6 +19,7 @@ pub use fold::{RULES, Rule};
 use hashbrown::HashMap;
 pub use labels::LabelHints;
 pub use signature::Signature;
+use smallvec::SmallVec;
 
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
@@ -91,25 +92,26 @@ pub fn optimize(raw: &Trace, context: Context) -> Optimized {
 
 impl<'a> Optimizer<'a> {
     fn new(raw: &'a Trace, context: Context<'a>) -> Optimizer<'a> {
+        let count = raw.instructions.len();
         Optimizer {
             raw,
             context,
             passes: context.passes,
-            values: vec![Value::Real(Ref(0)); raw.instructions.len()],
-            out: Trace::default(),
-            facts: Vec::new(),
-            observed: Vec::new(),
-            knowledge: Vec::new(),
+            values: vec![Value::Real(Ref(0)); count],
+            out: Trace::with_capacity(count, raw.snapshots.len()),
+            facts: Vec::with_capacity(count),
+            observed: Vec::with_capacity(count),
+            knowledge: Vec::with_capacity(raw.snapshots.len()),
             origin: 0,
             inputs_seen: 0,
-            constants: HashMap::new(),
-            computed: HashMap::new(),
+            constants: HashMap::with_capacity(count / 3),
+            computed: HashMap::with_capacity(count / 4),
             memory: heap::Memory::default(),
             objects: Vec::new(),
             unreachable: false,
             signatures: Vec::new(),
             label_snapshot: None,
-            fired: Vec::new(),
+            fired: Vec::with_capacity(count / 2),
         }
     }
 
@@ -137,7 +139,7 @@ impl<'a> Optimizer<'a> {
                 self.inputs_seen += 1;
                 input
             }
-            Op::New(layout) | Op::Virtual(layout) => return Some(self.allocate(layout, args)),
+            Op::New(layout) | Op::Virtual(layout) => return Some(self.allocate(layout, args.into_vec())),
             Op::Load(field) => {
                 let index = args.get(1).map(|&index| self.operand(index));
                 return Some(self.load(field, args[0], index));
@@ -193,7 +195,7 @@ impl<'a> Optimizer<'a> {
         self.resolve(self.values[raw.index()])
     }
 
-    fn values_of(&self, raw: &[Ref]) -> Vec<Value> {
+    fn values_of(&self, raw: &[Ref]) -> SmallVec<[Value; 12]> {
         raw.iter().map(|&raw| self.value_of(raw)).collect()
     }
 
@@ -224,11 +226,12 @@ impl<'a> Optimizer<'a> {
     }
 
     fn add_snapshot(&mut self, place: u32, values: &[Value]) -> u32 {
-        let values: Vec<Ref> = values.iter().map(|&value| self.describe(value)).collect();
-        let mut known = Vec::new();
-        self.out.for_each_leaf(&values, &mut |leaf| known.push((leaf, self.facts(leaf))));
-        known.retain(|&(_, facts)| facts != Facts::UNKNOWN);
-        self.knowledge.push(known);
+        let values: SmallVec<[Ref; 32]> = values.iter().map(|&value| self.describe(value)).collect();
+        let mut known = SmallVec::<[_; 16]>::new();
+        self.out.for_each_leaf(&values, &mut |leaf| {
+            known.extend(Some((leaf, self.facts(leaf))).filter(|known| known.1 != Facts::UNKNOWN))
+        });
+        self.knowledge.push(known.to_vec());
         self.out.add_snapshot(place, values)
     }
 

@@ -2,7 +2,7 @@
 
 use super::heap::Access;
 use super::{Optimized, Optimizer};
-use crate::ir::{Binary, Op, Ref, Snapshot, Target, Trace};
+use crate::ir::{Binary, Op, Ref, Refs, Snapshot, Target, Trace};
 
 impl Optimizer<'_> {
     pub(super) fn schedule(mut self) -> Optimized {
@@ -98,22 +98,23 @@ impl Optimizer<'_> {
     }
 
     fn renumber(self, order: &[Ref]) -> Optimized {
-        let (mut trace, mut knowledge) = (Trace::default(), Vec::new());
+        let snapshots = self.out.snapshots.len();
+        let (mut trace, mut knowledge) =
+            (Trace::with_capacity(order.len(), snapshots), Vec::with_capacity(snapshots));
         let mut renamed = vec![Ref(u32::MAX); self.out.instructions.len()];
         for &at in order {
             let instruction = &self.out[at];
-            let rename =
-                |values: &[Ref]| values.iter().map(|value| renamed[value.index()]).collect::<Vec<_>>();
+            let rename = |value: &Ref| renamed[value.index()];
             let snapshot = instruction.snapshot.map(|snapshot| {
                 let Snapshot { place, values } = &self.out.snapshots[snapshot as usize];
                 let known = self.knowledge[snapshot as usize]
                     .iter()
                     .map(|&(value, facts)| (renamed[value.index()], facts));
                 knowledge.push(known.collect());
-                trace.add_snapshot(*place, rename(values))
+                trace.add_snapshot(*place, values.iter().map(rename))
             });
-            renamed[at.index()] =
-                trace.push(instruction.op, &rename(&instruction.args), snapshot, instruction.origin);
+            let args: Refs = instruction.args.iter().map(rename).collect();
+            renamed[at.index()] = trace.push(instruction.op, &args, snapshot, instruction.origin);
         }
         Optimized { trace, signatures: self.signatures, knowledge, fired: self.fired }
     }

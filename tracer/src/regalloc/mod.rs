@@ -98,7 +98,7 @@ impl<'a> Allocator<'a> {
         kept_on_stack: &'a [Ref],
     ) -> (Allocated, Vec<Ref>) {
         let lowered = Lowered {
-            actions: Vec::new(),
+            actions: Vec::with_capacity(trace.instructions.len()),
             entry_frame_size: request.entry_frame_size,
             frame_size: request.entry_frame_size.unwrap_or(0),
         };
@@ -109,13 +109,13 @@ impl<'a> Allocator<'a> {
             at: Ref(0),
             homes: vec![Home::default(); trace.instructions.len()],
             holders: [None; Register::COUNT],
-            slots_taken: Vec::new(),
+            slots_taken: Vec::with_capacity(32),
             hints: vec![None; trace.instructions.len()],
             outgoing: 0,
             loop_state: Vec::new(),
             evicted: Vec::new(),
             kept_on_stack,
-            out: Allocated { lowered, exits: Vec::new(), labels: Vec::new() },
+            out: Allocated { lowered, exits: Vec::with_capacity(trace.snapshots.len()), labels: Vec::new() },
         };
         let inputs = trace.refs().filter(|&at| matches!(trace[at].op, Op::Input(_)));
         inputs.zip(request.inputs).for_each(|(input, &home)| allocator.occupy(input, home));
@@ -179,7 +179,7 @@ impl<'a> Allocator<'a> {
     /// Gives the current instruction its result and its exit, and emits it.
     fn finish(&mut self, operands: SmallVec<[Operand; 3]>) {
         let (trace, at) = (self.trace, self.at);
-        let mut for_exit = Vec::new();
+        let mut for_exit = SmallVec::<[Ref; 32]>::new();
         trace.for_each_leaf(trace.snapshot_values(at), &mut |leaf| for_exit.push(leaf));
         let result = trace[at].op.result().map(|class| {
             let is_done = |arg: &&Ref| self.uses.last[arg.index()] == at.0 && !for_exit.contains(arg);
@@ -208,8 +208,9 @@ impl<'a> Allocator<'a> {
         let preserved = if let Op::Call(..) = op { registers.preserved } else { &[] };
         let clobbered =
             registers.words.iter().chain(registers.floats).filter(|register| !preserved.contains(register));
-        let victims: Vec<Ref> = clobbered.filter_map(|register| self.holders[register.0 as usize]).collect();
-        let mut lost = Vec::new();
+        let victims: SmallVec<[Ref; 16]> =
+            clobbered.filter_map(|register| self.holders[register.0 as usize]).collect();
+        let mut lost = SmallVec::<[Ref; 16]>::new();
         for value in victims {
             let outlives = self.uses.last[value.index()] > at.0;
             let refuge = preserved.iter().find(|register| {
