@@ -20,6 +20,7 @@ impl<'a> Insertion<'a> {
     pub const NOTHING: Insertion<'static> =
         Insertion { bytes: Cow::Borrowed(&[]), chars: 0, runs: None, inherits: false, before_markers: false };
 
+    #[inline]
     pub fn of_bytes(vm: &Vm, bytes: &'a [u8], multibyte: bool) -> Insertion<'a> {
         Insertion::counted(
             vm,
@@ -29,21 +30,14 @@ impl<'a> Insertion<'a> {
         )
     }
 
-    #[inline]
+    #[inline(always)]
     fn counted(vm: &Vm, bytes: &'a [u8], multibyte: bool, chars: usize) -> Insertion<'a> {
-        let bytes = if multibyte == vm.buffer().is_multibyte() || bytes.is_ascii() {
-            bytes.into()
-        } else if multibyte {
-            Chars { rest: bytes, multibyte }.map(|char| char as u8).collect()
-        } else {
-            let mut wide = Vec::with_capacity(2 * bytes.len());
-            bytes.iter().for_each(|&byte| encoding::push_char(&mut wide, encoding::byte_to_char(byte)));
-            wide.into()
-        };
+        let fits = multibyte == vm.buffer().is_multibyte() || bytes.is_ascii();
+        let bytes = if fits { bytes.into() } else { in_other_representation(bytes, multibyte).into() };
         Insertion { bytes, chars, ..Insertion::NOTHING }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn of_string(vm: &Vm, string: LispString) -> Insertion<'a> {
         Insertion {
             runs: string.runs(),
@@ -52,6 +46,17 @@ impl<'a> Insertion<'a> {
     }
 }
 
+#[inline(never)]
+fn in_other_representation(bytes: &[u8], multibyte: bool) -> Vec<u8> {
+    if multibyte {
+        return Chars { rest: bytes, multibyte }.map(|char| char as u8).collect();
+    }
+    let mut wide = Vec::with_capacity(2 * bytes.len());
+    bytes.iter().for_each(|&byte| encoding::push_char(&mut wide, encoding::byte_to_char(byte)));
+    wide
+}
+
+#[inline]
 pub(crate) fn count_change(vm: &mut Vm, text: BufferText, chars: usize) {
     text.set_tick(vm, text.tick() + 1 + chars.max(1).ilog2() as usize);
     text.set_chars_tick(vm, text.tick());
@@ -70,44 +75,51 @@ fn shifted(position: usize, range: &Range<usize>, len: usize, advances: bool) ->
 /// Replaces a range of the current buffer, with undo but with no checks and no hooks. Point stays before text
 /// that is inserted at it.
 pub fn splice(vm: &mut Vm, range: Range<usize>, new: &Insertion) {
-    let (buffer, text) = (vm.buffer(), vm.buffer().text());
     undo::record_change(vm, &range, new.chars);
+    splice_text(vm, range.clone(), new);
+    splice_annotations(vm, range, new);
+}
+
+/// The part of `splice` that every buffer needs: the text, and the positions in it.
+#[inline(always)]
+fn splice_text(vm: &mut Vm, range: Range<usize>, new: &Insertion) {
+    let (buffer, text) = (vm.buffer(), vm.buffer().text());
     let offsets = buffer.offsets_of(vm, &range);
     text.splice(vm, range.start, offsets.clone(), range.len(), &new.bytes, new.chars);
     count_change(vm, text, range.len() + new.chars);
-    let mut adjust = |buffer: Buffer| {
-        let place = |position, offset, advances| {
-            (
-                shifted(position, &range, new.chars, advances),
-                shifted(offset, &offsets, new.bytes.len(), advances),
-            )
-        };
-        let (point, start, end) = (
-            place(buffer.point(), buffer.point_offset(), false),
-            place(buffer.start(), buffer.start_offset(), false),
-            place(buffer.end(), buffer.end_offset(), true),
-        );
-        buffer.set_point_at(vm, point.0, point.1);
-        buffer.set_start(vm, start.0);
-        buffer.set_start_offset(vm, start.1);
-        buffer.set_end(vm, end.0);
-        buffer.set_end_offset(vm, end.1);
-    };
-    adjust(buffer);
-    text.sharers().items().filter_map(Buffer::of).filter(|&other| other != buffer).for_each(adjust);
-    for marker in text.markers(vm).filter(|marker| marker.position() >= range.start) {
-        marker.set_position(
-            vm,
-            shifted(marker.position(), &range, new.chars, new.before_markers || marker.advances()),
-        );
+    shift_bounds(vm, buffer, &range, &offsets, new);
+    for other in sharers(text).filter(|&other| other != buffer) {
+        shift_bounds(vm, other, &range, &offsets, new);
     }
+    for marker in text.markers(vm).filter(|marker| marker.position() >= range.start) {
+        let advances = new.before_markers || marker.advances();
+        marker.set_position(vm, shifted(marker.position(), &range, new.chars, advances));
+    }
+}
+
+#[inline(always)]
+fn sharers(text: BufferText) -> impl Iterator<Item = Buffer> {
+    text.sharers().cells().filter_map(|cell| Buffer::of(cell.car()))
+}
+
+#[inline(always)]
+fn shift_bounds(vm: &mut Vm, buffer: Buffer, range: &Range<usize>, offsets: &Range<usize>, new: &Insertion) {
+    let (chars, size) = (new.chars, new.bytes.len());
+    buffer.set_point_position(vm, shifted(buffer.point(), range, chars, false));
+    buffer.set_point_offset(vm, shifted(buffer.point_offset(), offsets, size, false));
+    buffer.set_start(vm, shifted(buffer.start(), range, chars, false));
+    buffer.set_start_offset(vm, shifted(buffer.start_offset(), offsets, size, false));
+    buffer.set_end(vm, shifted(buffer.end(), range, chars, true));
+    buffer.set_end_offset(vm, shifted(buffer.end_offset(), offsets, size, true));
+}
+
+/// The part of `splice` for overlays and text properties.
+fn splice_annotations(vm: &mut Vm, range: Range<usize>, new: &Insertion) {
+    let (buffer, text) = (vm.buffer(), vm.buffer().text());
     if buffer.overlays().is_non_nil() {
         overlays::settle_after_change(vm, buffer, range.start);
     }
-    text.sharers()
-        .items()
-        .filter_map(Buffer::of)
-        .for_each(|other| overlays::settle_after_change(vm, other, range.start));
+    sharers(text).for_each(|other| overlays::settle_after_change(vm, other, range.start));
     let source = new.runs.filter(|runs| runs.has_properties(0..new.chars));
     if let Some(runs) = text.runs() {
         let inherited =
@@ -156,28 +168,31 @@ fn run_change_hook(vm: &mut Vm, hook: Symbol, args: &[Value]) -> Result<()> {
     )
 }
 
-/// Whether a change to the current buffer runs no Lisp, sets no variable and cannot be refused.
-#[inline]
-pub(crate) fn is_unobserved(vm: &mut Vm) -> bool {
+/// Whether a change to the current buffer is a change of its text alone: `before_change` and `after_change`
+/// would do nothing, and there is no undo list, overlay or property to keep in step.
+#[inline(always)]
+pub fn is_unobserved(vm: &mut Vm) -> bool {
     let buffer = vm.buffer();
-    let hooks = var!(vm, "before-change-functions")
-        .or(var!(vm, "after-change-functions"))
-        .or(var!(vm, "first-change-hook"));
-    var!(vm, "buffer-undo-list") == T
-        && var!(vm, "deactivate-mark") == T
-        && hooks
-            .or(buffer.overlays())
-            .or(var!(vm, "buffer-read-only"))
-            .or(var!(vm, "buffer-file-truename"))
-            .is_nil()
-        && buffer.text().runs().is_none()
-        && buffer.base().is_none()
+    buffer.text().runs().is_none()
+        && buffer.overlays().is_nil()
+        && buffer.text().sharers().is_nil()
+        && var!(vm, "buffer-undo-list") == T
+        && var!(vm, "buffer-read-only").is_nil()
+        && (var!(vm, "inhibit-modification-hooks").is_non_nil()
+            || var!(vm, "deactivate-mark") == T
+                && var!(vm, "before-change-functions").is_nil()
+                && var!(vm, "after-change-functions").is_nil()
+                && buffer.text().tick() > buffer.text().saved_tick())
 }
 
 /// Checks that a range may change, and runs the hooks that come before. Returns where the range is then.
 pub fn before_change(vm: &mut Vm, mut range: Range<usize>) -> Result<Range<usize>> {
     let buffer = vm.buffer();
     check_writable(vm, Some(Position(range.start as i64)))?;
+    let note_change = sym!(vm, "undo-auto--undoable-change");
+    if var!(vm, "buffer-undo-list") != T && note_change.function(vm).is_non_nil() {
+        call!(vm, note_change)?;
+    }
     let mut hooks = match buffer.text().runs() {
         Some(runs) => properties::check_modification(vm, runs, &range)?,
         None => NIL,
@@ -261,10 +276,22 @@ fn check_still_fits(vm: &mut Vm, new: &Insertion) -> Result<()> {
     if chars == new.chars { Ok(()) } else { Err(vm.error("Text changed while it was being inserted")) }
 }
 
+/// `insert`, for text with no properties into a buffer that `is_unobserved`.
+#[inline]
+pub fn insert_unobserved(vm: &mut Vm, new: &Insertion) -> Result<()> {
+    vm.check_room(new.bytes.len(), 2)?;
+    let (buffer, start, offset) = (vm.buffer(), vm.buffer().point(), vm.buffer().point_offset());
+    if new.chars > 0 {
+        splice_text(vm, start..start, new);
+        buffer.set_point_at(vm, start + new.chars, offset + new.bytes.len());
+    }
+    Ok(())
+}
+
 /// Inserts at point, and moves point past the text.
 pub fn insert(vm: &mut Vm, new: &Insertion) -> Result<()> {
-    if new.chars == 0 {
-        return Ok(());
+    if new.chars == 0 || new.runs.is_none() && is_unobserved(vm) {
+        return insert_unobserved(vm, new);
     }
     before_change(vm, vm.buffer().point()..vm.buffer().point())?;
     check_still_fits(vm, new)?;
@@ -302,7 +329,7 @@ pub fn overwrite(vm: &mut Vm, range: Range<usize>, bytes: &[u8], undoable: bool)
     }
     let offsets = buffer.offsets_of(vm, &range);
     text.splice(vm, range.start, offsets, range.len(), bytes, range.len());
-    for buffer in text.sharers().items().filter_map(Buffer::of).chain([buffer]) {
+    for buffer in sharers(text).chain([buffer]) {
         let point = buffer.point();
         buffer.set_point_at(vm, 1, 0);
         buffer.narrow(vm, buffer.start()..buffer.end());

@@ -31,7 +31,7 @@ queries! {
 }
 
 #[primitive("char-after", reads)]
-#[inline]
+#[inline(always)]
 fn char_after(vm: &mut Vm, position: Option<Position>) -> Option<u32> {
     let buffer = vm.buffer();
     position
@@ -94,6 +94,7 @@ fn goto_char(vm: &mut Vm, position: Value) -> Result<Value> {
 }
 
 #[primitive("forward-char", reads)]
+#[inline(always)]
 fn forward_char(vm: &mut Vm, count: Option<Fixnum>) -> Result<()> {
     let (buffer, count) = (vm.buffer(), count.map_or(1, |count| count.0));
     let target = buffer.point() as i64 + count;
@@ -110,25 +111,49 @@ fn backward_char(vm: &mut Vm, count: Option<Fixnum>) -> Result<()> {
     forward_char(vm, Some(Fixnum(-count.map_or(1, |count| count.0))))
 }
 
+/// The newline at which `left`, counted down from one end, reaches zero.
+#[inline(always)]
+fn nth_newline(bytes: &[u8], left: &mut usize, forward: bool) -> Option<usize> {
+    const FEW: usize = 16;
+    const BLOCK: usize = 512;
+    let mut rest = 0..bytes.len();
+    // Counting the newlines of a block is much faster than finding each.
+    while *left > FEW && rest.len() > BLOCK {
+        let middle = if forward { rest.start + BLOCK } else { rest.end - BLOCK };
+        let (block, others) = if forward {
+            (rest.start..middle, middle..rest.end)
+        } else {
+            (middle..rest.end, rest.start..middle)
+        };
+        let count = memchr::memchr_iter(b'\n', &bytes[block]).count();
+        if count >= *left {
+            break;
+        }
+        (rest, *left) = (others, *left - count);
+    }
+    let mut newlines = memchr::memchr_iter(b'\n', &bytes[rest.clone()]);
+    loop {
+        let found = if forward { newlines.next() } else { newlines.next_back() }?;
+        *left -= 1;
+        if *left == 0 {
+            return Some(rest.start + found);
+        }
+    }
+}
+
 /// Passes `count` newlines from an offset, backward if that is negative. Returns the offset after the last, or
 /// the end of the accessible portion, and how many were missing.
 pub fn find_newlines(buffer: Buffer, from: usize, count: i64) -> (usize, usize) {
     let (view, mut left) = (buffer.text().view(), count.unsigned_abs() as usize);
-    let mut is_last = |_: &usize| {
-        left -= 1;
-        left == 0
-    };
     let (start, end) = if count > 0 { (from, buffer.end_offset()) } else { (buffer.start_offset(), from) };
     let [before, after] = view.parts(start..end);
     let found = match count {
         0 => return (from, 0),
-        1.. => memchr::memchr_iter(b'\n', before)
-            .find(&mut is_last)
-            .or_else(|| memchr::memchr_iter(b'\n', after).find(&mut is_last).map(|at| at + before.len())),
-        _ => memchr::memrchr_iter(b'\n', after)
-            .find(&mut is_last)
-            .map(|at| at + before.len())
-            .or_else(|| memchr::memrchr_iter(b'\n', before).find(&mut is_last)),
+        1.. => nth_newline(before, &mut left, true)
+            .or_else(|| Some(before.len() + nth_newline(after, &mut left, true)?)),
+        _ => nth_newline(after, &mut left, false)
+            .map(|at| before.len() + at)
+            .or_else(|| nth_newline(before, &mut left, false)),
     };
     (found.map_or(if count > 0 { end } else { start }, |at| start + at + 1), left)
 }

@@ -12,7 +12,7 @@ pub enum Text {
 }
 
 impl Text {
-    #[inline]
+    #[inline(always)]
     pub fn of(vm: &mut Vm, object: Value) -> Result<Text> {
         let text = object
             .as_string()
@@ -21,12 +21,12 @@ impl Text {
         text.ok_or_else(|| vm.wrong_type("buffer-or-string-p", object))
     }
 
-    #[inline]
+    #[inline(always)]
     fn origin(self) -> usize {
         matches!(self, Text::Buffer(_)).into()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn bounds(self) -> Range<usize> {
         match self {
             Text::String(string) => 0..string.len(),
@@ -34,7 +34,7 @@ impl Text {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn runs(self) -> Option<Runs> {
         match self {
             Text::String(string) => string.runs(),
@@ -53,21 +53,22 @@ impl Text {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn check(self, vm: &mut Vm, at: Position) -> Result<usize> {
         at.within(self.bounds().start, self.bounds().end)
             .ok_or_else(|| signal!(vm, "args-out-of-range", at.0, at.0))
     }
 
+    #[inline]
     fn range(self, vm: &mut Vm, start: Position, end: Position) -> Result<Range<usize>> {
-        match [start, end].map(|at| at.within(self.bounds().start, self.bounds().end)) {
-            [Some(a), Some(b)] => Ok(a.min(b)..a.max(b)),
+        match start.range_to(end, self.bounds().start, self.bounds().end) {
+            Some(range) => Ok(range),
             _ if start.0 == end.0 => Ok(self.origin()..self.origin()),
             _ => Err(signal!(vm, "args-out-of-range", start.0, end.0)),
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn plist(self, at: usize) -> Value {
         self.runs().map_or(NIL, |runs| runs.at(at - self.origin()))
     }
@@ -149,6 +150,7 @@ impl Text {
             apply(vm, range);
             return Ok(true);
         };
+        vm.require_general_call()?;
         vm.in_buffer(buffer, |vm| {
             let range = edit::before_change(vm, range)?;
             apply(vm, range.start.min(buffer.limit())..range.end.min(buffer.limit()));
@@ -355,7 +357,7 @@ fn add_text_properties(
     })
 }
 
-#[primitive("set-text-properties")]
+#[primitive("set-text-properties", reads)]
 fn set_text_properties(
     vm: &mut Vm,
     start: Position,
@@ -407,7 +409,7 @@ fn without(vm: &mut Vm, plist: Value, is_unwanted: impl Fn(Value) -> bool) -> Va
     }
 }
 
-#[primitive("remove-text-properties")]
+#[primitive("remove-text-properties", reads)]
 fn remove_text_properties(
     vm: &mut Vm,
     start: Position,
@@ -418,7 +420,7 @@ fn remove_text_properties(
     modify(vm, start, end, object, |vm, plist| without(vm, plist, |key| unwanted.plist_get(key).is_some()))
 }
 
-#[primitive("remove-list-of-text-properties")]
+#[primitive("remove-list-of-text-properties", reads)]
 fn remove_listed(
     vm: &mut Vm,
     start: Position,
@@ -429,7 +431,7 @@ fn remove_listed(
     modify(vm, start, end, object, |vm, plist| without(vm, plist, |key| unwanted.contains(key)))
 }
 
-#[primitive("propertize")]
+#[primitive("propertize", reads)]
 fn propertize(vm: &mut Vm, string: LispString, added: &[Value]) -> Result<LispString> {
     let (pairs, []) = added.as_chunks::<2>() else {
         return Err(signal!(vm, "wrong-number-of-arguments", sym!(vm, "propertize"), added.len() + 1));

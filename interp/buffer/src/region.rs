@@ -8,11 +8,13 @@ use std::ops::Range;
 
 /// The accessible range of `buffer` between two arguments, in either order.
 pub fn range_in(vm: &mut Vm, buffer: Buffer, start: Value, end: Value) -> Result<Range<usize>> {
-    let [a, b] =
-        [vm.check::<Position>(start)?, vm.check(end)?].map(|at| at.within(buffer.start(), buffer.end()));
-    a.zip(b)
-        .map(|(a, b)| a.min(b)..a.max(b))
-        .ok_or_else(|| vm.args_out_of_range(&[buffer.into(), start, end]))
+    accessible(vm, buffer, start, end)?.ok_or_else(|| vm.args_out_of_range(&[buffer.into(), start, end]))
+}
+
+#[inline(always)]
+fn accessible(vm: &mut Vm, buffer: Buffer, start: Value, end: Value) -> Result<Option<Range<usize>>> {
+    let (start, end) = (vm.check::<Position>(start)?, vm.check::<Position>(end)?);
+    Ok(start.range_to(end, buffer.start(), buffer.end()))
 }
 
 pub fn range(vm: &mut Vm, start: Value, end: Value) -> Result<Range<usize>> {
@@ -22,30 +24,40 @@ pub fn range(vm: &mut Vm, start: Value, end: Value) -> Result<Range<usize>> {
 /// Like `range_in`, where nil means that end of the accessible portion.
 pub fn range_or_all(vm: &mut Vm, buffer: Buffer, start: Value, end: Value) -> Result<Range<usize>> {
     let (start, end) = (start.or(Value::natural(buffer.start())), end.or(Value::natural(buffer.end())));
-    let [a, b] =
-        [vm.check::<Position>(start)?, vm.check(end)?].map(|at| at.within(buffer.start(), buffer.end()));
-    a.zip(b).map(|(a, b)| a.min(b)..a.max(b)).ok_or_else(|| vm.args_out_of_range(&[start, end]))
+    accessible(vm, buffer, start, end)?.ok_or_else(|| vm.args_out_of_range(&[start, end]))
+}
+
+/// Gives `insert` each string or character in turn.
+#[inline(always)]
+fn for_each_text(
+    vm: &mut Vm,
+    items: &[Value],
+    insert: impl Fn(&mut Vm, Insertion) -> Result<()>,
+) -> Result<()> {
+    items.iter().try_for_each(|&item| {
+        let encoded;
+        let text = if let Some(string) = item.as_string() {
+            Insertion::of_string(vm, string)
+        } else {
+            encoded = Encoded::new(item.as_char().ok_or_else(|| vm.wrong_type("char-or-string-p", item))?);
+            Insertion::of_bytes(vm, &encoded, true)
+        };
+        insert(vm, text)
+    })
 }
 
 fn insert_all(vm: &mut Vm, items: &[Value], inherits: bool, before_markers: bool) -> Result<()> {
-    items.iter().try_for_each(|&item| {
-        let encoded = item.as_char().map(Encoded::new);
-        let text = match (&encoded, item.as_string()) {
-            (Some(encoded), _) => Insertion::of_bytes(vm, encoded, true),
-            (_, Some(string)) => Insertion::of_string(vm, string),
-            _ => return Err(vm.wrong_type("char-or-string-p", item)),
-        };
-        edit::insert(vm, &Insertion { inherits, before_markers, ..text })
-    })
+    for_each_text(vm, items, |vm, text| edit::insert(vm, &Insertion { inherits, before_markers, ..text }))
 }
 
 #[primitive("insert", reads)]
 fn insert(vm: &mut Vm, items: &[Value]) -> Result<()> {
     let is_plain =
-        |item: &Value| item.as_string().map_or(item.as_char().is_some(), |text| text.runs().is_none());
-    if !(edit::is_unobserved(vm) && items.iter().all(is_plain)) {
-        vm.require_general_call()?;
+        |item: &Value| item.as_string().map_or(item.as_char().is_some(), |text| text.properties().is_nil());
+    if edit::is_unobserved(vm) && items.iter().all(is_plain) {
+        return for_each_text(vm, items, |vm, text| edit::insert_unobserved(vm, &text));
     }
+    vm.require_general_call()?;
     insert_all(vm, items, false, false)
 }
 
@@ -86,7 +98,7 @@ fn insert_buffer_substring(vm: &mut Vm, buffer: Value, start: OrNil, end: OrNil)
     edit::insert_string(vm, text)
 }
 
-#[primitive("buffer-substring")]
+#[primitive("buffer-substring", reads)]
 fn buffer_substring(vm: &mut Vm, start: Value, end: Value) -> Result<LispString> {
     range(vm, start, end).map(|range| vm.buffer().substring(vm, range, true))
 }
@@ -96,7 +108,7 @@ fn substring_no_properties(vm: &mut Vm, start: Value, end: Value) -> Result<Lisp
     range(vm, start, end).map(|range| vm.buffer().substring(vm, range, false))
 }
 
-#[primitive("buffer-string")]
+#[primitive("buffer-string", reads)]
 fn buffer_string(vm: &mut Vm) -> LispString {
     vm.buffer().substring(vm, vm.buffer().start()..vm.buffer().end(), true)
 }

@@ -53,7 +53,7 @@ fn execute(vm: &mut Vm, original: Value) -> Result<()> {
         call!(vm, "undefined")?;
     } else {
         call!(vm, "undo-auto--add-boundary")?;
-        call!(vm, "undo-auto--undoable-change")?;
+
         state!(vm, "point at boundary" = cons!(vm, vm.buffer(), vm.buffer().point()));
         call!(vm, "command-execute", var!(vm, "this-command"))?;
     }

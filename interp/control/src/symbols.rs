@@ -28,11 +28,10 @@ fn setplist(vm: &mut Vm, symbol: Symbol, plist: Value) -> Value {
 #[primitive("get", reads)]
 fn get(vm: &mut Vm, symbol: Symbol, property: Value) -> Value {
     let overriding = lisp_vm::var!(vm, "overriding-plist-environment")
-        .items()
-        .filter_map(Value::as_cons)
+        .cells()
+        .filter_map(|cell| cell.car().as_cons())
         .find(|entry| entry.car().without_position() == symbol);
-    if let Some(value) =
-        overriding.and_then(|entry| entry.cdr().pairs().find(|pair| vm.eq(pair.0, property))?.1.non_nil())
+    if let Some(value) = overriding.and_then(|entry| vm.property_cell(entry.cdr(), property)?.car().non_nil())
     {
         return value;
     }
@@ -91,7 +90,7 @@ fn position_symbol(vm: &mut Vm, symbol: Value, position: Value) -> Result<Value>
     }
 }
 
-#[primitive("intern")]
+#[primitive("intern", writes(VECTORS))]
 fn intern(vm: &mut Vm, name: LispString, obarray: Option<Value>) -> Result<Symbol> {
     Ok(vm.obarray_argument(obarray)?.intern(vm, name))
 }

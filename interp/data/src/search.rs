@@ -1,29 +1,24 @@
 //! Searching lists, association lists and property lists.
 
-use lisp_vm::{Cons, NIL, Result, Value, Vm, primitive};
+use lisp_vm::{Cons, NIL, Result, Signal, Value, Vm, primitive};
 
 /// The first tail whose element `matches` accepts, or nil.
 #[inline(always)]
 fn find(vm: &mut Vm, list: Value, mut matches: impl FnMut(&mut Vm, Value) -> Result<bool>) -> Result<Value> {
-    // Nearly every list ends before a check for cycles would pay.
-    const UNCHECKED: usize = 1024;
-    let mut rest = list;
-    for _ in 0..UNCHECKED {
-        let Some(tail) = rest.as_cons() else {
-            return if rest.is_nil() { Ok(NIL) } else { Err(vm.wrong_type("listp", list)) };
-        };
-        if matches(vm, tail.car())? {
-            return Ok(rest);
-        }
-        rest = tail.cdr();
-    }
-    let mut tails = rest.tails();
-    for tail in tails.by_ref() {
-        if matches(vm, tail.car())? {
-            return Ok(tail.into());
+    let mut cells = list.cells();
+    for cell in cells.by_ref() {
+        if matches(vm, cell.car())? {
+            return Ok(cell.into());
         }
     }
-    if tails.end().is_list() { tails.check_end(vm).map(|()| NIL) } else { Err(vm.wrong_type("listp", list)) }
+    if cells.was_proper() { Ok(NIL) } else { Err(improper(vm, list)) }
+}
+
+#[cold]
+fn improper(vm: &mut Vm, list: Value) -> Signal {
+    let mut tails = list.tails();
+    tails.by_ref().count();
+    tails.check_end(vm).expect_err("the list does not end in nil")
 }
 
 /// The first tail for whose element `part` gives something `eq` to `wanted`.
@@ -71,6 +66,9 @@ fn memq(vm: &mut Vm, wanted: Value, list: Value) -> Result<Value> {
 
 #[primitive("memql", reads)]
 fn memql(vm: &mut Vm, wanted: Value, list: Value) -> Result<Value> {
+    if wanted.as_float().is_none() && !wanted.is_bignum() {
+        return memq(vm, wanted, list);
+    }
     find(vm, list, |vm, item| Ok(vm.eql(wanted, item)))
 }
 
@@ -143,18 +141,10 @@ fn find_property(vm: &mut Vm, plist: Value, property: Value, test: Option<Value>
 
 #[primitive("plist-get", reads)]
 fn plist_get(vm: &mut Vm, plist: Value, property: Value, test: Option<Value>) -> Result<Value> {
-    const UNCHECKED: usize = 256;
-    let mut rest = plist;
-    if test.is_none() && !vm.symbols_with_pos_enabled() {
-        for _ in 0..UNCHECKED {
-            let Some(cell) = rest.cdr_safe().as_cons() else { return Ok(NIL) };
-            if rest.car_safe() == property {
-                return Ok(cell.car());
-            }
-            rest = cell.cdr();
-        }
+    if test.is_none() {
+        return Ok(vm.property_cell(plist, property).map_or(NIL, Cons::car));
     }
-    Ok(match find_property(vm, rest, property, test)? {
+    Ok(match find_property(vm, plist, property, test)? {
         Property::Found(tail) => tail.cdr().car_safe(),
         _ => NIL,
     })

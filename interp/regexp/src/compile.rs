@@ -2,20 +2,22 @@
 
 use crate::Tables;
 use crate::parse::{self, Anchor, Node, TOO_BIG, UNBOUNDED};
-use crate::set::{OUT, Set, variants};
+use crate::set::{OUT, Prepared, Set, variants};
 use lisp_text::encoding::{self, Encoded};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Step {
     Byte(u8),
     Set(u32),
-    /// A greedy loop over one set. It gives characters back only where what follows is in the guard.
+    /// A greedy loop over one set.
     Run {
         set: u32,
         min: u32,
         max: u32,
-        guard: u32,
+        /// Giving characters back cannot help.
         possessive: bool,
+        /// Every match starts with it. If one fails, so would each that starts within the run.
+        leads: bool,
     },
     Anchor(Anchor),
     Backreference(u32),
@@ -75,12 +77,12 @@ pub(crate) enum Scan {
     Prefix(Box<memchr::memmem::Finder<'static>>),
     /// Up to three bytes, with repeats.
     Few([u8; 3]),
-    FirstBytes,
+    FirstBytes(Box<[bool; 256]>),
 }
 
 pub struct Regexp {
     pub(crate) steps: Vec<Step>,
-    pub(crate) sets: Vec<Set>,
+    pub(crate) sets: Vec<Prepared>,
     /// For each step, the bytes with which a match from there can go on.
     pub(crate) starts: Vec<Bytes>,
     pub(crate) registers: usize,
@@ -89,6 +91,7 @@ pub struct Regexp {
     pub(crate) multibyte: bool,
     /// The number of groups, with the whole match.
     pub groups: usize,
+    /// Whether it asks for the syntax of a character where that stands.
     pub uses_syntax: bool,
 }
 
@@ -180,17 +183,12 @@ impl Regexp {
 
     fn add_set(&mut self, set: &Set, tables: &mut impl Tables) -> u32 {
         const RECENT: usize = 64;
-        let is_same = |other: &Set| {
-            (other.negated, other.syntax, other.category) == (set.negated, set.syntax, set.category)
-                && other.ranges == set.ranges
-                && other.classes == set.classes
-        };
-        if let Some(age) = self.sets.iter().rev().take(RECENT).position(is_same) {
+        let set = Set { folds: self.folds, ..set.clone() };
+        if let Some(age) = self.sets.iter().rev().take(RECENT).position(|other| other.set == set) {
             return (self.sets.len() - 1 - age) as u32;
         }
-        let mut set = set.clone();
-        set.prepare(self.folds, tables);
-        self.uses_syntax |= set.uses_syntax();
+        let set = set.prepare(tables);
+        self.uses_syntax |= set.set.syntax.is_some();
         self.sets.push(set);
         self.sets.len() as u32 - 1
     }
@@ -240,7 +238,7 @@ impl Regexp {
                     Node::Set(ref set) if greedy => self.add_set(set, tables),
                     _ => return self.emit_loop(body, min, max, greedy, tables),
                 };
-                Step::Run { set, min, max, guard: self.here() + 1, possessive: false }
+                Step::Run { set, min, max, possessive: false, leads: false }
             }
         };
         self.steps.push(step);
@@ -277,6 +275,33 @@ impl Regexp {
         Ok(())
     }
 
+    /// Whether a run over a syntax class is followed by the edge of a word or symbol, as in `\w+\>`. Emacs
+    /// looks for no such edge within the run, even where there is one.
+    fn ends_at_edge(&self, set: u32, next: usize) -> bool {
+        let set = &self.sets[set as usize].set;
+        let follower =
+            self.steps[next..].iter().find(|step| !matches!(step, Step::Save(_) | Step::Close { .. }));
+        let Some(&Step::Anchor(anchor)) = follower else { return false };
+        matches!(
+            (set.syntax, set.negated, anchor),
+            (Some(2), true, Anchor::WordStart)
+                | (Some(2), false, Anchor::WordEnd)
+                | (Some(2 | 3), true, Anchor::SymbolStart)
+                | (Some(2 | 3), false, Anchor::SymbolEnd)
+        )
+    }
+
+    /// The endless run that the program starts with, if what follows it cannot tell where it started.
+    fn leading_run(&self) -> Option<usize> {
+        let index = self.steps.iter().position(|step| !matches!(step, Step::Save(_) | Step::Anchor(_)))?;
+        let looks_back = |step: &Step| match *step {
+            Step::Fork { first, second } => first.min(second) as usize <= index,
+            step => matches!(step, Step::Backreference(_)),
+        };
+        (matches!(self.steps[index], Step::Run { max: UNBOUNDED, .. }) && !self.steps.iter().any(looks_back))
+            .then_some(index)
+    }
+
     fn analyze(&mut self) {
         let of_sets: Vec<Bytes> = self
             .sets
@@ -302,9 +327,12 @@ impl Regexp {
                 changed |= std::mem::replace(&mut starts[index], bytes) != bytes;
             }
         }
-        for step in &mut self.steps {
-            if let Step::Run { set, guard, possessive, .. } = step {
-                *possessive = !of_sets[*set as usize].meets(starts[*guard as usize]);
+        let leader = self.leading_run();
+        for index in 0..self.steps.len() {
+            if let Step::Run { set, min, max, .. } = self.steps[index] {
+                let possessive = !of_sets[set as usize].meets(starts[index + 1])
+                    || min <= 1 && max == UNBOUNDED && self.ends_at_edge(set, index + 1);
+                self.steps[index] = Step::Run { set, min, max, possessive, leads: leader == Some(index) };
             }
         }
         let mut leading =
@@ -325,7 +353,7 @@ impl Regexp {
             (_, &[a, b]) => Scan::Few([a, b, b]),
             (_, &[a, b, c]) => Scan::Few([a, b, c]),
             _ if starts[0] == Bytes::ALL => Scan::Everywhere,
-            _ => Scan::FirstBytes,
+            _ => Scan::FirstBytes(Box::new(std::array::from_fn(|byte| starts[0].contains(byte as u8)))),
         };
         self.starts = starts;
     }

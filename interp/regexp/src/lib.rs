@@ -16,6 +16,20 @@ pub use set::Class;
 /// The designators of the syntax classes, in the order of their codes.
 pub const SYNTAX_DESIGNATORS: &[u8; 16] = b" .w_()'\"$\\/<>@!|";
 
+#[inline]
+pub fn class_of_designator(designator: u32) -> Option<u8> {
+    const CLASSES: [Option<u8>; 128] = {
+        let (mut classes, mut class) = ([None; 128], 0);
+        while class < SYNTAX_DESIGNATORS.len() {
+            classes[SYNTAX_DESIGNATORS[class] as usize] = Some(class as u8);
+            class += 1;
+        }
+        classes[b'-' as usize] = classes[b' ' as usize];
+        classes
+    };
+    *CLASSES.get(designator as usize)?
+}
+
 /// The case, syntax and category tables.
 pub trait Tables {
     /// The character that stands for all cases of this one.
@@ -28,5 +42,5 @@ pub trait Tables {
     fn syntax(&mut self, char: u32, offset: Option<usize>) -> u8;
     fn has_category(&self, char: u32, category: u8) -> bool;
     /// Whether a word ends between two word constituents.
-    fn separates_words(&self, before: u32, after: u32) -> bool;
+    fn separates_words(&mut self, before: u32, after: u32) -> bool;
 }

@@ -3,7 +3,7 @@
 use crate::Tables;
 use crate::compile::{Regexp, Scan, Step};
 use crate::parse::{Anchor, UNBOUNDED};
-use crate::set::{ASK, IN, Set};
+use crate::set::{BY_SYNTAX, IN, OUT, Prepared, WIDE};
 use lisp_text::encoding;
 
 /// The offset of a group that has not matched.
@@ -48,12 +48,16 @@ enum Choice {
 pub struct Matcher {
     pub registers: Vec<usize>,
     choices: Vec<Choice>,
+    /// Whether a register was set while no choice was open, so that nothing will restore it.
+    is_dirty: bool,
+    /// After a failure: no match starts between it and this offset.
+    fruitless_end: usize,
 }
 
 impl Regexp {
     #[inline(always)]
     fn char(&self, bytes: &[u8], at: usize) -> (u32, usize) {
-        if self.multibyte {
+        if self.multibyte && !bytes[at].is_ascii() {
             encoding::first_char(&bytes[at..])
         } else {
             (encoding::byte_to_char(bytes[at]), 1)
@@ -71,15 +75,44 @@ impl Regexp {
 
     /// The offset after the character at `at`, if `set` has it.
     #[inline(always)]
-    fn step_over(&self, set: &Set, text: &[u8], at: usize, tables: &mut impl Tables) -> Option<usize> {
-        match set.verdicts[usize::from(*text.get(at)?)] {
+    fn step_over(&self, set: &Prepared, text: &[u8], at: usize, tables: &mut impl Tables) -> Option<usize> {
+        let byte = *text.get(at)?;
+        match set.verdicts[usize::from(byte)] {
             IN => Some(at + 1),
-            ASK => {
-                let (char, len) = self.char(text, at);
-                set.contains(char, Some(at), tables).then_some(at + len)
+            OUT => None,
+            BY_SYNTAX => {
+                let class = tables.syntax(byte.into(), set.set.syntax.map(|_| at));
+                let is_listed = set.syntaxes.unbounded_shr(class.into()) & 1 == 1;
+                (is_listed != set.set.negated).then_some(at + 1)
             }
-            _ => None,
+            verdict => {
+                let (char, len) = self.char(text, at);
+                (verdict == WIDE || set.set.contains(char, Some(at), tables)).then_some(at + len)
+            }
         }
+    }
+
+    /// The offset after all the characters from `at` on that `set` has.
+    #[inline(always)]
+    fn pass_all(&self, set: &Prepared, text: &[u8], mut at: usize, tables: &mut impl Tables) -> usize {
+        if let Some(byte) = set.all_but {
+            return memchr::memchr(byte, &text[at..]).map_or(text.len(), |found| at + found);
+        }
+        loop {
+            while text.get(at).is_some_and(|&byte| set.verdicts[usize::from(byte)] & IN != 0) {
+                at += 1;
+            }
+            let Some(after) = self.step_over(set, text, at, tables) else { return at };
+            at = after;
+        }
+    }
+
+    /// The character at `at`, if it belongs to a word, or else if asked to a symbol.
+    #[inline(always)]
+    fn constituent(&self, bytes: &[u8], at: usize, or_symbol: bool, tables: &mut impl Tables) -> Option<u32> {
+        let char = self.char(bytes, at).0;
+        let class = tables.syntax(char, Some(at));
+        (class == 2 || or_symbol && class == 3).then_some(char)
     }
 
     /// Whether a match from `step` on may start at `at`. At the end of the text that is never ruled out.
@@ -88,7 +121,7 @@ impl Regexp {
         text.get(at).is_none_or(|&byte| self.starts[step as usize].contains(byte))
     }
 
-    #[inline]
+    #[inline(always)]
     fn holds(&self, anchor: Anchor, subject: &Subject, at: usize, tables: &mut impl Tables) -> bool {
         let bytes = subject.bytes;
         match anchor {
@@ -100,13 +133,9 @@ impl Regexp {
             _ => {}
         }
         let in_symbols = matches!(anchor, Anchor::SymbolStart | Anchor::SymbolEnd);
-        let mut constituent = |at: usize| {
-            let char = self.char(bytes, at).0;
-            let class = tables.syntax(char, Some(at));
-            (class == 2 || in_symbols && class == 3).then_some(char)
-        };
-        let before = (at > 0).then(|| constituent(self.previous(bytes, at))).flatten();
-        let after = (at < bytes.len()).then(|| constituent(at)).flatten();
+        let before =
+            if at > 0 { self.constituent(bytes, self.previous(bytes, at), in_symbols, tables) } else { None };
+        let after = if at < bytes.len() { self.constituent(bytes, at, in_symbols, tables) } else { None };
         let joined = before
             .zip(after)
             .is_some_and(|(before, after)| in_symbols || !tables.separates_words(before, after));
@@ -150,8 +179,7 @@ impl Matcher {
         to: usize,
         tables: &mut impl Tables,
     ) -> Result<bool, Overflow> {
-        self.registers.clear();
-        self.registers.resize(regexp.registers, UNSET);
+        (self.is_dirty, self.fruitless_end) = (true, 0);
         let (bytes, text, mut at) = (subject.bytes, &subject.bytes[..subject.stop], from);
         let is_candidate = |at: usize| {
             regexp.may_start(0, text, at)
@@ -180,14 +208,14 @@ impl Matcher {
                 Scan::LineStarts if at > 0 => memchr::memchr(b'\n', &bytes[at - 1..to]),
                 Scan::Prefix(finder) => finder.find(&text[at..]),
                 &Scan::Few([a, b, c]) => memchr::memchr3(a, b, c, &bytes[at..to]),
-                Scan::FirstBytes => bytes[at..to].iter().position(|&byte| regexp.starts[0].contains(byte)),
+                Scan::FirstBytes(starts) => bytes[at..to].iter().position(|&byte| starts[usize::from(byte)]),
                 _ => Some(0),
             };
             at = skipped.map_or(to, |skipped| to.min(at + skipped));
             if is_candidate(at) && self.run(regexp, subject, at, tables)? {
                 return Ok(true);
             }
-            at += 1;
+            at = self.fruitless_end.max(at + 1);
         }
         Ok(false)
     }
@@ -195,10 +223,14 @@ impl Matcher {
     #[inline(always)]
     fn save(&mut self, register: u32, offset: usize) {
         let old = std::mem::replace(&mut self.registers[register as usize], offset);
-        self.choices.push(Choice::Restore { register, old });
+        if self.choices.is_empty() {
+            self.is_dirty = true
+        } else {
+            self.choices.push(Choice::Restore { register, old })
+        }
     }
 
-    /// Tries a match at `start`. A failure leaves the registers as they were.
+    /// Tries a match at `start`.
     fn run(
         &mut self,
         regexp: &Regexp,
@@ -209,27 +241,38 @@ impl Matcher {
         let (text, mut next, mut at) = (&subject.bytes[..subject.stop], 0u32, start);
         let mut longest: Option<Vec<usize>> = None;
         self.choices.clear();
+        if std::mem::take(&mut self.is_dirty) {
+            self.registers.clear();
+            self.registers.resize(regexp.registers, UNSET);
+        }
         loop {
             let step = regexp.steps[next as usize];
             next += 1;
             let reached = match step {
                 Step::Byte(byte) => (text.get(at) == Some(&byte)).then_some(at + 1),
                 Step::Set(set) => regexp.step_over(&regexp.sets[set as usize], text, at, tables),
-                Step::Run { set, min, max, possessive, .. } => {
-                    let set = &regexp.sets[set as usize];
-                    (0..min).try_fold(at, |at, _| regexp.step_over(set, text, at, tables)).map(|least| {
-                        let (mut end, mut left) =
-                            (least, if max == UNBOUNDED { usize::MAX } else { (max - min) as usize });
-                        while left > 0
-                            && let Some(after) = regexp.step_over(set, text, end, tables)
-                        {
-                            (end, left) = (after, left - 1);
+                Step::Run { set, min, max, possessive, leads } => 'run: {
+                    let (set, mut end) = (&regexp.sets[set as usize], at);
+                    for _ in 0..min {
+                        let Some(after) = regexp.step_over(set, text, end, tables) else { break 'run None };
+                        end = after;
+                    }
+                    let least = end;
+                    if max == UNBOUNDED {
+                        end = regexp.pass_all(set, text, end, tables);
+                    } else {
+                        for _ in min..max {
+                            let Some(after) = regexp.step_over(set, text, end, tables) else { break };
+                            end = after;
                         }
-                        if !possessive && end > least {
-                            self.choices.push(Choice::Shorten { step: next, at: end, least });
-                        }
-                        end
-                    })
+                    }
+                    if leads {
+                        self.fruitless_end = end;
+                    }
+                    if !possessive && end > least {
+                        self.choices.push(Choice::Shorten { step: next, at: end, least });
+                    }
+                    Some(end)
                 }
                 Step::Anchor(anchor) => regexp.holds(anchor, subject, at, tables).then_some(at),
                 Step::Backreference(group) => regexp.repeats(

@@ -158,12 +158,8 @@ impl Parser<'_> {
             b'(' => self.group()?,
             b'w' | b'W' => Node::Set(Set { syntax: Some(2), ..set }),
             b's' | b'S' => {
-                let designator = match as_byte(self.next(PREMATURE_END)?) {
-                    b'-' => b' ',
-                    other => other,
-                };
-                let class = crate::SYNTAX_DESIGNATORS.iter().position(|&other| other == designator);
-                Node::Set(Set { syntax: Some(class.map_or(u8::MAX, |class| class as u8)), ..set })
+                let class = crate::class_of_designator(self.next(PREMATURE_END)?);
+                Node::Set(Set { syntax: Some(class.unwrap_or(u8::MAX)), ..set })
             }
             b'c' | b'C' => Node::Set(Set { category: Some(as_byte(self.next(PREMATURE_END)?)), ..set }),
             b'`' => Node::Anchor(Anchor::TextStart),

@@ -48,12 +48,17 @@ impl Class {
         })
     }
 
-    /// Whether its ASCII members depend on the syntax table.
-    fn follows_syntax(self) -> bool {
-        matches!(self, Class::Space | Class::Word)
+    /// The syntax class that its ASCII members have, if that is what makes them members.
+    fn syntax(self) -> Option<u8> {
+        match self {
+            Class::Space => Some(0),
+            Class::Word => Some(2),
+            _ => None,
+        }
     }
 
-    pub fn contains(self, code: u32, offset: Option<usize>, tables: &mut impl Tables) -> bool {
+    /// Unlike `\sC`, a class takes no notice of `syntax-table` properties.
+    pub fn contains(self, code: u32, tables: &mut impl Tables) -> bool {
         let ascii = u8::try_from(code).ok().filter(u8::is_ascii);
         let category = || char::from_u32(code).map_or(Category::Unassigned, get_general_category);
         let is_letter = || {
@@ -73,8 +78,7 @@ impl Class {
         let is_printable =
             || !matches!(category(), Category::Control | Category::Surrogate | Category::Unassigned);
         match (self, ascii) {
-            (Class::Space, _) => tables.syntax(code, offset) == 0,
-            (Class::Word, _) => tables.syntax(code, offset) == 2,
+            (Class::Space | Class::Word, _) => Some(tables.syntax(code, None)) == self.syntax(),
             (Class::Upper, _) => tables.is_upper(code),
             (Class::Lower, _) => tables.is_lower(code),
             (Class::Ascii, _) => ascii.is_some(),
@@ -102,13 +106,13 @@ impl Class {
                         Category::SpaceSeparator | Category::LineSeparator | Category::ParagraphSeparator
                     )
             }
-            (Class::Punct, None) => tables.syntax(code, offset) != 2,
+            (Class::Punct, None) => tables.syntax(code, None) != 2,
         }
     }
 }
 
 /// The characters that one step of a match accepts.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub(crate) struct Set {
     pub negated: bool,
     pub ranges: Vec<(u32, u32)>,
@@ -116,50 +120,67 @@ pub(crate) struct Set {
     pub syntax: Option<u8>,
     pub category: Option<u8>,
     pub folds: bool,
-    /// For each byte: whether it is `OUT`, `IN`, or starts a character that has to be looked up.
-    pub verdicts: Vec<u8>,
+}
+
+/// A set, with what can be decided before the syntax and category tables are known.
+pub(crate) struct Prepared {
+    pub set: Set,
+    /// For each byte, the verdict on the character that it starts.
+    pub verdicts: [u8; 256],
+    /// A bit for each syntax class that makes a `BY_SYNTAX` character a member.
+    pub syntaxes: u32,
+    /// The one character that is no member, if it is ASCII.
+    pub all_but: Option<u8>,
 }
 
 pub(crate) const OUT: u8 = 0;
 pub(crate) const IN: u8 = 1;
+/// It is in, and may have several bytes, all of which have this verdict. This has the bit of `IN`.
+pub(crate) const WIDE: u8 = 3;
+/// It has to be looked up.
 pub(crate) const ASK: u8 = 2;
+pub(crate) const BY_SYNTAX: u8 = 4;
 
 impl Set {
     pub fn of_char(char: u32, negated: bool) -> Set {
         Set { negated, ranges: vec![(char, char)], ..Set::default() }
     }
 
-    pub fn uses_syntax(&self) -> bool {
-        self.syntax.is_some() || self.classes.iter().any(|class| class.follows_syntax())
-    }
-
-    /// Decides once what does not depend on the syntax and category tables.
-    pub fn prepare(&mut self, folds: bool, tables: &mut impl Tables) {
-        self.folds = folds;
-        self.verdicts = vec![ASK; 256];
-        if self.uses_syntax() || self.category.is_some() {
-            return;
-        }
+    pub fn prepare(self, tables: &mut impl Tables) -> Prepared {
+        let listed = self.syntax.into_iter().chain(self.classes.iter().filter_map(|class| class.syntax()));
+        let syntaxes = listed.fold(0, |bits, class| bits | 1u32.unbounded_shl(class.into()));
         let (member, other) = if self.negated { (OUT, IN) } else { (IN, OUT) };
-        if self.classes.is_empty() && self.ranges.iter().all(|range| range.1 < 128) {
-            self.verdicts[..128].fill(other);
+        let mut verdicts = [ASK; 256];
+        if self.syntax.is_some() {
+            verdicts[..128].fill(BY_SYNTAX);
+        } else if self.category.is_some() {
+        } else if self.classes.is_empty() && self.ranges.iter().all(|range| range.1 < 128) {
+            verdicts[..128].fill(other);
             // Few case tables pair an ASCII letter with another, but Turkish ones do.
             let mut stays_ascii = true;
             for char in self.ranges.iter().flat_map(|range| range.0..=range.1) {
-                for variant in variants(char, folds, tables) {
-                    if variant < 128 { self.verdicts[variant as usize] = member } else { stays_ascii = false }
+                for variant in variants(char, self.folds, tables) {
+                    if variant < 128 { verdicts[variant as usize] = member } else { stays_ascii = false }
                 }
             }
-            if stays_ascii && !self.negated {
-                self.verdicts[128..].fill(OUT);
+            if stays_ascii {
+                verdicts[128..].fill(if self.negated { WIDE } else { OUT });
             }
         } else {
-            for char in 0..128 {
-                self.verdicts[char as usize] = self.contains(char, None, tables).into();
+            let mut fixed = Set { negated: false, ..self.clone() };
+            fixed.classes.retain(|class| class.syntax().is_none());
+            let other = if syntaxes == 0 { other } else { BY_SYNTAX };
+            for (verdict, char) in verdicts.iter_mut().zip(0..128) {
+                *verdict = if fixed.contains(char, None, tables) { member } else { other };
             }
         }
+        let mut stops = (0..=255).filter(|&byte| verdicts[usize::from(byte)] & IN == 0);
+        let all_but =
+            stops.next().filter(|&byte| verdicts[usize::from(byte)] == OUT && stops.next().is_none());
+        Prepared { set: self, verdicts, syntaxes, all_but }
     }
 
+    #[inline(never)]
     pub fn contains(&self, char: u32, offset: Option<usize>, tables: &mut impl Tables) -> bool {
         let found = if let Some(syntax) = self.syntax {
             tables.syntax(char, offset) == syntax
@@ -171,7 +192,7 @@ impl Set {
                 .any(|char| self.ranges.iter().any(|range| (range.0..=range.1).contains(&char)))
                 || self.classes.iter().any(|class| match is_cased(class) {
                     true => tables.is_upper(char) || tables.is_lower(char),
-                    false => class.contains(char, offset, tables),
+                    false => class.contains(char, tables),
                 })
         };
         found != self.negated

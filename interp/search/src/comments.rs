@@ -2,7 +2,7 @@
 
 use crate::cursor::Cursor;
 use crate::parse_state::{Goal, State};
-use crate::skim::Skimmer;
+
 use crate::syntax_table::{Syntax, class};
 use lisp_vm::*;
 
@@ -17,7 +17,7 @@ pub(crate) struct Comment {
 }
 
 impl Comment {
-    fn delimited_by(main: Syntax, other: Syntax) -> Comment {
+    pub fn delimited_by(main: Syntax, other: Syntax) -> Comment {
         Comment { style: main.style(other), depth: (main.nests() || other.nests()).into() }
     }
 
@@ -28,7 +28,7 @@ impl Comment {
 
 impl Cursor<'_> {
     /// The comment that the character just passed opens, if any. The cursor passes a second character of it.
-    #[inline]
+    #[inline(always)]
     pub fn comment_opened_by(&mut self, first: Syntax, limit: usize) -> Result<Option<Comment>> {
         if first.begins_opener()
             && let Some(second) = self.step_if(limit, |_, second| second.ends_opener())?
@@ -49,14 +49,11 @@ impl Cursor<'_> {
         comment: &mut Comment,
         pending: &mut Syntax,
         limit: usize,
-        skimmer: Option<&Skimmer>,
     ) -> Result<bool> {
         let (escapes, none) = (var!(self.vm, "comment-end-can-be-escaped").is_non_nil(), Syntax::default());
         while self.position() < limit {
-            if let Some(skimmer) = skimmer
-                && !(pending.is_escape() || pending.begins_opener() || pending.begins_closer())
-            {
-                skimmer.pass_inside(self, limit, true);
+            if !(pending.is_escape() || pending.begins_opener() || pending.begins_closer()) {
+                self.skim_inside(limit, true);
             }
             let (previous, (_, syntax)) = (std::mem::take(pending), self.next()?);
             let is_own = |main, other| Comment::delimited_by(main, other).is_like(*comment);
@@ -186,6 +183,7 @@ impl Cursor<'_> {
                 bail!(self.vm, "syntax-ppss modified the buffer!");
             }
             buffer.goto(self.vm, point);
+            self.refresh();
             self.goto(closer);
         } else {
             self.goto(self.start);
@@ -221,7 +219,7 @@ impl Cursor<'_> {
         while self.position() < self.end {
             let (from, (char, syntax)) = (self.at, self.next()?);
             if let Some(mut comment) = self.comment_opened_by(syntax, self.end)? {
-                return self.finish_comment(&mut comment, &mut Syntax::default(), self.end, None);
+                return self.finish_comment(&mut comment, &mut Syntax::default(), self.end);
             } else if syntax.class() != class::SPACE
                 && (syntax.class() != class::END_COMMENT || char != b'\n'.into())
             {

@@ -1,85 +1,80 @@
 //! Walking the current buffer by characters, with the syntax that each has where it stands.
 
+use crate::ascii_syntax::AsciiSyntax;
 use crate::syntax_table::{Syntax, current_table};
 use lisp_buffer::properties::lookup;
 use lisp_buffer::tables::{category_table, set_has};
 use lisp_vm::*;
 use std::ops::Range;
+use std::rc::Rc;
 
 /// Finds the syntax of characters, under `syntax-table` properties if they count.
 pub(crate) struct Syntaxes {
     table: CharTable,
-    pub uses_properties: bool,
+    pub ascii: Rc<AsciiSyntax>,
+
     /// The characters, counted from zero, that are known to have `property`.
     pub known: Range<usize>,
-    property: Value,
+    pub property: Value,
 }
 
 impl Syntaxes {
     #[inline]
     pub fn new(vm: &mut Vm) -> Syntaxes {
-        Syntaxes {
-            table: current_table(vm),
-            uses_properties: var!(vm, "parse-sexp-lookup-properties").is_non_nil(),
-            known: 0..0,
-            property: NIL,
-        }
+        let (table, uses_properties) = (current_table(vm), Syntaxes::use_properties(vm));
+        let known = 0..if uses_properties { 0 } else { usize::MAX };
+        Syntaxes { table, ascii: AsciiSyntax::of(vm, table), known, property: NIL }
+    }
+
+    #[inline]
+    pub fn use_properties(vm: &mut Vm) -> bool {
+        var!(vm, "parse-sexp-lookup-properties").is_non_nil()
     }
 
     #[inline(always)]
     pub fn knows(&self, index: usize) -> bool {
-        !self.uses_properties || self.known.contains(&index)
+        self.known.contains(&index)
     }
 
     /// Reads the property at `index`, which holds no further than `limit`.
     pub fn learn(&mut self, vm: &mut Vm, runs: Option<Runs>, index: usize, limit: usize) {
-        const RUNS_AHEAD: usize = 16;
-        let Some(runs) = runs else { return (self.known, self.property) = (0..limit, NIL) };
-        let (key, mut first) = (quote!(vm, "syntax-table"), runs.find(index));
-        let (property, mut last) = (lookup(vm, runs.plist(first), key, true), first);
-        // A scan that has crossed one run is likely to cross more. Most runs differ only in their faces.
-        if !self.known.is_empty() {
-            let (category, has_fallbacks) = (
-                quote!(vm, "category"),
-                var!(vm, "default-text-properties").is_non_nil()
-                    || var!(vm, "char-property-alias-alist").assq(key).is_some(),
-            );
-            let mut is_alike = |run| {
-                let plist = runs.plist(run);
-                let is_silent =
-                    !has_fallbacks && plist.pairs().all(|pair| pair.0 != key && pair.0 != category);
-                property == if is_silent { NIL } else { lookup(vm, plist, key, true) }
-            };
-            if index >= self.known.end {
-                let end = runs.count().min(first + RUNS_AHEAD);
-                last += (first + 1..end).take_while(|&run| is_alike(run)).count();
-            } else {
-                first -= (first.saturating_sub(RUNS_AHEAD / 4)..first)
-                    .rev()
-                    .take_while(|&run| is_alike(run))
-                    .count();
+        let key = quote!(vm, "syntax-table");
+        let has_fallbacks = runs.is_some()
+            && (var!(vm, "default-text-properties").is_non_nil()
+                || var!(vm, "char-property-alias-alist").assq(key).is_some());
+        (self.known, self.property) = match if has_fallbacks { runs } else { runs.and_then(Runs::for_syntax) }
+        {
+            Some(runs) => {
+                let run = runs.find(index);
+                (runs.start(run)..runs.start(run + 1).min(limit), lookup(vm, runs.plist(run), key, true))
             }
-        }
-        (self.known, self.property) = (runs.start(first)..runs.start(last + 1).min(limit), property);
+            None => (0..limit, NIL),
+        };
     }
 
     #[inline(always)]
     pub fn plain(&self, char: u32) -> Syntax {
-        Syntax::of(self.table.get(char))
+        self.ascii.syntaxes.get(char as usize).copied().unwrap_or_else(|| entry_in(self.table, char))
     }
 
     /// The syntax of `char` under the property that was learned last.
     #[inline(always)]
     pub fn of(&self, char: u32) -> Syntax {
-        if self.property.is_cons() {
-            Syntax::of(self.property)
-        } else {
-            Syntax::of(CharTable::of(self.property).unwrap_or(self.table).get(char))
+        match self.property {
+            NIL => self.plain(char),
+            entry if entry.is_cons() => Syntax::of(entry),
+            table => entry_in(CharTable::of(table).unwrap_or(self.table), char),
         }
     }
 }
 
+#[inline(never)]
+fn entry_in(table: CharTable, char: u32) -> Syntax {
+    Syntax::of(table.get(char))
+}
+
 /// The position from which `syntax-table` properties are not applied yet, unless there is none.
+#[inline]
 pub(crate) fn unpropertized(vm: &mut Vm) -> Option<usize> {
     var!(vm, "syntax-propertize--done")
         .as_fixnum()
@@ -103,12 +98,13 @@ pub(crate) fn propertize(vm: &mut Vm, position: usize) -> Result<()> {
 }
 
 /// Whether a word ends between two word constituents, as it does between scripts.
+#[inline(always)]
 pub(crate) fn separates_words(vm: &mut Vm, before: u32, after: u32) -> bool {
-    let Some(scripts) =
-        (before > 0xFF || after > 0xFF).then(|| CharTable::of(var!(vm, "char-script-table"))).flatten()
-    else {
-        return false;
-    };
+    before | after > 0xFF && separates_scripts(vm, before, after)
+}
+
+fn separates_scripts(vm: &mut Vm, before: u32, after: u32) -> bool {
+    let Some(scripts) = CharTable::of(var!(vm, "char-script-table")) else { return false };
     let same_script = scripts.get(before) == scripts.get(after);
     let exceptions = if same_script {
         var!(vm, "word-separating-categories")
@@ -145,6 +141,7 @@ pub(crate) struct Cursor<'a> {
 }
 
 impl<'a> Cursor<'a> {
+    #[inline(always)]
     pub fn new(vm: &'a mut Vm, position: usize) -> Cursor<'a> {
         let buffer = vm.buffer();
         let at = Place { position, offset: buffer.offset_of(vm, position) };
@@ -158,6 +155,7 @@ impl<'a> Cursor<'a> {
         }
     }
 
+    #[inline(always)]
     pub fn at_point(vm: &'a mut Vm) -> Cursor<'a> {
         Cursor::new(vm, vm.buffer().point())
     }
@@ -169,7 +167,12 @@ impl<'a> Cursor<'a> {
 
     pub fn goto(&mut self, position: usize) {
         self.at = Place { position, offset: self.vm.buffer().offset_of(self.vm, position) };
+    }
+
+    /// Lisp may have moved the gap, or changed the syntax table.
+    pub fn refresh(&mut self) {
         self.view = self.vm.buffer().text().view();
+        self.syntaxes.ascii = AsciiSyntax::of(self.vm, self.syntaxes.table);
     }
 
     pub fn set_point(&mut self) {
@@ -180,7 +183,7 @@ impl<'a> Cursor<'a> {
     fn learn(&mut self, position: usize) -> Result<()> {
         if unpropertized(self.vm).is_some_and(|done| done <= position) {
             propertize(self.vm, position)?;
-            self.view = self.vm.buffer().text().view();
+            self.refresh();
         }
         let limit =
             unpropertized(self.vm).filter(|&done| done > position).map_or(usize::MAX, |done| done - 1);
@@ -210,13 +213,14 @@ impl<'a> Cursor<'a> {
         if !syntaxes.knows(index) || syntaxes.property.is_non_nil() {
             return &[];
         }
-        let end = if syntaxes.uses_properties { syntaxes.known.end.min(limit - 1) } else { limit - 1 };
+        let end = syntaxes.known.end.min(limit - 1);
         let rest = self.view.from(self.at.offset);
         &rest[..rest.len().min(end.saturating_sub(index))]
     }
 
-    pub fn table(&self) -> CharTable {
-        self.syntaxes.table
+    #[inline(always)]
+    pub fn ascii(&self) -> &AsciiSyntax {
+        &self.syntaxes.ascii
     }
 
     /// Moves over characters of one byte each.

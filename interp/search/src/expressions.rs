@@ -58,8 +58,7 @@ impl Scan<'_> {
             if self.skips_comments
                 && let Some(mut comment) = self.cursor.comment_opened_by(syntax, end)?
             {
-                if !self.cursor.finish_comment(&mut comment, &mut Syntax::default(), end, None)?
-                    && self.depth == 0
+                if !self.cursor.finish_comment(&mut comment, &mut Syntax::default(), end)? && self.depth == 0
                 {
                     return Ok(true);
                 }

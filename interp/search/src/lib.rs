@@ -1,12 +1,15 @@
 //! Searching and scanning text: regexps, match data, syntax tables, and motion over words, comments and lists.
 #![forbid(unsafe_code)]
 
+mod ascii_syntax;
 mod comments;
 mod cursor;
 mod description;
 mod expressions;
+mod lisp_tables;
 mod match_data;
 mod parse_state;
+mod pattern_cache;
 mod patterns;
 mod replace;
 mod skim;

@@ -6,6 +6,7 @@ use lisp_vm::*;
 #[derive(Default)]
 pub(crate) struct MatchData(pub Vec<Option<(i64, i64)>>);
 
+#[inline(always)]
 pub(crate) fn group(vm: &mut Vm, Fixnum(index): Fixnum) -> Result<Option<(i64, i64)>> {
     if index < 0 {
         return Err(signal!(vm, "args-out-of-range", index, 0i64));
@@ -13,8 +14,11 @@ pub(crate) fn group(vm: &mut Vm, Fixnum(index): Fixnum) -> Result<Option<(i64, i
     Ok(vm.extension::<MatchData>().0.get(index as usize).copied().flatten())
 }
 
+#[inline]
 pub(crate) fn set_subject(vm: &mut Vm, subject: Value) {
-    state!(vm, "last searched" = subject);
+    if state!(vm, "last searched") != subject {
+        state!(vm, "last searched" = subject);
+    }
 }
 
 #[primitive("match-beginning", reads)]

@@ -2,17 +2,55 @@
 
 use crate::comments::{Comment, FENCED};
 use crate::cursor::Cursor;
-use crate::skim::{self, Skimmer};
+
 use crate::syntax_table::{Syntax, class};
 use lisp_vm::*;
+use smallvec::SmallVec;
+
+/// Where each open list starts, outermost first: a stack that may be written above its top.
+struct OpenLists {
+    starts: SmallVec<[usize; 48]>,
+    len: usize,
+}
+
+impl Default for OpenLists {
+    fn default() -> OpenLists {
+        OpenLists { starts: SmallVec::from_buf([0; _]), len: 0 }
+    }
+}
+
+impl OpenLists {
+    #[inline(always)]
+    fn with_room(&mut self, more: usize) -> &mut [usize] {
+        if self.starts.len() < self.len + more {
+            self.starts.resize(2 * (self.len + more), 0);
+        }
+        &mut self.starts
+    }
+
+    #[inline]
+    fn push(&mut self, start: usize) {
+        let top = self.len;
+        self.with_room(1)[top] = start;
+        self.len += 1;
+    }
+
+    fn pop(&mut self) -> Option<usize> {
+        self.len = self.len.checked_sub(1)?;
+        Some(self.starts[self.len])
+    }
+
+    fn all(&self) -> &[usize] {
+        &self.starts[..self.len]
+    }
+}
 
 #[derive(Default)]
 pub(crate) struct State {
     depth: i64,
     least_depth: i64,
-    /// Where each open list starts, outermost first.
-    open: Vec<usize>,
-    last_complete: Option<usize>,
+    open: OpenLists,
+    pub last_complete: Option<usize>,
     /// The character that ends the string, or none inside if a fence does.
     string: Option<Option<u32>>,
     pub comment: Option<Comment>,
@@ -28,43 +66,54 @@ pub(crate) struct State {
 pub(crate) struct Goal {
     depth: Option<i64>,
     before_expression: bool,
-    in_comment: bool,
-    at_boundaries: bool,
+    pub in_comment: bool,
+    pub at_boundaries: bool,
 }
 
 impl State {
     pub fn of_list(list: Value) -> State {
-        let mut items = list.items();
+        let (mut state, mut cells) = (State::default(), list.cells());
+        let mut next = || cells.next().map_or(NIL, Cons::car);
         let [depth, _, _, string, comment, quoted, _, style, start, open, pending] =
-            std::array::from_fn(|_| items.next().unwrap_or(NIL));
+            [next(), next(), next(), next(), next(), next(), next(), next(), next(), next(), next()];
         let style = style.non_nil().map_or(0, |style| style.as_natural().map_or(FENCED, |style| style as u8));
-        State {
-            depth: depth.as_fixnum().unwrap_or(0),
-            open: open.items().filter_map(Value::as_natural).collect(),
-            string: string.non_nil().map(Value::as_char),
-            comment: comment.non_nil().map(|depth| Comment { style, depth: depth.as_fixnum().unwrap_or(0) }),
-            quoted: quoted.is_non_nil(),
-            start: start.as_natural(),
-            pending: Syntax(pending.as_natural().unwrap_or(0) as u32),
-            ..State::default()
-        }
+        state.depth = depth.as_fixnum().unwrap_or(0);
+        open.items().filter_map(Value::as_natural).for_each(|start| state.open.push(start));
+        state.string = string.non_nil().map(Value::as_char);
+        state.comment =
+            comment.non_nil().map(|depth| Comment { style, depth: depth.as_fixnum().unwrap_or(0) });
+        (state.quoted, state.start) = (quoted.is_non_nil(), start.as_natural());
+        state.pending = Syntax(pending.as_natural().unwrap_or(0) as u32);
+        state
     }
 
-    /// Notes a parenthesis, unless the parse stops there or the atoms before it matter.
+    /// Notes parentheses, by their positions and whether they open, up to one where the parse stops or the atoms
+    /// before it matter. Returns how many. Whether the next opens is unpredictable, so no branch depends on it.
     #[inline(always)]
-    fn pass_parenthesis(&mut self, position: usize, opens: bool, goal: Goal) -> bool {
-        let depth = self.depth + if opens { 1 } else { -1 };
-        if goal.depth == Some(depth) || !opens && self.open.is_empty() {
-            return false;
+    pub fn pass_parentheses(
+        &mut self,
+        parentheses: impl ExactSizeIterator<Item = (usize, bool)>,
+        goal: Goal,
+    ) -> usize {
+        let (mut len, outside) = (self.open.len, self.depth - self.open.len as i64);
+        let stop = goal.depth.map_or(usize::MAX, |depth| (depth - outside) as usize);
+
+        let (open, mut taken, mut least, mut opened) =
+            (self.open.with_room(parentheses.len()), 0, len, false);
+        for (position, opens) in parentheses {
+            let after = (len + 2 * usize::from(opens)).wrapping_sub(1);
+            if after == usize::MAX || after == stop {
+                break;
+            }
+            open[len] = position;
+            (len, taken, least, opened) = (after, taken + 1, least.min(after), opens);
         }
-        self.depth = depth;
-        if opens {
-            self.last_complete = None;
-            self.open.push(position);
-        } else {
-            (self.least_depth, self.last_complete) = (self.least_depth.min(depth), self.open.pop());
+        if taken > 0 {
+            self.last_complete = (!opened).then(|| open[len]);
         }
-        true
+        (self.depth, self.least_depth) = (outside + len as i64, self.least_depth.min(outside + least as i64));
+        self.open.len = len;
+        taken
     }
 
     fn to_list(&self, vm: &mut Vm) -> Value {
@@ -79,7 +128,7 @@ impl State {
         list!(
             vm,
             self.depth,
-            self.open.last().copied(),
+            self.open.all().last().copied(),
             self.last_complete,
             self.string.map(|end| number_or_t(end.map(i64::from))),
             self.comment.map(|comment| number_or_t(Some(comment.depth).filter(|&depth| depth > 0))),
@@ -87,7 +136,7 @@ impl State {
             self.least_depth,
             style,
             self.start.filter(|_| self.string.is_some() || self.comment.is_some()),
-            vm.list_of(self.open.iter().copied().map(Value::natural)),
+            self.open.all().iter().rfold(NIL, |inner, &start| vm.cons(Value::natural(start), inner)),
             is_pending.then_some(self.pending.0)
         )
     }
@@ -126,15 +175,11 @@ impl Cursor<'_> {
                 }
             }
         }
-        let skimmer = (limit >= self.position() + skim::LEAST_LENGTH && !goal.before_expression)
-            .then(|| Skimmer::new(self));
-        let mut skimmed = 0;
+        let mut skimmed = if goal.before_expression { limit } else { 0 };
         loop {
             if let Some(comment) = &mut state.comment {
-                let is_closed = self.finish_comment(comment, &mut state.pending, limit, skimmer.as_ref())?;
-                state.quoted = !is_closed
-                    && state.pending.is_escape()
-                    && var!(self.vm, "comment-end-can-be-escaped").is_non_nil();
+                let is_closed = self.finish_comment(comment, &mut state.pending, limit)?;
+                state.quoted = !is_closed && state.pending.is_escape();
                 state.comment = state.comment.filter(|_| !is_closed);
                 if !is_closed || goal.at_boundaries {
                     return Ok(());
@@ -144,17 +189,13 @@ impl Cursor<'_> {
                 state.last_complete = if in_atom { current } else { state.last_complete };
                 return Ok(());
             }
-            match &skimmer {
-                Some(skimmer) if state.string.is_some() => skimmer.pass_inside(self, limit, false),
-                Some(skimmer) if self.position() > skimmed => {
-                    // The last character is left for the exact step below.
-                    skimmed = skimmer.pass_code(self, limit - 1, |position, opens| {
-                        let is_taken = state.pass_parenthesis(position, opens, goal);
-                        in_atom &= !is_taken;
-                        is_taken
-                    });
-                }
-                _ => {}
+            if state.string.is_some() {
+                self.skim_inside(limit, false);
+            } else if self.position() > skimmed {
+                // The last character is left for the exact step below.
+                let from = self.position();
+                skimmed = self.skim_code(state, limit - 1, goal);
+                in_atom &= self.position() == from;
             }
             let (from, (char, syntax)) = (self.at, self.next()?);
             state.pending = syntax;

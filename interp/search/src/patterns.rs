@@ -1,99 +1,12 @@
-//! Matching regexps and plain text against strings and buffers, through a cache of compiled patterns.
+//! Matching regexps and plain text against strings and buffers.
 
 use crate::cursor::{self, Syntaxes};
+use crate::lisp_tables::{LispTables, Propertied};
 use crate::match_data::{self, MatchData};
-use hashbrown::HashTable as Map;
-use lisp_buffer::tables::{Case, category_table, set_has};
-use lisp_regexp::{Matcher, Regexp, Subject, Tables, UNSET};
-use lisp_text::encoding;
+use crate::pattern_cache::compile;
+use lisp_regexp::{Matcher, Regexp, Subject, UNSET};
+use lisp_text::encoding::count_chars;
 use lisp_vm::*;
-use std::ops::Range;
-use std::rc::Rc;
-
-const CACHE_SIZE: usize = 4096;
-
-/// Lisp's tables, as the engine sees them while it matches one text.
-pub(crate) struct LispTables<'a> {
-    vm: std::cell::RefCell<&'a mut Vm>,
-    case: Case,
-    syntaxes: Syntaxes,
-    /// The subject, if its properties count: its bytes, whether each is a character, and its runs.
-    text: Option<(&'a [u8], bool, Option<Runs>)>,
-    /// An offset in the subject, and the index of its character among the runs.
-    last: (usize, usize),
-    /// Offsets that have the property which `syntaxes` knows.
-    known: Range<usize>,
-    /// The highest offset whose syntax was asked for.
-    furthest: usize,
-}
-
-impl<'a> LispTables<'a> {
-    #[inline]
-    pub fn new(vm: &'a mut Vm) -> LispTables<'a> {
-        LispTables {
-            case: Case::current(vm),
-            syntaxes: Syntaxes::new(vm),
-            text: None,
-            last: (0, 0),
-            known: 0..0,
-            furthest: 0,
-            vm: vm.into(),
-        }
-    }
-
-    #[inline(never)]
-    fn learn(&mut self, (bytes, is_narrow, runs): (&[u8], bool, Option<Runs>), offset: usize) {
-        let ((known, index), count) =
-            (self.last, |bytes: &[u8]| if is_narrow { bytes.len() } else { encoding::count_chars(bytes) });
-        let index = if offset >= known {
-            index + count(&bytes[known..offset])
-        } else {
-            index - count(&bytes[offset..known])
-        };
-        if !self.syntaxes.knows(index) {
-            self.syntaxes.learn(self.vm.get_mut(), runs, index, usize::MAX);
-        }
-        // A character has one byte at least.
-        let chars = self.syntaxes.known.clone();
-        self.known = offset.saturating_sub(index - chars.start)..offset.saturating_add(chars.end - index);
-        self.last = (offset, index);
-    }
-}
-
-impl Tables for LispTables<'_> {
-    fn canonical(&self, char: u32) -> u32 {
-        self.case.canonical(char)
-    }
-    fn next_case(&self, char: u32) -> u32 {
-        self.case.next_equivalent(char)
-    }
-    fn is_upper(&self, char: u32) -> bool {
-        self.case.is_upper(char)
-    }
-    fn is_lower(&self, char: u32) -> bool {
-        self.case.is_lower(char)
-    }
-
-    #[inline]
-    fn syntax(&mut self, char: u32, offset: Option<usize>) -> u8 {
-        let (Some(text), Some(offset)) = (self.text, offset) else {
-            return self.syntaxes.plain(char).class();
-        };
-        self.furthest = self.furthest.max(offset);
-        if text.2.is_some() && !self.known.contains(&offset) {
-            self.learn(text, offset);
-        }
-        self.syntaxes.of(char).class()
-    }
-
-    fn has_category(&self, char: u32, category: u8) -> bool {
-        category_table(&mut self.vm.borrow_mut()).is_ok_and(|table| set_has(table.get(char), category.into()))
-    }
-
-    fn separates_words(&self, before: u32, after: u32) -> bool {
-        cursor::separates_words(&mut self.vm.borrow_mut(), before, after)
-    }
-}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Dialect {
@@ -102,115 +15,42 @@ enum Dialect {
     Posix,
 }
 
-/// All but its text that a compiled pattern depends on. The tables are told apart by their addresses.
-#[derive(Clone, Copy, PartialEq)]
-struct Variant {
-    is_literal: bool,
-    folds: bool,
-    pattern_is_multibyte: bool,
-    multibyte: bool,
-    case_table: u64,
-}
-
-#[derive(Default)]
-struct Engine {
-    cache: Map<(Box<[u8]>, Variant, Rc<Regexp>)>,
-    matcher: Option<Box<Matcher>>,
-}
-
-/// Puts `search-spaces-regexp` for each run of spaces that is outside brackets.
-fn expand_spaces(pattern: Vec<u32>, spaces: LispString) -> Vec<u32> {
-    let (mut expanded, mut index, mut in_brackets) = (Vec::new(), 0, false);
-    while let Some(&char) = pattern.get(index) {
-        let run = pattern[index..].iter().take_while(|&&other| other == 0x20).count();
-        if run > 0 && !in_brackets && !matches!(pattern.get(index + run), Some(0x2A | 0x2B | 0x3F)) {
-            expanded.extend(
-                "\\(?:"
-                    .chars()
-                    .map(u32::from)
-                    .chain(spaces.multibyte_chars())
-                    .chain("\\)".chars().map(u32::from)),
-            );
-            index += run;
-            continue;
-        }
-        let len = if char == 0x5C && !in_brackets { 2 } else { 1 };
-        in_brackets = char == 0x5B || in_brackets && char != 0x5D;
-        expanded.extend(pattern.iter().skip(index).take(len));
-        index += len;
-    }
-    expanded
-}
-
-fn compile(
-    vm: &mut Vm,
-    pattern: LispString,
-    dialect: Dialect,
-    multibyte: bool,
-    folds: bool,
-) -> Result<Rc<Regexp>> {
-    let case_table = Case::current(vm).0.map_or(0, |table| table.extra(1).bits());
-    let variant = Variant {
-        is_literal: dialect == Dialect::Literal,
-        folds,
-        pattern_is_multibyte: pattern.is_multibyte(),
-        multibyte,
-        case_table,
-    };
-    let (hash, spaces) = (
-        lisp_text::hash_bytes(pattern.bytes()),
-        var!(vm, "search-spaces-regexp").as_string().filter(|_| !variant.is_literal),
-    );
-    if spaces.is_none()
-        && let Some(entry) = vm
-            .extension::<Engine>()
-            .cache
-            .find(hash, |entry| entry.1 == variant && *entry.0 == *pattern.bytes())
-    {
-        return Ok(entry.2.clone());
-    }
-    let chars: Vec<u32> = pattern.multibyte_chars().collect();
-    let (chars, tables) = (
-        if let Some(spaces) = spaces { expand_spaces(chars, spaces) } else { chars },
-        &mut LispTables::new(vm),
-    );
-    let compiled = if variant.is_literal {
-        Regexp::literal(&chars, folds, multibyte, tables)
-    } else {
-        Regexp::new(&chars, folds, multibyte, tables)
-    };
-    let (regexp, cache) = (
-        Rc::new(compiled.map_err(|message| signal!(vm, "invalid-regexp", message))?),
-        &mut vm.extension::<Engine>().cache,
-    );
-    if cache.len() >= CACHE_SIZE {
-        cache.clear();
-    }
-    if spaces.is_none() {
-        cache.insert_unique(hash, (pattern.bytes().into(), variant, regexp.clone()), |entry| {
-            lisp_text::hash_bytes(&entry.0)
-        });
-    }
-    Ok(regexp)
-}
-
 /// Lends the engine's working memory to `body`.
-#[inline]
+#[inline(always)]
 fn with_matcher<T>(vm: &mut Vm, body: impl FnOnce(&mut Vm, &mut Matcher) -> Result<T>) -> Result<T> {
-    let mut matcher = vm.extension::<Engine>().matcher.take().unwrap_or_default();
+    let mut matcher = vm.extension::<Option<Box<Matcher>>>().take().unwrap_or_default();
     let result = body(vm, &mut matcher);
-    vm.extension::<Engine>().matcher = Some(matcher);
+    *vm.extension() = Some(matcher);
     result
 }
 
-fn record(vm: &mut Vm, offsets: &[usize], subject: Value, mut position: impl FnMut(&mut Vm, usize) -> usize) {
-    if var!(vm, "inhibit-changing-match-data").is_nil() {
-        let mut groups = std::mem::take(&mut vm.extension::<MatchData>().0);
+/// Where a match starts and ends among the characters of its subject.
+struct Extent {
+    start: usize,
+    end: usize,
+}
+
+impl Extent {
+    #[inline(always)]
+    fn of(start: usize, bytes: &[u8], offsets: &[usize], is_narrow: bool) -> Extent {
+        let matched = &bytes[offsets[0]..offsets[1]];
+        Extent { start, end: start + if is_narrow { matched.len() } else { count_chars(matched) } }
+    }
+
+    /// Sets the match data from the offsets of each group in `bytes`.
+    #[inline(always)]
+    fn record(&self, vm: &mut Vm, bytes: &[u8], offsets: &[usize], subject: Value) {
+        if var!(vm, "inhibit-changing-match-data").is_non_nil() {
+            return;
+        }
+        let (first, is_narrow) = (offsets[0], self.end - self.start == offsets[1] - offsets[0]);
+        let position = |offset: usize| {
+            (self.start + if is_narrow { offset - first } else { count_chars(&bytes[first..offset]) }) as i64
+        };
+        let groups = &mut vm.extension::<MatchData>().0;
         groups.clear();
-        groups.extend(offsets.chunks(2).map(|ends| {
-            (ends[0] != UNSET).then(|| (position(vm, ends[0]) as i64, position(vm, ends[1]) as i64))
-        }));
-        vm.extension::<MatchData>().0 = groups;
+        let ends = offsets.as_chunks().0.iter();
+        groups.extend(ends.map(|&[start, end]| (start != UNSET).then(|| (position(start), position(end)))));
         match_data::set_subject(vm, subject);
     }
 }
@@ -227,33 +67,27 @@ fn search_string(
 ) -> Result<Option<usize>> {
     let (bytes, from, is_narrow) =
         (string.bytes(), string.byte_offset(vm, start), string.len() == string.bytes().len());
+    let runs = string.runs().filter(|_| Syntaxes::use_properties(vm));
+    let text = runs.map(|_| Propertied { bytes, is_narrow, runs, place: (from, start) });
     with_matcher(vm, |vm, matcher| {
-        let mut tables = LispTables::new(vm);
-        tables.text = string
-            .runs()
-            .filter(|_| tables.syntaxes.uses_properties)
-            .map(|runs| (bytes, is_narrow, Some(runs)));
         let subject = Subject { bytes, stop: bytes.len(), point: UNSET, posix };
-        if !matcher
-            .search(regexp, &subject, from, bytes.len(), &mut tables)
-            .map_err(|_| vm.error(OVERFLOW))?
-        {
+        let found = matcher.search(regexp, &subject, from, bytes.len(), &mut LispTables::new(vm, text));
+        if !found.map_err(|_| vm.error(OVERFLOW))? {
             return Ok(None);
         }
-        let index = |offset: usize| {
-            if is_narrow { offset } else { start + encoding::count_chars(&bytes[from..offset]) }
-        };
+        let offsets = &matcher.registers[..2 * regexp.groups];
+        let index = if is_narrow { offsets[0] } else { start + count_chars(&bytes[from..offsets[0]]) };
         if records {
-            record(vm, &matcher.registers[..2 * regexp.groups], T, |_, offset| index(offset));
+            Extent::of(index, bytes, offsets, is_narrow).record(vm, bytes, offsets, T);
         }
-        Ok(Some(index(matcher.registers[0])))
+        Ok(Some(index))
     })
 }
 
 /// Where `pattern` first matches in `string`. The match data stay as they are.
 pub fn matches(vm: &mut Vm, pattern: LispString, string: LispString, folds: bool) -> Result<Option<usize>> {
-    compile(vm, pattern, Dialect::Regexp, string.is_multibyte(), folds)
-        .and_then(|regexp| search_string(vm, &regexp, string, 0, false, false))
+    compile(vm, pattern, false, string.is_multibyte(), folds)
+        .and_then(|compiled| search_string(vm, &compiled.regexp, string, 0, false, false))
 }
 
 fn match_string(
@@ -270,8 +104,8 @@ fn match_string(
         index.ok_or_else(|| signal!(vm, "args-out-of-range", string, start))?,
         var!(vm, "case-fold-search").is_non_nil(),
     );
-    let regexp = compile(vm, pattern, dialect, string.is_multibyte(), folds)?;
-    search_string(vm, &regexp, string, index, dialect == Dialect::Posix, records)
+    let compiled = compile(vm, pattern, false, string.is_multibyte(), folds)?;
+    search_string(vm, &compiled.regexp, string, index, dialect == Dialect::Posix, records)
 }
 
 #[primitive("string-match", reads)]
@@ -296,58 +130,69 @@ fn posix_string_match(
     match_string(vm, pattern, string, start, Dialect::Posix, !keep_data)
 }
 
-/// Finds a match in the current buffer that starts between `from` and `to` and ends by `stop`. Returns its ends.
+/// Finds a match in the current buffer that starts between `from` and `to` and ends by `stop`. Returns the
+/// position and the offset of its end, or for a backward search of its start.
 fn search_buffer(
     vm: &mut Vm,
     pattern: LispString,
     dialect: Dialect,
     [from, to, stop]: [usize; 3],
     records: bool,
-) -> Result<Option<[usize; 2]>> {
+) -> Result<Option<(usize, usize)>> {
+    /// Further from `from` than this, the buffer's index finds a position sooner than counting does.
+    const NEAR: usize = 2048;
     let (buffer, folds) = (vm.buffer(), var!(vm, "case-fold-search").is_non_nil());
-    let regexp = compile(vm, pattern, dialect, buffer.is_multibyte(), folds)?;
+    let compiled = compile(vm, pattern, dialect == Dialect::Literal, buffer.is_multibyte(), folds)?;
+    let (regexp, mut propertized) = (&compiled.regexp, None);
     with_matcher(vm, |vm, matcher| {
-        let mut propertized = None;
         loop {
+            let mut offset =
+                |at| if at == buffer.end() { buffer.end_offset() } else { buffer.offset_of(vm, at) };
+            let (text, first, last) = (buffer.text(), offset(from), offset(to));
+            let (low, high) = (first.min(last), if stop == to { last } else { offset(stop) });
             // The engine sees one character more on each side, for the anchors to look at.
-            let window =
-                buffer.offsets_of(vm, &(buffer.start().max(from.min(to) - 1)..buffer.end().min(stop + 1)));
-            let [first, last, stop] = [from, to, stop].map(|at| buffer.offset_of(vm, at) - window.start);
-            let (text, done) =
-                (buffer.text(), regexp.uses_syntax.then(|| cursor::unpropertized(vm)).flatten());
-            let (bytes, mut tables) = (text.contiguous(vm, window.clone()), LispTables::new(vm));
-            if regexp.uses_syntax && tables.syntaxes.uses_properties {
-                (tables.text, tables.last) =
-                    (Some((bytes, text.chars() == text.size(), text.runs())), (first, from - 1));
-            }
+            let origin = low - if low > buffer.start_offset() { text.view().char_before(low).1 } else { 0 };
+            let end = high + if high < buffer.end_offset() { text.view().char(high).1 } else { 0 };
+            let (bytes, is_narrow) = (text.contiguous(vm, origin..end), text.chars() == text.size());
+            let (first, last) = (first - origin, last - origin);
+            let propertied = (regexp.uses_syntax && Syntaxes::use_properties(vm)).then(|| Propertied {
+                bytes,
+                is_narrow,
+                runs: text.runs(),
+                place: (first, from - 1),
+            });
             let subject = Subject {
                 bytes,
-                stop,
-                point: buffer.point_offset().wrapping_sub(window.start),
+                stop: high - origin,
+                point: buffer.point_offset().wrapping_sub(origin),
                 posix: dialect == Dialect::Posix,
             };
-            let (found, furthest) = (
-                matcher.search(&regexp, &subject, first, last, &mut tables),
-                tables.text.map(|_| tables.furthest),
-            );
-            let furthest = furthest
-                .filter(|_| done.is_some())
-                .map(|offset| buffer.position_of(vm, window.start + offset));
+            let mut tables = LispTables::new(vm, propertied);
+            let (found, furthest) =
+                (matcher.search(regexp, &subject, first, last, &mut tables), tables.furthest);
+            let position = |vm: &mut Vm, offset: usize| match offset.checked_sub(first) {
+                Some(..NEAR) if !is_narrow => from + count_chars(&bytes[first..offset]),
+                _ => buffer.position_of(vm, origin + offset),
+            };
             // If the match looked at text whose syntax properties were not applied yet, it is done again.
-            if let Some((done, furthest)) =
-                done.zip(furthest).filter(|&(done, furthest)| done <= furthest && propertized != Some(done))
+            if let Some(done) = propertied.and_then(|_| cursor::unpropertized(vm))
+                && let furthest = position(vm, furthest)
+                && done <= furthest
+                && propertized.replace(done) != Some(done)
             {
-                propertized = Some(done);
                 cursor::propertize(vm, furthest)?;
                 continue;
             } else if !found.map_err(|_| vm.error(OVERFLOW))? {
                 return Ok(None);
             }
-            let position = |vm: &mut Vm, offset: usize| buffer.position_of(vm, window.start + offset);
+            let offsets = &matcher.registers[..2 * regexp.groups];
+            let extent = Extent::of(position(vm, offsets[0]), bytes, offsets, is_narrow);
             if records {
-                record(vm, &matcher.registers[..2 * regexp.groups], buffer.into(), position);
+                extent.record(vm, bytes, offsets, buffer.into());
             }
-            return Ok(Some([0, 1].map(|end| position(vm, matcher.registers[end]))));
+            let (position, offset) =
+                if to < from { (extent.start, offsets[0]) } else { (extent.end, offsets[1]) };
+            return Ok(Some((position, origin + offset)));
         }
     })
 }
@@ -381,7 +226,7 @@ fn search(
     no_error: Value,
     count: i64,
 ) -> Result<Option<usize>> {
-    let (buffer, mut at) = (vm.buffer(), vm.buffer().point());
+    let (buffer, mut at, mut offset) = (vm.buffer(), vm.buffer().point(), vm.buffer().point_offset());
     if bound.is_some_and(|bound| if count > 0 { bound.0 < at as i64 } else { bound.0 > at as i64 }) {
         bail!(vm, "Invalid search bound (wrong side of point)");
     }
@@ -389,11 +234,11 @@ fn search(
         bound.clamp(buffer.start(), buffer.end())
     });
     if count == 0 {
-        record(vm, &[at, at], buffer.into(), |_, at| at);
+        Extent { start: at, end: at }.record(vm, &[], &[0, 0], buffer.into());
     }
     for _ in 0..count.abs() {
         match search_buffer(vm, pattern, dialect, [at, limit, at.max(limit)], true)? {
-            Some(ends) => at = ends[usize::from(count > 0)],
+            Some(place) => (at, offset) = place,
             None if no_error.is_nil() => return Err(signal!(vm, "search-failed", pattern)),
             None => {
                 buffer.goto(vm, if no_error == T { buffer.point() } else { limit });
@@ -401,7 +246,7 @@ fn search(
             }
         }
     }
-    buffer.goto(vm, at);
+    buffer.set_point_at(vm, at, offset);
     Ok(Some(at))
 }
 

@@ -3,6 +3,7 @@
 use crate::match_data::{MatchData, group};
 use crate::syntax_table::{Syntax, class, current_table};
 use lisp_buffer::edit::{self, Insertion};
+use lisp_buffer::region;
 use lisp_buffer::tables::Case;
 use lisp_vm::*;
 
@@ -28,33 +29,76 @@ fn case_function(vm: &mut Vm, old: LispString) -> Option<Symbol> {
     }
 }
 
-fn part(vm: &mut Vm, string: Option<LispString>, (start, end): (i64, i64)) -> Result<Value> {
-    match string {
-        Some(string) => call!(vm, "substring", string, start, end),
-        None => call!(vm, "buffer-substring-no-properties", start, end),
+fn part(vm: &mut Vm, string: Option<LispString>, (start, end): (i64, i64)) -> Result<LispString> {
+    if let Some(string) = string {
+        return call!(vm, "substring", string, start, end).and_then(|part| vm.check(part));
     }
+    let range = region::range(vm, Value::fixnum(start), Value::fixnum(end))?;
+    Ok(vm.buffer().substring(vm, range, false))
 }
 
-/// Puts what was matched for each `\\N` and `\\&` of a template.
-fn expand(vm: &mut Vm, template: LispString, string: Option<LispString>, whole: (i64, i64)) -> Result<Value> {
+/// What an escape in a template stands for.
+enum Escape {
+    /// The text of a group, unless that has not matched.
+    Matched(Option<(i64, i64)>),
+    Backslash,
+    Itself,
+}
+
+fn escape(vm: &mut Vm, letter: Option<u32>, in_string: bool, whole: (i64, i64)) -> Result<Escape> {
+    Ok(match letter.and_then(char::from_u32) {
+        Some('&') => Escape::Matched(Some(whole)),
+        Some(digit @ '0'..='9') => Escape::Matched(group(vm, Fixnum(digit as i64 - 48))?),
+        Some('\\') => Escape::Backslash,
+        Some('?') if in_string => Escape::Itself,
+        _ => bail!(vm, "Invalid use of ‘\\’ in replacement text"),
+    })
+}
+
+/// Puts what was matched in `string` for each escape of a template, with the properties of both.
+fn expand_in_string(
+    vm: &mut Vm,
+    template: LispString,
+    string: LispString,
+    whole: (i64, i64),
+) -> Result<Value> {
     let (mut parts, mut copied, mut chars) = (ValueVec::default(), 0, template.chars().zip(0i64..));
     while let Some((_, at)) = chars.find(|char| char.0 == b'\\'.into()) {
-        let inserted = match chars.next().and_then(|char| char::from_u32(char.0)) {
-            Some('&') => part(vm, string, whole)?,
-            Some(digit @ '0'..='9') => {
-                group(vm, Fixnum(digit as i64 - 48))?.map_or(Ok(NIL), |group| part(vm, string, group))?
-            }
-            Some('\\') => value!(vm, "\\"),
-            Some('?') if string.is_some() => continue,
-            _ => bail!(vm, "Invalid use of ‘\\’ in replacement text"),
+        let inserted = match escape(vm, chars.next().map(|char| char.0), true, whole)? {
+            Escape::Matched(Some(group)) => part(vm, Some(string), group)?.into(),
+            Escape::Matched(None) => NIL,
+            Escape::Backslash => value!(vm, "\\"),
+            Escape::Itself => continue,
         };
         let before = part(vm, Some(template), (copied, at))?;
-        parts.extend(vm, [before, inserted]);
+        parts.extend(vm, [before.into(), inserted]);
         copied = at + 2;
     }
     let (rest, concat) = (part(vm, Some(template), (copied, template.len() as i64))?, sym!(vm, "concat"));
     parts.push(vm, rest);
     vm.funcall(concat, &parts)
+}
+
+/// The same for a match in the buffer. This keeps no properties.
+fn expand_in_buffer(vm: &mut Vm, template: LispString, whole: (i64, i64)) -> Result<Value> {
+    let (buffer, template) = (vm.buffer(), Insertion::of_string(vm, template));
+    let (mut text, mut bytes) = (Vec::with_capacity(128), template.bytes.iter().copied());
+    while let Some(byte) = bytes.next() {
+        if byte != b'\\' {
+            text.push(byte);
+            continue;
+        }
+        match escape(vm, bytes.next().map(u32::from), false, whole)? {
+            Escape::Matched(Some((start, end))) => {
+                let range = region::range(vm, Value::fixnum(start), Value::fixnum(end))?;
+                let parts = buffer.text().view().parts(buffer.offsets_of(vm, &range));
+                parts.into_iter().for_each(|part| text.extend_from_slice(part));
+            }
+            Escape::Backslash => text.push(byte),
+            Escape::Matched(None) | Escape::Itself => {}
+        }
+    }
+    Ok(vm.string_of_bytes(&text, buffer.is_multibyte()).into())
 }
 
 #[primitive("replace-match")]
@@ -77,15 +121,12 @@ fn replace_match(
     if start < low as i64 || start > end || end > high as i64 {
         return Err(signal!(vm, "args-out-of-range", start, end));
     }
-    let mut new = if literal || !template.bytes().contains(&b'\\') {
-        template.into()
-    } else {
-        expand(vm, template, string, (start, end))?
+    let mut new = match string {
+        _ if literal || !template.bytes().contains(&b'\\') => template.into(),
+        Some(string) => expand_in_string(vm, template, string, (start, end))?,
+        None => expand_in_buffer(vm, template, (start, end))?,
     };
-    if !fixed_case
-        && let Some(function) =
-            part(vm, string, (start, end))?.as_string().and_then(|old| case_function(vm, old))
-    {
+    if !fixed_case && let Some(function) = part(vm, string, (start, end)).map(|old| case_function(vm, old))? {
         new = call!(vm, function, new)?;
     }
     if string.is_some() {
@@ -97,11 +138,7 @@ fn replace_match(
             part(vm, string, (end, high as i64))?
         );
     }
-    let new = vm.check(new).map(|new| Insertion {
-        inherits: true,
-        before_markers: true,
-        ..Insertion::of_string(vm, new)
-    })?;
+    let new = vm.check(new).map(|new| Insertion { before_markers: true, ..Insertion::of_string(vm, new) })?;
     let (range, new_end) = (edit::before_change(vm, start as usize..end as usize)?, start + new.chars as i64);
     edit::splice(vm, range.clone(), &new);
     let moved = |at: i64| if at >= end { at + new_end - end } else { at.min(start) };

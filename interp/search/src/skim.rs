@@ -1,11 +1,13 @@
-//! Passing quickly over the ASCII text in which a long parse has little to note.
+//! Passing quickly over the ASCII text in which a parse has little to note.
 
+use crate::ascii_syntax::AsciiSyntax;
+use crate::comments::Comment;
 use crate::cursor::Cursor;
+use crate::parse_state::{Goal, State};
 use crate::syntax_table::{Syntax, class};
+use lisp_vm::var;
 
-/// A shorter parse does not repay making the table.
-pub(crate) const LEAST_LENGTH: usize = 160;
-const CHUNK: usize = 128;
+const CHUNK: usize = 64;
 
 const PARENTHESIS: u8 = 1;
 const OPENS: u8 = 2;
@@ -16,88 +18,140 @@ const STOPS_COMMENT: u8 = 16;
 /// What each byte means to a skim.
 pub(crate) struct Skimmer([u8; 256]);
 
-const fn class_meaning(class: u8) -> u8 {
-    match class {
+fn meaning(syntax: Syntax) -> u8 {
+    let by_class = match syntax.class() {
         class::OPEN => PARENTHESIS | OPENS,
         class::CLOSE => PARENTHESIS,
         class::STRING | class::STRING_FENCE => STOPS_CODE | STOPS_STRING,
         class::ESCAPE | class::CHAR_QUOTE => STOPS_CODE | STOPS_STRING | STOPS_COMMENT,
+        class::COMMENT if !syntax.nests() => STOPS_CODE,
         class::COMMENT | class::COMMENT_FENCE => STOPS_CODE | STOPS_COMMENT,
         class::END_COMMENT => STOPS_COMMENT,
         _ => 0,
-    }
+    };
+    let stops_code = syntax.begins_opener() || syntax.is_prefix() && by_class & PARENTHESIS != 0;
+    by_class
+        | if stops_code { STOPS_CODE } else { 0 }
+        | if begins_delimiter(syntax) { STOPS_COMMENT } else { 0 }
 }
 
-#[inline(always)]
-fn meaning(syntax: Syntax) -> u8 {
-    // A table, since a branch for each character would be mispredicted.
-    const BY_CLASS: [u8; 256] = {
-        let (mut table, mut class) = ([0; 256], 0);
-        while class <= class::STRING_FENCE {
-            table[class as usize] = class_meaning(class);
-            class += 1;
-        }
-        table
-    };
-    let by_class = BY_CLASS[usize::from(syntax.class())];
-    let in_delimiter = syntax.begins_opener() || syntax.begins_closer();
-    let stops_code = syntax.begins_opener() || syntax.is_prefix() && by_class & PARENTHESIS != 0;
-    by_class | if stops_code { STOPS_CODE } else { 0 } | if in_delimiter { STOPS_COMMENT } else { 0 }
+fn begins_delimiter(syntax: Syntax) -> bool {
+    syntax.begins_opener() || syntax.begins_closer()
 }
 
 impl Skimmer {
-    pub fn new(cursor: &Cursor) -> Skimmer {
+    pub fn new(syntaxes: &[Syntax; 128]) -> Skimmer {
         let mut meanings = [STOPS_CODE | STOPS_STRING | STOPS_COMMENT; 256];
-        for (slot, entry) in meanings.iter_mut().zip(cursor.table().ascii_values()) {
-            *slot = meaning(Syntax::of(entry));
-        }
+        meanings.iter_mut().zip(syntaxes).for_each(|(slot, &syntax)| *slot = meaning(syntax));
         Skimmer(meanings)
     }
 
-    /// Moves to the last character before one that could end a string, or a comment.
-    #[inline]
-    pub fn pass_inside(&self, cursor: &mut Cursor, limit: usize, is_comment: bool) {
-        let stops = if is_comment { STOPS_COMMENT } else { STOPS_STRING };
-        let bytes = cursor.plain_bytes(limit).iter();
-        cursor.pass_ascii(
-            bytes.take_while(|&&byte| self.0[usize::from(byte)] & stops == 0).count().saturating_sub(1),
-        );
+    #[inline(always)]
+    fn has(&self, byte: u8, meaning: u8) -> bool {
+        self.0[usize::from(byte)] & meaning != 0
     }
 
-    /// Shows `take` the position of each parenthesis ahead, and whether it opens, until it refuses or the text
-    /// needs a closer look. Moves past the last one taken, and returns how far the text was seen.
+    /// How many bytes come before one that `stops`.
+    #[inline(always)]
+    fn span(&self, bytes: &[u8], stops: u8) -> usize {
+        let is_clear = |bytes: &&[u8; 8]| {
+            bytes.iter().fold(0, |all, &byte| all | self.0[usize::from(byte)]) & stops == 0
+        };
+        let clear = 8 * bytes.as_chunks().0.iter().take_while(is_clear).count();
+        clear + bytes[clear..].iter().take_while(|&&byte| !self.has(byte, stops)).count()
+    }
+}
+
+impl AsciiSyntax {
+    #[inline(always)]
+    fn at(&self, bytes: &[u8], index: usize) -> Option<Syntax> {
+        self.syntaxes.get(usize::from(*bytes.get(index)?)).copied()
+    }
+
+    /// The length of the string that `bytes` start with, if all of it is there and ASCII.
+    fn string_len(&self, bytes: &[u8]) -> Option<usize> {
+        let mut len = 1;
+        loop {
+            len += self.skimmer.span(&bytes[len..], STOPS_STRING) + 1;
+            if self.at(bytes, len - 1)?.is_escape() {
+                len += self.at(bytes, len).map(|_| 1)?;
+            } else if bytes[len - 1] == bytes[0] {
+                return Some(len);
+            }
+        }
+    }
+
+    /// The same for a comment that one character opens and one closes.
+    fn comment_len(&self, bytes: &[u8], opener: Syntax, escapes: bool) -> Option<usize> {
+        let (mut len, kind) = (1, |delimiter| Comment::delimited_by(delimiter, Syntax::default()));
+        loop {
+            len += self.skimmer.span(&bytes[len..], STOPS_COMMENT) + 1;
+            let syntax = self.at(bytes, len - 1).filter(|&syntax| !begins_delimiter(syntax))?;
+            if syntax.class() == class::END_COMMENT && kind(syntax) == kind(opener) {
+                return Some(len);
+            } else if escapes && syntax.is_escape() {
+                len += self.at(bytes, len).map(|_| 1)?;
+            }
+        }
+    }
+}
+
+impl Cursor<'_> {
+    /// Moves to the last character before one that could end a string, or a comment.
     #[inline]
-    pub fn pass_code(
-        &self,
-        cursor: &mut Cursor,
-        limit: usize,
-        mut take: impl FnMut(usize, bool) -> bool,
-    ) -> usize {
-        let (bytes, start, mut passed, mut seen) = (cursor.plain_bytes(limit), cursor.position(), 0, 0);
-        'chunks: for chunk in bytes.chunks(CHUNK) {
+    pub fn skim_inside(&mut self, limit: usize, is_comment: bool) {
+        let stops = if is_comment { STOPS_COMMENT } else { STOPS_STRING };
+        self.pass_ascii(self.ascii().skimmer.span(self.plain_bytes(limit), stops).saturating_sub(1));
+    }
+
+    /// Parses until the text needs a closer look, and returns where that is. It moves only past the last
+    /// parenthesis or string, since it does not note the atoms after that.
+    pub fn skim_code(&mut self, state: &mut State, limit: usize, goal: Goal) -> usize {
+        let escapes = var!(self.vm, "comment-end-can-be-escaped").is_non_nil();
+        let (bytes, start, ascii) = (self.plain_bytes(limit), self.position(), self.ascii());
+        let (mut passed, mut seen, mut found) = (0, 0, [0u8; CHUNK]);
+        while let chunk @ [_, ..] = &bytes[seen..bytes.len().min(seen + CHUNK)] {
             // Collecting first keeps an unpredictable branch out of the loop over the bytes.
-            let (mut found, mut count, mut len) = ([0u8; CHUNK], 0, 0);
+            let (mut count, mut len) = (0, 0);
             for &byte in chunk {
-                let meaning = self.0[usize::from(byte)];
+                let meaning = ascii.skimmer.0[usize::from(byte)];
                 if meaning & STOPS_CODE != 0 {
                     break;
                 }
                 found[count % CHUNK] = len as u8;
                 (count, len) = (count + usize::from(meaning & PARENTHESIS), len + 1);
             }
-            for index in found[..count].iter().map(|&index| seen + usize::from(index)) {
-                if !take(start + index, self.0[usize::from(bytes[index])] & OPENS != 0) {
-                    seen = index;
-                    break 'chunks;
+            if count > 0 {
+                let indices = found[..count].iter().map(|&index| usize::from(index));
+                let parentheses =
+                    indices.map(|index| (start + seen + index, ascii.skimmer.has(chunk[index], OPENS)));
+                let taken = state.pass_parentheses(parentheses, goal);
+                passed = taken.checked_sub(1).map_or(passed, |last| seen + usize::from(found[last]) + 1);
+                if taken < count {
+                    seen += usize::from(found[taken]);
+                    break;
                 }
-                passed = index + 1;
             }
             seen += len;
-            if len < chunk.len() {
-                break;
+            if len == chunk.len() {
+                continue;
             }
+            let Some(syntax) = ascii.at(bytes, seen).filter(|syntax| !syntax.begins_opener()) else { break };
+            let token = match syntax.class() {
+                class::COMMENT if !goal.in_comment && !syntax.nests() => {
+                    ascii.comment_len(&bytes[seen..], syntax, escapes)
+                }
+                _ if syntax.is_prefix() => None,
+                class::ESCAPE | class::CHAR_QUOTE => ascii.at(bytes, seen + 1).map(|_| 2),
+                class::STRING if !goal.at_boundaries => ascii.string_len(&bytes[seen..]).inspect(|len| {
+                    (state.last_complete, passed) = (Some(start + seen), seen + len);
+                }),
+                _ => None,
+            };
+            let Some(len) = token else { break };
+            seen += len;
         }
-        cursor.pass_ascii(passed);
+        self.pass_ascii(passed);
         start + seen
     }
 }

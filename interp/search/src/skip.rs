@@ -1,69 +1,100 @@
 //! Skipping over sets of characters, syntax classes and words.
 
 use crate::cursor::{Cursor, separates_words};
-use crate::patterns::LispTables;
-use crate::syntax_table::{Syntax, class, class_of_designator};
-use lisp_regexp::Class;
+use crate::lisp_tables::LispTables;
+use crate::syntax_table::{Syntax, class};
+use lisp_regexp::{Class, class_of_designator};
+use lisp_text::encoding::{Chars, byte_to_char};
 use lisp_vm::*;
+use smallvec::SmallVec;
+use std::ops::RangeInclusive;
 
 /// Where a skip ends at the latest. A limit on the wrong side of point means no motion.
+#[inline]
 fn bound(vm: &Vm, limit: Option<Position>, forward: bool) -> usize {
     let buffer = vm.buffer();
     let (low, high) = if forward { (buffer.point(), buffer.end()) } else { (buffer.start(), buffer.point()) };
     limit.map_or(if forward { high } else { low }, |limit| limit.clamp(low, high))
 }
 
-fn skip_chars(vm: &mut Vm, set: LispString, limit: Option<Position>, forward: bool) -> Result<i64> {
-    let (mut chars, mut ascii, mut ranges, mut classes) = (set.chars(), 0u128, Vec::new(), Vec::new());
-    let negated = chars.rest.strip_prefix(b"^").map(|rest| chars.rest = rest).is_some();
-    let widen = |char: u32, multibyte: bool| {
-        if multibyte { char } else { lisp_text::encoding::byte_to_char(char as u8) }
-    };
-    while !chars.rest.is_empty() {
+/// The argument of `skip-chars-forward`.
+#[derive(Default)]
+struct CharSet {
+    negated: bool,
+    ascii: [u64; 2],
+    /// Those that reach beyond ASCII.
+    ranges: Vec<RangeInclusive<u32>>,
+    classes: SmallVec<[Class; 4]>,
+}
+
+#[inline(always)]
+fn widened(char: u32, multibyte: bool) -> u32 {
+    if multibyte { char } else { byte_to_char(char as u8) }
+}
+
+impl CharSet {
+    #[inline(always)]
+    fn parse(vm: &mut Vm, text: LispString) -> Result<CharSet> {
+        let (mut chars, mut set) = (text.chars(), CharSet::default());
+        set.negated = chars.rest.strip_prefix(b"^").map(|rest| chars.rest = rest).is_some();
+        while let [byte, rest @ ..] = chars.rest {
+            if byte.is_ascii() && !matches!(byte, b'[' | b'\\') && rest.first() != Some(&b'-') {
+                set.ascii[usize::from(byte / 64)] |= 1 << (byte % 64);
+                chars.rest = rest;
+            } else {
+                set.add_member(vm, &mut chars)?;
+            }
+        }
+        Ok(set)
+    }
+
+    /// Adds the class, range or character that comes next.
+    fn add_member(&mut self, vm: &mut Vm, chars: &mut Chars) -> Result<()> {
         if let Some(rest) = chars.rest.strip_prefix(b"[:")
             && let Some(len) = rest.windows(2).position(|pair| pair == b":]")
         {
-            classes.push(
-                Class::named(&String::from_utf8_lossy(&rest[..len]))
-                    .ok_or_else(|| vm.error("Invalid ISO C character class"))?,
-            );
+            let class = std::str::from_utf8(&rest[..len]).ok().and_then(Class::named);
+            self.classes.push(class.ok_or_else(|| vm.error("Invalid ISO C character class"))?);
             chars.rest = &rest[len + 2..];
-            continue;
+            return Ok(());
         }
-        let member = |chars: &mut lisp_text::encoding::Chars| match *chars.rest {
-            [byte @ ..0x80, ref rest @ ..] if byte != b'\\' => {
-                chars.rest = rest;
-                Some(byte.into())
-            }
-            _ => chars
-                .next()
-                .and_then(|char| if char == b'\\'.into() { chars.next() } else { Some(char) })
-                .map(|char| widen(char, set.is_multibyte())),
+        let member = |chars: &mut Chars| {
+            let char =
+                chars.next().and_then(|char| if char == b'\\'.into() { chars.next() } else { Some(char) })?;
+            Some(widened(char, chars.multibyte))
         };
-        let Some(first) = member(&mut chars) else { break };
+        let Some(first) = member(chars) else { return Ok(()) };
         let is_range = matches!(chars.rest, [b'-', _, ..]) && chars.next().is_some();
-        let last = if is_range { member(&mut chars).unwrap_or(b'\\'.into()) } else { first };
+        let last = if is_range { member(chars).unwrap_or(b'\\'.into()) } else { first };
         if first <= last.min(127) {
-            ascii |= u128::MAX << first & u128::MAX >> (127 - last.min(127));
+            let bits = u128::MAX << first & u128::MAX >> (127 - last.min(127));
+            self.ascii = [self.ascii[0] | bits as u64, self.ascii[1] | (bits >> 64) as u64];
         }
         if last >= 128 {
-            ranges.push(first..=last);
+            self.ranges.push(first..=last);
         }
+        Ok(())
     }
-    let (buffer, limit) = (vm.buffer(), bound(vm, limit, forward));
+
+    #[inline(always)]
+    fn contains(&self, char: u32, tables: &mut LispTables) -> bool {
+        let is_listed = match self.ascii.get(char as usize / 64) {
+            Some(bits) => bits >> (char % 64) & 1 == 1,
+            None => self.ranges.iter().any(|range| range.contains(&char)),
+        };
+        (is_listed || self.classes.iter().any(|class| class.contains(char, tables))) != self.negated
+    }
+}
+
+#[inline(always)]
+fn skip_chars(vm: &mut Vm, set: LispString, limit: Option<Position>, forward: bool) -> Result<i64> {
+    let (set, buffer, limit) = (CharSet::parse(vm, set)?, vm.buffer(), bound(vm, limit, forward));
     let (view, start, mut at, mut offset) =
         (buffer.text().view(), buffer.point(), buffer.point(), buffer.point_offset());
+    let mut tables = LispTables::new(vm, None);
     while at != limit {
         let (char, len) = if forward { view.char(offset) } else { view.char_before(offset) };
-        let char = widen(char, view.multibyte);
-        let is_listed = if char < 128 {
-            ascii >> char & 1 == 1
-        } else {
-            ranges.iter().any(|range| range.contains(&char))
-        };
-        if (is_listed || classes.iter().any(|class| class.contains(char, None, &mut LispTables::new(vm))))
-            == negated
-        {
+        if !set.contains(widened(char, view.multibyte), &mut tables) {
             break;
         }
         (at, offset) = if forward { (at + 1, offset + len) } else { (at - 1, offset - len) };

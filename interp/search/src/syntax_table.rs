@@ -1,7 +1,7 @@
 //! Syntax tables, and what their entries mean.
 
 use lisp_buffer::tables::char_range;
-use lisp_regexp::SYNTAX_DESIGNATORS;
+use lisp_regexp::{SYNTAX_DESIGNATORS, class_of_designator};
 use lisp_vm::*;
 
 pub(crate) mod class {
@@ -76,10 +76,20 @@ fn new_table(vm: &mut Vm) -> CharTable {
     CharTable::new(vm, purpose, NIL, 0)
 }
 
+/// The one entry for a class with no flags and no partner.
+fn plain_entry(vm: &mut Vm, class: u8) -> Value {
+    if state!(vm, "plain syntax entries").is_nil() {
+        let entries = std::array::from_fn::<_, 16, _>(|class| list!(vm, class));
+        state!(vm, "plain syntax entries" = vm.list(&entries));
+    }
+    state!(vm, "plain syntax entries").nth(class.into())
+}
+
 #[primitive("standard-syntax-table")]
 fn standard_table(vm: &mut Vm) -> CharTable {
     CharTable::of(state!(vm, "standard syntax table")).unwrap_or_else(|| {
-        let (table, plain) = (new_table(vm), std::array::from_fn::<_, 16, _>(|class| list!(vm, class)));
+        let (table, plain) =
+            (new_table(vm), std::array::from_fn::<_, 16, _>(|class| plain_entry(vm, class as u8)));
         table.set_default(vm, plain[0]);
         table.set_range(vm, 0x80, u32::MAX, plain[usize::from(class::WORD)]);
         for byte in 0..128u8 {
@@ -154,13 +164,6 @@ fn matching_paren(vm: &mut Vm, Char(char): Char) -> Value {
     if matches!(Syntax::of(entry).class(), class::OPEN | class::CLOSE) { entry.cdr_safe() } else { NIL }
 }
 
-pub(crate) fn class_of_designator(designator: u32) -> Option<u8> {
-    SYNTAX_DESIGNATORS
-        .iter()
-        .position(|&other| u32::from(other) == designator || other == b' ' && designator == b'-'.into())
-        .map(|class| class as u8)
-}
-
 #[primitive("string-to-syntax", reads)]
 fn string_to_syntax(vm: &mut Vm, descriptor: LispString) -> Result<Value> {
     let mut chars = descriptor.chars();
@@ -172,7 +175,11 @@ fn string_to_syntax(vm: &mut Vm, descriptor: LispString) -> Result<Value> {
     let flags = chars
         .filter_map(|char| FLAGS.iter().position(|&flag| char == flag.into()))
         .fold(0, |flags, bit| flags | 1 << (16 + bit));
-    Ok(if class == class::INHERIT { NIL } else { cons!(vm, u32::from(class) | flags, partner) })
+    Ok(match (class, flags, partner) {
+        (class::INHERIT, ..) => NIL,
+        (_, 0, None) => plain_entry(vm, class),
+        _ => cons!(vm, u32::from(class) | flags, partner),
+    })
 }
 
 #[primitive("modify-syntax-entry")]

@@ -146,7 +146,7 @@ fn expand(vm: &mut Vm, template: LispString, arguments: &[Value], quotes: [&str;
                     if field == 0 { Some(template.into()) } else { arguments.get(field - 1).copied() };
                 let argument = argument.ok_or_else(|| vm.error("Not enough arguments for format string"))?;
                 match u8::try_from(letter) {
-                    Ok(letter) if b"sScdioxXefg".contains(&letter) => {
+                    Ok(letter @ (b's' | b'S' | b'c'..=b'g' | b'i' | b'o' | b'x' | b'X')) => {
                         out.convert(vm, &specifier, letter, argument)?
                     }
                     _ => return Err(invalid_operation(vm, letter, template.is_multibyte())),
@@ -158,7 +158,7 @@ fn expand(vm: &mut Vm, template: LispString, arguments: &[Value], quotes: [&str;
                 out.multibyte |= quote.len() > 1;
                 is_changed |= quote != [byte];
             }
-            _ if template.is_multibyte() => out.text.push(byte),
+            _ if byte.is_ascii() || template.is_multibyte() => out.text.push(byte),
             _ => encoding::push_char(&mut out.text, encoding::byte_to_char(byte)),
         }
     }
@@ -221,12 +221,6 @@ impl Output {
             (b's', Kind::String(string)) => self.string(string),
             (b's', Kind::Symbol(symbol)) => self.string(symbol.name(vm)),
             (b's' | b'S', _) => {
-                if !argument.is_fixnum()
-                    && sym!(vm, "print-continuous-numbering").value_or_nil(vm).is_non_nil()
-                {
-                    // The printer then keeps its labels in a variable.
-                    vm.require_general_call()?;
-                }
                 print_to_bytes(vm, &mut self.text, argument, letter == b'S')?;
                 self.multibyte |= !self.text[start..].is_ascii();
             }
@@ -282,9 +276,13 @@ impl Output {
         columns
     }
 
+    #[inline(always)]
     fn insert(&mut self, at: usize, byte: u8, count: usize) {
         if count > 0 {
-            self.text.splice(at..at, std::iter::repeat_n(byte, count));
+            let end = self.text.len();
+            self.text.resize(end + count, byte);
+            self.text.copy_within(at..end, at + count);
+            self.text[at..end.min(at + count)].fill(byte);
         }
     }
 
@@ -298,7 +296,7 @@ impl Output {
     fn number(&mut self, specifier: &Specifier, layout: Layout, digits: impl FnOnce(&mut Vec<u8>)) {
         let start = self.text.len();
         self.text.extend(if layout.negative { Some(b'-') } else { specifier.positive_sign });
-        self.text.extend(layout.prefix);
+        layout.prefix.iter().for_each(|&byte| self.text.push(byte));
         let first_digit = self.text.len();
         digits(&mut self.text);
         self.insert(first_digit, b'0', layout.min_digits.saturating_sub(self.text.len() - first_digit));

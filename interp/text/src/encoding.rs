@@ -5,6 +5,7 @@ pub const MAX_CHAR: u32 = 0x3F_FFFF;
 pub const RAW_BYTE_BASE: u32 = 0x3F_FF00;
 
 /// The character that a byte of unibyte text stands for in multibyte text.
+#[inline(always)]
 pub fn byte_to_char(byte: u8) -> u32 {
     if byte.is_ascii() { byte.into() } else { RAW_BYTE_BASE + u32::from(byte) }
 }
@@ -45,6 +46,9 @@ pub struct Encoded {
 impl Encoded {
     #[inline]
     pub fn new(char: u32) -> Encoded {
+        if char < 0x80 {
+            return Encoded { bytes: [char as u8, 0, 0, 0, 0], len: 1 };
+        }
         let (mut bytes, len) = ([0; 5], char_len(char));
         let mut bits = if as_raw_byte(char).is_some() { char & 0x7F } else { char };
         for byte in bytes[1..len].iter_mut().rev() {
@@ -78,6 +82,7 @@ pub fn copy(to: &mut [u8], from: &[u8]) {
         to[from.len() - N..from.len()].copy_from_slice(&from[from.len() - N..]);
     }
     match from.len() {
+        0 => {}
         1 => to[0] = from[0],
         2..4 => both_ends::<2>(to, from),
         4..8 => both_ends::<4>(to, from),
@@ -102,12 +107,17 @@ pub fn first_char(bytes: &[u8]) -> (u32, usize) {
 #[inline]
 pub fn count_chars(bytes: &[u8]) -> usize {
     const LOW_BITS: u64 = u64::MAX / 0xFF;
+    let continuations =
+        |word: u64| ((word >> 7 & !word >> 6 & LOW_BITS).wrapping_mul(LOW_BITS) >> 56) as usize;
     let (words, rest) = bytes.as_chunks();
-    let continuations = words.iter().map(|&word| {
-        let word = u64::from_ne_bytes(word);
-        ((word >> 7 & !word >> 6 & LOW_BITS).wrapping_mul(LOW_BITS) >> 56) as usize
-    });
-    8 * words.len() - continuations.sum::<usize>() + rest.iter().filter(|&&byte| is_lead(byte)).count()
+    let last = match bytes.last_chunk() {
+        // The bytes that the last word shares with the one before are shifted out.
+        Some(&word) => u64::from_le_bytes(word).unbounded_shr(64 - 8 * rest.len() as u32),
+        None => rest.iter().fold(0, |word, &byte| word << 8 | u64::from(byte)),
+    };
+    bytes.len()
+        - continuations(last)
+        - words.iter().map(|&word| continuations(u64::from_ne_bytes(word))).sum::<usize>()
 }
 
 /// The characters of a text. Those of unibyte text are its bytes, 0 to 255.

@@ -28,6 +28,9 @@ impl Vm {
         self.in_call_frame(function, args, |vm| {
             vm.safepoint();
             let definition = vm.indirect_function(function);
+            if let Some(subr) = definition.as_subr().filter(|subr| subr.primitive().accepts(args.len())) {
+                return (subr.primitive().function)(vm, args);
+            }
             vm.run_if_ready(definition, args)
                 .unwrap_or_else(|| vm.call_definition(function, definition, args))
         })

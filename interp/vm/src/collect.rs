@@ -44,7 +44,7 @@ impl Vm {
         let mut marker = self.heap.begin_collection(full);
         (0..sym::NAMES.len())
             .for_each(|index| marker.mark(Value(sym::NIL.0 + (index * Symbol::SIZE) as u64)));
-        self.site_symbols.iter().flatten().for_each(|&symbol| marker.mark(symbol.into()));
+        self.site_symbols.iter().for_each(|&symbol| marker.mark(symbol));
         self.traced.bodies.iter().flatten().flatten().for_each(|&body| marker.mark(body.into()));
         self.permanent.iter().for_each(|&value| marker.mark(value));
         self.bindings.entries().iter().flatten().for_each(|&value| marker.mark(value));
@@ -55,14 +55,15 @@ impl Vm {
         self.stack.words().iter().for_each(|&word| marker.mark_ambiguous(word));
         self.jit.for_each_root(&self.stack, full, |word| marker.mark_ambiguous(word));
         mark_native_stack(&mut marker, self.native_stack.end);
-        marker.trace();
-        while self.compiler.mark(&mut marker) {
+        let mut trace = |marker: &mut Marker| {
             marker.trace();
-        }
+            while self.compiler.mark(marker) {
+                marker.trace();
+            }
+        };
+        trace(&mut marker);
         self.finalizers.collect(&mut marker, full);
-        while self.compiler.mark(&mut marker) {
-            marker.trace();
-        }
+        trace(&mut marker);
         marker.settle_weak_tables();
         crate::forget_dead_markers(marker.heap, self.buffers);
         self.compiler.purge(&marker);

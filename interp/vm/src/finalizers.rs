@@ -21,7 +21,6 @@ impl Finalizers {
         self.due.extend(dead.map(|finalizer| finalizer.slots().get(0)));
         self.old = self.watched.len();
         self.due.iter().for_each(|&function| marker.mark(function));
-        marker.trace();
     }
 }
 

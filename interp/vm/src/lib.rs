@@ -47,3 +47,8 @@ pub use tracer::Args as DirectArgs;
 pub use value::{Kind, Value};
 pub use variables::Change;
 pub use vm::Vm;
+
+/// Makes the compiler keep a branch, where it would make a jump table or a conditional move.
+#[cold]
+#[inline]
+pub(crate) fn less_likely() {}

@@ -2,6 +2,7 @@
 
 use crate::value::{tag, typed_value};
 use crate::{Result, SymbolSlot, Value, Vm};
+use std::sync::LazyLock;
 use tracer::{Args, FAILED, Helper};
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -73,7 +74,9 @@ impl Subr {
 
     #[inline(always)]
     pub fn primitive(self) -> &'static Primitive {
-        &PRIMITIVES[self.index()]
+        // Each look at the distributed slice works out its length anew.
+        static TABLE: LazyLock<&[Primitive]> = LazyLock::new(|| &PRIMITIVES);
+        &TABLE[self.index()]
     }
 }
 

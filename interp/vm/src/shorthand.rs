@@ -189,7 +189,7 @@ impl Vm {
     }
 
     /// The current buffer's case table, unless none was ever made.
-    #[inline]
+    #[inline(always)]
     pub fn case_table(&mut self) -> Option<crate::CharTable> {
         self.buffer().case_table().or_else(|| crate::CharTable::of(state!(self, "standard case table")))
     }
@@ -219,13 +219,13 @@ impl Value {
     #[inline]
     pub fn assq(self, key: impl Into<Value>) -> Option<crate::Cons> {
         let key = key.into();
-        self.items().filter_map(Value::as_cons).find(|entry| entry.car() == key)
+        self.cells().filter_map(|cell| cell.car().as_cons()).find(|entry| entry.car() == key)
     }
 
     #[inline]
     pub fn contains(self, item: impl Into<Value>) -> bool {
         let item = item.into();
-        self.items().any(|other| other == item)
+        self.cells().any(|cell| cell.car() == item)
     }
 
     #[inline]
@@ -236,17 +236,29 @@ impl Value {
     /// The keys and values of a property list.
     #[inline]
     pub fn pairs(self) -> impl Iterator<Item = (Value, Value)> + Clone {
-        self.tails().step_by(2).map(|tail| (tail.car(), tail.cdr().car_safe()))
+        let mut tails = self.tails();
+        std::iter::from_fn(move || {
+            let key = tails.next()?;
+            tails.next();
+            Some((key.car(), key.cdr().car_safe()))
+        })
     }
 
     #[inline]
     pub fn plist_get(self, key: impl Into<Value>) -> Option<Value> {
         let key = key.into();
-        self.pairs().find(|pair| pair.0 == key).map(|pair| pair.1)
+        let mut cells = self.cells();
+        while let Some(cell) = cells.next() {
+            if cell.car() == key {
+                return Some(cell.cdr().car_safe());
+            }
+            cells.next();
+        }
+        None
     }
 
     /// This value, or `default` if it is nil.
-    #[inline]
+    #[inline(always)]
     pub fn or(self, default: impl Into<Value>) -> Value {
         if self.is_nil() { default.into() } else { self }
     }

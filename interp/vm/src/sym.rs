@@ -70,6 +70,10 @@ macro_rules! sym {
     }};
 }
 
+/// The symbols that the sites have looked up. A word that is no symbol stands for one that is not known yet.
+pub(crate) type SiteSymbols = [Value; 4096];
+pub(crate) static NO_SITE_SYMBOLS: SiteSymbols = [Value::fixnum(0); _];
+
 #[doc(hidden)]
 pub struct Site {
     name: &'static str,
@@ -82,15 +86,16 @@ impl Site {
         Site { name, index: AtomicUsize::new(0) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn symbol(&self, vm: &mut Vm) -> Symbol {
         match vm.site_symbols.get(self.index.load(Ordering::Relaxed)) {
-            Some(&Some(symbol)) => symbol,
+            Some(&symbol) if symbol != Value::fixnum(0) => Symbol(symbol),
             _ => self.intern(vm),
         }
     }
 
     #[cold]
+    #[inline(never)]
     fn intern(&self, vm: &mut Vm) -> Symbol {
         static NEXT_INDEX: AtomicUsize = AtomicUsize::new(1);
         if self.index.load(Ordering::Relaxed) == 0 {
@@ -100,11 +105,9 @@ impl Site {
             Some(name) => vm.state_symbol(name),
             None => vm.intern(self.name),
         };
-        let index = self.index.load(Ordering::Relaxed);
-        if vm.site_symbols.len() <= index {
-            vm.site_symbols.resize(index + 1, None);
+        if let Some(known) = vm.site_symbols.get_mut(self.index.load(Ordering::Relaxed)) {
+            *known = symbol.into();
         }
-        vm.site_symbols[index] = Some(symbol);
         symbol
     }
 }

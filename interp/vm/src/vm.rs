@@ -5,7 +5,7 @@ use crate::bytecode::{self, Saver, Traced};
 use crate::errors::Pending;
 use crate::eval::{Evaluator, SourcePositions};
 use crate::heap::Heap;
-use crate::{NIL, Symbol, Value};
+use crate::{NIL, Value};
 
 use std::any::{Any, TypeId};
 use std::io;
@@ -33,7 +33,7 @@ pub struct Vm {
     pub(crate) initial_obarray: Value,
     pub(crate) current_buffer: Value,
     pub(crate) buffers: Value,
-    pub(crate) site_symbols: Vec<Option<Symbol>>,
+    pub(crate) char_table_changes: u64,
     pub(crate) permanent: Vec<Value>,
     pub(crate) finalizers: crate::finalizers::Finalizers,
     /// The one empty unibyte string, multibyte string and vector.
@@ -45,6 +45,7 @@ pub struct Vm {
     pub(crate) source_positions: SourcePositions,
     /// The ones in use tend to the front.
     extensions: Vec<(TypeId, Box<dyn Any>)>,
+    pub(crate) site_symbols: crate::sym::SiteSymbols,
 }
 
 impl Vm {
@@ -89,7 +90,7 @@ impl Vm {
             initial_obarray: NIL,
             current_buffer: NIL,
             buffers: NIL,
-            site_symbols: Vec::new(),
+            char_table_changes: 0,
             permanent: Vec::new(),
             finalizers: Default::default(),
             empty_strings: [NIL; 2],
@@ -99,6 +100,7 @@ impl Vm {
             compiler: Default::default(),
             source_positions: SourcePositions::default(),
             extensions: Vec::new(),
+            site_symbols: crate::sym::NO_SITE_SYMBOLS,
         });
         vm.make_empty_strings();
         vm.make_empty_vector();
@@ -111,10 +113,10 @@ impl Vm {
     }
 
     /// State that another crate keeps with the machine. The collector does not look into it.
-    #[inline]
+    #[inline(always)]
     pub fn extension<E: Default + 'static>(&mut self) -> &mut E {
         let index = match self.extensions.iter().position(|entry| entry.0 == TypeId::of::<E>()) {
-            Some(index @ 0..4) => index,
+            Some(index @ 0..6) => index,
             found => self.advance_extension(found, TypeId::of::<E>(), || Box::new(E::default())),
         };
         // SAFETY: an extension is stored under the identity of its type.

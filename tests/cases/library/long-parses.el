@@ -1,5 +1,5 @@
 ;;; -*- lexical-binding: t -*-
-;; Long parses skim their text.  Seeded random texts, tables and goals, with and without properties.
+;; Parses skim their text.  Seeded random texts, tables and goals, with and without properties.
 
 (defvar seed 7)
 (defun roll (n) (setq seed (% (* seed 48271) 2147483647)) (% (/ seed 7) n))
@@ -7,7 +7,7 @@
 
 (defconst pieces
   '("(" "(" "(" ")" ")" ")" "[" "]" " " " " " " "\n" "word" "two words " "a-symbol " "'" "é" "\"text\"" "\"a\\\"b\""
-    "; note\n" "\\(" "/* note */" "// note\n" "@" "1 + 2" "the quick brown fox "))
+    "; note\n" "\\(" "/* note */" "// note\n" "@" "?\\\"" ";;; \\\n\"more\" (\n" "\"two\nlines (\\\\\"" "1 + 2" "the quick brown fox "))
 
 (defun c-like-table ()
   (let ((table (make-syntax-table)))
@@ -31,9 +31,10 @@
       (goto-char (/ (point-max) 2))
       (insert " ")
       (let (results)
-        (dotimes (_ 300)
+        (dotimes (round 1500)
+          (setq-local comment-end-can-be-escaped (zerop (% round 2)))
           (let* ((from (1+ (roll (- (point-max) 1200))))
-                 (state (parse-partial-sexp from (+ from 160 (roll 1000)) (pick '(nil nil nil -2 0 3)) nil nil
+                 (state (parse-partial-sexp from (+ from (roll (pick '(20 200 1100)))) (pick '(nil nil nil -2 0 3)) nil nil
                                             (pick '(nil nil nil t syntax-table)))))
             (push (cons (point) state) results)))
         (princ (format "%S %s\n" (car results) (md5 (prin1-to-string results))))))))

@@ -27,3 +27,41 @@
    (execute-kbd-macro (kbd "a b c C-b C-u 2 x"))
    (buffer-string))
  (format-time-string "%F %T %-N %z" '(1000000000500 . 1000) 3600))
+
+;; Syntax tables are cached, and each way of changing one shows at once.
+(with-temp-buffer
+  (let* ((parent (make-syntax-table))
+         (table (make-syntax-table parent))
+         (entry (string-to-syntax "w p"))
+         (look (lambda () (princ (format "%S\n" (list (progn (goto-char 1) (skip-syntax-forward "w"))
+                                                      (progn (string-match "\\w*" "a.b") (match-end 0))))))))
+    (insert "a.b")
+    (set-syntax-table table)
+    (funcall look)
+    (aset parent ?. entry)
+    (funcall look)
+    (setcar entry 1)
+    (funcall look)
+    (set-char-table-range table nil '(2))
+    (funcall look)
+    (set-char-table-range table nil nil)
+    (set-char-table-parent table nil)
+    (funcall look)))
+
+;; A template's properties survive in a string, and in a buffer only if it has no escape.
+(dolist (template (list (propertize "<\\1é\\\\\\2>" 'face 'bold) (propertize "<>" 'face 'bold)))
+  (with-temp-buffer
+    (insert (propertize "xλy" 'face 'italic))
+    (goto-char 1)
+    (re-search-forward "\\(λ\\)\\(z\\)?")
+    (replace-match template t)
+    (princ (format "%S %S\n" (buffer-substring-no-properties 1 (point-max)) (get-text-property 2 'face)))))
+
+;; Many lines at once.
+(with-temp-buffer
+  (dotimes (line 3000) (insert (make-string (% line 7) ?é) "\n"))
+  (goto-char 5000)
+  (insert "gap")
+  (dolist (count '(17 500 1700 4000 -17 -600 -2000 -4000))
+    (goto-char 5100)
+    (princ (format "%S\n" (list (forward-line count) (point))))))

@@ -39,6 +39,7 @@ impl Printer<'_> {
         }
         let variable = sym!(vm, "print-unreadable-function");
         if let Some(function) = variable.value_or_nil(vm).non_nil() {
+            vm.require_general_call()?;
             let replacement = vm.with_bindings(|vm| {
                 vm.bind(variable, false)?;
                 vm.funcall(function, &[object, self.escape.into()])

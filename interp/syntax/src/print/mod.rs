@@ -54,7 +54,18 @@ impl Destination {
         }
     }
 
+    /// Whether writing there runs no Lisp and changes no variable. A direct call ends here otherwise.
+    #[inline(always)]
+    fn is_quiet(self, vm: &mut Vm) -> Result<bool> {
+        match self {
+            Destination::StandardOutput => Ok(true),
+            Destination::Buffer(buffer) if buffer == vm.buffer() && edit::is_unobserved(vm) => Ok(true),
+            _ => vm.require_general_call().map(|()| false),
+        }
+    }
+
     fn write(self, vm: &mut Vm, text: &[u8]) -> Result<()> {
+        let is_quiet = self.is_quiet(vm)?;
         match self {
             // Emacs encodes its output only when it has a display table. Else a raw byte goes out as two.
             Destination::StandardOutput
@@ -67,6 +78,9 @@ impl Destination {
             Destination::StandardOutput => vm.extension::<Streams>().print(text),
             Destination::Buffer(buffer) if !buffer.is_live() => {
                 return Err(vm.error("Selecting deleted buffer"));
+            }
+            Destination::Buffer(_) if is_quiet => {
+                edit::insert_unobserved(vm, &edit::Insertion::of_bytes(vm, text, true))?;
             }
             Destination::Buffer(buffer) => {
                 vm.in_buffer(buffer, |vm| edit::insert(vm, &edit::Insertion::of_bytes(vm, text, true)))?;
@@ -111,6 +125,7 @@ impl Destination {
             }
             _ => {}
         }
+        self.is_quiet(vm)?;
         let mut text = Vec::with_capacity(64);
         let mut options = Options::current(vm);
         if let Some((buffer, _)) = self.place() {
@@ -122,15 +137,23 @@ impl Destination {
     }
 }
 
-#[primitive("prin1")]
+#[primitive("prin1", reads)]
 fn prin1(vm: &mut Vm, object: Value, stream: Option<Value>, overrides: Option<Value>) -> Result<Value> {
-    vm.with_bindings(|vm| {
-        options::bind_overrides(vm, overrides.unwrap_or(NIL))?;
-        Destination::of(vm, stream).print(vm, object, true)
-    })
+    with_overrides(vm, overrides, |vm| Destination::of(vm, stream).print(vm, object, true))
 }
 
-#[primitive("princ")]
+#[inline(always)]
+fn with_overrides<T>(
+    vm: &mut Vm,
+    overrides: Option<Value>,
+    body: impl FnOnce(&mut Vm) -> Result<T>,
+) -> Result<T> {
+    let Some(overrides) = overrides else { return body(vm) };
+    vm.require_general_call()?;
+    vm.with_bindings(|vm| options::bind_overrides(vm, overrides).and_then(|()| body(vm)))
+}
+
+#[primitive("princ", reads)]
 fn princ(vm: &mut Vm, object: Value, stream: Option<Value>) -> Result<Value> {
     Destination::of(vm, stream).print(vm, object, false)
 }
@@ -143,7 +166,7 @@ fn print(vm: &mut Vm, object: Value, stream: Option<Value>) -> Result<Value> {
     destination.write(vm, b"\n").map(|()| object)
 }
 
-#[primitive("prin1-to-string")]
+#[primitive("prin1-to-string", reads)]
 fn prin1_to_string(
     vm: &mut Vm,
     object: Value,
@@ -151,14 +174,11 @@ fn prin1_to_string(
     overrides: Option<Value>,
 ) -> Result<LispString> {
     let mut text = Vec::with_capacity(64);
-    vm.with_bindings(|vm| {
-        options::bind_overrides(vm, overrides.unwrap_or(NIL))?;
-        print_to_bytes(vm, &mut text, object, plain.is_none())
-    })?;
+    with_overrides(vm, overrides, |vm| print_to_bytes(vm, &mut text, object, plain.is_none()))?;
     Ok(vm.string_of_bytes(&text, !text.is_ascii()))
 }
 
-#[primitive("terpri")]
+#[primitive("terpri", reads)]
 fn terpri(vm: &mut Vm, stream: Option<Value>, ensure: Option<Value>) -> Result<bool> {
     let destination = Destination::of(vm, stream);
     match destination {
@@ -184,7 +204,7 @@ fn char_text(char: Char) -> Vec<u8> {
     text
 }
 
-#[primitive("write-char")]
+#[primitive("write-char", reads)]
 fn write_char(vm: &mut Vm, char: Char, stream: Option<Value>) -> Result<u32> {
     Destination::of(vm, stream).write(vm, &char_text(char)).map(|()| char.0)
 }

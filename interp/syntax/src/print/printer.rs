@@ -31,7 +31,10 @@ impl<'a> Printer<'a> {
     }
 
     pub fn print(mut self, vm: &mut Vm, object: Value) -> Result<()> {
-        if !self.options.continuous_numbering {
+        if self.options.continuous_numbering {
+            // The labels are then kept in a variable.
+            vm.require_general_call()?;
+        } else {
             vm.extension::<LastLabel>().0 = 0;
         }
         if self.options.circle && self.may_be_labelled(vm, object) {

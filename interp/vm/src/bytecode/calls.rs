@@ -49,6 +49,7 @@ static FUNCALL: Helper<Vm> = helper!("funcall", |vm, args| match vm.spread_once(
 });
 
 impl Vm {
+    #[inline(always)]
     fn special_of(&self, function: Value) -> Special {
         self.indirect_function(function).as_subr().map_or(Special::None, |subr| self.traced.special(subr))
     }

@@ -3,7 +3,7 @@
 use super::extents;
 use super::instruction::Instruction;
 use super::layout::*;
-use crate::{Closure, NIL, ObjectKind, T, Value, Vm, sym};
+use crate::{Closure, NIL, ObjectKind, T, Value, Vm, less_likely, sym};
 use tracer::{Binary, Condition, Field, Machine, Step, Tag};
 
 /// Like `has_tag`, but a "no" is not guarded. What follows one must be right for any word.
@@ -64,11 +64,6 @@ fn is_index<M: Machine<Vm>>(m: &mut M, array: M::Word, length: &'static Field, i
     let length = m.load(length, array, None);
     is_tagged(m, index, FIXNUM) && m.test(Condition::Below, index, length)
 }
-
-/// Keeps the compiler from making a jump table of a chain of tag tests.
-#[cold]
-#[inline]
-fn less_likely() {}
 
 /// The data of a string whose characters are one byte each, and the offset of the one at `index`.
 #[inline(always)]

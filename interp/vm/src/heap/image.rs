@@ -163,7 +163,8 @@ impl Vm {
         self.image_roots().into_iter().zip(roots).for_each(|(root, &word)| *root = moved(Value(word)));
         self.permanent =
             vec![self.initial_obarray, self.empty_vector, self.empty_strings[0], self.empty_strings[1]];
-        self.site_symbols.clear();
+        self.site_symbols = sym::NO_SITE_SYMBOLS;
+        self.char_table_changes += 1;
         self.string_places = Default::default();
         self.stack.set_depth_limit(sym::MAX_LISP_EVAL_DEPTH.value_or_nil(self).as_fixnum().unwrap_or(0));
         Ok(true)

@@ -9,6 +9,7 @@ use crate::{Cons, T, Value};
 pub(crate) struct Marker<'a> {
     pub heap: &'a mut Heap,
     pub full: bool,
+    pub(super) old_bytes_before: usize,
     /// Marked objects whose contents are not marked yet.
     pending: Vec<(usize, Shape)>,
     /// Weak tables whose entries are not marked yet.
@@ -35,7 +36,13 @@ impl Heap {
             log.clear();
             log.extend(&self.image_stores);
         }
-        let mut marker = Marker { heap: self, full, pending: Vec::new(), weak_tables: Vec::new() };
+        let mut marker = Marker {
+            old_bytes_before: self.old_bytes,
+            heap: self,
+            full,
+            pending: Vec::new(),
+            weak_tables: Vec::new(),
+        };
         for granule in log.drain(..) {
             marker.heap.side_bytes(granule, GRANULE)[0] = OLD;
             // SAFETY: the granule is part of an old object, whose words are all values, padding included.

@@ -18,6 +18,7 @@ use crate::Value;
 use blocks::{BLOCK, Blocks, Use};
 pub(crate) use mark::Marker;
 use std::io;
+use std::ops::RangeInclusive;
 use tracer::memory::Reservation;
 
 pub(crate) const GRANULE: usize = 16;
@@ -29,8 +30,8 @@ const LOGGED: u8 = 3;
 const ARENA: usize = 64 << 30;
 /// Where the arena goes if it can, so that a heap image needs no relocation.
 const PREFERRED_BASE: usize = 0x20_0000_0000;
-/// Bytes allocated between minor collections: small enough to stay in cache.
-const NURSERY: usize = 4 << 20;
+/// Bytes allocated between minor collections: few enough to stay in cache, or more while much survives.
+const NURSERY: RangeInclusive<usize> = 4 << 20..=10 << 20;
 /// The old space may always grow by this much before a full collection.
 const MIN_OLD_GROWTH: usize = 12 << 20;
 
@@ -151,6 +152,7 @@ pub(crate) struct Heap {
     image_stores: hashbrown::HashSet<usize>,
     /// What is left before the next collection: bytes, or under stress allocations.
     budget: isize,
+    nursery: usize,
     stress: Option<usize>,
     pub old_bytes: usize,
     old_limit: usize,
@@ -178,6 +180,7 @@ impl Heap {
             image_blocks: 0,
             image_stores: Default::default(),
             budget: 0,
+            nursery: *NURSERY.start(),
             stress,
             old_bytes: 0,
             old_limit: MIN_OLD_GROWTH,
@@ -277,8 +280,15 @@ impl Heap {
         self.wants_collection |= self.budget <= 0;
     }
 
+    /// Gives objects more time to die if many have just survived, and less if few have, or most.
+    fn adapt_nursery(&mut self, survived: usize) {
+        let wanted = if survived > self.nursery / 2 { 0 } else { 32 * survived };
+        self.nursery =
+            wanted.clamp(self.nursery / 2, 2 * self.nursery).clamp(*NURSERY.start(), *NURSERY.end());
+    }
+
     fn reset_budget(&mut self) {
-        self.budget = self.stress.unwrap_or(NURSERY) as isize;
+        self.budget = self.stress.unwrap_or(self.nursery) as isize;
         self.wants_collection = false;
     }
 

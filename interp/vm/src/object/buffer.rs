@@ -2,6 +2,7 @@
 
 use crate::heap::Heap;
 use crate::{BufferText, Bytes, CharTable, LispString, NIL, Object, Value, Vm, object_type};
+use lisp_text::encoding;
 use std::ops::Range;
 
 object_type!(Buffer, BUFFER, "bufferp" {
@@ -72,6 +73,10 @@ impl Buffer {
             position - 1
         } else if position == self.point() {
             self.point_offset()
+        } else if position == self.point() + 1 {
+            self.point_offset() + encoding::sequence_len(text.byte(self.point_offset()))
+        } else if position == self.limit() {
+            text.size()
         } else {
             text.seek_position(vm, position, (self.point(), self.point_offset()))
         }
@@ -99,9 +104,9 @@ impl Buffer {
     }
 
     /// Moves point as near to `position` as the narrowing allows.
-    #[inline]
+    #[inline(always)]
     pub fn goto(self, vm: &mut Vm, position: usize) {
-        let position = position.clamp(self.start(), self.end());
+        let position = position.min(self.end()).max(self.start());
         let offset = self.offset_of(vm, position);
         self.set_point_at(vm, position, offset);
     }
@@ -116,10 +121,13 @@ impl Buffer {
     }
 
     /// The character after a position that is not the last.
-    #[inline]
+    #[inline(always)]
     pub fn char_at(self, vm: &mut Vm, position: usize) -> u32 {
         let offset = self.offset_of(vm, position);
-        self.text().view().char(offset).0
+        match self.text().byte(offset) {
+            byte @ ..0x80 => byte.into(),
+            _ => self.text().view().char(offset).0,
+        }
     }
 
     /// The bytes between two positions. They are stale after an edit or a call of Lisp.
@@ -131,8 +139,8 @@ impl Buffer {
     pub fn substring(self, vm: &mut Vm, range: Range<usize>, with_properties: bool) -> LispString {
         let [before, after] = self.text().view().parts(self.offsets_of(vm, &range));
         let data = vm.stale_bytes(before.len() + after.len());
-        data.get_mut()[..before.len()].copy_from_slice(before);
-        data.get_mut()[before.len()..].copy_from_slice(after);
+        encoding::copy(&mut data.get_mut()[..before.len()], before);
+        encoding::copy(&mut data.get_mut()[before.len()..], after);
         let string = vm.string_of_data(data, range.len(), self.is_multibyte());
         string.copy_properties(
             vm,
@@ -270,7 +278,14 @@ impl crate::FromValue for Position {
 impl Position {
     #[inline(always)]
     pub fn clamp(self, low: usize, high: usize) -> usize {
-        self.0.clamp(low as i64, high as i64) as usize
+        self.0.min(high as i64).max(low as i64) as usize
+    }
+
+    /// The range between two positions in either order, if both are within the bounds.
+    #[inline(always)]
+    pub fn range_to(self, other: Position, low: usize, high: usize) -> Option<Range<usize>> {
+        let (a, b) = (self.within(low, high)?, other.within(low, high)?);
+        Some(a.min(b)..a.max(b))
     }
 
     #[inline(always)]

@@ -4,8 +4,8 @@ use crate::{NIL, Object, ObjectKind, Slots, Value, Vm, object_type};
 use lisp_text::encoding::MAX_CHAR;
 
 object_type!(CharTable, CHAR_TABLE, "char-table-p" {
-    default set_default: Value,
-    parent set_parent: Option<CharTable>,
+    default set_default_field: Value,
+    parent set_parent_field: Option<CharTable>,
     purpose set_purpose: Value,
     /// The leaf for ASCII, or the one value that all of ASCII has.
     ascii set_ascii: Value,
@@ -100,7 +100,29 @@ impl CharTable {
     pub fn new(vm: &mut Vm, purpose: Value, initial: Value, extras: usize) -> CharTable {
         let mut slots = vec![initial; CharTable::STANDARD_SLOTS + extras];
         slots[1..3].copy_from_slice(&[NIL, purpose]);
-        CharTable(vm.object(ObjectKind::CHAR_TABLE, &slots))
+        CharTable::allocate(vm, &slots)
+    }
+
+    fn allocate(vm: &mut Vm, slots: &[Value]) -> CharTable {
+        // It may have the address of a dead one.
+        vm.char_table_changes += 1;
+        CharTable(vm.object(ObjectKind::CHAR_TABLE, slots))
+    }
+
+    /// A number that changes whenever `ascii_values` may change for the table at some address.
+    #[inline(always)]
+    pub fn generation(vm: &Vm) -> u64 {
+        vm.char_table_changes
+    }
+
+    pub fn set_default(self, vm: &mut Vm, value: Value) {
+        vm.char_table_changes += 1;
+        self.set_default_field(vm, value);
+    }
+
+    pub fn set_parent(self, vm: &mut Vm, parent: Option<CharTable>) {
+        vm.char_table_changes += 1;
+        self.set_parent_field(vm, parent);
     }
 
     /// The table that `#^[...]` stands for, unless that is malformed.
@@ -108,7 +130,7 @@ impl CharTable {
         (slots.len() >= CharTable::STANDARD_SLOTS
             && (slots[1].is_nil() || CharTable::of(slots[1]).is_some()))
         .then_some(())?;
-        let table = CharTable(vm.object(ObjectKind::CHAR_TABLE, slots));
+        let table = CharTable::allocate(vm, slots);
         let packed = table.is_property_table(vm);
         adopt(vm, table.slots(), 0, 0, packed).then(|| table.refresh_ascii(vm))?;
         Some(table)
@@ -216,13 +238,14 @@ impl CharTable {
     }
 
     fn refresh_ascii(self, vm: &mut Vm) {
+        vm.char_table_changes += 1;
         let first = |value| node(value).map_or(value, |inner| inner.get(NODE_HEADER));
         self.set_ascii(vm, first(first(self.slots().get(HEADER))));
     }
 
     pub fn copy(self, vm: &mut Vm) -> CharTable {
         let slots: Vec<Value> = self.slots().iter().map(|slot| copy_node(vm, slot)).collect();
-        let copy = CharTable(vm.object(ObjectKind::CHAR_TABLE, &slots));
+        let copy = CharTable::allocate(vm, &slots);
         copy.refresh_ascii(vm);
         copy
     }

@@ -59,6 +59,54 @@ impl Value {
     pub fn items(self) -> impl Iterator<Item = Value> + Clone {
         self.tails().map(Cons::car)
     }
+
+    /// Like `tails`, for a list that does not change and whose end is of no interest. It is faster, and finds a
+    /// cycle later.
+    #[inline(always)]
+    pub fn cells(self) -> Cells {
+        Cells { rest: self, landmark: NIL, left: Cells::FIRST_LAP, lap: Cells::FIRST_LAP }
+    }
+
+    /// The key of each pair of a property list, and the cons whose car is its value.
+    #[inline(always)]
+    pub fn property_cells(self) -> impl Iterator<Item = (Value, Cons)> + Clone {
+        let mut cells = self.cells();
+        std::iter::from_fn(move || Some((cells.next()?.car(), cells.next()?)))
+    }
+}
+
+/// A walk along a list that looks for a cycle only now and then, since nearly every list ends first.
+#[derive(Clone)]
+pub struct Cells {
+    rest: Value,
+    landmark: Value,
+    left: usize,
+    lap: usize,
+}
+
+impl Cells {
+    const FIRST_LAP: usize = 1024;
+
+    /// Whether the walk has ended at nil.
+    #[inline(always)]
+    pub fn was_proper(&self) -> bool {
+        self.rest.is_nil()
+    }
+}
+
+impl Iterator for Cells {
+    type Item = Cons;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Cons> {
+        let cons = self.rest.as_cons().filter(|_| self.rest != self.landmark)?;
+        if self.left == 0 {
+            crate::less_likely();
+            (self.landmark, self.left, self.lap) = (self.rest, 2 * self.lap, 2 * self.lap);
+        }
+        (self.rest, self.left) = (cons.cdr(), self.left - 1);
+        Some(cons)
+    }
 }
 
 /// A walk along a list that finds cycles by Brent's method. It reads each cdr only when it moves on.
@@ -197,15 +245,10 @@ impl Vm {
     /// The length of a proper list.
     #[inline]
     pub fn list_length(&mut self, list: Value) -> Result<usize> {
-        // Nearly every list ends before a check for cycles would pay.
-        const UNCHECKED: usize = 1024;
-        let mut rest = list;
-        for length in 0..UNCHECKED {
-            match rest.as_cons() {
-                Some(tail) => rest = tail.cdr(),
-                None if rest.is_nil() => return Ok(length),
-                None => break,
-            }
+        let mut cells = list.cells();
+        let length = cells.by_ref().count();
+        if cells.was_proper() {
+            return Ok(length);
         }
         let mut tails = list.tails();
         let length = tails.by_ref().count();

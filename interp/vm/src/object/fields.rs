@@ -1,6 +1,32 @@
 //! Declaring a kind of object with named, typed fields.
 
-use crate::{NIL, Value};
+use crate::{NIL, Object, Value, Vm};
+
+#[doc(hidden)]
+impl Object {
+    #[inline(always)]
+    fn field_address(self, index: usize) -> *mut Value {
+        debug_assert!(index < self.slots().len());
+        // The count and the kind come first.
+        (self.0.address() as *mut Value).wrapping_add(2 + index)
+    }
+
+    /// # Safety
+    /// The object has this slot.
+    #[inline(always)]
+    pub unsafe fn field(self, index: usize) -> Value {
+        // SAFETY: the caller's promise.
+        unsafe { *self.field_address(index) }
+    }
+
+    /// # Safety
+    /// The object has this slot.
+    #[inline(always)]
+    pub unsafe fn set_field(self, vm: &mut Vm, index: usize, value: Value) {
+        // SAFETY: the caller's promise.
+        unsafe { vm.heap.store(self.field_address(index), value) }
+    }
+}
 
 /// What a field may hold.
 pub trait Field: Copy {
@@ -60,13 +86,15 @@ macro_rules! object_type {
                     $(#[$field_doc])*
                     #[inline(always)]
                     pub fn $get(self) -> $type {
-                        Field::from_slot(self.0.slots().get(Index::$get as usize))
+                        // SAFETY: an object of this kind is made with all of its fields.
+                        Field::from_slot(unsafe { self.0.field(Index::$get as usize) })
                     }
 
                     #[inline(always)]
                     #[allow(dead_code)]
                     pub fn $set(self, vm: &mut Vm, value: $type) {
-                        self.0.slots().set(vm, Index::$get as usize, value.to_slot());
+                        // SAFETY: as for the getter.
+                        unsafe { self.0.set_field(vm, Index::$get as usize, value.to_slot()) }
                     }
                 )*
             }
@@ -90,7 +118,7 @@ macro_rules! object_type {
 
             impl Field for $name {
                 #[inline(always)]
-                fn from_slot(slot: Value) -> $name { $name::of(slot).expect("the field is set before it is read") }
+                fn from_slot(slot: Value) -> $name { $name(slot.as_object().expect("the field is set before it is read")) }
                 #[inline(always)]
                 fn to_slot(self) -> Value { self.into() }
             }

@@ -23,7 +23,7 @@ pub(crate) use buffer::forget_dead_markers;
 pub use buffer::{Buffer, Marker, Overlay, Position};
 pub use bytes::Bytes;
 pub use char_table::CharTable;
-pub use cons::{Cons, ListBuilder, Tails};
+pub use cons::{Cells, Cons, ListBuilder, Tails};
 pub use fields::Field;
 pub use obarray::Obarray;
 pub use runs::{Run, Runs};

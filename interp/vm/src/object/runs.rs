@@ -3,7 +3,7 @@
 //! The runs are sorted in a vector with a gap. Those after the gap record their start relative to the end of
 //! the text, so an edit costs only the distance from the last one, and a look-up is a binary search.
 
-use crate::{LispString, NIL, Slots, Value, Vector, Vm, object_type};
+use crate::{LispString, NIL, Slots, Value, Vector, Vm, object_type, quote};
 use std::ops::Range;
 
 object_type!(Runs, RUNS, "intervalp" {
@@ -15,7 +15,11 @@ object_type!(Runs, RUNS, "intervalp" {
     text_len set_text_len: usize,
     /// The run found last, where the next search is likely to end.
     hint set_hint: usize,
+    /// The same text with only the lists that can give it a syntax, if it ever had one. Scans cross few of these.
+    for_syntax set_for_syntax: Option<Runs>,
 });
+
+const HINT: usize = 4;
 
 /// A range of characters, counted from zero, and their properties.
 pub type Run = (Range<usize>, Value);
@@ -60,7 +64,9 @@ impl Runs {
         self.slots().get(self.plist_slot(index))
     }
 
-    pub fn set_plist(self, vm: &mut Vm, index: usize, plist: Value) {
+    fn set_plist(self, vm: &mut Vm, index: usize, plist: Value) {
+        let range = self.start(index)..self.start(index + 1);
+        self.follow_for_syntax(vm, &range, range.len(), plist);
         self.slots().set(vm, self.plist_slot(index), plist);
     }
 
@@ -78,6 +84,8 @@ impl Runs {
             let middle = (low + high) / 2;
             if self.start(middle) <= position { low = middle } else { high = middle }
         }
+        self.0.slots().note(HINT, low);
+        debug_assert_eq!(self.hint(), low);
         low
     }
 
@@ -130,7 +138,7 @@ impl Runs {
     }
 
     /// Makes a run start at `position`, and returns its index.
-    pub fn split(self, vm: &mut Vm, position: usize) -> usize {
+    fn split(self, vm: &mut Vm, position: usize) -> usize {
         if position >= self.text_len() {
             return if position == 0 { 0 } else { self.count() };
         }
@@ -145,6 +153,26 @@ impl Runs {
 
     /// Replaces the characters of `range` by `len` others, which have `plist`.
     pub fn replace(self, vm: &mut Vm, range: Range<usize>, len: usize, plist: Value) {
+        self.follow_for_syntax(vm, &range, len, plist);
+        self.replace_runs(vm, range, len, plist);
+    }
+
+    /// Makes in `for_syntax` the replacement that is about to be made here.
+    fn follow_for_syntax(self, vm: &mut Vm, range: &Range<usize>, len: usize, plist: Value) {
+        let keys = [quote!(vm, "syntax-table"), quote!(vm, "category")];
+        let plist = if plist.property_cells().any(|pair| keys.contains(&pair.0)) { plist } else { NIL };
+        if plist.is_non_nil() && self.for_syntax().is_none() {
+            let runs = Runs::new(vm, self.text_len());
+            self.set_for_syntax(vm, Some(runs));
+        }
+        let changes =
+            |runs: &Runs| len != range.len() || runs.within(range.clone()).any(|run| run.1 != plist);
+        if let Some(runs) = self.for_syntax().filter(changes) {
+            runs.replace_runs(vm, range.clone(), len, plist);
+        }
+    }
+
+    fn replace_runs(self, vm: &mut Vm, range: Range<usize>, len: usize, plist: Value) {
         let first = self.split(vm, range.start);
         let end = if self.text_len() == 0 { 1 } else { self.split(vm, range.end) };
         self.move_gap(vm, first);

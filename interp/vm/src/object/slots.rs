@@ -16,40 +16,40 @@ typed_value!(
 );
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub struct ObjectKind(i64);
+pub struct ObjectKind(Value);
 
 impl ObjectKind {
     /// What the hidden slot holds.
     pub(crate) const fn as_value(self) -> Value {
-        Value::fixnum(self.0)
+        self.0
     }
 
     /// The buckets, and the number of symbols.
-    pub const OBARRAY: ObjectKind = ObjectKind(0);
+    pub const OBARRAY: ObjectKind = ObjectKind(Value::fixnum(0));
     /// The number of bits, and the `Bytes` that hold them, padded with zeros to whole words.
-    pub const BOOL_VECTOR: ObjectKind = ObjectKind(1);
+    pub const BOOL_VECTOR: ObjectKind = ObjectKind(Value::fixnum(1));
     /// The bare symbol, and its position.
-    pub const SYMBOL_WITH_POS: ObjectKind = ObjectKind(2);
+    pub const SYMBOL_WITH_POS: ObjectKind = ObjectKind(Value::fixnum(2));
     // The layout of each of these is declared where it is used.
-    pub const CHAR_TABLE: ObjectKind = ObjectKind(16);
-    pub const SUB_CHAR_TABLE: ObjectKind = ObjectKind(17);
-    pub const BUFFER: ObjectKind = ObjectKind(18);
-    pub const MARKER: ObjectKind = ObjectKind(19);
-    pub const OVERLAY: ObjectKind = ObjectKind(20);
-    pub const WINDOW: ObjectKind = ObjectKind(21);
-    pub const FRAME: ObjectKind = ObjectKind(22);
-    pub const TERMINAL: ObjectKind = ObjectKind(23);
-    pub const WINDOW_CONFIGURATION: ObjectKind = ObjectKind(24);
-    pub const PROCESS: ObjectKind = ObjectKind(25);
-    pub const FINALIZER: ObjectKind = ObjectKind(26);
-    pub const BUFFER_TEXT: ObjectKind = ObjectKind(27);
-    pub const RUNS: ObjectKind = ObjectKind(28);
-    pub const LOCAL_BINDING: ObjectKind = ObjectKind(29);
-    pub const CHARSET: ObjectKind = ObjectKind(30);
-    pub const CODING: ObjectKind = ObjectKind(31);
+    pub const CHAR_TABLE: ObjectKind = ObjectKind(Value::fixnum(16));
+    pub const SUB_CHAR_TABLE: ObjectKind = ObjectKind(Value::fixnum(17));
+    pub const BUFFER: ObjectKind = ObjectKind(Value::fixnum(18));
+    pub const MARKER: ObjectKind = ObjectKind(Value::fixnum(19));
+    pub const OVERLAY: ObjectKind = ObjectKind(Value::fixnum(20));
+    pub const WINDOW: ObjectKind = ObjectKind(Value::fixnum(21));
+    pub const FRAME: ObjectKind = ObjectKind(Value::fixnum(22));
+    pub const TERMINAL: ObjectKind = ObjectKind(Value::fixnum(23));
+    pub const WINDOW_CONFIGURATION: ObjectKind = ObjectKind(Value::fixnum(24));
+    pub const PROCESS: ObjectKind = ObjectKind(Value::fixnum(25));
+    pub const FINALIZER: ObjectKind = ObjectKind(Value::fixnum(26));
+    pub const BUFFER_TEXT: ObjectKind = ObjectKind(Value::fixnum(27));
+    pub const RUNS: ObjectKind = ObjectKind(Value::fixnum(28));
+    pub const LOCAL_BINDING: ObjectKind = ObjectKind(Value::fixnum(29));
+    pub const CHARSET: ObjectKind = ObjectKind(Value::fixnum(30));
+    pub const CODING: ObjectKind = ObjectKind(Value::fixnum(31));
 
     /// See `bytecode::Routine`. Lisp never sees one.
-    pub(crate) const ROUTINE: ObjectKind = ObjectKind(-1);
+    pub(crate) const ROUTINE: ObjectKind = ObjectKind(Value::fixnum(-1));
 }
 
 /// The slots of an object that Lisp can see.
@@ -103,6 +103,14 @@ impl Slots {
         unsafe { heap.store(self.first.add(index), value) }
     }
 
+    /// Stores a number, which needs no barrier.
+    #[inline(always)]
+    pub(crate) fn note(self, index: usize, number: usize) {
+        assert!(index < self.len);
+        // SAFETY: the index was just checked.
+        unsafe { self.first.add(index).write(Value::natural(number)) }
+    }
+
     /// Reads each slot when it gets there, so the slots may change on the way.
     #[inline(always)]
     pub fn iter(self) -> impl DoubleEndedIterator<Item = Value> + ExactSizeIterator + Clone {
@@ -146,7 +154,8 @@ impl Closure {
 impl Object {
     #[inline(always)]
     pub fn kind(self) -> ObjectKind {
-        ObjectKind(Slots::of(self.0, 0).get(0).0 as i64 >> 2)
+        // SAFETY: every such object has its kind after its count.
+        ObjectKind(unsafe { *(self.0.address() as *const Value).add(1) })
     }
 }
 
@@ -157,9 +166,10 @@ impl Value {
     }
 
     /// The bare symbol of a symbol with position. Any other value is itself.
-    #[inline]
+    #[inline(always)]
     pub fn without_position(self) -> Value {
-        self.as_object_of(ObjectKind::SYMBOL_WITH_POS).map_or(self, |object| object.slots().get(0))
+        // SAFETY: a symbol with position has two slots.
+        self.as_object_of(ObjectKind::SYMBOL_WITH_POS).map_or(self, |object| unsafe { object.field(0) })
     }
 }
 
@@ -246,6 +256,6 @@ impl Vm {
     }
 
     pub fn object(&mut self, kind: ObjectKind, slots: &[Value]) -> Object {
-        Object(self.with_hidden_slot(tag::OBJECT, Value::fixnum(kind.0), slots))
+        Object(self.with_hidden_slot(tag::OBJECT, kind.0, slots))
     }
 }

@@ -78,6 +78,7 @@ impl LispString {
         }
     }
 
+    #[inline(always)]
     pub fn properties(self) -> Value {
         self.read().properties
     }
@@ -127,7 +128,7 @@ impl Vm {
     #[inline]
     pub fn string_of_bytes(&mut self, bytes: &[u8], multibyte: bool) -> LispString {
         let data = self.stale_bytes(bytes.len());
-        data.get_mut().copy_from_slice(bytes);
+        encoding::copy(data.get_mut(), bytes);
         self.string_of_data(
             data,
             if multibyte { encoding::count_chars(bytes) } else { bytes.len() },

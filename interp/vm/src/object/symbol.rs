@@ -112,20 +112,9 @@ impl Symbol {
         self.write(vm, SymbolSlot::Plist, plist);
     }
 
-    /// The cons whose car is the value of `property`.
     #[inline]
     fn property_cell(self, vm: &Vm, property: Value) -> Option<crate::Cons> {
-        // Most lists are short, and need no watch for cycles.
-        const UNWATCHED: usize = 32;
-        let mut rest = self.plist(vm);
-        for _ in 0..if vm.symbols_with_pos_enabled { 0 } else { UNWATCHED } {
-            let (key, cell) = (rest.as_cons()?.car(), rest.cdr_safe().as_cons()?);
-            if key == property {
-                return Some(cell);
-            }
-            rest = cell.cdr();
-        }
-        rest.tails().step_by(2).find(|tail| vm.eq(tail.car(), property))?.cdr().as_cons()
+        vm.property_cell(self.plist(vm), property)
     }
 
     #[inline]
@@ -169,6 +158,18 @@ impl Symbol {
 }
 
 impl Vm {
+    /// The cons whose car is the value of `property` in a property list, by Lisp's `eq`.
+    #[inline]
+    pub fn property_cell(&self, plist: Value, property: Value) -> Option<crate::Cons> {
+        let found = if self.symbols_with_pos_enabled {
+            let property = property.without_position();
+            plist.property_cells().find(|pair| pair.0.without_position() == property)
+        } else {
+            plist.property_cells().find(|pair| pair.0 == property)
+        };
+        found.map(|pair| pair.1)
+    }
+
     pub fn uninterned_symbol(&mut self, name: LispString) -> Symbol {
         let cell = self.heap.allocate(Pool::SYMBOL);
         let zero = Value::fixnum(0);

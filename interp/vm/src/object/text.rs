@@ -86,10 +86,12 @@ impl<'a> TextView<'a> {
         ]
     }
 
-    #[inline]
+    #[inline(always)]
     fn count(&self, range: Range<usize>) -> usize {
-        let [before, after] = self.parts(range);
-        encoding::count_chars(before) + if after.is_empty() { 0 } else { encoding::count_chars(after) }
+        if let Some(bytes) = self.from(range.start).get(..range.len()) {
+            return encoding::count_chars(bytes);
+        }
+        self.parts(range).into_iter().map(encoding::count_chars).sum()
     }
 }
 
@@ -115,6 +117,12 @@ impl BufferText {
         }
     }
 
+    #[inline(always)]
+    pub fn byte(self, offset: usize) -> u8 {
+        Bytes(self.storage()).get()[offset + if offset < self.gap_offset() { 0 } else { self.gap_len() }]
+    }
+
+    #[inline(always)]
     fn move_gap(self, vm: &mut Vm, to: usize) {
         let (bytes, from, len) = (Bytes(self.storage()).get_mut(), self.gap_offset(), self.gap_len());
         if to < from {
@@ -137,6 +145,7 @@ impl BufferText {
     }
 
     /// Replaces `chars` characters at `position`, whose bytes are `range`. Nothing else is adjusted.
+    #[inline(always)]
     pub fn splice(
         self,
         vm: &mut Vm,
@@ -146,15 +155,11 @@ impl BufferText {
         new: &[u8],
         new_chars: usize,
     ) {
-        self.move_gap(vm, self.gap_offset().clamp(range.start, range.end));
+        self.move_gap(vm, self.gap_offset().min(range.end).max(range.start));
         let (mut gap, size) = (self.gap_len() + range.len(), self.size() - range.len());
         if gap < new.len() {
-            let (old, tail) = (Bytes(self.storage()).get(), size - range.start);
             gap = new.len() + size / 2 + 120;
-            let larger = vm.stale_bytes(size + gap);
-            larger.get_mut()[..range.start].copy_from_slice(&old[..range.start]);
-            larger.get_mut()[range.start + gap..].copy_from_slice(&old[old.len() - tail..]);
-            self.set_storage(vm, larger.into());
+            self.enlarge(vm, range.start, gap, size - range.start);
         }
         encoding::copy(&mut Bytes(self.storage()).get_mut()[range.start..range.start + new.len()], new);
         self.set_gap_offset(vm, range.start + new.len());
@@ -163,6 +168,15 @@ impl BufferText {
         self.set_chars(vm, self.chars() - chars + new_chars);
         self.set_indexed(vm, self.indexed().min(range.start / STRIDE + 1));
         self.remember(vm, position + new_chars, range.start + new.len());
+    }
+
+    /// Moves so many bytes before the gap and after it to storage with a gap of this length.
+    #[inline(never)]
+    fn enlarge(self, vm: &mut Vm, before: usize, gap: usize, after: usize) {
+        let (old, larger) = (Bytes(self.storage()).get(), vm.stale_bytes(before + gap + after));
+        larger.get_mut()[..before].copy_from_slice(&old[..before]);
+        larger.get_mut()[before + gap..].copy_from_slice(&old[old.len() - after..]);
+        self.set_storage(vm, larger.into());
     }
 
     #[inline(always)]
@@ -188,21 +202,30 @@ impl BufferText {
         &index[..len]
     }
 
+    /// The position and offset, of those at hand, that is the least far off.
+    #[inline(always)]
+    fn nearest_place(
+        self,
+        near: (usize, usize),
+        distance: impl Fn((usize, usize)) -> usize,
+    ) -> (usize, usize) {
+        const CLOSE: usize = 16;
+        let nearer = |a, b| if distance(a) <= distance(b) { a } else { b };
+        let best = nearer(near, (self.known_position(), self.known_offset()));
+        if distance(best) <= CLOSE {
+            best
+        } else {
+            nearer(best, nearer((1, 0), (self.chars() + 1, self.size())))
+        }
+    }
+
     /// The offset of `position`. `near` is a position and its offset.
     pub(crate) fn seek_position(self, vm: &mut Vm, position: usize, near: (usize, usize)) -> usize {
         let view = self.view();
-        if position == near.0 + 1 {
-            return near.1 + view.char(near.1).1;
-        } else if position + 1 == near.0 {
+        if position + 1 == near.0 {
             return near.1 - view.char_before(near.1).1;
-        } else if position == self.chars() + 1 {
-            return self.size();
         }
-        let places =
-            [near, (self.known_position(), self.known_offset()), (1, 0), (self.chars() + 1, self.size())];
-        let (mut at, mut offset) =
-            places.into_iter().min_by_key(|place| place.0.abs_diff(position)).unwrap_or(near);
-
+        let (mut at, mut offset) = self.nearest_place(near, |place| place.0.abs_diff(position));
         if at.abs_diff(position) > STRIDE {
             let index = self.index_until(vm, |_, chars| chars >= position);
             let entry = index.partition_point(|&chars| (chars as usize) < position) - 1;
@@ -226,10 +249,7 @@ impl BufferText {
 
     /// The position of the character that starts at `offset`.
     pub(crate) fn seek_offset(self, vm: &mut Vm, offset: usize, near: (usize, usize)) -> usize {
-        let places =
-            [near, (self.known_position(), self.known_offset()), (1, 0), (self.chars() + 1, self.size())];
-        let (mut at, mut from) =
-            places.into_iter().min_by_key(|place| place.1.abs_diff(offset)).unwrap_or(near);
+        let (mut at, mut from) = self.nearest_place(near, |place| place.1.abs_diff(offset));
         if from.abs_diff(offset) > STRIDE {
             let entry = offset / STRIDE;
             (at, from) = (self.index_until(vm, |len, _| len > entry)[entry] as usize + 1, entry * STRIDE);

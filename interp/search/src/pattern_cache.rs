@@ -1,0 +1,121 @@
+//! Compiled patterns, by their text and by what else they depend on.
+
+use crate::lisp_tables::LispTables;
+use hashbrown::HashTable as Map;
+use lisp_buffer::tables::Case;
+use lisp_regexp::Regexp;
+use lisp_text::hash_bytes;
+use lisp_vm::*;
+use std::rc::Rc;
+
+const CACHE_SIZE: usize = 4096;
+const RECENT: usize = 256;
+
+/// All but its text that a compiled pattern depends on.
+#[derive(Clone, Copy, PartialEq)]
+struct Variant {
+    is_literal: bool,
+    folds: bool,
+    pattern_is_multibyte: bool,
+    multibyte: bool,
+    /// The table of canonical characters, which is made anew when the case table changes.
+    cases: Value,
+}
+
+pub(crate) struct Compiled {
+    text: Box<[u8]>,
+    variant: Variant,
+    pub regexp: Regexp,
+}
+
+struct Cache {
+    all: Map<Rc<Compiled>>,
+    /// By the address of the string, which saves hashing it.
+    recent: [Option<Rc<Compiled>>; RECENT],
+}
+
+impl Default for Cache {
+    fn default() -> Cache {
+        Cache { all: Map::new(), recent: [const { None }; _] }
+    }
+}
+
+/// Puts `search-spaces-regexp` for each run of spaces that is outside brackets.
+fn expand_spaces(pattern: Vec<u32>, spaces: LispString) -> Vec<u32> {
+    let (mut expanded, mut index, mut in_brackets) = (Vec::new(), 0, false);
+    while let Some(&char) = pattern.get(index) {
+        let run = pattern[index..].iter().take_while(|&&other| other == 0x20).count();
+        if run > 0 && !in_brackets && !matches!(pattern.get(index + run), Some(0x2A | 0x2B | 0x3F)) {
+            expanded.extend(
+                "\\(?:"
+                    .chars()
+                    .map(u32::from)
+                    .chain(spaces.multibyte_chars())
+                    .chain("\\)".chars().map(u32::from)),
+            );
+            index += run;
+            continue;
+        }
+        let len = if char == 0x5C && !in_brackets { 2 } else { 1 };
+        in_brackets = char == 0x5B || in_brackets && char != 0x5D;
+        expanded.extend(pattern.iter().skip(index).take(len));
+        index += len;
+    }
+    expanded
+}
+
+#[inline]
+pub(crate) fn compile(
+    vm: &mut Vm,
+    pattern: LispString,
+    is_literal: bool,
+    multibyte: bool,
+    folds: bool,
+) -> Result<Rc<Compiled>> {
+    let cases = Case::current(vm).0.map_or(NIL, |table| table.extra(1));
+    let variant =
+        Variant { is_literal, folds, pattern_is_multibyte: pattern.is_multibyte(), multibyte, cases };
+    if let Some(spaces) = var!(vm, "search-spaces-regexp").as_string().filter(|_| !is_literal) {
+        return compile_anew(vm, pattern, variant, Some(spaces));
+    }
+    let is_it = |other: &Rc<Compiled>| other.variant == variant && *other.text == *pattern.bytes();
+    let (cache, slot) = (vm.extension::<Cache>(), (Value::from(pattern).bits() >> 5) as usize % RECENT);
+    if let Some(compiled) = cache.recent[slot].as_ref().filter(|other| is_it(other)) {
+        return Ok(compiled.clone());
+    }
+    let compiled = match cache.all.find(hash_bytes(pattern.bytes()), is_it) {
+        Some(compiled) => compiled.clone(),
+        None => compile_anew(vm, pattern, variant, None).inspect(|compiled| remember(vm, compiled))?,
+    };
+    Ok(vm.extension::<Cache>().recent[slot].insert(compiled).clone())
+}
+
+#[cold]
+fn compile_anew(
+    vm: &mut Vm,
+    pattern: LispString,
+    variant: Variant,
+    spaces: Option<LispString>,
+) -> Result<Rc<Compiled>> {
+    let chars: Vec<u32> = pattern.multibyte_chars().collect();
+    let chars = if let Some(spaces) = spaces { expand_spaces(chars, spaces) } else { chars };
+    let new = if variant.is_literal { Regexp::literal } else { Regexp::new };
+    let regexp = new(&chars, variant.folds, variant.multibyte, &mut LispTables::new(vm, None));
+    let regexp = regexp.map_err(|message| signal!(vm, "invalid-regexp", message))?;
+    Ok(Rc::new(Compiled { text: pattern.bytes().into(), variant, regexp }))
+}
+
+#[cold]
+fn remember(vm: &mut Vm, compiled: &Rc<Compiled>) {
+    if vm.extension::<Cache>().all.len() >= CACHE_SIZE {
+        *vm.extension() = Cache::default();
+        state!(vm, "cases of cached patterns" = NIL);
+    }
+    // While it is alive, no other table takes its address.
+    let kept = state!(vm, "cases of cached patterns");
+    if !kept.contains(compiled.variant.cases) {
+        state!(vm, "cases of cached patterns" = vm.cons(compiled.variant.cases, kept));
+    }
+    let hash = |compiled: &Rc<Compiled>| hash_bytes(&compiled.text);
+    vm.extension::<Cache>().all.insert_unique(hash(compiled), compiled.clone(), hash);
+}
