@@ -105,7 +105,7 @@ fn bad_input_is_a_lisp_error() {
         let outcome = run("bad", &[("open.el", b"(princ 1"), ("cycle.el", b"(require 'cycle)")], arguments);
         assert_eq!(outcome.status, 255, "{arguments:?}");
         assert!(
-            outcome.errors.lines().last().unwrap().contains(message),
+            outcome.errors.lines().rfind(|line| !line.starts_with(' ')).unwrap().contains(message),
             "{arguments:?}: {}",
             outcome.errors
         );

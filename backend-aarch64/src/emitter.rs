@@ -7,7 +7,7 @@ use crate::immediates::{Transfer, add_constant, load_constant, transfer};
 use crate::memory::Address;
 use crate::{Assembler, CALL, JUMP, LINK, REGISTERS, SP, X15, X16, X17, ZERO, far_branch};
 use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi};
-use tracer::backend::{Action, Assembled, Lowered, Operand, Placement, Register, slot_offset};
+use tracer::backend::{Action, Assembled, Lowered, Operand, Placement, Poll, Register, slot_offset};
 use tracer::ir::{Class, Op, Target, Width};
 
 /// Detours are emitted after this much code at the latest. They take up to six times as much themselves.
@@ -16,6 +16,7 @@ const DETOUR_INTERVAL: usize = 64 << 10;
 /// Code that is out of line.
 pub enum Detour {
     Exit(usize),
+    Poll { site: usize, exit: usize },
     Refill { cursor: u32, resume: DynamicLabel },
     NoteStore { address: Address, resume: DynamicLabel },
 }
@@ -120,6 +121,7 @@ impl Emitter<'_> {
                 a64!(self.asm; adrp x16, pages; ldr x16, [x16, validity as u32 & 0xFFF]);
                 a64!(self.asm; cmp X(value), x16; b.hs =>exit);
             }
+            Op::Poll => _ = self.detour(Detour::Poll { site: self.here(), exit: self.out.exits.len() - 1 }),
             Op::Load(field) => self.load(field, result, args),
             Op::Store(field, barrier) => self.store(field, barrier, args[0], &args[1..]),
             Op::New(layout) => self.allocate(layout, result, args),
@@ -197,6 +199,10 @@ impl Emitter<'_> {
             a64!(self.asm; =>label);
             match detour {
                 Detour::Exit(exit) => self.leave_by(exit),
+                Detour::Poll { site, exit } => {
+                    self.out.poll = Some(Poll { site, exit: self.here() });
+                    self.leave_by(exit);
+                }
                 Detour::Refill { cursor, resume } => {
                     load_constant(&mut self.asm, X15, cursor.into());
                     self.branch(CALL, self.placement.stubs.refill);

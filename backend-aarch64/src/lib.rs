@@ -72,6 +72,11 @@ impl Backend for Aarch64 {
         far_branch(JUMP, branch, target).to_le_bytes()
     }
 
+    /// `udf #0`.
+    fn trap(&self) -> &'static [u8] {
+        &[0; 4]
+    }
+
     #[allow(unsafe_code)]
     fn flush(&self, code: std::ops::Range<usize>) {
         // SAFETY: the range is code that was just written, in pages that stay readable.

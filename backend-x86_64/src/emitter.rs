@@ -2,7 +2,7 @@
 
 use crate::{Assembler, CONTEXT, FLOAT_SCRATCH, RAX, RCX, REGISTERS, RSP, displacement};
 use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi};
-use tracer::backend::{Action, Assembled, Lowered, Operand, Placement, Register, slot_offset};
+use tracer::backend::{Action, Assembled, Lowered, Operand, Placement, Poll, Register, slot_offset};
 use tracer::ir::{Class, Op, Target};
 
 /// A condition, by its encoding in a jump. The lowest bit negates it.
@@ -42,6 +42,8 @@ pub struct Emitter<'a> {
     loop_start: DynamicLabel,
     pub detours: Vec<Detour>,
     pool: Vec<(u64, DynamicLabel)>,
+    /// The address and the exit of the last poll.
+    poll: Option<(usize, usize)>,
     out: Assembled,
 }
 
@@ -57,10 +59,10 @@ pub fn assemble(trace: &Lowered, placement: &Placement) -> Assembled {
         0,
     );
     let loop_start = asm.new_dynamic_label();
-    let (detours, pool) = Default::default();
+    let (detours, pool, poll) = Default::default();
     let out = Assembled::sized_for(trace);
     let mut emitter =
-        Emitter { asm, placement, frame_size: trace.frame_size, loop_start, detours, pool, out };
+        Emitter { asm, placement, frame_size: trace.frame_size, loop_start, detours, pool, poll, out };
     emitter.move_stack_pointer(trace.entry_frame_size.unwrap_or(8), trace.frame_size);
     for (action, _) in &trace.actions {
         emitter.out.addresses.push(emitter.here());
@@ -132,6 +134,7 @@ impl Emitter<'_> {
                 x64!(self.asm; cmp Rq(value), [rip + offset]);
                 self.exit_if(Flags::BELOW.being(false));
             }
+            Op::Poll => self.poll = Some((self.here(), self.out.exits.len() - 1)),
             Op::Load(field) => self.load(field, result, args),
             Op::Store(field, barrier) => self.store(field, barrier, args[0], &args[1..]),
             Op::New(layout) => self.allocate(layout, result, args),
@@ -330,6 +333,7 @@ impl Emitter<'_> {
             x64!(self.asm; mov eax, (self.placement.first_exit + exit) as i32);
             self.transfer(JUMP, stubs.exit);
         }
+        self.out.poll = self.poll.map(|(site, exit)| Poll { site, exit: exit_stubs[exit] });
         for (bits, label) in self.pool {
             x64!(self.asm; .align 8; =>label);
             self.asm.push_u64(bits);

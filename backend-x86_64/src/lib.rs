@@ -72,6 +72,11 @@ impl Backend for X86_64 {
         displacement(branch, target).to_le_bytes()
     }
 
+    /// `push es`, which 64-bit mode lacks.
+    fn trap(&self) -> &'static [u8] {
+        &[0x06]
+    }
+
     /// This CPU keeps its instruction cache coherent by itself.
     fn flush(&self, _: std::ops::Range<usize>) {}
 }

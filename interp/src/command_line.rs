@@ -2,6 +2,7 @@
 //! read one at a time from `command-line-args-left`.
 
 use crate::Library;
+use crate::library::UserFiles;
 use crate::report::reporting_errors;
 use lisp_syntax::{Streams, external_bytes, external_string};
 use lisp_system::expand_file_name;
@@ -26,13 +27,17 @@ Options:
   -h, --help             print this and exit
       --version          print the version and exit
 
+Before all others:
+      --profile=FILE     write a flame graph to FILE as SVG, and print the hottest lines
+      --coverage=FILE    write to FILE, as lcov, how often each line of source ran
+
 Environment:
   SPOOR_LISP_DIR         Emacs 30's `lisp` folder; `none` selects the embedded core
   SPOOR_JIT_THRESHOLD    heat before a trace is recorded; -1 turns the JIT off
   SPOOR_JIT_LOG          1 prints a line for each trace; 2 adds its IR
   SPOOR_GC_STRESS        collect after this many allocations
 
-An uncaught error prints a backtrace, and exits with status 255.
+An uncaught error prints a backtrace and its place, and exits with status 255.
 ";
 
 /// Options of Emacs that turn off what spoor never does. They are matched without their dashes.
@@ -54,6 +59,7 @@ pub(crate) const FAILURE: u8 = 255;
 
 /// Acts on the arguments of the process, the first of which is its name. Returns the exit status.
 pub fn run_command_line(vm: &mut Vm, arguments: &[OsString]) -> u8 {
+    let (tools, arguments) = &crate::tools::Tools::take_from(arguments);
     if arguments.len() <= 1 {
         vm.extension::<Streams>().print_error(USAGE.as_bytes());
         return 2;
@@ -65,6 +71,12 @@ pub fn run_command_line(vm: &mut Vm, arguments: &[OsString]) -> u8 {
             return 2;
         }
     };
+    *vm.extension() = UserFiles::beside(library.as_ref());
+    crate::signals::watch(vm);
+    if let Err(problem) = tools.start(vm) {
+        vm.extension::<Streams>().message(format!("spoor: {problem}").as_bytes());
+        return 2;
+    }
     match (arguments[1].to_str().and_then(option_name), library) {
         (Some("version"), Some(library)) => {
             let (own, directory) = (env!("CARGO_PKG_VERSION"), library.directory.display());

@@ -4,10 +4,13 @@
 mod command_line;
 mod library;
 mod report;
+mod signals;
+mod tools;
 
 pub use command_line::run_command_line;
 pub use library::Library;
 pub use lisp_vm::{Result, Value, Vm};
+pub use signals::quit_on_interrupt;
 
 const CORE: [&str; 2] = [include_str!("core/macros.el"), include_str!("core/functions.el")];
 

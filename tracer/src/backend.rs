@@ -133,6 +133,15 @@ pub struct Placement<'a> {
     pub validity: usize,
 }
 
+/// Where an `Op::Poll` is.
+#[derive(Clone, Copy)]
+pub struct Poll {
+    /// The address of the instruction that follows it.
+    pub site: usize,
+    /// Code that takes its exit, given the registers as they are at `site`.
+    pub exit: usize,
+}
+
 #[derive(Default)]
 pub struct Assembled {
     pub code: Vec<u8>,
@@ -144,6 +153,8 @@ pub struct Assembled {
     pub return_address: Option<usize>,
     /// The address at which each action starts.
     pub addresses: Vec<usize>,
+    /// The last poll.
+    pub poll: Option<Poll>,
 }
 
 impl Assembled {
@@ -164,6 +175,9 @@ pub trait Backend {
 
     /// The four bytes to write at `branch` so that it goes to `target`.
     fn redirect(&self, branch: usize, target: usize) -> [u8; 4];
+
+    /// An illegal instruction, no longer than any other.
+    fn trap(&self) -> &'static [u8];
 
     /// Makes the CPU see the code that was written to this range.
     fn flush(&self, code: std::ops::Range<usize>);

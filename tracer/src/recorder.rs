@@ -135,6 +135,7 @@ impl<L: Language> Recorder<'_, L> {
                 self.consider_stopping()?;
             }
             self.out.origins.push((self.code(), self.pc()));
+            self.out.callers.push(self.frames.len() as u8 - 1);
             let instruction = self.real.instruction();
             L::step(self, instruction)?;
             self.steps += 1;
@@ -256,7 +257,11 @@ impl<L: Language> Recorder<'_, L> {
         }
         let merge = self.merge();
         let is_join = std::mem::take(&mut self.just_returned) || merge == Merge::Join;
-        if matches!(merge, Merge::Loop(_)) || is_join && self.out.head.stops_at_joins() {
+        if matches!(merge, Merge::Loop(_)) {
+            let snapshot = self.snapshot_as(Resumption::Never);
+            self.emit(Op::Poll, &[], Some(snapshot), 0);
+            self.emit_jump();
+        } else if is_join && self.out.head.stops_at_joins() {
             self.emit_jump();
         } else if self.out.trace.instructions.len() > MAX_INSTRUCTIONS {
             let snapshot = self.snapshot_as(Resumption::Instruction);
@@ -595,6 +600,7 @@ impl<L: Language> Recording<L> {
             observed: Vec::with_capacity(INSTRUCTIONS),
             places: Vec::with_capacity(SNAPSHOTS),
             origins: Vec::with_capacity(INSTRUCTIONS / 4),
+            callers: Vec::with_capacity(INSTRUCTIONS / 4),
             assumptions: Vec::with_capacity(INSTRUCTIONS / 4),
             callees: Vec::new(),
             label: None,

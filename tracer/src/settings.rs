@@ -44,6 +44,8 @@ pub struct Settings {
     pub perf_map: bool,
     /// Whether the language gets events, and traces count their entries.
     pub observed: bool,
+    /// Whether to keep the frames that each instruction of machine code stands for.
+    pub mapped: bool,
     /// The bytes of machine code after which all of it is thrown away.
     pub arena_size: usize,
 }
@@ -56,6 +58,7 @@ impl Default for Settings {
             log: 0,
             perf_map: false,
             observed: false,
+            mapped: false,
             arena_size: 32 << 20,
         }
     }

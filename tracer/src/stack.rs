@@ -127,21 +127,31 @@ impl Stack {
         }
     }
 
+    /// The label and the words of each frame from the top down, for as long as they are host frames.
+    pub fn host_frames(&self) -> impl Iterator<Item = (usize, &[u64])> {
+        self.frames().take_while(|(frame, _)| frame.code == HOST).map(|(frame, words)| (frame.place, words))
+    }
+
     /// Pushes a host frame of `first` and then `rest`, unless that exceeds the depth limit or the stack.
     #[inline(always)]
     #[must_use]
-    pub fn push_host(&mut self, label: usize, first: u64, rest: impl ExactSizeIterator<Item = u64>) -> bool {
+    pub fn push_host<const N: usize>(
+        &mut self,
+        label: usize,
+        first: [u64; N],
+        rest: impl ExactSizeIterator<Item = u64>,
+    ) -> bool {
         let (frame, depth, len) = (self.top_frame().end.cast::<Frame>(), self.depth() + 1, rest.len());
         let slots = Frame::slots(frame);
-        let end = slots.wrapping_add(1 + len);
+        let end = slots.wrapping_add(N + len);
         if depth > self.depth_limit || end > self.limit {
             return false;
         }
-        // SAFETY: the frame and its `1 + len` slots lie between the top frame and the limit.
+        // SAFETY: the frame and its `N + len` slots lie between the top frame and the limit.
         unsafe {
             frame.write(Frame { previous: self.top, code: HOST, place: label, depth, end });
-            slots.write(first);
-            rest.take(len).enumerate().for_each(|(index, word)| slots.add(1 + index).write(word));
+            slots.cast::<[u64; N]>().write(first);
+            rest.take(len).enumerate().for_each(|(index, word)| slots.add(N + index).write(word));
         }
         self.set_top(frame);
         true

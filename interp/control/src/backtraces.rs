@@ -1,32 +1,79 @@
 //! Looking at the frames of running calls.
 
-use lisp_vm::{NIL, Natural, Result, Value, Vm, primitive};
+use lisp_vm::{Backtrace, NIL, Natural, OrNil, Result, T, Value, Vm, cons, list, primitive, state, sym};
 
-/// The frames from the innermost call of BASE outwards. BASE may also be (SKIP . FUNCTION).
-fn frames_from(vm: &mut Vm, base: Option<Value>) -> impl Iterator<Item = Value> + use<> {
-    let base = base.unwrap_or(NIL);
+/// The backtrace, and the index in it of the innermost call of BASE. BASE may also be (SKIP . FUNCTION).
+fn backtrace_from(vm: &mut Vm, base: Value) -> (Backtrace, usize) {
     let (skip, function) = base.car_safe().as_natural().map_or((0, base), |skip| (skip, base.cdr_safe()));
-    let (frames, function) = (vm.backtrace(), vm.indirect_function(function));
-    let is_base =
-        |frame: Value| base.is_nil() || vm.indirect_function(frame.cdr_safe().car_safe()) == function;
-    frames.tails().find(|tail| is_base(tail.car())).map_or(NIL, Value::from).items().skip(skip)
+    let (backtrace, function) = (Backtrace::of(vm), vm.indirect_function(function));
+    let found = backtrace
+        .frames()
+        .position(|(_, call)| base.is_nil() || vm.indirect_function(call.car_safe()) == function);
+    let index = found.unwrap_or(backtrace.frames().len()) + skip;
+    (backtrace, index)
 }
 
-fn visit(vm: &mut Vm, function: Value, frame: Value) -> Result<Value> {
-    let call = frame.cdr_safe();
-    vm.funcall(function, &[frame.car_safe(), call.car_safe(), call.cdr_safe(), NIL])
+/// What tells a frame from others for as long as it lasts: how many lie outside it, and its function.
+fn identity(backtrace: &Backtrace, index: usize, call: Value) -> (Value, Value) {
+    (Value::natural(backtrace.frames().len() - 1 - index), call.car_safe())
+}
+
+/// The arguments that a function which visits frames gets for each of at most `count`, from `first` on.
+fn visits(vm: &mut Vm, backtrace: &Backtrace, first: usize, count: usize) -> Value {
+    let flagged = state!(vm, "frames to debug");
+    let visits: Vec<Value> = (backtrace.frames().enumerate().skip(first).take(count))
+        .map(|(index, (is_evaluated, call))| {
+            let (height, function) = identity(backtrace, index, call);
+            let is_flagged = flagged.assq(height).is_some_and(|entry| entry.cdr() == function);
+            let flags = if is_flagged { list!(vm, sym!(vm, ":debug-on-exit"), T) } else { NIL };
+            list!(vm, is_evaluated, function, call.cdr_safe(), flags)
+        })
+        .collect();
+    vm.list(&visits)
 }
 
 #[primitive("mapbacktrace")]
-fn mapbacktrace(vm: &mut Vm, function: Value, base: Option<Value>) -> Result<()> {
-    frames_from(vm, base).try_for_each(|frame| visit(vm, function, frame).map(drop))
+fn mapbacktrace(vm: &mut Vm, function: Value, base: OrNil) -> Result<()> {
+    let (backtrace, first) = backtrace_from(vm, base);
+    visits(vm, &backtrace, first, usize::MAX)
+        .items()
+        .try_for_each(|visit| vm.apply_to_list(function, visit).map(drop))
 }
 
 #[primitive("backtrace-frame--internal")]
 fn backtrace_frame(vm: &mut Vm, function: Value, index: Natural, base: Value) -> Result<Value> {
-    frames_from(vm, base.non_nil()).nth(index.0).map_or(Ok(NIL), |frame| visit(vm, function, frame))
+    let (backtrace, first) = backtrace_from(vm, base);
+    visits(vm, &backtrace, first + index.0, 1)
+        .items()
+        .next()
+        .map_or(Ok(NIL), |visit| vm.apply_to_list(function, visit))
 }
 
-/// Compiled frames keep no names for their variables, so no frame shows any.
+/// The flag only shows in backtraces. In batch mode `debug` sets it, prints one, and ends the process.
+#[primitive("backtrace-debug")]
+fn backtrace_debug(vm: &mut Vm, level: Natural, flag: Value, base: OrNil) -> Value {
+    let (backtrace, first) = backtrace_from(vm, base);
+    if let Some((_, call)) = backtrace.frames().nth(first + level.0) {
+        let (height, function) = identity(&backtrace, first + level.0, call);
+        let others = state!(vm, "frames to debug").items().filter(|entry| entry.car_safe() != height);
+        let others = vm.list_of(others);
+        state!(
+            vm,
+            "frames to debug" =
+                if flag.is_nil() { others } else { cons!(vm, vm.cons(height, function), others) }
+        );
+    }
+    flag
+}
+
 #[primitive("backtrace--locals")]
-fn backtrace_locals(_frames: Natural, _base: Option<Value>) {}
+fn backtrace_locals(vm: &mut Vm, index: Natural, base: OrNil) -> Result<Value> {
+    let (backtrace, first) = backtrace_from(vm, base);
+    backtrace.locals(vm, first + index.0)
+}
+
+#[primitive("backtrace-eval")]
+fn backtrace_eval(vm: &mut Vm, form: Value, index: Natural, base: OrNil) -> Result<Value> {
+    let (backtrace, first) = backtrace_from(vm, base);
+    backtrace.eval(vm, first + index.0, form)
+}

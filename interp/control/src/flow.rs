@@ -2,7 +2,7 @@
 
 use lisp_vm::{ListBuilder, NIL, Result, Symbol, Value, Vm, primitive, set_var, sym, var};
 
-/// Acts on `quit-flag`. Only Lisp sets it, and then calls `eval` to have it noticed, so nothing polls it.
+/// Acts on `quit-flag`. Whoever sets it calls this or `eval` to have it noticed, so nothing polls it.
 pub fn check_quit(vm: &mut Vm) -> Result<()> {
     let flag = var!(vm, "quit-flag");
     if flag.is_nil() || var!(vm, "inhibit-quit").is_non_nil() {

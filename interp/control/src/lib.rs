@@ -14,7 +14,7 @@ mod variables;
 
 pub use flow::check_quit;
 use lisp_vm::Vm;
-pub use process::run_exit_hooks;
+pub use process::{LastWords, exit, run_exit_hooks};
 pub use top_level::{eval_expanded, eval_text, load_embedded};
 
 /// Defines the variables of this crate, and so links in its primitives.

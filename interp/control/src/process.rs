@@ -30,6 +30,10 @@ fn message(vm: &mut Vm, format: Value, args: &[Value]) -> Result<Value> {
     Ok(message)
 }
 
+/// What goes to standard error after all that Emacs would print.
+#[derive(Default)]
+pub struct LastWords(pub String);
+
 /// Runs `kill-emacs-hook`, reporting its errors and going on, and flushes the output.
 pub fn run_exit_hooks(vm: &mut Vm) {
     let hook = sym!(vm, "kill-emacs-hook");
@@ -48,8 +52,15 @@ pub fn run_exit_hooks(vm: &mut Vm) {
         let release = vm.intern(name);
         let _ = vm.handling(T, |vm| vm.funcall(release, &[]));
     }
-    vm.extension::<Streams>().flush();
+    let last_words = std::mem::take(vm.extension::<LastWords>());
+    vm.extension::<Streams>().print_error(last_words.0.as_bytes());
     vm.finish_jit_log();
+}
+
+/// Ends the process as `kill-emacs` does.
+pub fn exit(vm: &mut Vm, status: i32) -> ! {
+    run_exit_hooks(vm);
+    std::process::exit(status)
 }
 
 #[primitive("kill-emacs")]
@@ -57,6 +68,5 @@ fn kill_emacs(vm: &mut Vm, status: Option<Value>, restart: Option<Value>) -> Res
     if restart.is_some() {
         return Err(vm.error("Restarting is not supported"));
     }
-    run_exit_hooks(vm);
-    std::process::exit(status.and_then(Value::as_fixnum).map_or(0, |status| (status & 0xFF) as i32))
+    exit(vm, status.and_then(Value::as_fixnum).map_or(0, |status| (status & 0xFF) as i32))
 }

@@ -17,9 +17,11 @@ pub fn eval_expanded(vm: &mut Vm, form: Value) -> Result<Value> {
         };
     let form = expand(vm, form, false)?;
     if form.car_safe() == sym::PROGN && !vm.native_stack_is_full() {
+        vm.count_form(form);
         return form.cdr_safe().items().try_fold(NIL, |_, form| eval_expanded(vm, form));
     }
     let form = expand(vm, form, true)?;
+    vm.cover(form);
     vm.eval(form)
 }
 
@@ -41,7 +43,7 @@ pub fn eval_text(
     let (environment, mut reader) = (vm.empty_environment(lexical), Reader::new(text));
     vm.in_environment(environment, |vm| {
         while let Some(form) = reader.read_next(vm)? {
-            eval(vm, form)?;
+            vm.at_top_level(reader.start(), |vm| eval(vm, form))?;
         }
         Ok(())
     })

@@ -72,6 +72,7 @@ impl Wait {
         };
         let (before, mut any_output) = (bytes_read(), false);
         loop {
+            vm.poll()?;
             if self.runs_timers {
                 timers::run_due(vm)?;
             }

@@ -1,72 +1,81 @@
 //! Samples of what the machine is doing, taken by a signal on its thread's processor-time clock.
-//!
-//! The handler writes each sample to the log itself, so a run that hangs and is killed has them all. It
-//! allocates nothing, takes no lock, and reads only what is whole between any two instructions.
 
-use super::line_at;
 use lisp_vm::Vm;
-use std::fs::File;
 use std::io;
-use std::os::fd::AsRawFd;
-use std::sync::atomic::{AtomicI32, AtomicPtr, AtomicU64, Ordering::Relaxed};
-use trace_log::{Activity, Event, Place, Sample};
-use tracer::events::Running;
+use std::os::fd::RawFd;
+use std::ptr::{NonNull, null_mut};
+use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering::Relaxed};
+use tracer::Language;
+use tracer::sampling::Interruption;
 
-const INTERVAL: libc::timespec = libc::timespec { tv_sec: 0, tv_nsec: 1_000_000 };
-/// How far to look for a frame that has a place, and for a trace's return address.
-const FRAMES: usize = 64;
-const STACK_WORDS: usize = 4096;
-
-static MACHINE: AtomicPtr<Vm> = AtomicPtr::new(std::ptr::null_mut());
-static LOG: AtomicI32 = AtomicI32::new(-1);
+static MACHINE: AtomicPtr<Vm> = AtomicPtr::new(null_mut());
+static SINK: AtomicPtr<()> = AtomicPtr::new(null_mut());
 static LAST_SAMPLE: AtomicU64 = AtomicU64::new(0);
 
-pub(super) struct Sampler {
-    timer: Option<libc::timer_t>,
+pub(crate) trait Sink {
+    const INTERVAL_MILLISECONDS: i64;
+
+    /// Takes a sample that stands for so much time. This runs in a signal handler: it must allocate nothing, take
+    /// no lock, and read only what is whole between any two instructions.
+    fn take(&mut self, vm: &Vm, nanoseconds: u64, at: Interruption);
 }
 
-impl Sampler {
-    /// The machine and the log must outlive it.
-    pub fn new(vm: &mut Vm, log: &File) -> io::Result<Sampler> {
-        if MACHINE.compare_exchange(std::ptr::null_mut(), vm, Relaxed, Relaxed).is_err() {
-            return Err(io::Error::other("another machine is being recorded"));
+pub(crate) struct Sampler<S> {
+    timer: Option<libc::timer_t>,
+    /// From a box.
+    sink: NonNull<S>,
+}
+
+impl<S: Sink> Sampler<S> {
+    /// The machine must outlive it.
+    pub fn new(vm: &mut Vm, sink: S) -> io::Result<Sampler<S>> {
+        if MACHINE.compare_exchange(null_mut(), vm, Relaxed, Relaxed).is_err() {
+            return Err(io::Error::other("a profile and a trace log cannot be made at once"));
         }
-        LOG.store(log.as_raw_fd(), Relaxed);
+        vm.jit().map_traces();
+        let mut sampler = Sampler { timer: None, sink: NonNull::from(Box::leak(Box::new(sink))) };
+        SINK.store(sampler.sink.as_ptr().cast(), Relaxed);
+        let interval = libc::timespec { tv_sec: 0, tv_nsec: S::INTERVAL_MILLISECONDS * 1_000_000 };
         LAST_SAMPLE.store(processor_time(), Relaxed);
         let check = |status: i32| if status == 0 { Ok(()) } else { Err(io::Error::last_os_error()) };
         // SAFETY: these C structures are valid when zeroed, and the handler has the signature of `SA_SIGINFO`.
         unsafe {
             let (mut action, mut event, mut timer): (libc::sigaction, libc::sigevent, libc::timer_t) =
                 std::mem::zeroed();
-            action.sa_sigaction = take_sample as *const () as usize;
+            action.sa_sigaction = take_sample::<S> as *const () as usize;
             action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART;
-            check(libc::sigaction(libc::SIGPROF, &action, std::ptr::null_mut()))?;
+            check(libc::sigaction(libc::SIGPROF, &action, null_mut()))?;
             (event.sigev_notify, event.sigev_signo) = (libc::SIGEV_THREAD_ID, libc::SIGPROF);
             event.sigev_notify_thread_id = libc::gettid();
             check(libc::timer_create(libc::CLOCK_THREAD_CPUTIME_ID, &mut event, &mut timer))?;
-            let sampler = Sampler { timer: Some(timer) };
+            sampler.timer = Some(timer);
             check(libc::timer_settime(
                 timer,
                 0,
-                &libc::itimerspec { it_interval: INTERVAL, it_value: INTERVAL },
-                std::ptr::null_mut(),
+                &libc::itimerspec { it_interval: interval, it_value: interval },
+                null_mut(),
             ))?;
             Ok(sampler)
         }
     }
+}
 
-    pub fn stop(&mut self) {
+impl<S> Sampler<S> {
+    pub fn stop(&mut self) -> &mut S {
         if let Some(timer) = self.timer.take() {
-            MACHINE.store(std::ptr::null_mut(), Relaxed);
+            MACHINE.store(null_mut(), Relaxed);
             // SAFETY: this is the timer that `new` made.
             unsafe { libc::timer_delete(timer) };
         }
+        // SAFETY: the handler no longer touches it.
+        unsafe { self.sink.as_mut() }
     }
 }
 
-impl Drop for Sampler {
+impl<S> Drop for Sampler<S> {
     fn drop(&mut self) {
-        self.stop();
+        // SAFETY: `new` leaked this box.
+        drop(unsafe { Box::from_raw(self.stop()) });
     }
 }
 
@@ -77,87 +86,20 @@ fn processor_time() -> u64 {
     now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
 }
 
-extern "C" fn take_sample(_: i32, _: *mut libc::siginfo_t, context: &libc::ucontext_t) {
-    #[cfg(target_arch = "x86_64")]
-    let [instruction, stack] =
-        [libc::REG_RIP, libc::REG_RSP].map(|register| context.uc_mcontext.gregs[register as usize] as usize);
-    #[cfg(target_arch = "aarch64")]
-    let [instruction, stack] = [context.uc_mcontext.pc as usize, context.uc_mcontext.sp as usize];
-    // SAFETY: the signal goes to the machine's own thread, which waits for this handler. The words between the
-    // stack pointer and the end of the stack are mapped. `write` may be called here, and `errno` is put back.
+extern "C" fn take_sample<S: Sink>(_: i32, _: *mut libc::siginfo_t, context: &mut libc::ucontext_t) {
+    // SAFETY: the signal goes to the machine's own thread, which waits for this handler. While there is a machine,
+    // the sink is of this type and is the handler's alone. `errno` is put back.
     unsafe {
         let Some(vm) = MACHINE.load(Relaxed).as_ref() else { return };
-        let words = (vm.inside().native_stack_end.saturating_sub(stack) / 8).min(STACK_WORDS);
         let (errno, now) = (*libc::__errno_location(), processor_time());
-        let sample = sample(
-            vm,
-            now - LAST_SAMPLE.swap(now, Relaxed),
-            instruction,
-            std::slice::from_raw_parts(stack as *const u64, words),
-        );
-        let mut line = io::Cursor::new([0; 4096]);
-        if trace_log::write(&mut line, &Event::Sample(sample)).is_ok() {
-            libc::write(LOG.load(Relaxed), line.get_ref().as_ptr().cast(), line.position() as usize);
-        }
+        let sink = &mut *SINK.load(Relaxed).cast::<S>();
+        sink.take(vm, now - LAST_SAMPLE.swap(now, Relaxed), vm.interruption(context));
         *libc::__errno_location() = errno;
     }
 }
 
-fn sample<'a>(vm: &'a Vm, nanoseconds: u64, instruction: usize, cpu_stack: &'a [u64]) -> Sample<'a> {
-    let inside = vm.inside();
-    let mut sample = Sample {
-        nanoseconds,
-        activity: Activity::Interpreter,
-        address: None,
-        place: Place::default(),
-        primitive: None,
-    };
-    // The JIT's tables are changing, and the time is nobody's line.
-    if inside.is_compiling {
-        return Sample { activity: Activity::Compiler, ..sample };
-    }
-    if inside.jit.holds(instruction) {
-        return Sample { activity: Activity::MachineCode, address: Some(instruction as u64), ..sample };
-    }
-    for (depth, running) in inside.jit.whereabouts(inside.stack, cpu_stack).take(FRAMES).enumerate() {
-        match running {
-            Running::Trace(return_address) => {
-                sample.address = Some(return_address as u64 - 1);
-                // What a trace calls that is no primitive is its own housekeeping, such as the write barrier.
-                if depth == 0 {
-                    sample.activity = Activity::MachineCode;
-                }
-                break;
-            }
-            Running::Code(code, pc) => {
-                if sample.place.function.is_empty() {
-                    sample.place.function = short(&code.get().data.name).into();
-                }
-                sample.place.line = line_at(code, pc);
-                if sample.place.line.is_some() {
-                    break;
-                }
-            }
-            Running::Host { label, words } if depth == 0 => {
-                let subr = vm
-                    .callee_of_frame(label, words)
-                    .and_then(|callee| vm.indirect_function(callee).as_subr());
-                sample.primitive = subr.map(|subr| subr.primitive().name.into());
-                sample.activity = if subr.is_some() { Activity::Primitive } else { Activity::Evaluator };
-            }
-            Running::Host { .. } => {}
-        }
-    }
-    if let Some(primitive) = inside.direct_call {
-        (sample.activity, sample.primitive) = (Activity::Primitive, Some(primitive.name.into()));
-    }
-    if inside.is_collecting {
-        sample.activity = Activity::Collector;
-    }
-    sample
-}
-
-/// A name that leaves a sample room in its buffer, however it is escaped.
-fn short(name: &str) -> &str {
-    &name[..name.floor_char_boundary(512)]
+/// Writes as a signal handler may. There is nobody to tell of a failure.
+pub(crate) fn write_raw(file: RawFd, bytes: &[u8]) {
+    // SAFETY: the pointer and the length are those of a slice.
+    unsafe { libc::write(file, bytes.as_ptr().cast(), bytes.len()) };
 }

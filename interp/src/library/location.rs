@@ -12,6 +12,22 @@ pub struct Library {
     pub version: String,
 }
 
+/// The files that are no part of the library.
+#[derive(Clone, Default)]
+pub(crate) struct UserFiles {
+    library: Option<PathBuf>,
+}
+
+impl UserFiles {
+    pub fn beside(library: Option<&Library>) -> UserFiles {
+        UserFiles { library: library.map(|library| library.directory.clone()) }
+    }
+
+    pub fn contains(&self, file: &str) -> bool {
+        self.library.as_ref().is_none_or(|library| !Path::new(file).starts_with(library))
+    }
+}
+
 /// The version of the Emacs that compiled the library, from the head of one of its files.
 fn version_of(directory: &Path) -> Option<String> {
     let mut head = [0; 128];

@@ -6,6 +6,7 @@ mod cache;
 mod location;
 
 pub use location::Library;
+pub(crate) use location::UserFiles;
 
 use crate::report::reporting_errors;
 use lisp_syntax::{Streams, external_string};

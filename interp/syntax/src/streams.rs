@@ -54,9 +54,16 @@ impl Streams {
     /// Writes what is buffered. If that fails the process ends: quietly if its reader has gone.
     pub fn flush(&mut self) {
         const KILLED_BY_SIGPIPE: i32 = 128 + 13;
-        let mut output = io::stdout().lock();
-        match output.write_all(&self.pending).and_then(|()| output.flush()) {
-            Ok(()) => self.pending.clear(),
+        if self.pending.is_empty() {
+            return;
+        }
+        // A signal that ends the process during the write flushes too, and must find nothing to do.
+        let (pending, mut output) = (std::mem::take(&mut self.pending), io::stdout().lock());
+        match output.write_all(&pending).and_then(|()| output.flush()) {
+            Ok(()) => {
+                self.pending = pending;
+                self.pending.clear();
+            }
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => std::process::exit(KILLED_BY_SIGPIPE),
             Err(error) => {
                 let _ = writeln!(io::stderr(), "Write error to standard output: {error}");

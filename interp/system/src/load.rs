@@ -287,16 +287,20 @@ fn eval_range(
     bind!(vm, "standard-output", printer.or(var!(vm, "standard-output")))?;
     vm.in_environment(environment, |vm| {
         loop {
+            reader.skip_blanks(vm)?;
             let start = range.start + reader.offset();
             let Some(mut form) = reader.read_next(vm)? else { return Ok(()) };
             if is_custom {
-                form = vm.in_buffer(buffer, |vm| {
+                let own = vm.in_buffer(buffer, |vm| {
                     let point = buffer.point();
                     buffer.goto(vm, start);
                     call!(vm, read, buffer).inspect(|_| buffer.goto(vm, point))
                 })?;
+                vm.copy_positions(std::mem::replace(&mut form, own), own);
             }
-            let value = if is_compiled { vm.eval(form) } else { eval_expanded(vm, form) }?;
+            let value = vm.at_top_level(reader.start(), |vm| {
+                if is_compiled { vm.eval(form) } else { eval_expanded(vm, form) }
+            })?;
             if printer.is_non_nil() {
                 call!(vm, "print", value)?;
             }

@@ -79,6 +79,20 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, [u8]>, String> {
     Ok(if declared.ends_with("-unix") { text } else { with_newlines(text) })
 }
 
+/// The lines of a source file as a terminal may be shown them: with a stand-in for each control character but the tab.
+pub fn printable_lines(bytes: &[u8]) -> Vec<String> {
+    let text = decode(bytes).unwrap_or_else(|_| decode_utf8(bytes));
+    let printable = |line: &[u8]| {
+        let line = line.strip_suffix(b"\r").unwrap_or(line);
+        let codes = (0..line.len())
+            .filter(|&at| encoding::is_lead(line[at]))
+            .map(|at| encoding::first_char(&line[at..]).0);
+        let chars = codes.map(|code| char::from_u32(code).filter(|&char| char == '\t' || !char.is_control()));
+        chars.map(|char| char.unwrap_or(char::REPLACEMENT_CHARACTER)).collect()
+    };
+    text.split(|&byte| byte == b'\n').map(printable).collect()
+}
+
 /// Converts line ends, if they are all CRLF or all CR.
 fn with_newlines(text: Cow<'_, [u8]>) -> Cow<'_, [u8]> {
     if !text.contains(&b'\r') {

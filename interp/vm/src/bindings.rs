@@ -43,6 +43,11 @@ impl Bindings {
         unsafe { std::slice::from_raw_parts_mut(start, self.top.offset_from_unsigned(start)) }
     }
 
+    /// How many entries lie below this address.
+    pub fn count_below(&self, address: usize) -> usize {
+        (address - self.memory.range().start) / size_of::<Entry>()
+    }
+
     #[inline(always)]
     pub fn pop(&mut self) -> Entry {
         let entry = *self.entries().last().expect("an entry is popped by whoever pushed it");
@@ -103,6 +108,49 @@ impl Vm {
                 result = Err(signal);
             }
         }
+        result
+    }
+
+    /// Exchanges the value of a binding with the one that it hides. No watcher is told.
+    fn swap_binding(&mut self, index: usize) {
+        let entry = &mut self.bindings.entries()[index];
+        let Some(variable) = entry[0].as_symbol().filter(|variable| variable.alias_of(self).is_none()) else {
+            return;
+        };
+        let local = LocalBinding::of(entry[1]);
+        let outer = local.map_or(entry[1], LocalBinding::outer);
+        let inner = match local.filter(|local| local.is_local()).map(LocalBinding::buffer) {
+            Some(buffer) if !variable.is_local_in(self, buffer) => return,
+            Some(buffer) => {
+                let inner = variable.value_in(self, buffer);
+                variable.store_in(self, buffer, outer);
+                inner
+            }
+            None => {
+                let inner = variable.default_value(self);
+                variable.write(self, variable.default_slot(self), outer);
+                inner
+            }
+        };
+        match local {
+            Some(local) => local.set_outer(self, inner),
+            None => entry[1] = inner,
+        }
+    }
+
+    /// Runs `body` with the special variables as they were before all entries but the first `count`.
+    pub(crate) fn with_outer_bindings<T>(
+        &mut self,
+        count: usize,
+        body: impl FnOnce(&mut Vm) -> Result<T>,
+    ) -> Result<T> {
+        let inner = count..self.bindings.entries().len();
+        inner.clone().rev().for_each(|index| self.swap_binding(index));
+        let result = self.with_bindings(body);
+        if result.is_err() {
+            self.settle();
+        }
+        inner.for_each(|index| self.swap_binding(index));
         result
     }
 

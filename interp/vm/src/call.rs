@@ -26,7 +26,7 @@ impl Vm {
             return Err(Signal(()));
         }
         self.in_call_frame(function, args, |vm| {
-            vm.safepoint();
+            vm.poll()?;
             let definition = vm.indirect_function(function);
             if let Some(subr) = definition.as_subr().filter(|subr| subr.primitive().accepts(args.len())) {
                 return (subr.primitive().function)(vm, args);

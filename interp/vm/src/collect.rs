@@ -1,15 +1,38 @@
 //! Safepoints, and the roots of a collection.
 
 use crate::heap::Marker;
-use crate::{Symbol, Value, Vm, sym};
+use crate::{Result, Symbol, Value, Vm, sym};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 impl Vm {
     /// Collects if enough was allocated. Every value in use must be rooted.
     #[inline(always)]
     pub fn safepoint(&mut self) {
-        if self.heap.wants_collection {
+        self.safepoint_finds_interrupt();
+    }
+
+    /// A safepoint at which a signal to the process may take effect, and so Lisp may run.
+    #[inline(always)]
+    pub fn poll(&mut self) -> Result<()> {
+        if self.safepoint_finds_interrupt() { self.serve_interrupts() } else { Ok(()) }
+    }
+
+    /// A safepoint that says whether `poll` has work to do.
+    #[inline(always)]
+    pub(crate) fn safepoint_finds_interrupt(&mut self) -> bool {
+        self.heap.wants_attention.load(Relaxed) && self.attend()
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn attend(&mut self) -> bool {
+        if self.heap.wants_collection() {
             self.collect_visibly(self.heap.wants_full_collection());
         }
+        self.heap.wants_attention.store(false, SeqCst);
+        let is_interrupted = self.is_interrupted();
+        self.heap.wants_attention.fetch_or(is_interrupted, SeqCst);
+        is_interrupted
     }
 
     pub fn collect_garbage(&mut self) {

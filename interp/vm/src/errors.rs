@@ -85,6 +85,11 @@ impl Vm {
         Signal(())
     }
 
+    /// The error object or the thrown value of the exit that is under way.
+    pub fn pending_payload(&self) -> Value {
+        self.pending.payload
+    }
+
     #[cold]
     pub fn signal_with(&mut self, error: Symbol, data: &[Value]) -> Signal {
         let data = self.list(data);

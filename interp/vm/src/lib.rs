@@ -16,11 +16,13 @@ mod call;
 mod collect;
 mod compiler;
 mod convert;
+mod coverage;
 mod equality;
 mod errors;
 mod eval;
 mod finalizers;
 mod heap;
+mod interrupts;
 mod locals;
 mod object;
 pub mod observer;
@@ -33,8 +35,10 @@ mod value;
 mod variables;
 mod vm;
 
+pub use backtrace::{Backtrace, Place};
 pub use convert::{Char, Fixnum, FromValue, IntoResult, IntoValue, Natural, optional_argument};
 pub use errors::{Result, Signal};
+pub use interrupts::Responses;
 #[doc(hidden)]
 pub use linkme;
 pub use lisp_macros::primitive;

@@ -43,7 +43,7 @@ impl Symbol {
     }
 
     #[inline]
-    fn default_slot(self, vm: &Vm) -> SymbolSlot {
+    pub(crate) fn default_slot(self, vm: &Vm) -> SymbolSlot {
         if self.is_local_here(vm) { SymbolSlot::Default } else { SymbolSlot::Value }
     }
 

@@ -1,6 +1,6 @@
 //! What a tool can watch of a running machine.
 
-use crate::backtrace::EVALUATED;
+use crate::backtrace::HostFrame;
 use crate::bytecode::lap::Position;
 use crate::{Primitive, Value, Vm};
 use tracer::Jit;
@@ -22,7 +22,7 @@ pub enum Observation<'a> {
     End,
 }
 
-pub type Observer = Box<dyn FnMut(&mut Vm, Observation)>;
+pub type Observer = Box<dyn FnMut(&mut Vm, &Observation)>;
 
 /// The parts of the state that are whole between any two instructions, for a signal handler.
 pub struct Inside<'a> {
@@ -31,26 +31,29 @@ pub struct Inside<'a> {
     pub direct_call: Option<&'static Primitive>,
     pub is_collecting: bool,
     pub is_compiling: bool,
-    pub native_stack_end: usize,
 }
 
 impl Vm {
-    /// Call this before any Lisp runs. The observer must run no Lisp itself.
-    pub fn set_observer(&mut self, observer: Observer) {
-        self.jit.observe();
-        self.observer = Some(observer);
+    /// Call this before any Lisp runs. The observer must run no Lisp itself. It hears of the JIT only after
+    /// `Jit::observe`.
+    pub fn add_observer(&mut self, observer: Observer) {
+        self.observers.push(observer);
     }
 
     pub(crate) fn tell_observer(&mut self, observation: Observation) {
-        if let Some(mut observer) = self.observer.take() {
-            observer(self, observation);
-            self.observer = Some(observer);
-        }
+        let mut observers = std::mem::take(&mut self.observers);
+        observers.iter_mut().for_each(|observer| observer(self, &observation));
+        self.observers = observers;
+    }
+
+    pub(crate) fn dismiss_observers(&mut self) {
+        self.tell_observer(Observation::End);
+        self.observers.clear();
     }
 
     /// Call this when the program ends.
     pub fn finish_jit_log(&mut self) {
-        self.tell_observer(Observation::End);
+        self.dismiss_observers();
         self.jit.log_summary();
     }
 
@@ -61,18 +64,17 @@ impl Vm {
             direct_call: self.direct_call,
             is_collecting: self.is_collecting,
             is_compiling: self.jit.is_recording() || self.compiler.nesting > 0,
-            native_stack_end: self.native_stack.end,
         }
     }
 
     /// The function that a host frame calls, unless the frame is of a form whose arguments are not evaluated.
     pub fn callee_of_frame(&self, label: usize, words: &[u64]) -> Option<Value> {
-        (label == EVALUATED).then(|| Value(words[0]))
+        HostFrame::new(label, words).call().map(|(function, _)| function)
     }
 
-    /// Where the form of a host frame is. This searches the whole table of positions.
+    /// Where the form of a host frame is.
     pub fn position_of_frame(&self, label: usize, words: &[u64]) -> Option<Position> {
-        (label != EVALUATED).then(|| self.position_of_parts(Value(words[0]), Value(words[1])))?
+        self.source_position(HostFrame::new(label, words).form()?)
     }
 
     /// The symbol, closure or routine that a word from a register refers to, if it refers to one.

@@ -98,7 +98,7 @@ impl Vm {
 
     #[inline(always)]
     pub(crate) fn direct_safepoint(&mut self) {
-        if self.heap.wants_collection && !self.jit.is_recording() {
+        if self.heap.wants_attention.load(std::sync::atomic::Ordering::Relaxed) && !self.jit.is_recording() {
             self.safepoint();
         }
     }

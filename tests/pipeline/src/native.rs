@@ -2,7 +2,7 @@
 
 use crate::world::{Helper, World, clobber_registers};
 use std::collections::HashMap;
-use tracer::backend::{Backend, Departure, Hooks, Placement, Register, Stubs, slot_offset};
+use tracer::backend::{Backend, Departure, Hooks, Placement, Poll, Register, Stubs, slot_offset};
 use tracer::ir::{Evaluator, FAILED, Op, Outcome, Ref, Trace};
 use tracer::memory::Reservation;
 use tracer::regalloc::{self, Home, Landing, Request};
@@ -46,6 +46,8 @@ pub struct Native {
     /// By return address, the size of the frame that makes the call.
     call_sites: HashMap<usize, u32>,
     exited: Option<Outcome>,
+    /// The poll of the last trace.
+    pub poll: Option<Poll>,
     /// The depth that the last `CallOut` passed.
     pub depth: Option<u64>,
     /// How many frames lay between the last call of a hook and the entry.
@@ -69,6 +71,7 @@ impl Native {
             landings: Vec::new(),
             call_sites: HashMap::new(),
             exited: None,
+            poll: None,
             depth: None,
             frames: 0,
         });
@@ -153,8 +156,12 @@ impl Native {
     pub fn attach(&mut self, exit: usize, bridge: &Trace) {
         let homes: Vec<Home> = self.exits[exit].homes.iter().map(|&(_, home)| home).collect();
         let entry = self.install(bridge, &homes, Some(self.exits[exit].frame_size));
+        self.redirect(exit, entry);
+    }
+
+    pub fn redirect(&mut self, exit: usize, target: usize) {
         for branch in self.exits[exit].branches.clone() {
-            self.write(branch, &self.backend.redirect(branch, entry));
+            self.write(branch, &self.backend.redirect(branch, target));
         }
     }
 
@@ -176,6 +183,7 @@ impl Native {
         };
         let assembled = self.backend.assemble(&allocated.lowered, &placement);
         self.append(&assembled.code);
+        self.poll = assembled.poll;
         let frame_size = allocated.lowered.frame_size;
         assert_eq!(allocated.exits.len(), assembled.exits.len());
         for ((at, homes), branches) in allocated.exits.into_iter().zip(assembled.exits) {

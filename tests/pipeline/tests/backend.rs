@@ -335,6 +335,25 @@ fn a_call_out_passes_its_depth_and_notices_failure_and_invalidation() {
 }
 
 #[test]
+fn a_poll_is_no_instruction_but_has_an_exit() {
+    let (native, (make, all)) = (&mut Native::new(), pressure());
+    let polled = trace(&format!("x = input; {make}; poll [{all}]; exit [x, {all}]"));
+    assert_eq!(agrees(native, &polled, &[[3]]).end, "exit 1");
+    let entry = native.compile(&polled);
+    let Outcome::Exit { values: expected, .. } = run(native, entry, &[3]) else { panic!("it exits") };
+    // The exit that follows finds the registers as a trap would.
+    native.redirect(native.exits_to(1)[1], native.poll.unwrap().exit);
+    assert!(
+        matches!(run(native, entry, &[3]), Outcome::Exit { place: 0, values } if values == expected[1..])
+    );
+
+    let entry = native.compile(&trace("x = input; poll [x]; return x"));
+    let first = native.poll.unwrap().site - entry;
+    let entry = native.compile(&trace("x = input; poll [x]; poll [x]; return x"));
+    assert_eq!(native.poll.unwrap().site - entry, first);
+}
+
+#[test]
 fn a_call_of_code_that_is_not_compiled_passes_every_argument() {
     let (native, (make, all)) = (&mut Native::new(), pressure());
     let code = [native.interpreter_entry()];

@@ -64,6 +64,7 @@ pub trait Evaluator {
                 Op::Checked(op) => op.apply(args[0], args[1]),
                 Op::Guard(condition, truth) => (condition.apply(args[0], args[1]) == truth).then_some(0),
                 Op::GuardTag(tag, truth) => (tag.matches(args[0]) == truth).then_some(0),
+                Op::Poll => Some(0),
                 Op::GuardReturned => (args[0] != FAILED).then_some(0),
                 // SAFETY: the caller's promise.
                 Op::Load(field) => Some(unsafe { field.read(args[0], optional(1)) }),

@@ -168,6 +168,8 @@ pub enum Op {
     GuardTag(&'static Tag, bool),
     /// Exits if its argument is `FAILED`, or the unit was invalidated.
     GuardReturned,
+    /// Exits after `Jit::interrupt`, and until then costs no instruction. Only a trace's last one works.
+    Poll,
     /// Base, and optionally index.
     Load(&'static Field),
     /// Value, base, and optionally index. The flag asks for the write barrier.

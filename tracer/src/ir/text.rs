@@ -46,6 +46,7 @@ impl fmt::Display for Op {
             Op::Guard(condition, truth) => write!(out, "guard{}.{}", not(truth), condition.name()),
             Op::GuardTag(tag, truth) => write!(out, "guard{}_tag.{}", not(truth), tag.name),
             Op::GuardReturned => write!(out, "guard_returned"),
+            Op::Poll => write!(out, "poll"),
             Op::Load(field) => write!(out, "load.{}", field.name),
             Op::Store(field, barrier) if barrier == field.barrier => write!(out, "store.{}", field.name),
             Op::Store(field, _) => write!(out, "store_unlogged.{}", field.name),
@@ -109,6 +110,7 @@ impl Vocabulary {
             Op::Label,
             Op::Loop,
             Op::GuardReturned,
+            Op::Poll,
             Op::CallCode,
             Op::Jump(Target::Loop),
             Op::Return,
@@ -155,8 +157,10 @@ pub fn parse(text: &str, vocabulary: &Vocabulary) -> Result<Trace, String> {
             .or(jump.map(Op::Jump))
             .ok_or(format!("unknown operation in `{line}`"))?;
         let args = parse_values(args, &names, &mut trace)?;
-        let can_exit =
-            matches!(op, Op::Checked(_) | Op::Guard(..) | Op::GuardTag(..) | Op::GuardReturned | Op::Exit);
+        let can_exit = matches!(
+            op,
+            Op::Checked(_) | Op::Guard(..) | Op::GuardTag(..) | Op::GuardReturned | Op::Poll | Op::Exit
+        );
         let snapshot = match snapshot.or(can_exit.then_some("")) {
             Some(values) => {
                 let values = parse_values(values.trim_end_matches(']'), &names, &mut trace)?;

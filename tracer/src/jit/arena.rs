@@ -52,7 +52,7 @@ impl Arena {
         self.write(&far).map(|()| true)
     }
 
-    fn write(&mut self, pieces: &[(usize, &[u8])]) -> io::Result<()> {
+    pub fn write(&mut self, pieces: &[(usize, &[u8])]) -> io::Result<()> {
         let first = pieces.iter().map(|piece| piece.0).min();
         let Some((first, end)) = first.zip(pieces.iter().map(|piece| piece.0 + piece.1.len()).max()) else {
             return Ok(());
@@ -72,6 +72,12 @@ impl Arena {
             unsafe { (address as *mut u8).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
         }
         protect(libc::PROT_EXEC)
+    }
+
+    pub fn code(&self, address: usize, len: usize) -> &[u8] {
+        assert!(self.code_start <= address && address + len <= self.next_code);
+        // SAFETY: the range is in the arena, which is always readable.
+        unsafe { std::slice::from_raw_parts(address as *const u8, len) }
     }
 
     /// The address of a new data word, unless they are used up.

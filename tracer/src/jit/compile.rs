@@ -70,6 +70,8 @@ pub(crate) struct Recording<L: Language> {
     pub places: Vec<Place<L>>,
     /// The interpreter's instructions that were run.
     pub origins: Vec<(CodeRef<L>, usize)>,
+    /// For each of those but the first, how many frames of the unit lie under its own.
+    pub callers: Vec<u8>,
     pub assumptions: Vec<u64>,
     /// The codes that the trace calls or inlines.
     pub callees: Vec<CodeRef<L>>,
@@ -153,7 +155,7 @@ pub(crate) fn finish_recording<L: Language>(host: &mut L, recording: Recording<L
     if allocated.lowered.frame_size > MAX_FRAME_SIZE {
         return abort_recording(host, &recording, TOO_MANY_VALUES);
     }
-    match jit.install(&recording, &optimized, &mut allocated) {
+    match jit.changing_tables(|jit| jit.install(&recording, &optimized, &mut allocated)) {
         Ok(Some(_)) if !jit.settings.has_audience() => {}
         Ok(Some((address, assembled))) => {
             let origins = allocated.lowered.actions.iter().map(|&(_, origin)| origin);
@@ -205,7 +207,7 @@ impl<L: Language> Jit<L> {
         self.optimize(recording).trace.instructions.last().is_some_and(|last| last.op != Op::Exit)
     }
 
-    fn parent(&self, recording: &Recording<L>) -> Option<Rc<Exit<L>>> {
+    pub(super) fn parent(&self, recording: &Recording<L>) -> Option<Rc<Exit<L>>> {
         if let Start::Exit(exit) = recording.head.start { Some(self.exit(exit)) } else { None }
     }
 
@@ -286,6 +288,10 @@ impl<L: Language> Jit<L> {
             Start::Exit(_) => recording.head.unit.expect("an exit has a unit"),
         };
         self.register(id, recording, optimized, allocated, &assembled);
+        self.polls.add(assembled.poll);
+        if self.settings.mapped {
+            self.map_trace(id, recording, &allocated.lowered, address, &assembled);
+        }
         Ok(Some((address, assembled)))
     }
 

@@ -4,10 +4,8 @@ use super::{Jit, Recording};
 use crate::ir::{Op, Ref, Trace};
 use crate::optimizer::Optimized;
 use crate::recorder::Start;
-use crate::stack::{HOST, NATIVE, Stack};
 use crate::{CodeRef, Language};
 use std::io::Write;
-use std::ops::Range;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Beginning {
@@ -73,18 +71,6 @@ pub struct Tally {
     pub exits: Vec<u64>,
     /// The address of the word in which its code counts.
     pub(super) counter: Option<usize>,
-}
-
-/// What a thread was running when it was interrupted, innermost first.
-pub enum Running<'a, L: Language> {
-    /// The instruction before this address, in a trace.
-    Trace(usize),
-    /// A frame, with the pc at its last call.
-    Code(CodeRef<L>, usize),
-    Host {
-        label: usize,
-        words: &'a [u64],
-    },
 }
 
 pub(super) fn ending_of(trace: &Trace) -> &'static str {
@@ -182,36 +168,5 @@ impl<L: Language> Jit<L> {
             }
         }
         &self.tallies
-    }
-
-    fn trace_addresses(&self) -> Range<usize> {
-        self.native.as_ref().map_or(0..0, |native| native.first_trace + 1..native.arena.next_address() + 1)
-    }
-
-    /// Whether an instruction belongs to a trace.
-    pub fn holds(&self, address: usize) -> bool {
-        self.trace_addresses().contains(&(address + 1))
-    }
-
-    /// Where a thread is, for a signal handler: this neither allocates nor locks. `cpu_stack` runs up from the
-    /// interrupted stack pointer. It is searched for a return address, so now and then a stale one is taken.
-    pub fn whereabouts<'a>(
-        &'a self,
-        stack: &'a Stack,
-        cpu_stack: &'a [u64],
-    ) -> impl Iterator<Item = Running<'a, L>> {
-        let traces = self.trace_addresses();
-        stack.frames().flat_map(move |(frame, words)| {
-            let called_native_code = self.native_runs > 0 && std::ptr::eq(frame, self.caller_of_run);
-            let addresses = if called_native_code { cpu_stack } else { &[] };
-            let native = addresses.iter().map(|&word| word as usize).find(|word| traces.contains(word));
-            let own = match frame.code {
-                HOST => Some(Running::Host { label: frame.place, words }),
-                NATIVE => traces.contains(&(words[0] as usize)).then_some(Running::Trace(words[0] as usize)),
-                code => Some(CodeRef::<L>::at(code as u64))
-                    .map(|code| Running::Code(code, code.pc_of(frame.place))),
-            };
-            native.map(Running::Trace).into_iter().chain(own)
-        })
     }
 }

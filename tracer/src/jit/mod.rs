@@ -5,7 +5,9 @@ mod compile;
 pub mod events;
 mod exit;
 mod frames;
+mod interrupt;
 pub(crate) mod native;
+pub mod sampling;
 
 use crate::backend::{Backend, Hooks, Stubs};
 use crate::code::Site;
@@ -22,6 +24,7 @@ use hashbrown::HashMap;
 use std::cell::{Cell, OnceCell};
 use std::ptr::NonNull;
 use std::rc::Rc;
+use std::sync::atomic::{AtomicBool, Ordering, compiler_fence};
 
 /// Where the interpreter can enter a unit.
 pub(crate) struct Anchor<L: Language> {
@@ -136,6 +139,11 @@ pub struct Jit<L: Language> {
     exit_result: Option<u64>,
     statistics: Statistics,
     tallies: Vec<events::Tally>,
+    polls: interrupt::Polls,
+    /// In order of address. Only kept if the settings ask for it.
+    maps: Vec<sampling::TraceMap<L>>,
+    /// Whether a signal handler must keep off the arena, and the tables of units, exits, polls and maps.
+    is_changing: AtomicBool,
 }
 
 impl<L: Language> Jit<L> {
@@ -149,6 +157,9 @@ impl<L: Language> Jit<L> {
             native_runs: 0,
             caller_of_run: std::ptr::null(),
             tallies: Vec::new(),
+            polls: Default::default(),
+            maps: Vec::new(),
+            is_changing: AtomicBool::new(false),
             interpreter_entry: 0,
             settings,
             backend,
@@ -294,9 +305,24 @@ impl<L: Language> Jit<L> {
 
     /// Frees what invalid units hold, once no frame can be theirs.
     fn release_retired(&mut self) {
-        if self.native_runs > 0 || self.retired.is_empty() {
-            return;
+        if self.native_runs == 0 && !self.retired.is_empty() {
+            self.changing_tables(Jit::free_retired);
         }
+    }
+
+    fn changing_tables<R>(&mut self, change: impl FnOnce(&mut Jit<L>) -> R) -> R {
+        self.is_changing.store(true, Ordering::Relaxed);
+        compiler_fence(Ordering::SeqCst);
+        let result = change(self);
+        self.is_changing.store(false, Ordering::Release);
+        result
+    }
+
+    fn tables_are_whole(&self) -> bool {
+        !self.is_changing.load(Ordering::Acquire)
+    }
+
+    fn free_retired(&mut self) {
         for unit in self.retired.drain(..).filter_map(|id| self.units[id].take()) {
             unit.exits.iter().for_each(|&exit| self.exits[exit as usize] = None);
         }
@@ -307,6 +333,7 @@ impl<L: Language> Jit<L> {
         if let Some(native) = self.native.as_mut().filter(|_| self.is_full) {
             native.arena.rewind(native.first_trace);
             (self.units, self.exits, self.call_sites, self.dependents) = Default::default();
+            (self.polls, self.maps) = Default::default();
             self.is_full = false;
             self.statistics.flushes += 1;
         }

@@ -6,6 +6,7 @@ mod source;
 
 use hashbrown::HashMap;
 use lisp_text::{encoding, number};
+use lisp_vm::bytecode::lap::Position;
 use lisp_vm::{
     Buffer, LispString, ListBuilder, Marker, NIL, ObjectKind, Result, Signal, Symbol, T, Value, ValueVec, Vm,
     primitive, sym,
@@ -49,22 +50,71 @@ pub struct Reader<S> {
     /// For each N of a `#N=`, the index of its object.
     labels: HashMap<u64, usize>,
     labelled: ValueVec,
+    /// Whether what is being read is quoted, and so gets no positions.
+    is_data: bool,
+    start: Option<Position>,
 }
 
 impl<S: Source> Reader<S> {
     pub fn new(source: S) -> Reader<S> {
         let (labels, labelled) = Default::default();
-        Reader { source, with_positions: false, origin: 0, scratch: Vec::new(), labels, labelled }
+        Reader {
+            source,
+            with_positions: false,
+            origin: 0,
+            scratch: Vec::new(),
+            labels,
+            labelled,
+            is_data: false,
+            start: None,
+        }
     }
 
     /// The next object, or `None` if only blanks and comments remain.
     pub fn read_next(&mut self, vm: &mut Vm) -> Result<Option<Value>> {
         self.labels.clear();
         self.labelled.truncate(0);
-        match self.token(vm)? {
+        self.start = self.skip_blanks(vm)?;
+        let object = self.token(vm).and_then(|token| match token {
             Token::End => Ok(None),
             token => expect_object(vm, token).map(Some),
+        });
+        match object {
+            Ok(_) if !vm.is_covering() => {}
+            Ok(_) => self.source.position().into_iter().for_each(|end| vm.note_read_up_to(end)),
+            // Text that ends too soon is at fault where its form opens.
+            Err(_) => {
+                let is_cut_short = vm.pending_payload().car_safe() == sym!(vm, "end-of-file");
+                return vm
+                    .at_top_level(if is_cut_short { self.start } else { self.source.position() }, |_| {
+                        object
+                    });
+            }
         }
+        object
+    }
+
+    /// Where in its source file the object starts that `read_next` gave last.
+    pub fn start(&self) -> Option<Position> {
+        self.start
+    }
+
+    /// Skips blanks and comments, and says where in its source file the next character is.
+    pub fn skip_blanks(&mut self, vm: &mut Vm) -> Result<Option<Position>> {
+        while let Some(char) = self.source.next(vm)? {
+            if char == b';'.into() || char == b'#'.into() && self.accept(vm, b'!')? {
+                self.skip_through(vm, b'\n')?;
+            } else if !is_blank(char) {
+                let position = self.source.position();
+                return self.source.unread(vm, char).map(|()| position);
+            }
+        }
+        Ok(None)
+    }
+
+    /// Where the last character is, if it is code in a source file.
+    fn position_in_code(&mut self) -> Option<Position> {
+        if self.is_data { None } else { self.source.position() }
     }
 
     /// The number of characters read so far.
@@ -141,17 +191,26 @@ impl<S: Source> Reader<S> {
     }
 
     fn prefixed(&mut self, vm: &mut Vm, head: Symbol) -> Result<Value> {
-        let object = self.object(vm)?;
-        Ok(vm.list(&[head.into(), object]))
+        // Only a backquote can fail, but any of these can be all that a line does.
+        let position =
+            (head == sym::BACKQUOTE || vm.is_covering()).then(|| self.position_in_code()).flatten();
+        let is_data = matches!(head, sym::QUOTE | sym::BACKQUOTE) || head == sym::FUNCTION && self.is_data;
+        let outer = std::mem::replace(&mut self.is_data, is_data);
+        let object = self.object(vm);
+        self.is_data = outer;
+        let form = vm.list(&[head.into(), object?]);
+        position.into_iter().for_each(|position| vm.note_source_position(form, position));
+        Ok(form)
     }
 
     fn list(&mut self, vm: &mut Vm) -> Result<Value> {
-        let position = self.source.position();
-        let (mut items, mut is_empty) = (ListBuilder::default(), true);
+        let position = self.position_in_code();
+        let (mut items, notes_atoms) = (ListBuilder::default(), position.is_some() && vm.is_covering());
         let list = loop {
+            let item_position = if notes_atoms { self.skip_blanks(vm)? } else { None };
             match self.token(vm)? {
                 Token::Close(b')') => break items.finish(),
-                Token::Dot if !is_empty => {
+                Token::Dot if items.last().is_some() => {
                     let tail = self.object(vm)?;
                     if !matches!(self.token(vm)?, Token::Close(b')')) {
                         return Err(invalid(vm, "expected )"));
@@ -161,7 +220,11 @@ impl<S: Source> Reader<S> {
                 token => {
                     let item = expect_object(vm, token)?;
                     items.push(vm, item);
-                    is_empty = false;
+                    if let Some((position, tail)) =
+                        item_position.zip(items.last()).filter(|_| !item.is_cons())
+                    {
+                        vm.note_position_of_atom(tail, position);
+                    }
                 }
             }
         };

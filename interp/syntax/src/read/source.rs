@@ -82,7 +82,9 @@ impl Source for Text<'_> {
 
     fn offset(&mut self) -> usize {
         self.count();
-        self.chars
+        // A character may have been counted, and then taken back.
+        let unread = &self.bytes[self.next..self.counted];
+        self.chars - if self.multibyte { encoding::count_chars(unread) } else { unread.len() }
     }
 
     fn position(&mut self) -> Option<Position> {

@@ -87,12 +87,12 @@ impl Vm {
 }
 
 #[inline(always)]
-pub fn loop_back<M: Machine<Vm>>(m: &mut M, i: &Instruction) -> Step {
-    // Compiled code collects where it allocates.
-    if !M::RECORDING {
-        m.host().safepoint();
+pub fn loop_back<M: Machine<Vm>>(m: &mut M, i: &Instruction) -> Option<Step> {
+    // Compiled code collects where it allocates, and an interrupt makes it leave.
+    if !M::RECORDING && m.host().safepoint_finds_interrupt() {
+        return None;
     }
-    m.loop_back(i.target)
+    Some(m.loop_back(i.target))
 }
 
 #[inline(always)]
@@ -164,8 +164,8 @@ fn enter<M: Machine<Vm>>(m: &mut M, closure: M::Word, args: &[M::Word]) -> Optio
     if !m.can_call() {
         return None;
     }
-    if !M::RECORDING {
-        m.host().safepoint();
+    if !M::RECORDING && m.host().safepoint_finds_interrupt() {
+        return None;
     }
     m.pass(0, closure);
     if arity != Value::fixnum(args.len() as i64) {

@@ -51,6 +51,12 @@ pub fn original(code: CodeRef<Vm>, pc: usize) -> Instruction {
     replaced.map_or(instruction, |checkpoint| Instruction { opcode: checkpoint.opcode, ..instruction })
 }
 
+/// The form that the evaluator gets in place of the instruction at `pc`, if any.
+pub fn evaluated_form(code: CodeRef<Vm>, pc: usize) -> Option<Value> {
+    let checkpoint = (code.instruction(pc).opcode == Opcode::Evaluate).then(|| checkpoint_at(code, pc))??;
+    Some(checkpoint.source.car_safe())
+}
+
 /// Takes a form and an environment.
 static EVALUATE: Helper<Vm> =
     helper!("evaluate", |vm, args| vm.in_environment(args[1], |vm| vm.eval(args[0])));

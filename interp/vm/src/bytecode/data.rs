@@ -224,6 +224,15 @@ pub fn captured<M: Machine<Vm>>(m: &mut M, i: &Instruction) -> Step {
     i.store(m, value)
 }
 
+#[inline(always)]
+pub fn count<M: Machine<Vm>>(m: &mut M, i: &Instruction) -> Step {
+    let counter = m.constant(i.constant.0);
+    let count = m.load(COUNTER, counter, None);
+    let count = m.with(Binary::Add, count, 1);
+    m.store(COUNTER, counter, None, count);
+    m.advance()
+}
+
 /// An object of `count` slots, at most `MAX_INLINE_SLOTS`.
 #[inline(always)]
 pub fn allocate_slots<M: Machine<Vm>>(

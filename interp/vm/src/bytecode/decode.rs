@@ -67,24 +67,24 @@ pub(super) fn decode(vm: &mut Vm, closure: Closure, captured: usize) -> Result<F
     decoder.parameters(vm, slots.get(Closure::ARGUMENTS))?;
     let mut op_at_offset = vec![None; bytes.len()];
     let mut is_target = vec![false; bytes.len()];
+    decoder.function.origins.reserve(decoder.function.ops.capacity());
+    decoder.function.origins.resize(decoder.function.ops.len(), 0);
     while let Some(&opcode) = decoder.bytes.next() {
-        op_at_offset[bytes.len() - decoder.bytes.len() - 1] = Some(decoder.function.ops.len() as Target);
+        let offset = bytes.len() - decoder.bytes.len() - 1;
+        op_at_offset[offset] = Some(decoder.function.ops.len() as Target);
+        decoder.function.origins.push(offset as u32);
         let op = decoder.op(vm, opcode)?;
         decoder.function.ops.push(op);
     }
-    let Function { ops, switches, .. } = &mut decoder.function;
-    let targets = ops
-        .iter_mut()
-        .filter_map(Op::target_mut)
-        .chain(switches.iter_mut().flat_map(|switch| &mut switch.targets).map(|(_, target)| target));
-    for target in targets {
+    for target in decoder.function.targets_mut() {
         let op =
             op_at_offset.get(*target as usize).copied().flatten().ok_or("a jump misses every instruction")?;
         is_target[*target as usize] = true;
         *target = op;
     }
-    let is_switch =
-        |offset: usize| op_at_offset[offset].is_some_and(|op| matches!(ops[op as usize], Op::Switch(_)));
+    let is_switch = |offset: usize| {
+        op_at_offset[offset].is_some_and(|op| matches!(decoder.function.ops[op as usize], Op::Switch(_)))
+    };
     if (0..bytes.len()).any(|offset| is_target[offset] && is_switch(offset)) {
         return Err("a jump table is not a constant");
     }

@@ -6,7 +6,7 @@ use super::instruction::{Instruction, Opcode};
 use super::layout::*;
 use crate::bindings::Entry;
 use crate::{NIL, Result, Symbol, SymbolSlot, UNBOUND, Value, Vm, flag, regions, sym};
-use tracer::{Args, Binary, Condition, FAILED, Field, Helper, Machine, Step};
+use tracer::{Args, Binary, CodeRef, Condition, FAILED, Field, Helper, Machine, Step};
 
 /// Saves and restores one kind of editing state.
 #[derive(Clone, Copy)]
@@ -218,9 +218,27 @@ fn perform(vm: &mut Vm, args: &[Value]) -> Result<Value> {
         _ if opcode == is(Opcode::Protect) => return Ok(as_cleanup_function(vm, operand)),
         _ if opcode == is(Opcode::Save) => return (saver(vm)?.save)(vm),
         _ if opcode == is(Opcode::Restore) => (saver(vm)?.restore)(vm, operand)?,
+        _ if opcode == is(Opcode::LoopBack) => vm.poll()?,
         _ => return Err(vm.not_a_function(constant, NIL)),
     }
     Ok(NIL)
+}
+
+/// How many entries a frame at `pc` has on the binding stack: those that its pads would pop.
+pub fn open_entries(code: CodeRef<Vm>, pc: usize) -> usize {
+    let (mut at, mut entries) = (code.data.pads[pc] as usize, 0);
+    loop {
+        let instruction = code.instruction(at);
+        let target = at.wrapping_add_signed(instruction.target as isize);
+        entries += usize::from(matches!(instruction.opcode, Opcode::Unbind | Opcode::Land));
+        at = match instruction.opcode {
+            Opcode::Unwind => return entries,
+            // This runs an inline cleanup, which lies in the next extent out.
+            Opcode::Jump if target < at => code.data.pads[target] as usize,
+            Opcode::Jump | Opcode::Land => target,
+            _ => at + 1,
+        };
+    }
 }
 
 fn missing(vm: &mut Vm, name: &str) -> crate::Signal {

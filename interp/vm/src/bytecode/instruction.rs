@@ -76,6 +76,13 @@ impl Instruction {
         }
     }
 
+    /// Whether it applies a function or a primitive, in code from the built-in compiler.
+    pub(crate) fn is_application(&self) -> bool {
+        use Opcode::*;
+        self.opcode.can_fail()
+            && !matches!(self.opcode, LoopBack | VarRef | VarSet | VarBind | Unbind | PushHandler)
+    }
+
     /// For people. `name` writes a constant.
     pub fn text(&self, name: impl Fn(Value) -> String) -> String {
         let mut operands: Vec<String> = self
@@ -252,7 +259,7 @@ instruction_set! {
         Move(B) => { let value = m.get(i.b); i.store(m, value) },
         Constant(Nothing) => { let value = m.constant(i.constant.0); i.store(m, value) },
         Jump(Nothing) => m.jump(i.target),
-        LoopBack(Nothing) => calls::loop_back(m, i),
+        Count(Nothing) => data::count(m, i),
         Test(B) => { let value = m.get(i.b); let is_nil = m.is(value, NIL.0); i.branch(m, !is_nil) },
         // Compares raw words, to search a jump table.
         IsBelow(BConstant) => { let (x, y) = (m.get(i.b), m.constant(i.constant.0)); let truth = m.test(Condition::Less, x, y); i.branch(m, truth) },
@@ -272,6 +279,7 @@ instruction_set! {
         SetPending(BC) => extents::set_pending(m, i),
     }
     fallible {
+        LoopBack(Nothing) => calls::loop_back(m, i),
         Call(Row) => calls::call(m, i, None),
         CallConstant(ConstantAndRow) => calls::call(m, i, Some(i.constant)),
         VarRef(Nothing) => extents::variable(m, i.constant).map(|value| i.store(m, value)),

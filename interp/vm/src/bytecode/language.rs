@@ -3,6 +3,7 @@
 use super::instruction::{self, Instruction, Operand, Outcome};
 use super::lap::{Arity, Position};
 use super::layout;
+use super::source_map::SourceMap;
 use crate::heap::{GRANULE, OLD};
 use crate::observer::Observation;
 use crate::{NIL, Value, Vm};
@@ -15,9 +16,22 @@ pub struct CodeData {
     pub arity: Arity,
     /// By instruction: the one that a non-local exit goes on with.
     pub pads: Vec<u32>,
-    /// By instruction, or empty for code that has no source.
-    pub positions: Vec<Option<Position>>,
+    /// By instruction: its site in `source`, or else its offset in the byte-code.
+    pub origins: Vec<u32>,
+    pub source: Option<Box<SourceMap>>,
     pub checkpoints: Vec<super::checkpoints::Checkpoint>,
+}
+
+impl CodeData {
+    /// Where the form is that an instruction belongs to.
+    pub fn position(&self, pc: usize) -> Option<Position> {
+        self.source.as_ref()?[self.origins[pc]].position
+    }
+
+    /// Whether this is a loop of a function that the evaluator runs, and no call.
+    pub fn is_loop(&self) -> bool {
+        self.source.as_ref().is_some_and(|source| source.is_loop)
+    }
 }
 
 impl Language for Vm {
@@ -46,6 +60,7 @@ impl Language for Vm {
         match (result, instruction.outcome) {
             (Some(result), Outcome::Store) => instruction.store(m, result),
             (Some(_), Outcome::Next) => m.advance(),
+            (Some(_), Outcome::LoopBack) => m.jump(instruction.target),
             (Some(result), _) => {
                 let is_nil = m.is(result, NIL.0);
                 instruction.branch(m, !is_nil)
@@ -85,7 +100,7 @@ impl Language for Vm {
 
     fn describe(&self, code: CodeRef<Vm>, pc: usize) -> String {
         let name = &code.data.name;
-        match code.data.positions.iter().skip(pc).flatten().next() {
+        match code.data.position(pc) {
             Some(position) => format!("{}:{} in {name}", self.source_file_name(position.file), position.line),
             None => format!("{name}+{pc}"),
         }

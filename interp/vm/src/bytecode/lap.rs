@@ -1,5 +1,6 @@
 //! Bytecode as a list of decoded operations: what the decoder and the built-in compiler both produce.
 
+use super::source_map::SourceMap;
 use crate::{Closure, Subr, Symbol, Value};
 
 /// The index of an operation in `Function::ops`.
@@ -62,6 +63,8 @@ pub enum Op {
     EndCleanup,
     /// Jumps if the code has been made stale since it was compiled.
     GotoIfStale(Target),
+    /// Adds one to the coverage counter at this address.
+    Count(Value),
     /// Begins the code of the form at this index in `Function::forms`.
     BeginForm(u32),
     /// Ends it: after its value is pushed, or with none, or after the conditional jump on its value.
@@ -135,7 +138,7 @@ pub struct Arity {
 }
 
 /// A place in a source file.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
 pub struct Position {
     /// An index into the machine's table of file names.
     pub file: u32,
@@ -151,8 +154,16 @@ pub struct Function {
     pub name: String,
     pub arity: Arity,
     pub ops: Vec<Op>,
-    /// For each operation, where its form is. Empty for code that has no source.
-    pub positions: Vec<Option<Position>>,
+    /// For each operation: its site in `source`, or else its offset in the byte-code.
+    pub origins: Vec<u32>,
+    pub source: Option<Box<SourceMap>>,
     pub switches: Vec<Switch>,
     pub forms: Vec<SourceForm>,
+}
+
+impl Function {
+    pub fn targets_mut(&mut self) -> impl Iterator<Item = &mut Target> {
+        let cases = self.switches.iter_mut().flat_map(|switch| &mut switch.targets).map(|(_, target)| target);
+        self.ops.iter_mut().filter_map(Op::target_mut).chain(cases)
+    }
 }

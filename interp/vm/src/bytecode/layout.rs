@@ -88,6 +88,8 @@ pub const PENDING_TARGET: &Field =
 pub const PENDING_PAYLOAD: &Field =
     &root("pending_payload", offset_of!(Vm, pending.payload) / 8, regions::MACHINE);
 
+pub const COUNTER: &Field = &root("counter", 0, regions::MACHINE);
+
 pub const ENTRY_KEY: &Field = &root("entry_key", 0, regions::BINDINGS);
 pub const ENTRY_DATUM: &Field = &root("entry_datum", 1, regions::BINDINGS);
 

@@ -183,6 +183,7 @@ impl Vm {
             .and_then(Value::as_symbol)
             .map_or("lambda".into(), |name| name.name(self).to_text())
             .into_owned();
+        super::expander::follow(self, closure, &mut function);
         let routine = self.make_routine(function)?;
         routine.0.slots().set(self, CAPTURED, Value::fixnum(captured as i64));
         closure.link(self, routine);

@@ -8,7 +8,7 @@ use super::checkpoints::{Checkpoint, Use};
 use super::decode::Malformed;
 use super::instruction::{Instruction, Opcode, OpenCoding, Operand, Outcome, Special};
 use super::language::CodeData;
-use super::lap::{FormEnd, Function, Op, Position, Switch, Target};
+use super::lap::{FormEnd, Function, Op, Switch, Target};
 use super::layout::MAX_INLINE_SLOTS;
 use super::verify::{Extent, ExtentId, ExtentKind, Verified, stack_effect, verify};
 use crate::bindings::marker;
@@ -38,13 +38,13 @@ struct Translator<'a> {
     vm: &'a mut Vm,
     verified: &'a Verified,
     index: usize,
-    position: Option<Position>,
+    origin: u32,
     extent: ExtentId,
     /// Where each value of Emacs's stack is now. The one at depth `d` has slot `d + 1` as its own.
     stack: Vec<Operand>,
     instructions: Vec<Instruction>,
     extents: Vec<ExtentId>,
-    positions: Vec<Option<Position>>,
+    origins: Vec<u32>,
     /// No instruction before this one may be changed, since a jump may pass it by.
     last_label: usize,
     starts: Vec<usize>,
@@ -69,12 +69,12 @@ pub(super) fn translate(vm: &mut Vm, function: Function) -> Result<Translation, 
         vm,
         verified: &verified,
         index: 0,
-        position: None,
+        origin: 0,
         extent: 0,
         stack: Vec::with_capacity(frame_size),
         instructions: Vec::with_capacity(function.ops.len() + 2),
         extents: Vec::with_capacity(function.ops.len() + 2),
-        positions: Vec::with_capacity(function.ops.len() + 2),
+        origins: Vec::with_capacity(function.ops.len() + 2),
         last_label: 0,
         starts: vec![0; function.ops.len()],
         pads: vec![0; verified.extents.len()],
@@ -86,15 +86,7 @@ pub(super) fn translate(vm: &mut Vm, function: Function) -> Result<Translation, 
     translator.body(&function);
     translator.all_pads();
     let Translator {
-        mut instructions,
-        extents,
-        mut positions,
-        starts,
-        pads,
-        locals,
-        jumps,
-        mut checkpoints,
-        ..
+        mut instructions, extents, origins, starts, pads, locals, jumps, mut checkpoints, ..
     } = translator;
     for (at, label) in jumps {
         let target = match label {
@@ -110,14 +102,12 @@ pub(super) fn translate(vm: &mut Vm, function: Function) -> Result<Translation, 
             *at = at.wrapping_add_signed(instructions[*at].target as isize);
         }
     }
-    if function.positions.is_empty() {
-        positions = Vec::new();
-    }
     instructions.shrink_to_fit();
     let constants = instructions
         .iter()
         .map(|instruction| instruction.constant)
         .chain(checkpoints.iter().map(|checkpoint| checkpoint.source))
+        .chain(function.source.iter().flat_map(|source| &source.sites).map(|site| site.form))
         .filter(|&constant| !constant.is_fixnum())
         .collect();
     let pads = extents.into_iter().map(|extent| pads[extent] as u32).collect();
@@ -125,7 +115,14 @@ pub(super) fn translate(vm: &mut Vm, function: Function) -> Result<Translation, 
     Ok(Translation {
         instructions,
         frame_size,
-        data: CodeData { name: function.name, arity: function.arity, pads, positions, checkpoints },
+        data: CodeData {
+            name: function.name,
+            arity: function.arity,
+            pads,
+            origins,
+            source: function.source,
+            checkpoints,
+        },
         constants,
     })
 }
@@ -156,8 +153,8 @@ impl Translator<'_> {
                     self.last_label = self.instructions.len();
                 }
                 self.starts[self.index] = self.instructions.len();
-                (self.extent, self.position) =
-                    (state.extent, function.positions.get(self.index).copied().flatten());
+                (self.extent, self.origin) =
+                    (state.extent, function.origins.get(self.index).copied().unwrap_or(0));
                 let first_changed = state.depth.saturating_sub(stack_effect(op).1) as usize;
                 self.operation(function, op);
                 falls_through = !matches!(op, Op::Goto(_) | Op::Return);
@@ -221,6 +218,7 @@ impl Translator<'_> {
                 self.stack.pop();
             }
             Op::GotoIfStale(target) => self.branch(plain(Opcode::IsStale, jump_if(true)), target),
+            Op::Count(constant) => self.emit(Instruction { constant, ..plain(Opcode::Count, Outcome::Next) }),
             Op::BeginForm(index) => {
                 self.flush();
                 self.last_label = self.instructions.len();
@@ -305,7 +303,7 @@ impl Translator<'_> {
     fn emit(&mut self, instruction: Instruction) {
         self.instructions.push(instruction);
         self.extents.push(self.extent);
-        self.positions.push(self.position);
+        self.origins.push(self.origin);
     }
 
     /// Emits an instruction whose result is pushed.
@@ -635,7 +633,7 @@ impl Translator<'_> {
     }
 
     fn all_pads(&mut self) {
-        self.position = None;
+        self.origin = 0;
         for (id, &extent) in self.verified.extents.iter().enumerate().rev() {
             self.place(Label::Pad(id));
             self.extent = id;

@@ -85,7 +85,7 @@ pub(super) fn stack_effect(op: Op) -> (u32, u32, u32) {
         | GotoIfNotNilElsePop(_) => (1, 1, 0),
         Switch(_) | Return | PushCatch(_) | PushConditionCase(_) | UnwindProtect => (1, 1, 0),
         BeginForm(_) | EndForm(_) | Unbind(_) | Goto(_) | PopHandler | Save(_) | PushCleanup(_)
-        | GotoIfStale(_) => (0, 0, 0),
+        | Count(_) | GotoIfStale(_) => (0, 0, 0),
         MakeClosure(_) => (1, 1, 1),
         EnterCleanup => (1, 0, 1),
         EndCleanup => (2, 1, 0),

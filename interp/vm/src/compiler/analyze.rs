@@ -4,8 +4,9 @@ use super::assumptions::Assumption;
 use super::tree::{Entry, Form, Handler, Local, Node, Outer, Place, Shape, Unit, Variable};
 use super::{Binding, Subject};
 use crate::bytecode::lap::{Arity, Position};
+use crate::bytecode::source_map::{Site, SiteId};
 use crate::eval::closure::Lambda;
-use crate::{Kind, MaxArgs, NIL, Signal, Subr, Symbol, T, Value, ValueVec, Vm, sym};
+use crate::{Kind, MaxArgs, NIL, Signal, Subr, Symbol, T, UNBOUND, Value, ValueVec, Vm, cons, sym};
 
 /// Primitives on plain data, which are called without a look at their function cells.
 const OPEN_CODED: &[&str] = &[
@@ -109,7 +110,8 @@ pub struct Analysis {
     scope: Vec<Entry>,
     /// How many entries of `scope` come from outside.
     outer_entries: usize,
-    position: Option<Position>,
+    pub sites: Vec<Site>,
+    site: SiteId,
     depth: usize,
 }
 
@@ -124,7 +126,12 @@ impl Analysis {
             }
         }
         self.outer_entries = self.scope.len();
-        self.position = vm.source_position(subject.forms);
+        let position = if subject.parameters.is_some() {
+            vm.source_position(subject.forms)
+        } else {
+            vm.enclosing_position()
+        };
+        self.sites.push(Site { form: NIL, parent: 0, position, scope: None });
         let forms = self.elements(vm, subject.forms)?;
         let shape = match subject.parameters {
             Some(parameters) => {
@@ -136,16 +143,36 @@ impl Analysis {
         Ok(Unit { variables: std::mem::take(&mut self.variables), shape })
     }
 
-    /// The elements of a proper list, which stay alive even if a macro edits it.
+    /// The elements of a proper list, which stay alive even if a macro edits it. An atom that coverage counts comes
+    /// as (UNBOUND COUNTER . ATOM), for `statement`.
     fn elements(&mut self, vm: &mut Vm, list: Value) -> Result<Vec<Value>> {
         let mut tails = list.tails();
-        let elements: Vec<Value> = tails.by_ref().map(|tail| tail.car()).collect();
+        let elements: Vec<Value> = tails
+            .by_ref()
+            .map(|tail| match vm.counter_address(|vm| vm.position_of_atom(tail)) {
+                Some(counter) => cons!(vm, UNBOUND, vm.cons(counter, tail.car())),
+                None => tail.car(),
+            })
+            .collect();
         self.roots.extend(vm, elements.iter().copied());
         require(tails.end().is_nil()).map(|()| elements)
     }
 
     fn at_position(&self, form: Form) -> Node {
-        Node { position: self.position, source: None, form }
+        Node { site: self.site, counter: None, source: None, form }
+    }
+
+    fn position(&self) -> Option<Position> {
+        self.sites[self.site as usize].position
+    }
+
+    /// The expansion of a macro may have a counter and a checkpoint of its own, so it is counted from outside.
+    fn counted(&self, node: Node, counter: Option<Value>) -> Node {
+        match counter {
+            None => node,
+            _ if node.source.is_none() && node.counter.is_none() => Node { counter, ..node },
+            _ => Node { counter, ..self.at_position(Form::Sequence(vec![node])) },
+        }
     }
 
     fn constant(&mut self, vm: &mut Vm, value: impl Into<Value>) -> Node {
@@ -236,20 +263,30 @@ impl Analysis {
                 }
                 place => self.at_position(Form::Get(place)),
             }),
+            Kind::Cons(list) if list.car() == UNBOUND => self
+                .node(vm, list.cdr().cdr_safe())
+                .map(|node| self.counted(node, Some(list.cdr().car_safe()))),
             Kind::Cons(list) => {
                 require(self.depth < DEEPEST && !vm.native_stack_is_full())?;
-                let outer = self.position;
-                (self.position, self.depth) = (vm.source_position(form).or(outer), self.depth + 1);
+                let (outer, own_position) = (self.site, vm.source_position(form));
+                self.sites.push(Site {
+                    form,
+                    parent: outer,
+                    position: own_position.or(self.position()),
+                    scope: None,
+                });
+                (self.site, self.depth) = (self.sites.len() as SiteId - 1, self.depth + 1);
                 let declarations = self.declarations(vm);
                 let source = vm.cons(form, declarations);
                 self.roots.push(vm, source);
                 // A macro's expansion keeps its own source, so that it is not expanded again.
                 let node = self.list(vm, list.car(), list.cdr(), may_declare);
+                let node = node.map(|node| self.counted(node, vm.counter_address(|_| own_position)));
                 let node = node.map(|node| Node { source: node.source.or(Some(source)), ..node });
                 if node.is_err() {
-                    self.refused.get_or_insert((list.car(), self.position));
+                    self.refused.get_or_insert((list.car(), self.position()));
                 }
-                (self.position, self.depth) = (outer, self.depth - 1);
+                (self.site, self.depth) = (outer, self.depth - 1);
                 node
             }
             _ => require(form.without_position() == form).map(|()| self.constant(vm, form)),
@@ -267,6 +304,8 @@ impl Analysis {
             let function = self.closure(vm, head)?;
             return self.call(vm, function, &forms);
         };
+        // Edebug reads and sets variables in the environment of this call.
+        require(name != sym!(vm, "edebug-after"))?;
         let definition = vm.indirect_function(head);
         let definition = vm.autoload(definition, head, sym::MACRO.into())?;
         if let Some(subr) = definition.as_subr() {
@@ -278,6 +317,7 @@ impl Analysis {
             let expansion =
                 vm.in_dialect_of(environment, |vm| vm.apply_to_list(definition.cdr_safe(), operands))?;
             self.roots.push(vm, expansion);
+            vm.cover(expansion);
             return self.statement(vm, expansion, may_declare);
         }
         let mut function = self.constant(vm, head);
@@ -355,7 +395,7 @@ impl Analysis {
             ("function", &[lambda]) if lambda.car_safe().without_position() == sym::LAMBDA => {
                 self.closure(vm, lambda)?.form
             }
-            ("quote" | "function", &[value]) => Form::Constant(value),
+            ("quote" | "function", &[value]) if value.car_safe() != UNBOUND => Form::Constant(value),
             ("interactive", _) => Form::Constant(NIL),
             ("progn", _) => self.body(vm, forms, may_declare)?.form,
             ("prog1", _) => Form::First(self.first_and_rest(vm, forms)?),
@@ -479,7 +519,10 @@ impl Analysis {
                 innermost_first,
             )
         };
-        vm.in_place_of(form, lambda.body);
+        if let Some(position) = vm.source_position(form).or(self.position()) {
+            vm.note_source_position(lambda.body, position);
+        }
+        vm.cover_body(lambda.body);
         let template = lambda.close_over(vm, NIL)?;
         self.roots.push(vm, template);
 

@@ -1,7 +1,8 @@
 //! From a tree to operations of the stack machine.
 
 use super::tree::{Entry, Form, Handler, Local, Node, Place, Shape, Unit, Variable};
-use crate::bytecode::lap::{self, FormEnd, Function, Op, Position, Target};
+use crate::bytecode::lap::{self, FormEnd, Function, Op, Target};
+use crate::bytecode::source_map::{self, Role, Scope, Site, SiteId, SourceMap};
 use crate::{NIL, Subr, T, Value};
 
 /// The primitives that make and use the cells of variables.
@@ -46,19 +47,23 @@ struct Emitter<'a> {
     homes: Vec<Home>,
     primitives: CellPrimitives,
     depth: u32,
-    position: Option<Position>,
+    map: SourceMap,
+    site: SiteId,
+    scope: Scope,
     /// Whether a call may have run since the last checkpoint, and made the code stale.
     after_call: bool,
 }
 
-pub fn emit(unit: &Unit, name: String, primitives: CellPrimitives) -> Function {
+pub fn emit(unit: &Unit, sites: Vec<Site>, name: String, primitives: CellPrimitives) -> Function {
     let mut emitter = Emitter {
         function: Function { name, ..Function::default() },
         variables: &unit.variables,
         homes: vec![Home::default(); unit.variables.len()],
         primitives,
         depth: 0,
-        position: None,
+        map: SourceMap { sites, locals: Vec::new(), is_loop: matches!(unit.shape, Shape::Loop { .. }) },
+        site: 0,
+        scope: None,
         after_call: false,
     };
     match &unit.shape {
@@ -68,13 +73,13 @@ pub fn emit(unit: &Unit, name: String, primitives: CellPrimitives) -> Function {
         }
         Shape::Loop { test, body } => emitter.whole_loop(test, body),
     }
-    emitter.function
+    Function { source: Some(Box::new(emitter.map)), ..emitter.function }
 }
 
 impl Emitter<'_> {
     fn op(&mut self, op: Op, pops: u32, pushes: u32) {
         self.function.ops.push(op);
-        self.function.positions.push(self.position);
+        self.function.origins.push(self.site);
         self.depth = self.depth - pops + pushes;
     }
 
@@ -119,6 +124,25 @@ impl Emitter<'_> {
         self.depth = depth;
     }
 
+    /// Makes `site` the current one, and returns the one that was. The macros that made it begin here too.
+    fn enter(&mut self, site: SiteId) -> SiteId {
+        let mut begun = site;
+        while begun > self.site {
+            self.map.sites[begun as usize].scope = self.scope;
+            begun = self.map[begun].parent;
+        }
+        std::mem::replace(&mut self.site, site)
+    }
+
+    /// Brings a variable that has its home into the scope that backtraces show.
+    fn declare(&mut self, local: Local, role: Role) {
+        let Home { value, cell } = self.homes[local];
+        let Some(slot) = value.or(cell) else { return };
+        let variable = lap::Variable { name: self.variables[local].name, slot, is_cell: value.is_none() };
+        self.map.locals.push(source_map::Local { variable, role, outer: self.scope });
+        self.scope = Some(self.map.locals.len() as u32 - 1);
+    }
+
     /// Pushes the cells that the code uses from its environment, and a copy of each private value.
     fn fetch_outer_variables(&mut self) {
         let used = self.variables.iter().enumerate().filter(|(_, variable)| variable.used);
@@ -147,12 +171,15 @@ impl Emitter<'_> {
             if place.private && !self.variables[local].captured {
                 self.get(Place::Lexical(local));
                 self.homes[local].value = Some(self.depth - 1);
+                if self.variables[local].assigned {
+                    self.declare(local, Role::Copy);
+                }
             }
         }
     }
 
     fn function_body(&mut self, parameters: &[Place], body: &Node) {
-        (self.depth, self.position) = (parameters.len() as u32, body.position);
+        self.depth = parameters.len() as u32;
         self.fetch_outer_variables();
         let bound = parameters.iter().zip(0..).map(|(&place, slot)| self.bind(place, slot)).sum();
         self.node(body, Want::Value);
@@ -161,7 +188,6 @@ impl Emitter<'_> {
     }
 
     fn whole_loop(&mut self, test: &Node, body: &Node) {
-        self.position = test.position;
         self.fetch_outer_variables();
         let homes = self.homes.iter().zip(self.variables).filter(|(_, variable)| variable.assigned);
         let copies: Vec<(u32, u32)> = homes.filter_map(|(home, _)| home.cell.zip(home.value)).collect();
@@ -214,25 +240,29 @@ impl Emitter<'_> {
 
     /// Binds a variable to the value in `slot`. Returns the number of dynamic bindings that this makes.
     fn bind(&mut self, place: Place, slot: u32) -> u32 {
-        match place {
+        let local = match place {
             Place::Dynamic(name) => {
                 self.load(slot);
                 self.op(Op::VarBind(name), 1, 0);
                 return 1;
             }
-            Place::Lexical(local) if !self.variables[local].captured => self.homes[local].value = Some(slot),
-            Place::Lexical(local) => {
-                self.constant(self.variables[local].name);
-                self.load(slot);
-                self.primitive(self.primitives.cons, 2);
-                self.homes[local] = if self.variables[local].assigned {
-                    self.store(slot);
-                    Home { value: None, cell: Some(slot) }
-                } else {
-                    Home { value: Some(slot), cell: Some(self.depth - 1) }
-                };
-            }
+            Place::Lexical(local) => local,
+        };
+        let Variable { name, assigned, captured, .. } = self.variables[local];
+        self.homes[local].value = Some(slot);
+        if captured {
+            self.constant(name);
+            self.load(slot);
+            self.primitive(self.primitives.cons, 2);
+            self.homes[local] = if assigned {
+                self.store(slot);
+                Home { value: None, cell: Some(slot) }
+            } else {
+                Home { value: Some(slot), cell: Some(self.depth - 1) }
+            };
         }
+        // Only parameters are bound outside every form.
+        self.declare(local, if self.site == 0 && !assigned { Role::Argument(slot) } else { Role::Plain });
         0
     }
 
@@ -330,7 +360,8 @@ impl Emitter<'_> {
     }
 
     fn form(&mut self, node: &Node, want: Want) {
-        let (depth, outer) = (self.depth, std::mem::replace(&mut self.position, node.position));
+        let (depth, scope, outer) = (self.depth, self.scope, self.enter(node.site));
+        node.counter.into_iter().for_each(|counter| self.op(Op::Count(counter), 0, 0));
         match &node.form {
             Form::Constant(_) | Form::Get(Place::Lexical(_)) if want == Want::Effect => {}
             Form::Constant(value) => self.constant(*value),
@@ -400,11 +431,11 @@ impl Emitter<'_> {
             self.constant(NIL);
         }
         self.drop_to(depth, want);
-        self.position = outer;
+        (self.site, self.scope) = (outer, scope);
     }
 
     fn choose(&mut self, [test, then, otherwise]: &[Node; 3], mut arm: impl FnMut(&mut Self, &Node)) {
-        if let Form::Constant(value) = test.form {
+        if let (Form::Constant(value), None) = (&test.form, test.counter) {
             return arm(self, if value.is_nil() { otherwise } else { then });
         }
         let (depth, mut second, mut end) = (self.depth, Label::default(), Label::default());
@@ -434,8 +465,9 @@ impl Emitter<'_> {
 
     /// Jumps to `label` if the truth of `node` is `sense`.
     fn branch(&mut self, node: &Node, sense: bool, label: &mut Label) {
-        let outer = std::mem::replace(&mut self.position, node.position);
+        let outer = self.enter(node.site);
         match &node.form {
+            _ if node.counter.is_some() => self.branch_on_value(node, sense, label),
             Form::Constant(value) if value.is_non_nil() == sense => self.jump(Op::Goto, 0, label),
             Form::Constant(_) => {}
             Form::Not(operand) => self.branch(operand, !sense, label),
@@ -452,12 +484,16 @@ impl Emitter<'_> {
                 self.branch(&nodes[nodes.len() - 1], sense, label);
                 self.place(end, self.depth);
             }
-            _ => self.checkpoint(node, FormEnd::Jump, |this| {
-                this.form(node, Want::Value);
-                this.jump(if sense { Op::GotoIfNotNil } else { Op::GotoIfNil }, 1, label);
-            }),
+            _ => self.branch_on_value(node, sense, label),
         }
-        self.position = outer;
+        self.site = outer;
+    }
+
+    fn branch_on_value(&mut self, node: &Node, sense: bool, label: &mut Label) {
+        self.checkpoint(node, FormEnd::Jump, |this| {
+            this.form(node, Want::Value);
+            this.jump(if sense { Op::GotoIfNotNil } else { Op::GotoIfNil }, 1, label);
+        });
     }
 
     fn let_form(&mut self, bindings: &[(Place, Node)], sequential: bool, body: &Node, want: Want) {
@@ -474,11 +510,12 @@ impl Emitter<'_> {
 
     /// Replaces the value on top by what `handler` makes of it.
     fn handler(&mut self, handler: &Handler) {
-        let slot = self.depth - 1;
+        let (slot, scope) = (self.depth - 1, self.scope);
         let bound = handler.variable.map_or(0, |place| self.bind(place, slot));
         self.node(&handler.body, Want::Value);
         self.unbind(bound);
         self.drop_to(slot, Want::Value);
+        self.scope = scope;
     }
 
     fn handle(&mut self, body: &Node, handlers: &[Handler], success: Option<&Handler>) {

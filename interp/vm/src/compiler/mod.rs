@@ -9,7 +9,7 @@ mod emit;
 mod tree;
 
 use crate::bytecode::routine::Routine;
-use crate::{Closure, NIL, Result, Symbol, T, Value, Vm};
+use crate::{Closure, NIL, Result, Symbol, T, Value, Vm, sym};
 use analyze::{Analysis, Failure};
 use assumptions::{Assumption, Dependents};
 use cache::{Cache, Compiled};
@@ -135,8 +135,12 @@ impl Vm {
         self.compiler.nesting += 1;
         let compiled = self.handling(T, |vm| vm.translate(subject, name, fingerprint));
         self.compiler.nesting -= 1;
-        // An error in a macro is for the evaluator to signal, if it ever gets there.
-        let Ok(Some(compiled)) = compiled? else { return Ok(None) };
+        let compiled = match compiled? {
+            Ok(Some(compiled)) => compiled,
+            Err(error) if error.car_safe() == sym!(self, "quit") => return Err(self.raise(error)),
+            // An error in a macro is for the evaluator to signal, if it ever gets there.
+            _ => return Ok(None),
+        };
         self.compiler.dependents.add(compiled.routine, &compiled.assumptions);
         self.compiler.cache.store(subject, compiled.clone());
         Ok(Some(compiled))
@@ -168,7 +172,7 @@ impl Vm {
         let captured = unit.variables.iter().filter(|variable| variable.captured);
         let captured = captured.filter_map(|variable| variable.outer.filter(|outer| outer.private));
         Ok(Some(Compiled {
-            routine: self.make_routine(emit::emit(&unit, name.to_owned(), primitives))?,
+            routine: self.make_routine(emit::emit(&unit, analysis.sites, name.to_owned(), primitives))?,
             assumptions: assumptions.into_iter().collect(),
             captured: captured.map(|outer| outer.index).collect(),
             fingerprint,

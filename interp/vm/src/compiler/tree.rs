@@ -1,6 +1,7 @@
 //! Source with its macros expanded and its variables resolved.
 
-use crate::bytecode::lap::{Arity, Position};
+use crate::bytecode::lap::Arity;
+use crate::bytecode::source_map::SiteId;
 use crate::{Closure, Subr, Symbol, Value};
 
 /// An index into `Unit::variables`.
@@ -37,7 +38,9 @@ pub enum Entry {
 }
 
 pub struct Node {
-    pub position: Option<Position>,
+    pub site: SiteId,
+    /// The address of its coverage counter.
+    pub counter: Option<Value>,
     /// If it was a list: that, in front of the part of its environment that has no variables.
     pub source: Option<Value>,
     pub form: Form,
@@ -79,6 +82,7 @@ impl Node {
     /// Whether it plainly has no effect.
     pub fn is_inert(&self) -> bool {
         match &self.form {
+            _ if self.counter.is_some() => false,
             Form::Sequence(nodes) => nodes.iter().all(Node::is_inert),
             form => matches!(form, Form::Constant(_)),
         }

@@ -18,7 +18,11 @@ pub(crate) struct Lambda {
 impl Lambda {
     /// Takes apart (PARAMETERS . BODY).
     pub fn parse(vm: &mut Vm, definition: Value) -> Result<Lambda> {
-        let (parameters, mut body) = (vm.car(definition)?, vm.cdr(definition)?);
+        let (parameters, body) = (vm.car(definition)?, vm.cdr(definition)?);
+        Ok(Lambda::of(vm, parameters, body))
+    }
+
+    pub fn of(vm: &mut Vm, parameters: Value, mut body: Value) -> Lambda {
         let (mut documentation, mut documentation_form, mut interactive) = (NIL, None, NIL);
         let first = body.car_safe();
         if first.is_string() && body.cdr_safe().is_non_nil() {
@@ -32,7 +36,7 @@ impl Lambda {
         if body.is_nil() {
             body = vm.cons(NIL, NIL);
         }
-        Ok(Lambda { parameters, body, documentation, documentation_form, interactive })
+        Lambda { parameters, body, documentation, documentation_form, interactive }
     }
 
     /// Removes the marker by which a body asks for its whole environment, and says whether there was one.
@@ -63,6 +67,10 @@ impl Vm {
         if !self.eq(argument.car_safe(), sym::LAMBDA.into()) {
             return Ok(argument);
         }
+        self.close_lambda(argument).inspect(|&function| self.note_function(argument, function))
+    }
+
+    fn close_lambda(&mut self, argument: Value) -> Result<Value> {
         let mut lambda = Lambda::parse(self, argument.cdr_safe())?;
         if let Some(form) = lambda.documentation_form {
             lambda.documentation = self.eval(form)?;
@@ -80,7 +88,6 @@ impl Vm {
             let usage = lambda.expand(self, environment)?;
             environment = self.trim_environment(environment, &usage);
         }
-        self.in_place_of(argument, lambda.body);
         lambda.close_over(self, environment).map(Value::from)
     }
 
@@ -114,6 +121,7 @@ impl Vm {
             let code = self.string_of_bytes(&bytes, false);
             closure.slots().set(self, Closure::BODY, code);
         }
+        self.note_byte_code(closure);
         Some(closure.into())
     }
 

@@ -140,18 +140,29 @@ impl Vm {
         let mut value = NIL;
         while let Some(tail) = body.as_cons() {
             body = tail.cdr();
-            value = self.eval(tail.car())?;
+            value = self.eval_step(tail)?;
         }
         Ok(value)
+    }
+
+    /// Evaluates the form in `tail`, which is a branch or a part of a body.
+    #[inline(always)]
+    fn eval_step(&mut self, tail: Cons) -> Result<Value> {
+        if let Some(form) = tail.car().as_cons() {
+            return self.eval_list(form);
+        }
+        self.count_atom(tail);
+        self.eval(tail.car())
     }
 
     fn eval_list(&mut self, form: Cons) -> Result<Value> {
         let (head, forms) = (form.car(), form.cdr());
         let mut args = ValueVec::default();
-        match self.in_form_frame(head, forms, |vm| vm.begin_form(head, forms, &mut args))? {
+        self.count_form(form.into());
+        match self.in_form_frame(form, |vm| vm.begin_form(head, forms, &mut args))? {
             Step::Done(value) => Ok(value),
             Step::Call(definition) => {
-                self.in_call_frame(head, &args, |vm| vm.call_definition(head, definition, &args))
+                self.in_application_frame(form, &args, |vm| vm.call_definition(head, definition, &args))
             }
         }
     }
@@ -159,7 +170,7 @@ impl Vm {
     /// Evaluates a special form or a macro call, or else the arguments of a function call.
     #[inline(always)]
     fn begin_form(&mut self, head: Value, forms: Value, args: &mut ValueVec) -> Result<Step> {
-        self.safepoint();
+        self.poll()?;
         if !forms.is_list() {
             return Err(self.wrong_type("listp", forms));
         }
@@ -202,6 +213,7 @@ impl Vm {
     #[inline(never)]
     fn expand_for_eval(&mut self, expander: Value, forms: Value) -> Result<Value> {
         self.in_current_dialect(|vm| vm.apply_to_list(expander, forms))
+            .inspect(|&expansion| self.cover(expansion))
     }
 
     /// Runs `body`, which expands macros for evaluation in the current environment.

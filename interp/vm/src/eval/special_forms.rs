@@ -39,7 +39,7 @@ fn prog1(vm: &mut Vm, forms: Value) -> Result<Value> {
 fn if_form(vm: &mut Vm, forms: Value) -> Result<Value> {
     match vm.eval(forms.car_safe())? {
         NIL => vm.progn(forms.cdr_safe().cdr_safe()),
-        _ => vm.eval(forms.cdr_safe().car_safe()),
+        _ => forms.cdr_safe().as_cons().map_or(Ok(NIL), |then| vm.eval_step(then)),
     }
 }
 
@@ -56,12 +56,12 @@ fn cond(vm: &mut Vm, clauses: Value) -> Result<Value> {
 
 #[primitive("and", special(0))]
 fn and(vm: &mut Vm, forms: Value) -> Result<Value> {
-    forms.items().try_fold(T, |value, form| if value.is_nil() { Ok(NIL) } else { vm.eval(form) })
+    forms.tails().try_fold(T, |value, tail| if value.is_nil() { Ok(NIL) } else { vm.eval_step(tail) })
 }
 
 #[primitive("or", special(0))]
 fn or(vm: &mut Vm, forms: Value) -> Result<Value> {
-    forms.items().try_fold(NIL, |value, form| if value.is_nil() { vm.eval(form) } else { Ok(value) })
+    forms.tails().try_fold(NIL, |value, tail| if value.is_nil() { vm.eval_step(tail) } else { Ok(value) })
 }
 
 /// A loop is compiled after this many iterations. Those of the loops inside it count too.
@@ -74,6 +74,7 @@ fn while_form(vm: &mut Vm, forms: Value) -> Result<()> {
         vm.progn(forms.cdr_safe())?;
         vm.evaluator.iterations += 1;
         if vm.evaluator.iterations - cold_since >= WARM_ITERATIONS {
+            vm.poll()?;
             if vm.finish_loop_compiled(forms)? {
                 break;
             }

@@ -19,6 +19,7 @@ use blocks::{BLOCK, Blocks, Use};
 pub(crate) use mark::Marker;
 use std::io;
 use std::ops::RangeInclusive;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use tracer::memory::Reservation;
 
 pub(crate) const GRANULE: usize = 16;
@@ -139,7 +140,8 @@ pub(crate) struct Heap {
     /// The side byte of `address` is at `address / GRANULE + side_bias`.
     pub side_bias: usize,
     pub base: usize,
-    pub wants_collection: bool,
+    /// Whether the next safepoint has work to do: a collection, or an interrupt to notice.
+    pub wants_attention: AtomicBool,
     supplies: [Supply; POOLS],
     blocks: Blocks,
     /// Blocks that hold young objects.
@@ -172,7 +174,7 @@ impl Heap {
             runs: [Run::default(); POOLS],
             side_bias: side.range().start.wrapping_sub(base / GRANULE),
             base,
-            wants_collection: false,
+            wants_attention: AtomicBool::new(false),
             supplies: std::array::from_fn(|_| Supply::default()),
             blocks: Blocks::new(arena.range().len() / BLOCK),
             young_blocks: Vec::new(),
@@ -277,7 +279,9 @@ impl Heap {
 
     fn spend(&mut self, bytes: usize, allocations: usize) {
         self.budget -= if self.stress.is_some() { allocations } else { bytes } as isize;
-        self.wants_collection |= self.budget <= 0;
+        if self.wants_collection() {
+            self.wants_attention.store(true, Relaxed);
+        }
     }
 
     /// Gives objects more time to die if many have just survived, and less if few have, or most.
@@ -289,7 +293,6 @@ impl Heap {
 
     fn reset_budget(&mut self) {
         self.budget = self.stress.unwrap_or(self.nursery) as isize;
-        self.wants_collection = false;
     }
 
     fn block_start(&self, block: u32) -> usize {
@@ -354,6 +357,10 @@ impl Heap {
     #[inline]
     pub fn is_old(&self, value: Value) -> bool {
         self.address_of(value).is_none_or(|address| self.state(address) >= OLD)
+    }
+
+    pub fn wants_collection(&self) -> bool {
+        self.budget <= 0
     }
 
     pub fn wants_full_collection(&self) -> bool {

@@ -197,6 +197,10 @@ impl ListBuilder {
         }
     }
 
+    pub fn last(&self) -> Option<Cons> {
+        self.last
+    }
+
     #[inline(always)]
     pub fn finish(self) -> Value {
         self.head

@@ -1,5 +1,9 @@
-//! What an uncaught error prints.
+//! What an uncaught error prints, and a run that is asked where it is.
 
+mod excerpt;
+mod place;
+
+use lisp_control::LastWords;
 use lisp_syntax::{Streams, error_message, print_to_bytes};
 use lisp_vm::{NIL, Result, Subr, T, Value, Vm, primitive, sym};
 
@@ -15,13 +19,21 @@ pub(crate) fn reporting_errors(vm: &mut Vm, body: impl FnOnce(&mut Vm) -> Result
         Ok(Err(error)) => error,
         Err(_) => NIL,
     };
-    let message = vm.handling(T, |vm| error_message(vm, error)).ok().and_then(|message| message.ok());
-    vm.extension::<Streams>().message(message.as_deref().unwrap_or(b"An error whose data cannot be printed"));
+    let message = message_of(vm, error);
+    vm.extension::<Streams>().message(&message);
     false
+}
+
+fn message_of(vm: &mut Vm, error: Value) -> Vec<u8> {
+    let message = vm.handling(T, |vm| error_message(vm, error)).ok().and_then(|message| message.ok());
+    message.unwrap_or_else(|| b"An error whose data cannot be printed".into())
 }
 
 #[primitive("internal--print-backtrace")]
 fn print_backtrace(vm: &mut Vm, error: Value) -> Result<()> {
+    let message = message_of(vm, error);
+    let summary = format!("error: {}", String::from_utf8_lossy(&message).lines().next().unwrap_or_default());
+    *vm.extension() = LastWords(place::describe(vm, error, &summary));
     let conditions = lisp_vm::get!(vm, error.car_safe(), "error-conditions");
     if vm.offer_to_debugger(error, conditions)? {
         return Ok(());
@@ -30,7 +42,28 @@ fn print_backtrace(vm: &mut Vm, error: Value) -> Result<()> {
     if wanted.iter().all(|variable| variable.value_or_nil(vm).is_nil()) {
         return Ok(());
     }
-    let (frames, mut text) = (vm.backtrace().cdr_safe(), b"Error: ".to_vec());
+    let frames = vm.backtrace().cdr_safe();
+    print_briefly(vm, |vm, text| {
+        text.extend(b"Error: ");
+        print_call(vm, text, error, b" ")?;
+        print_frames(vm, text, frames)
+    })
+}
+
+/// Prints the backtrace and the place of a run that goes on afterwards.
+pub(crate) fn print_whereabouts(vm: &mut Vm) -> Result<()> {
+    let (frames, place) = (vm.backtrace(), place::describe(vm, NIL, "note: running here"));
+    print_briefly(vm, |vm, text| {
+        text.extend(b"Backtrace on SIGUSR2:");
+        print_frames(vm, text, frames)
+    })?;
+    vm.extension::<Streams>().print_error(place.as_bytes());
+    Ok(())
+}
+
+/// Shows as a message what `print` writes, with long lists cut short.
+fn print_briefly(vm: &mut Vm, print: impl FnOnce(&mut Vm, &mut Vec<u8>) -> Result<()>) -> Result<()> {
+    let mut text = Vec::new();
     // A failure to print must not take the place of the error itself.
     let _ = vm.handling(T, |vm| {
         vm.with_bindings(|vm| {
@@ -38,8 +71,7 @@ fn print_backtrace(vm: &mut Vm, error: Value) -> Result<()> {
                 let variable = vm.intern(name);
                 vm.bind(variable, Value::fixnum(value))?;
             }
-            print_call(vm, &mut text, error, b" ")?;
-            print_frames(vm, &mut text, frames)
+            print(vm, &mut text)
         })
     })?;
     vm.extension::<Streams>().message(&text);

@@ -1,0 +1,76 @@
+//! The calls that a signal found the machine in. Nothing here allocates or locks.
+
+use crate::sampler::write_raw;
+use lisp_vm::bytecode::lap::Position;
+use lisp_vm::{Value, Vm};
+use tracer::CodeRef;
+use tracer::sampling::{Interruption, Running};
+
+/// How many frames are looked at. This bounds the cost of a sample.
+pub(crate) const MOST_FRAMES: usize = 2000;
+
+struct Walk<'a, F> {
+    vm: &'a Vm,
+    visit: F,
+    /// The name of the last code, which may turn out to have a host frame too.
+    unreported: Option<&'a [u8]>,
+    position: Option<Position>,
+}
+
+impl<'a, F: FnMut(&[u8])> Walk<'a, F> {
+    fn flush(&mut self) {
+        self.unreported.take().into_iter().for_each(&mut self.visit);
+    }
+
+    fn code(&mut self, code: CodeRef<Vm>, pc: usize) {
+        self.flush();
+        self.position = self.position.or_else(|| code.data.position(pc));
+        self.unreported = (!code.data.is_loop()).then(|| code.get().data.name.as_bytes());
+    }
+
+    fn call(&mut self, function: Value) {
+        let definition = self.vm.indirect_function(function);
+        let own_code = self.unreported.take_if(|_| definition.is_closure());
+        self.flush();
+        (self.visit)(match (self.vm.as_symbol(function), definition.as_subr()) {
+            (Some(symbol), _) => symbol.name(self.vm).bytes(),
+            (_, Some(subr)) => subr.primitive().name.as_bytes(),
+            _ => own_code.unwrap_or(b"lambda"),
+        });
+    }
+}
+
+/// Visits the name of each function that is running, innermost first, and returns the innermost place in source.
+pub(crate) fn walk(vm: &Vm, at: Interruption, visit: impl FnMut(&[u8])) -> Option<Position> {
+    let (inside, mut walk) = (vm.inside(), Walk { vm, visit, unreported: None, position: None });
+    let chores =
+        [(inside.is_collecting, "(garbage collector)"), (inside.jit.is_recording(), "(JIT compiler)")];
+    let chore = chores.into_iter().find_map(|(is_running, name)| is_running.then_some(name));
+    let direct_call = inside.direct_call.map(|primitive| primitive.name);
+    chore.into_iter().chain(direct_call).for_each(|name| (walk.visit)(name.as_bytes()));
+    for running in inside.jit.whereabouts(inside.stack, at).take(MOST_FRAMES) {
+        match running {
+            Running::Trace(address) => {
+                inside.jit.frames_before(address).iter().rev().for_each(|&(code, pc)| walk.code(code, pc))
+            }
+            Running::Code(code, pc) => walk.code(code, pc),
+            Running::Host { label, words } => {
+                walk.position = walk.position.or_else(|| vm.position_of_frame(label, words));
+                match vm.callee_of_frame(label, words) {
+                    Some(function) => walk.call(function),
+                    None => walk.flush(),
+                }
+            }
+        }
+    }
+    walk.flush();
+    walk.position
+}
+
+/// Writes the names of the running functions to standard error, from a signal handler.
+pub fn print_calls(vm: &Vm, at: Interruption, heading: &str) {
+    write_raw(libc::STDERR_FILENO, heading.as_bytes());
+    walk(vm, at, |name| {
+        [b"  ", name, b"\n"].into_iter().for_each(|part| write_raw(libc::STDERR_FILENO, part))
+    });
+}

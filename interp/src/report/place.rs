@@ -1,0 +1,92 @@
+//! Saying where in the user's files the program is.
+
+use super::excerpt;
+use crate::library::UserFiles;
+use lisp_syntax::{Reader, Text};
+use lisp_vm::bytecode::lap::Position;
+use lisp_vm::{Backtrace, Closure, Place, T, Value, Vm};
+use std::path::Path;
+
+/// The innermost place in a file of the user's, headed by `summary`. If that is in byte-code, the innermost one in
+/// source follows. The text is empty if there is no such place.
+pub(super) fn describe(vm: &mut Vm, error: Value, summary: &str) -> String {
+    let files = vm.extension::<UserFiles>().clone();
+    let (mut compiled, mut source) = (None, None);
+    for place in Backtrace::of(vm).places(vm, error) {
+        match place {
+            Place::Source(position) if files.contains(vm.source_file_name(position.file)) => {
+                source = Some(position);
+                break;
+            }
+            Place::ByteCode { name, function, offset } if compiled.is_none() => {
+                let file = vm.file_of_byte_code(function).filter(|file| files.contains(file));
+                compiled = file.map(|file| (file, name, function, offset));
+            }
+            _ => {}
+        }
+    }
+    match compiled {
+        Some((file, name, function, offset)) => {
+            let caller =
+                source.map(|position| in_source(vm, position, lisp_vm::NIL, "note: called from here"));
+            in_byte_code(vm, &file, name, function, offset, summary) + &caller.unwrap_or_default()
+        }
+        None => source.map(|position| in_source(vm, position, error, summary)).unwrap_or_default(),
+    }
+}
+
+/// A file's name from the current folder, if it is below that.
+fn brief(file: &str) -> String {
+    let relative = std::env::current_dir().ok().and_then(|folder| Path::new(file).strip_prefix(folder).ok());
+    relative.unwrap_or(Path::new(file)).display().to_string()
+}
+
+fn in_byte_code(
+    vm: &mut Vm,
+    file: &str,
+    name: Value,
+    _function: Closure,
+    offset: usize,
+    summary: &str,
+) -> String {
+    let name = name.as_symbol().map_or("a lambda".into(), |name| format!("`{}'", name.name(vm).to_text()));
+    format!("{}: {summary}, in {name} at byte {offset}\n", brief(file))
+}
+
+fn in_source(vm: &mut Vm, position: Position, error: Value, summary: &str) -> String {
+    let file = vm.source_file_name(position.file).to_owned();
+    let lines = lisp_text::source_file::printable_lines(&std::fs::read(&file).unwrap_or_default());
+    let (mut line, mut start) = (position.line as usize - 1, (position.column as usize).saturating_sub(1));
+    // The file may have changed or gone since it was loaded.
+    if lines.get(line).and_then(|text| text.chars().nth(start)).is_none_or(char::is_whitespace) {
+        return format!("{}:{}:{}: {summary}\n", brief(&file), position.line, position.column);
+    }
+    let rest: String = lines[line..].join("\n").chars().skip(start).collect();
+    let mut reader = Reader::new(Text::new(rest.as_bytes(), true));
+    let is_whole = matches!(vm.handling(T, |vm| reader.read_next(vm)), Ok(Ok(_)));
+    let form: String = rest.chars().take(if is_whole { reader.offset() } else { 1 }).collect();
+    let mut length = form.chars().count();
+    // Only lists have positions, but the text can tell where a variable is.
+    let variable = error.nth(1).symbol_name(vm);
+    if error.car_safe().symbol_name(vm) == "void-variable"
+        && let Some(offset) = sole_use(&form, variable)
+    {
+        for char in form[..offset].chars() {
+            (line, start) = if char == '\n' { (line + 1, 0) } else { (line, start + 1) };
+        }
+        length = variable.chars().count();
+    }
+    let (label, text) = ((line + 1).to_string(), &lines[line]);
+    let excerpt = excerpt::underlined(&label, text, start..start + length);
+    format!("{}:{label}:{}: {summary}\n{excerpt}", brief(&file), excerpt::column(text, start))
+}
+
+/// Where `form` has the symbol `name`, if it has it just once.
+fn sole_use(form: &str, name: &str) -> Option<usize> {
+    let is_delimiter =
+        |char: Option<char>| char.is_none_or(|char| char.is_whitespace() || "()[],@".contains(char));
+    let mut uses = form.match_indices(name).map(|(at, _)| at).filter(|&at| {
+        is_delimiter(form[..at].chars().next_back()) && is_delimiter(form[at + name.len()..].chars().next())
+    });
+    uses.next().filter(|_| !name.is_empty() && uses.next().is_none())
+}

@@ -1,0 +1,207 @@
+//! The frames that Lisp can see.
+//!
+//! Bytecode pushes no record for a call of bytecode: that is read off the caller's instruction. Code from the built-in
+//! compiler pushes none for its forms either: those are read off its source map, so that a warm function shows the
+//! frames that a cold one does.
+
+mod host;
+mod places;
+mod variables;
+
+use crate::bytecode::checkpoints;
+use crate::bytecode::source_map::SiteId;
+use crate::{Cons, NIL, Value, Vm, sym};
+pub(crate) use host::HostFrame;
+pub use places::Place;
+use tracer::{CodeRef, FrameView};
+
+/// The opcodes that Emacs shows by name when they fail.
+const NAMED_OPCODES: [&str; 8] = ["car", "cdr", "nth", "elt", "aref", "aset", "setcar", "setcdr"];
+
+#[derive(Clone, Copy)]
+struct Frame {
+    is_evaluated: bool,
+    /// (FUNCTION . ARGUMENTS).
+    call: Value,
+    /// The index of the view that it was read off.
+    view: usize,
+    /// If it stands for a form of compiled source whose arguments are not evaluated.
+    site: Option<SiteId>,
+}
+
+/// The stack at one moment. Its values are not roots: use it before the next safepoint.
+///
+/// Its methods count frames from the innermost.
+pub struct Backtrace {
+    /// Outermost first, as are the frames.
+    views: Vec<FrameView<Vm>>,
+    frames: Vec<Frame>,
+}
+
+/// What compiled source says of the next call in the backtrace.
+#[derive(Clone, Copy)]
+enum NextCall {
+    AsItIs,
+    /// It is the one that this form makes.
+    Of(Value),
+    /// It only signals that this form's function is void, which the evaluator does without a call.
+    Hidden(Value),
+}
+
+impl Backtrace {
+    pub fn of(vm: &mut Vm) -> Backtrace {
+        let mut backtrace = Backtrace { views: tracer::frames(vm), frames: Vec::new() };
+        backtrace.views.reverse();
+        let (mut frames, mut next) = (Vec::new(), NextCall::AsItIs);
+        for view in 0..backtrace.views.len() {
+            let (forms, calls) = backtrace.contents(vm, view, &mut next);
+            frames.extend(forms.into_iter().map(|(call, site)| Frame {
+                is_evaluated: false,
+                call,
+                view,
+                site,
+            }));
+            for call in calls {
+                // It is a handler's instead, if the call failed before it had a frame.
+                let is_made_by = |form: Value| {
+                    vm.indirect_function(form.car_safe()) == vm.indirect_function(call.car_safe())
+                };
+                match std::mem::replace(&mut next, NextCall::AsItIs) {
+                    NextCall::Of(form) if is_made_by(form) => show_as_written(vm, Cons(call), form),
+                    NextCall::Hidden(form) if is_made_by(form) => continue,
+                    _ => {}
+                }
+                frames.push(Frame { is_evaluated: true, call, view, site: None });
+            }
+        }
+        Backtrace { frames, ..backtrace }
+    }
+
+    /// The forms and then the calls that a view is in the middle of, outermost first.
+    fn contents(
+        &self,
+        vm: &mut Vm,
+        view: usize,
+        next: &mut NextCall,
+    ) -> (Vec<(Value, Option<SiteId>)>, Vec<Value>) {
+        let (code, pc, slots) = match &self.views[view] {
+            FrameView::Code { code, pc, slots } => (*code, *pc, slots),
+            FrameView::Host { label, words } => {
+                let frame = HostFrame::new(*label, words);
+                let Some((mut function, arguments)) = frame.call() else {
+                    return (frame.form().map(|form| (form, None)).into_iter().collect(), Vec::new());
+                };
+                if let Some(name) = function.as_subr().map(|subr| subr.primitive().name)
+                    && view.checked_sub(1).and_then(|outer| self.code(outer)).is_some()
+                    && NAMED_OPCODES.contains(&name)
+                {
+                    function = vm.intern(name).into();
+                }
+                let arguments = vm.list(arguments);
+                return (Vec::new(), vec![vm.cons(function, arguments)]);
+            }
+        };
+        let (instruction, site) = (checkpoints::original(code, pc), self.site_in(view));
+        let (is_taken_over, mut forms) = (self.taken_over(view).is_some(), Vec::new());
+        let mut calls = if is_taken_over { Vec::new() } else { vm.calls_at(&instruction, slots) };
+        if let Some(source) = &code.data.source {
+            forms.extend(source.enclosing(site).map(|site| (source[site].form, Some(site))));
+            forms.reverse();
+            if instruction.is_application() && !is_taken_over {
+                let form = source[site].form;
+                match vm.indirect_function(form.car_safe()) {
+                    NIL if self.code(view + 1).is_none()
+                        && calls.first().is_some_and(|call| call.len() == 1) =>
+                    {
+                        *next = NextCall::Hidden(form)
+                    }
+                    definition => {
+                        forms.pop();
+                        if definition.as_subr().is_some_and(|subr| subr.primitive().name == "funcall")
+                            && let Some(call) = calls.first()
+                        {
+                            calls.insert(0, [&[sym::FUNCALL.into()], &call[..]].concat());
+                        }
+                        *next = NextCall::Of(form);
+                    }
+                }
+            }
+        }
+        // Any other callee has a host frame of its own.
+        if self.code(view + 1).is_none() {
+            calls.pop();
+        }
+        (forms, calls.iter().map(|call| vm.list(call)).collect())
+    }
+
+    fn host(&self, view: usize) -> Option<HostFrame<'_>> {
+        match self.views.get(view)? {
+            FrameView::Host { label, words } => Some(HostFrame::new(*label, words)),
+            FrameView::Code { .. } => None,
+        }
+    }
+
+    fn code(&self, view: usize) -> Option<(CodeRef<Vm>, usize, &[u64])> {
+        match self.views.get(view)? {
+            FrameView::Code { code, pc, slots } => Some((*code, *pc, slots)),
+            FrameView::Host { .. } => None,
+        }
+    }
+
+    /// The form that the evaluator is running for a view whose code went stale.
+    fn taken_over(&self, view: usize) -> Option<Value> {
+        let (code, pc, _) = self.code(view)?;
+        checkpoints::evaluated_form(code, pc)
+            .filter(|&form| self.host(view + 1).and_then(HostFrame::form) == Some(form))
+    }
+
+    /// The innermost form that a view of compiled source is itself running.
+    fn site_in(&self, view: usize) -> SiteId {
+        let Some((code, pc, _)) = self.code(view) else { return 0 };
+        let (Some(source), site) = (&code.data.source, code.data.origins[pc]) else { return 0 };
+        let taken_over = self.taken_over(view);
+        source
+            .enclosing(site)
+            .find(|&site| Some(source[site].form) == taken_over)
+            .map_or(site, |site| source[site].parent)
+    }
+
+    /// The frame that a view of code runs in: the call of its function, or the form of its loop.
+    fn frame_around(&self, view: usize) -> Option<Frame> {
+        self.frames[..self.frames.partition_point(|frame| frame.view < view)].last().copied()
+    }
+
+    fn frame(&self, index: usize) -> Option<Frame> {
+        self.frames.iter().rev().nth(index).copied()
+    }
+
+    /// For each frame: whether its arguments are evaluated, and (FUNCTION . ARGUMENTS).
+    pub fn frames(&self) -> impl ExactSizeIterator<Item = (bool, Value)> {
+        self.frames.iter().rev().map(|frame| (frame.is_evaluated, frame.call))
+    }
+}
+
+/// Compiled code calls primitives without their names, and puts a constant operand last where it may.
+fn show_as_written(vm: &mut Vm, call: Cons, form: Value) {
+    let arguments = call.cdr();
+    if call.car().is_subr()
+        && arguments.items().count() == 2
+        && form.items().count() == 3
+        && form.nth(1).is_fixnum()
+        && form.nth(1) == arguments.nth(1)
+    {
+        let swapped = vm.list(&[arguments.nth(1), arguments.nth(0)]);
+        call.set_cdr(vm, swapped);
+    }
+    call.set_car(vm, form.car_safe());
+}
+
+impl Vm {
+    /// The frames, innermost first, as a list of (EVALUATED FUNCTION . ARGUMENTS).
+    pub fn backtrace(&mut self) -> Value {
+        Backtrace::of(self).frames.iter().fold(NIL, |outer, frame| {
+            let frame = self.cons(frame.is_evaluated, frame.call);
+            self.cons(frame, outer)
+        })
+    }
+}

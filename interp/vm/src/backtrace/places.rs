@@ -1,0 +1,56 @@
+//! Where in its source or byte-code each frame is.
+
+use super::Backtrace;
+use crate::bytecode::lap::Position;
+use crate::{Closure, Value, Vm};
+
+#[derive(Clone, Copy)]
+pub enum Place {
+    Source(Position),
+    /// At the instruction with this offset in the code of a function, which was called as `name`.
+    ByteCode {
+        name: Value,
+        function: Closure,
+        offset: usize,
+    },
+}
+
+impl Backtrace {
+    /// The places that `error` was signalled within, innermost first.
+    pub fn places(&self, vm: &Vm, error: Value) -> Vec<Place> {
+        let (mut places, mut has_top_level) = (Vec::new(), false);
+        for view in (0..self.views.len()).rev() {
+            if let Some(frame) = self.host(view) {
+                let top_level = vm.top_level_within(frame).filter(|_| !has_top_level);
+                has_top_level |= top_level.is_some();
+                // A call that the function refuses, as for its number of arguments, is the caller's fault.
+                let entered =
+                    frame.call().filter(|&(function, _)| vm.indirect_function(function) != error.nth(1));
+                let definition = entered.and_then(|(function, _)| vm.position_of_function(function));
+                let own = frame.form().and_then(|form| vm.source_position(form));
+                places.extend([top_level, definition, own].into_iter().flatten().map(Place::Source));
+            } else if let Some((code, pc, _)) = self.code(view) {
+                places.extend(match &code.data.source {
+                    Some(source) => source[self.site_in(view)].position.map(Place::Source),
+                    None => {
+                        self.closure_of(vm, view).zip(self.frame_around(view)).map(|(function, frame)| {
+                            Place::ByteCode {
+                                name: frame.call.car_safe(),
+                                function,
+                                offset: code.data.origins[pc] as usize,
+                            }
+                        })
+                    }
+                });
+            }
+        }
+        places
+    }
+
+    /// The closure that a view of code runs, unless the name that it was called by has been redefined since.
+    pub(super) fn closure_of(&self, vm: &Vm, view: usize) -> Option<Closure> {
+        let (code, _, _) = self.code(view)?;
+        let closure = vm.indirect_function(self.frame_around(view)?.call.car_safe()).as_closure()?;
+        (closure.link_slot().get(0).bits() == code.owner).then_some(closure)
+    }
+}

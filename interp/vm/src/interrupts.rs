@@ -1,0 +1,221 @@
+//! Signals to the process.
+//!
+//! A handler only notes its signal, and gets the machine to its next `poll`: the interpreters by the flag that
+//! their safepoints test anyway, and machine code by `Jit::interrupt`. A timer repeats that until it has worked.
+//! If it does not, the machine is stuck in a primitive, and the response must make do without Lisp.
+
+use crate::{Result, Vm};
+use libc::{c_int, ucontext_t};
+use std::ptr::null_mut;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64};
+use tracer::sampling::Interruption;
+
+const TICK_MICROSECONDS: libc::suseconds_t = 10_000;
+const TICKS_UNTIL_STUCK: u32 = 50;
+/// How long `abandon` may take.
+const LAST_SECONDS: u32 = 10;
+/// No signal has the number zero. Its bit asks only that the machine be put back in order.
+const TIDY_UP: u64 = 1;
+
+static MACHINE: AtomicPtr<Vm> = AtomicPtr::new(null_mut());
+static THREAD: AtomicU64 = AtomicU64::new(0);
+/// A bit for each signal.
+static PENDING: AtomicU64 = AtomicU64::new(0);
+static TICKS: AtomicU32 = AtomicU32::new(0);
+
+/// What to do about a signal.
+#[derive(Clone, Copy)]
+pub struct Responses {
+    /// Called where Lisp may run.
+    pub usual: fn(&mut Vm, c_int) -> Result<()>,
+    /// Called from a signal handler, in the middle of a primitive. Says whether that dealt with the signal.
+    pub when_stuck: fn(&mut Vm, c_int, Interruption) -> bool,
+}
+
+pub(crate) struct Signals(Responses);
+
+impl Drop for Signals {
+    fn drop(&mut self) {
+        MACHINE.store(null_mut(), SeqCst);
+    }
+}
+
+type Handler = extern "C" fn(c_int, *mut libc::siginfo_t, &mut ucontext_t);
+
+fn handle(signal: c_int, handler: Handler) {
+    // SAFETY: the structure is valid when zeroed, and the handler has the signature of `SA_SIGINFO`.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        (action.sa_sigaction, action.sa_flags) = (handler as usize, libc::SA_SIGINFO | libc::SA_RESTART);
+        libc::sigfillset(&mut action.sa_mask);
+        libc::sigaction(signal, &action, null_mut());
+    }
+}
+
+fn is_ignored(signal: c_int) -> bool {
+    // SAFETY: the structure is valid when zeroed, and this only asks a question.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut action);
+        action.sa_sigaction == libc::SIG_IGN
+    }
+}
+
+fn set_timer(microseconds: libc::suseconds_t) {
+    let interval = libc::timeval { tv_sec: 0, tv_usec: microseconds };
+    let timer = libc::itimerval { it_interval: interval, it_value: interval };
+    // SAFETY: the structure is valid, and the old one is not asked for.
+    unsafe { libc::setitimer(libc::ITIMER_REAL, &timer, null_mut()) };
+}
+
+fn signals_in(bits: u64) -> impl Iterator<Item = c_int> {
+    (1..64).filter(move |signal| bits >> signal & 1 != 0)
+}
+
+/// The registers that hold the address of the next instruction, and the stack pointer.
+fn registers(context: &mut ucontext_t) -> (&mut u64, usize) {
+    #[cfg(target_arch = "x86_64")]
+    {
+        let registers = &mut context.uc_mcontext.gregs;
+        let stack = registers[libc::REG_RSP as usize] as usize;
+        // SAFETY: the two types of integer have the same size and alignment.
+        (unsafe { &mut *(&raw mut registers[libc::REG_RIP as usize]).cast() }, stack)
+    }
+    #[cfg(target_arch = "aarch64")]
+    (&mut context.uc_mcontext.pc, context.uc_mcontext.sp as usize)
+}
+
+/// Handles a watched signal, or a tick of the timer.
+extern "C" fn on_signal(signal: c_int, _: *mut libc::siginfo_t, context: &mut ucontext_t) {
+    // SAFETY: the thread outlives its machine, which is touched only while that thread waits for this handler.
+    // These calls may be made here, and `errno` is put back.
+    unsafe {
+        let (errno, thread) = (*libc::__errno_location(), THREAD.load(SeqCst));
+        match MACHINE.load(SeqCst) {
+            machine if machine.is_null() => {}
+            machine if libc::pthread_self() == thread => {
+                let at = (*machine).interruption(context);
+                (*machine).note_signal(signal, at);
+            }
+            _ => _ = libc::pthread_kill(thread, signal),
+        }
+        *libc::__errno_location() = errno;
+    }
+}
+
+extern "C" fn on_illegal_instruction(signal: c_int, _: *mut libc::siginfo_t, context: &mut ucontext_t) {
+    let (instruction, _) = registers(context);
+    // SAFETY: only the machine's own thread runs machine code, and it waits for this handler.
+    match unsafe { MACHINE.load(SeqCst).as_ref() }.and_then(|vm| vm.jit.exit_of_trap(*instruction as usize)) {
+        Some(exit) => *instruction = exit as u64,
+        // SAFETY: this may be called here. The instruction then faults again, and ends the process.
+        None => _ = unsafe { libc::signal(signal, libc::SIG_DFL) },
+    }
+}
+
+/// For the ways out that run no hooks, such as a closed pipe.
+extern "C" fn on_exit() {
+    // SAFETY: while there is a machine only its own thread exits, and never returns to it.
+    if let Some(vm) = unsafe { MACHINE.load(SeqCst).as_mut() } {
+        vm.dismiss_observers();
+    }
+}
+
+impl Vm {
+    /// Makes this machine respond to these signals, but for those that the process was told to ignore. Only the
+    /// first machine to ask gets them.
+    pub fn watch_signals(&mut self, signals: &[c_int], responses: Responses) {
+        if MACHINE.compare_exchange(null_mut(), self, SeqCst, SeqCst).is_ok() {
+            self.signals = Some(Signals(responses));
+            // SAFETY: neither call has preconditions.
+            unsafe {
+                THREAD.store(libc::pthread_self(), SeqCst);
+                libc::atexit(on_exit);
+            }
+            signals
+                .iter()
+                .filter(|&&signal| !is_ignored(signal))
+                .for_each(|&signal| handle(signal, on_signal));
+        }
+    }
+
+    /// Where a signal found the machine.
+    ///
+    /// # Safety
+    /// A handler on the machine's thread was given `context`, and the result does not outlive that handler.
+    pub unsafe fn interruption<'a>(&self, context: &mut ucontext_t) -> Interruption<'a> {
+        let (&mut instruction, stack) = registers(context);
+        let words = self.native_stack.end.saturating_sub(stack) / 8;
+        // SAFETY: the words between the stack pointer and the end of the stack are mapped.
+        let cpu_stack = unsafe { std::slice::from_raw_parts(stack as _, words) };
+        Interruption { instruction: instruction as usize, cpu_stack }
+    }
+
+    fn note_signal(&mut self, signal: c_int, at: Interruption) {
+        if signal != libc::SIGALRM {
+            PENDING.fetch_or(1 << signal | TIDY_UP, SeqCst);
+            TICKS.store(0, SeqCst);
+            handle(libc::SIGILL, on_illegal_instruction);
+            handle(libc::SIGALRM, on_signal);
+            set_timer(TICK_MICROSECONDS);
+        }
+        let Some(&Signals(responses)) = self.signals.as_ref().filter(|_| self.is_interrupted()) else {
+            return;
+        };
+        self.heap.wants_attention.store(true, SeqCst);
+        self.jit.interrupt();
+        if !self.is_collecting && TICKS.fetch_add(1, SeqCst) == TICKS_UNTIL_STUCK {
+            for signal in signals_in(PENDING.load(SeqCst)) {
+                if (responses.when_stuck)(self, signal, at) {
+                    PENDING.fetch_and(!(1 << signal), SeqCst);
+                }
+            }
+            if PENDING.load(SeqCst) == TIDY_UP {
+                set_timer(0);
+            }
+        }
+    }
+
+    pub(crate) fn is_interrupted(&self) -> bool {
+        self.signals.is_some() && PENDING.load(SeqCst) != 0
+    }
+
+    #[cold]
+    #[inline(never)]
+    pub(crate) fn serve_interrupts(&mut self) -> Result<()> {
+        let Some(&Signals(responses)) = self.signals.as_ref() else { return Ok(()) };
+        set_timer(0);
+        let signals = signals_in(PENDING.swap(0, SeqCst));
+        self.jit.resume();
+        // One that ends in a non-local exit must not hide another that ends the process.
+        let mut exit = None;
+        for signal in signals {
+            exit = (responses.usual)(self, signal).err().map(|signal| (signal, self.pending)).or(exit);
+        }
+        exit.map_or(Ok(()), |(signal, pending)| {
+            self.pending = pending;
+            Err(signal)
+        })
+    }
+
+    /// Ends the process from `Responses::when_stuck`, after `last_rites` and the observers. They may block on a
+    /// lock that the interrupted code holds, so a timer ends the process in any case.
+    pub fn abandon(&mut self, status: c_int, last_rites: impl FnOnce(&mut Vm)) -> ! {
+        set_timer(0);
+        // SAFETY: these only change how the process is treated. The set is valid when zeroed, and then empty.
+        unsafe {
+            let mut alarm: libc::sigset_t = std::mem::zeroed();
+            libc::sigaddset(&mut alarm, libc::SIGALRM);
+            // Ignoring it first discards a tick that is still pending.
+            libc::signal(libc::SIGALRM, libc::SIG_IGN);
+            libc::signal(libc::SIGALRM, libc::SIG_DFL);
+            libc::pthread_sigmask(libc::SIG_UNBLOCK, &alarm, null_mut());
+            libc::alarm(LAST_SECONDS);
+        }
+        last_rites(self);
+        self.dismiss_observers();
+        // SAFETY: this may be called anywhere.
+        unsafe { libc::_exit(status) }
+    }
+}

@@ -1,0 +1,62 @@
+;;; warm-frames.el --- a function shows the same frames and variables however often it has run  -*- lexical-binding: t -*-
+
+(defvar special 'outside)
+(defvar seen nil)
+
+(defun frames ()
+  "The frames between `probe' or `handle' and `trial', with the heads of those that are forms."
+  (let (all inside done)
+    (mapbacktrace (lambda (evaluated function arguments _flags)
+                    (cond ((or done (setq done (eq function 'trial))))
+                          (inside (push (cond ((not (symbolp function)) 'anonymous)
+                                              ((not evaluated) (vector function))
+                                              (t (cons function (mapcar (lambda (argument)
+                                                                          (if (functionp argument) 'function argument))
+                                                                        arguments))))
+                                        all))
+                          ((and evaluated (memq function '(probe handle))) (setq inside t)))))
+    (nreverse all)))
+
+(defun probe () (setq seen (frames)) 0)
+(defun handle (_error) (setq seen (frames)) (throw 'out nil))
+(defun trial (function) (catch 'out (handler-bind-1 function '(error) 'handle)) seen)
+
+(defun check (function)
+  "Print what FUNCTION sees in its first call, and in any later one that differs."
+  (let (results)
+    (dotimes (_ 2500)
+      (let ((result (trial function)))
+        (or (equal result (car results)) (push result results))))
+    (prin1 (cons function (nreverse results)))
+    (terpri)))
+
+(defun inner (a) (if a (list a (probe))))
+(defun special-forms ()
+  (let* ((a 1))
+    (cond ((and a (not (catch 'tag (unwind-protect (condition-case nil (progn (inner a)) (quit nil)) (setq a 2)))))))))
+(defun cleanup () (prog1 1 (unwind-protect nil (or nil (probe)))))
+(defun in-a-loop () (let ((i 0)) (while (< i 40) (setq i (1+ i)) (if (= i 40) (probe)))))
+(defun indirect () (list (funcall 'inner (car (apply 'list 1 nil)))))
+(defun applied () (list (apply 'inner 2 nil)))
+(defun mapped () (mapcar (lambda (x) (list x (probe))) '(1)))
+(defun failing-car () (let ((x 1)) (list (car x))))
+(defun failing-sum () (let ((x 'a)) (list (+ 1 x))))
+(defun void-name () (list (undefined-function 1 2)))
+(defun void-value () (if t (list undefined-variable)))
+(defun late () (list (late-macro)))
+(defmacro late-macro () '(progn (probe)))
+
+(mapc #'check '(special-forms cleanup in-a-loop indirect applied mapped failing-car failing-sum void-name void-value late))
+
+(defun locals ()
+  (setq seen (list (backtrace--locals 1 'locals) (backtrace--locals 2 'locals) (backtrace--locals 3 'locals)
+                   (backtrace-eval '(list a rest b special) 0 'locals)
+                   (backtrace-eval 'special 2 'locals))))
+(defun binder (a &rest rest)
+  (let ((b (1+ a)))
+    (let ((special 'inside))
+      (locals)
+      (list b))))
+(defun variables () (catch 'tag (let ((special 'between)) (binder 1 2 3))))
+
+(check 'variables)

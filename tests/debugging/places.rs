@@ -1,0 +1,152 @@
+//! What an uncaught error says of where it happened.
+
+use crate::{Folder, HEADER, Lisp, MODES, Outcome, on_both};
+
+on_both!(
+    one_error_has_one_place_however_hot,
+    each_kind_of_error_has_its_place_cold_and_hot,
+    a_form_that_a_macro_made_is_at_the_use,
+    a_syntax_error_has_a_place,
+    columns_are_those_of_the_file_as_saved,
+    a_file_that_is_gone_is_still_named,
+);
+
+/// The three lines that end standard error.
+fn excerpt(outcome: &Outcome) -> Vec<&str> {
+    assert_eq!(outcome.status, 255, "{}", outcome.errors);
+    let lines: Vec<&str> = outcome.errors.lines().collect();
+    lines[lines.len().saturating_sub(3)..].to_vec()
+}
+
+/// `FILE:LINE:COLUMN`, and the text that is underlined.
+fn place(outcome: &Outcome) -> (&str, String) {
+    let [heading, line, marks] = excerpt(outcome)[..] else { panic!("{}", outcome.errors) };
+    let marked = line.chars().zip(marks.chars()).filter(|(_, mark)| matches!(mark, '^' | '~'));
+    let (place, _) = heading.split_once(": error: ").unwrap_or_else(|| panic!("{}", outcome.errors));
+    (place, marked.map(|(char, _)| char).collect())
+}
+
+fn one_error_has_one_place_however_hot(lisp: Lisp) {
+    let folder = Folder::new("one-place", lisp).with_program(
+        "(defun pair (a b)\n  (when a (+ (car a) (car b))))\n\
+         (defun drive (n last)\n  (dotimes (i (1+ n)) (pair '(1) (if (= i n) last '(2)))))\n\
+         (princ 'before)\n(drive (string-to-number (pop argv)) 7)\n",
+    );
+    let expected = [
+        "main.el:3:22: error: Wrong type argument: listp, 7",
+        "    3 |   (when a (+ (car a) (car b))))",
+        "      |                      ^~~~~~~",
+    ];
+    for threshold in MODES {
+        for calls in ["0", "10", "20000"] {
+            let outcome = folder.run(&["main.el", calls], threshold);
+            assert_eq!((excerpt(&outcome), &*outcome.output), (expected.to_vec(), "before"));
+            assert!(
+                outcome.errors.contains("\nWrong type argument: listp, 7\nmain.el:"),
+                "{}",
+                outcome.errors
+            );
+            if calls == "20000" {
+                outcome.assert_compiled("while", threshold);
+            }
+        }
+    }
+}
+
+/// Defines `f` as `body`, calls it with a good `x` some number of times, and then with `bad`.
+fn assert_place(folder: Folder, definitions: &str, bad: &str, expected: (&str, &str)) {
+    let folder = folder.with_program(&format!(
+        "{definitions}\n(let ((n (string-to-number (pop argv))))\n (dotimes (i (1+ n)) (f (if (= i n) {bad} nil))))"
+    ));
+    for (calls, threshold) in [("0", "-1"), ("10", "-1"), ("200", "3")] {
+        let outcome = folder.run(&["main.el", calls], threshold);
+        assert_eq!(place(&outcome), (expected.0, expected.1.to_string()), "{calls} calls of {definitions}");
+        outcome.assert_compiled("while", threshold);
+    }
+}
+
+fn each_kind_of_error_has_its_place_cold_and_hot(lisp: Lisp) {
+    let cases = [
+        ("(defun f (x) (when x (list 1\n  unbound)))", "main.el:3:3", "unbound"),
+        ("(defun f (x) (when x (list (missing x))))", "main.el:2:28", "(missing x)"),
+        ("(defun g (a) a) (defun f (x) (if x (g 1 2) (g 1)))", "main.el:2:36", "(g 1 2)"),
+        ("(defun f (x) (and x (error \"No %s\" x)))", "main.el:2:21", "(error \"No %s\" x)"),
+        ("(defun f (x) (mapcar (lambda (y) (unless y (cdr x))) '(t nil)))", "main.el:2:44", "(cdr x)"),
+        (
+            "(defun f (x) (let ((g (lambda () (funcall #'length (when t x))))) (funcall g)))",
+            "main.el:2:34",
+            "(funcall #'length (when t x))",
+        ),
+        ("(defun f (x) `(1 ,@x 2))", "main.el:2:14", "`(1 ,@x 2)"),
+        ("(defun f (x) (when x (throw 'out\n x)))", "main.el:2:22", "(throw 'out"),
+    ];
+    for (definitions, place, text) in cases {
+        assert_place(Folder::new("kinds", lisp), definitions, "7", (place, text));
+    }
+}
+
+fn a_form_that_a_macro_made_is_at_the_use(lisp: Lisp) {
+    let cases = [
+        ("(defmacro m (v) `(list (car ,v)))\n(defun f (x) (list (m nil) (m x)))", "main.el:3:28", "(m x)"),
+        ("(defmacro m () '(car x))\n(defun g (x) (m))\n(defun f (x) (list (m)))", "main.el:4:20", "(m)"),
+        (
+            "(defmacro m (&rest body) `(let ((y 1)) ,@body))\n(defun f (x) (m (car (m x))))",
+            "main.el:3:17",
+            "(car (m x))",
+        ),
+        ("(defun f (x) (list (late x)))\n(defmacro late (v) `(progn (car ,v)))", "main.el:2:20", "(late x)"),
+        (
+            "(defmacro define (name) `(progn (defun ,name (x) (car x)) nil))\n(define f)",
+            "main.el:3:1",
+            "(define f)",
+        ),
+    ];
+    for (definitions, place, text) in cases {
+        assert_place(Folder::new("macros", lisp), definitions, "7", (place, text));
+    }
+}
+
+fn a_syntax_error_has_a_place(lisp: Lisp) {
+    let cases = [
+        ("(princ 1)\n;; (\n (defun f (x)\n  (car x)\n\n(defun g ())\n", "main.el:4:2", "("),
+        ("(princ \"open)\n(princ 2)\n", "main.el:2:1", "("),
+        ("(princ 1)\n(list 2))\n", "main.el:3:9", ")"),
+        ("(princ 1)\n  unbound", "main.el:3:3", "unbound"),
+        ("(defmacro m () (error \"No\"))\n(defun f () (m))", "main.el:3:1", "(defun f () (m))"),
+    ];
+    for (source, at, text) in cases {
+        let folder = Folder::new("syntax", lisp).with_program(source);
+        folder.write("outer.el", format!("{HEADER}(load (expand-file-name \"main.el\") nil t)"));
+        assert_eq!(place(&folder.run(&["outer.el"], "1000")), (at, text.to_string()), "{source}");
+    }
+}
+
+fn columns_are_those_of_the_file_as_saved(lisp: Lisp) {
+    let long = format!("(list {} (car 1) {})", "1 ".repeat(500), "2 ".repeat(500));
+    let cases: [(&[u8], &str, &str, usize); 7] = [
+        (b"(list\r\n \"a\" (car 1))\r\n", "2:6", " \"a\" (car 1))", 5),
+        (b"\xEF\xBB\xBF(list \"\xC3\xA9\" (car 1))\n", "1:11", "(list \"\u{E9}\" (car 1))", 10),
+        (b"(list \"\xE9\" (car 1))", "1:11", "(list \"\u{E9}\" (car 1))", 10),
+        (b"(list\t1\t(car 1))", "1:17", "(list   1       (car 1))", 16),
+        ("(list \"日本\" (car 1))".as_bytes(), "1:14", "(list \"日本\" (car 1))", 13),
+        (b"#!/bin/spoor\n(list \"\x07\" (car 1))", "2:11", "(list \"\u{FFFD}\" (car 1))", 10),
+        (long.as_bytes(), "1:1008", &long[927..1087], 80),
+    ];
+    let folder = Folder::new("saved", lisp);
+    for (contents, at, line, indent) in cases {
+        folder.write("main.el", contents);
+        let expected = [
+            format!("main.el:{at}: error: Wrong type argument: listp, 1"),
+            format!("    {} | {line}", &at[..1]),
+            format!("      | {}^~~~~~~", " ".repeat(indent)),
+        ];
+        assert_eq!(excerpt(&folder.run(&["main.el"], "1000")), expected);
+    }
+}
+
+fn a_file_that_is_gone_is_still_named(lisp: Lisp) {
+    let folder =
+        Folder::new("gone", lisp).with_program("(delete-file-internal load-file-name)\n(list (car 1))");
+    let outcome = folder.run(&["main.el"], "1000");
+    assert_eq!(excerpt(&outcome)[2], "main.el:3:7: error: Wrong type argument: listp, 1");
+}
