@@ -175,29 +175,42 @@ impl Marker<'_> {
     /// Marks everything that the marked objects reach.
     pub fn trace(&mut self) {
         while let Some((address, shape)) = self.pending.pop() {
-            // SAFETY: only initialized cells are young at a safepoint, and the shape came from a tag or block.
-            let values = unsafe { contents(address, shape) };
             if shape == Shape::Cons {
                 self.trace_conses(Cons(Value(address as u64 + tag::CONS)));
                 continue;
             }
-            if shape == Shape::Table && self.full {
-                self.defer_weak_entries(address);
-            }
-            let bytes = size_of_val(values).next_multiple_of(GRANULE);
-            if bytes > size_of_val(values) {
-                // SAFETY: cells are whole granules. A logged granule is read whole, so padding must be a value.
-                unsafe { (address as *mut u64).add(values.len()).write(0) };
-            }
-            self.heap.old_bytes += bytes;
-            self.heap.side_bytes(address, bytes).fill(OLD);
-            for chunk in values.chunks(8) {
+            for chunk in self.open(address, shape).chunks(8) {
                 // Large vectors are often full of nil, t or small numbers.
                 if chunk.iter().fold(0, |bits, value| bits | value.0) > T.0 {
                     chunk.iter().for_each(|&value| self.mark(value));
                 }
             }
         }
+    }
+
+    /// Marks `value` alone, and returns what it holds, which the caller must mark.
+    pub(super) fn mark_shallowly<'a>(&mut self, value: Value) -> &'a [Value] {
+        debug_assert!(self.pending.is_empty());
+        self.mark(value);
+        self.pending.pop().map_or(&[], |(address, shape)| self.open(address, shape))
+    }
+
+    /// Makes all of a pending object old, and returns its contents.
+    #[inline(always)]
+    fn open<'a>(&mut self, address: usize, shape: Shape) -> &'a [Value] {
+        // SAFETY: only initialized cells are young at a safepoint, and the shape came from a tag or block.
+        let values = unsafe { contents(address, shape) };
+        if shape == Shape::Table && self.full {
+            self.defer_weak_entries(address);
+        }
+        let bytes = size_of_val(values).next_multiple_of(GRANULE);
+        if bytes > size_of_val(values) {
+            // SAFETY: cells are whole granules. A logged granule is read whole, so padding must be a value.
+            unsafe { (address as *mut u64).add(values.len()).write(0) };
+        }
+        self.heap.old_bytes += bytes;
+        self.heap.side_bytes(address, bytes).fill(OLD);
+        values
     }
 }
 

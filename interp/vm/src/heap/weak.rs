@@ -3,6 +3,8 @@
 use super::{GRANULE, Heap, Marker, OLD, YOUNG};
 use crate::value::tag;
 use crate::{HashTable, Value, Weakness};
+use hashbrown::HashMap;
+use smallvec::SmallVec;
 
 fn survives(heap: &Heap, table: HashTable, key: Value, value: Value) -> bool {
     match table.weakness() {
@@ -35,20 +37,30 @@ impl Marker<'_> {
 
     /// Marks the entries that survive, which may let others survive, and then removes the rest.
     pub fn settle_weak_tables(&mut self) {
-        let mut marked_more = true;
-        while std::mem::take(&mut marked_more) {
-            for index in 0..self.weak_tables.len() {
-                let table = self.weak_tables[index];
+        // By an object that is not marked yet: what survives if it does.
+        let mut waiting: HashMap<Value, SmallVec<[Value; 2]>> = HashMap::new();
+        let (mut reached, mut tables_seen) = (Vec::new(), 0);
+        loop {
+            if let Some(&table) = self.weak_tables.get(tables_seen) {
+                tables_seen += 1;
+                let (by_key, by_value) = match table.weakness() {
+                    Some(Weakness::KeyAndValue) | None => continue,
+                    Some(weakness) => (weakness != Weakness::Value, weakness != Weakness::Key),
+                };
                 for (key, value) in table.entries() {
-                    if survives(self.heap, table, key, value)
-                        && !(self.heap.is_old(key) && self.heap.is_old(value))
-                    {
-                        self.mark(key);
-                        self.mark(value);
-                        self.trace();
-                        marked_more = true;
+                    for (counts, holder, held) in [(by_key, key, value), (by_value, value, key)] {
+                        match (counts && !self.heap.is_old(held), self.heap.is_old(holder)) {
+                            (false, _) => {}
+                            (true, true) => reached.push(held),
+                            (true, false) => waiting.entry(holder).or_default().push(held),
+                        }
                     }
                 }
+            } else if let Some(value) = reached.pop() {
+                reached.extend(waiting.remove(&value).into_iter().flatten());
+                reached.extend(self.mark_shallowly(value).iter().filter(|&&part| !self.heap.is_old(part)));
+            } else {
+                break;
             }
         }
         for table in self.weak_tables.drain(..) {
