@@ -85,6 +85,10 @@ pub struct Regexp {
     pub(crate) sets: Vec<Prepared>,
     /// For each step, the bytes with which a match from there can go on.
     pub(crate) starts: Vec<Bytes>,
+    /// How many nodes were compiled, each as often as it repeats.
+    nodes: usize,
+    /// Whether a match from some step on can depend on more than where in the text it is.
+    pub(crate) has_memory: bool,
     pub(crate) registers: usize,
     pub(crate) scan: Scan,
     pub(crate) folds: bool,
@@ -95,7 +99,7 @@ pub struct Regexp {
     pub uses_syntax: bool,
 }
 
-const MAX_STEPS: usize = 1 << 20;
+const MAX_NODES: usize = 1 << 20;
 
 fn may_be_empty(node: &Node) -> bool {
     match node {
@@ -148,6 +152,8 @@ impl Regexp {
             steps,
             sets,
             starts,
+            nodes: 0,
+            has_memory: false,
             registers: 2 * groups,
             scan: Scan::Everywhere,
             folds,
@@ -194,7 +200,8 @@ impl Regexp {
     }
 
     fn emit(&mut self, node: &Node, tables: &mut impl Tables) -> Result<(), &'static str> {
-        if self.steps.len() > MAX_STEPS {
+        self.nodes += 1;
+        if self.nodes > MAX_NODES {
             return Err(TOO_BIG);
         }
         let step = match node {
@@ -356,5 +363,7 @@ impl Regexp {
             _ => Scan::FirstBytes(Box::new(std::array::from_fn(|byte| starts[0].contains(byte as u8)))),
         };
         self.starts = starts;
+        self.has_memory =
+            self.steps.iter().any(|step| matches!(step, Step::Backreference(_) | Step::ExitIfEmpty { .. }));
     }
 }

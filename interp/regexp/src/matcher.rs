@@ -9,6 +9,8 @@ use lisp_text::encoding;
 /// The offset of a group that has not matched.
 pub const UNSET: usize = usize::MAX;
 const MAX_CHOICES: usize = 4 << 20;
+const PATIENCE: usize = 100_000;
+const MAX_TRIED_BITS: usize = 1 << 30;
 
 /// A match needed more choices than the stack may hold.
 #[derive(Debug)]
@@ -52,6 +54,10 @@ pub struct Matcher {
     is_dirty: bool,
     /// After a failure: no match starts between it and this offset.
     fruitless_end: usize,
+    /// The forks that a search may still pass before it starts to note them.
+    patience: usize,
+    /// A bit for each step at each offset, set once a fork was tried there. Trying it again would fail again.
+    tried: Vec<u64>,
 }
 
 impl Regexp {
@@ -179,7 +185,10 @@ impl Matcher {
         to: usize,
         tables: &mut impl Tables,
     ) -> Result<bool, Overflow> {
-        (self.is_dirty, self.fruitless_end) = (true, 0);
+        (self.is_dirty, self.fruitless_end, self.patience) = (true, 0, PATIENCE + 4 * subject.stop);
+        if !self.tried.is_empty() {
+            self.tried = Vec::new();
+        }
         let (bytes, text, mut at) = (subject.bytes, &subject.bytes[..subject.stop], from);
         let is_candidate = |at: usize| {
             regexp.may_start(0, text, at)
@@ -228,6 +237,21 @@ impl Matcher {
         } else {
             self.choices.push(Choice::Restore { register, old })
         }
+    }
+
+    /// Notes that a fork is tried. This keeps a search that backtracks much from repeating itself.
+    #[inline(never)]
+    fn was_tried(&mut self, regexp: &Regexp, text: &[u8], step: u32, at: usize) -> bool {
+        let bits = regexp.steps.len() * (text.len() + 1);
+        if regexp.has_memory || bits > MAX_TRIED_BITS {
+            self.patience = usize::MAX;
+            return false;
+        } else if self.tried.is_empty() {
+            self.tried = vec![0; bits.div_ceil(64)];
+        }
+        let index = step as usize * (text.len() + 1) + at;
+        let (word, bit) = (&mut self.tried[index / 64], 1 << (index % 64));
+        std::mem::replace(word, *word | bit) & bit != 0
     }
 
     /// Tries a match at `start`.
@@ -291,7 +315,9 @@ impl Matcher {
                     self.save(2 * group + 1, at);
                     continue;
                 }
+                Step::Fork { .. } if self.patience == 0 && self.was_tried(regexp, text, next - 1, at) => None,
                 Step::Fork { first, second } => {
+                    self.patience = self.patience.saturating_sub(1);
                     next = if regexp.may_start(first, text, at) { first } else { second };
                     if self.choices.len() > MAX_CHOICES {
                         return Err(Overflow);

@@ -31,6 +31,8 @@ pub(crate) enum Node {
 pub(crate) const UNBOUNDED: u32 = u32::MAX;
 const MAX_COUNT: u32 = 0xFFFF;
 const MAX_NESTING: usize = 2000;
+/// Of operators that apply to a repetition, as in `a*\{2\}`. They nest with no parentheses.
+const MAX_STACKED: usize = 10_000;
 const INVALID: &str = "Invalid regular expression";
 const PREMATURE_END: &str = "Premature end of regular expression";
 pub(crate) const TOO_BIG: &str = "Regular expression too big";
@@ -41,11 +43,12 @@ struct Parser<'a> {
     rest: &'a [u32],
     last_group: usize,
     open_groups: Vec<usize>,
+    stacked: usize,
 }
 
 /// The tree, and the highest number of a group.
 pub(crate) fn parse(pattern: &[u32]) -> Parsed<(Node, usize)> {
-    let mut parser = Parser { rest: pattern, last_group: 0, open_groups: Vec::new() };
+    let mut parser = Parser { rest: pattern, last_group: 0, open_groups: Vec::new(), stacked: 0 };
     let node = parser.alternatives()?;
     if parser.rest.is_empty() { Ok((node, parser.last_group)) } else { Err("Unmatched ) or \\)") }
 }
@@ -97,6 +100,10 @@ impl Parser<'_> {
             let before = self.rest;
             if let Some((min, max, greedy)) = self.repetition()? {
                 if let Some(first) = operand {
+                    self.stacked += usize::from(matches!(items[first], Node::Repeat { .. }));
+                    if self.stacked > MAX_STACKED {
+                        return Err(TOO_BIG);
+                    }
                     let body = Box::new(sequence(items.split_off(first)));
                     items.push(Node::Repeat { body, min, max, greedy });
                     continue;
