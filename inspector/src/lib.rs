@@ -119,9 +119,17 @@ fn about(path: &Path) -> impl Fn(io::Error) -> io::Error {
     move |error| io::Error::new(error.kind(), format!("{}: {error}", path.display()))
 }
 
+fn read(log: impl io::BufRead) -> io::Result<Profile> {
+    trace_log::read(log).and_then(|(header, events)| Profile::new(header, events))
+}
+
 fn open(log: &Path) -> io::Result<Profile> {
-    let read = std::fs::File::open(log).and_then(|file| trace_log::read(io::BufReader::new(file)));
-    read.and_then(|(header, events)| Profile::new(header, events)).map_err(about(log))
+    std::fs::File::open(log).and_then(|file| read(io::BufReader::new(file))).map_err(about(log))
+}
+
+/// The page for a log, which holds every report.
+pub fn page(log: &[u8]) -> io::Result<String> {
+    html::page(&read(log)?)
 }
 
 fn print(report: &(impl Report + Serialize), json: bool) -> io::Result<()> {
