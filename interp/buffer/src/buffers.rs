@@ -244,7 +244,7 @@ fn kill_buffer(vm: &mut Vm, buffer: OrNil) -> Result<bool> {
     }
     let (text, others) = (buffer.text(), vm.remq(buffer, vm.buffers()));
     vm.set_buffers(others);
-    buffer.set_overlays(vm, NIL);
+    overlays::delete_all_overlays(vm, Some(buffer));
     let markers: Vec<Marker> = text.markers(vm).filter(|marker| marker.buffer() == Some(buffer)).collect();
     markers.into_iter().for_each(|marker| marker.detach(vm));
     let (sharers, empty) = (vm.remq(buffer, text.sharers()), BufferText::new(vm));
@@ -438,6 +438,7 @@ fn swap_text(vm: &mut Vm, other: Buffer) -> Result<()> {
         buffer.goto(vm, point);
         buffer.set_mark(vm, mark);
         buffer.set_overlays(vm, overlays);
+        buffer.all_overlays().into_iter().for_each(|(overlay, _)| overlay.set_buffer(vm, Some(buffer)));
         undo.store_in(vm, buffer, changes);
         sym!(vm, "enable-multibyte-characters").store_in(vm, buffer, text.is_multibyte().into());
         text.markers(vm).for_each(|marker| marker.set_buffer_field(vm, Some(buffer)));

@@ -60,7 +60,7 @@ fn scan_from(
     let (view, mut offset, display) = (buffer.text().view(), buffer.offset_of(vm, at), quote!(vm, "display"));
     let table = CharTable::of(var!(vm, "buffer-display-table").or(var!(vm, "standard-display-table")));
     let mut plain_until =
-        if buffer.text().runs().is_some() || buffer.overlays().is_non_nil() { at } else { usize::MAX };
+        if buffer.text().runs().is_some() || buffer.overlays().is_some() { at } else { usize::MAX };
     while at < end {
         if at >= plain_until {
             plain_until = overlays::next_change(buffer, at).min(end);

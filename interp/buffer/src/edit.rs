@@ -64,7 +64,7 @@ pub(crate) fn count_change(vm: &mut Vm, text: BufferText, chars: usize) {
 
 /// Where a position goes when `range` gives way to `len` characters.
 #[inline(always)]
-fn shifted(position: usize, range: &Range<usize>, len: usize, advances: bool) -> usize {
+pub(crate) fn shifted(position: usize, range: &Range<usize>, len: usize, advances: bool) -> usize {
     if position > range.end || position == range.end && (advances || !range.is_empty()) {
         position - range.len() + len
     } else {
@@ -116,10 +116,11 @@ fn shift_bounds(vm: &mut Vm, buffer: Buffer, range: &Range<usize>, offsets: &Ran
 /// The part of `splice` for overlays and text properties.
 fn splice_annotations(vm: &mut Vm, range: Range<usize>, new: &Insertion) {
     let (buffer, text) = (vm.buffer(), vm.buffer().text());
-    if buffer.overlays().is_non_nil() {
-        overlays::settle_after_change(vm, buffer, range.start);
+    for buffer in sharers(text).filter(|&other| other != buffer).chain([buffer]) {
+        if buffer.overlays().is_some() {
+            overlays::follow_change(vm, buffer, &range, new);
+        }
     }
-    sharers(text).for_each(|other| overlays::settle_after_change(vm, other, range.start));
     let source = new.runs.filter(|runs| runs.has_properties(0..new.chars));
     if let Some(runs) = text.runs() {
         let inherited =
@@ -174,7 +175,7 @@ fn run_change_hook(vm: &mut Vm, hook: Symbol, args: &[Value]) -> Result<()> {
 pub fn is_unobserved(vm: &mut Vm) -> bool {
     let buffer = vm.buffer();
     buffer.text().runs().is_none()
-        && buffer.overlays().is_nil()
+        && buffer.overlays().is_none()
         && buffer.text().sharers().is_nil()
         && var!(vm, "buffer-undo-list") == T
         && var!(vm, "buffer-read-only").is_nil()
@@ -256,9 +257,7 @@ pub fn after_change(vm: &mut Vm, range: Range<usize>, old_len: usize) -> Result<
         bind!(vm, "inhibit-modification-hooks", T)?;
         run_change_hook(vm, after, &args)?;
         for hook in overlay_hooks.items() {
-            if Overlay::of(hook.cdr_safe())
-                .is_some_and(|overlay| overlay.start().buffer() == Some(vm.buffer()))
-            {
+            if Overlay::of(hook.cdr_safe()).is_some_and(|overlay| overlay.buffer() == Some(vm.buffer())) {
                 call!(vm, hook.car_safe(), hook.cdr_safe(), T, args[0], args[1], args[2])?;
             }
         }

@@ -296,7 +296,7 @@ fn constrain(
 ) -> Result<usize> {
     let (buffer, key) = (vm.buffer(), quote!(vm, "field"));
     if new == old
-        || buffer.text().runs().is_none() && buffer.overlays().is_nil()
+        || buffer.text().runs().is_none() && buffer.overlays().is_none()
         || var!(vm, "inhibit-field-text-motion").is_non_nil()
     {
         return Ok(new);

@@ -1,16 +1,12 @@
-//! Overlays, and the look-ups that see both them and text properties. A buffer lists its overlays newest first.
+//! Overlays, and the look-ups that see both them and text properties.
 
+use crate::edit::{Insertion, shifted};
 use crate::properties::{self, Text, lookup};
 use lisp_vm::*;
+use std::cmp::Reverse;
 use std::ops::Range;
 
-fn all(buffer: Buffer) -> impl Iterator<Item = Overlay> {
-    buffer.overlays().items().filter_map(Overlay::of)
-}
-
-fn span(overlay: Overlay) -> Range<usize> {
-    overlay.start().position()..overlay.end().position()
-}
+type Placed = (Overlay, Range<usize>);
 
 fn property(vm: &mut Vm, overlay: Overlay, key: impl Into<Value>) -> Value {
     lookup(vm, overlay.plist(), key.into(), false)
@@ -18,15 +14,21 @@ fn property(vm: &mut Vm, overlay: Overlay, key: impl Into<Value>) -> Value {
 
 fn evaporate_if_empty(vm: &mut Vm, overlay: Overlay) {
     let key = sym!(vm, "evaporate");
-    if span(overlay).is_empty() && property(vm, overlay, key).is_non_nil() {
-        delete_overlay(vm, overlay);
+    if overlay.length() == 0 && property(vm, overlay, key).is_non_nil() {
+        overlay.remove(vm);
     }
 }
 
-/// Mends the overlays that a change at `at` has turned inside out or emptied.
-pub(crate) fn settle_after_change(vm: &mut Vm, buffer: Buffer, at: usize) {
-    for overlay in all(buffer).filter(|&overlay| span(overlay).is_empty() && span(overlay).end == at) {
-        overlay.start().set_position(vm, at);
+/// Moves the overlays of a buffer in which `range` gives way to `new`.
+pub(crate) fn follow_change(vm: &mut Vm, buffer: Buffer, range: &Range<usize>, new: &Insertion) {
+    let touched = buffer.overlays_touching(range.start, range.end);
+    touched.iter().filter(|(_, span)| span.start >= range.start).for_each(|(overlay, _)| overlay.remove(vm));
+    buffer.shift_overlays(vm, range.end, new.chars as i64 - range.len() as i64);
+    let moved = |at, advances| shifted(at, range, new.chars, new.before_markers || advances);
+    // Backwards, so that those with one start keep their order.
+    for (overlay, span) in touched.into_iter().rev() {
+        let end = moved(span.end, overlay.rear_advances());
+        overlay.place(vm, buffer, moved(span.start, overlay.front_advances()).min(end)..end);
         evaporate_if_empty(vm, overlay);
     }
 }
@@ -35,15 +37,13 @@ pub(crate) fn settle_after_change(vm: &mut Vm, buffer: Buffer, at: usize) {
 #[inline]
 pub(crate) fn change_hooks(vm: &mut Vm, range: &Range<usize>) -> Value {
     let mut hooks = ListBuilder::default();
-    for overlay in all(vm.buffer()) {
-        let own = span(overlay);
-        for (applies, name) in [
-            (range.is_empty() && range.start == own.start, "insert-in-front-hooks"),
-            (range.is_empty() && range.start == own.end, "insert-behind-hooks"),
-            (range.end > own.start && range.start < own.end, "modification-hooks"),
+    for (overlay, own) in vm.buffer().overlays_touching(range.start, range.end) {
+        for (applies, key) in [
+            (range.is_empty() && range.start == own.start, sym!(vm, "insert-in-front-hooks")),
+            (range.is_empty() && range.start == own.end, sym!(vm, "insert-behind-hooks")),
+            (range.end > own.start && range.start < own.end, sym!(vm, "modification-hooks")),
         ] {
-            let Some(key) = applies.then(|| vm.intern(name)) else { continue };
-            for function in property(vm, overlay, key).items() {
+            for function in if applies { property(vm, overlay, key) } else { NIL }.items() {
                 let hook = vm.cons(function, overlay);
                 hooks.push(vm, hook);
             }
@@ -53,31 +53,21 @@ pub(crate) fn change_hooks(vm: &mut Vm, range: &Range<usize>) -> Value {
 }
 
 pub(crate) fn copy_all(vm: &mut Vm, from: Buffer, to: Buffer) {
-    for old in all(from).collect::<Vec<_>>().into_iter().rev() {
+    for (old, span) in from.all_overlays().into_iter().rev() {
         let (new, plist) =
-            (blank(vm, old.start().advances(), old.end().advances()), vm.list_of(old.plist().items()));
+            (blank(vm, old.front_advances(), old.rear_advances()), vm.list_of(old.plist().items()));
         new.set_plist(vm, plist);
-        place(vm, new, to, span(old));
+        new.place(vm, to, span);
     }
 }
 
 fn blank(vm: &mut Vm, front_advances: bool, rear_advances: bool) -> Overlay {
-    let (overlay, start, end) = (Overlay::blank(vm), Marker::blank(vm), Marker::blank(vm));
-    start.set_advances(vm, front_advances);
-    end.set_advances(vm, rear_advances);
-    overlay.set_start(vm, start);
-    overlay.set_end(vm, end);
+    let (overlay, made) = (Overlay::blank(vm), state!(vm, "overlays made").as_natural().unwrap_or(0));
+    state!(vm, "overlays made" = made + 1);
+    overlay.set_serial(vm, made);
+    overlay.set_front_advances(vm, front_advances);
+    overlay.set_rear_advances(vm, rear_advances);
     overlay
-}
-
-fn place(vm: &mut Vm, overlay: Overlay, buffer: Buffer, range: Range<usize>) {
-    if overlay.start().buffer() != Some(buffer) {
-        delete_overlay(vm, overlay);
-        let overlays = vm.cons(overlay, buffer.overlays());
-        buffer.set_overlays(vm, overlays);
-    }
-    overlay.start().set(vm, buffer, range.start);
-    overlay.end().set(vm, buffer, range.end);
 }
 
 #[primitive("make-overlay")]
@@ -104,7 +94,7 @@ fn move_overlay(
     end: Value,
     buffer: Option<Buffer>,
 ) -> Result<Overlay> {
-    let buffer = buffer.or(overlay.start().buffer()).unwrap_or(vm.buffer());
+    let buffer = buffer.or(overlay.buffer()).unwrap_or(vm.buffer());
     if !buffer.is_live() {
         bail!(vm, "Attempt to move overlay to a dead buffer");
     } else if let Some(&stray) =
@@ -113,25 +103,19 @@ fn move_overlay(
         return Err(vm.error_about("Marker points into wrong buffer", &[stray]));
     }
     let [a, b] = [vm.check::<Position>(start)?, vm.check(end)?].map(|at| at.clamp(1, buffer.limit()));
-    place(vm, overlay, buffer, a.min(b)..a.max(b));
+    overlay.place(vm, buffer, a.min(b)..a.max(b));
     evaporate_if_empty(vm, overlay);
     Ok(overlay)
 }
 
 #[primitive("delete-overlay")]
 fn delete_overlay(vm: &mut Vm, overlay: Overlay) {
-    let Some(buffer) = overlay.start().buffer() else { return };
-    match buffer.overlays().tails().find(|tail| tail.cdr().car_safe() == Value::from(overlay)) {
-        Some(before) => before.set_cdr(vm, before.cdr().cdr_safe()),
-        None => buffer.set_overlays(vm, buffer.overlays().cdr_safe()),
-    }
-    overlay.start().detach(vm);
-    overlay.end().detach(vm);
+    overlay.remove(vm);
 }
 
 #[primitive("delete-all-overlays")]
-fn delete_all_overlays(vm: &mut Vm, buffer: Option<Buffer>) {
-    all(buffer.unwrap_or(vm.buffer())).for_each(|overlay| delete_overlay(vm, overlay));
+pub(crate) fn delete_all_overlays(vm: &mut Vm, buffer: Option<Buffer>) {
+    buffer.unwrap_or(vm.buffer()).all_overlays().into_iter().for_each(|(overlay, _)| overlay.remove(vm));
 }
 
 #[primitive("overlayp", reads)]
@@ -141,17 +125,17 @@ fn overlayp(object: Value) -> bool {
 
 #[primitive("overlay-start", reads)]
 fn overlay_start(overlay: Overlay) -> Option<usize> {
-    overlay.start().get()
+    overlay.buffer().map(|_| overlay.span().start)
 }
 
 #[primitive("overlay-end", reads)]
 fn overlay_end(overlay: Overlay) -> Option<usize> {
-    overlay.end().get()
+    overlay.buffer().map(|_| overlay.span().end)
 }
 
 #[primitive("overlay-buffer", reads)]
 fn overlay_buffer(overlay: Overlay) -> Option<Buffer> {
-    overlay.start().buffer()
+    overlay.buffer()
 }
 
 #[primitive("overlay-properties")]
@@ -176,94 +160,104 @@ fn overlay_put(vm: &mut Vm, overlay: Overlay, key: Value, value: Value) -> Value
 #[primitive("overlay-recenter")]
 fn overlay_recenter(_position: Position) {}
 
-/// Sorts overlays with the one that takes precedence first.
-fn by_priority(vm: &mut Vm, overlays: &mut [Overlay]) {
+/// The overlay with the least of these takes precedence.
+fn rank(vm: &mut Vm, overlay: Overlay) -> impl Ord + use<> {
     let key = sym!(vm, "priority");
-    overlays.sort_by_cached_key(|&overlay| {
-        let priority = property(vm, overlay, key);
-        let number = |value: Value| -value.as_fixnum().unwrap_or(0);
-        (number(priority.car_safe().or(priority)), span(overlay).len(), number(priority.cdr_safe()))
-    });
+    let (priority, number) =
+        (property(vm, overlay, key), |value: Value| Reverse(value.as_fixnum().unwrap_or(0)));
+    (
+        number(priority.car_safe().or(priority)),
+        overlay.length(),
+        number(priority.cdr_safe()),
+        Reverse(overlay.serial()),
+    )
 }
 
-fn by_start(buffer: Buffer, wanted: impl Fn(Range<usize>) -> bool) -> Vec<Overlay> {
-    let mut found: Vec<Overlay> = all(buffer).filter(|&overlay| wanted(span(overlay))).collect();
-    found.sort_by_key(|&overlay| span(overlay).start);
-    found
+fn list(vm: &mut Vm, overlays: impl IntoIterator<Item = Placed>) -> Value {
+    vm.list_of(overlays.into_iter().map(|(overlay, _)| overlay))
 }
 
 #[primitive("overlays-at", reads)]
 fn overlays_at(vm: &mut Vm, at: Position, sorted: bool) -> Value {
-    let mut found = by_start(vm.buffer(), |span| span.contains(&(at.0 as usize)));
+    let at = at.0.max(0) as usize;
+    let mut found = vm.buffer().overlays_touching(at + 1, at);
     if sorted {
-        by_priority(vm, &mut found);
+        found.sort_by_cached_key(|&(overlay, _)| rank(vm, overlay));
     }
-    vm.list_of(found)
+    list(vm, found)
 }
 
 #[primitive("overlays-in", reads)]
 fn overlays_in(vm: &mut Vm, start: Position, end: Position) -> Value {
     let (start, end, last) = (start.0.max(0) as usize, end.0.max(0) as usize, vm.buffer().end());
-    vm.list_of(by_start(vm.buffer(), |span| {
-        span.start < end && start < span.end
-            || span.is_empty() && (span.start == start || span.start == end && end == last)
-    }))
+    let near = vm.buffer().overlays_touching(start.min(end), start.max(end)).into_iter();
+    list(
+        vm,
+        near.filter(|(_, span)| {
+            span.start < end && start < span.end
+                || span.is_empty() && (span.start == start || span.start == end && end == last)
+        }),
+    )
 }
 
 #[primitive("overlay-lists")]
 fn overlay_lists(vm: &mut Vm) -> Value {
-    list!(vm, vm.list_of(by_start(vm.buffer(), |_| true)))
+    list!(vm, list(vm, vm.buffer().all_overlays()))
 }
 
-fn edges(buffer: Buffer) -> impl Iterator<Item = usize> {
-    all(buffer).map(span).flat_map(|span| [span.start, span.end])
+/// The first start or end of an overlay after `at`.
+fn next_edge(buffer: Buffer, at: i64) -> Option<usize> {
+    let at = at.max(0) as usize;
+    let ends = buffer.overlays_touching(at + 1, at).into_iter().map(|(_, span)| span.end);
+    ends.chain(buffer.overlay_starts_around(at + 1).1).min()
+}
+
+/// The last one before `at`.
+fn previous_edge(buffer: Buffer, at: i64) -> Option<usize> {
+    let at = at.max(0) as usize;
+    let start = buffer.overlay_starts_around(at).0?;
+    let ends = buffer.overlays_touching(start, start).into_iter().map(|(_, span)| span.end);
+    Some(ends.filter(|&end| end < at).fold(start, usize::max))
 }
 
 #[primitive("next-overlay-change", reads)]
 fn next_overlay_change(vm: &mut Vm, at: Position) -> usize {
-    edges(vm.buffer()).filter(|&edge| edge as i64 > at.0).fold(vm.buffer().end(), usize::min)
+    next_edge(vm.buffer(), at.0).unwrap_or(usize::MAX).min(vm.buffer().end())
 }
 
-#[primitive("previous-overlay-change")]
+#[primitive("previous-overlay-change", reads)]
 fn previous_overlay_change(vm: &mut Vm, at: Position) -> usize {
-    edges(vm.buffer()).filter(|&edge| (edge as i64) < at.0).fold(vm.buffer().start(), usize::max)
+    previous_edge(vm.buffer(), at.0).unwrap_or(0).max(vm.buffer().start())
 }
 
 /// The next position where an overlay or a run of properties ends or starts.
 pub(crate) fn next_change(buffer: Buffer, at: usize) -> usize {
-    edges(buffer)
-        .filter(|&edge| edge > at)
-        .chain(Text::Buffer(buffer).next_change(at, usize::MAX, |_| true))
-        .fold(buffer.end(), usize::min)
+    let changes = next_edge(buffer, at as i64).into_iter().chain(Text::Buffer(buffer).next_change(
+        at,
+        usize::MAX,
+        |_| true,
+    ));
+    changes.fold(buffer.end(), usize::min)
 }
 
-fn best(
-    vm: &mut Vm,
-    buffer: Buffer,
-    key: Value,
-    covers: impl Fn(Overlay) -> bool,
-) -> Option<(Value, Overlay)> {
-    let mut found: Vec<Overlay> =
-        all(buffer).filter(|&overlay| covers(overlay) && property(vm, overlay, key).is_non_nil()).collect();
-    by_priority(vm, &mut found);
-    found.first().map(|&overlay| (property(vm, overlay, key), overlay))
+fn best(vm: &mut Vm, mut overlays: Vec<Placed>, key: Value) -> Option<(Value, Overlay)> {
+    overlays.retain(|&(overlay, _)| property(vm, overlay, key).is_non_nil());
+    let (overlay, _) = overlays.into_iter().min_by_key(|&(overlay, _)| rank(vm, overlay))?;
+    Some((property(vm, overlay, key), overlay))
 }
 
 pub(crate) fn position_property(vm: &mut Vm, buffer: Buffer, at: usize, key: Value) -> Option<Value> {
-    let covers = |overlay: Overlay| {
-        span(overlay).start + usize::from(overlay.start().advances()) <= at
-            && at < span(overlay).end + usize::from(overlay.end().advances())
-    };
-    best(vm, buffer, key, covers).map(|found| found.0)
+    let mut overlays = buffer.overlays_touching(at, at);
+    overlays.retain(|(overlay, span)| {
+        span.start + usize::from(overlay.front_advances()) <= at
+            && at < span.end + usize::from(overlay.rear_advances())
+    });
+    best(vm, overlays, key).map(|found| found.0)
 }
 
 /// The value of a property at a character, and the overlay that gives it.
 pub(crate) fn char_property(vm: &mut Vm, buffer: Buffer, at: usize, key: Value) -> (Value, Option<Overlay>) {
-    match buffer
-        .overlays()
-        .non_nil()
-        .and_then(|_| best(vm, buffer, key, |overlay| span(overlay).contains(&at)))
-    {
+    match buffer.overlays().and_then(|_| best(vm, buffer.overlays_touching(at + 1, at), key)) {
         Some((value, overlay)) => (value, Some(overlay)),
         None => (Text::Buffer(buffer).get(vm, at, key), None),
     }
@@ -332,11 +326,10 @@ fn single_char_change(
     let start = text.check(vm, at)?;
     let initial = char_property(vm, buffer, start - behind, key).0;
     loop {
-        let edges = edges(buffer).map(|edge| edge as i64);
         let edge = if forward {
-            edges.filter(|&edge| edge > at.0).fold(limit, i64::min)
+            next_edge(buffer, at.0).map_or(limit, |edge| limit.min(edge as i64))
         } else {
-            edges.filter(|&edge| edge < at.0).fold(limit, i64::max)
+            previous_edge(buffer, at.0).map_or(limit, |edge| limit.max(edge as i64))
         };
         at = Position(in_text(vm, at, key, object, Value::fixnum(edge))?.as_fixnum().unwrap_or(limit));
         if !is_before_limit(at) || char_property(vm, buffer, at.0 as usize - behind, key).0 != initial {

@@ -446,6 +446,10 @@ pub fn set_multibyte(vm: &mut Vm, flag: Value) -> Result<Value> {
     text.splice(vm, 1, 0..text.size(), text.chars(), new.bytes(), new.len());
     text.set_multibyte(vm, multibyte);
     text.markers(vm).for_each(|marker| marker.set_position(vm, moved(marker.position() - 1) + 1));
+    for (overlay, span) in buffer.all_overlays().into_iter().rev() {
+        overlay.remove(vm);
+        overlay.place(vm, buffer, moved(span.start - 1) + 1..moved(span.end - 1) + 1);
+    }
     if let Some(old_runs) = text.runs() {
         let runs = Runs::new(vm, new.len());
         for (run, plist) in old_runs

@@ -1,6 +1,6 @@
 //! `eql` and `equal`, and the hashes that agree with them and with `eq`.
 
-use crate::{Kind, LispString, Marker, ObjectKind, Result, Slots, Value, Vm};
+use crate::{Kind, LispString, Marker, ObjectKind, Overlay, Result, Slots, Value, Vm};
 use hashbrown::HashSet;
 use lisp_text::hash_bytes;
 
@@ -38,10 +38,7 @@ fn compared_slots(value: Value) -> Option<Slots> {
         Kind::Object(object)
             if matches!(
                 object.kind(),
-                ObjectKind::SYMBOL_WITH_POS
-                    | ObjectKind::CHAR_TABLE
-                    | ObjectKind::SUB_CHAR_TABLE
-                    | ObjectKind::OVERLAY
+                ObjectKind::SYMBOL_WITH_POS | ObjectKind::CHAR_TABLE | ObjectKind::SUB_CHAR_TABLE
             ) =>
         {
             Some(object.slots())
@@ -112,6 +109,9 @@ impl Vm {
             return Ok(a.len() == b.len() && a.words() == b.words());
         } else if let (Some(a), Some(b)) = (Marker::of(a), Marker::of(b)) {
             return Ok(a.buffer() == b.buffer() && a.get() == b.get());
+        } else if let (Some(a), Some(b)) = (Overlay::of(a), Overlay::of(b)) {
+            let place = |overlay: Overlay| overlay.buffer().map(|buffer| (buffer, overlay.span()));
+            return Ok(place(a) == place(b) && self.equal_at(a.plist(), b.plist(), depth + 1, met)?);
         }
         let (Some(a), Some(b)) = (compared_slots(a), compared_slots(b)) else { return Ok(false) };
         if a.len() != b.len() {
@@ -168,6 +168,8 @@ impl Vm {
             bits.words().iter().copied().take(HASHED_LENGTH).fold(bits.len() as u64, combine)
         } else if let Some(marker) = Marker::of(value) {
             marker.get().unwrap_or(0) as u64
+        } else if let Some(overlay) = Overlay::of(value) {
+            overlay.buffer().map_or(0, |_| overlay.span().start as u64)
         } else if value.without_position() != value {
             value.without_position().0
         } else if let Some(slots) = compared_slots(value) {

@@ -89,9 +89,13 @@ impl Printer<'_> {
                 format!("{kind} at {} in {name}", marker.position())
             })
         } else if let Some(overlay) = Overlay::of(object) {
-            let (start, end) = (overlay.start().position(), overlay.end().position());
-            place(overlay.start()).map_or("overlay in no buffer".to_owned(), |name| {
-                format!("overlay from {start} to {end} in {name}")
+            overlay.buffer().map_or("overlay in no buffer".to_owned(), |buffer| {
+                format!(
+                    "overlay from {} to {} in {}",
+                    overlay.span().start,
+                    overlay.span().end,
+                    name(buffer.into())
+                )
             })
         } else {
             match kind {

@@ -1,7 +1,7 @@
 //! Buffers and markers, as far as the machine, the reader and the printer need them.
 
 use crate::heap::Heap;
-use crate::{BufferText, Bytes, CharTable, LispString, NIL, Object, Value, Vm, object_type};
+use crate::{BufferText, Bytes, CharTable, LispString, NIL, Object, Overlay, Value, Vm, object_type};
 use lisp_text::encoding;
 use std::ops::Range;
 
@@ -20,7 +20,8 @@ object_type!(Buffer, BUFFER, "bufferp" {
     locals set_locals: Value,
     base set_base: Option<Buffer>,
     mark set_mark: Marker,
-    overlays set_overlays: Value,
+    /// The root of the tree of its overlays.
+    overlays set_overlays: Option<Overlay>,
     keymap set_keymap: Value,
     syntax_table set_syntax_table: Option<CharTable>,
     case_table set_case_table: Option<CharTable>,
@@ -41,12 +42,6 @@ object_type!(Marker, MARKER, "markerp" {
     advances set_advances: bool,
     /// Its index among the markers of its text.
     place set_place: usize,
-});
-
-object_type!(Overlay, OVERLAY, "overlayp" {
-    start set_start: Marker,
-    end set_end: Marker,
-    plist set_plist: Value,
 });
 
 impl Buffer {

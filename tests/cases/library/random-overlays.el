@@ -1,0 +1,46 @@
+;;; random-overlays.el --- seeded edits under many overlays  -*- lexical-binding: t -*-
+
+(defvar seed 11)
+
+(defun below (limit)
+  (setq seed (% (* seed 48271) 2147483647))
+  (% seed limit))
+
+(defun anywhere ()
+  (1+ (below (point-max))))
+
+(defun near (position)
+  (min (point-max) (+ position (below (if (zerop (below 8)) 200 6)))))
+
+(defun names (overlays)
+  (sort (mapcar (lambda (overlay) (overlay-get overlay 'name)) overlays)))
+
+(with-temp-buffer
+  (insert (make-string 400 ?é))
+  (let ((overlays (make-vector 150 nil)))
+    (dotimes (batch 10)
+      (let (seen)
+        (dotimes (_ 1000)
+          (let* ((name (below (length overlays)))
+                 (overlay (aref overlays name))
+                 (at (anywhere)))
+            (goto-char at)
+            (pcase (if overlay (below 9) 0)
+              ((or 0 1)
+               (when overlay (delete-overlay overlay))
+               (setq overlay (aset overlays name (make-overlay at (near at) nil (zerop (below 2)) (zerop (below 2)))))
+               (overlay-put overlay 'name name)
+               (overlay-put overlay 'priority name))
+              (2 (move-overlay overlay at (near at)))
+              (3 (delete-overlay overlay))
+              ((or 4 5) (insert (make-string (below 12) ?a)))
+              (6 (insert-before-markers "λ"))
+              (7 (delete-region at (min (point-max) (+ at (below 12)))))
+              (8 (when (looking-at "..?") (replace-match "xyz"))))
+            (setq at (anywhere))
+            (push (list (overlay-start overlay) (overlay-end overlay) (names (overlays-at at))
+                        (names (overlays-in at (near at))) (get-char-property at 'name)
+                        (next-overlay-change at) (previous-overlay-change at)
+                        (next-single-char-property-change at 'name))
+                  seen)))
+        (princ (format "%d %S %s\n" batch (car seen) (md5 (prin1-to-string seen))))))))
