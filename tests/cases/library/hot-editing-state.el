@@ -30,3 +30,23 @@
                                 [(error) replaced 5] 4)
                 'original))
 (terpri)
+
+;; Source that saves editing state is compiled, and restores it however it is left.
+(defun hot-saving (other n)
+  (catch 'done
+    (save-current-buffer
+      (save-excursion
+        (save-restriction
+          (narrow-to-region 2 5)
+          (goto-char (point-max))
+          (when (zerop (% n 3)) (throw 'done (point)))
+          (set-buffer other)
+          (if (zerop (% n 5)) (car n) (buffer-size)))))))
+
+(with-temp-buffer
+  (insert "abcdefgh")
+  (let ((other (generate-new-buffer " other")) (sum 0))
+    (dotimes (n 3000)
+      (goto-char (1+ (% n 8)))
+      (setq sum (+ sum (condition-case nil (hot-saving other n) (error 100)) (point) (point-max))))
+    (princ (format "%d\n" sum))))

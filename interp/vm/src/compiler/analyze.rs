@@ -3,7 +3,7 @@
 use super::assumptions::Assumption;
 use super::tree::{Entry, Form, Handler, Local, Node, Outer, Place, Shape, Unit, Variable};
 use super::{Binding, Subject};
-use crate::bytecode::lap::{Arity, Position};
+use crate::bytecode::lap::{Arity, Position, Saved};
 use crate::bytecode::source_map::{Site, SiteId};
 use crate::eval::closure::Lambda;
 use crate::{Kind, MaxArgs, NIL, Signal, Subr, Symbol, T, UNBOUND, Value, ValueVec, Vm, cons, sym};
@@ -402,6 +402,9 @@ impl Analysis {
             ("while", _) => Form::While(self.first_and_rest(vm, forms)?),
             ("catch", _) => Form::Catch(self.first_and_rest(vm, forms)?),
             ("unwind-protect", _) => Form::Protect(self.first_and_rest(vm, forms)?),
+            ("save-current-buffer", _) => self.saving(vm, Saved::CurrentBuffer, forms)?,
+            ("save-excursion", _) => self.saving(vm, Saved::Excursion, forms)?,
+            ("save-restriction", _) => self.saving(vm, Saved::Restriction, forms)?,
             ("and", _) => Form::And(self.nodes(vm, forms)?),
             ("or", _) => Form::Or(self.nodes(vm, forms)?),
             ("if", [test, then, rest @ ..]) => Form::If(Box::new([
@@ -424,6 +427,10 @@ impl Analysis {
             }
             _ => return Err(Failure::Declined),
         })
+    }
+
+    fn saving(&mut self, vm: &mut Vm, saved: Saved, forms: &[Value]) -> Result<Form> {
+        Ok(Form::Saving(saved, Box::new(self.body(vm, forms, false)?)))
     }
 
     fn cond(&mut self, vm: &mut Vm, clauses: &[Value]) -> Result<Form> {

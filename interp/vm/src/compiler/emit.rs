@@ -425,6 +425,11 @@ impl Emitter<'_> {
                     |this| this.node(&nodes[1], Want::Effect),
                 );
             }
+            Form::Saving(saved, body) => {
+                self.op(Op::Save(*saved), 0, 0);
+                self.node(body, want);
+                self.unbind(1);
+            }
             Form::Handle { body, handlers, success } => self.handle(body, handlers, success.as_deref()),
         }
         if want == Want::Value && self.depth == depth {

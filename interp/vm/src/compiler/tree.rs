@@ -1,6 +1,6 @@
 //! Source with its macros expanded and its variables resolved.
 
-use crate::bytecode::lap::Arity;
+use crate::bytecode::lap::{Arity, Saved};
 use crate::bytecode::source_map::SiteId;
 use crate::{Closure, Subr, Symbol, Value};
 
@@ -53,7 +53,10 @@ impl Node {
         let mut all = |nodes: &[Node]| nodes.iter().for_each(|node| node.walk(visit));
         match &self.form {
             Form::Constant(_) | Form::Environment | Form::Get(_) => {}
-            Form::Set(_, node) | Form::Not(node) | Form::Closure { tail: node, .. } => node.walk(visit),
+            Form::Set(_, node)
+            | Form::Not(node)
+            | Form::Saving(_, node)
+            | Form::Closure { tail: node, .. } => node.walk(visit),
             Form::Sequence(nodes)
             | Form::And(nodes)
             | Form::Or(nodes)
@@ -128,6 +131,8 @@ pub enum Form {
     Catch(Box<[Node; 2]>),
     /// The body and the cleanup.
     Protect(Box<[Node; 2]>),
+    /// Restores some editing state after the body.
+    Saving(Saved, Box<Node>),
     Handle {
         body: Box<Node>,
         handlers: Vec<Handler>,
