@@ -60,6 +60,11 @@ const STATEMENTS: &[&str] = &[
     "(when (= i $L) (setq k #'1+))", "(when (= i $L) (fset 'f@ (lambda (m n) (- n m $C))))",
     "(when (= i $L) (redefine@))", "(when (= i $L) (setq $J $B))", "(when (= i $L) (setq x 0.25))",
     "(when (= i $L) (garbage-collect))",
+    // Primitives that write, and that fail while they are recorded but succeed later.
+    "(let ((u (list $N))) (ignore-errors (nconc (if (< i $L) 1 u) (list i))) (note@ u))",
+    "(let ((u (list 'a i))) (ignore-errors (plist-put (if (< i $L) '(1) u) 'b $N)) (note@ u))",
+    "(let ((u (list 1 i 3))) (ignore-errors (nreverse (if (< i $L) i u))) (note@ u))",
+    "(save-current-buffer $S)", "(catch 'out (save-excursion $S (when $T (leave@ $I))))",
 ];
 
 const SMALL: &[&str] = &["1", "2", "3", "-1", "4", "7", "-8", "10", "255", "1000003"];

@@ -2,6 +2,7 @@
 
 use super::of_chars;
 use lisp_text::case::{self, Case};
+use lisp_text::encoding::{as_raw_byte, byte_to_char};
 use lisp_vm::{CharTable, LispString, Result, Value, Vm, primitive};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -45,10 +46,10 @@ impl Tables {
 
     #[inline(always)]
     pub fn convert(self, char: u32, case: Case) -> u32 {
-        let Some(down) = self
-            .case
-            .filter(|_| char <= lisp_text::encoding::MAX_CHAR && (case != Case::Title || char < 0x80))
-        else {
+        let Some(down) = self.case.filter(|_| {
+            char <= lisp_text::encoding::MAX_CHAR
+                && (case != Case::Title || char < 0x80 || as_raw_byte(char).is_some())
+        }) else {
             return case::simple(char, case);
         };
         let through =
@@ -87,18 +88,18 @@ fn convert(vm: &mut Vm, object: Value, conversion: Conversion) -> Result<Value> 
     Ok(Value::fixnum(i64::from(Tables::current(vm).convert(char, case)) | (event & MODIFIERS) as i64))
 }
 
-/// Converts ASCII or unibyte text, whose other bytes have no case.
+/// Converts ASCII or unibyte text. A byte stays as it is if its other case is no byte.
 #[inline(always)]
 fn convert_bytes(vm: &mut Vm, string: LispString, conversion: Conversion) -> LispString {
     let tables = Tables::current(vm);
     let (data, mut within_word) = (vm.stale_bytes(string.len()), false);
+    let follows_words = matches!(conversion, Conversion::Capitalize | Conversion::UpInitials);
     for (converted, &byte) in data.get_mut().iter_mut().zip(string.bytes()) {
-        let case = conversion.case(within_word).filter(|_| byte.is_ascii());
-        *converted = case
-            .and_then(|case| u8::try_from(tables.convert(byte.into(), case)).ok())
-            .filter(u8::is_ascii)
-            .unwrap_or(byte);
-        within_word = !byte.is_ascii() || tables.is_word_char(byte.into());
+        let char = byte_to_char(byte);
+        let other = conversion.case(within_word).map_or(char, |case| tables.convert(char, case));
+        let fits = other < 0x80 || !byte.is_ascii() && as_raw_byte(other).is_some();
+        *converted = if fits { other as u8 } else { byte };
+        within_word = follows_words && (!byte.is_ascii() || tables.is_word_char(char));
     }
     vm.string_of_data(data, string.len(), string.is_multibyte())
 }
