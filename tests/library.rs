@@ -2,13 +2,21 @@
 //! `SPOOR_LISP_DIR=... cargo test --test library -- --ignored`.
 
 use std::fs;
+use std::os::unix::fs::FileExt;
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 fn spoor(cache: &Path) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_spoor"));
+    spoor_after("true", cache)
+}
+
+/// Runs spoor in 2 GB of address space, from a shell that has run `setup`.
+fn spoor_after(setup: &str, cache: &Path) -> Command {
+    let mut command = Command::new("sh");
     command
-        .args(["-Q", "--batch"])
+        .args(["-c", &format!(r#"ulimit -v 2000000 && {setup} && exec "$@""#), "sh"])
+        .args([env!("CARGO_BIN_EXE_spoor"), "-Q", "--batch"])
         .env("XDG_CACHE_HOME", cache)
         .env("LC_ALL", "C.UTF-8")
         .stdout(Stdio::piped());
@@ -55,7 +63,7 @@ fn cases_match_emacs() {
 #[ignore = "needs Emacs 30's Lisp library"]
 fn the_image_is_only_a_cache() {
     let cache = empty_folder("image");
-    let first_runs = [(); 3].map(|()| spoor(&cache).env("PROBE", "first").args(PROBE).spawn().unwrap());
+    let first_runs = [(); 20].map(|()| spoor(&cache).env("PROBE", "first").args(PROBE).spawn().unwrap());
     for run in first_runs {
         assert_eq!(run.wait_with_output().unwrap().stdout, b"10first");
     }
@@ -64,9 +72,27 @@ fn the_image_is_only_a_cache() {
     assert_eq!(images.len(), 1);
     assert_eq!(output(spoor(&cache).env_remove("PROBE").args(PROBE)), "10nil");
 
-    fs::File::options().write(true).open(&images[0]).unwrap().set_len(1 << 20).unwrap();
+    let image = || fs::File::options().write(true).open(&images[0]).unwrap();
+    image().write_all_at(&vec![0x55; 8 << 20], 4 << 20).unwrap();
+    assert_eq!(output(spoor(&cache).env("PROBE", "damaged").args(PROBE)), "10damaged");
+    image().set_len(1 << 20).unwrap();
     assert_eq!(output(spoor(&cache).env("PROBE", "cut").args(PROBE)), "10cut");
     assert_eq!(output(spoor(&images[0]).env("PROBE", "unwritable").args(PROBE)), "10unwritable");
+}
+
+#[test]
+#[ignore = "needs Emacs 30's Lisp library"]
+fn an_image_that_was_not_finished_is_not_used() {
+    let cache = empty_folder("unfinished");
+    let files = || fs::read_dir(cache.join("spoor")).unwrap().count();
+    // Past the limit on a file's size, a write fails as on a full disk, or else its signal kills the process.
+    let full = output(spoor_after("ulimit -f 2000 && trap '' XFSZ", &cache).env("PROBE", "full").args(PROBE));
+    assert_eq!((&*full, files()), ("10full", 0));
+    let killed = spoor_after("ulimit -f 2000 && ulimit -c 0", &cache).args(PROBE).output().unwrap();
+    assert_eq!((killed.status.signal(), files()), (Some(libc::SIGXFSZ), 1));
+    for run in ["next", "mapped"] {
+        assert_eq!(output(spoor(&cache).env("PROBE", run).args(PROBE)), format!("10{run}"));
+    }
 }
 
 #[test]

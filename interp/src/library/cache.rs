@@ -3,10 +3,11 @@
 use super::Library;
 use lisp_vm::Vm;
 use std::fs::{self, File};
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash, Hasher};
 use std::io::{self, IsTerminal};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 /// How many images stay, for those who use several builds or libraries.
 const KEPT: usize = 4;
@@ -37,13 +38,17 @@ fn path(key: u64) -> Option<PathBuf> {
     Some(folder()?.join(format!("{key:016x}.image")))
 }
 
+/// What the image itself records. Whatever writes to the file later changes its time, and so breaks this.
+fn seal(key: u64, written: SystemTime) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::new().hash_one((key, written))
+}
+
 /// Maps the image, and says whether there was one.
 pub(super) fn restore(vm: &mut Vm, library: &Library) -> bool {
     let opened = key(library).and_then(|key| {
-        Some((
-            File::open(path(key)?).ok().filter(|file| file.metadata().is_ok_and(|data| is_private(&data)))?,
-            key,
-        ))
+        let file = File::open(path(key)?).ok()?;
+        let written = file.metadata().ok().filter(is_private)?.modified().ok()?;
+        Some((file, seal(key, written)))
     });
     let restored =
         opened.map_or(Ok(false), |(file, key)| vm.load_image(&file, key)).unwrap_or_else(|error| {
@@ -80,8 +85,12 @@ pub(super) fn save(vm: &mut Vm, library: &Library) {
     let partial = path.with_extension(format!("{}.partial", std::process::id()));
     let saved = fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder).and_then(|()| {
         let file = File::options().write(true).create_new(true).mode(0o600).open(&partial)?;
-        vm.save_image(&file, key)?;
-        file.sync_data()?;
+        // Earlier than any write to come, in the unit that the file system keeps.
+        file.set_modified(SystemTime::now() - Duration::from_secs(2))?;
+        let written = file.metadata()?.modified()?;
+        vm.save_image(&file, seal(key, written))?;
+        file.set_modified(written)?;
+        file.sync_all()?;
         fs::rename(&partial, &path)
     });
     // Neither failure harms the run.
