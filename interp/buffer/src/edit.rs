@@ -268,17 +268,27 @@ pub fn after_change(vm: &mut Vm, range: Range<usize>, old_len: usize) -> Result<
     })
 }
 
+#[inline(always)]
+fn check_room(vm: &mut Vm, new: &Insertion) -> Result<()> {
+    let text = vm.buffer().text();
+    if new.bytes.len() <= text.gap_len() {
+        Ok(())
+    } else {
+        vm.check_room(text.size() / 2 * 3 + new.bytes.len(), 1)
+    }
+}
+
 /// Hooks may switch to a buffer of the other representation, or change the string that is inserted.
 fn check_still_fits(vm: &mut Vm, new: &Insertion) -> Result<()> {
     let chars = if vm.buffer().is_multibyte() { encoding::count_chars(&new.bytes) } else { new.bytes.len() };
-    vm.check_room(new.bytes.len(), 2)?;
+    check_room(vm, new)?;
     if chars == new.chars { Ok(()) } else { Err(vm.error("Text changed while it was being inserted")) }
 }
 
 /// `insert`, for text with no properties into a buffer that `is_unobserved`.
 #[inline]
 pub fn insert_unobserved(vm: &mut Vm, new: &Insertion) -> Result<()> {
-    vm.check_room(new.bytes.len(), 2)?;
+    check_room(vm, new)?;
     let (buffer, start, offset) = (vm.buffer(), vm.buffer().point(), vm.buffer().point_offset());
     if new.chars > 0 {
         splice_text(vm, start..start, new);

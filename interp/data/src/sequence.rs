@@ -85,9 +85,15 @@ pub(crate) fn for_each(vm: &mut Vm, sequence: Value, mut visit: impl FnMut(&mut 
 #[primitive("append", reads)]
 fn append(vm: &mut Vm, sequences: &[Value]) -> Result<Value> {
     let Some((&end, copied)) = sequences.split_last() else { return Ok(NIL) };
-    let mut result = ListBuilder::default();
+    let (mut result, mut count) = (ListBuilder::default(), 0);
     for &sequence in copied {
-        for_each(vm, sequence, |vm, item| result.push(vm, item))?;
+        // The heap has room to copy any one list, but it may be given many times.
+        let wanted = if sequence.is_list() { count } else { length(vm, sequence)? };
+        vm.check_room(wanted, 16)?;
+        for_each(vm, sequence, |vm, item| {
+            result.push(vm, item);
+            count += 1;
+        })?;
     }
     Ok(result.finish_with(vm, end))
 }

@@ -1,6 +1,6 @@
 //! `format` and `format-message`.
 
-use crate::print::{print_to_bytes, push_string};
+use crate::print::{check_room, print_to_bytes, push_string};
 use lisp_text::encoding::{self, Chars};
 use lisp_text::{number, width};
 use lisp_vm::{Char, Kind, LispString, NIL, Result, Signal, Symbol, Value, Vm, primitive, sym};
@@ -216,6 +216,7 @@ impl Output {
             return Err(vm.error("Maximum string size exceeded"));
         }
         vm.check_room(longest, 4)?;
+        check_room(vm, &self.text, argument)?;
         let start = self.text.len();
         match (letter, vm.as_symbol(argument).map_or(argument.kind(), Kind::Symbol)) {
             (b's', Kind::String(string)) => self.string(string),
@@ -364,6 +365,10 @@ impl Output {
         let (mut digits, is_zero) = (magnitude.to_str_radix(radix), magnitude == BigUint::ZERO);
         if is_zero && specifier.precision == Some(0) && (argument.is_fixnum() || radix != 10) {
             digits.clear();
+        }
+        // Emacs counts the sign of a bignum among its digits.
+        if argument.is_bignum() && sign == Sign::Minus {
+            layout.min_digits = layout.min_digits.saturating_sub(1);
         }
         match letter {
             b'x' if specifier.alternate && !is_zero => layout.prefix = b"0x",

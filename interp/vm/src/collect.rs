@@ -30,7 +30,7 @@ impl Vm {
             self.collect_visibly(self.heap.wants_full_collection());
         }
         self.heap.wants_attention.store(false, SeqCst);
-        let is_interrupted = self.is_interrupted();
+        let is_interrupted = self.is_interrupted() || self.heap.is_exhausted;
         self.heap.wants_attention.fetch_or(is_interrupted, SeqCst);
         is_interrupted
     }
@@ -59,6 +59,9 @@ impl Vm {
         *std::hint::black_box(&mut self.is_collecting) = true;
         self.collect(full);
         self.is_collecting = false;
+        if self.heap.is_exhausted {
+            self.interrupt();
+        }
     }
 
     #[inline(never)]

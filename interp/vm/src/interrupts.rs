@@ -69,6 +69,14 @@ fn set_timer(microseconds: libc::suseconds_t) {
     unsafe { libc::setitimer(libc::ITIMER_REAL, &timer, null_mut()) };
 }
 
+fn start_ticking(signals: u64) {
+    PENDING.fetch_or(signals | TIDY_UP, SeqCst);
+    TICKS.store(0, SeqCst);
+    handle(libc::SIGILL, on_illegal_instruction);
+    handle(libc::SIGALRM, on_signal);
+    set_timer(TICK_MICROSECONDS);
+}
+
 fn signals_in(bits: u64) -> impl Iterator<Item = c_int> {
     (1..64).filter(move |signal| bits >> signal & 1 != 0)
 }
@@ -152,13 +160,18 @@ impl Vm {
         Interruption { instruction: instruction as usize, cpu_stack }
     }
 
+    /// Gets the machine to its next `poll` without a signal. Only one that watches signals can stop a compiled loop.
+    pub(crate) fn interrupt(&mut self) {
+        self.heap.wants_attention.store(true, SeqCst);
+        if self.signals.is_some() {
+            start_ticking(0);
+            self.jit.interrupt();
+        }
+    }
+
     fn note_signal(&mut self, signal: c_int, at: Interruption) {
         if signal != libc::SIGALRM {
-            PENDING.fetch_or(1 << signal | TIDY_UP, SeqCst);
-            TICKS.store(0, SeqCst);
-            handle(libc::SIGILL, on_illegal_instruction);
-            handle(libc::SIGALRM, on_signal);
-            set_timer(TICK_MICROSECONDS);
+            start_ticking(1 << signal);
         }
         let Some(&Signals(responses)) = self.signals.as_ref().filter(|_| self.is_interrupted()) else {
             return;
@@ -184,6 +197,11 @@ impl Vm {
     #[cold]
     #[inline(never)]
     pub(crate) fn serve_interrupts(&mut self) -> Result<()> {
+        self.serve_signals()?;
+        if std::mem::take(&mut self.heap.is_exhausted) { Err(self.memory_exhausted()) } else { Ok(()) }
+    }
+
+    fn serve_signals(&mut self) -> Result<()> {
         let Some(&Signals(responses)) = self.signals.as_ref() else { return Ok(()) };
         set_timer(0);
         let signals = signals_in(PENDING.swap(0, SeqCst));

@@ -62,7 +62,7 @@ impl Vm {
             libc::mallopt(libc::M_ARENA_MAX, 1);
             libc::mallopt(libc::M_TOP_PAD, 2 << 20);
         }
-        let size = tracer::memory::Reservation::within_limit(1 << 30, 5)?.range().len();
+        let size = tracer::memory::Reservation::within_limit(1 << 30, 6)?.range().len();
         std::thread::scope(|scope| {
             let thread = std::thread::Builder::new().stack_size(size).spawn_scoped(scope, || {
                 let marker = 0u64;

@@ -16,6 +16,7 @@ fn is_graphic(char: char) -> bool {
 impl Printer<'_> {
     #[inline(never)]
     pub fn atom(&mut self, vm: &mut Vm, object: Value) -> Result<()> {
+        super::check_room(vm, self.out, object)?;
         match object.kind() {
             Kind::Fixnum(number) => self.fixnum(number),
             Kind::Float(float) => {

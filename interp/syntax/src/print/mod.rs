@@ -18,6 +18,12 @@ pub fn print_to_bytes(vm: &mut Vm, out: &mut Vec<u8>, object: Value, escape: boo
     Printer::new(out, Options { escape_nonascii: true, ..Options::current(vm) }, escape).print(vm, object)
 }
 
+/// Signals unless text that is being put together has room for `object`. Escapes may make that four times as long.
+#[inline(always)]
+pub(crate) fn check_room(vm: &mut Vm, out: &[u8], object: Value) -> Result<()> {
+    vm.check_room(out.len() + object.as_string().map_or(0, |string| string.bytes().len()), 4)
+}
+
 /// Appends a string to multibyte text.
 pub fn push_string(out: &mut Vec<u8>, string: LispString) {
     if string.is_multibyte() || string.bytes().is_ascii() {

@@ -21,23 +21,25 @@ pub(super) struct Blocks {
     free: Vec<u64>,
     /// No word of `free` before this one has a bit set.
     first_free_word: usize,
-    capacity: usize,
+    pub capacity: usize,
+    pub taken: usize,
 }
 
 impl Blocks {
     pub fn new(capacity: usize) -> Blocks {
-        Blocks { uses: Vec::new(), free: Vec::new(), first_free_word: 0, capacity }
+        Blocks { uses: Vec::new(), free: Vec::new(), first_free_word: 0, capacity, taken: 0 }
     }
 
     /// The blocks of an image, the first `len`. None is handed out, since writing to it would copy a page.
     pub fn in_use(mut uses: Vec<Use>, len: usize, capacity: usize) -> Blocks {
         uses.resize(len, Use::Free);
-        Blocks { uses, free: vec![0; len.div_ceil(64)], first_free_word: 0, capacity }
+        Blocks { uses, free: vec![0; len.div_ceil(64)], first_free_word: 0, capacity, taken: len }
     }
 
-    /// The blocks that are certain to be available in one piece.
-    pub fn available(&self) -> usize {
-        self.capacity - self.uses.len()
+    /// Whether `span` blocks in a row are free, and as many again for a copy, and some for reporting an error.
+    pub fn has_room(&mut self, span: usize) -> bool {
+        self.taken + 2 * span <= self.capacity / 16 * 15
+            && (self.uses.len() + span <= self.capacity || self.find_free(span) + span <= self.capacity)
     }
 
     /// Takes the lowest `span` free blocks in a row, which keeps the touched part of the arena small.
@@ -55,6 +57,7 @@ impl Blocks {
             self.uses[block] = if block == first { purpose } else { Use::Continued(first as u32) };
             self.free[block / 64] &= !(1 << (block % 64));
         }
+        self.taken += span;
         first as u32
     }
 
@@ -81,6 +84,7 @@ impl Blocks {
             self.uses[block] = Use::Free;
             self.free[block / 64] |= 1 << (block % 64);
         }
+        self.taken -= span as usize;
         self.first_free_word = self.first_free_word.min(first as usize / 64);
     }
 }

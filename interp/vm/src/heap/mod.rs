@@ -158,6 +158,10 @@ pub(crate) struct Heap {
     stress: Option<usize>,
     pub old_bytes: usize,
     old_limit: usize,
+    /// The blocks that were granted beyond the usual allowance, since that ran out.
+    overdraft: usize,
+    /// Whether Lisp is still to be told that it did.
+    pub is_exhausted: bool,
     pub collections: u64,
     arena: Reservation,
     side: Reservation,
@@ -165,7 +169,7 @@ pub(crate) struct Heap {
 
 impl Heap {
     pub fn new(stress: Option<usize>) -> io::Result<Heap> {
-        let arena = Reservation::within_limit(ARENA, 3)?.moved_to(PREFERRED_BASE);
+        let arena = Reservation::within_limit(ARENA, 2)?.moved_to(PREFERRED_BASE);
         // A short script should not pay for clearing a huge page.
         arena.prefer_huge_pages(2 << 20);
         let side = Reservation::new(arena.range().len() / GRANULE)?;
@@ -186,6 +190,8 @@ impl Heap {
             stress,
             old_bytes: 0,
             old_limit: MIN_OLD_GROWTH,
+            overdraft: 0,
+            is_exhausted: false,
             collections: 0,
             arena,
             side,
@@ -216,9 +222,25 @@ impl Heap {
         }
     }
 
-    /// Whether `bytes` more would fit, with room to spare for reporting an error.
-    pub fn has_room(&self, bytes: usize) -> bool {
-        bytes <= LARGEST_CELL || bytes / BLOCK < self.blocks.available() / 8 * 7
+    #[inline(always)]
+    pub fn has_room(&mut self, bytes: usize) -> bool {
+        bytes <= LARGEST_CELL || self.blocks.has_room(bytes.div_ceil(BLOCK))
+    }
+
+    /// The blocks that live data may take. The rest lets any primitive copy it, and a handler run.
+    fn allowance(&self) -> usize {
+        self.blocks.capacity / 16 * 7 + self.overdraft
+    }
+
+    /// After a full collection: sets `is_exhausted` if too much is live.
+    fn review_allowance(&mut self) {
+        if self.blocks.taken > self.allowance() {
+            self.overdraft += self.blocks.taken - self.allowance() + self.blocks.capacity / 64;
+            // The error is likely to free most of it.
+            (self.is_exhausted, self.old_limit) = (true, 0);
+        } else if self.blocks.taken + self.overdraft < self.allowance() {
+            self.overdraft = 0;
+        }
     }
 
     #[inline(never)]
@@ -364,6 +386,8 @@ impl Heap {
     }
 
     pub fn wants_full_collection(&self) -> bool {
-        self.old_bytes > self.old_limit || self.stress.is_some() && self.collections % 16 == 15
+        self.old_bytes > self.old_limit
+            || self.blocks.taken > self.allowance() + self.blocks.capacity / 32
+            || self.stress.is_some() && self.collections % 16 == 15
     }
 }

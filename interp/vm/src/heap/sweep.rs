@@ -44,6 +44,7 @@ impl Marker<'_> {
         heap.young_blocks = young_blocks;
         if self.full {
             heap.old_limit = heap.old_bytes + (heap.old_bytes / 4 * 3).max(MIN_OLD_GROWTH);
+            heap.review_allowance();
         } else {
             heap.adapt_nursery(heap.old_bytes - self.old_bytes_before);
         }

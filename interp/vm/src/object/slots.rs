@@ -198,11 +198,12 @@ impl Vm {
     /// an amount that Lisp chose.
     #[inline]
     pub fn check_room(&mut self, count: usize, size: usize) -> Result<()> {
-        if self.heap.has_room(count.saturating_mul(size)) {
-            Ok(())
-        } else {
-            Err(self.error("Memory exhausted"))
-        }
+        if self.heap.has_room(count.saturating_mul(size)) { Ok(()) } else { Err(self.memory_exhausted()) }
+    }
+
+    #[cold]
+    pub(crate) fn memory_exhausted(&mut self) -> crate::Signal {
+        self.error("Memory exhausted")
     }
 
     pub(crate) fn make_empty_vector(&mut self) {
