@@ -29,7 +29,7 @@ fn time_goes_to_inlined_functions_primitives_and_lines(lisp: Lisp) {
     outcome.assert_compiled("work", "1000");
     let graph = folder.read("out.svg");
     let [inlined, look, memq, work] =
-        ["&lt;b&gt;&amp;\u{FF1B}\u{2423}1", "look", "memq", "work"].map(|name| share(&graph, name));
+        ["&lt;b&gt;&amp;\u{FF1B}\u{A0}1", "look", "memq", "work"].map(|name| share(&graph, name));
     assert!(
         inlined > 3.0 && memq > 3.0 && look > 0.9 * memq && work > 0.95 * (inlined + look),
         "{}",

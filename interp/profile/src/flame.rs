@@ -112,7 +112,7 @@ impl Profile {
     fn labels(&self) -> Vec<String> {
         let harmless = |char: char| match char {
             ';' => '\u{FF1B}',
-            _ if char.is_whitespace() => '\u{2423}',
+            _ if char.is_whitespace() => '\u{A0}',
             _ if char.is_control() || matches!(char, '\u{FFFE}' | '\u{FFFF}') => char::REPLACEMENT_CHARACTER,
             _ => char,
         };

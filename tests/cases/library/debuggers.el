@@ -55,3 +55,11 @@
 (eval (read source) t)
 
 (heat)
+
+;; Edebug notes where each definition is from the point at which its reader is called.
+(with-temp-buffer
+  (insert "1 ; one\n\n  (list \"é\") \n2")
+  (let* (points
+         (load-read-function (lambda (buffer) (push (point) points) (read buffer))))
+    (eval-buffer)
+    (show (nreverse points))))
