@@ -18,7 +18,9 @@ fn time_goes_to_inlined_functions_primitives_and_lines(lisp: Lisp) {
   (sqrt (sqrt (sqrt (sqrt (/ 7.0 (+ x 2.0)))))))
 (defun look (list)
   (memq 'absent list))
+(defun fib (n) (if (< n 2) n (+ (fib (- n 1)) (fib (- n 2)))))
 (defun work (list)
+  (fib 16)
   (let ((x 1.0)) (dotimes (_ 5000) (setq x (<b>&\;\ 1 x))) (dotimes (_ 9) (look list))))
 (let ((list (make-list 5000 'present)) (end (+ (float-time) 1.5)))
   (while (< (float-time) end) (work list)))
@@ -30,11 +32,9 @@ fn time_goes_to_inlined_functions_primitives_and_lines(lisp: Lisp) {
     let graph = folder.read("out.svg");
     let [inlined, look, memq, work] =
         ["&lt;b&gt;&amp;\u{FF1B}\u{A0}1", "look", "memq", "work"].map(|name| share(&graph, name));
-    assert!(
-        inlined > 3.0 && memq > 3.0 && look > 0.9 * memq && work > 0.95 * (inlined + look),
-        "{}",
-        outcome.errors
-    );
+    assert!(inlined > 3.0 && memq > 3.0 && work > 0.95 * (inlined + look), "{}", outcome.errors);
+    // What the recursion left on the CPU's stack must not pass for a caller of the primitive.
+    assert!(look > 0.98 * memq, "{look} {memq}");
     assert!(!graph.contains("<b>"));
     let hottest = outcome.errors.split_once("Hottest lines").unwrap().1;
     for line in ["main.el:3: (sqrt (sqrt", "main.el:5: (memq 'absent list))"] {

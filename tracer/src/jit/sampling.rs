@@ -8,6 +8,10 @@ use std::ops::Range;
 
 /// How far up the CPU's stack to look for the trace that called Rust.
 const SEARCHED_WORDS: usize = 1 << 14;
+/// How many frames that it might be are looked at.
+const CANDIDATES: usize = 8;
+/// How many callers vouch for a frame.
+const CHECKED_CALLERS: usize = 64;
 /// How far below its caller's frame a function may keep its return address. On x86-64 the call pushes it.
 const SLACK_WORDS: usize = if cfg!(target_arch = "x86_64") { 0 } else { 40 };
 
@@ -111,16 +115,30 @@ impl<L: Language> Jit<L> {
         (is_entry || self.call_sites.contains_key(&address)).then_some((address, top))
     }
 
-    /// Stale words look like return addresses too, so one counts only if its frame has a caller.
+    /// Whether the callers of a frame lead to the entry of its run, or at least far.
+    fn is_plausible(&self, frame: NativeFrame, cpu_stack: &[u64]) -> bool {
+        let mut chain =
+            std::iter::successors(Some(frame), |&frame| self.caller(frame, cpu_stack)).enumerate();
+        chain.any(|(callers, (address, _))| callers == CHECKED_CALLERS || !self.holds(address))
+    }
+
+    /// Stale words look like return addresses too. Most are those of calls of other code, which count only if
+    /// there is no call of Rust: the thread is then on its way into or out of that code.
     fn innermost_frame(&self, Interruption { instruction, cpu_stack }: Interruption) -> Option<NativeFrame> {
         if self.state_before(instruction + 1).is_some() {
             return Some((instruction + 1, 0));
         }
         let words = cpu_stack.iter().take(SEARCHED_WORDS).map(|&word| word as usize).zip(1..);
-        words
+        let frames = words
             .filter(|&(word, _)| self.holds(word))
             .flat_map(|(word, above)| (above..=above + SLACK_WORDS).map(move |bottom| (word, bottom)))
-            .find(|&frame| self.caller(frame, cpu_stack).is_some())
+            .filter(|&frame| self.is_plausible(frame, cpu_stack));
+        let mut first = None;
+        let calls_rust = |&frame: &NativeFrame| {
+            first.get_or_insert(frame);
+            !self.call_sites.contains_key(&frame.0)
+        };
+        frames.take(CANDIDATES).find(calls_rust).or(first)
     }
 
     /// What the thread was running, innermost first.
