@@ -30,7 +30,8 @@ const PROGRAM: &str = r#"(defmacro twice (form)          ; 1
          x)                     ; 2000
         (t
          (if (> x 4999)         ; 4000
-             "large"            ; 667
+             (save-excursion    ; 667
+               "large")         ; 667
            (when (> x 9999)     ; 3333
              (error "No"))))))  ; 0
 (defun unused (list)            ; 1

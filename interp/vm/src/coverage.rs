@@ -90,7 +90,9 @@ impl Vm {
         match definition.as_subr().map_or("", |subr| subr.primitive().name) {
             "quote" | "interactive" => {}
             "function" => self.cover_function(first),
-            "progn" | "and" | "or" => self.cover_body(operands),
+            "progn" | "and" | "or" | "save-current-buffer" | "save-excursion" | "save-restriction" => {
+                self.cover_body(operands)
+            }
             "if" | "while" | "prog1" | "catch" | "unwind-protect" => {
                 self.cover(first);
                 self.cover_body(rest);

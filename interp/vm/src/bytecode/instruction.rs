@@ -80,7 +80,10 @@ impl Instruction {
     pub(crate) fn is_application(&self) -> bool {
         use Opcode::*;
         self.opcode.can_fail()
-            && !matches!(self.opcode, LoopBack | VarRef | VarSet | VarBind | Unbind | PushHandler)
+            && !matches!(
+                self.opcode,
+                LoopBack | VarRef | VarSet | VarBind | Unbind | PushHandler | Save | Restore
+            )
     }
 
     /// For people. `name` writes a constant.
