@@ -1,6 +1,7 @@
 //! `spoor-trace`: why is my program slow, and which line should I change?
 #![forbid(unsafe_code)]
 
+mod bytecode;
 mod disassembly;
 mod findings;
 mod html;
@@ -68,6 +69,16 @@ enum Command {
         #[arg(short, long, value_name = "PAGE")]
         output: PathBuf,
     },
+    /// A compiled file as LAP, with offsets and stack depths
+    Disassemble {
+        #[arg(value_name = "FILE.elc")]
+        file: PathBuf,
+    },
+    /// A compiled file as Lisp
+    Decompile {
+        #[arg(value_name = "FILE.elc")]
+        file: PathBuf,
+    },
 }
 
 pub fn main() -> ExitCode {
@@ -100,6 +111,8 @@ fn run(Arguments { json, command }: Arguments) -> io::Result<()> {
         Command::Exits { log } => print(&tables::exits(&open(&log)?), json),
         Command::Aborts { log } => print(&tables::aborts(&open(&log)?), json),
         Command::Invalidations { log } => print(&tables::invalidations(&open(&log)?), json),
+        Command::Disassemble { file } => bytecode::show(&file, lisp_decompile::disassemble_file, json),
+        Command::Decompile { file } => bytecode::show(&file, lisp_decompile::decompile_file, json),
         Command::Html { log, output } => {
             let page = html::page(&open(&log)?)?;
             if std::fs::canonicalize(&output).ok() == Some(std::fs::canonicalize(&log)?) {

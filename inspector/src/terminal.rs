@@ -17,7 +17,7 @@ pub trait Report {
 }
 
 /// A program's own text must not steer the terminal.
-fn plain(text: impl Display) -> String {
+pub fn plain(text: impl Display) -> String {
     text.to_string().chars().map(|char| if char.is_control() { ' ' } else { char }).collect()
 }
 

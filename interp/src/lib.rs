@@ -14,7 +14,8 @@ pub use signals::quit_on_interrupt;
 
 const CORE: [&str; 2] = [include_str!("core/macros.el"), include_str!("core/functions.el")];
 
-fn install(vm: &mut Vm) {
+/// Gives a new machine its variables, and no Lisp definitions.
+pub fn install(vm: &mut Vm) {
     lisp_data::install(vm);
     lisp_syntax::install(vm);
     lisp_control::install(vm);

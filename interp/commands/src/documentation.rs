@@ -1,28 +1,11 @@
 //! Doc strings, which compiled files and Emacs's DOC file hold until they are asked for.
 
-use lisp_syntax::{external_bytes, external_string};
+use lisp_syntax::{external_bytes, external_documentation};
 use lisp_vm::*;
 use std::os::unix::ffi::OsStrExt;
 
 fn read(name: LispString) -> Vec<u8> {
     std::fs::read(std::ffi::OsStr::from_bytes(&external_bytes(name))).unwrap_or_default()
-}
-
-/// The doc string that `bytes` start with. A unit separator ends it, and `^A` escapes.
-fn unescape(vm: &mut Vm, bytes: &[u8]) -> Value {
-    let (mut text, mut bytes) = (Vec::new(), bytes.iter().copied().take_while(|&byte| byte != 0x1F));
-    while let Some(byte) = bytes.next() {
-        text.push(if byte != 1 {
-            byte
-        } else {
-            bytes.next().map_or(1, |code| match code {
-                b'0' => 0,
-                b'_' => 0x1F,
-                other => other,
-            })
-        });
-    }
-    external_string(vm, &text).into()
 }
 
 /// The entry for a built-in function or variable in the DOC file, if there is such a file.
@@ -33,7 +16,7 @@ fn built_in(vm: &mut Vm, kind: char, name: &str) -> Result<Value> {
     Ok(file
         .windows(header.len())
         .position(|window| window == header.as_bytes())
-        .map_or(NIL, |at| unescape(vm, &file[at + header.len()..])))
+        .map_or(NIL, |at| external_documentation(vm, &file[at + header.len()..])))
 }
 
 #[primitive("documentation-stringp")]
@@ -51,7 +34,7 @@ fn fetch(vm: &mut Vm, reference: Value, raw: bool) -> Result<Value> {
                 .unwrap_or_default();
             file.get(at.unsigned_abs() as usize..)
                 .filter(|rest| !rest.is_empty())
-                .map_or(NIL, |rest| unescape(vm, rest))
+                .map_or(NIL, |rest| external_documentation(vm, rest))
         }
         None if reference.is_fixnum() => NIL,
         None => call!(vm, "eval", reference)?,

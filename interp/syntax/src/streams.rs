@@ -1,7 +1,7 @@
 //! The standard streams of the process. Output is buffered.
 
 use lisp_text::encoding;
-use lisp_vm::{LispString, Result, Vm};
+use lisp_vm::{LispString, Result, Value, Vm};
 use std::io::{self, IsTerminal, Write};
 
 const BUFFER_SIZE: usize = 32 << 10;
@@ -103,6 +103,23 @@ pub fn external_bytes(string: LispString) -> Vec<u8> {
 /// The string for UTF-8 from outside. Other bytes become raw bytes.
 pub fn external_string(vm: &mut Vm, bytes: &[u8]) -> LispString {
     vm.string_of_bytes(&lisp_text::source_file::decode_utf8(bytes), !bytes.is_ascii())
+}
+
+/// The doc string that `bytes` start with. A unit separator ends it, and `^A` escapes.
+pub fn external_documentation(vm: &mut Vm, bytes: &[u8]) -> Value {
+    let (mut text, mut bytes) = (Vec::new(), bytes.iter().copied().take_while(|&byte| byte != 0x1F));
+    while let Some(byte) = bytes.next() {
+        text.push(if byte != 1 {
+            byte
+        } else {
+            bytes.next().map_or(1, |code| match code {
+                b'0' => 0,
+                b'_' => 0x1F,
+                other => other,
+            })
+        });
+    }
+    external_string(vm, &text).into()
 }
 
 /// Prints a prompt, and reads a line from standard input.

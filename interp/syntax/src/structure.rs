@@ -17,7 +17,7 @@ pub(crate) fn slots_of(object: Value) -> Option<Slots> {
 }
 
 /// Visits the objects directly inside `object`, in the order in which they are printed.
-pub(crate) fn for_each_part(object: Value, visit: impl FnMut(Value)) {
+pub fn for_each_part(object: Value, visit: impl FnMut(Value)) {
     match object.kind() {
         Kind::Cons(cons) => [cons.car(), cons.cdr()].into_iter().for_each(visit),
         Kind::String(string) => string

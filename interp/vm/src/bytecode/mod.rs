@@ -13,6 +13,7 @@ mod instruction;
 mod language;
 pub mod lap;
 mod layout;
+mod listing;
 mod loops;
 mod numbers;
 pub(crate) mod routine;
@@ -21,8 +22,10 @@ pub mod source_map;
 mod translate;
 mod verify;
 
+pub use decode::Malformed;
 pub use extents::Saver;
 pub(crate) use extents::open_entries;
 pub(crate) use instruction::Traced;
+pub use listing::Listing;
 pub use routine::Routine;
 pub(crate) use settings::new_jit;
