@@ -40,6 +40,9 @@
   (let ((count 0))
     (lambda () (setq count (+ count step)))))
 
+(defun forms-rotator (list)
+  (lambda () (setcar list (1+ (car list))) (setq list (reverse list))))
+
 (defun forms-closures (limit)
   (let ((index 0) (made nil))
     (while (< index limit)
@@ -54,6 +57,11 @@
     (arith-error 'arithmetic)
     ((void-function void-variable) (cadr problem))
     (:success (list 'fine problem))))
+
+(defun forms-nest (thunk)
+  (condition-case nil
+      (condition-case problem (funcall thunk) (arith-error problem) (:success 'fine))
+    (error 'outer)))
 
 (defun forms-progress (items)
   (let ((seen 0))
@@ -134,8 +142,10 @@
                (mapcar #'forms-dispatch '(one two pair :three four))
                (mapcar #'forms-match '((add 1 2) (add x 2) (neg 3) (minus 4) (neg) "b" 5))
                (let ((counter (forms-counter 2))) (funcall counter) (funcall counter))
+               (funcall (forms-rotator (list 1 5)))
                (forms-closures 3)
                (mapcar #'forms-guard (list (lambda () (/ 1 forms-depth)) 'forms-missing (lambda () 7)))
+               (mapcar #'forms-nest (list (lambda () (/ 1 forms-depth)) 'forms-missing 'list))
                (forms-progress '(1 2)) (forms-progress '(1 x))
                (forms-find 3 '((1 2) (3 4))) (forms-find 5 '((1)))
                (forms-protect (lambda () 1)) (forms-protect 'forms-missing)

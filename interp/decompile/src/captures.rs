@@ -4,7 +4,7 @@
 //! also changes lives in a cons.
 
 use crate::expr::{Expr, Kind, Place, Var, Variables};
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
 pub fn restore_variables(expr: &mut Expr, variables: &mut Variables) {
     variables.count(expr);
@@ -50,7 +50,7 @@ fn box_used(node: &Expr) -> Option<Var> {
 }
 
 fn unbox(expr: &mut Expr, variables: &mut Variables) {
-    let (mut uses, mut boxes) = (HashMap::<Var, usize>::new(), hashbrown::HashSet::new());
+    let (mut uses, mut boxes) = (HashMap::<Var, usize>::new(), HashSet::new());
     expr.visit(&mut |node| box_used(node).into_iter().for_each(|var| *uses.entry(var).or_default() += 1));
     expr.rewrite(&mut |node| {
         let Kind::Let(places) = &node.kind else { return };
@@ -66,9 +66,13 @@ fn unbox(expr: &mut Expr, variables: &mut Variables) {
             }
         }
     });
-    expr.rewrite(&mut |node| {
-        if let Some(var) = box_used(node).filter(|var| boxes.contains(var)) {
-            *node = node.parts.get_mut(1).map_or(Expr::get(var), |value| Expr::set(var, value.take()));
-        }
-    });
+    open_boxes(expr, &boxes);
+}
+
+/// This goes from the outside in, since the variable that replaces a box must not be taken for one again.
+fn open_boxes(expr: &mut Expr, boxes: &HashSet<Var>) {
+    if let Some(var) = box_used(expr).filter(|var| boxes.contains(var)) {
+        *expr = expr.parts.get_mut(1).map_or(Expr::get(var), |value| Expr::set(var, value.take()));
+    }
+    expr.parts.iter_mut().for_each(|part| open_boxes(part, boxes));
 }

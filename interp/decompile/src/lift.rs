@@ -9,13 +9,14 @@
 use crate::Reason;
 use crate::expr::{Expr, Kind, Label, Place, Role, Var, Variables};
 use crate::webs::{Sources, Webs};
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use lisp_vm::bytecode::Listing;
 use lisp_vm::bytecode::lap::{Op, Saved, Switch};
 use lisp_vm::{TableTest, Value};
 
 /// How many operations a block copies from where it jumps to.
 const MOST_THREADED: usize = 8;
+const MOST_CLAUSES: usize = 100;
 const UNNESTED: Reason = "its bindings and handlers do not nest as Lisp's do";
 
 pub struct Graph {
@@ -161,16 +162,21 @@ fn only_jumps(op: Op) -> bool {
     )
 }
 
+fn targets(mut op: Op, switches: &[Switch]) -> Vec<usize> {
+    match op {
+        Op::Switch(table) => {
+            switches[table as usize].targets.iter().map(|&(_, target)| target as usize).collect()
+        }
+        _ => op.target_mut().map(|target| *target as usize).into_iter().collect(),
+    }
+}
+
 /// Which operations may start a block, and which a jump goes back to.
 fn leaders(ops: &[Op], switches: &[Switch]) -> (Vec<bool>, Vec<bool>) {
     let (mut is_leader, mut is_loop_head) = (vec![false; ops.len() + 1], vec![false; ops.len() + 1]);
-    for (index, mut op) in ops.iter().copied().enumerate() {
-        let targets: Vec<u32> = match op {
-            Op::Switch(table) => switches[table as usize].targets.iter().map(|&(_, target)| target).collect(),
-            _ => op.target_mut().map(|target| *target).into_iter().collect(),
-        };
+    for (index, &op) in ops.iter().enumerate() {
         is_leader[index + 1] |= only_jumps(op) || matches!(op, Op::Switch(_));
-        for target in targets.into_iter().map(|target| target as usize) {
+        for target in targets(op, switches) {
             is_leader[target] = true;
             is_loop_head[target] |= target <= index;
         }
@@ -472,24 +478,59 @@ impl Lifter<'_> {
         self.emit(thrown);
     }
 
-    /// The handlers of one form are pushed in a row, last clause first, and each starts by popping the others.
+    fn pops_handlers(&self, index: usize, count: usize) -> bool {
+        self.ops
+            .get(index..index + count)
+            .is_some_and(|ops| ops.iter().all(|op| matches!(op, Op::PopHandler)))
+    }
+
+    /// Where the body that starts at `index` pops its handler, if it ever does.
+    fn end_of_body(&self, index: usize) -> Option<usize> {
+        let (mut pending, mut seen) = (vec![(index, 0)], HashSet::new());
+        while let Some((index, inner)) = pending.pop() {
+            match self.ops[index] {
+                _ if !seen.insert(index) => {}
+                Op::PopHandler if inner == 0 => return Some(index),
+                Op::PopHandler => pending.push((index + 1, inner - 1)),
+                Op::PushCatch(_) | Op::PushConditionCase(_) => pending.push((index + 1, inner + 1)),
+                op => {
+                    let next = (!matches!(op, Op::Goto(_) | Op::Return)).then_some(index + 1);
+                    let all = targets(op, &self.listing.function.switches).into_iter().chain(next);
+                    pending.extend(all.map(|index| (index, inner)));
+                }
+            }
+        }
+        None
+    }
+
+    /// The handlers of one form are pushed in a row, last clause first. Each starts by popping those before it,
+    /// and the body ends by popping all.
     fn open_condition_case(&mut self) -> Result<(), Reason> {
-        let start = self.at.index.checked_sub(2).filter(|&start| !self.is_leader[start + 1]);
-        let (mut index, mut clauses) = (start.ok_or(UNNESTED)?, Vec::new());
-        while let [Op::Constant(conditions), Op::PushConditionCase(target), ..] = self.ops[index..] {
-            let (target, outer) = (target as usize, clauses.len());
-            let pops = self.ops[target..].iter().take(outer).filter(|op| matches!(op, Op::PopHandler));
-            if outer > 0 && (pops.count() < outer || self.is_leader[index] || self.is_leader[index + 1]) {
+        const COMPUTED: Reason = "a handler's conditions are not a constant";
+        let start =
+            self.at.index.checked_sub(2).filter(|&start| !self.is_leader[start + 1]).ok_or(COMPUTED)?;
+        let mut clauses = Vec::new();
+        for (outer, index) in (start..).step_by(2).take(MOST_CLAUSES).enumerate() {
+            let [Op::Constant(conditions), Op::PushConditionCase(target), ..] = self.ops[index..] else {
+                break;
+            };
+            if !self.pops_handlers(target as usize, outer)
+                || outer > 0 && self.is_leader[index..index + 2].contains(&true)
+            {
                 break;
             }
-            clauses.push((conditions, target + outer));
-            index += 2;
+            clauses.push((conditions, target as usize + outer));
+        }
+        while let count @ 2.. = clauses.len()
+            && self.end_of_body(start + 2 * count).is_some_and(|end| !self.pops_handlers(end, count))
+        {
+            clauses.pop();
         }
         if clauses.is_empty() {
-            return Err("a handler's conditions are not a constant");
+            return Err(COMPUTED);
         }
         self.discard(1);
-        self.at.index = index;
+        self.at.index = start + 2 * clauses.len();
         let caught = self.variables.add(Role::Caught);
         let id = self.begin(caught, clauses.len());
         let mut parts = vec![Kind::Region(id).of([]), Expr::goto(Label::Block(self.extents[id].next))];
@@ -557,11 +598,8 @@ impl Lifter<'_> {
 
     fn pop_handlers(&mut self) -> Result<(), Reason> {
         let Extent { handlers, catch, opener, floor, .. } = self.extents[self.at.extent];
-        let rest = self.at.index..self.at.index + handlers.checked_sub(1).ok_or(UNNESTED)?;
-        if !self.ops.get(rest.clone()).is_some_and(|ops| ops.iter().all(|op| matches!(op, Op::PopHandler))) {
-            return Err(UNNESTED);
-        }
-        self.at.index = rest.end;
+        let others = handlers.checked_sub(1).filter(|&count| self.pops_handlers(self.at.index, count));
+        self.at.index += others.ok_or(UNNESTED)?;
         if let Some(target) = catch {
             if self.at.depth == floor + 1 && self.landing(target) == self.landing(self.at.index) {
                 return self.close(0).map(drop);
