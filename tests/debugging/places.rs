@@ -9,6 +9,7 @@ on_both!(
     a_syntax_error_has_a_place,
     columns_are_those_of_the_file_as_saved,
     a_file_that_is_gone_is_still_named,
+    compiled_code_is_shown_decompiled,
 );
 
 /// The three lines that end standard error.
@@ -21,9 +22,16 @@ fn excerpt(outcome: &Outcome) -> Vec<&str> {
 /// `FILE:LINE:COLUMN`, and the text that is underlined.
 fn place(outcome: &Outcome) -> (&str, String) {
     let [heading, line, marks] = excerpt(outcome)[..] else { panic!("{}", outcome.errors) };
-    let marked = line.chars().zip(marks.chars()).filter(|(_, mark)| matches!(mark, '^' | '~'));
     let (place, _) = heading.split_once(": error: ").unwrap_or_else(|| panic!("{}", outcome.errors));
-    (place, marked.map(|(char, _)| char).collect())
+    (place, underlined(line, marks))
+}
+
+fn underlined(line: &str, marks: &str) -> String {
+    line.chars()
+        .zip(marks.chars())
+        .filter(|(_, mark)| matches!(mark, '^' | '~'))
+        .map(|(char, _)| char)
+        .collect()
 }
 
 fn one_error_has_one_place_however_hot(lisp: Lisp) {
@@ -149,4 +157,42 @@ fn a_file_that_is_gone_is_still_named(lisp: Lisp) {
         Folder::new("gone", lisp).with_program("(delete-file-internal load-file-name)\n(list (car 1))");
     let outcome = folder.run(&["main.el"], "1000");
     assert_eq!(excerpt(&outcome)[2], "main.el:3:7: error: Wrong type argument: listp, 1");
+}
+
+fn compiled_code_is_shown_decompiled(lisp: Lisp) {
+    let folder = Folder::new("compiled", lisp).with_program(
+        "(load (expand-file-name \"forms.elc\") nil t t)\n\
+         (dotimes (_ (string-to-number (pop argv))) (forms-second '(1 2)))\n(forms-second '(1 . 2))\n",
+    );
+    folder.write("forms.elc", include_bytes!("../decompile/forms.elc"));
+    let expected = "
+forms.elc: error: Wrong type argument: listp, 2, in `forms-second' at byte 4
+      | (defun forms-second (pair)
+      |   (+ (car pair) (car (cdr pair))))
+      |                 ^~~~~~~~~~~~~~~~
+main.el:4:1: note: called from here
+";
+    for threshold in MODES {
+        for calls in ["0", "20000"] {
+            let outcome = folder.run(&["main.el", calls], threshold);
+            assert!(outcome.errors.contains(expected), "{}", outcome.errors);
+        }
+    }
+    let failures = [
+        ("(forms-sum 5)", "(pop list)"),
+        ("(forms-guard 5)", "(funcall thunk)"),
+        ("(forms-peek)", "(symbol-value 'forms-declared)"),
+        ("(funcall (forms-counter 'x))", "(+ (car-safe '#1#) 'x)"),
+        ("(forms-find 1 '(2))", "(car v3)"),
+        ("(progn (kill-buffer \"forms\") (forms-edit \"a\"))", "(narrow-to-region 2 4)"),
+    ];
+    for (call, form) in failures {
+        let outcome = folder.run(&["-l", "./forms.elc", "--eval", call], "1000");
+        let lines: Vec<&str> = outcome.errors.lines().collect();
+        let pair = lines
+            .windows(2)
+            .find(|pair| pair[1].contains(" ^"))
+            .unwrap_or_else(|| panic!("{}", outcome.errors));
+        assert_eq!(underlined(pair[0], pair[1]), form, "{}", outcome.errors);
+    }
 }

@@ -5,6 +5,7 @@ use std::ops::Range;
 const TAB_STOP: usize = 8;
 /// Of a longer line, only so many columns around the start of the underline are shown.
 const WIDEST: usize = 160;
+const CONTEXT_LINES: usize = 3;
 
 /// Each character with the columns that it takes, counted from zero.
 fn layout(line: &str) -> impl Iterator<Item = (char, Range<usize>)> {
@@ -34,4 +35,17 @@ pub(super) fn underlined(label: &str, line: &str, marked: Range<usize>) -> Strin
     let (indent, tildes) =
         (" ".repeat(start - left), "~".repeat(end.min(left + WIDEST).saturating_sub(start + 1)));
     format!("{label:>5} | {shown}\n{:>1$} | {indent}^{tildes}\n", "", label.len().max(5))
+}
+
+/// The lines of `text` around these of its bytes, which are marked as far as their first line goes.
+pub(super) fn with_context(text: &str, marked: Range<usize>) -> String {
+    let (before, length) = (&text[..marked.start], text[marked].chars().count());
+    let own = before.matches('\n').count();
+    let start = before.chars().rev().take_while(|&char| char != '\n').count();
+    let lines = text.lines().enumerate().filter(|(index, _)| index.abs_diff(own) <= CONTEXT_LINES);
+    let shown = |(index, line): (usize, &str)| match index == own {
+        true => underlined("", line, start..start + length),
+        false => format!("{:5} | {}\n", "", line.chars().take(WIDEST).collect::<String>()),
+    };
+    lines.map(shown).collect()
 }

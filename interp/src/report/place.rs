@@ -45,12 +45,14 @@ fn in_byte_code(
     vm: &mut Vm,
     file: &str,
     name: Value,
-    _function: Closure,
+    function: Closure,
     offset: usize,
     summary: &str,
 ) -> String {
+    let decompiled = lisp_decompile::decompile_function(vm, name, function, offset).ok();
+    let excerpt = decompiled.and_then(|lisp| Some(excerpt::with_context(&lisp.text, lisp.form?)));
     let name = name.as_symbol().map_or("a lambda".into(), |name| format!("`{}'", name.name(vm).to_text()));
-    format!("{}: {summary}, in {name} at byte {offset}\n", brief(file))
+    format!("{}: {summary}, in {name} at byte {offset}\n{}", brief(file), excerpt.unwrap_or_default())
 }
 
 fn in_source(vm: &mut Vm, position: Position, error: Value, summary: &str) -> String {

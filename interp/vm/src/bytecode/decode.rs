@@ -54,15 +54,6 @@ struct Decoder<'a> {
 
 /// The first `captured` constants are left to the running closure.
 pub(super) fn decode(vm: &mut Vm, closure: Closure, captured: usize) -> Result<Function, Malformed> {
-    decode_with_offsets(vm, closure, captured).map(|(function, _)| function)
-}
-
-/// Also gives, for each byte of the code, the operation that starts there.
-pub(super) fn decode_with_offsets(
-    vm: &mut Vm,
-    closure: Closure,
-    captured: usize,
-) -> Result<(Function, Vec<Option<Target>>), Malformed> {
     let slots = closure.slots();
     let text = slots.get(Closure::BODY).as_string().ok_or("the code is not a string")?;
     let constants = slots.get(Closure::ENVIRONMENT).as_vector().ok_or("the constants are not a vector")?;
@@ -98,7 +89,7 @@ pub(super) fn decode_with_offsets(
     if (0..bytes.len()).any(|offset| is_target[offset] && is_switch(offset)) {
         return Err("a jump table is not a constant");
     }
-    Ok((decoder.function, op_at_offset))
+    Ok(decoder.function)
 }
 
 impl Decoder<'_> {

@@ -1,6 +1,6 @@
 //! What the decoder and the verifier know of a byte-code function, for the tools that show it.
 
-use super::decode::{Malformed, decode_with_offsets};
+use super::decode::{Malformed, decode};
 use super::lap::Function;
 use super::verify::verify;
 use crate::{Closure, Vm};
@@ -17,13 +17,10 @@ pub struct Listing {
 impl Listing {
     /// The first `captured` constants are those that `make-closure` fills in.
     pub fn new(vm: &mut Vm, closure: Closure, captured: usize) -> Result<Listing, Malformed> {
-        let (function, op_at_offset) = decode_with_offsets(vm, closure, captured)?;
-        let mut offsets = vec![None; function.ops.len()];
-        for (offset, op) in (0..).zip(op_at_offset) {
-            if let Some(op) = op {
-                offsets[op as usize] = Some(offset);
-            }
-        }
+        let function = decode(vm, closure, captured)?;
+        let first = function.origins.iter().rposition(|&offset| offset == 0).unwrap_or(0);
+        let offsets = function.origins.iter().enumerate();
+        let offsets = offsets.map(|(index, &offset)| (index >= first).then_some(offset)).collect();
         let depths = verify(&function)
             .map(|verified| verified.states.iter().map(|state| state.map(|state| state.depth)).collect());
         Ok(Listing { function, offsets, depths })
