@@ -8,14 +8,17 @@ use lisp_syntax::{Streams, external_bytes, external_string};
 use lisp_system::expand_file_name;
 use lisp_vm::{LispString, ListBuilder, NIL, Result, T, Value, Vm, sym};
 use std::ffi::{OsStr, OsString};
+use std::io::IsTerminal;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-const USAGE: &str = "\
+/// What `--help` prints. The man page and the shell completions are made from it.
+pub const USAGE: &str = "\
 Runs Emacs Lisp as `emacs --batch` does, on a meta-tracing JIT.
 
 Usage: spoor FILE [ARG...]    run a script, with its arguments in `argv`
        spoor OPTION...        act on each option, in order
+       spoor                  read, evaluate and print, on a terminal
 
 Options:
   -l, --load FILE        load FILE
@@ -59,7 +62,11 @@ pub(crate) const FAILURE: u8 = 255;
 
 /// Acts on the arguments of the process, the first of which is its name. Returns the exit status.
 pub fn run_command_line(vm: &mut Vm, arguments: &[OsString]) -> u8 {
-    let (tools, arguments) = &crate::tools::Tools::take_from(arguments);
+    let (tools, mut arguments) = crate::tools::Tools::take_from(arguments);
+    if arguments.len() == 1 && std::io::stdin().is_terminal() {
+        arguments.extend(crate::repl::ARGUMENTS.map(OsString::from));
+    }
+    let arguments = &arguments[..];
     if arguments.len() <= 1 {
         vm.extension::<Streams>().print_error(USAGE.as_bytes());
         return 2;

@@ -3,14 +3,18 @@
 
 mod command_line;
 mod library;
+mod repl;
 mod report;
 mod signals;
 mod tools;
 
-pub use command_line::run_command_line;
-pub use library::Library;
+pub use command_line::{USAGE, run_command_line};
+pub use library::{Library, boot_library};
+pub use lisp_control::run_exit_hooks;
 pub use lisp_vm::{Result, Value, Vm};
+pub use report::message_of;
 pub use signals::quit_on_interrupt;
+use std::path::PathBuf;
 
 const CORE: [&str; 2] = [include_str!("core/macros.el"), include_str!("core/functions.el")];
 
@@ -44,4 +48,10 @@ fn eval_string(vm: &mut Vm, source: lisp_vm::LispString) -> Result<Value> {
     let form = form.ok_or_else(|| vm.signal_named("end-of-file", &[]))?;
     let environment = vm.empty_environment(true);
     vm.in_environment(environment, |vm| vm.eval(form))
+}
+
+/// spoor's folder below the one that an XDG variable names, or else below `default` in the home folder.
+fn user_folder(variable: &str, default: &str) -> Option<PathBuf> {
+    let named = std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
+    Some(named.or_else(|| Some(std::env::home_dir()?.join(default)))?.join("spoor"))
 }

@@ -1,10 +1,11 @@
-//! Error places, signals, coverage and the profiler, as a user meets them. The tests that need Emacs 30's Lisp
+//! Error places, signals, coverage, the profiler and the REPL, as a user meets them. The tests that need Emacs 30's Lisp
 //! library are ignored unless asked for: `SPOOR_LISP_DIR=... cargo test --test debugging -- --ignored`.
 
 mod coverage;
 mod debuggers;
 mod places;
 mod profile;
+mod repl;
 mod signals;
 
 use std::fs;

@@ -25,8 +25,7 @@ fn key(library: &Library) -> Option<u64> {
 }
 
 fn folder() -> Option<PathBuf> {
-    let named = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-    Some(named.or_else(|| Some(std::env::home_dir()?.join(".cache")))?.join("spoor"))
+    crate::user_folder("XDG_CACHE_HOME", ".cache")
 }
 
 /// An image is trusted as code is, so nobody else may have been able to write it.

@@ -73,18 +73,29 @@ pub(crate) fn run(vm: &mut Vm, library: &Library, arguments: &[OsString]) -> u8 
             .message(format!("spoor: Can't chdir to {}: {error}", directory.display()).as_bytes());
         return 1;
     }
+    let succeeded = start(vm, library, &options);
+    lisp_control::run_exit_hooks(vm);
+    if succeeded { 0 } else { crate::command_line::FAILURE }
+}
+
+/// Gives a new machine the library as `emacs -Q --batch` has it, and says whether that worked.
+pub fn boot_library(vm: &mut Vm, library: &Library) -> bool {
+    // At the end of its arguments, startup.el would end the process.
+    let arguments = ["spoor", "-Q", "--eval", "(throw 'top-level nil)"].map(OsString::from);
+    arguments::Options::of(&arguments).is_ok_and(|options| start(vm, library, &options))
+}
+
+fn start(vm: &mut Vm, library: &Library, options: &arguments::Options) -> bool {
     if !cache::restore(vm, library) {
         if !reporting_errors(vm, |vm| boot::load(vm, library)) {
-            return crate::command_line::FAILURE;
+            return false;
         }
         cache::save(vm, library);
     }
     lisp_buffer::connect(vm);
-    let succeeded = reporting_errors(vm, |vm| {
-        describe_process(vm, library, &options)?;
+    reporting_errors(vm, |vm| {
+        describe_process(vm, library, options)?;
         let tag = quote!(vm, "top-level");
         vm.catching(tag, |vm| call!(vm, "eval", var!(vm, "top-level"), T)).map(drop)
-    });
-    lisp_control::run_exit_hooks(vm);
-    if succeeded { 0 } else { crate::command_line::FAILURE }
+    })
 }

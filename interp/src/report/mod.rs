@@ -12,7 +12,19 @@ const FRAMES_AT_EACH_END: usize = 40;
 
 /// Runs `body`, and says whether it ended without an error. If not, the error is reported.
 pub(crate) fn reporting_errors(vm: &mut Vm, body: impl FnOnce(&mut Vm) -> Result<()>) -> bool {
-    let handler = vm.cons(sym::ERROR, Subr::named("internal--print-backtrace").map_or(NIL, Value::from));
+    reporting_with(vm, "internal--print-backtrace", body)
+}
+
+/// Runs `body`. Of an error it shows the message and the place at once, and no backtrace.
+pub(crate) fn reporting_briefly(vm: &mut Vm, body: impl FnOnce(&mut Vm) -> Result<()>) {
+    reporting_with(vm, "internal--note-error-place", body);
+    let place = std::mem::take(vm.extension::<LastWords>());
+    vm.extension::<Streams>().print_error(place.0.as_bytes());
+}
+
+/// `handler` names the primitive that is called where an error happens.
+fn reporting_with(vm: &mut Vm, handler: &str, body: impl FnOnce(&mut Vm) -> Result<()>) -> bool {
+    let handler = vm.cons(sym::ERROR, Subr::named(handler).map_or(NIL, Value::from));
     let handlers = vm.cons(handler, NIL);
     let error = match vm.handling(T, |vm| vm.with_handlers(handlers, body)) {
         Ok(Ok(())) => return true,
@@ -24,16 +36,22 @@ pub(crate) fn reporting_errors(vm: &mut Vm, body: impl FnOnce(&mut Vm) -> Result
     false
 }
 
-fn message_of(vm: &mut Vm, error: Value) -> Vec<u8> {
+/// The message of an error object, as multibyte text.
+pub fn message_of(vm: &mut Vm, error: Value) -> Vec<u8> {
     let message = vm.handling(T, |vm| error_message(vm, error)).ok().and_then(|message| message.ok());
     message.unwrap_or_else(|| b"An error whose data cannot be printed".into())
 }
 
-#[primitive("internal--print-backtrace")]
-fn print_backtrace(vm: &mut Vm, error: Value) -> Result<()> {
+#[primitive("internal--note-error-place")]
+fn note_place(vm: &mut Vm, error: Value) {
     let message = message_of(vm, error);
     let summary = format!("error: {}", String::from_utf8_lossy(&message).lines().next().unwrap_or_default());
     *vm.extension() = LastWords(place::describe(vm, error, &summary));
+}
+
+#[primitive("internal--print-backtrace")]
+fn print_backtrace(vm: &mut Vm, error: Value) -> Result<()> {
+    note_place(vm, error);
     let conditions = lisp_vm::get!(vm, error.car_safe(), "error-conditions");
     if vm.offer_to_debugger(error, conditions)? {
         return Ok(());

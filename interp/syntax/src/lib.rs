@@ -10,8 +10,10 @@ mod structure;
 pub use format::{format, format_message};
 use lisp_vm::Vm;
 pub use print::{error_message, print_to_bytes, push_string};
-pub use read::{Reader, Source, Text};
-pub use streams::{Streams, external_bytes, external_documentation, external_string, prompt_for_line};
+pub use read::{Reader, Source, Text, is_delimiter};
+pub use streams::{
+    Streams, external_bytes, external_documentation, external_string, prompt_for_line, push_external,
+};
 pub use structure::for_each_part;
 
 /// Defines the variables of this crate, and so links in its primitives.

@@ -36,6 +36,15 @@ impl Streams {
         self.at_line_start
     }
 
+    /// Ends the line of output if one is open, so that a prompt or a message can follow directly.
+    pub fn end_line(&mut self) {
+        if !self.at_line_start {
+            self.print(b"\n");
+        }
+        self.printed_since_message = false;
+        self.flush();
+    }
+
     /// Writes multibyte text to standard error.
     pub fn print_error(&mut self, text: &[u8]) {
         self.flush();

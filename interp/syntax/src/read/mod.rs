@@ -25,7 +25,7 @@ fn is_one_of(char: u32, set: &[u8]) -> bool {
 
 /// Whether `char` ends a symbol or a number, unless it is escaped.
 #[inline]
-pub(crate) fn is_delimiter(char: u32) -> bool {
+pub fn is_delimiter(char: u32) -> bool {
     matches!(
         u8::try_from(char),
         Ok(..=b' ' | 0xA0 | b'"' | b'\'' | b';' | b'#' | b'(' | b')' | b'[' | b']' | b'`' | b',')
