@@ -134,3 +134,25 @@ fn temporaries_loses_its_temporaries() {
     assert_no_allocation(&loops);
     assert!(loops.iter().all(|body| body.contains("virtual.cons")));
 }
+
+/// The first half of the run fills the unit with paths that the second half never takes.
+#[test]
+fn a_full_unit_that_keeps_leaving_is_retired() {
+    let program = "(let ((clauses nil))
+        (dotimes (i 2200) (push `((eq key ,i) (setq sum (+ sum ,i))) clauses))
+        (eval `(let ((sum 0))
+                 (dotimes (round 160000)
+                   (let ((key (if (< round 42000) (/ round 20) 2199))) (cond ,@(nreverse clauses))))
+                 (princ sum))
+              t))";
+    let result = Command::new(env!("CARGO_BIN_EXE_spoor"))
+        .args(["--eval", program])
+        .envs([("SPOOR_LISP_DIR", "none"), ("SPOOR_JIT_LOG", "1"), ("SPOOR_JIT_THRESHOLD", "3")])
+        .output()
+        .unwrap();
+    let sum: u64 = 20 * (0..2100).sum::<u64>() + 118_000 * 2199;
+    assert_eq!(String::from_utf8_lossy(&result.stdout), sum.to_string());
+    let log = String::from_utf8_lossy(&result.stderr);
+    let (_, afterwards) = log.split_once("keeps leaving for the interpreter").expect("a unit is retired");
+    assert!((1..10).contains(&afterwards.matches("jit: compiled").count()), "{afterwards}");
+}

@@ -1,3 +1,3 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| _ = inspector::page(input));
+libfuzzer_sys::fuzz_target!(|input: &[u8]| drop(inspector::page(input)));

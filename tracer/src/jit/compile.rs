@@ -17,6 +17,8 @@ use std::rc::Rc;
 
 /// A unit with this many traces grows no more.
 const MAX_TRACES: usize = 2000;
+/// Such a unit is retired once it has lacked this many bridges: by then its exits have cost more than compiling it did.
+const MAX_REFUSALS: u32 = 8 * MAX_TRACES as u32;
 /// `MAX_DEPTH` frames of this size fit the native stack that a language sets aside.
 const MAX_FRAME_SIZE: u32 = 1536;
 const TOO_MANY_VALUES: &str = "too many values are live";
@@ -101,7 +103,11 @@ pub(crate) fn begin_recording<L: Language>(host: &mut L, start: Start<L>) -> Opt
             head.unit_traces = jit.unit(exit.unit).traces;
             head.generation = exit.generation + u32::from(!exit.is_unconditional);
             head.misses = exit.place.misses + u32::from(!exit.is_unconditional);
-            head.unit_traces < MAX_TRACES
+            if head.unit_traces >= MAX_TRACES {
+                refuse_bridge(host, exit.unit);
+                return None;
+            }
+            true
         }
     };
     if !is_possible || !has_room || jit.is_full || jit.settings.threshold.is_none() {
@@ -124,6 +130,18 @@ pub(crate) fn begin_recording<L: Language>(host: &mut L, start: Start<L>) -> Opt
     }
     jit.recording = true;
     Some(head)
+}
+
+/// A full unit that keeps leaving was grown for paths that the program no longer takes. Each time that one is retired
+/// the next gets twice the patience, in case it only has too many paths.
+fn refuse_bridge<L: Language>(host: &mut L, id: UnitId) {
+    let jit = host.jit();
+    let anchor = jit.unit(id).anchor;
+    let state = jit.anchors.entry(anchor.key()).or_default();
+    state.refusals += 1;
+    if state.refusals >> state.invalidations.min(31) >= MAX_REFUSALS {
+        Jit::retire(host, id, "it is full, and keeps leaving for the interpreter");
+    }
 }
 
 pub(crate) fn abort_recording<L: Language>(host: &mut L, recording: &Recording<L>, reason: &str) {

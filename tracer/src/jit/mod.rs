@@ -57,6 +57,8 @@ struct AnchorState {
     entry: Option<usize>,
     attempts: u32,
     invalidations: u32,
+    /// The bridges that its unit was too large for.
+    refusals: u32,
 }
 
 type UnitId = usize;

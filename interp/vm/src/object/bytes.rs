@@ -24,14 +24,6 @@ impl Bytes {
         unsafe { std::slice::from_raw_parts_mut(words.add(1).cast(), *words) }
     }
 
-    /// The storage as 32-bit numbers, under the rule of `get_mut`.
-    #[inline(always)]
-    pub fn as_u32s<'a>(self) -> &'a mut [u32] {
-        let bytes = self.get_mut();
-        // SAFETY: the bytes are aligned to eight, and any bits are a number.
-        unsafe { std::slice::from_raw_parts_mut(bytes.as_mut_ptr().cast(), bytes.len() / 4) }
-    }
-
     /// The storage as 64-bit numbers, under the rule of `get_mut`.
     #[inline(always)]
     pub fn as_u64s<'a>(self) -> &'a mut [u64] {

@@ -136,7 +136,6 @@ impl Closure {
     pub const BODY: usize = 1;
     /// The lexical environment, or the constants vector.
     pub const ENVIRONMENT: usize = 2;
-    pub const STACK_DEPTH: usize = 3;
     pub const DOCUMENTATION: usize = 4;
     pub const INTERACTIVE: usize = 5;
 
