@@ -157,6 +157,14 @@ fn loops_that_fill_the_heap() {
     }
 }
 
+/// Their translations lie outside the heap, and would take more than there is.
+#[test]
+fn functions_that_are_used_once_are_freed() {
+    let form = r#"(let ((code (concat (make-string 2000 ?T) "\207")) (sum 0))
+                    (dotimes (_ 30000 sum) (setq sum (funcall (make-byte-code 257 code [] 1) sum))))"#;
+    check("used-once", &[(form, "60000000")]);
+}
+
 #[test]
 fn hard_regexps() {
     check(

@@ -5,6 +5,10 @@ use super::{decode, translate};
 use crate::{Closure, NIL, Object, ObjectKind, Result, Signal, Value, ValueVec, Vm};
 use tracer::{CodeRef, FAILED, Jit};
 
+/// Roughly what a translated function takes outside the heap, with its tables.
+const BYTES_PER_CODE: usize = 400;
+const BYTES_PER_INSTRUCTION: usize = 40;
+
 /// It keeps the code and its constants alive.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Routine(pub(super) Object);
@@ -103,6 +107,7 @@ impl Vm {
         let routine = self
             .object(ObjectKind::ROUTINE, &[NIL, pack_arity(arity), Value::fixnum(0), NIL, constants.into()]);
         let parameters = 1 + arity.required + arity.optional + u32::from(arity.rest);
+        self.heap.spend_outside(BYTES_PER_CODE + translation.instructions.len() * BYTES_PER_INSTRUCTION);
         let code = self.jit.add_code(
             translation.instructions,
             parameters,

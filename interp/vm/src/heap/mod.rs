@@ -299,6 +299,12 @@ impl Heap {
         Some((cells.start + first * GRANULE, cells.start + (first + free) * GRANULE))
     }
 
+    /// Counts memory outside the heap that only a full collection frees, so that it hastens one.
+    pub fn spend_outside(&mut self, bytes: usize) {
+        self.old_limit = self.old_limit.saturating_sub(bytes);
+        self.spend(bytes, 0);
+    }
+
     fn spend(&mut self, bytes: usize, allocations: usize) {
         self.budget -= if self.stress.is_some() { allocations } else { bytes } as isize;
         if self.wants_collection() {
