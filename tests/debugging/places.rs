@@ -182,7 +182,7 @@ main.el:4:1: note: called from here
         ("(forms-sum 5)", "(pop list)"),
         ("(forms-guard 5)", "(funcall thunk)"),
         ("(forms-peek)", "(symbol-value 'forms-declared)"),
-        ("(funcall (forms-counter 'x))", "(+ (car-safe '#1#) 'x)"),
+        ("(funcall (forms-counter 'x))", "(+ (car-safe v1) 'x)"),
         ("(forms-find 1 '(2))", "(car v3)"),
         ("(progn (kill-buffer \"forms\") (forms-edit \"a\"))", "(narrow-to-region 2 4)"),
     ];
