@@ -15,7 +15,7 @@ fn spoor(cache: &Path) -> Command {
 fn spoor_after(setup: &str, cache: &Path) -> Command {
     let mut command = Command::new("sh");
     command
-        .args(["-c", &format!(r#"ulimit -v 2000000 && {setup} && exec "$@""#), "sh"])
+        .args(["-c", &format!(r#"ulimit -v 2000000 && ulimit -t 60 && {setup} && exec "$@""#), "sh"])
         .args([env!("CARGO_BIN_EXE_spoor"), "-Q", "--batch"])
         .env("XDG_CACHE_HOME", cache)
         .env("LC_ALL", "C.UTF-8")

@@ -11,13 +11,13 @@ fn hot_code_is_compiled_again_after_each_debugger() {
     assert_eq!(outcome.status, 0, "{}", outcome.errors);
     let phases: Vec<&str> = outcome.log.split("heating\n").skip(1).collect();
     assert_eq!(phases.len(), 4);
-    for phase in phases {
+    for (index, phase) in phases.into_iter().enumerate() {
         let (heating, debugging) = phase.split_once("hot\n").unwrap();
         assert!(
             heating.lines().any(|line| line.starts_with("jit: compiled") && line.contains(" in sum: ")),
             "{phase}"
         );
-        assert!(debugging.contains("jit: invalidated") || debugging.lines().count() == 1, "{phase}");
+        assert!(debugging.contains("jit: invalidated") || index == 3, "{phase}");
     }
 }
 

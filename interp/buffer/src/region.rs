@@ -276,7 +276,10 @@ fn recase_region(vm: &mut Vm, start: Value, end: Value, scattered: bool, functio
 
 fn recase_words(vm: &mut Vm, count: i64, function: &str) -> Result<()> {
     let (buffer, point) = (vm.buffer(), vm.buffer().point());
-    call!(vm, "forward-word", count)?;
+    vm.with_bindings(|vm| {
+        bind!(vm, "inhibit-field-text-motion", T)?;
+        call!(vm, "forward-word", count)
+    })?;
     let end = recase(vm, point.min(buffer.point())..point.max(buffer.point()), function)?;
     buffer.goto(vm, end);
     Ok(())

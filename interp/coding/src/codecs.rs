@@ -105,7 +105,12 @@ pub(crate) fn decode<'a>(vm: &mut Vm, coding: Coding, mut bytes: &'a [u8]) -> Re
 }
 
 /// The bytes for multibyte text.
-pub(crate) fn encode(vm: &mut Vm, coding: Coding, text: &[u8]) -> Result<Vec<u8>> {
+pub(crate) fn encode(
+    vm: &mut Vm,
+    coding: Coding,
+    text: &[u8],
+    preferred: &[Option<Charset>],
+) -> Result<Vec<u8>> {
     let (kind, has_mark, chars) =
         (coding.kind(vm), coding.specific(0).is_non_nil(), Chars { rest: text, multibyte: true });
     let mut bytes = Vec::with_capacity(text.len());
@@ -132,7 +137,7 @@ pub(crate) fn encode(vm: &mut Vm, coding: Coding, text: &[u8]) -> Result<Vec<u8>
                 }
             }
         }
-        "iso-2022" => return Ok(iso2022::encode(vm, coding, chars)),
+        "iso-2022" => return Ok(iso2022::encode(vm, coding, chars, preferred)),
         "ccl" => bytes.extend(
             ccl::convert(vm, coding.specific(1), &chars.collect::<Vec<_>>())?.iter().map(|&byte| byte as u8),
         ),

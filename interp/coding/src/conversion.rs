@@ -1,5 +1,6 @@
 //! Whole conversions: detection, the codec, line ends, and the functions that a coding system adds.
 
+use crate::charset::{self, Charset};
 use crate::system::{DOS, MAC};
 use crate::{Coding, codecs, detection, translation};
 use lisp_buffer::edit::{self, Insertion};
@@ -77,6 +78,30 @@ pub fn decode<'a>(vm: &mut Vm, bytes: &'a [u8], name: Value) -> Result<(Cow<'a, 
 
 /// The bytes for text, which is multibyte or else is bytes already.
 pub fn encode(vm: &mut Vm, text: &[u8], multibyte: bool, name: Value) -> Result<Vec<u8>> {
+    encode_preferring(vm, text, multibyte, name, &[])
+}
+
+/// For each character beyond ASCII, the charset that its `charset` property names. Empty if none has one.
+fn preferred_charsets(vm: &mut Vm, text: LispString) -> Vec<Option<Charset>> {
+    let key = sym!(vm, "charset");
+    let named = |plist: Value| {
+        plist.items().step_by(2).position(|item| item == key).map(|index| plist.nth(2 * index + 1))
+    };
+    let Some(runs) = text.runs().filter(|runs| runs.within(0..text.len()).any(|run| named(run.1).is_some()))
+    else {
+        return Vec::new();
+    };
+    let places = text.chars().enumerate().filter(|&(_, char)| char >= 0x80);
+    places.map(|(at, _)| charset::find(vm, named(runs.at(at))?)).collect()
+}
+
+fn encode_preferring(
+    vm: &mut Vm,
+    text: &[u8],
+    multibyte: bool,
+    name: Value,
+    mut preferred: &[Option<Charset>],
+) -> Result<Vec<u8>> {
     let mut text = Cow::from(text);
     if !multibyte && !text.is_ascii() {
         text = text.iter().flat_map(|&byte| encoding::Encoded::new(byte_to_char(byte)).to_vec()).collect();
@@ -87,6 +112,7 @@ pub fn encode(vm: &mut Vm, text: &[u8], multibyte: bool, name: Value) -> Result<
     let coding = Coding::named(vm, name)?;
     if let Some(function) = coding.property(vm, ":pre-write-conversion").non_nil() {
         text = through_buffer(vm, &text, |vm, buffer| call!(vm, function, 1u32, buffer.limit()))?.into();
+        preferred = &[];
     }
     match coding.eol().filter(|_| var!(vm, "inhibit-eol-conversion").is_nil()) {
         Some(DOS) => text = text.split(|&byte| byte == b'\n').collect::<Vec<_>>().join(&b"\r\n"[..]).into(),
@@ -94,15 +120,40 @@ pub fn encode(vm: &mut Vm, text: &[u8], multibyte: bool, name: Value) -> Result<
         _ => {}
     }
     let text = translation::translate(vm, coding, text, false);
-    codecs::encode(vm, coding, &text)
+    codecs::encode(vm, coding, &text, preferred)
+}
+
+/// The characters of a multibyte string that are no bytes are decoded already, and stay as they are.
+fn decode_lisp_string(vm: &mut Vm, string: LispString, name: Value) -> Result<(LispString, Value)> {
+    let is_decoded = |&char: &u32| char >= 0x80 && encoding::as_raw_byte(char).is_none();
+    if string.len() == string.bytes().len()
+        || !Coding::are_defined(vm)
+        || matches!(Coding::named(vm, name)?.kind(vm), "utf-8" | "raw-text")
+    {
+        return crate::decode_to_string(vm, &source_bytes(string), name);
+    }
+    let chars: Vec<u32> = string.chars().collect();
+    let bytes_of = |chars: &[u32]| -> Vec<u8> {
+        chars.iter().filter(|char| !is_decoded(char)).map(|&char| char as u8).collect()
+    };
+    let (used, mut text) = (decode(vm, &bytes_of(&chars), name)?.1, Vec::new());
+    for piece in chars.split_inclusive(is_decoded) {
+        text.extend_from_slice(&decode(vm, &bytes_of(piece), used)?.0);
+        piece
+            .last()
+            .into_iter()
+            .filter(|char| is_decoded(char))
+            .for_each(|&char| encoding::push_char(&mut text, char));
+    }
+    Ok((vm.string_of_bytes(&text, true), used))
 }
 
 fn convert(vm: &mut Vm, string: LispString, name: Value, decodes: bool) -> Result<LispString> {
     let (result, used) = if decodes {
-        let bytes = source_bytes(string);
-        crate::decode_to_string(vm, &bytes, name)?
+        decode_lisp_string(vm, string, name)?
     } else {
-        encode(vm, string.bytes(), string.is_multibyte(), name)
+        let preferred = preferred_charsets(vm, string);
+        encode_preferring(vm, string.bytes(), string.is_multibyte(), name, &preferred)
             .map(|bytes| (vm.string_of_bytes(&bytes, false), name))?
     };
     if decodes {
@@ -169,7 +220,7 @@ fn convert_string(
         set_var!(vm, "last-coding-system-used", sym!(vm, "no-conversion"))?;
     }
     let result = if name.is_nil() {
-        vm.string_of_bytes(string.bytes(), string.is_multibyte())
+        call!(vm, "copy-sequence", string).and_then(|copy| vm.check(copy))?
     } else {
         convert(vm, string, name, decodes)?
     };
@@ -215,7 +266,7 @@ fn convert_region(
     decodes: bool,
 ) -> Result<Value> {
     let range = region::range(vm, start, end)?;
-    let source = vm.buffer().substring(vm, range.clone(), false);
+    let source = vm.buffer().substring(vm, range.clone(), !decodes);
     let result = convert(vm, source, name, decodes)?;
     if destination.is_nil() { put(vm, range, result) } else { deliver(vm, result, destination) }
 }

@@ -119,10 +119,17 @@ impl Encoder {
     }
 }
 
-pub(crate) fn encode(vm: &mut Vm, coding: Coding, chars: Chars) -> Vec<u8> {
+/// `preferred` may name, for each character beyond ASCII, the charset to try first.
+pub(crate) fn encode(vm: &mut Vm, coding: Coding, chars: Chars, preferred: &[Option<Charset>]) -> Vec<u8> {
+    let mut preferred = preferred.iter().copied();
     let ((initial, flags), charsets) = (settings(vm, coding), coding.charsets(vm));
     let mut out = Encoder { bytes: Vec::new(), registers: initial, is_shifted: false, flags };
     for char in chars {
+        let first = if char < 0x80 {
+            None
+        } else {
+            preferred.next().flatten().filter(|first| charsets.contains(first))
+        };
         if char < 0x20 || char == 0x7F || encoding::as_raw_byte(char).is_some() {
             if char < 0x80 && flags & if char == 0x0A { RESET_AT_EOL } else { RESET_AT_CONTROL } != 0 {
                 out.reset(initial);
@@ -130,7 +137,9 @@ pub(crate) fn encode(vm: &mut Vm, coding: Coding, chars: Chars) -> Vec<u8> {
             out.bytes.push(char as u8);
             continue;
         }
-        let mut find = |char| charsets.iter().find_map(|&charset| Some((charset, charset.encode(vm, char)?)));
+        let mut find = |char| {
+            first.iter().chain(&charsets).find_map(|&charset| Some((charset, charset.encode(vm, char)?)))
+        };
         let Some((charset, code)) = find(char).or_else(|| find(0x20)) else { continue };
         let usage = if charset.bytes(0).1 == 96 {
             coding.specific(1).cdr_safe()

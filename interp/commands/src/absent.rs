@@ -2,7 +2,7 @@
 
 use lisp_vm::*;
 
-/// Declares primitives that ignore their arguments.
+/// Declares primitives that do nothing but give a value.
 macro_rules! answers {
     ($($value:expr => { $($name:literal $function:ident ($($required:ident)*; $($optional:ident)*))* })*) => {$($(
         #[primitive($name)]
@@ -39,11 +39,6 @@ answers! {
         "clear-font-cache" clear_font_cache(;)
         "clear-composition-cache" clear_composition_cache(;)
         "internal-set-font-selection-order" set_font_order(order;)
-        "internal-set-alternative-font-family-alist" set_font_families(alist;)
-        "internal-set-alternative-font-registry-alist" set_font_registries(alist;)
-        "tty-suppress-bold-inverse-default-colors" suppress_bold(suppress;)
-        "force-mode-line-update" update_mode_line(; all)
-        "force-window-update" update_window(; object)
         "set-buffer-redisplay" set_redisplay(symbol value operation place;)
         "redraw-display" redraw_display(;)
         "redraw-frame" redraw_frame(; frame)
@@ -75,7 +70,14 @@ answers! {
         "next-read-file-uses-dialog-p" uses_dialog(;)
         "combine-after-change-execute" run_combined_hooks(;)
     }
+    given => {
+        "internal-set-alternative-font-family-alist" set_font_families(given;)
+        "internal-set-alternative-font-registry-alist" set_font_registries(given;)
+        "tty-suppress-bold-inverse-default-colors" suppress_bold(given;)
+        "force-mode-line-update" update_mode_line(; given)
+    }
     T => {
+        "force-window-update" update_window(; object)
         "frame-pointer-visible-p" is_pointer_visible(; frame)
         "redisplay" redisplay(; force)
         "frame-or-buffer-changed-p" has_changed(; variable)

@@ -8,10 +8,14 @@ fn read(name: LispString) -> Vec<u8> {
     std::fs::read(std::ffi::OsStr::from_bytes(&external_bytes(name))).unwrap_or_default()
 }
 
-/// The entry for a built-in function or variable in the DOC file, if there is such a file.
+/// Empty if there is no such file.
+fn doc_file(vm: &mut Vm) -> Result<Vec<u8>> {
+    Ok(call!(vm, "concat", var!(vm, "doc-directory"), "DOC")?.as_string().map(read).unwrap_or_default())
+}
+
+/// The entry for a built-in function or variable in the DOC file.
 fn built_in(vm: &mut Vm, kind: char, name: &str) -> Result<Value> {
-    let file =
-        call!(vm, "concat", var!(vm, "doc-directory"), "DOC")?.as_string().map(read).unwrap_or_default();
+    let file = doc_file(vm)?;
     let header = format!("\x1F{kind}{name}\n");
     Ok(file
         .windows(header.len())
@@ -76,8 +80,16 @@ fn documentation_property(vm: &mut Vm, symbol: Symbol, property: Value, raw: boo
     fetch(vm, reference, raw)
 }
 
-/// The file is searched when a doc string is wanted, so this only notes its name.
+/// The file is searched when a doc string is wanted, so this only notes its name, and the C files that it speaks of.
 #[primitive("Snarf-documentation")]
 fn snarf(vm: &mut Vm, name: LispString) -> Result<()> {
+    const OTHER_SYSTEMS: [&str; 10] =
+        ["android", "cygw32", "dos", "haiku", "mac", "msdos", "ns", "pgtk", "w16", "w32"];
+    let file = doc_file(vm)?;
+    let text = String::from_utf8_lossy(&file);
+    let sources = text.split("\x1FS").skip(1).filter_map(|section| section.lines().next());
+    let ours = sources.filter(|source| !OTHER_SYSTEMS.iter().any(|system| source.starts_with(system)));
+    let ours: Vec<LispString> = ours.map(|source| vm.string(source)).collect();
+    set_var!(vm, "build-files", vm.list_of(ours))?;
     set_var!(vm, "internal-doc-file-name", name)
 }

@@ -55,11 +55,12 @@ pub(crate) fn selected(vm: &mut Vm) -> Result<Frame> {
     Ok(frame)
 }
 
+/// Declares primitives that ask about the one frame. Each takes the parameters in the parentheses.
 macro_rules! queries {
-    ($vm:ident, $frame:ident; $($($name:literal $function:ident)+ => $body:expr;)*) => {$($(
+    ($parameters:tt, $vm:ident, $frame:ident; $($($name:literal $function:ident)+ => $body:expr;)*) => {$($(
         #[primitive($name)]
         #[allow(unused_variables)]
-        fn $function($vm: &mut Vm, _given: Option<Frame>) -> Result<Value> {
+        fn $function $parameters -> Result<Value> {
             let $frame = selected($vm)?;
             Ok(value!($vm, $body))
         }
@@ -67,16 +68,21 @@ macro_rules! queries {
 }
 
 queries! {
-    vm, frame;
+    (vm: &mut Vm), vm, frame;
+    "frame-list" frame_list "visible-frame-list" visible_frames => list!(vm, frame);
+    "last-nonminibuffer-frame" last_frame "old-selected-frame" old_selected => frame;
+    "terminal-list" terminal_list => list!(vm, frame.terminal());
+    "mouse-position" mouse_position "mouse-pixel-position" mouse_pixel_position => list!(vm, frame, NIL);
+}
+
+queries! {
+    (vm: &mut Vm, _given: Option<Frame>), vm, frame;
     "frame-text-cols" text_columns "frame-total-cols" total_columns "frame-text-width" text_width "frame-native-width" native_width => COLUMNS;
     "frame-text-lines" text_lines "frame-total-lines" total_lines "frame-text-height" text_height "frame-native-height" native_height => LINES;
-    "frame-list" frame_list "visible-frame-list" visible_frames => list!(vm, frame);
-    "last-nonminibuffer-frame" last_frame "old-selected-frame" old_selected "make-frame-visible" make_visible => frame;
+    "make-frame-visible" make_visible => frame;
     "frame-terminal" frame_terminal => frame.terminal();
-    "terminal-list" terminal_list => list!(vm, frame.terminal());
     "minibuffer-window" minibuffer_window => frame.minibuffer();
     "frame-parameters" frame_parameters => call!(vm, "copy-alist", frame.parameters())?;
-    "mouse-position" mouse_position "mouse-pixel-position" mouse_pixel_position => list!(vm, frame, NIL);
     "frame-scale-factor" scale_factor => 1.0;
     "frame-position" frame_position => cons!(vm, 0u32, 0u32);
 }

@@ -8,7 +8,9 @@ use lisp_vm::*;
 const LONGEST_KEY: usize = 30;
 
 fn lookup(vm: &mut Vm, maps: Value, events: &[Value]) -> Result<Value> {
-    let key = vm.vector(events);
+    // An event that was read is never a list of modifiers, though it may look like one.
+    let heads: Vec<Value> = events.iter().map(|&event| event.as_cons().map_or(event, Cons::car)).collect();
+    let key = vm.vector(&heads);
     lookup_key(vm, maps, key.into(), true)
 }
 
@@ -36,7 +38,7 @@ impl Translator {
         while self.end < limit {
             self.end += 1;
             let (key, applies) = (vm.vector(&events[self.start..self.end]), self.end >= least_end);
-            let mut found = lookup_key(vm, self.map, key.into(), true)?;
+            let mut found = lookup(vm, self.map, &events[self.start..self.end])?;
             if keymapp(vm, found)? {
                 continue;
             } else if applies && call!(vm, "functionp", found)?.is_non_nil() {

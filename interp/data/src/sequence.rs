@@ -15,7 +15,7 @@ pub(crate) fn length(vm: &mut Vm, sequence: Value) -> Result<usize> {
         Kind::Vector(vector) => Ok(vector.slots().len()),
         Kind::Record(record) => Ok(record.slots().len()),
         Kind::Closure(closure) => Ok(closure.slots().len()),
-        _ if CharTable::of(sequence).is_some() => Ok(lisp_text::encoding::MAX_CHAR as usize + 1),
+        _ if CharTable::of(sequence).is_some() => Ok(lisp_text::encoding::MAX_CHAR as usize),
         _ => {
             sequence.as_bool_vector().map(BoolVector::len).ok_or_else(|| vm.wrong_type("sequencep", sequence))
         }

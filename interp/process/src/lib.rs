@@ -3,6 +3,7 @@
 //! As in Emacs, filters, sentinels and timers run only while Lisp waits. There are no network or serial processes.
 #![forbid(unsafe_code)]
 
+mod address;
 mod attributes;
 mod channel;
 mod input;

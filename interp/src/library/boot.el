@@ -69,3 +69,9 @@
 ;; Emacs's library takes these for preloaded wherever a window system was built in, as it nearly always is.
 (let ((message-log-max nil))
   (mapc (lambda (file) (load file nil t)) '("emacs-lisp/regexp-opt" "fringe" "image" "tool-bar" "dnd" "mwheel")))
+
+;; The faces of a terminal without colors.  Only the default face says everything.
+(tty-set-up-initial-frame-faces)
+(set-face-attribute 'default (selected-frame) :family "default" :foundry "default" :width 'normal :height 1
+                    :weight 'normal :slant 'normal :foreground "unspecified-fg" :background "unspecified-bg")
+(set-frame-parameter nil 'cursor-color (face-background 'cursor))

@@ -90,7 +90,7 @@ impl Zone {
                             .map_or_else(|_| Zone::Rules(TimeZone::system()), |name| Zone::named(&name))
                     })
                     .clone(),
-                _ if zone == T || zone == Value::fixnum(0) => Zone::Fixed(0, "UTC".to_owned()),
+                _ if zone == T || zone == Value::fixnum(0) => Zone::Fixed(0, "GMT".to_owned()),
                 _ if zone == sym!(vm, "wall") => Zone::Rules(TimeZone::system()),
                 (Some(offset), _, _) if offset.abs() < 100 * DAY => {
                     Zone::Fixed(offset, offset_name(offset, 0, 1))

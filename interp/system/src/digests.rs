@@ -18,8 +18,15 @@ fn input(vm: &mut Vm, object: Value, start: Value, end: Value, coding: Value) ->
                 coding.or(var!(vm, "coding-system-for-write")).or(if own == UNBOUND { NIL } else { own }),
             )
         }
+        // The bounds of a string count its bytes, once it is encoded.
         None if object.is_string() => {
-            (call!(vm, "substring", object, start, end).and_then(|part| vm.check(part))?, coding)
+            let text = vm.check(object)?;
+            let bytes = encoded(vm, text, coding)?;
+            if start.is_nil() && end.is_nil() {
+                return Ok(bytes);
+            }
+            let part = call!(vm, "substring", vm.string_of_bytes(&bytes, false), start, end)?;
+            (vm.check(part)?, coding)
         }
         None if object == sym!(vm, "iv-auto") => {
             let mut bytes = vec![0; vm.check::<Natural>(start)?.0.min(1 << 20)];
@@ -30,6 +37,10 @@ fn input(vm: &mut Vm, object: Value, start: Value, end: Value, coding: Value) ->
         }
         None => return Err(vm.error_about("Invalid object argument", &[object])),
     };
+    encoded(vm, text, coding)
+}
+
+fn encoded(vm: &mut Vm, text: LispString, coding: Value) -> Result<Vec<u8>> {
     if text.is_multibyte() {
         lisp_coding::encode(vm, text.bytes(), true, coding)
     } else {

@@ -153,7 +153,7 @@ fn time_add(vm: &mut Vm, a: Value, b: Value) -> Result<Value> {
 
 #[primitive("time-subtract")]
 fn time_subtract(vm: &mut Vm, a: Value, b: Value) -> Result<Value> {
-    add(vm, a, b, -1)
+    if a == b { Ok(Time::of_parts(0, 0).into_value(vm)) } else { add(vm, a, b, -1) }
 }
 
 fn compare(vm: &mut Vm, a: Value, b: Value) -> Result<Option<Ordering>> {

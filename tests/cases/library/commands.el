@@ -57,3 +57,7 @@
 (show (let ((print-level 2)) (prin1-to-string '(a '(b '(c)) #'(d) `(e ,(f))))))
 (show (condition-case nil (with-local-quit (signal 'quit nil)) (quit (list 'quit quit-flag))))
 (show (insert "ab") (goto-char 2) (let ((marker (point-marker))) (looking-at "") (replace-match "x") (marker-position marker)))
+
+(let ((unread-command-events '((down-mouse-1 nil 1) (mouse-1 nil 1))))
+  (print (car (aref (read-key-sequence "") 0))))
+(print (help-C-file-name (symbol-function 'forward-char) 'subr))

@@ -29,3 +29,8 @@
       (decode-sjis-char #x8220)
       (get-unused-iso-final-char 3 96)
       (detect-coding-string "\303\200\300\301\n" t))
+
+;; Where several charsets have a character, its `charset' property chooses.
+(print (list (encode-coding-string "Χ中x" 'hz)
+             (encode-coding-string (concat "中\n" (propertize "中a中" 'charset 'chinese-gb2312) "中") 'iso-2022-7bit-dos)
+             (encode-coding-string (propertize "中" 'charset 'chinese-gb2312) 'iso-2022-jp)))

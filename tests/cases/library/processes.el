@@ -105,3 +105,7 @@
  (progn (string-match "b" "abc")
         (run "echo text" nil :filter (lambda (_ text) (string-match "xt" text)))
         (match-beginning 0)))
+
+(dolist (address '([1 2 3 4] [1 2 3 4 80] [1 2 3 256] [1 2 3 4 x] [1 2 3] [1 2 3 4 5 6] [1 2 3 4 5 6 7 65535]
+                   [1 2 3 4 5 6 7 255 80] "socket" (10 . [1]) 1 nil))
+  (print (list (format-network-address address) (format-network-address address t))))

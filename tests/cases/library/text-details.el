@@ -69,3 +69,17 @@
           (dotimes (_ 20000) (insert "ca"))
           (list (replace-buffer-contents source 0) (point) (compare-buffer-substrings nil nil nil source nil nil))))
       (let ((region-extract-function (lambda (_) '(1)))) (upcase-region nil nil t)))
+
+(print (list (format-time-string "%Z" 0 t) (current-time-zone 0 0) (format-time-string "%Z" 0 "UTC0")
+             (time-subtract 5 5) (time-subtract 5 4) (length (make-char-table nil))))
+
+(let ((print-escape-nonascii t) (print-escape-newlines t))
+  (print (mapcar (lambda (coding) (decode-coding-string (concat "hé\r\n" (string-to-multibyte "\351") "x\r\n") coding))
+                 '(nil utf-8 latin-1 undecided us-ascii)))
+  (print (list (encode-coding-string (propertize "é" 'p 1) nil) (md5 "éa" 1) (force-mode-line-update 7)))
+  (print (read-positioning-symbols "(b #s(hash-table data (a 1)) #s(r a) #[0 \"\" [a] 1] #(\"a\" 0 1 (a b)) [a])"))
+  (with-temp-buffer
+    (insert "one" (propertize "two" 'field 'f) " three")
+    (goto-char 2)
+    (upcase-word 1)
+    (print (list (point) (buffer-substring-no-properties 1 (point-max))))))

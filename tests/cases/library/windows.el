@@ -19,3 +19,11 @@
  (let ((make (lambda (x) (lambda () x)))) (list (function-equal (funcall make 1) (funcall make 2)) (function-equal make #'car)))
  (let (ran) (run-at-time 0 nil (lambda () (setq ran t))) (input-pending-p t) ran)
  (progn (save-window-excursion) (window-edges)))
+
+(show
+ (face-all-attributes 'default (selected-frame))
+ (mapcar #'face-inverse-video-p '(region match))
+ (face-foreground 'minibuffer-prompt)
+ (mapcar (lambda (name) (frame-parameter nil name)) '(background-mode display-type cursor-color)))
+
+(show (mapcar #'func-arity '(window-buffer window-total-width set-window-hscroll window-combination-limit frame-list)))

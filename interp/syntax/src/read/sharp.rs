@@ -25,12 +25,12 @@ impl<S: Source> Reader<S> {
                 let symbol = if kind == b':' { vm.uninterned_symbol(name) } else { self.intern(vm)? };
                 with_position(vm, symbol, start)
             }
-            b's' if self.accept(vm, b'(')? => self.record(vm)?,
+            b's' if self.accept(vm, b'(')? => self.without_positions(vm, Self::record)?,
             b's' => return Err(self.unknown(vm, "#s")),
-            b'[' => self.closure(vm)?,
-            b'(' => self.string_with_properties(vm)?,
+            b'[' => self.without_positions(vm, Self::closure)?,
+            b'(' => self.without_positions(vm, Self::string_with_properties)?,
             b'&' => self.bool_vector(vm)?,
-            b'^' => self.char_table(vm)?,
+            b'^' => self.without_positions(vm, Self::char_table)?,
             b'$' => sym!(vm, "load-file-name").value_or_nil(vm),
             b'!' => return self.skip_through(vm, b'\n').map(|()| None),
             b'@' => return self.skip_documentation(vm),
@@ -40,6 +40,18 @@ impl<S: Source> Reader<S> {
             b'0'..=b'9' => self.source.unread(vm, char).and_then(|()| self.numbered(vm))?,
             _ => return self.source.unread(vm, char).and_then(|()| Err(self.unknown(vm, "#"))),
         }))
+    }
+
+    /// Reads an object that is never code, and whose symbols are therefore bare.
+    fn without_positions(
+        &mut self,
+        vm: &mut Vm,
+        read: fn(&mut Self, &mut Vm) -> Result<Value>,
+    ) -> Result<Value> {
+        let outer = std::mem::take(&mut self.with_positions);
+        let object = read(self, vm);
+        self.with_positions = outer;
+        object
     }
 
     /// The error for `prefix` and the character after it.
@@ -126,9 +138,7 @@ impl<S: Source> Reader<S> {
     fn record(&mut self, vm: &mut Vm) -> Result<Value> {
         match &self.items(vm, b')')?[..] {
             [] => Err(invalid(vm, "#s")),
-            [kind, properties @ ..] if kind.without_position() == sym!(vm, "hash-table") => {
-                hash_table(vm, properties)
-            }
+            [kind, properties @ ..] if *kind == sym!(vm, "hash-table") => hash_table(vm, properties),
             items => Ok(vm.record(items).into()),
         }
     }
@@ -200,8 +210,8 @@ impl<S: Source> Reader<S> {
 fn hash_table(vm: &mut Vm, properties: &[Value]) -> Result<Value> {
     let mut property = |name: &str| {
         let name = vm.intern(name);
-        let pair = properties.chunks_exact(2).find(|pair| pair[0].without_position() == name);
-        pair.map_or(NIL, |pair| pair[1].without_position())
+        let pair = properties.chunks_exact(2).find(|pair| pair[0] == name);
+        pair.map_or(NIL, |pair| pair[1])
     };
     let is_pure = property("purecopy").is_non_nil();
     let (test, weakness, data) = (property("test"), property("weakness"), property("data"));
