@@ -38,6 +38,9 @@
             (push (list file kind (intern name)) entries))))
       entries)))
 
+(defun compatibility-works-p (symbol)
+  (and (fboundp symbol) (not (assq symbol internal--missing-primitives))))
+
 (defun compatibility-names (entries files kind)
   "The symbols of KIND that ENTRIES have for FILES, sorted."
   (sort (delete-dups (mapcan (pcase-lambda (`(,file ,own-kind ,symbol))
@@ -56,7 +59,7 @@
   (pcase-dolist (`(,name . ,files) groups)
     (let ((functions (compatibility-names entries files ?F)) (variables (compatibility-names entries files ?V)))
       (insert (format "| %s | %d of %d | %d of %d |\n" name
-                      (seq-count #'fboundp functions) (length functions)
+                      (seq-count #'compatibility-works-p functions) (length functions)
                       (seq-count #'boundp variables) (length variables)))))
   (insert "\n"))
 
@@ -87,7 +90,7 @@ defines little more of them than the predicates that say so.
     (compatibility-insert-table "Feature" entries compatibility-absent)
     (insert "## Missing\n\n")
     (pcase-dolist (`(,name . ,files) compatibility-subjects)
-      (let ((functions (seq-remove #'fboundp (compatibility-names entries files ?F)))
+      (let ((functions (seq-remove #'compatibility-works-p (compatibility-names entries files ?F)))
             (variables (seq-remove #'boundp (compatibility-names entries files ?V))))
         (when (or functions variables)
           (insert "### " name "\n\n")

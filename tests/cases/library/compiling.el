@@ -18,3 +18,8 @@
  (type-of (make-finalizer #'ignore))
  (length (decode-coding-string "\355\240\200" 'utf-8))
  (format-time-string "%H %Z" -14182940 "CET-1CEST,M3.5.0,M10.5.0/3"))
+
+;; Primitives that batch mode has no use for are still known.
+(require 'bytecomp)
+(let ((byte-compile-log-warning-function (lambda (text &rest _) (print text))))
+  (byte-compile '(lambda () (set-frame-size nil 1 1) (make-network-process :name "n" :service 1) (font-get))))
