@@ -22,19 +22,19 @@ pub(crate) fn source_bytes<'a>(string: LispString) -> Cow<'a, [u8]> {
     bytes.into()
 }
 
-/// Runs `convert` in a temporary buffer that holds multibyte `text`, and returns the text that it leaves.
+/// Runs `convert` in a temporary buffer that holds multibyte `text`, and returns the text that it leaves, and where.
 fn through_buffer(
     vm: &mut Vm,
     text: &[u8],
     convert: impl FnOnce(&mut Vm, Buffer) -> Result<Value>,
-) -> Result<Vec<u8>> {
+) -> Result<(Vec<u8>, Buffer)> {
     let name = call!(vm, "generate-new-buffer-name", " *code-conversion-work*")?;
     let buffer = lisp_buffer::create_buffer(vm, name, true)?;
     let body = |vm: &mut Vm| {
         edit::splice(vm, 1..1, &Insertion::of_bytes(vm, text, true));
         convert(vm, buffer)?;
         let result = call!(vm, "string-to-multibyte", call!(vm, "buffer-string")?)?;
-        Ok(vm.check::<LispString>(result)?.bytes().to_vec())
+        Ok((vm.check::<LispString>(result)?.bytes().to_vec(), vm.buffer()))
     };
     vm.protecting(|vm| vm.in_buffer(buffer, body), |vm| call!(vm, "kill-buffer", buffer).map(drop))
 }
@@ -71,7 +71,7 @@ pub fn decode<'a>(vm: &mut Vm, bytes: &'a [u8], name: Value) -> Result<(Cow<'a, 
         _ => {}
     }
     if let Some(function) = coding.property(vm, ":post-read-conversion").non_nil() {
-        text = through_buffer(vm, &text, |vm, buffer| call!(vm, function, buffer.limit() - 1))?.into();
+        text = through_buffer(vm, &text, |vm, buffer| call!(vm, function, buffer.limit() - 1))?.0.into();
     }
     Ok((text, if coding == given { name.or(given.name()) } else { coding.name() }))
 }
@@ -111,8 +111,11 @@ fn encode_preferring(
     }
     let coding = Coding::named(vm, name)?;
     if let Some(function) = coding.property(vm, ":pre-write-conversion").non_nil() {
-        text = through_buffer(vm, &text, |vm, buffer| call!(vm, function, 1u32, buffer.limit()))?.into();
-        preferred = &[];
+        let (converted, holder) =
+            through_buffer(vm, &text, |vm, buffer| call!(vm, function, 1u32, buffer.limit()))?;
+        // It may have made a buffer for its result.
+        call!(vm, "kill-buffer", holder)?;
+        (text, preferred) = (converted.into(), &[]);
     }
     match coding.eol().filter(|_| var!(vm, "inhibit-eol-conversion").is_nil()) {
         Some(DOS) => text = text.split(|&byte| byte == b'\n').collect::<Vec<_>>().join(&b"\r\n"[..]).into(),

@@ -69,6 +69,8 @@ fn convert_list(vm: &mut Vm, description: Value) -> Result<Value> {
             .filter(|_| tail.cdr().is_cons())
         {
             Some(modifier) => bits |= modifier.2,
+            // It is implied by the lack of any other.
+            None if name == "click" && tail.cdr().is_cons() => {}
             None if base.is_nil() => base = tail.car(),
             None => bail!(vm, "Two bases given in one event"),
         }

@@ -30,7 +30,9 @@
 
 (dolist (entry internal--missing-primitives)
   (let* ((least (nth 1 entry))
-         (most (nth 2 entry))
-         (rest (cond ((eq most 'many) '(&rest _))
-                     ((> most least) (cons '&optional (make-list (- most least) '_))))))
-    (fset (car entry) (eval `(lambda (,@(make-list least '_) ,@rest) (signal 'void-function '(,(car entry)))) t))))
+         (is-variadic (eq (nth 2 entry) 'many))
+         (most (if is-variadic least (nth 2 entry))))
+    ;; The byte-compiler reads the arity of compiled code only.  This calls the first constant on the other two.
+    (fset (car entry)
+          (make-byte-code (logior least (if is-variadic 128 0) (ash most 8)) "\300\301\302\"\207"
+                          (vector 'signal 'void-function (list (car entry))) (+ most 4)))))

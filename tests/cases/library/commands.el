@@ -61,3 +61,4 @@
 (let ((unread-command-events '((down-mouse-1 nil 1) (mouse-1 nil 1))))
   (print (car (aref (read-key-sequence "") 0))))
 (print (help-C-file-name (symbol-function 'forward-char) 'subr))
+(print (mapcar #'event-convert-list '((down click mouse-1) (click mouse-2) (control click))))

@@ -34,3 +34,5 @@
 (print (list (encode-coding-string "Χ中x" 'hz)
              (encode-coding-string (concat "中\n" (propertize "中a中" 'charset 'chinese-gb2312) "中") 'iso-2022-7bit-dos)
              (encode-coding-string (propertize "中" 'charset 'chinese-gb2312) 'iso-2022-jp)))
+
+(print (list (encode-coding-string "é" 'utf-7) (get-buffer " *temp*")))
