@@ -13,7 +13,8 @@ impl Marker<'_> {
             let start = heap.block_start(block);
             match heap.blocks.uses[block as usize] {
                 Use::Free | Use::Continued(_) => {}
-                Use::Large(_, _) if heap.state(start) == OLD => {}
+                // Dropping the dead entries of a weak table logs granules of its storage.
+                Use::Large(_, _) if heap.state(start) >= OLD => {}
                 Use::Large(_, span) => {
                     heap.side_bytes(start, span as usize * BLOCK).fill(FREE);
                     heap.blocks.release(block, span);
