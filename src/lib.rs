@@ -20,7 +20,7 @@ mod value;
 pub use error::Error;
 pub use value::Value;
 
-use lisp_syntax::{Reader, Streams, Text};
+use lisp_notation::{Reader, Streams, Text};
 use lisp_vm::{NIL, Natural, T, Vm, call, list, primitive, quote, signal, sym};
 use std::ops::RangeInclusive;
 use std::panic::{AssertUnwindSafe, catch_unwind};

@@ -93,7 +93,7 @@ fn copy(vm: &mut Vm, value: lisp_vm::Value, depth: usize, count: &mut usize) -> 
         }
         _ => {
             let mut text = Vec::new();
-            lisp_syntax::print_to_bytes(vm, &mut text, value, true)?;
+            lisp_notation::print_to_bytes(vm, &mut text, value, true)?;
             Value::Other(String::from_utf8_lossy(&text).into_owned())
         }
     })

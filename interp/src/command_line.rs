@@ -4,7 +4,7 @@
 use crate::Library;
 use crate::library::UserFiles;
 use crate::report::reporting_errors;
-use lisp_syntax::{Streams, external_bytes, external_string};
+use lisp_notation::{Streams, external_bytes, external_string};
 use lisp_system::expand_file_name;
 use lisp_vm::{LispString, ListBuilder, NIL, Result, T, Value, Vm, sym};
 use std::ffi::{OsStr, OsString};

@@ -21,7 +21,7 @@ const CORE: [&str; 2] = [include_str!("core/macros.el"), include_str!("core/func
 /// Gives a new machine its variables, and no Lisp definitions.
 pub fn install(vm: &mut Vm) {
     lisp_data::install(vm);
-    lisp_syntax::install(vm);
+    lisp_notation::install(vm);
     lisp_control::install(vm);
     lisp_buffer::install(vm);
     lisp_search::install(vm);
@@ -43,8 +43,8 @@ pub fn eval_text(vm: &mut Vm, source: &str) -> Result<Value> {
 }
 
 fn eval_string(vm: &mut Vm, source: lisp_vm::LispString) -> Result<Value> {
-    let text = lisp_syntax::Text::new(source.bytes(), source.is_multibyte());
-    let form = lisp_syntax::Reader::new(text).read_next(vm)?;
+    let text = lisp_notation::Text::new(source.bytes(), source.is_multibyte());
+    let form = lisp_notation::Reader::new(text).read_next(vm)?;
     let form = form.ok_or_else(|| vm.signal_named("end-of-file", &[]))?;
     let environment = vm.empty_environment(true);
     vm.in_environment(environment, |vm| vm.eval(form))

@@ -1,7 +1,7 @@
 //! What signals do to a run.
 
+use lisp_notation::Streams;
 use lisp_profile::Interruption;
-use lisp_syntax::Streams;
 use lisp_vm::{Responses, Result, T, Vm, set_var};
 use nix::libc::{SIGHUP, SIGINT, SIGTERM, SIGUSR2};
 

@@ -1,7 +1,7 @@
 //! Running the library's loadup.el on a new machine.
 
 use super::{Library, name_of};
-use lisp_syntax::{Reader, Text};
+use lisp_notation::{Reader, Text};
 use lisp_vm::*;
 
 /// Defines each (KIND NAME...) of the table. A name may be (NAME VALUE).

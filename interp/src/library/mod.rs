@@ -9,7 +9,7 @@ pub use location::Library;
 pub(crate) use location::UserFiles;
 
 use crate::report::reporting_errors;
-use lisp_syntax::{Streams, external_string};
+use lisp_notation::{Streams, external_string};
 use lisp_vm::*;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};

@@ -1,6 +1,6 @@
 //! What the line editor needs to know of Lisp: where a form ends, and which symbols there are.
 
-use lisp_syntax::{Reader, Text, is_delimiter, print_to_bytes};
+use lisp_notation::{Reader, Text, is_delimiter, print_to_bytes};
 use lisp_vm::{Symbol, T, Vm, sym};
 use rustyline::completion::Completer;
 use rustyline::highlight::Highlighter;

@@ -4,7 +4,7 @@ mod excerpt;
 mod place;
 
 use lisp_control::LastWords;
-use lisp_syntax::{Streams, error_message, print_to_bytes};
+use lisp_notation::{Streams, error_message, print_to_bytes};
 use lisp_vm::{NIL, Result, Subr, T, Value, Vm, primitive, sym};
 
 /// Of a longer backtrace, this many frames are shown at each end.

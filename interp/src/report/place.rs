@@ -2,7 +2,7 @@
 
 use super::excerpt;
 use crate::library::UserFiles;
-use lisp_syntax::{Reader, Text};
+use lisp_notation::{Reader, Text};
 use lisp_vm::bytecode::lap::Position;
 use lisp_vm::{Backtrace, Closure, Place, T, Value, Vm};
 use std::path::Path;

@@ -1,0 +1,95 @@
+//! Doc strings, which compiled files and Emacs's DOC file hold until they are asked for.
+
+use lisp_notation::{external_bytes, external_documentation};
+use lisp_vm::*;
+use std::os::unix::ffi::OsStrExt;
+
+fn read(name: LispString) -> Vec<u8> {
+    std::fs::read(std::ffi::OsStr::from_bytes(&external_bytes(name))).unwrap_or_default()
+}
+
+/// Empty if there is no such file.
+fn doc_file(vm: &mut Vm) -> Result<Vec<u8>> {
+    Ok(call!(vm, "concat", var!(vm, "doc-directory"), "DOC")?.as_string().map(read).unwrap_or_default())
+}
+
+/// The entry for a built-in function or variable in the DOC file.
+fn built_in(vm: &mut Vm, kind: char, name: &str) -> Result<Value> {
+    let file = doc_file(vm)?;
+    let header = format!("\x1F{kind}{name}\n");
+    Ok(file
+        .windows(header.len())
+        .position(|window| window == header.as_bytes())
+        .map_or(NIL, |at| external_documentation(vm, &file[at + header.len()..])))
+}
+
+#[primitive("documentation-stringp")]
+fn is_documentation(object: Value) -> bool {
+    object.is_string() || object.is_fixnum() || object.car_safe().is_string() && object.cdr_safe().is_fixnum()
+}
+
+#[primitive("internal--fetch-documentation")]
+fn fetch(vm: &mut Vm, reference: Value, raw: bool) -> Result<Value> {
+    let text = match reference.car_safe().as_string().zip(reference.cdr_safe().as_fixnum()) {
+        Some((file, at)) => {
+            let file = call!(vm, "expand-file-name", file, var!(vm, "lisp-directory"))?
+                .as_string()
+                .map(read)
+                .unwrap_or_default();
+            file.get(at.unsigned_abs() as usize..)
+                .filter(|rest| !rest.is_empty())
+                .map_or(NIL, |rest| external_documentation(vm, rest))
+        }
+        None if reference.is_fixnum() => NIL,
+        None => call!(vm, "eval", reference)?,
+    };
+    if raw || !text.is_string() { Ok(text) } else { call!(vm, "substitute-command-keys", text) }
+}
+
+#[primitive("documentation")]
+fn documentation(vm: &mut Vm, function: Value, raw: bool) -> Result<Value> {
+    let (declared, definition) =
+        (get!(vm, function, "function-documentation"), vm.indirect_function(function));
+    let reference = match definition {
+        _ if declared.is_non_nil() => declared,
+        NIL => return Err(signal!(vm, "void-function", function)),
+        _ => call!(
+            vm,
+            "function-documentation",
+            if definition.car_safe() == sym::MACRO { definition.cdr_safe() } else { definition }
+        )?,
+    };
+    fetch(vm, reference, raw)
+}
+
+#[primitive("internal-subr-documentation")]
+fn primitive_documentation(vm: &mut Vm, function: Value) -> Result<Value> {
+    function.as_subr().map_or(Ok(T), |subr| built_in(vm, 'F', subr.primitive().name))
+}
+
+#[primitive("documentation-property")]
+fn documentation_property(vm: &mut Vm, symbol: Symbol, property: Value, raw: bool) -> Result<Value> {
+    let mut reference = symbol.get(vm, property);
+    if property == sym!(vm, "variable-documentation") {
+        let base = symbol.resolve_alias(vm);
+        reference = reference.or(base.get(vm, property));
+        if reference.is_fixnum() {
+            reference = built_in(vm, 'V', Value::from(base).symbol_name(vm))?;
+        }
+    }
+    fetch(vm, reference, raw)
+}
+
+/// The file is searched when a doc string is wanted, so this only notes its name, and the C files that it speaks of.
+#[primitive("Snarf-documentation")]
+fn snarf(vm: &mut Vm, name: LispString) -> Result<()> {
+    const OTHER_SYSTEMS: [&str; 10] =
+        ["android", "cygw32", "dos", "haiku", "mac", "msdos", "ns", "pgtk", "w16", "w32"];
+    let file = doc_file(vm)?;
+    let text = String::from_utf8_lossy(&file);
+    let sources = text.split("\x1FS").skip(1).filter_map(|section| section.lines().next());
+    let ours = sources.filter(|source| !OTHER_SYSTEMS.iter().any(|system| source.starts_with(system)));
+    let ours: Vec<LispString> = ours.map(|source| vm.string(source)).collect();
+    set_var!(vm, "build-files", vm.list_of(ours))?;
+    set_var!(vm, "internal-doc-file-name", name)
+}

@@ -1,0 +1,368 @@
+//! JSON. Parsing builds Lisp objects directly, and reports errors by Emacs's symbols and positions.
+
+use lisp_buffer::edit::{self, Insertion};
+use lisp_text::number;
+use lisp_vm::*;
+
+pub(crate) fn define_errors(vm: &mut Vm) {
+    for (name, message, parent) in [
+        ("json-error", "generic JSON error", "error"),
+        ("json-out-of-memory", "not enough memory for creating JSON object", "json-error"),
+        ("json-parse-error", "could not parse JSON stream", "json-error"),
+        ("json-end-of-file", "end of JSON stream", "json-parse-error"),
+        ("json-trailing-content", "trailing content after JSON stream", "json-parse-error"),
+        ("json-object-too-deep", "object cyclic or Lisp evaluation too deep", "json-error"),
+        ("json-utf8-decode-error", "invalid utf-8 encoding", "json-error"),
+        ("json-invalid-surrogate-error", "invalid surrogate pair", "json-error"),
+        ("json-number-out-of-range-error", "number out of range", "json-error"),
+        ("json-escape-sequence-error", "invalid escape sequence", "json-parse-error"),
+    ] {
+        vm.define_error(name, message, parent);
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Options {
+    object_type: &'static str,
+    arrays_are_lists: bool,
+    null: Value,
+    falsity: Value,
+}
+
+impl Options {
+    fn of(vm: &mut Vm, args: &[Value], parsing: bool) -> Result<Options> {
+        let mut options = Options {
+            object_type: "hash-table",
+            arrays_are_lists: false,
+            null: quote!(vm, ":null"),
+            falsity: quote!(vm, ":false"),
+        };
+        let (pairs, []) = args.as_chunks() else {
+            return Err(signal!(vm, "wrong-type-argument", sym!(vm, "plistp"), vm.list(args)));
+        };
+        for &[key, value] in pairs.iter().rev() {
+            match (key.symbol_name(vm), value.symbol_name(vm)) {
+                (":object-type", name @ ("hash-table" | "alist" | "plist")) if parsing => {
+                    options.object_type = name
+                }
+                (":array-type", name @ ("array" | "list")) if parsing => {
+                    options.arrays_are_lists = name == "list"
+                }
+                (":null-object", _) => options.null = value,
+                (":false-object", _) => options.falsity = value,
+                _ => return Err(vm.error_about("Invalid JSON option", &[key, value])),
+            }
+        }
+        Ok(options)
+    }
+
+    fn write(&self, vm: &mut Vm, out: &mut Vec<u8>, value: Value, depth: usize) -> Result<()> {
+        const MAX_DEPTH: usize = 50;
+        let (mut members, mut seen) = (Vec::new(), std::collections::HashSet::new());
+        match value.kind() {
+            _ if value == self.null || value == self.falsity || value == T => {
+                out.extend(
+                    if value == self.null {
+                        "null"
+                    } else if value == self.falsity {
+                        "false"
+                    } else {
+                        "true"
+                    }
+                    .bytes(),
+                );
+                return Ok(());
+            }
+            Kind::Float(float) if !float.is_finite() => {
+                return Err(vm.error_about("JSON does not allow Inf or NaN", &[value]));
+            }
+            Kind::Fixnum(_) | Kind::Bignum(_) | Kind::Float(_) => {
+                return lisp_notation::print_to_bytes(vm, out, value, true);
+            }
+            Kind::String(string) => return write_string(vm, out, string, 0),
+            _ if depth >= MAX_DEPTH => bail!(vm, "Maximum JSON serialization depth exceeded"),
+            Kind::Vector(items) => members.extend(items.slots().iter().map(|item| (None, item))),
+            Kind::HashTable(table) => table
+                .entries()
+                .try_for_each(|(key, item)| vm.check(key).map(|key| members.push((Some((key, 0)), item))))?,
+            _ if value.is_list() => {
+                vm.list_length(value)?;
+                let is_alist = value.car_safe().is_cons();
+                for tail in value.tails().step_by(if is_alist { 1 } else { 2 }) {
+                    let cell: Cons = vm.check(if is_alist { tail.car() } else { tail.cdr() })?;
+                    let (key, item) =
+                        if is_alist { (cell.car(), cell.cdr()) } else { (tail.car(), cell.car()) };
+                    let name = vm.check::<Symbol>(key)?.name(vm);
+                    members.extend(seen.insert(key).then_some((
+                        Some((name, usize::from(!is_alist && name.len() > 1 && name.bytes()[0] == b':'))),
+                        item,
+                    )));
+                }
+            }
+            _ => return Err(vm.wrong_type("json-value-p", value)),
+        }
+        let brackets = if value.is_vector() { b"[]" } else { b"{}" };
+        out.push(brackets[0]);
+        for (index, (key, item)) in members.into_iter().enumerate() {
+            out.extend((index > 0).then_some(b','));
+            if let Some((key, skipped)) = key {
+                write_string(vm, out, key, skipped).map(|()| out.push(b':'))?;
+            }
+            self.write(vm, out, item, depth + 1)?;
+        }
+        out.push(brackets[1]);
+        Ok(())
+    }
+}
+
+const ESCAPES: [(u8, u8); 7] =
+    [(b'"', b'"'), (b'\\', b'\\'), (b'b', 8), (b'f', 12), (b'n', b'\n'), (b'r', b'\r'), (b't', b'\t')];
+
+fn write_string(vm: &mut Vm, out: &mut Vec<u8>, string: LispString, skipped: usize) -> Result<()> {
+    if !string.bytes().is_ascii() && (!string.is_multibyte() || std::str::from_utf8(string.bytes()).is_err())
+    {
+        return Err(vm.wrong_type("json-value-p", string.into()));
+    }
+    out.push(b'"');
+    for &byte in &string.bytes()[skipped..] {
+        match ESCAPES.iter().find(|escape| escape.1 == byte) {
+            Some(escape) => out.extend([b'\\', escape.0]),
+            None if byte < b' ' => out.extend(format!("\\u{byte:04X}").bytes()),
+            None => out.push(byte),
+        }
+    }
+    out.push(b'"');
+    Ok(())
+}
+
+#[primitive("json-serialize")]
+fn serialize(vm: &mut Vm, value: Value, args: &[Value]) -> Result<LispString> {
+    let mut out = Vec::new();
+    Options::of(vm, args, false)?.write(vm, &mut out, value, 0).map(|()| vm.string_of_bytes(&out, false))
+}
+
+#[primitive("json-insert")]
+fn insert(vm: &mut Vm, value: Value, args: &[Value]) -> Result<()> {
+    serialize(vm, value, args)
+        .and_then(|text| edit::insert(vm, &Insertion::of_bytes(vm, text.bytes(), vm.buffer().is_multibyte())))
+}
+
+struct Parser<'a> {
+    bytes: &'a [u8],
+    at: usize,
+    options: Options,
+}
+
+impl Parser<'_> {
+    fn error(&self, vm: &mut Vm, name: &str) -> Signal {
+        let (read, count) = (&self.bytes[..self.at], lisp_text::encoding::count_chars);
+        let line = read.rsplit(|&byte| byte == b'\n').next().unwrap_or(read);
+        vm.signal_named(
+            name,
+            &[1 + read.iter().filter(|&&byte| byte == b'\n').count(), count(line), count(read)]
+                .map(Value::natural),
+        )
+    }
+
+    fn next(&mut self, vm: &mut Vm) -> Result<u8> {
+        self.bytes
+            .get(self.at)
+            .copied()
+            .ok_or_else(|| self.error(vm, "json-end-of-file"))
+            .inspect(|_| self.at += 1)
+    }
+
+    fn skip(&mut self, wanted: impl Fn(u8) -> bool) -> usize {
+        let len = self.bytes[self.at..].iter().take_while(|&&byte| wanted(byte)).count();
+        self.at += len;
+        len
+    }
+
+    fn token(&mut self, vm: &mut Vm) -> Result<u8> {
+        self.skip(|byte| b" \t\r\n".contains(&byte));
+        self.next(vm)
+    }
+
+    fn require(&self, vm: &mut Vm, holds: bool) -> Result<()> {
+        if holds { Ok(()) } else { Err(self.error(vm, "json-parse-error")) }
+    }
+
+    fn unit(&mut self, vm: &mut Vm) -> Result<u16> {
+        (0..4).try_fold(0, |unit, _| {
+            Ok(unit << 4
+                | char::from(self.next(vm)?)
+                    .to_digit(16)
+                    .ok_or_else(|| self.error(vm, "json-escape-sequence-error"))? as u16)
+        })
+    }
+
+    fn string(&mut self, vm: &mut Vm, mut text: Vec<u8>) -> Result<LispString> {
+        loop {
+            let len = self.skip(|byte| byte >= b' ' && byte != b'"' && byte != b'\\');
+            text.extend(
+                std::str::from_utf8(&self.bytes[self.at - len..self.at])
+                    .map_err(|_| self.error(vm, "json-utf8-decode-error"))?
+                    .bytes(),
+            );
+            match self.next(vm)? {
+                b'"' => return Ok(vm.string_of_bytes(&text, true)),
+                byte => self.require(vm, byte == b'\\')?,
+            }
+            match self.next(vm)? {
+                b'/' => text.push(b'/'),
+                b'u' => {
+                    let first = self.unit(vm)?;
+                    let second = if (0xD800..0xDC00).contains(&first)
+                        && self.next(vm)? == b'\\'
+                        && self.next(vm)? == b'u'
+                    {
+                        self.unit(vm)?
+                    } else {
+                        0
+                    };
+                    let char = char::decode_utf16([first, second])
+                        .next()
+                        .and_then(|char| char.ok())
+                        .ok_or_else(|| self.error(vm, "json-invalid-surrogate-error"))?;
+                    lisp_text::encoding::push_char(&mut text, char.into());
+                }
+                letter => text.push(
+                    ESCAPES
+                        .iter()
+                        .find(|escape| escape.0 == letter)
+                        .ok_or_else(|| self.error(vm, "json-escape-sequence-error"))?
+                        .1,
+                ),
+            }
+        }
+    }
+
+    fn digits(&mut self, vm: &mut Vm) -> Result<()> {
+        let first = self.next(vm)?;
+        self.require(vm, first.is_ascii_digit()).map(|()| {
+            self.skip(|byte| byte.is_ascii_digit());
+        })
+    }
+
+    fn accept(&mut self, set: &[u8]) -> bool {
+        self.bytes.get(self.at).filter(|byte| set.contains(byte)).inspect(|_| self.at += 1).is_some()
+    }
+
+    fn number(&mut self, vm: &mut Vm) -> Result<Value> {
+        self.at -= 1;
+        let start = self.at;
+        self.accept(b"-");
+        if !self.accept(b"0") {
+            self.digits(vm)?;
+        }
+        if self.accept(b".") {
+            self.digits(vm)?;
+        }
+        if self.accept(b"eE") {
+            self.accept(b"+-");
+            self.digits(vm)?;
+        }
+        let value = number::parse(&self.bytes[start..self.at], 10).map(|number| vm.number(number));
+        value
+            .filter(|value| value.as_float().is_none_or(f64::is_finite))
+            .ok_or_else(|| self.error(vm, "json-number-out-of-range-error"))
+    }
+
+    /// Calls `member` with the first byte of each member, up to the closing bracket.
+    fn members(
+        &mut self,
+        vm: &mut Vm,
+        close: u8,
+        mut member: impl FnMut(&mut Self, &mut Vm, u8) -> Result<()>,
+    ) -> Result<()> {
+        let mut first = self.token(vm)?;
+        if vm.native_stack_is_full() {
+            return Err(self.error(vm, "json-object-too-deep"));
+        }
+        while first != close {
+            member(self, vm, first)?;
+            first = self.token(vm)?;
+            if first != close {
+                self.require(vm, first == b',')?;
+                first = self.token(vm)?;
+                self.require(vm, first != close)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn object(&mut self, vm: &mut Vm) -> Result<Value> {
+        let (kind, mut list) = (self.options.object_type, ListBuilder::default());
+        let table =
+            (kind == "hash-table").then(|| HashTable::new(vm, TableTest::Equal, None, 0)).transpose()?;
+        self.members(vm, b'}', |parser, vm, first| {
+            parser.require(vm, first == b'"')?;
+            let (key, colon) = (
+                parser.string(vm, if kind == "plist" { vec![b':'] } else { Vec::new() })?,
+                parser.token(vm)?,
+            );
+            let value = parser
+                .require(vm, colon == b':')
+                .and_then(|()| parser.token(vm))
+                .and_then(|first| parser.value(vm, first))?;
+            if let Some(table) = table {
+                return table.put(vm, key.into(), value);
+            }
+            let key = vm.initial_obarray().intern(vm, key);
+            let items = if kind == "alist" {
+                [Some(vm.cons(key, value)), None]
+            } else {
+                [Some(key.into()), Some(value)]
+            };
+            items.into_iter().flatten().for_each(|item| list.push(vm, item));
+            Ok(())
+        })?;
+        Ok(table.map_or(list.finish(), Value::from))
+    }
+
+    fn value(&mut self, vm: &mut Vm, first: u8) -> Result<Value> {
+        match first {
+            b'{' => self.object(vm),
+            b'[' => {
+                let mut items = ValueVec::default();
+                self.members(vm, b']', |parser, vm, first| {
+                    parser.value(vm, first).map(|item| items.push(vm, item))
+                })?;
+                Ok(if self.options.arrays_are_lists { vm.list(&items) } else { vm.vector(&items).into() })
+            }
+            b'"' => self.string(vm, Vec::new()).map(Value::from),
+            b'-' | b'0'..=b'9' => self.number(vm),
+            _ => {
+                let len = self.skip(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+                match &self.bytes[self.at - len - 1..self.at] {
+                    b"true" => Ok(T),
+                    b"false" => Ok(self.options.falsity),
+                    b"null" => Ok(self.options.null),
+                    _ => Err(self.error(vm, "json-parse-error")),
+                }
+            }
+        }
+    }
+}
+
+#[primitive("json-parse-string")]
+fn parse_string(vm: &mut Vm, text: LispString, args: &[Value]) -> Result<Value> {
+    let mut parser = Parser { bytes: text.bytes(), at: 0, options: Options::of(vm, args, true)? };
+    let value = parser.token(vm).and_then(|first| parser.value(vm, first))?;
+    parser.skip(|byte| b" \t\r\n".contains(&byte));
+    if parser.at == text.bytes().len() {
+        Ok(value)
+    } else {
+        parser.next(vm).and_then(|_| Err(parser.error(vm, "json-trailing-content")))
+    }
+}
+
+#[primitive("json-parse-buffer")]
+fn parse_buffer(vm: &mut Vm, args: &[Value]) -> Result<Value> {
+    let (buffer, options) = (vm.buffer(), Options::of(vm, args, true)?);
+    let mut parser = Parser { bytes: buffer.bytes(vm, buffer.point()..buffer.end()), at: 0, options };
+    let value = parser.token(vm).and_then(|first| parser.value(vm, first))?;
+    let end = buffer.position_of(vm, buffer.point_offset() + parser.at);
+    buffer.goto(vm, end);
+    Ok(value)
+}
