@@ -96,6 +96,10 @@ fn start(vm: &mut Vm, library: &Library, options: &arguments::Options) -> bool {
     reporting_errors(vm, |vm| {
         describe_process(vm, library, options)?;
         let tag = quote!(vm, "top-level");
-        vm.catching(tag, |vm| call!(vm, "eval", var!(vm, "top-level"), T)).map(drop)
+        vm.catching(tag, |vm| {
+            let form = var!(vm, "top-level");
+            lisp_control::eval(vm, form, Some(T))
+        })
+        .map(drop)
     })
 }

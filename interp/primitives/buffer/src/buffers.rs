@@ -126,7 +126,7 @@ fn make_indirect_buffer(
 }
 
 #[primitive("generate-new-buffer-name")]
-fn unused_name(vm: &mut Vm, name: LispString, ignore: Option<LispString>) -> Result<LispString> {
+pub fn unused_name(vm: &mut Vm, name: LispString, ignore: Option<LispString>) -> Result<LispString> {
     let (mut candidate, mut number) = (name, 1);
     while named(vm, candidate).is_some() && !ignore.is_some_and(|ignore| ignore.same_text(candidate)) {
         number += 1;
@@ -191,7 +191,7 @@ pub(crate) fn set_lock(vm: &mut Vm, buffer: Buffer, locks: bool) -> Result<()> {
 }
 
 #[primitive("kill-buffer")]
-fn kill_buffer(vm: &mut Vm, buffer: OrNil) -> Result<bool> {
+pub fn kill_buffer(vm: &mut Vm, buffer: OrNil) -> Result<bool> {
     let buffer = existing(vm, buffer.or(vm.buffer()))?;
     if !buffer.is_live() {
         return Ok(false);
@@ -259,7 +259,7 @@ fn kill_buffer(vm: &mut Vm, buffer: OrNil) -> Result<bool> {
 }
 
 #[primitive("other-buffer")]
-fn other_buffer(vm: &mut Vm, buffer: OrNil, visible_ok: bool, _frame: OrNil) -> Result<Buffer> {
+pub fn other_buffer(vm: &mut Vm, buffer: OrNil, visible_ok: bool, _frame: OrNil) -> Result<Buffer> {
     let candidates = all(vm).filter(|&other| {
         buffer != Value::from(other)
             && other.name().as_string().is_some_and(|name| !name.bytes().starts_with(b" "))

@@ -17,7 +17,7 @@ pub fn char_width(vm: &mut Vm, char: u32) -> usize {
 }
 
 #[primitive("invisible-p")]
-fn invisible_p(vm: &mut Vm, mut property: Value) -> Result<Value> {
+pub fn invisible_p(vm: &mut Vm, mut property: Value) -> Result<Value> {
     if property.as_natural().is_some() || Marker::of(property).is_some() {
         let (at, key) =
             (vm.check::<Position>(property)?.clamp(1, vm.buffer().limit()), quote!(vm, "invisible"));
@@ -98,7 +98,7 @@ fn scan_from(
 }
 
 #[primitive("current-column", reads)]
-fn current_column(vm: &mut Vm) -> Result<usize> {
+pub fn current_column(vm: &mut Vm) -> Result<usize> {
     Ok(scan(vm, vm.buffer().point(), usize::MAX)?.1)
 }
 
@@ -112,7 +112,7 @@ fn current_indentation(vm: &mut Vm) -> Result<usize> {
 }
 
 #[primitive("indent-to")]
-fn indent_to(vm: &mut Vm, Fixnum(column): Fixnum, minimum: Option<Fixnum>) -> Result<i64> {
+pub fn indent_to(vm: &mut Vm, Fixnum(column): Fixnum, minimum: Option<Fixnum>) -> Result<i64> {
     let (mut from, tab) = (current_column(vm)? as i64, tab_width(vm) as i64);
     let to = column.max(from + minimum.map_or(0, |minimum| minimum.0));
     if var!(vm, "indent-tabs-mode").is_non_nil() && to / tab > from / tab {
@@ -123,7 +123,7 @@ fn indent_to(vm: &mut Vm, Fixnum(column): Fixnum, minimum: Option<Fixnum>) -> Re
 }
 
 #[primitive("move-to-column")]
-fn move_to_column(vm: &mut Vm, Natural(goal): Natural, force: OrNil) -> Result<usize> {
+pub fn move_to_column(vm: &mut Vm, Natural(goal): Natural, force: OrNil) -> Result<usize> {
     let buffer = vm.buffer();
     let (at, column, previous) = scan(vm, buffer.end(), goal)?;
     buffer.goto(vm, at);

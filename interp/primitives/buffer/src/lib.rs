@@ -17,9 +17,14 @@ mod restriction;
 pub mod tables;
 mod undo;
 
-pub use buffers::{create_buffer, get_buffer, live_buffer};
-pub use columns::char_width;
+pub use buffers::{create_buffer, get_buffer, kill_buffer, live_buffer, other_buffer, unused_name};
+pub use columns::{char_width, current_column, indent_to, invisible_p, move_to_column};
+pub use markers::set_marker;
 pub use motion::{find_newlines, line_end, line_start};
+pub use overlays::{
+    char_property, delete_all_overlays, get_char_property, next_change, next_single_char_change,
+    previous_single_char_change,
+};
 
 /// Makes the first buffer, and so links in this crate's primitives.
 pub fn install(vm: &mut lisp_vm::Vm) {

@@ -59,7 +59,7 @@ fn set_insertion_type(vm: &mut Vm, marker: Marker, advances: Value) -> Value {
 }
 
 #[primitive("set-marker", reads)]
-fn set_marker(vm: &mut Vm, marker: Marker, position: Value, buffer: Option<Buffer>) -> Result<Marker> {
+pub fn set_marker(vm: &mut Vm, marker: Marker, position: Value, buffer: Option<Buffer>) -> Result<Marker> {
     if position.is_nil() || Marker::of(position).is_some_and(|other| other.buffer().is_none()) {
         marker.detach(vm);
     } else {

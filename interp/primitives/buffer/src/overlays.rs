@@ -114,7 +114,7 @@ fn delete_overlay(vm: &mut Vm, overlay: Overlay) {
 }
 
 #[primitive("delete-all-overlays")]
-pub(crate) fn delete_all_overlays(vm: &mut Vm, buffer: Option<Buffer>) {
+pub fn delete_all_overlays(vm: &mut Vm, buffer: Option<Buffer>) {
     buffer.unwrap_or(vm.buffer()).all_overlays().into_iter().for_each(|(overlay, _)| overlay.remove(vm));
 }
 
@@ -231,7 +231,7 @@ fn previous_overlay_change(vm: &mut Vm, at: Position) -> usize {
 }
 
 /// The next position where an overlay or a run of properties ends or starts.
-pub(crate) fn next_change(buffer: Buffer, at: usize) -> usize {
+pub fn next_change(buffer: Buffer, at: usize) -> usize {
     let changes = next_edge(buffer, at as i64).into_iter().chain(Text::Buffer(buffer).next_change(
         at,
         usize::MAX,
@@ -256,7 +256,7 @@ pub(crate) fn position_property(vm: &mut Vm, buffer: Buffer, at: usize, key: Val
 }
 
 /// The value of a property at a character, and the overlay that gives it.
-pub(crate) fn char_property(vm: &mut Vm, buffer: Buffer, at: usize, key: Value) -> (Value, Option<Overlay>) {
+pub fn char_property(vm: &mut Vm, buffer: Buffer, at: usize, key: Value) -> (Value, Option<Overlay>) {
     match buffer.overlays().and_then(|_| best(vm, buffer.overlays_touching(at + 1, at), key)) {
         Some((value, overlay)) => (value, Some(overlay)),
         None => (Text::Buffer(buffer).get(vm, at, key), None),
@@ -282,7 +282,7 @@ fn property_and_overlay(
 }
 
 #[primitive("get-char-property", reads)]
-fn get_char_property(vm: &mut Vm, at: Position, key: Value, object: OrNil) -> Result<Value> {
+pub fn get_char_property(vm: &mut Vm, at: Position, key: Value, object: OrNil) -> Result<Value> {
     Ok(property_and_overlay(vm, at, key, object)?.0)
 }
 
@@ -339,7 +339,7 @@ fn single_char_change(
 }
 
 #[primitive("next-single-char-property-change", reads)]
-fn next_single_char_change(
+pub fn next_single_char_change(
     vm: &mut Vm,
     at: Position,
     key: Value,
@@ -350,7 +350,7 @@ fn next_single_char_change(
 }
 
 #[primitive("previous-single-char-property-change", reads)]
-fn previous_single_char_change(
+pub fn previous_single_char_change(
     vm: &mut Vm,
     at: Position,
     key: Value,

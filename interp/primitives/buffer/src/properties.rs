@@ -288,7 +288,7 @@ pub(crate) fn position_property(vm: &mut Vm, buffer: Buffer, at: usize, key: Val
 }
 
 #[primitive("get-pos-property", reads)]
-fn get_pos_property(vm: &mut Vm, at: Position, key: Value, object: OrNil) -> Result<Value> {
+pub fn get_pos_property(vm: &mut Vm, at: Position, key: Value, object: OrNil) -> Result<Value> {
     let text = Text::of(vm, object)?;
     let at = text.check(vm, at)?;
     Ok(if let Text::Buffer(buffer) = text {
@@ -380,7 +380,7 @@ fn set_text_properties(
 }
 
 #[primitive("add-face-text-property")]
-fn add_face(
+pub fn add_face(
     vm: &mut Vm,
     start: Position,
     end: Position,
@@ -432,7 +432,7 @@ fn remove_listed(
 }
 
 #[primitive("propertize", reads)]
-fn propertize(vm: &mut Vm, string: LispString, added: &[Value]) -> Result<LispString> {
+pub fn propertize(vm: &mut Vm, string: LispString, added: &[Value]) -> Result<LispString> {
     let (pairs, []) = added.as_chunks::<2>() else {
         return Err(signal!(vm, "wrong-number-of-arguments", sym!(vm, "propertize"), added.len() + 1));
     };

@@ -51,7 +51,7 @@ fn insert_all(vm: &mut Vm, items: &[Value], inherits: bool, before_markers: bool
 }
 
 #[primitive("insert", reads)]
-fn insert(vm: &mut Vm, items: &[Value]) -> Result<()> {
+pub fn insert(vm: &mut Vm, items: &[Value]) -> Result<()> {
     let is_plain =
         |item: &Value| item.as_string().map_or(item.as_char().is_some(), |text| text.properties().is_nil());
     if edit::is_unobserved(vm) && items.iter().all(is_plain) {

@@ -1,4 +1,4 @@
-//! Single characters of Shift-JIS and Big5, and asking the user for a coding system.
+//! Single characters of Shift-JIS and Big5.
 
 use crate::{Coding, codecs};
 use lisp_text::encoding::{self, Encoded};
@@ -49,25 +49,4 @@ fn decode_big5(vm: &mut Vm, Natural(code): Natural) -> Result<u32> {
 #[primitive("encode-big5-char")]
 fn encode_big5(vm: &mut Vm, Char(char): Char) -> Result<u32> {
     encode_one(vm, "chinese-big5", "Big5", char)
-}
-
-#[primitive("read-coding-system")]
-fn read_coding(vm: &mut Vm, prompt: Value, default: OrNil) -> Result<Value> {
-    let default =
-        default.as_symbol().filter(|_| default.is_non_nil()).map_or(default, |name| name.name(vm).into());
-    let answer = vm.with_bindings(|vm| {
-        bind!(vm, "completion-ignore-case", T)?;
-        let (names, history) = (var!(vm, "coding-system-alist"), sym!(vm, "coding-system-history"));
-        call!(vm, "completing-read", prompt, names, NIL, T, NIL, history, default, NIL)
-    })?;
-    if vm.check::<LispString>(answer)?.is_empty() { Ok(NIL) } else { call!(vm, "intern", answer) }
-}
-
-#[primitive("read-non-nil-coding-system")]
-fn read_some_coding(vm: &mut Vm, prompt: Value) -> Result<Value> {
-    loop {
-        if let Some(name) = read_coding(vm, prompt, NIL)?.non_nil() {
-            return Ok(name);
-        }
-    }
 }

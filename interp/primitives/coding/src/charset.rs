@@ -497,7 +497,13 @@ fn split_char(vm: &mut Vm, char: Char) -> Result<Value> {
 
 #[primitive("charset-after")]
 fn charset_after(vm: &mut Vm, position: OrNil) -> Result<Value> {
-    call!(vm, "char-after", position)?.as_char().map_or(Ok(NIL), |char| char_charset(vm, Char(char), NIL))
+    let buffer = vm.buffer();
+    let Position(at) = vm.check(position.or(Value::natural(buffer.point())))?;
+    if !(buffer.start() as i64..buffer.end() as i64).contains(&at) {
+        return Ok(NIL);
+    }
+    let char = buffer.char_at(vm, at as usize);
+    char_charset(vm, Char(char), NIL)
 }
 
 #[primitive("find-charset-string")]

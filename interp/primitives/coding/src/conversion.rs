@@ -28,15 +28,16 @@ fn through_buffer(
     text: &[u8],
     convert: impl FnOnce(&mut Vm, Buffer) -> Result<Value>,
 ) -> Result<(Vec<u8>, Buffer)> {
-    let name = call!(vm, "generate-new-buffer-name", " *code-conversion-work*")?;
+    let name = vm.string(" *code-conversion-work*");
+    let name = lisp_buffer::unused_name(vm, name, None)?.into();
     let buffer = lisp_buffer::create_buffer(vm, name, true)?;
     let body = |vm: &mut Vm| {
         edit::splice(vm, 1..1, &Insertion::of_bytes(vm, text, true));
         convert(vm, buffer)?;
-        let result = call!(vm, "string-to-multibyte", call!(vm, "buffer-string")?)?;
-        Ok((vm.check::<LispString>(result)?.bytes().to_vec(), vm.buffer()))
+        let result = vm.buffer().substring(vm, vm.buffer().start()..vm.buffer().end(), false);
+        Ok((lisp_data::string_to_multibyte(vm, result).bytes().to_vec(), vm.buffer()))
     };
-    vm.protecting(|vm| vm.in_buffer(buffer, body), |vm| call!(vm, "kill-buffer", buffer).map(drop))
+    vm.protecting(|vm| vm.in_buffer(buffer, body), |vm| lisp_buffer::kill_buffer(vm, buffer.into()).map(drop))
 }
 
 /// The multibyte text for `bytes`, and the name of the coding system that they turned out to be in.
@@ -114,7 +115,7 @@ fn encode_preferring(
         let (converted, holder) =
             through_buffer(vm, &text, |vm, buffer| call!(vm, function, 1u32, buffer.limit()))?;
         // It may have made a buffer for its result.
-        call!(vm, "kill-buffer", holder)?;
+        lisp_buffer::kill_buffer(vm, holder.into())?;
         (text, preferred) = (converted.into(), &[]);
     }
     match coding.eol().filter(|_| var!(vm, "inhibit-eol-conversion").is_nil()) {
@@ -223,7 +224,7 @@ fn convert_string(
         set_var!(vm, "last-coding-system-used", sym!(vm, "no-conversion"))?;
     }
     let result = if name.is_nil() {
-        call!(vm, "copy-sequence", string).and_then(|copy| vm.check(copy))?
+        lisp_data::copy_sequence(vm, string.into()).and_then(|copy| vm.check(copy))?
     } else {
         convert(vm, string, name, decodes)?
     };

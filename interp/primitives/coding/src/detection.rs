@@ -146,7 +146,8 @@ fn unencodable_position(
 ) -> Result<Value> {
     let (text, origin) = match string {
         Some(string) => (
-            call!(vm, "substring", string, start, end).and_then(|part| vm.check(part))?,
+            lisp_data::substring(vm, string.into(), start.non_nil(), end.non_nil())
+                .and_then(|part| vm.check(part))?,
             start.as_natural().unwrap_or(0),
         ),
         None => region::range(vm, start, end).and_then(|_| text_argument(vm, start, end))?,

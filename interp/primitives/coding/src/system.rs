@@ -38,7 +38,7 @@ impl Coding {
             && let Some(form) = get!(vm, name, "coding-system-define-form").non_nil()
         {
             put!(vm, symbol, "coding-system-define-form", NIL);
-            call!(vm, "eval", form)?;
+            lisp_control::eval(vm, form, None)?;
         }
         find(vm, name).ok_or_else(|| signal!(vm, "coding-system-error", name))
     }
@@ -279,7 +279,7 @@ fn eol_type(vm: &mut Vm, name: Value) -> Result<Value> {
     find(vm, name).map_or(Ok(NIL), |coding| {
         coding
             .eol()
-            .map_or_else(|| call!(vm, "copy-sequence", coding.variants()), |eol| Ok(Value::natural(eol)))
+            .map_or_else(|| lisp_data::copy_sequence(vm, coding.variants()), |eol| Ok(Value::natural(eol)))
     })
 }
 
@@ -348,9 +348,10 @@ fn find_operation_coding(vm: &mut Vm, operation: Value, args: &[Value]) -> Resul
     };
     for rule in rules.items() {
         if rule.car_safe() == target
-            || rule.car_safe().is_string()
-                && target.is_string()
-                && call!(vm, "string-match", rule.car_safe(), target, NIL, T)?.is_non_nil()
+            || match rule.car_safe().as_string().zip(target.as_string()) {
+                Some((pattern, name)) => lisp_search::matches(vm, pattern, name, false)?.is_some(),
+                None => false,
+            }
         {
             let mut choice = rule.cdr_safe();
             if choice.is_symbol() && !coding_system_p(vm, choice) {

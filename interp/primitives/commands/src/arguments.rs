@@ -2,6 +2,8 @@
 
 use crate::interactive::{interactive_form, prefix_number};
 use crate::keyboard::{command_keys_vector, events_read};
+use crate::{key_sequences, keyboard, minibuffer};
+use lisp_notation::format_message;
 use lisp_vm::*;
 
 /// A form that evaluates to `value`.
@@ -55,10 +57,11 @@ impl Arguments {
         let mut events = keys.slots().iter().filter(|event| takes_any_event || event.is_cons());
         while let Some(&code) = chars.get(start) {
             let end = (start + 1..chars.len()).find(|&index| chars[index] == 10).unwrap_or(chars.len());
+            let [from, to] = [start + 1, end].map(|index| Some(Value::natural(index)));
             let format =
-                cons!(vm, call!(vm, "substring-no-properties", text, start + 1, end)?, vm.list(&self.shown));
-            let (formatter, letter) = (sym!(vm, "format-message"), char::from_u32(code).unwrap_or('?'));
-            let prompt = vm.apply_to_list(formatter, format)?;
+                lisp_data::substring(vm, text.into(), from, to).and_then(|format| vm.check(format))?;
+            let (prompt, letter) =
+                (format_message(vm, format, &self.shown)?, char::from_u32(code).unwrap_or('?'));
             start = end + 1;
             let (value, source) = match letter {
                 'p' => (Value::fixnum(prefix_number(vm, prefix)), None),
@@ -83,12 +86,14 @@ impl Arguments {
                 _ => {
                     let value = ask(vm, letter, prompt)?;
                     let shown = match letter {
-                        'c' => call!(vm, "char-to-string", value)?,
-                        'k' | 'K' => call!(vm, "key-description", value)?,
-                        _ => call!(vm, "format", "%s", value)?,
+                        'k' | 'K' => crate::events::key_description(vm, value, NIL)?,
+                        _ => {
+                            let format = vm.string(if letter == 'c' { "%c" } else { "%s" });
+                            format_message(vm, format, &[value])?
+                        }
                     };
                     self.asked = true;
-                    self.push(vm, value, shown, None);
+                    self.push(vm, value, shown.into(), None);
                     continue;
                 }
             };
@@ -108,16 +113,22 @@ fn mark(vm: &mut Vm, consequence: &str) -> Result<usize> {
     Ok(mark)
 }
 
-fn ask(vm: &mut Vm, letter: char, prompt: Value) -> Result<Value> {
-    let lambda = sym::LAMBDA;
+fn ask(vm: &mut Vm, letter: char, text: LispString) -> Result<Value> {
+    let (lambda, prompt, buffer) = (sym::LAMBDA, Value::from(text), Value::from(vm.buffer()));
+    let frame = crate::frame::selected(vm)?;
     match letter {
         'a' | 'C' => {
             let test = if letter == 'a' { sym!(vm, "fboundp") } else { sym!(vm, "commandp") };
-            call!(vm, "intern", call!(vm, "completing-read", prompt, var!(vm, "obarray"), test, T)?)
+            let symbols = var!(vm, "obarray");
+            minibuffer::completing_read(vm, prompt, symbols, test.into(), T, NIL, NIL, NIL, NIL)
+                .and_then(|name| minibuffer::intern(vm, name))
         }
-        'b' if call!(vm, "window-minibuffer-p")?.is_nil() => call!(vm, "read-buffer", prompt, vm.buffer(), T),
-        'b' | 'B' => call!(vm, "read-buffer", prompt, call!(vm, "other-buffer", vm.buffer())?, letter == 'b'),
-        'c' => match call!(vm, "read-char", prompt)? {
+        'b' if frame.window() != frame.minibuffer() => minibuffer::read_buffer(vm, text, buffer, T, NIL),
+        'b' | 'B' => {
+            let other = lisp_buffer::other_buffer(vm, buffer, false, NIL)?;
+            minibuffer::read_buffer(vm, text, other.into(), (letter == 'b').into(), NIL)
+        }
+        'c' => match keyboard::read_char(vm, prompt, NIL, NIL)? {
             char if char.as_char().is_some() => Ok(char),
             _ => Err(vm.error("Non-character input-event")),
         },
@@ -128,20 +139,21 @@ fn ask(vm: &mut Vm, letter: char, prompt: Value) -> Result<Value> {
         'f' => call!(vm, "read-file-name", prompt, NIL, NIL, lambda, NIL, NIL),
         'F' => call!(vm, "read-file-name", prompt, NIL, NIL, NIL, NIL, NIL),
         'G' => call!(vm, "read-file-name", prompt, NIL, NIL, NIL, "", NIL),
-        'k' => call!(vm, "read-key-sequence", prompt),
-        'K' => call!(vm, "read-key-sequence-vector", prompt, NIL, T),
+        'k' => key_sequences::read_key_sequence(vm, prompt, false, false, NIL, NIL, NIL),
+        'K' => key_sequences::read_key_vector(vm, prompt, false, true, NIL, NIL, NIL).map(Value::from),
         'n' | 'N' => call!(vm, "read-number", prompt),
-        's' | 'M' => call!(vm, "read-string", prompt, NIL, NIL, NIL, letter == 'M'),
-        'S' => call!(vm, "intern", call!(vm, "read-string", prompt)?),
-        'v' => call!(vm, "read-variable", prompt),
+        's' | 'M' => minibuffer::read_string(vm, text, NIL, NIL, NIL, (letter == 'M').into()),
+        'S' => minibuffer::read_string(vm, text, NIL, NIL, NIL, NIL)
+            .and_then(|name| minibuffer::intern(vm, name)),
+        'v' => minibuffer::read_variable(vm, prompt, NIL),
         'x' => call!(vm, "read-minibuffer", prompt),
         'X' => call!(vm, "eval-minibuffer", prompt),
-        'z' => call!(vm, "read-coding-system", prompt),
-        'Z' => call!(vm, "read-non-nil-coding-system", prompt),
+        'z' => minibuffer::read_coding(vm, prompt, NIL),
+        'Z' => minibuffer::read_some_coding(vm, prompt),
         _ => {
             let format = "Invalid control letter `%c' (#o%03o, #x%04x) in interactive calling string";
-            let code = u32::from(letter);
-            let message = call!(vm, "format-message", format, code, code, code)?;
+            let (format, code) = (vm.string(format), Value::fixnum(u32::from(letter).into()));
+            let message = format_message(vm, format, &[code; 3])?;
             Err(signal!(vm, "error", message))
         }
     }
@@ -156,7 +168,7 @@ fn recorded_forms(vm: &mut Vm, command: Value, args: Value) -> Result<Value> {
     }
     if command.is_symbol()
         && let Some(last @ 1..) = forms.iter().rposition(|form| form.is_non_nil())
-        && let arity = call!(vm, "func-arity", command)?
+        && let arity = lisp_control::func_arity(vm, command)?
         && arity.cdr_safe().is_fixnum()
         && arity.car_safe().as_natural().is_some_and(|least| last + 1 >= least)
     {
@@ -185,7 +197,7 @@ fn gather(vm: &mut Vm, command: Value, record: bool, keys: Option<Vector>) -> Re
     let closure = vm.indirect_function(command).as_closure().filter(|closure| closure.is_interpreted());
     let (environment, events) =
         (closure.map(|closure| closure.slots().get(Closure::ENVIRONMENT)), events_read(vm));
-    let args = call!(vm, "eval", specification, environment)?;
+    let args = lisp_control::eval(vm, specification, environment.and_then(Value::non_nil))?;
     Ok((args, (record || events != events_read(vm)).then(|| recorded_forms(vm, command, args)).transpose()?))
 }
 

@@ -1,6 +1,7 @@
 //! Listing bindings for help buffers. Lisp's help.el lays out all but vectors and char-tables.
 
-use crate::keymaps::{definition, keymap_at, lookup_key, minor_modes};
+use crate::events::key_description;
+use crate::keymaps::{definition, global_map, keymap_at, lookup_key, minor_modes};
 use lisp_text::encoding::MAX_CHAR;
 use lisp_vm::*;
 
@@ -24,7 +25,7 @@ fn describe_buffer_bindings(vm: &mut Vm, buffer: Buffer, prefix: OrNil, menus: b
             let (first, local) =
                 (keymap_at(vm, buffer.point(), "keymap")?, keymap_at(vm, buffer.point(), "local-map")?);
             add(vm, "`keymap' Property", first);
-            for (mode, map) in minor_modes(vm) {
+            for (mode, map) in minor_modes(vm).pairs() {
                 add(vm, &format!("`{}' Minor Mode", mode.symbol_name(vm)), map);
             }
             if local.is_nil() || local == buffer.keymap() {
@@ -63,7 +64,7 @@ fn describe_buffer_bindings(vm: &mut Vm, buffer: Buffer, prefix: OrNil, menus: b
         describe(vm, section.car_safe(), section.cdr_safe(), Some(shadow), false)?;
         shadow = vm.cons(section.cdr_safe(), shadow);
     }
-    let (title, global) = (value!(vm, "\x0C\nGlobal Bindings"), call!(vm, "current-global-map")?);
+    let (title, global) = (value!(vm, "\x0C\nGlobal Bindings"), global_map(vm));
     describe(vm, title, global, Some(shadow), true)?;
     translations(vm, "\x0C\nFunction key map translations", "local-function-key-map")?;
     translations(vm, "\x0C\nInput decoding map translations", "input-decode-map")
@@ -132,20 +133,26 @@ fn run_at(vm: &mut Vm, table: Value, from: u32) -> Result<Option<(Value, u32)>> 
     Ok(Some((first, to)))
 }
 
+fn insert(vm: &mut Vm, text: impl IntoValue) -> Result<()> {
+    let text = value!(vm, text);
+    lisp_buffer::region::insert(vm, &[text])
+}
+
 fn list_runs(vm: &mut Vm, table: Value, describer: Value, context: Option<Context>) -> Result<()> {
     let insert_key = |vm: &mut Vm, char: u32| {
         let key = vm.vector(&[Value::fixnum(char.into())]);
-        let mut text = call!(vm, "key-description", key, context.map(|context| context.prefix))?;
+        let mut text = key_description(vm, key.into(), context.map_or(NIL, |context| context.prefix))?;
         if context.is_some() {
-            text = call!(vm, "propertize", text, sym!(vm, "font-lock-face"), sym!(vm, "help-key-binding"))?;
+            let face = [quote!(vm, "font-lock-face"), quote!(vm, "help-key-binding")];
+            text = lisp_buffer::properties::propertize(vm, text, &face)?;
         }
-        call!(vm, "insert", text)
+        insert(vm, text)
     };
     let describe = |vm: &mut Vm, value: Value| match context {
         Some(_) => call!(vm, describer, value),
-        None => call!(vm, "indent-to", 16u32, 1u32)
+        None => lisp_buffer::indent_to(vm, Fixnum(16), Some(Fixnum(1)))
             .and_then(|_| call!(vm, describer, value))
-            .and_then(|_| call!(vm, "terpri")),
+            .and_then(|_| lisp_notation::terpri(vm, None, None).map(Value::from)),
     };
     bind!(vm, "standard-output", vm.buffer())?;
     let (mut next, mut is_first) = (0, true);
@@ -159,23 +166,23 @@ fn list_runs(vm: &mut Vm, table: Value, describer: Value, context: Option<Contex
         let Some((to, shadow)) = shown else { continue };
         next = to + 1;
         if std::mem::take(&mut is_first) {
-            call!(vm, "insert", "\n")?;
+            insert(vm, "\n")?;
         }
         insert_key(vm, from)?;
         if to > from {
-            call!(vm, "insert", " .. ").and_then(|_| insert_key(vm, to))?;
+            insert(vm, " .. ").and_then(|_| insert_key(vm, to))?;
         }
         describe(vm, value)?;
         if shadow.is_non_nil() {
             let by =
                 if shadow.is_symbol() { format!(" by `{}'", shadow.symbol_name(vm)) } else { String::new() };
-            call!(vm, "backward-char")?;
-            call!(vm, "insert", &*format!("  (currently shadowed{by})"))?;
-            call!(vm, "forward-char")?;
+            vm.buffer().goto(vm, vm.buffer().point() - 1);
+            insert(vm, &*format!("  (currently shadowed{by})"))?;
+            vm.buffer().goto(vm, vm.buffer().point() + 1);
         }
     }
     if let Some(default) = CharTable::of(table).and_then(|table| table.default().non_nil()) {
-        call!(vm, "insert", "default").and_then(|_| describe(vm, default))?;
+        insert(vm, "default").and_then(|_| describe(vm, default))?;
     }
     Ok(())
 }

@@ -3,6 +3,7 @@
 use crate::key_sequences::read_key;
 use crate::keyboard::{Keys, remember};
 use crate::keymaps::remapping;
+use crate::windows::shown_buffer;
 use crate::{macros, minibuffer, point_adjustment};
 use lisp_vm::*;
 
@@ -12,17 +13,24 @@ pub(crate) fn run_safely(vm: &mut Vm, hook: &str) -> Result<()> {
     let runner = Subr::named("internal--call-hook-function-safely").map_or(NIL, Value::from);
     vm.with_bindings(|vm| {
         bind!(vm, "inhibit-quit", T)?;
-        call!(vm, "run-hook-wrapped", hook, runner, hook).map(drop)
+        lisp_control::run_hook_wrapped(vm, hook, runner, &[hook.into()]).map(drop)
     })
 }
 
 #[primitive("internal--call-hook-function-safely")]
 fn call_safely(vm: &mut Vm, function: Value, hook: Value) -> Result<()> {
     if let Err(error) = vm.handling(T, |vm| vm.funcall(function, &[]))? {
-        call!(vm, "message", "Error in %s (%S): %S", hook, function, error)?;
-        [NIL, T]
-            .into_iter()
-            .try_for_each(|local| call!(vm, "remove-hook", hook, function, local).map(drop))?;
+        let format = value!(vm, "Error in %s (%S): %S");
+        lisp_control::message(vm, format, &[hook, function, error])?;
+        let hook: Symbol = vm.check(hook)?;
+        let (own, shared) = (hook.value_or_nil(vm), hook.default_value(vm));
+        if own.contains(function) {
+            let rest = vm.remq(function, own);
+            hook.set(vm, rest)?;
+        } else if shared.contains(function) {
+            let rest = vm.remq(function, shared);
+            hook.set_default(vm, rest)?;
+        }
     }
     Ok(())
 }
@@ -82,7 +90,8 @@ fn run_commands(vm: &mut Vm) -> Result<()> {
     finish_command(vm)?;
     loop {
         lisp_control::check_quit(vm)?;
-        call!(vm, "set-buffer", call!(vm, "window-buffer")?)?;
+        let shown = shown_buffer(vm)?;
+        vm.set_buffer(shown);
         clear(vm, &["this-command", "real-this-command", "this-original-command"])?;
         clear(vm, &["deactivate-mark", "this-command-keys-shift-translated"])?;
         let key = read_key(vm, NIL, false)?;
@@ -96,7 +105,7 @@ fn run_commands(vm: &mut Vm) -> Result<()> {
         if var!(vm, "mark-active").is_non_nil() {
             update_mark(vm, vm.buffer() != buffer || buffer.text().tick() != tick)?;
         }
-        if vm.buffer() == buffer && call!(vm, "window-buffer")? == Value::from(buffer) {
+        if vm.buffer() == buffer && shown_buffer(vm)? == buffer {
             point_adjustment::adjust(vm, point, buffer.text().tick() != tick)?;
         }
         if var!(vm, "defining-kbd-macro").is_non_nil() && var!(vm, "prefix-arg").is_nil() {
@@ -130,10 +139,11 @@ fn report_error(vm: &mut Vm, error: Value, context: LispString, _function: Value
     let text = [context.bytes(), &lisp_notation::error_message(vm, error)?].concat();
     if is_minibuffer_quit(vm, error) {
         let text = vm.string_of_bytes(&text, true);
-        return call!(vm, "ding", T).and_then(|_| call!(vm, "princ", text, T)).map(|_| NIL);
+        crate::messages::ding(vm, T);
+        return lisp_notation::princ(vm, text.into(), Some(T)).map(|_| NIL);
     }
     vm.extension::<lisp_notation::Streams>().message(&text);
-    call!(vm, "kill-emacs", -1i64)
+    lisp_control::exit(vm, 255)
 }
 
 /// Runs commands until one throws to `exit`.
@@ -146,7 +156,7 @@ pub(crate) fn run_until_exit(vm: &mut Vm) -> Result<()> {
     match vm.with_bindings(edit)? {
         T => Err(vm.signal_named("quit", &[])),
         message if message.is_string() => Err(vm.signal_named("error", &[message])),
-        function if call!(vm, "functionp", function)?.is_non_nil() => vm.funcall(function, &[]).map(drop),
+        function if lisp_control::functionp(vm, function) => vm.funcall(function, &[]).map(drop),
         _ => Ok(()),
     }
 }
@@ -155,7 +165,7 @@ pub(crate) fn run_until_exit(vm: &mut Vm) -> Result<()> {
 fn recursive_edit(vm: &mut Vm) -> Result<()> {
     let depth = state!(vm, "recursion depth");
     state!(vm, "recursion depth" = depth.as_natural().unwrap_or(0) + 1);
-    let result = if call!(vm, "window-buffer")? == Value::from(vm.buffer()) {
+    let result = if shown_buffer(vm)? == vm.buffer() {
         run_until_exit(vm)
     } else {
         vm.in_buffer(vm.buffer(), run_until_exit)
@@ -173,7 +183,8 @@ fn leave(vm: &mut Vm, value: Value) -> Result<Value> {
     if recursion_depth(vm) == 0 {
         Err(signal!(vm, "user-error", "No recursive edit is in progress"))
     } else {
-        call!(vm, "throw", sym!(vm, "exit"), value)
+        let tag = quote!(vm, "exit");
+        Err(vm.throw(tag, value))
     }
 }
 

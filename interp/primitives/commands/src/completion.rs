@@ -16,9 +16,8 @@ fn ignores_case(vm: &mut Vm) -> bool {
     var!(vm, "completion-ignore-case").is_non_nil()
 }
 
-fn is_function(vm: &mut Vm, collection: Value) -> Result<bool> {
-    Ok(collection.is_non_nil()
-        && (collection.is_symbol() || call!(vm, "functionp", collection)?.is_non_nil()))
+fn is_function(vm: &mut Vm, collection: Value) -> bool {
+    collection.is_non_nil() && (collection.is_symbol() || lisp_control::functionp(vm, collection))
 }
 
 /// The names in a collection that start with `prefix`, or are all of it if `exact`, and pass every filter.
@@ -68,7 +67,7 @@ fn candidates(
 
 #[primitive("try-completion")]
 fn try_completion(vm: &mut Vm, prefix: LispString, collection: Value, predicate: OrNil) -> Result<Value> {
-    if is_function(vm, collection)? {
+    if is_function(vm, collection) {
         return call!(vm, collection, prefix, predicate, NIL);
     }
     let (found, folds) = (candidates(vm, prefix, collection, predicate, false)?, ignores_case(vm));
@@ -85,7 +84,7 @@ fn try_completion(vm: &mut Vm, prefix: LispString, collection: Value, predicate:
     } else if folds && len == prefix.len() && best.len() > len {
         Ok(prefix.into())
     } else {
-        call!(vm, "substring", best, 0u32, len)
+        lisp_data::substring(vm, best.into(), None, Some(Value::natural(len)))
     }
 }
 
@@ -97,7 +96,7 @@ fn all_completions(
     predicate: OrNil,
     hide_spaces: bool,
 ) -> Result<Value> {
-    if is_function(vm, collection)? {
+    if is_function(vm, collection) {
         return call!(vm, collection, prefix, predicate, T);
     }
     let (found, is_spaced) = (candidates(vm, prefix, collection, predicate, false)?, |name: LispString| {
@@ -113,7 +112,7 @@ fn all_completions(
 
 #[primitive("test-completion")]
 fn test_completion(vm: &mut Vm, text: LispString, collection: Value, predicate: OrNil) -> Result<Value> {
-    if is_function(vm, collection)? {
+    if is_function(vm, collection) {
         call!(vm, collection, text, predicate, sym::LAMBDA)
     } else {
         Ok((!candidates(vm, text, collection, predicate, true)?.is_empty()).into())
@@ -122,9 +121,12 @@ fn test_completion(vm: &mut Vm, text: LispString, collection: Value, predicate: 
 
 #[primitive("internal-complete-buffer")]
 fn complete_buffer(vm: &mut Vm, prefix: LispString, predicate: Value, action: Value) -> Result<Value> {
-    let entries: Vec<Value> =
-        vm.buffers().items().filter_map(Buffer::of).map(|buffer| vm.cons(buffer.name(), buffer)).collect();
-    let buffers = vm.list(&entries);
+    let mut entries = ListBuilder::default();
+    for buffer in vm.buffers().items().filter_map(Buffer::of) {
+        let entry = vm.cons(buffer.name(), buffer);
+        entries.push(vm, entry);
+    }
+    let buffers = entries.finish();
     match action.symbol_name(vm) {
         "nil" => try_completion(vm, prefix, buffers, predicate),
         "t" => all_completions(vm, prefix, buffers, predicate, true),

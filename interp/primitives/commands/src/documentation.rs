@@ -10,7 +10,8 @@ fn read(name: LispString) -> Vec<u8> {
 
 /// Empty if there is no such file.
 fn doc_file(vm: &mut Vm) -> Result<Vec<u8>> {
-    Ok(call!(vm, "concat", var!(vm, "doc-directory"), "DOC")?.as_string().map(read).unwrap_or_default())
+    let parts = [var!(vm, "doc-directory"), value!(vm, "DOC")];
+    lisp_data::concat(vm, &parts).map(read)
 }
 
 /// The entry for a built-in function or variable in the DOC file.
@@ -32,16 +33,14 @@ fn is_documentation(object: Value) -> bool {
 fn fetch(vm: &mut Vm, reference: Value, raw: bool) -> Result<Value> {
     let text = match reference.car_safe().as_string().zip(reference.cdr_safe().as_fixnum()) {
         Some((file, at)) => {
-            let file = call!(vm, "expand-file-name", file, var!(vm, "lisp-directory"))?
-                .as_string()
-                .map(read)
-                .unwrap_or_default();
+            let directory = var!(vm, "lisp-directory");
+            let file = read(lisp_system::expand_file_name(vm, file, directory)?);
             file.get(at.unsigned_abs() as usize..)
                 .filter(|rest| !rest.is_empty())
                 .map_or(NIL, |rest| external_documentation(vm, rest))
         }
         None if reference.is_fixnum() => NIL,
-        None => call!(vm, "eval", reference)?,
+        None => lisp_control::eval(vm, reference, None)?,
     };
     if raw || !text.is_string() { Ok(text) } else { call!(vm, "substitute-command-keys", text) }
 }
@@ -84,12 +83,16 @@ fn documentation_property(vm: &mut Vm, symbol: Symbol, property: Value, raw: boo
 #[primitive("Snarf-documentation")]
 fn snarf(vm: &mut Vm, name: LispString) -> Result<()> {
     const OTHER_SYSTEMS: [&str; 10] =
-        ["android", "cygw32", "dos", "haiku", "mac", "msdos", "ns", "pgtk", "w16", "w32"];
+        ["android", "cygw32", "dos", "haiku", "macfont", "msdos", "ns", "pgtk", "w16", "w32"];
     let file = doc_file(vm)?;
     let text = String::from_utf8_lossy(&file);
     let sources = text.split("\x1FS").skip(1).filter_map(|section| section.lines().next());
     let ours = sources.filter(|source| !OTHER_SYSTEMS.iter().any(|system| source.starts_with(system)));
-    let ours: Vec<LispString> = ours.map(|source| vm.string(source)).collect();
-    set_var!(vm, "build-files", vm.list_of(ours))?;
+    let mut names = ListBuilder::default();
+    for source in ours {
+        let name = vm.string(source);
+        names.push(vm, name);
+    }
+    set_var!(vm, "build-files", names.finish())?;
     set_var!(vm, "internal-doc-file-name", name)
 }

@@ -1,11 +1,16 @@
 //! Input events: their modifiers and their descriptions.
 
-use lisp_text::encoding::push_char;
+use lisp_text::encoding::{MAX_CHAR, push_char};
 use lisp_vm::*;
 
 pub(crate) const META: i64 = 1 << 27;
 const CONTROL: i64 = 1 << 26;
 const SHIFT: i64 = 1 << 25;
+const UP: i64 = 1;
+const DOWN: i64 = 2;
+const DRAG: i64 = 4;
+const DOUBLE: i64 = 16;
+const TRIPLE: i64 = 32;
 
 /// The prefix, name and bit of each modifier, in the order in which symbols spell them.
 const MODIFIERS: [(&str, &str, i64); 11] = [
@@ -15,11 +20,11 @@ const MODIFIERS: [(&str, &str, i64); 11] = [
     ("M-", "meta", META),
     ("S-", "shift", SHIFT),
     ("s-", "super", 1 << 23),
-    ("double-", "double", 16),
-    ("triple-", "triple", 32),
-    ("up-", "up", 1),
-    ("down-", "down", 2),
-    ("drag-", "drag", 4),
+    ("double-", "double", DOUBLE),
+    ("triple-", "triple", TRIPLE),
+    ("up-", "up", UP),
+    ("down-", "down", DOWN),
+    ("drag-", "drag", DRAG),
 ];
 
 fn split(mut name: &str) -> (i64, &str) {
@@ -38,9 +43,14 @@ fn prefixes(bits: i64) -> String {
 
 /// The form of an event under which keymaps hold it.
 pub(crate) fn canonical(vm: &mut Vm, event: Value) -> Result<Value> {
+    let mut parts = event.tails();
     let is_description = event.is_cons()
-        && event.items().all(|part| part.is_fixnum() || part.is_symbol())
-        && event.cdr_safe().is_list();
+        && parts.all(|part| part.car().is_fixnum() || part.car().is_symbol())
+        && parts.end().is_nil()
+        && !matches!(
+            event.car_safe().symbol_name(vm),
+            "help-echo" | "vertical-line" | "mode-line" | "tab-line" | "header-line"
+        );
     let head = if is_description {
         convert_list(vm, event)?
     } else if event.is_cons() && !event.car_safe().is_fixnum() {
@@ -49,7 +59,9 @@ pub(crate) fn canonical(vm: &mut Vm, event: Value) -> Result<Value> {
         event
     };
     Ok(match split(head.symbol_name(vm)) {
-        (0, _) => head,
+        (0, _) if vm.as_symbol(head).is_none_or(|symbol| symbol.is_in_initial_obarray(vm)) => {
+            vm.as_symbol(head).map_or(head, Value::from)
+        }
         (bits, base) => vm.intern(&(prefixes(bits) + base)).into(),
     })
 }
@@ -107,12 +119,12 @@ fn parse_modifiers(vm: &mut Vm, event: Symbol) -> Value {
         .chain(is_click.then_some((-8, "click")))
         .collect();
     modifiers.sort_unstable();
-    let symbols: Vec<Symbol> = [base]
-        .into_iter()
-        .chain(modifiers.into_iter().map(|modifier| modifier.1))
-        .map(|name| vm.intern(name))
-        .collect();
-    let elements = vm.list_of(symbols);
+    let (base, mut symbols) = (base.to_owned(), ListBuilder::default());
+    for name in [&*base].into_iter().chain(modifiers.into_iter().map(|modifier| modifier.1)) {
+        let symbol = vm.intern(name);
+        symbols.push(vm, symbol);
+    }
+    let elements = symbols.finish();
     put!(vm, event, "event-symbol-elements", elements);
     elements
 }
@@ -135,6 +147,8 @@ pub(crate) fn events_of(vm: &mut Vm, keys: Value) -> Result<ValueVec> {
 
 fn describe(vm: &mut Vm, event: Value, no_angles: bool, out: &mut Vec<u8>) -> Result<()> {
     let event = if event.is_cons() { canonical(vm, event)? } else { event };
+    let is_range = event.car_safe().is_fixnum() && event.cdr_safe().is_fixnum();
+    let event = if is_range { event } else { event.as_cons().map_or(event, Cons::car) };
     match event.kind() {
         Kind::Fixnum(bits) => {
             let code = bits as u32 & 0x3F_FFFF;
@@ -157,7 +171,7 @@ fn describe(vm: &mut Vm, event: Value, no_angles: bool, out: &mut Vec<u8>) -> Re
                 ),
             }
         }
-        Kind::Cons(range) => {
+        Kind::Cons(range) if is_range => {
             describe(vm, range.car(), no_angles, out).map(|()| out.extend(b".."))?;
             describe(vm, range.cdr(), no_angles, out)?;
         }
@@ -184,12 +198,12 @@ fn single_key_description(vm: &mut Vm, event: Value, no_angles: bool) -> Result<
 
 #[primitive("key-description")]
 pub(crate) fn key_description(vm: &mut Vm, keys: Value, prefix: OrNil) -> Result<LispString> {
-    let (mut events, mut text, escape) = (Vec::new(), Vec::new(), Value::fixnum(27));
+    let (mut events, mut text, escape) = (ValueVec::default(), Vec::new(), Value::fixnum(27));
     for keys in [prefix, keys] {
-        events
-            .extend(if keys.is_list() { ValueVec::of_list(vm, keys)? } else { events_of(vm, keys)? }.iter());
+        let more = if keys.is_list() { ValueVec::of_list(vm, keys)? } else { events_of(vm, keys)? };
+        events.extend(vm, more.iter().copied());
     }
-    let mut events = events.into_iter().peekable();
+    let mut events = events.iter().copied().peekable();
     while let Some(event) = events.next() {
         let joined = events.next_if(|&next: &Value| {
             event == escape && next != escape && next.as_fixnum().is_some_and(|code| code & META == 0)
@@ -215,15 +229,64 @@ fn text_char_description(vm: &mut Vm, Char(char): Char) -> LispString {
 }
 
 /// The event that stands in for a shifted one which is unbound.
-pub(crate) fn without_shift(vm: &mut Vm, event: Value) -> Result<Option<Value>> {
+pub(crate) fn without_shift(vm: &mut Vm, event: Value) -> Option<Value> {
+    var!(vm, "translate-upper-case-key-bindings").non_nil()?;
     let Some(code) = event.as_fixnum() else {
         let (bits, base) = split(event.symbol_name(vm));
-        return Ok((bits & SHIFT != 0).then(|| vm.intern(&(prefixes(bits - SHIFT) + base)).into()));
+        let name = (bits & SHIFT != 0).then(|| prefixes(bits - SHIFT) + base)?;
+        return Some(vm.intern(&name).into());
     };
-    if code < 0 || var!(vm, "translate-upper-case-key-bindings").is_nil() {
-        return Ok(None);
-    } else if code & SHIFT != 0 {
-        return Ok(Some(Value::fixnum(code - SHIFT)));
-    }
-    Ok(Some(call!(vm, "downcase", event)?).filter(|&lower| lower != event))
+    let char = u32::try_from(code).ok()? & MAX_CHAR;
+    let lower = lisp_buffer::tables::Case::current(vm).down(char);
+    let plain = if code & SHIFT != 0 { code - SHIFT } else { code - i64::from(char) + i64::from(lower) };
+    (plain != code).then_some(Value::fixnum(plain))
+}
+
+/// The place of an event of a mouse button, or nil.
+pub(crate) fn click_place(vm: &mut Vm, event: Value) -> Value {
+    let kind = get!(vm, event.car_safe(), "event-kind");
+    if kind == sym!(vm, "mouse-click") { event.nth(1) } else { NIL }
+}
+
+/// What stands in for an event of the mouse that is unbound.
+pub(crate) enum Fallback {
+    /// A click for a drag, or fewer clicks for more.
+    Simpler(Value),
+    /// A press or a release is dropped.
+    Ignore,
+    None,
+}
+
+pub(crate) fn fallback(vm: &mut Vm, event: Value) -> Fallback {
+    let (bits, base) = split(event.car_safe().or(event).symbol_name(vm));
+    let name = match [TRIPLE, DOUBLE, DRAG].into_iter().find(|bit| bits & bit != 0) {
+        Some(TRIPLE) => prefixes(bits ^ (TRIPLE | DOUBLE)) + base,
+        Some(bit) => prefixes(bits - bit) + base,
+        None => return if bits & (UP | DOWN) != 0 { Fallback::Ignore } else { Fallback::None },
+    };
+    Fallback::Simpler(list!(vm, vm.intern(&name), event.nth(1)))
+}
+
+/// The character that a function key such as `M-return` stands for.
+pub(crate) fn as_character(vm: &mut Vm, event: Value) -> Option<Value> {
+    let (bits, base) = split(event.symbol_name(vm));
+    let base = base.to_owned();
+    Some(Value::fixnum(get!(vm, vm.intern(&base), "ascii-character").as_fixnum()? | bits))
+}
+
+/// Refuses a symbol such as `RET`, which no key sends.
+pub(crate) fn check_bindable(vm: &mut Vm, event: Value) -> Result<()> {
+    let name = event.symbol_name(vm);
+    let (bits, base) = split(name);
+    let escape = match base {
+        "DEL" => "\\d",
+        "TAB" => "\\t",
+        "RET" => "\\r",
+        "ESC" => "\\e",
+        "SPC" => " ",
+        _ => return Ok(()),
+    };
+    let modifiers: String =
+        prefixes(bits & 0x3F << 22).split_inclusive('-').flat_map(|prefix| ["\\", prefix]).collect();
+    bail!(vm, "To bind the key {name}, use [?{modifiers}{escape}], not [{name}]")
 }

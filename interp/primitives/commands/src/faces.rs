@@ -182,13 +182,16 @@ fn attribute_values(vm: &mut Vm, attribute: Symbol) -> Value {
 #[primitive("get-display-property")]
 fn display_property(vm: &mut Vm, position: Value, key: Value, object: OrNil, given: OrNil) -> Result<Value> {
     let display = match given {
-        NIL => call!(vm, "get-char-property", position, sym!(vm, "display"), object)?,
+        NIL => {
+            let (at, key) = (vm.check(position)?, quote!(vm, "display"));
+            lisp_buffer::get_char_property(vm, at, key, object)?
+        }
         _ => given,
     };
-    let specifications: Vec<Value> = match display.as_vector() {
-        Some(vector) => vector.slots().iter().collect(),
-        None if display.car_safe().is_cons() => display.items().collect(),
-        None => vec![display],
+    let specifications = match display.as_vector() {
+        Some(vector) => vm.list_of(vector.slots().iter()),
+        None if display.car_safe().is_cons() => display,
+        None => list!(vm, display),
     };
-    Ok(specifications.into_iter().find(|item| item.car_safe() == key).map_or(NIL, |item| item.nth(1)))
+    Ok(specifications.items().find(|item| item.car_safe() == key).map_or(NIL, |item| item.nth(1)))
 }

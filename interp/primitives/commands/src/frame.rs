@@ -1,5 +1,6 @@
-//! The one frame of batch mode, and its terminal.
+//! The one frame of batch mode.
 
+use crate::terminal::Terminal;
 use crate::windows::{self, Window};
 use lisp_vm::*;
 
@@ -14,11 +15,6 @@ object_type!(Frame, FRAME, "frame-live-p" {
     /// Counts the windows made and the selections made.
     clock set_clock: usize,
     windows_made set_windows_made: usize,
-});
-
-object_type!(Terminal, TERMINAL, "terminal-live-p" {
-    number set_number: usize,
-    parameters set_parameters: Value,
 });
 
 pub(crate) const COLUMNS: usize = 80;
@@ -55,36 +51,59 @@ pub(crate) fn selected(vm: &mut Vm) -> Result<Frame> {
     Ok(frame)
 }
 
-/// Declares primitives that ask about the one frame. Each takes the parameters in the parentheses.
-macro_rules! queries {
-    ($parameters:tt, $vm:ident, $frame:ident; $($($name:literal $function:ident)+ => $body:expr;)*) => {$($(
-        #[primitive($name)]
-        #[allow(unused_variables)]
-        fn $function $parameters -> Result<Value> {
-            let $frame = selected($vm)?;
-            Ok(value!($vm, $body))
-        }
-    )+)*};
+/// The frame that an argument stands for.
+pub(crate) fn live(vm: &mut Vm, given: Value) -> Result<Frame> {
+    if given.is_nil() { selected(vm) } else { vm.check(given) }
+}
+
+#[primitive("frame-list")]
+fn frame_list(vm: &mut Vm) -> Result<Value> {
+    Ok(list!(vm, selected(vm)?))
+}
+
+#[primitive("visible-frame-list")]
+fn visible_frames(vm: &mut Vm) -> Result<Value> {
+    frame_list(vm)
+}
+
+#[primitive("last-nonminibuffer-frame")]
+fn last_frame(vm: &mut Vm) -> Result<Frame> {
+    selected(vm)
+}
+
+#[primitive("old-selected-frame")]
+fn old_selected(vm: &mut Vm) -> Result<Frame> {
+    selected(vm)
+}
+
+#[primitive("terminal-list")]
+fn terminal_list(vm: &mut Vm) -> Result<Value> {
+    Ok(list!(vm, selected(vm)?.terminal()))
+}
+
+#[primitive("mouse-position")]
+fn mouse_position(vm: &mut Vm) -> Result<Value> {
+    let position = list!(vm, selected(vm)?, NIL);
+    var!(vm, "mouse-position-function")
+        .non_nil()
+        .map_or(Ok(position), |function| call!(vm, function, position))
+}
+
+#[primitive("mouse-pixel-position")]
+fn mouse_pixel_position(vm: &mut Vm) -> Result<Value> {
+    mouse_position(vm)
 }
 
 queries! {
-    (vm: &mut Vm), vm, frame;
-    "frame-list" frame_list "visible-frame-list" visible_frames => list!(vm, frame);
-    "last-nonminibuffer-frame" last_frame "old-selected-frame" old_selected => frame;
-    "terminal-list" terminal_list => list!(vm, frame.terminal());
-    "mouse-position" mouse_position "mouse-pixel-position" mouse_pixel_position => list!(vm, frame, NIL);
-}
-
-queries! {
-    (vm: &mut Vm, _given: Option<Frame>), vm, frame;
-    "frame-text-cols" text_columns "frame-total-cols" total_columns "frame-text-width" text_width "frame-native-width" native_width => COLUMNS;
-    "frame-text-lines" text_lines "frame-total-lines" total_lines "frame-text-height" text_height "frame-native-height" native_height => LINES;
-    "make-frame-visible" make_visible => frame;
-    "frame-terminal" frame_terminal => frame.terminal();
-    "minibuffer-window" minibuffer_window => frame.minibuffer();
-    "frame-parameters" frame_parameters => call!(vm, "copy-alist", frame.parameters())?;
-    "frame-scale-factor" scale_factor => 1.0;
-    "frame-position" frame_position => cons!(vm, 0u32, 0u32);
+    (vm: &mut Vm, frame: OrNil), vm, frame;
+    "frame-text-cols" text_columns "frame-total-cols" total_columns "frame-text-width" text_width "frame-native-width" native_width: live => COLUMNS;
+    "frame-text-lines" text_lines "frame-total-lines" total_lines "frame-text-height" text_height "frame-native-height" native_height: live => LINES;
+    "make-frame-visible" make_visible: live => frame;
+    "frame-terminal" frame_terminal: live => frame.terminal();
+    "minibuffer-window" minibuffer_window: live => frame.minibuffer();
+    "frame-parameters" frame_parameters: live => lisp_data::copy_alist(vm, frame.parameters())?;
+    "frame-scale-factor" scale_factor: live => 1.0;
+    "frame-position" frame_position: live => cons!(vm, 0u32, 0u32);
 }
 
 #[primitive("framep")]
@@ -131,34 +150,6 @@ fn modify_parameters(vm: &mut Vm, _frame: Value, changes: Value) -> Result<()> {
         .fold(frame.parameters(), |all, change| vm.alist_with(all, change.car_safe(), change.cdr_safe()));
     frame.set_parameters(vm, parameters);
     Ok(())
-}
-
-#[primitive("terminal-live-p")]
-fn terminal_live_p(object: Value) -> bool {
-    object.is_nil() || framep(object) || Terminal::of(object).is_some()
-}
-
-#[primitive("terminal-name")]
-fn terminal_name(_terminal: OrNil) -> &'static str {
-    "initial_terminal"
-}
-
-#[primitive("terminal-parameters")]
-fn terminal_parameters(vm: &mut Vm, _terminal: OrNil) -> Result<Value> {
-    call!(vm, "copy-alist", selected(vm)?.terminal().parameters())
-}
-
-#[primitive("terminal-parameter")]
-fn terminal_parameter(vm: &mut Vm, _terminal: Value, name: Symbol) -> Result<Value> {
-    Ok(selected(vm)?.terminal().parameters().assq(name).map_or(NIL, Cons::cdr))
-}
-
-#[primitive("set-terminal-parameter")]
-fn set_terminal_parameter(vm: &mut Vm, terminal: Value, name: Symbol, value: Value) -> Result<Value> {
-    let (old, terminal) = (terminal_parameter(vm, terminal, name)?, selected(vm)?.terminal());
-    let parameters = vm.alist_with(terminal.parameters(), name.into(), value);
-    terminal.set_parameters(vm, parameters);
-    Ok(old)
 }
 
 /// Batch mode draws no mode lines, and Emacs formats none.

@@ -86,26 +86,25 @@ fn primitive_specification(name: &str) -> Option<&'static str> {
 #[primitive("interactive-form")]
 pub(crate) fn interactive_form(vm: &mut Vm, command: Value) -> Result<Value> {
     let (interactive, definition) = (sym!(vm, "interactive"), vm.indirect_function(command));
-    let names = std::iter::successors(Some(command), |name| {
-        vm.as_symbol(*name).filter(|_| name.is_non_nil()).map(|name| name.function(vm))
-    })
-    .collect::<Vec<_>>();
-    if let Some(declared) = names
-        .into_iter()
-        .find_map(|name| get!(vm, name, "interactive-form").non_nil())
-        .filter(|_| definition.is_non_nil())
-    {
-        return Ok(declared);
+    let mut name = command;
+    while let Some(symbol) = vm.as_symbol(name).filter(|_| name.is_non_nil() && definition.is_non_nil()) {
+        if let Some(declared) = get!(vm, symbol, "interactive-form").non_nil() {
+            return Ok(declared);
+        }
+        name = symbol.function(vm);
     }
     let definition = vm.autoload(definition, command, NIL)?;
     Ok(match definition.kind() {
         Kind::Subr(subr) => match primitive_specification(subr.primitive().name) {
-            Some(form) if form.starts_with('(') => list!(vm, interactive, call!(vm, "read", form)?),
+            Some(form) if form.starts_with('(') => {
+                let form = value!(vm, form);
+                list!(vm, interactive, lisp_notation::read(vm, Some(form))?)
+            }
             text => text.map_or(NIL, |text| list!(vm, interactive, text)),
         },
         // With a list of modes, the slot is a vector that starts with the specification.
         Kind::Closure(closure) => {
-            match closure.slots().iter().skip(Closure::DOCUMENTATION).collect::<Vec<_>>()[..] {
+            match *closure.slots().as_slice().get(Closure::DOCUMENTATION..).unwrap_or_default() {
                 [_, slot, ..] => list!(
                     vm,
                     interactive,
@@ -159,29 +158,8 @@ pub(crate) fn prefix_number(vm: &mut Vm, raw: Value) -> i64 {
 
 #[primitive("top-level")]
 fn top_level(vm: &mut Vm) -> Result<Value> {
-    call!(vm, "throw", sym!(vm, "top-level"), NIL)
-}
-
-#[primitive("ding")]
-fn ding(vm: &mut Vm, _continue: OrNil) {
-    vm.extension::<lisp_notation::Streams>().print(b"\x07");
-}
-
-/// Nothing interrupts the function, so the message comes when it waits, or else when it ends.
-#[primitive("funcall-with-delayed-message")]
-fn with_delayed_message(vm: &mut Vm, timeout: Value, message: LispString, function: Value) -> Result<Value> {
-    let seconds = call!(vm, "float", timeout)?.as_float().unwrap_or(0.0);
-    let start = std::time::Instant::now();
-    let timer = call!(vm, "run-at-time", timeout, NIL, sym!(vm, "message"), "%s", message)?;
-    vm.protecting(
-        |vm| vm.funcall(function, &[]),
-        |vm| {
-            if var!(vm, "timer-list").contains(timer) && start.elapsed().as_secs_f64() >= seconds {
-                call!(vm, "message", "%s", message)?;
-            }
-            call!(vm, "cancel-timer", timer).map(drop)
-        },
-    )
+    let tag = quote!(vm, "top-level");
+    Err(vm.throw(tag, NIL))
 }
 
 #[primitive("ngettext")]
@@ -191,7 +169,9 @@ fn ngettext(singular: LispString, plural: LispString, count: Value) -> LispStrin
 
 #[primitive("widget-put")]
 fn widget_put(vm: &mut Vm, widget: Cons, key: Value, value: Value) -> Result<Value> {
-    call!(vm, "plist-put", widget.cdr(), key, value).map(|plist| widget.set_cdr(vm, plist)).map(|()| value)
+    lisp_data::plist_put(vm, widget.cdr(), key, value, None)
+        .map(|plist| widget.set_cdr(vm, plist))
+        .map(|()| value)
 }
 
 #[primitive("widget-get")]

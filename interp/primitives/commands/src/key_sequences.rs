@@ -1,15 +1,17 @@
 //! Reading events until they make up a key, through the maps that translate keys.
 
-use crate::events::{events_of, without_shift};
-use crate::keyboard::{Keys, as_array, await_event, check_interaction};
+use crate::events::{Fallback, click_place, events_of, fallback, without_shift};
+use crate::keyboard::{Keys, Request, as_array, await_event, check_interaction, has_queued_events};
 use crate::keymaps::{active_maps, keymapp, lookup_key};
+use crate::macros;
 use lisp_vm::*;
 
 const LONGEST_KEY: usize = 30;
 
 fn lookup(vm: &mut Vm, maps: Value, events: &[Value]) -> Result<Value> {
     // An event that was read is never a list of modifiers, though it may look like one.
-    let heads: Vec<Value> = events.iter().map(|&event| event.as_cons().map_or(event, Cons::car)).collect();
+    let mut heads = ValueVec::default();
+    heads.extend(vm, events.iter().map(|&event| event.as_cons().map_or(event, Cons::car)));
     let key = vm.vector(&heads);
     lookup_key(vm, maps, key.into(), true)
 }
@@ -41,7 +43,7 @@ impl Translator {
             let mut found = lookup(vm, self.map, &events[self.start..self.end])?;
             if keymapp(vm, found)? {
                 continue;
-            } else if applies && call!(vm, "functionp", found)?.is_non_nil() {
+            } else if applies && lisp_control::functionp(vm, found) {
                 found = vm.with_bindings(|vm| {
                     bind!(vm, "current-key-remap-sequence", key)?;
                     call!(vm, found, prompt)
@@ -97,6 +99,25 @@ impl Translators {
     }
 }
 
+/// Replaces the last event by a simpler one that is bound, if it is not. Says whether to keep it at all.
+fn settle_click(vm: &mut Vm, maps: Value, events: &mut ValueVec) -> Result<bool> {
+    let last = events.len() - 1;
+    let original = events[last];
+    loop {
+        let bound = lookup(vm, maps, events)?;
+        if bound.is_non_nil() && !bound.is_fixnum() {
+            return Ok(true);
+        }
+        match fallback(vm, events[last]) {
+            Fallback::Simpler(event) => events.set(vm, last, event),
+            Fallback::Ignore => return Ok(false),
+            Fallback::None => break,
+        }
+    }
+    events.set(vm, last, original);
+    Ok(true)
+}
+
 /// Reads events until they are bound to something other than a prefix. Returns them and that binding.
 pub(crate) fn read_key(vm: &mut Vm, prompt: Value, keep_case: bool) -> Result<Option<(Vector, Value)>> {
     let (mut events, mut raw, mut translators) = (ValueVec::default(), NIL, Translators::new(vm));
@@ -105,16 +126,38 @@ pub(crate) fn read_key(vm: &mut Vm, prompt: Value, keep_case: bool) -> Result<Op
         let all = vm.list_of(before.items().chain(events.iter().copied()));
         Keys { events: all, earlier: before.items().count() }.restore(vm);
     };
+    state!(vm, "raw keys" = NIL);
     let bound = 'read: loop {
         note(vm, &events);
-        let Some(event) = await_event(vm, events.is_empty())? else { return Ok(None) };
-        set_var!(vm, "quit-flag", NIL)?;
-        if events.is_empty() {
-            maps = active_maps(vm, true, NIL)?;
+        if macros::is_exhausted(vm) && !has_queued_events(vm) {
+            return Ok(None);
         }
+        let Some(event) = await_event(
+            vm,
+            Request { uses_input_method: events.is_empty(), has_keymap: true, deadline: None },
+        )?
+        else {
+            return Ok(None);
+        };
+        set_var!(vm, "quit-flag", NIL)?;
         raw = vm.appended(raw, event);
         state!(vm, "raw keys" = raw);
+        let (place, before_event) = (click_place(vm, event), events.len());
+        if events.is_empty() {
+            maps = active_maps(vm, true, if place.is_cons() { place } else { NIL })?;
+        }
+        // A click outside the text has the name of its area for a prefix.
+        let area = event.nth(1).nth(1);
+        if place.is_cons() && area.is_symbol()
+            || matches!(area.symbol_name(vm), "menu-bar" | "tab-bar" | "tool-bar")
+        {
+            events.push(vm, area);
+        }
         events.push(vm, event);
+        if !(event.is_fixnum() || settle_click(vm, maps, &mut events)?) {
+            events.truncate(before_event);
+            continue;
+        }
         loop {
             if events.len() > LONGEST_KEY {
                 bail!(vm, "Key sequence too long");
@@ -142,7 +185,7 @@ pub(crate) fn read_key(vm: &mut Vm, prompt: Value, keep_case: bool) -> Result<Op
             } else if translators.0[2].start <= index {
                 break;
             }
-            let Some(plain) = without_shift(vm, last)? else { break 'read NIL };
+            let Some(plain) = without_shift(vm, last) else { break 'read NIL };
             shifted = Some((index, last));
             events.truncate(index);
             events.push(vm, plain);
@@ -163,13 +206,13 @@ pub(crate) fn read_key(vm: &mut Vm, prompt: Value, keep_case: bool) -> Result<Op
 }
 
 #[primitive("read-key-sequence-vector")]
-fn read_key_vector(
+pub(crate) fn read_key_vector(
     vm: &mut Vm,
     prompt: Value,
     continues: bool,
     keep_case: bool,
     _switch_frame: OrNil,
-    _in_loop: OrNil,
+    in_loop: OrNil,
     _no_conversion: OrNil,
 ) -> Result<Vector> {
     check_interaction(vm)?;
@@ -179,7 +222,12 @@ fn read_key_vector(
     if !continues {
         Keys::clear(vm);
     }
-    match read_key(vm, prompt, keep_case)? {
+    let key = vm.with_bindings(|vm| {
+        bind!(vm, "input-method-exit-on-first-char", in_loop.is_nil())?;
+        bind!(vm, "input-method-use-echo-area", in_loop.is_nil())?;
+        read_key(vm, prompt, keep_case)
+    })?;
+    match key {
         Some((key, _)) => Ok(key),
         None if var!(vm, "executing-kbd-macro").is_non_nil() => Ok(vm.vector(&[])),
         None => Err(signal!(vm, "end-of-file", "Error reading from stdin")),
@@ -187,7 +235,7 @@ fn read_key_vector(
 }
 
 #[primitive("read-key-sequence")]
-fn read_key_sequence(
+pub(crate) fn read_key_sequence(
     vm: &mut Vm,
     prompt: Value,
     continues: bool,

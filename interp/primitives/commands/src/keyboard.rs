@@ -1,8 +1,10 @@
 //! Reading events. Batch mode has no keyboard: they come from `unread-command-events` and from keyboard macros.
 
-use crate::events::META;
-use crate::macros;
+use crate::events::{META, as_character};
+use crate::windows::configurations;
+use crate::{macros, waiting};
 use lisp_vm::*;
+use std::time::{Duration, Instant};
 
 /// Takes the first event off the list in a variable.
 fn dequeue(vm: &mut Vm, queue: &str) -> Result<Option<Value>> {
@@ -11,52 +13,110 @@ fn dequeue(vm: &mut Vm, queue: &str) -> Result<Option<Value>> {
     queue.set(vm, events.cdr()).map(|()| Some(events.car()))
 }
 
+/// How an event is to be read.
+#[derive(Clone, Copy)]
+pub(crate) struct Request {
+    pub uses_input_method: bool,
+    /// Whether it is for a key sequence.
+    pub has_keymap: bool,
+    pub deadline: Option<Instant>,
+}
+
 /// Passes a printing character through the input method, and queues what that makes of it.
-fn compose(vm: &mut Vm, event: Value) -> Result<Option<Value>> {
+fn compose(vm: &mut Vm, event: Value, request: Request) -> Result<Option<Value>> {
     let method = var!(vm, "input-method-function");
-    if method.is_nil() || !matches!(event.as_fixnum(), Some(32..=126 | 128..=255)) {
+    if !request.uses_input_method
+        || method.is_nil()
+        || !matches!(event.as_fixnum(), Some(32..=126 | 128..=255))
+    {
         return Ok(Some(event));
     }
     let keys = Keys::save(vm);
     Keys::clear(vm);
-    let events = call!(vm, method, event)?;
+    let events = vm.with_bindings(|vm| {
+        if !request.has_keymap {
+            bind!(vm, "input-method-use-echo-area", T)?;
+        }
+        call!(vm, method, event)
+    })?;
     keys.restore(vm);
-    let queued = call!(vm, "append", events.cdr_safe(), var!(vm, "unread-post-input-method-events"))?;
-    set_var!(vm, "unread-post-input-method-events", queued)?;
+    let parts = [events.cdr_safe(), var!(vm, "unread-post-input-method-events")];
+    set_var!(vm, "unread-post-input-method-events", lisp_data::append(vm, &parts)?)?;
     Ok(events.as_cons().map(Cons::car))
 }
 
+fn record(vm: &mut Vm, event: Value) -> Result<()> {
+    if var!(vm, "executing-kbd-macro").is_non_nil()
+        || var!(vm, "inhibit--record-char").is_non_nil() && var!(vm, "record-all-keys").is_nil()
+    {
+        return Ok(());
+    }
+    macros::store_event(vm, event);
+    remember(vm, event);
+    crate::terminal::dribble(vm, event);
+    set_var!(
+        vm,
+        "num-nonmacro-input-events",
+        var!(vm, "num-nonmacro-input-events").as_natural().unwrap_or(0) + 1
+    )
+}
+
 /// The next event, which joins the keys of this command, unless there is no more input.
-fn next_event(vm: &mut Vm, uses_input_method: bool) -> Result<Option<Value>> {
-    let (mut event, mut is_reread, mut is_recorded, mut is_composed) = (NIL, true, true, false);
-    while event.is_nil() {
-        if let Some(composed) = dequeue(vm, "unread-post-input-method-events")? {
-            (event, is_composed) = (composed, true);
-        } else if let Some(unread) = dequeue(vm, "unread-command-events")? {
-            let mark = unread.car_safe().symbol_name(vm);
-            (is_reread, is_recorded) = (mark != "t", mark != "no-record");
-            event = if is_reread && is_recorded { unread } else { unread.cdr_safe() };
-        } else if let Some(unread) = dequeue(vm, "unread-input-method-events")? {
-            event = unread;
-        } else if let Some(typed) = macros::next_event(vm)? {
-            (event, is_reread) = (typed, false);
-        } else {
-            return Ok(None);
+fn next_event(vm: &mut Vm, request: Request) -> Result<Option<Value>> {
+    let (event, is_reread) = loop {
+        let (event, is_reread, is_recorded) =
+            if let Some(composed) = dequeue(vm, "unread-post-input-method-events")? {
+                break (composed, true);
+            } else if let Some(unread) = dequeue(vm, "unread-command-events")? {
+                match unread.car_safe().symbol_name(vm) {
+                    "t" => (unread.cdr_safe(), false, true),
+                    "no-record" => (unread.cdr_safe(), true, false),
+                    _ => (unread, true, true),
+                }
+            } else if let Some(unread) = dequeue(vm, "unread-input-method-events")? {
+                (unread, true, true)
+            } else if let Some(typed) = macros::next_event(vm)? {
+                (typed, false, true)
+            } else {
+                return Ok(None);
+            };
+        let Some(event) = compose(vm, event, request)? else { continue };
+        if is_recorded {
+            record(vm, event)?;
         }
-        if uses_input_method && !is_composed {
-            event = compose(vm, event)?.unwrap_or(NIL);
+        if event.car_safe() != sym!(vm, "help-echo") {
+            break (event, is_reread);
         }
-    }
-    if is_recorded && var!(vm, "executing-kbd-macro").is_nil() {
-        macros::store_event(vm, event);
-        remember(vm, event);
-    }
+    };
     let keys = state!(vm, "command keys");
-    if !is_reread || keys.is_nil() {
+    if (!is_reread || keys.is_nil()) && request.deadline.is_none() {
         state!(vm, "command keys" = vm.appended(keys, event));
     }
     state!(vm, "events read" = events_read(vm) + 1);
-    set_var!(vm, "last-input-event", event).map(|()| Some(event))
+    set_var!(vm, "last-input-event", event)?;
+    if var!(vm, "help-form").is_non_nil()
+        && (event == var!(vm, "help-char") || var!(vm, "help-event-list").contains(event))
+    {
+        return show_help_form(vm);
+    }
+    Ok(Some(event))
+}
+
+/// Shows `help-form` until the next event, which is dropped if it is a space.
+fn show_help_form(vm: &mut Vm) -> Result<Option<Value>> {
+    let request = Request { uses_input_method: true, has_keymap: false, deadline: None };
+    let configuration = configurations::current_configuration(vm, NIL)?;
+    let event = vm.protecting(
+        |vm| call!(vm, "help-form-show").and_then(|_| await_event(vm, request)),
+        |vm| configurations::set_configuration(vm, configuration, NIL, NIL).map(drop),
+    )?;
+    if event == Some(Value::fixnum(32)) { await_event(vm, request) } else { Ok(event) }
+}
+
+pub(crate) fn has_queued_events(vm: &mut Vm) -> bool {
+    var!(vm, "unread-command-events").is_cons()
+        || var!(vm, "unread-post-input-method-events").is_cons()
+        || var!(vm, "unread-input-method-events").is_cons()
 }
 
 pub(crate) fn events_read(vm: &mut Vm) -> usize {
@@ -71,17 +131,15 @@ pub(crate) fn check_interaction(vm: &mut Vm) -> Result<()> {
     }
 }
 
-fn run_timers(vm: &mut Vm) -> Result<()> {
-    call!(vm, "accept-process-output", NIL, 0u32).map(drop)
-}
-
-/// The next event. Where Emacs would wait for one, the timers that are due get to supply it.
-pub(crate) fn await_event(vm: &mut Vm, uses_input_method: bool) -> Result<Option<Value>> {
-    match next_event(vm, uses_input_method)? {
-        None if var!(vm, "executing-kbd-macro").is_nil() => {
-            run_timers(vm).and_then(|()| next_event(vm, uses_input_method))
+/// The next event, which timers and filters may supply. There is none if the time is up, or nothing could supply one.
+pub(crate) fn await_event(vm: &mut Vm, request: Request) -> Result<Option<Value>> {
+    loop {
+        if let Some(event) = next_event(vm, request)? {
+            return Ok(Some(event));
         }
-        event => Ok(event),
+        if !waiting::until_event(vm, request.deadline)? {
+            return Ok(None);
+        }
     }
 }
 
@@ -89,19 +147,21 @@ pub(crate) fn await_event(vm: &mut Vm, uses_input_method: bool) -> Result<Option
 fn read_event(vm: &mut Vm, prompt: OrNil, inherit_input_method: OrNil, seconds: OrNil) -> Result<Value> {
     check_interaction(vm)?;
     if prompt.is_non_nil() {
+        vm.check::<LispString>(prompt)?;
         vm.with_bindings(|vm| {
-            bind!(vm, "message-log-max", NIL).and_then(|()| call!(vm, "message", "%s", prompt))
+            bind!(vm, "message-log-max", NIL).and_then(|()| crate::messages::show(vm, prompt))
         })?;
     }
-    let keys = Keys::save(vm);
-    let event = await_event(vm, inherit_input_method.is_non_nil())?;
-    if seconds.is_non_nil() {
-        keys.restore(vm);
-    }
-    match event {
+    let seconds = seconds.as_float().or(seconds.as_fixnum().map(|seconds| seconds as f64));
+    let deadline = seconds
+        .map(|seconds| Instant::now() + Duration::try_from_secs_f64(seconds.min(1e9)).unwrap_or_default());
+    match await_event(
+        vm,
+        Request { uses_input_method: inherit_input_method.is_non_nil(), has_keymap: false, deadline },
+    )? {
         Some(event) => Ok(event),
-        None if var!(vm, "executing-kbd-macro").is_non_nil() => Ok(Value::fixnum(-1)),
-        None if seconds.is_non_nil() => call!(vm, "sleep-for", seconds),
+        None if deadline.is_some() => Ok(NIL),
+        // Emacs would wait forever.
         None => Err(signal!(vm, "end-of-file", "Error reading from stdin")),
     }
 }
@@ -109,11 +169,11 @@ fn read_event(vm: &mut Vm, prompt: OrNil, inherit_input_method: OrNil, seconds: 
 /// Reads an event, and gives a function key such as `return` as its character.
 fn read_as_char(vm: &mut Vm, prompt: Value, inherit: Value, seconds: Value) -> Result<Value> {
     let event = read_event(vm, prompt, inherit, seconds)?;
-    Ok(get!(vm, event, "ascii-character").or(event))
+    Ok(as_character(vm, event).unwrap_or(event))
 }
 
 #[primitive("read-char")]
-fn read_char(vm: &mut Vm, prompt: OrNil, inherit: OrNil, seconds: OrNil) -> Result<Value> {
+pub(crate) fn read_char(vm: &mut Vm, prompt: OrNil, inherit: OrNil, seconds: OrNil) -> Result<Value> {
     let event = read_as_char(vm, prompt, inherit, seconds)?;
     if event.is_nil() || event.is_fixnum() {
         return Ok(event);
@@ -166,7 +226,9 @@ pub(crate) fn as_array(vm: &mut Vm, events: &[Value]) -> Value {
 }
 
 fn vector_of(vm: &mut Vm, events: impl Iterator<Item = Value>) -> Vector {
-    vm.vector(&events.collect::<Vec<_>>())
+    let mut all = ValueVec::default();
+    all.extend(vm, events);
+    vm.vector(&all)
 }
 
 #[primitive("this-command-keys-vector")]
@@ -227,8 +289,9 @@ pub(crate) fn remember(vm: &mut Vm, entry: Value) {
 #[primitive("recent-keys")]
 fn recent_keys(vm: &mut Vm, with_commands: bool) -> Vector {
     let is_wanted = |entry: &Value| with_commands || !entry.is_cons() || entry.car_safe().is_non_nil();
-    let entries: Vec<Value> = state!(vm, "recent keys").items().filter(is_wanted).collect();
-    vector_of(vm, entries.into_iter().rev())
+    let newest_first = state!(vm, "recent keys");
+    let entries = newest_first.items().filter(is_wanted).fold(NIL, |later, entry| vm.cons(entry, later));
+    vector_of(vm, entries.items())
 }
 
 #[primitive("lossage-size")]
@@ -244,26 +307,25 @@ fn lossage_size(vm: &mut Vm, size: OrNil) -> Result<usize> {
 
 #[primitive("input-pending-p")]
 fn input_pending_p(vm: &mut Vm, check_timers: bool) -> Result<bool> {
-    let is_pending = var!(vm, "unread-command-events").is_cons()
-        || var!(vm, "unread-post-input-method-events").is_cons()
-        || var!(vm, "unread-input-method-events").is_cons();
+    let is_pending = has_queued_events(vm);
     if check_timers && !is_pending {
-        run_timers(vm)?;
+        lisp_process::run_timers(vm)?;
     }
     Ok(is_pending)
 }
 
+/// Nothing is drawn, but timers run.
+#[primitive("redisplay")]
+fn redisplay(vm: &mut Vm, _force: OrNil) -> Result<bool> {
+    lisp_process::run_timers(vm).map(|()| var!(vm, "executing-kbd-macro").is_nil())
+}
+
 #[primitive("discard-input")]
-fn discard_input(vm: &mut Vm) -> Result<()> {
+pub(crate) fn discard_input(vm: &mut Vm) -> Result<()> {
     if var!(vm, "defining-kbd-macro").is_non_nil() {
         macros::finish_recording(vm)?;
     }
     set_var!(vm, "unread-command-events", NIL)
-}
-
-#[primitive("current-input-mode")]
-fn input_mode(vm: &mut Vm) -> Value {
-    list!(vm, T, NIL, T, 7u32)
 }
 
 /// There is no mouse, so only the variable changes.

@@ -1,6 +1,7 @@
 //! Keymaps: lists that start with `keymap`, whose parents are their tails.
 
-use crate::events::{META, canonical, events_of, key_description};
+use crate::events::{META, canonical, check_bindable, click_place, events_of, key_description};
+use crate::windows::Window;
 use lisp_text::encoding::MAX_CHAR;
 use lisp_vm::*;
 
@@ -17,8 +18,33 @@ fn resolve(vm: &mut Vm, object: Value, load: bool) -> Result<Option<Cons>> {
     Ok(definition.as_cons().filter(|map| map.car() == marker))
 }
 
-fn keymap(vm: &mut Vm, object: Value) -> Result<Cons> {
+pub(crate) fn keymap(vm: &mut Vm, object: Value) -> Result<Cons> {
     resolve(vm, object, true)?.ok_or_else(|| vm.wrong_type("keymapp", object))
+}
+
+/// Keymaps and menu items may contain themselves.
+fn check_depth(vm: &mut Vm) -> Result<()> {
+    if vm.native_stack_is_full() { Err(vm.error("Keymaps are nested too deeply")) } else { Ok(()) }
+}
+
+/// Notices that a walk through a keymap and its parents has come back to a place that it has passed.
+#[derive(Default)]
+struct Walk {
+    steps: usize,
+    landmark: Option<Value>,
+}
+
+impl Walk {
+    fn pass(&mut self, vm: &mut Vm, place: Value) -> Result<()> {
+        if self.landmark == Some(place) {
+            return Err(signal!(vm, "circular-list", place));
+        }
+        self.steps += 1;
+        if self.steps.is_power_of_two() {
+            self.landmark = Some(place);
+        }
+        Ok(())
+    }
 }
 
 /// The tails of a keymap that are its own, and not its parent's.
@@ -64,22 +90,23 @@ fn set_parent(vm: &mut Vm, map: Value, parent: Value) -> Result<Value> {
 
 #[primitive("keymap-prompt")]
 fn prompt(vm: &mut Vm, map: Value) -> Result<Value> {
+    check_depth(vm)?;
     let Some(map) = resolve(vm, map, false)? else { return Ok(NIL) };
-    map.cdr().items().try_fold(NIL, |found, item| {
-        Ok(found.or(if item.is_string() {
-            item
-        } else if item.is_cons() {
-            prompt(vm, item)?
-        } else {
-            NIL
-        }))
-    })
+    for item in map.cdr().items() {
+        let found = if item.is_cons() { prompt(vm, item)? } else { item };
+        if found.is_string() {
+            return Ok(found);
+        }
+    }
+    Ok(NIL)
 }
 
 /// The command or keymap inside a binding, which may be a menu item.
 #[primitive("keymap--get-keyelt")]
 pub(crate) fn definition(vm: &mut Vm, mut binding: Value, filters: Value) -> Result<Value> {
+    let mut walk = Walk::default();
     loop {
+        walk.pass(vm, binding)?;
         if binding.car_safe().is_string() {
             binding = binding.cdr_safe();
         } else if binding.car_safe() == sym!(vm, "menu-item") && binding.cdr_safe().is_cons() {
@@ -97,7 +124,7 @@ pub(crate) fn definition(vm: &mut Vm, mut binding: Value, filters: Value) -> Res
 }
 
 fn meta_prefix(vm: &mut Vm) -> Value {
-    var!(vm, "meta-prefix-char").or(Value::fixnum(27))
+    Value::fixnum(var!(vm, "meta-prefix-char").as_fixnum().filter(|code| code & META == 0).unwrap_or(27))
 }
 
 /// The binding of one event among `entries`, or `None` if they do not mention it. Prefix maps are combined.
@@ -108,6 +135,7 @@ fn binding(
     defaults: bool,
     inherits: bool,
 ) -> Result<Option<Value>> {
+    check_depth(vm)?;
     if let Some(code) = event.as_fixnum().filter(|code| code & META != 0) {
         let prefix = meta_prefix(vm);
         let inner = binding(vm, entries, prefix, defaults, inherits)?.unwrap_or(NIL);
@@ -119,7 +147,9 @@ fn binding(
     }
     let (marker, mut maps, mut found, mut default, mut rest) =
         (marker(vm), ValueVec::default(), None, None, entries);
+    let mut walk = Walk::default();
     while let Some(tail) = rest.as_cons().map_or_else(|| resolve(vm, rest, true), |tail| Ok(Some(tail)))? {
+        walk.pass(vm, tail.into())?;
         let (entry, mut value) = (tail.car(), None);
         rest = tail.cdr();
         if entry == marker {
@@ -129,7 +159,7 @@ fn binding(
                 let inherited = binding(vm, rest, event, defaults, true)?.unwrap_or(NIL);
                 let (inherited, own) = (resolve(vm, inherited, true)?, vm.list(&maps));
                 if let Some(inherited) = inherited {
-                    return Ok(Some(cons!(vm, marker, call!(vm, "nconc", own, inherited)?)));
+                    return Ok(Some(cons!(vm, marker, lisp_data::nconc(vm, &[own, inherited.into()])?)));
                 }
                 break;
             }
@@ -138,7 +168,7 @@ fn binding(
             .transpose()?
             .flatten()
         {
-            value = binding(vm, inner.cdr(), event, defaults, true)?;
+            value = binding(vm, inner.cdr(), event, defaults, inherits)?;
         } else if let Some(entry) = entry.as_cons() {
             value = (entry.car() == event).then(|| entry.cdr());
             default = default.or((defaults && entry.car() == T).then(|| entry.cdr()));
@@ -166,6 +196,10 @@ fn binding(
 }
 
 fn store(vm: &mut Vm, map: Cons, event: Value, value: Value, remove: bool) -> Result<()> {
+    check_depth(vm)?;
+    if event == marker(vm) {
+        bail!(vm, "‘keymap’ is reserved for embedded parent maps");
+    }
     let range = if event.is_cons() || event.as_char().is_some() {
         Some(lisp_buffer::tables::char_range(vm, event)?)
     } else {
@@ -232,6 +266,7 @@ fn define_key(vm: &mut Vm, map: Value, key: Value, value: Value, remove: bool) -
     let (mut map, mut events) = (keymap(vm, map)?, ValueVec::default());
     for &event in key_events(vm, key)?.iter() {
         let event = canonical(vm, event)?;
+        check_bindable(vm, event)?;
         let parts = event
             .as_fixnum()
             .filter(|code| code & META != 0)
@@ -269,14 +304,12 @@ fn lookup_key_or_labels(vm: &mut Vm, maps: Value, key: Value, defaults: bool) ->
     };
     for space in [" ", "-"] {
         if found.is_nil() || found.is_fixnum() {
-            let events: Vec<Value> = key
-                .slots()
-                .iter()
-                .map(|event| match event.symbol_name(vm) {
-                    "" => event,
-                    label => vm.intern(&label.to_lowercase().replace(' ', space)).into(),
-                })
-                .collect();
+            let mut events = ValueVec::default();
+            for event in key.slots().iter() {
+                let label = event.symbol_name(vm).to_lowercase().replace(' ', space);
+                let event = if label.is_empty() { event } else { vm.intern(&label).into() };
+                events.push(vm, event);
+            }
             let key = vm.vector(&events);
             found = lookup_key(vm, maps, key.into(), defaults)?;
         }
@@ -305,11 +338,12 @@ fn visit_own(
     map: Value,
     visit: &mut dyn FnMut(&mut Vm, Value, Value) -> Result<()>,
 ) -> Result<Value> {
-    let marker = marker(vm);
+    let (marker, mut walk) = (marker(vm), Walk::default());
     let mut rest = if map.car_safe() == marker { map.cdr_safe() } else { map };
     while let Some(entry) = rest.as_cons().map(Cons::car).filter(|&entry| entry != marker)
         && !keymapp(vm, entry)?
     {
+        walk.pass(vm, rest)?;
         let plain = |value: Value| if value == T { NIL } else { value };
         if let Some(entry) = entry.as_cons() {
             visit(vm, entry.car(), plain(entry.cdr()))?;
@@ -335,8 +369,10 @@ fn visit_all(
     map: Value,
     visit: &mut dyn FnMut(&mut Vm, Value, Value) -> Result<()>,
 ) -> Result<()> {
-    let mut rest = Value::from(keymap(vm, map)?);
+    check_depth(vm)?;
+    let (mut rest, mut walk) = (Value::from(keymap(vm, map)?), Walk::default());
     while rest.is_cons() {
+        walk.pass(vm, rest)?;
         rest = if keymapp(vm, rest.car_safe())? {
             visit_all(vm, rest.car_safe(), visit).map(|()| rest.cdr_safe())?
         } else {
@@ -366,6 +402,7 @@ fn map_keymap(vm: &mut Vm, function: Value, map: Value, sorted: bool) -> Result<
 }
 
 fn copy_binding(vm: &mut Vm, value: Value, depth: usize) -> Result<Value> {
+    check_depth(vm)?;
     Ok(match value.as_cons() {
         Some(map) if map.car() == marker(vm) => copy(vm, map, depth + 1)?,
         Some(item) if item.car().is_string() => cons!(vm, item.car(), copy_binding(vm, item.cdr(), depth)?),
@@ -422,12 +459,12 @@ fn use_global_map(vm: &mut Vm, map: Value) -> Result<()> {
 }
 
 #[primitive("current-global-map")]
-fn global_map(vm: &mut Vm) -> Value {
+pub(crate) fn global_map(vm: &mut Vm) -> Value {
     state!(vm, "global keymap")
 }
 
 #[primitive("use-local-map")]
-fn use_local_map(vm: &mut Vm, map: Value) -> Result<()> {
+pub(crate) fn use_local_map(vm: &mut Vm, map: Value) -> Result<()> {
     let map = if map.is_nil() { NIL } else { keymap(vm, map)?.into() };
     vm.buffer().set_keymap(vm, map);
     Ok(())
@@ -438,31 +475,37 @@ fn local_map(vm: &mut Vm) -> Value {
     vm.buffer().keymap()
 }
 
-/// A (MODE . KEYMAP) for each minor mode that is on.
-pub(crate) fn minor_modes(vm: &mut Vm) -> Vec<(Value, Value)> {
+/// A property list of the minor modes that are on, and their keymaps.
+pub(crate) fn minor_modes(vm: &mut Vm) -> Value {
     let (overriding, plain) = (var!(vm, "minor-mode-overriding-map-alist"), var!(vm, "minor-mode-map-alist"));
-    let emulated = var!(vm, "emulation-mode-map-alists")
-        .items()
-        .flat_map(|alist| alist.as_symbol().map_or(alist, |name| name.value_or_nil(vm)).items());
-    let all = emulated
-        .chain(overriding.items())
-        .chain(plain.items().filter(|entry| overriding.assq(entry.car_safe()).is_none()));
-    all.filter(|entry| entry.car_safe().as_symbol().is_some_and(|mode| mode.value_or_nil(vm).is_non_nil()))
-        .map(|entry| (entry.car_safe(), vm.indirect_function(entry.cdr_safe())))
-        .filter(|entry| entry.1.is_non_nil())
-        .collect()
+    let (emulated, mut found) = (var!(vm, "emulation-mode-map-alists"), ListBuilder::default());
+    for (source, is_last) in
+        emulated.items().chain([overriding]).map(|source| (source, false)).chain([(plain, true)])
+    {
+        for entry in source.as_symbol().map_or(source, |name| name.value_or_nil(vm)).items() {
+            let (mode, map) = (entry.car_safe(), vm.indirect_function(entry.cdr_safe()));
+            if mode.as_symbol().is_some_and(|mode| mode.value_or_nil(vm).is_non_nil())
+                && map.is_non_nil()
+                && !(is_last && overriding.assq(mode).is_some())
+            {
+                found.push(vm, mode);
+                found.push(vm, map);
+            }
+        }
+    }
+    found.finish()
 }
 
 #[primitive("current-minor-mode-maps")]
 fn minor_mode_maps(vm: &mut Vm) -> Value {
     let modes = minor_modes(vm);
-    vm.list_of(modes.into_iter().map(|mode| mode.1))
+    vm.list_of(modes.pairs().map(|mode| mode.1))
 }
 
 #[primitive("minor-mode-key-binding")]
 fn minor_mode_binding(vm: &mut Vm, key: Value, defaults: bool) -> Result<Value> {
     let mut found = NIL;
-    for (mode, map) in minor_modes(vm) {
+    for (mode, map) in minor_modes(vm).pairs() {
         let value = lookup_key(vm, map, key, defaults)?;
         if keymapp(vm, value)? {
             found = cons!(vm, vm.cons(mode, value), found);
@@ -470,18 +513,26 @@ fn minor_mode_binding(vm: &mut Vm, key: Value, defaults: bool) -> Result<Value> 
             return Ok(list!(vm, vm.cons(mode, value)));
         }
     }
-    call!(vm, "nreverse", found)
+    lisp_data::nreverse(vm, found)
 }
 
 /// The keymap that a property gives at a position, or nil.
 pub(crate) fn keymap_at(vm: &mut Vm, at: usize, property: &str) -> Result<Value> {
     let key = vm.intern(property);
-    let value = call!(vm, "get-char-property", at, key)?.or(call!(vm, "get-pos-property", at, key)?);
+    let value = match lisp_buffer::char_property(vm, vm.buffer(), at, key.into()).0 {
+        NIL => lisp_buffer::properties::get_pos_property(vm, Position(at as i64), key.into(), NIL)?,
+        value => value,
+    };
     Ok(resolve(vm, value, false)?.map_or(NIL, Value::from))
 }
 
 #[primitive("current-active-maps")]
 pub(crate) fn active_maps(vm: &mut Vm, overriding: bool, position: OrNil) -> Result<Value> {
+    if let Some(buffer) =
+        Window::of(position.car_safe()).and_then(Window::buffer).filter(|&buffer| buffer != vm.buffer())
+    {
+        return vm.in_buffer(buffer, |vm| active_maps(vm, overriding, position));
+    }
     let (terminal, local) = if overriding {
         (var!(vm, "overriding-terminal-local-map"), var!(vm, "overriding-local-map"))
     } else {
@@ -490,8 +541,27 @@ pub(crate) fn active_maps(vm: &mut Vm, overriding: bool, position: OrNil) -> Res
     if terminal.is_nil() && local.is_non_nil() {
         return Ok(list!(vm, local, global_map(vm)));
     }
-    let at = vm.marker_as_number(position)?.as_natural().unwrap_or(vm.buffer().point());
-    let (first, own) = (keymap_at(vm, at, "keymap")?, keymap_at(vm, at, "local-map")?);
+    let buffer = vm.buffer();
+    let at = match vm.marker_as_number(position)?.as_fixnum() {
+        Some(at) => Position(at)
+            .within(buffer.start(), buffer.end())
+            .ok_or_else(|| vm.args_out_of_range(&[buffer.into(), position]))?,
+        None => {
+            position.nth(5).as_natural().map_or(buffer.point(), |at| at.clamp(buffer.start(), buffer.end()))
+        }
+    };
+    // A click on a displayed string finds the string's keymaps first.
+    let (string, index) = (position.nth(4).car_safe().as_string(), position.nth(4).cdr_safe().as_natural());
+    let plist = string
+        .zip(index)
+        .filter(|(string, index)| *index < string.len())
+        .and_then(|(string, index)| Some(string.runs()?.at(index)))
+        .unwrap_or(NIL);
+    let mut find = |name: &str| match plist.plist_get(vm.intern(name)).and_then(Value::non_nil) {
+        Some(map) => Ok(map),
+        None => keymap_at(vm, at, name),
+    };
+    let (first, own) = (find("keymap")?, find("local-map")?);
     let maps = [terminal, first]
         .into_iter()
         .chain(minor_mode_maps(vm).items())
@@ -519,6 +589,9 @@ pub(crate) fn key_binding(
     no_remap: bool,
     position: OrNil,
 ) -> Result<Value> {
+    let is_event = |event: &Value| !event.is_symbol();
+    let first_event = key.as_vector().and_then(|key| key.slots().iter().take(2).find(is_event));
+    let position = position.or(first_event.map_or(NIL, |event| click_place(vm, event)));
     let found = active_maps(vm, true, position).and_then(|maps| lookup_key(vm, maps, key, defaults))?;
     Ok(if found.is_fixnum() {
         NIL
@@ -620,12 +693,8 @@ fn where_is(
                 if value == command || command.is_cons() && vm.equal(value, command)? {
                     let key = extended(vm, entry.car_safe(), event)?;
                     if !no_remap && path[..] == [remap] {
-                        remapped = call!(
-                            vm,
-                            "append",
-                            remapped,
-                            where_is(vm, event, maps, NIL, no_indirect, true)?
-                        )?;
+                        let more = where_is(vm, event, maps, NIL, no_indirect, true)?;
+                        remapped = lisp_data::append(vm, &[remapped, more])?;
                     } else if (event.is_cons()
                         || no_indirect
                         || lookup_key(vm, maps, key, false).and_then(|found| vm.equal(found, command))?)

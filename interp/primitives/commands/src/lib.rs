@@ -2,6 +2,9 @@
 //! windows and faces.
 #![forbid(unsafe_code)]
 
+#[macro_use]
+mod queries;
+
 mod absent;
 mod arguments;
 mod binding_lists;
@@ -17,10 +20,13 @@ mod key_sequences;
 mod keyboard;
 mod keymaps;
 mod macros;
+mod messages;
 mod minibuffer;
 mod point_adjustment;
 mod scrolling;
 mod self_insert;
+mod terminal;
+mod waiting;
 mod windows;
 
 /// Makes the frame and its windows, and so links in this crate's primitives.

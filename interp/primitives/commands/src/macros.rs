@@ -50,13 +50,14 @@ fn start(vm: &mut Vm, append: Value, no_run: bool) -> Result<()> {
     if appends && !no_run {
         execute(vm, last, NIL, NIL)?;
     }
-    call!(vm, "message", if appends { "Appending to kbd macro..." } else { "Defining kbd macro..." })?;
+    crate::messages::show(vm, if appends { "Appending to kbd macro..." } else { "Defining kbd macro..." })?;
     set_var!(vm, "defining-kbd-macro", T)
 }
 
 pub(crate) fn finish_recording(vm: &mut Vm) -> Result<()> {
-    let mut events: Vec<Value> = state!(vm, "committed events").items().collect();
-    events.reverse();
+    let newest_first = state!(vm, "committed events");
+    let events = newest_first.items().fold(NIL, |later, event| vm.cons(event, later));
+    let events = ValueVec::of_list(vm, events)?;
     set_var!(vm, "last-kbd-macro", vm.vector(&events))?;
     set_var!(vm, "defining-kbd-macro", NIL)
 }
@@ -67,7 +68,7 @@ fn end(vm: &mut Vm, repeat: Option<Fixnum>, test: OrNil) -> Result<()> {
         bail!(vm, "Not defining kbd macro");
     }
     finish_recording(vm)?;
-    call!(vm, "message", "Keyboard macro defined")?;
+    crate::messages::show(vm, "Keyboard macro defined")?;
     let keys = var!(vm, "last-kbd-macro");
     match repeat {
         Some(Fixnum(count @ (0 | 2..))) => execute(vm, keys, Value::fixnum((count - 1).max(0)), test),
@@ -93,7 +94,7 @@ fn call_last(vm: &mut Vm, count: OrNil, test: OrNil) -> Result<()> {
 fn execute(vm: &mut Vm, keys: Value, count: OrNil, test: OrNil) -> Result<()> {
     let is_macro = |keys: Value| keys.is_string() || keys.is_vector();
     let keys = vm.indirect_function(keys);
-    let count = call!(vm, "prefix-numeric-value", count)?.as_natural().filter(|&count| count > 0);
+    let count = usize::try_from(crate::interactive::prefix_number(vm, count)).ok().filter(|&count| count > 0);
     if !is_macro(keys) {
         bail!(vm, "Keyboard macros must be strings or vectors");
     }
@@ -120,4 +121,14 @@ fn execute(vm: &mut Vm, keys: Value, count: OrNil, test: OrNil) -> Result<()> {
         outer.into_iter().try_for_each(|(variable, value)| variable.set(vm, value))?;
         vm.run_hook("kbd-macro-termination-hook")
     })
+}
+
+/// Whether a macro is running that has no event left.
+pub(crate) fn is_exhausted(vm: &mut Vm) -> bool {
+    let index = var!(vm, "executing-kbd-macro-index").as_natural().unwrap_or(0);
+    match var!(vm, "executing-kbd-macro").kind() {
+        Kind::Vector(events) => index >= events.slots().len(),
+        Kind::String(text) => index >= text.len(),
+        _ => var!(vm, "executing-kbd-macro").is_non_nil(),
+    }
 }

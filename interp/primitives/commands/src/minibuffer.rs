@@ -1,8 +1,10 @@
-//! The minibuffer, which in batch mode is a line of standard input unless a keyboard macro types it, and the log of messages.
+//! The minibuffer, which in batch mode is a line of standard input unless a keyboard macro types it.
 
 use crate::command_loop;
 use crate::keyboard::Keys;
+use crate::windows::{self, configurations};
 use lisp_buffer::edit::{self, Insertion};
+use lisp_buffer::properties;
 use lisp_vm::*;
 
 fn first(default: Value) -> Value {
@@ -19,27 +21,53 @@ fn read_from_minibuffer(
     read: bool,
     history: OrNil,
     default: OrNil,
-    _inherit: OrNil,
+    inherit: OrNil,
 ) -> Result<Value> {
-    if var!(vm, "inhibit-interaction").is_non_nil() {
-        return Err(vm.signal_named("inhibited-interaction", &[]));
+    crate::keyboard::check_interaction(vm)?;
+    let keymap = if keymap.is_nil() {
+        var!(vm, "minibuffer-local-map")
+    } else {
+        crate::keymaps::keymap(vm, keymap)?.into()
+    };
+    if initial.is_non_nil() {
+        vm.check::<LispString>(first(initial))?;
     }
     if depth(vm) > 0 && var!(vm, "enable-recursive-minibuffers").is_nil() {
-        return Err(signal!(vm, "user-error", "Command attempted to use minibuffer while in minibuffer"));
+        let (frame, message) = (
+            crate::frame::selected(vm)?,
+            value!(vm, "Command attempted to use minibuffer while in minibuffer"),
+        );
+        let exit = quote!(vm, "exit");
+        return Err(if frame.window() == frame.minibuffer() {
+            signal!(vm, "user-error", message)
+        } else {
+            vm.throw(exit, message)
+        });
     }
-    let line = match var!(vm, "executing-kbd-macro") {
-        NIL => lisp_notation::prompt_for_line(vm, &prompt.to_text())?,
-        _ => edit_line(vm, prompt, initial, keymap, history, default)?,
+    let line = if var!(vm, "noninteractive").is_non_nil() && var!(vm, "executing-kbd-macro").is_nil() {
+        lisp_notation::prompt_for_line(vm, &prompt.to_text())?
+    } else {
+        edit_line(vm, prompt, initial, keymap, history, default, inherit.is_non_nil())?
     };
     if read {
-        call!(vm, "read", if line.is_empty() { first(default).or(line) } else { line.into() })
+        parse_answer(vm, first(default).as_string().filter(|_| line.is_empty()).unwrap_or(line))
     } else {
         Ok(line.into())
     }
 }
 
+fn parse_answer(vm: &mut Vm, line: LispString) -> Result<Value> {
+    let bytes = line.bytes().to_vec();
+    let mut reader = lisp_notation::Reader::new(lisp_notation::Text::new(&bytes, line.is_multibyte()));
+    let Some(object) = reader.read_next(vm)? else { return Err(vm.signal_named("end-of-file", &[])) };
+    if line.chars().skip(reader.offset()).any(|char| !matches!(char, 9 | 10 | 32)) {
+        return Err(signal!(vm, "invalid-read-syntax", "Trailing garbage following expression"));
+    }
+    Ok(object)
+}
+
 #[primitive("read-string")]
-fn read_string(
+pub(crate) fn read_string(
     vm: &mut Vm,
     prompt: LispString,
     initial: OrNil,
@@ -56,7 +84,7 @@ fn read_string(
 
 #[primitive("completing-read")]
 #[allow(clippy::too_many_arguments)]
-fn completing_read(
+pub(crate) fn completing_read(
     vm: &mut Vm,
     prompt: Value,
     collection: Value,
@@ -82,7 +110,7 @@ fn completing_read(
 }
 
 #[primitive("read-buffer")]
-fn read_buffer(
+pub(crate) fn read_buffer(
     vm: &mut Vm,
     prompt: LispString,
     default: OrNil,
@@ -91,16 +119,28 @@ fn read_buffer(
 ) -> Result<Value> {
     let (default, collection) =
         (Buffer::of(default).map_or(default, Buffer::name), quote!(vm, "internal-complete-buffer"));
-    if let Some(function) = var!(vm, "read-buffer-function").non_nil() {
-        return call!(vm, function, prompt, default, must_match, predicate);
-    }
-    let text = prompt.to_text();
-    let prompt = if default.is_nil() {
-        prompt.into()
-    } else {
-        call!(vm, "format-prompt", text.trim_end_matches([':', ' ']), first(default))?
-    };
-    completing_read(vm, prompt, collection, predicate, must_match, NIL, NIL, default, NIL)
+    vm.with_bindings(|vm| {
+        bind!(vm, "completion-ignore-case", var!(vm, "read-buffer-completion-ignore-case"))?;
+        if let Some(function) = var!(vm, "read-buffer-function").non_nil() {
+            return vm.funcall(
+                function,
+                &[prompt.into(), default, must_match, predicate][..3 + usize::from(predicate.is_non_nil())],
+            );
+        }
+        let text = prompt.to_text().into_owned();
+        let prompt = if default.is_nil() {
+            prompt.into()
+        } else {
+            call!(
+                vm,
+                "format-prompt",
+                text.strip_suffix(": ").or(text.strip_suffix([':', ' '])).unwrap_or(&text),
+                first(default)
+            )?
+        };
+        let history = quote!(vm, "buffer-name-history");
+        completing_read(vm, prompt, collection, predicate, must_match, NIL, history, default, NIL)
+    })
 }
 
 fn read_symbol(vm: &mut Vm, prompt: Value, default: Value, test: &str, history: Value) -> Result<Value> {
@@ -108,7 +148,7 @@ fn read_symbol(vm: &mut Vm, prompt: Value, default: Value, test: &str, history: 
         default.non_nil().and_then(Value::as_symbol).map_or(default, |symbol| symbol.name(vm).into());
     let (symbols, test) = (var!(vm, "obarray"), vm.intern(test));
     let name = completing_read(vm, prompt, symbols, test.into(), T, NIL, history, default, NIL)?;
-    if name.is_nil() { Ok(NIL) } else { call!(vm, "intern", name) }
+    if name.is_nil() { Ok(NIL) } else { intern(vm, name) }
 }
 
 #[primitive("read-command")]
@@ -117,7 +157,7 @@ fn read_command(vm: &mut Vm, prompt: Value, default: OrNil) -> Result<Value> {
 }
 
 #[primitive("read-variable")]
-fn read_variable(vm: &mut Vm, prompt: Value, default: OrNil) -> Result<Value> {
+pub(crate) fn read_variable(vm: &mut Vm, prompt: Value, default: OrNil) -> Result<Value> {
     let history = quote!(vm, "custom-variable-history");
     read_symbol(vm, prompt, default, "custom-variable-p", history)
 }
@@ -127,80 +167,68 @@ fn yes_or_no_p(vm: &mut Vm, prompt: LispString) -> Result<Value> {
     if var!(vm, "use-short-answers").is_non_nil() {
         return call!(vm, "y-or-n-p", prompt);
     }
-    let prompt = call!(
-        vm,
-        "concat",
-        prompt,
-        (!matches!(prompt.bytes(), [] | [.., b' '])).then_some(" "),
-        var!(vm, "yes-or-no-prompt")
-    )?;
-    loop {
-        match call!(vm, "read-from-minibuffer", prompt)?
-            .as_string()
-            .map(|answer| answer.to_text().to_lowercase())
-            .as_deref()
-        {
-            Some("yes") => return Ok(T),
-            Some("no") => return Ok(NIL),
-            _ => call!(vm, "message", "Please answer yes or no.")?,
-        };
-    }
+    let space = value!(vm, (!matches!(prompt.bytes(), [] | [.., b' ' | b'\t' | b'\n'])).then_some(" "));
+    let (parts, history) =
+        ([prompt.into(), space, var!(vm, "yes-or-no-prompt")], quote!(vm, "yes-or-no-p-history"));
+    let prompt = lisp_data::concat(vm, &parts)?;
+    vm.with_bindings(|vm| {
+        bind!(vm, "enable-recursive-minibuffers", T)?;
+        bind!(vm, "real-this-command", var!(vm, "real-this-command"))?;
+        loop {
+            match read_from_minibuffer(vm, prompt, NIL, NIL, false, history, NIL, NIL)?
+                .as_string()
+                .map(|answer| answer.to_text().to_lowercase())
+                .as_deref()
+            {
+                Some("yes") => return Ok(T),
+                Some("no") => return Ok(NIL),
+                _ => crate::messages::ding(vm, NIL),
+            }
+            crate::keyboard::discard_input(vm)?;
+            crate::messages::show(vm, "Please answer yes or no.")?;
+            lisp_process::sleep_for(vm, Value::fixnum(2), None)?;
+        }
+    })
 }
 
 #[primitive("minibufferp")]
 fn minibufferp(vm: &mut Vm, buffer: OrNil, live: bool) -> Result<bool> {
-    Ok((!live || depth(vm) > 0)
-        && lisp_buffer::get_buffer(vm, buffer.or(vm.buffer()))?
-            .and_then(|buffer| buffer.name().as_string())
-            .is_some_and(|name| name.bytes().starts_with(b" *Minibuf-")))
+    if buffer.is_non_nil() && !buffer.is_string() {
+        vm.check::<Buffer>(buffer)?;
+    }
+    let Some(buffer) = lisp_buffer::get_buffer(vm, buffer.or(vm.buffer()))? else { return Ok(false) };
+    Ok(if live {
+        state!(vm, "minibuffers").assq(buffer).is_some()
+    } else {
+        buffer.name().as_string().is_some_and(|name| name.bytes().starts_with(b" *Minibuf-"))
+    })
 }
 
+/// The prompt is the field that a minibuffer starts with.
 #[primitive("minibuffer-prompt-end")]
-fn prompt_end(vm: &mut Vm) -> usize {
-    let (buffer, innermost) = (vm.buffer(), state!(vm, "minibuffers").car_safe());
-    innermost
-        .cdr_safe()
-        .as_string()
-        .filter(|_| innermost.car_safe() == Value::from(buffer))
-        .map_or(0, |prompt| prompt.len() + 1)
-        .clamp(buffer.start(), buffer.end())
+fn prompt_end(vm: &mut Vm) -> Result<usize> {
+    let (buffer, key) = (vm.buffer(), quote!(vm, "field"));
+    if !minibufferp(vm, NIL, false)? {
+        return Ok(buffer.start());
+    }
+    let end = lisp_buffer::next_single_char_change(vm, Position(buffer.start() as i64), key, NIL, None)?
+        .as_natural()
+        .unwrap_or(buffer.end());
+    let has_no_field =
+        end == buffer.end() && lisp_buffer::char_property(vm, buffer, buffer.start(), key).0.is_nil();
+    Ok(if has_no_field { buffer.start() } else { end })
 }
 
 #[primitive("minibuffer-contents")]
-fn contents(vm: &mut Vm) -> LispString {
-    let start = prompt_end(vm);
-    vm.buffer().substring(vm, start..vm.buffer().end(), true)
+fn contents(vm: &mut Vm) -> Result<LispString> {
+    let start = prompt_end(vm)?;
+    Ok(vm.buffer().substring(vm, start..vm.buffer().end(), true))
 }
 
 #[primitive("minibuffer-contents-no-properties")]
-fn plain_contents(vm: &mut Vm) -> LispString {
-    let start = prompt_end(vm);
-    vm.buffer().substring(vm, start..vm.buffer().end(), false)
-}
-
-/// Adds a line to the buffer of messages, and drops the oldest beyond `message-log-max`.
-#[primitive("internal--log-message")]
-fn log_message(vm: &mut Vm, message: LispString) -> Result<()> {
-    let name = var!(vm, "messages-buffer-name");
-    let buffer = lisp_buffer::create_buffer(vm, name, false)?;
-    vm.in_buffer(buffer, |vm| {
-        let (line, follows) = ([message.bytes(), b"\n"].concat(), buffer.point() == buffer.limit());
-        buffer.narrow(vm, 1..buffer.limit());
-        edit::splice(
-            vm,
-            buffer.limit()..buffer.limit(),
-            &Insertion::of_bytes(vm, &line, message.is_multibyte()),
-        );
-        if let Some(most) = var!(vm, "message-log-max").as_fixnum() {
-            let kept = buffer
-                .position_of(vm, lisp_buffer::find_newlines(buffer, buffer.end_offset(), -most.max(0) - 1).0);
-            if kept > 1 {
-                edit::splice(vm, 1..kept, &Insertion::NOTHING);
-            }
-        }
-        buffer.goto(vm, if follows { buffer.limit() } else { buffer.point() });
-        Ok(())
-    })
+fn plain_contents(vm: &mut Vm) -> Result<LispString> {
+    let start = prompt_end(vm)?;
+    Ok(vm.buffer().substring(vm, start..vm.buffer().end(), false))
 }
 
 /// Gives the current buffer, a minibuffer, its prompt and initial text.
@@ -208,14 +236,15 @@ fn fill(vm: &mut Vm, prompt: LispString, initial: Value) -> Result<()> {
     vm.with_bindings(|vm| {
         bind!(vm, "inhibit-read-only", T)?;
         bind!(vm, "inhibit-modification-hooks", T)?;
-        call!(vm, "erase-buffer")?;
+        lisp_buffer::region::erase_buffer(vm)?;
         edit::insert_string(vm, prompt)?;
+        let (start, end) = (Position(1), Position(prompt.len() as i64 + 1));
         let fixed = ["front-sticky", "rear-nonsticky", "field"].map(|name| (vm.intern(name).into(), T));
         for (key, value) in fixed.into_iter().chain(var!(vm, "minibuffer-prompt-properties").pairs()) {
             if key == sym!(vm, "face") {
-                call!(vm, "add-face-text-property", 1u32, prompt.len() + 1, value, T)?;
+                properties::add_face(vm, start, end, value, true, NIL)?;
             } else {
-                call!(vm, "put-text-property", 1u32, prompt.len() + 1, key, value)?;
+                properties::put_text_property(vm, start, end, key, value, NIL)?;
             }
         }
         Ok(())
@@ -238,6 +267,7 @@ fn edit_line(
     keymap: Value,
     history: Value,
     default: Value,
+    inherits: bool,
 ) -> Result<LispString> {
     let (outer, caller) = (state!(vm, "minibuffers"), state!(vm, "minibuffer caller"));
     let (frame, keys, directory) =
@@ -247,11 +277,13 @@ fn edit_line(
     let (history, name) =
         (vm.check::<Symbol>(history)?, value!(vm, &*format!(" *Minibuf-{}*", depth(vm) + 1)));
     let (buffer, configuration) =
-        (lisp_buffer::create_buffer(vm, name, false)?, call!(vm, "current-window-configuration")?);
-    let (window, shown) = (frame.window(), call!(vm, "window-buffer", frame.minibuffer())?);
+        (lisp_buffer::create_buffer(vm, name, false)?, configurations::current_configuration(vm, NIL)?);
+    let (window, shown) = (frame.window(), value!(vm, frame.minibuffer().buffer()));
     if history.bound_value(vm).is_none() {
         history.set(vm, NIL)?;
     }
+    let (input_method, keeps_properties) =
+        (var!(vm, "current-input-method"), var!(vm, "minibuffer-allow-text-properties").is_non_nil());
     let edit = |vm: &mut Vm| {
         state!(vm, "minibuffers" = cons!(vm, vm.cons(buffer, prompt), outer));
         if window != frame.minibuffer() {
@@ -259,22 +291,25 @@ fn edit_line(
         }
         set_var!(vm, "minibuffer-scroll-window", window)?;
         vm.set_buffer(buffer);
-        call!(vm, "delete-all-overlays")?;
+        lisp_buffer::delete_all_overlays(vm, None);
         call!(vm, "minibuffer-mode")?;
         set_var!(vm, "default-directory", directory)?;
-        call!(vm, "set-window-buffer", frame.minibuffer(), buffer)?;
-        call!(vm, "select-window", frame.minibuffer())?;
+        windows::set_window_buffer(vm, frame.minibuffer().into(), buffer.into(), NIL)?;
+        windows::select(vm, frame.minibuffer().into(), false)?;
         fill(vm, prompt, initial)?;
-        call!(vm, "use-local-map", keymap.or(var!(vm, "minibuffer-local-map")))?;
+        buffer.set_keymap(vm, keymap);
+        if inherits && input_method.is_string() {
+            call!(vm, "activate-input-method", input_method)?;
+        }
         vm.run_hook("minibuffer-setup-hook")?;
         set_var!(vm, "buffer-undo-list", NIL)?;
         command_loop::run_until_exit(vm)?;
         vm.set_buffer(buffer);
-        Ok(if var!(vm, "minibuffer-allow-text-properties").is_nil() {
-            plain_contents(vm)
-        } else {
+        if keeps_properties || var!(vm, "minibuffer-allow-text-properties").is_non_nil() {
             contents(vm)
-        })
+        } else {
+            plain_contents(vm)
+        }
     };
     let leave = |vm: &mut Vm| {
         let result = vm.in_buffer(buffer, |vm| command_loop::run_safely(vm, "minibuffer-exit-hook"));
@@ -287,17 +322,25 @@ fn edit_line(
             edit::splice(vm, 1..buffer.limit(), &Insertion::NOTHING);
             call!(vm, "minibuffer-inactive-mode")
         })?;
-        call!(vm, "set-window-buffer", frame.minibuffer(), shown)?;
+        windows::set_window_buffer(vm, frame.minibuffer().into(), shown, NIL)?;
         if var!(vm, "read-minibuffer-restore-windows").is_non_nil() {
-            call!(vm, "set-window-configuration", configuration)?;
-        } else if call!(vm, "window-live-p", window)?.is_non_nil() {
-            call!(vm, "select-window", window)?;
+            configurations::set_configuration(vm, configuration, T, T)?;
+        } else if window.buffer().is_some() {
+            windows::select(vm, window.into(), false)?;
         }
         Ok(())
     };
     let line = vm.with_bindings(|vm| {
         bind!(vm, "minibuffer-default", default)?;
         bind!(vm, "inhibit-read-only", NIL)?;
+        bind!(vm, "help-form", var!(vm, "minibuffer-help-form"))?;
+        // It is `lambda` within the minibuffer that reads a file name, and nil in any inside that.
+        let reads_file = var!(vm, "minibuffer-completing-file-name");
+        bind!(
+            vm,
+            "minibuffer-completing-file-name",
+            (reads_file.is_non_nil() && reads_file != sym::LAMBDA).then_some(sym::LAMBDA)
+        )?;
         bind!(vm, "minibuffer-history-variable", history)?;
         bind!(vm, "minibuffer-history-position", position)?;
         bind!(vm, "current-prefix-arg", var!(vm, "current-prefix-arg"))?;
@@ -342,6 +385,38 @@ fn has_innermost_loop(vm: &mut Vm, buffer: OrNil) -> bool {
 }
 
 #[primitive("abort-minibuffers")]
-fn abort(vm: &mut Vm) -> Result<Value> {
-    call!(vm, "minibuffer-quit-recursive-edit")
+fn abort(vm: &mut Vm) -> Result<()> {
+    let open = state!(vm, "minibuffers");
+    let Some(inner) = open.items().position(|entry| entry.car_safe() == Value::from(vm.buffer())) else {
+        bail!(vm, "Not in a minibuffer")
+    };
+    if inner > 0 {
+        bail!(vm, "Not in most nested command loop");
+    }
+    call!(vm, "minibuffer-quit-recursive-edit").map(drop)
+}
+
+#[primitive("read-coding-system")]
+pub(crate) fn read_coding(vm: &mut Vm, prompt: Value, default: OrNil) -> Result<Value> {
+    let default = default.non_nil().and_then(Value::as_symbol).map_or(default, |name| name.name(vm).into());
+    let answer = vm.with_bindings(|vm| {
+        bind!(vm, "completion-ignore-case", T)?;
+        let (names, history) = (var!(vm, "coding-system-alist"), quote!(vm, "coding-system-history"));
+        completing_read(vm, prompt, names, NIL, T, NIL, history, default, NIL)
+    })?;
+    if vm.check::<LispString>(answer)?.is_empty() { Ok(NIL) } else { intern(vm, answer) }
+}
+
+#[primitive("read-non-nil-coding-system")]
+pub(crate) fn read_some_coding(vm: &mut Vm, prompt: Value) -> Result<Value> {
+    loop {
+        if let Some(name) = read_coding(vm, prompt, NIL)?.non_nil() {
+            return Ok(name);
+        }
+    }
+}
+
+pub(crate) fn intern(vm: &mut Vm, name: Value) -> Result<Value> {
+    let name = vm.check(name)?;
+    lisp_control::intern(vm, name, None).map(Value::from)
 }

@@ -5,10 +5,11 @@ use std::ops::Range;
 
 /// The far end of the run of one value of a property that starts, or ends, at `from`.
 fn run_end(vm: &mut Vm, from: usize, key: Symbol, forward: bool) -> Result<usize> {
+    let (from, key) = (Position(from as i64), key.into());
     let end = if forward {
-        call!(vm, "next-single-char-property-change", from, key)?
+        lisp_buffer::next_single_char_change(vm, from, key, NIL, None)?
     } else {
-        call!(vm, "previous-single-char-property-change", from, key)?
+        lisp_buffer::previous_single_char_change(vm, from, key, NIL, None)?
     };
     vm.check::<Natural>(end).map(|end| end.0)
 }
@@ -19,7 +20,8 @@ fn hidden_text(vm: &mut Vm) -> Result<(Range<usize>, bool)> {
     let mut ends = [buffer.point(); 2];
     for (end, forward) in ends.iter_mut().zip([false, true]) {
         while *end != if forward { buffer.end() } else { buffer.start() }
-            && let Some(kind) = call!(vm, "invisible-p", *end - usize::from(!forward))?.non_nil()
+            && let Some(kind) =
+                lisp_buffer::invisible_p(vm, Value::natural(*end - usize::from(!forward)))?.non_nil()
         {
             has_ellipsis |= kind != T;
             *end = run_end(vm, *end, key, forward)?;
@@ -30,13 +32,14 @@ fn hidden_text(vm: &mut Vm) -> Result<(Range<usize>, bool)> {
 
 /// Whether text inserted at a position would be hidden.
 fn hides_insertions(vm: &mut Vm, position: usize) -> Result<bool> {
-    let value = call!(vm, "get-pos-property", position, sym!(vm, "invisible"))?;
-    Ok(!value.is_fixnum() && call!(vm, "invisible-p", value)?.is_non_nil())
+    let key = quote!(vm, "invisible");
+    let value = lisp_buffer::properties::get_pos_property(vm, Position(position as i64), key, NIL)?;
+    Ok(!value.is_fixnum() && lisp_buffer::invisible_p(vm, value)?.is_non_nil())
 }
 
 fn leave_displayed_string(vm: &mut Vm, from: usize) -> Result<()> {
     let (point, key) = (vm.buffer().point(), sym!(vm, "display"));
-    if call!(vm, "get-char-property", point, key)?.is_string() {
+    if lisp_buffer::char_property(vm, vm.buffer(), point, key.into()).0.is_string() {
         let end = run_end(vm, point, key, true)?;
         let start = run_end(vm, end, key, false)?;
         if start < point {

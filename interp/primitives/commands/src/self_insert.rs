@@ -5,8 +5,13 @@ use lisp_vm::*;
 
 const NEWLINE: u32 = 10;
 
-fn is_word(vm: &mut Vm, char: Value) -> Result<bool> {
-    Ok(call!(vm, "char-syntax", char)? == Value::fixnum(b'w'.into()))
+fn preceding(vm: &mut Vm) -> Option<u32> {
+    let buffer = vm.buffer();
+    (buffer.point() > buffer.start()).then(|| buffer.char_at(vm, buffer.point() - 1))
+}
+
+fn is_word(vm: &mut Vm, char: u32) -> bool {
+    lisp_search::char_syntax(vm, Char(char)) == b'w'.into()
 }
 
 /// How many characters overwriting replaces, and how many spaces then keep the rest of the line in place.
@@ -14,14 +19,17 @@ fn overwritten(vm: &mut Vm, char: u32, count: usize) -> Result<(usize, usize)> {
     let (buffer, point, mode) = (vm.buffer(), vm.buffer().point(), var!(vm, "overwrite-mode"));
     if mode == sym!(vm, "overwrite-mode-binary") {
         return Ok((count.min(buffer.end() - point), 0));
-    } else if mode.is_nil() || char == NEWLINE || call!(vm, "eolp")?.is_non_nil() {
+    } else if mode.is_nil()
+        || char == NEWLINE
+        || point == buffer.end()
+        || buffer.char_at(vm, point) == NEWLINE
+    {
         return Ok((0, 0));
     }
-    let column = call!(vm, "current-column")?.as_natural().unwrap_or(0);
+    let column = lisp_buffer::current_column(vm)?;
     let goal = column.saturating_add(count.saturating_mul(vm.char_width(char)));
-    let excess = call!(vm, "move-to-column", goal)?.as_natural().unwrap_or(0).saturating_sub(goal);
-    let (len, is_tab) =
-        (buffer.point().saturating_sub(point), call!(vm, "preceding-char")? == Value::fixnum(9));
+    let excess = lisp_buffer::move_to_column(vm, Natural(goal), NIL)?.saturating_sub(goal);
+    let (len, is_tab) = (buffer.point().saturating_sub(point), preceding(vm) == Some(9));
     buffer.goto(vm, point);
     Ok(if excess > 0 && is_tab { (len.saturating_sub(1), 0) } else { (len, excess) })
 }
@@ -31,8 +39,7 @@ fn expand_abbrev(vm: &mut Vm, char: u32) -> Result<bool> {
     if var!(vm, "abbrev-mode").is_nil() || var!(vm, "buffer-read-only").is_non_nil() {
         return Ok(false);
     }
-    let previous = call!(vm, "char-before")?;
-    if previous.is_nil() || !is_word(vm, previous)? || is_word(vm, Value::fixnum(char.into()))? {
+    if preceding(vm).is_none_or(|previous| !is_word(vm, previous)) || is_word(vm, char) {
         return Ok(false);
     }
     let hook = call!(vm, "expand-abbrev")?.as_symbol().map_or(NIL, |abbrev| abbrev.function(vm));
@@ -49,13 +56,9 @@ fn type_char(vm: &mut Vm, char: u32, count: usize) -> Result<bool> {
     let mut is_special =
         buffer.text().tick() != tick || var!(vm, "overwrite-mode").is_non_nil() && point < buffer.end();
     if replaced > 0 {
-        let text = call!(
-            vm,
-            "concat",
-            call!(vm, "make-string", count, char)?,
-            call!(vm, "make-string", padding, 32u32)?
-        )?;
-        let text = vm.check(text)?;
+        vm.check_room(count, 8)?;
+        let text = [lisp_text::encoding::Encoded::new(char).repeat(count), b" ".repeat(padding)].concat();
+        let text = vm.string_of_bytes(&text, true);
         edit::replace(vm, point..buffer.end().min(point + replaced), &Insertion::of_string(vm, text))?;
         buffer.goto(vm, point + count);
     } else {
@@ -80,7 +83,10 @@ fn self_insert(vm: &mut Vm, Fixnum(count): Fixnum, char: OrNil) -> Result<()> {
     if count < 2 && sym!(vm, "undo-auto-amalgamate").function(vm).is_non_nil() {
         call!(vm, "undo-auto-amalgamate")?;
     }
-    let Some(char) = char.as_char() else { return call!(vm, "ding").map(drop) };
+    let Some(char) = char.as_char() else {
+        crate::messages::ding(vm, NIL);
+        return Ok(());
+    };
     let translated =
         CharTable::of(var!(vm, "translation-table-for-input")).and_then(|table| table.get(char).as_char());
     if type_char(vm, translated.unwrap_or(char), count)? {

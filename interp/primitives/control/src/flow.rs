@@ -17,7 +17,7 @@ pub fn check_quit(vm: &mut Vm) -> Result<()> {
 }
 
 #[primitive("eval")]
-fn eval(vm: &mut Vm, form: Value, lexical: Option<Value>) -> Result<Value> {
+pub fn eval(vm: &mut Vm, form: Value, lexical: Option<Value>) -> Result<Value> {
     check_quit(vm)?;
     let environment = lexical.filter(|lexical| lexical.is_cons());
     let environment = environment.unwrap_or_else(|| vm.empty_environment(lexical.is_some()));

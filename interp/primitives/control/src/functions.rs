@@ -121,7 +121,7 @@ fn apply(vm: &mut Vm, function: Value, args: &[Value]) -> Result<Value> {
 }
 
 #[primitive("functionp", reads)]
-pub(crate) fn functionp(vm: &mut Vm, object: Value) -> bool {
+pub fn functionp(vm: &mut Vm, object: Value) -> bool {
     let definition = vm.indirect_function(object);
     match definition.kind() {
         Kind::Subr(subr) => subr.primitive().max_args != MaxArgs::Unevaluated,
@@ -167,7 +167,7 @@ fn parameter_counts(vm: &Vm, parameters: Value) -> Option<(usize, MaxArgs)> {
 }
 
 #[primitive("func-arity")]
-fn func_arity(vm: &mut Vm, function: Value) -> Result<Value> {
+pub fn func_arity(vm: &mut Vm, function: Value) -> Result<Value> {
     let definition = vm.autoload(vm.indirect_function(function), function, NIL)?;
     let callee = if definition.car_safe() == sym::MACRO { definition.cdr_safe() } else { definition };
     let parameters = match callee.kind() {

@@ -33,7 +33,7 @@ fn run_hooks(vm: &mut Vm, hooks: &[Value]) -> Result<()> {
 }
 
 #[primitive("run-hook-with-args")]
-fn run_hook_with_args(vm: &mut Vm, hook: Symbol, args: &[Value]) -> Result<()> {
+pub fn run_hook_with_args(vm: &mut Vm, hook: Symbol, args: &[Value]) -> Result<()> {
     run_until(vm, hook, |vm, function| vm.funcall(function, args).map(|_| None)).map(drop)
 }
 
@@ -50,7 +50,7 @@ fn until_failure(vm: &mut Vm, hook: Symbol, args: &[Value]) -> Result<Value> {
 }
 
 #[primitive("run-hook-wrapped")]
-fn run_hook_wrapped(vm: &mut Vm, hook: Symbol, wrapper: Value, args: &[Value]) -> Result<Option<Value>> {
+pub fn run_hook_wrapped(vm: &mut Vm, hook: Symbol, wrapper: Value, args: &[Value]) -> Result<Option<Value>> {
     run_until(vm, hook, |vm, function| {
         let mut all = ValueVec::default();
         all.extend(vm, std::iter::once(function).chain(args.iter().copied()));

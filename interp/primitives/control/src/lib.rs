@@ -12,9 +12,12 @@ mod symbols;
 mod top_level;
 mod variables;
 
-pub use flow::check_quit;
+pub use flow::{check_quit, eval};
+pub use functions::{func_arity, functionp};
+pub use hooks::{run_hook_with_args, run_hook_wrapped};
 use lisp_vm::Vm;
-pub use process::{LastWords, exit, run_exit_hooks};
+pub use process::{LastWords, exit, message, run_exit_hooks};
+pub use symbols::intern;
 pub use top_level::{eval_expanded, eval_text, load_embedded};
 
 /// Defines the variables of this crate, and so links in its primitives.

@@ -13,7 +13,7 @@ pub(crate) fn define_variables(vm: &mut Vm) {
 }
 
 #[primitive("message")]
-fn message(vm: &mut Vm, format: Value, args: &[Value]) -> Result<Value> {
+pub fn message(vm: &mut Vm, format: Value, args: &[Value]) -> Result<Value> {
     let (mut message, mut text) = (NIL, Vec::new());
     if format.is_non_nil() {
         let format = vm.check(format)?;

@@ -91,7 +91,7 @@ fn position_symbol(vm: &mut Vm, symbol: Value, position: Value) -> Result<Value>
 }
 
 #[primitive("intern", writes(VECTORS))]
-fn intern(vm: &mut Vm, name: LispString, obarray: Option<Value>) -> Result<Symbol> {
+pub fn intern(vm: &mut Vm, name: LispString, obarray: Option<Value>) -> Result<Symbol> {
     Ok(vm.obarray_argument(obarray)?.intern(vm, name))
 }
 

@@ -16,6 +16,12 @@ mod timsort;
 mod types;
 
 use lisp_vm::Vm;
+pub use list::{copy_alist, nconc};
+pub use number::float::float;
+pub use search::plist_put;
+pub use sequence::{append, copy_sequence, nreverse};
+pub use text::build::{concat, substring};
+pub use text::representation::string_to_multibyte;
 
 /// Defines the variables of this crate, and so links in its primitives.
 pub fn install(vm: &mut Vm) {

@@ -143,7 +143,7 @@ fn proper_list_p(object: Value) -> Option<usize> {
 }
 
 #[primitive("nconc", writes(CONSES))]
-pub(crate) fn nconc(vm: &mut Vm, lists: &[Value]) -> Result<Value> {
+pub fn nconc(vm: &mut Vm, lists: &[Value]) -> Result<Value> {
     let Some((&end, lists)) = lists.split_last() else { return Ok(NIL) };
     if let Some(&atom) = lists.iter().find(|list| !list.is_list()) {
         return Err(vm.wrong_type("consp", atom));
@@ -217,7 +217,7 @@ fn delq(vm: &mut Vm, unwanted: Value, list: Value) -> Result<Value> {
 }
 
 #[primitive("copy-alist", reads)]
-fn copy_alist(vm: &mut Vm, alist: Value) -> Result<Value> {
+pub fn copy_alist(vm: &mut Vm, alist: Value) -> Result<Value> {
     let (mut tails, mut copy) = (alist.tails(), ListBuilder::default());
     for item in tails.by_ref().map(Cons::car) {
         let item = item.as_cons().map_or(item, |pair| vm.cons(pair.car(), pair.cdr()));

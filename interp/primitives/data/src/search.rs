@@ -163,7 +163,13 @@ fn plist_member(vm: &mut Vm, plist: Value, property: Value, test: Option<Value>)
 }
 
 #[primitive("plist-put", writes(CONSES))]
-fn plist_put(vm: &mut Vm, plist: Value, property: Value, value: Value, test: Option<Value>) -> Result<Value> {
+pub fn plist_put(
+    vm: &mut Vm,
+    plist: Value,
+    property: Value,
+    value: Value,
+    test: Option<Value>,
+) -> Result<Value> {
     match find_property(vm, plist, property, test)? {
         Property::Found(tail) => vm.check::<Cons>(tail.cdr())?.set_car(vm, value),
         Property::Missing(last) => {

@@ -83,7 +83,7 @@ pub(crate) fn for_each(vm: &mut Vm, sequence: Value, mut visit: impl FnMut(&mut 
 }
 
 #[primitive("append", reads)]
-fn append(vm: &mut Vm, sequences: &[Value]) -> Result<Value> {
+pub fn append(vm: &mut Vm, sequences: &[Value]) -> Result<Value> {
     let Some((&end, copied)) = sequences.split_last() else { return Ok(NIL) };
     let (mut result, mut count) = (ListBuilder::default(), 0);
     for &sequence in copied {
@@ -113,7 +113,7 @@ pub(crate) fn vconcat(vm: &mut Vm, sequences: &[Value]) -> Result<Vector> {
 }
 
 #[primitive("copy-sequence", reads)]
-fn copy_sequence(vm: &mut Vm, sequence: Value) -> Result<Value> {
+pub fn copy_sequence(vm: &mut Vm, sequence: Value) -> Result<Value> {
     Ok(match sequence.kind() {
         _ if sequence.is_list() => append(vm, &[sequence, NIL])?,
         Kind::Vector(vector) => vm.vector(vector.slots().as_slice()).into(),
@@ -148,7 +148,7 @@ fn reverse(vm: &mut Vm, sequence: Value) -> Result<Value> {
 }
 
 #[primitive("nreverse", writes(CONSES, VECTORS))]
-fn nreverse(vm: &mut Vm, sequence: Value) -> Result<Value> {
+pub fn nreverse(vm: &mut Vm, sequence: Value) -> Result<Value> {
     let mirrored = |len: usize| (0..len / 2).map(move |low| (low, len - 1 - low));
     if let Some(list) = sequence.as_cons() {
         return list::reverse_in_place(vm, list);

@@ -9,8 +9,8 @@ mod structure;
 
 pub use format::{format, format_message};
 use lisp_vm::Vm;
-pub use print::{error_message, print_to_bytes, push_string};
-pub use read::{Reader, Source, Text, is_delimiter};
+pub use print::{error_message, princ, print_to_bytes, push_string, terpri};
+pub use read::{Reader, Source, Text, is_delimiter, read};
 pub use streams::{
     Streams, external_bytes, external_documentation, external_string, prompt_for_line, push_external,
 };

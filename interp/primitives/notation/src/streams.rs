@@ -32,6 +32,12 @@ impl Streams {
         }
     }
 
+    /// Writes bytes to standard output that do not count as printed, as those for the terminal do not.
+    pub fn send(&mut self, bytes: &[u8]) {
+        self.pending.extend_from_slice(bytes);
+        self.flush();
+    }
+
     pub fn at_line_start(&self) -> bool {
         self.at_line_start
     }
@@ -134,8 +140,7 @@ pub fn external_documentation(vm: &mut Vm, bytes: &[u8]) -> Value {
 /// Prints a prompt, and reads a line from standard input.
 pub fn prompt_for_line(vm: &mut Vm, prompt: &str) -> Result<LispString> {
     let streams = vm.extension::<Streams>();
-    streams.print(prompt.as_bytes());
-    streams.flush();
+    streams.send(prompt.as_bytes());
     let mut line = Vec::new();
     if io::BufRead::read_until(&mut io::stdin().lock(), b'\n', &mut line).is_ok_and(|len| len > 0) {
         return Ok(external_string(vm, line.strip_suffix(b"\n").unwrap_or(&line)));

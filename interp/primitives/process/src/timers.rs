@@ -17,7 +17,7 @@ fn delay(timer: Value) -> Option<f64> {
 }
 
 /// Runs the timers that are due. Those that they start wait for the next call, so that output is not starved.
-pub(crate) fn run_due(vm: &mut Vm) -> Result<()> {
+pub fn run_due(vm: &mut Vm) -> Result<()> {
     let timers = var!(vm, "timer-list");
     for timer in vm.list_of(timers.items()).items() {
         match delay(timer) {

@@ -146,7 +146,7 @@ fn accept_output(
 }
 
 #[primitive("sleep-for")]
-fn sleep_for(vm: &mut Vm, seconds: Value, milliseconds: Option<Fixnum>) -> Result<()> {
+pub fn sleep_for(vm: &mut Vm, seconds: Value, milliseconds: Option<Fixnum>) -> Result<()> {
     let (length, start) = (duration(vm, seconds, milliseconds)?, Instant::now());
     let mut left = length;
     while left > 0.0 {
@@ -160,4 +160,20 @@ fn sleep_for(vm: &mut Vm, seconds: Value, milliseconds: Option<Fixnum>) -> Resul
 #[primitive("waiting-for-user-input-p")]
 fn is_waiting_for_user() -> bool {
     false
+}
+
+/// Waits for output, the end of a process or the next timer, at most `seconds`. Says whether that wait had an end.
+pub fn wait_for_activity(vm: &mut Vm, seconds: f64) -> Result<bool> {
+    /// The end of a process does not cut a wait short.
+    const LONGEST_WITH_PROCESSES: f64 = 0.05;
+    let has_processes = process::all(vm).any(|process| process.state() == State::Running);
+    let seconds = seconds.min(timers::seconds_to_next(vm)).min(if has_processes {
+        LONGEST_WITH_PROCESSES
+    } else {
+        f64::INFINITY
+    });
+    if seconds.is_finite() {
+        Wait::at_most(seconds).run(vm)?;
+    }
+    Ok(seconds.is_finite())
 }

@@ -17,6 +17,7 @@ mod skip;
 mod syntax_table;
 
 pub use patterns::matches;
+pub use syntax_table::char_syntax;
 
 /// Defines the errors of this crate, and so links in its primitives.
 pub fn install(vm: &mut lisp_vm::Vm) {

@@ -144,7 +144,7 @@ fn copy_syntax_table(vm: &mut Vm, table: OrNil) -> Result<CharTable> {
 }
 
 #[primitive("char-syntax", reads)]
-fn char_syntax(vm: &mut Vm, Char(char): Char) -> u32 {
+pub fn char_syntax(vm: &mut Vm, Char(char): Char) -> u32 {
     let is_byte = char < 0x100 && !vm.buffer().is_multibyte();
     let char = if is_byte { lisp_text::encoding::byte_to_char(char as u8) } else { char };
     SYNTAX_DESIGNATORS[usize::from(Syntax::of(current_table(vm).get(char)).class() % 16)].into()

@@ -15,7 +15,7 @@ fn slots(window: Value) -> Option<Slots> {
 }
 
 #[primitive("current-window-configuration")]
-fn current_configuration(vm: &mut Vm, _frame: OrNil) -> Result<Configuration> {
+pub(crate) fn current_configuration(vm: &mut Vm, _frame: OrNil) -> Result<Configuration> {
     let (frame, configuration, mut saved) = (selected(vm)?, Configuration::blank(vm), NIL);
     for window in frame.root().tree() {
         let copy = vm.object(ObjectKind::WINDOW, slots(window.into()).map_or(&[], Slots::as_slice));
@@ -38,7 +38,7 @@ fn current_configuration(vm: &mut Vm, _frame: OrNil) -> Result<Configuration> {
 }
 
 #[primitive("set-window-configuration")]
-fn set_configuration(
+pub(crate) fn set_configuration(
     vm: &mut Vm,
     configuration: Configuration,
     _keep_frame: OrNil,

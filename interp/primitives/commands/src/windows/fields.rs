@@ -2,18 +2,6 @@
 
 use super::*;
 
-/// Declares primitives that ask about a window. Each takes the parameters in the parentheses.
-macro_rules! queries {
-    ($parameters:tt, $vm:ident, $window:ident; $($($name:literal $function:ident)+: $check:ident => $body:expr;)*) => {$($(
-        #[primitive($name)]
-        #[allow(unused_variables)]
-        fn $function $parameters -> Result<Value> {
-            let $window = $check($vm, $window)?;
-            Ok(value!($vm, $body))
-        }
-    )+)*};
-}
-
 queries! {
     (vm: &mut Vm, window: OrNil, flag: bool), vm, window;
     "window-total-width" total_width: valid => window.width();
@@ -44,7 +32,7 @@ queries! {
     "window-use-time" use_time: live => window.use_time();
     "window-start" window_start: live => window.start().get();
     "window-point" window_point "window-old-point" old_point: live => if window == selected(vm)?.window() { window.buffer().map(Buffer::point) } else { window.point().get() };
-    "window-parameters" window_parameters: valid => call!(vm, "copy-alist", window.parameters())?;
+    "window-parameters" window_parameters: valid => lisp_data::copy_alist(vm, window.parameters())?;
     "window-margins" window_margins: live => window.margins().or(vm.cons(NIL, NIL));
     "window-fringes" window_fringes: live => list!(vm, 0u32, 0u32, NIL, NIL);
     "window-scroll-bars" window_scroll_bars: live => list!(vm, NIL, 0u32, T, NIL, 0u32, T, NIL);

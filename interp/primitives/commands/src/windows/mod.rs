@@ -1,6 +1,6 @@
 //! The tree of windows. Lisp's window.el decides their sizes. A pixel is a character.
 
-mod configurations;
+pub(crate) mod configurations;
 mod fields;
 mod layout;
 mod measure;
@@ -172,6 +172,11 @@ pub(crate) fn make_first(vm: &mut Vm, frame: Frame) -> Result<()> {
     lisp_buffer::create_buffer(vm, name, false).map(|buffer| minibuffer.show(vm, buffer))
 }
 
+/// The buffer of the selected window.
+pub(crate) fn shown_buffer(vm: &mut Vm) -> Result<Buffer> {
+    Ok(selected(vm)?.window().buffer().unwrap_or(vm.buffer()))
+}
+
 fn any(vm: &mut Vm, window: Value) -> Result<Window> {
     let window = window.or(selected(vm)?.window());
     vm.check(window)
@@ -205,7 +210,7 @@ fn window_valid_p(object: Value) -> bool {
 }
 
 #[primitive("selected-window")]
-fn selected_window(vm: &mut Vm) -> Result<Window> {
+pub(crate) fn selected_window(vm: &mut Vm) -> Result<Window> {
     selected(vm).map(Frame::window)
 }
 
@@ -260,7 +265,12 @@ fn bump_use_time(vm: &mut Vm, window: OrNil) -> Result<()> {
 }
 
 #[primitive("set-window-buffer")]
-fn set_window_buffer(vm: &mut Vm, window: Value, buffer: Value, _keep_margins: OrNil) -> Result<()> {
+pub(crate) fn set_window_buffer(
+    vm: &mut Vm,
+    window: Value,
+    buffer: Value,
+    _keep_margins: OrNil,
+) -> Result<()> {
     let (window, buffer) = (live(vm, window)?, lisp_buffer::live_buffer(vm, buffer)?);
     if let Some(old) = window.buffer().filter(|&old| old != buffer) {
         if window.dedicated() == T {
@@ -286,9 +296,7 @@ fn release_buffer(vm: &mut Vm, buffer: Buffer) -> Result<()> {
         call!(vm, "replace-buffer-in-windows", buffer)?;
     }
     showing().try_for_each(|window| {
-        call!(vm, "other-buffer", buffer, T)
-            .and_then(|other| vm.check(other))
-            .map(|other| window.show(vm, other))
+        lisp_buffer::other_buffer(vm, buffer.into(), true, NIL).map(|other| window.show(vm, other))
     })
 }
 

@@ -31,7 +31,7 @@ unary! {
 }
 
 #[primitive("float", reads)]
-fn float(vm: &mut Vm, number: Value) -> Result<Value> {
+pub fn float(vm: &mut Vm, number: Value) -> Result<Value> {
     Ok(match vm.check(number)? {
         Number::Integer(integer) => vm.float(integer.to_f64()),
         Number::Float(_) => number,

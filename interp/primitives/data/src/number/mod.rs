@@ -2,7 +2,7 @@
 
 mod arithmetic;
 mod bits;
-mod float;
+pub(crate) mod float;
 mod integer;
 mod limbs;
 mod random;

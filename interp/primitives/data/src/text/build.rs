@@ -75,7 +75,7 @@ fn elements(sequence: Value) -> impl Iterator<Item = Value> {
 }
 
 #[primitive("concat", reads)]
-pub(crate) fn concat(vm: &mut Vm, parts: &[Value]) -> Result<LispString> {
+pub fn concat(vm: &mut Vm, parts: &[Value]) -> Result<LispString> {
     let (mut len, mut size, mut multibyte, mut has_properties) = (0, 0, false, false);
     for &part in parts {
         if let Some(string) = part.as_string() {
@@ -124,7 +124,7 @@ pub(crate) fn concat(vm: &mut Vm, parts: &[Value]) -> Result<LispString> {
 }
 
 #[primitive("substring", reads)]
-fn substring(vm: &mut Vm, array: Value, from: Option<Value>, to: Option<Value>) -> Result<Value> {
+pub fn substring(vm: &mut Vm, array: Value, from: Option<Value>, to: Option<Value>) -> Result<Value> {
     if let Some(string) = array.as_string() {
         let range = subrange(vm, array, string.len(), from, to)?;
         let part = slice(vm, string, range.clone());

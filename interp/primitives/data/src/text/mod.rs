@@ -1,12 +1,12 @@
 //! Strings and characters.
 
 mod base64;
-mod build;
+pub(crate) mod build;
 mod case;
 mod character;
 mod comparison;
 mod mutation;
-mod representation;
+pub(crate) mod representation;
 
 pub(crate) use build::{concat, of_chars, reversed, slice};
 pub(crate) use comparison::compare;

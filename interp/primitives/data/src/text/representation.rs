@@ -10,7 +10,7 @@ fn string_bytes(string: LispString) -> usize {
 }
 
 #[primitive("string-to-multibyte", reads)]
-pub(super) fn string_to_multibyte(vm: &mut Vm, string: LispString) -> LispString {
+pub fn string_to_multibyte(vm: &mut Vm, string: LispString) -> LispString {
     if string.is_multibyte() { string } else { of_chars(vm, string.multibyte_chars(), true) }
 }
 

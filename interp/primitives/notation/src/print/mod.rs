@@ -160,7 +160,7 @@ fn with_overrides<T>(
 }
 
 #[primitive("princ", reads)]
-fn princ(vm: &mut Vm, object: Value, stream: Option<Value>) -> Result<Value> {
+pub fn princ(vm: &mut Vm, object: Value, stream: Option<Value>) -> Result<Value> {
     Destination::of(vm, stream).print(vm, object, false)
 }
 
@@ -185,7 +185,7 @@ fn prin1_to_string(
 }
 
 #[primitive("terpri", reads)]
-fn terpri(vm: &mut Vm, stream: Option<Value>, ensure: Option<Value>) -> Result<bool> {
+pub fn terpri(vm: &mut Vm, stream: Option<Value>, ensure: Option<Value>) -> Result<bool> {
     let destination = Destination::of(vm, stream);
     match destination {
         _ if ensure.is_none() => {}
@@ -224,12 +224,6 @@ fn external_debugging_output(vm: &mut Vm, char: Char) -> u32 {
 #[primitive("flush-standard-output")]
 fn flush_standard_output(vm: &mut Vm) {
     vm.extension::<Streams>().flush();
-}
-
-#[primitive("send-string-to-terminal")]
-fn send_string_to_terminal(vm: &mut Vm, string: LispString, _terminal: Option<Value>) {
-    vm.extension::<Streams>().print(string.bytes());
-    flush_standard_output(vm);
 }
 
 /// The message for an error object, as multibyte text.

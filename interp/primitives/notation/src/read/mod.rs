@@ -390,7 +390,7 @@ fn read_stream(vm: &mut Vm, stream: Option<Value>, with_positions: bool) -> Resu
 }
 
 #[primitive("read")]
-fn read(vm: &mut Vm, stream: Option<Value>) -> Result<Value> {
+pub fn read(vm: &mut Vm, stream: Option<Value>) -> Result<Value> {
     read_stream(vm, stream, false)
 }
 
