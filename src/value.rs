@@ -77,8 +77,8 @@ fn copy(vm: &mut Vm, value: lisp_vm::Value, depth: usize, count: &mut usize) -> 
             Value::Integer(number.to_big_int().try_into().unwrap_or_default())
         }
         Kind::Float(number) => Value::Float(number),
-        Kind::String(text) => Value::String(text.to_text().into_owned()),
-        Kind::Symbol(symbol) => Value::Symbol(symbol.name(vm).to_text().into_owned()),
+        Kind::String(text) => Value::String(text.to_text()),
+        Kind::Symbol(symbol) => Value::Symbol(symbol.name(vm).to_text()),
         Kind::Vector(vector) => {
             Value::Vector(vector.slots().iter().map(|item| part(vm, item)).collect::<Result<_>>()?)
         }

@@ -6,7 +6,7 @@ use crate::library::UserFiles;
 use crate::report::reporting_errors;
 use lisp_notation::{Streams, external_bytes, external_string};
 use lisp_system::expand_file_name;
-use lisp_vm::{LispString, ListBuilder, NIL, Result, T, Value, Vm, sym};
+use lisp_vm::*;
 use std::ffi::{OsStr, OsString};
 use std::io::IsTerminal;
 use std::os::unix::ffi::OsStrExt;

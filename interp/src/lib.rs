@@ -43,7 +43,7 @@ pub fn eval_text(vm: &mut Vm, source: &str) -> Result<Value> {
 }
 
 fn eval_string(vm: &mut Vm, source: lisp_vm::LispString) -> Result<Value> {
-    let text = lisp_notation::Text::new(source.bytes(), source.is_multibyte());
+    let text = lisp_notation::Excerpt::of_string(source, 0..source.len());
     let form = lisp_notation::Reader::new(text).read_next(vm)?;
     let form = form.ok_or_else(|| vm.signal_named("end-of-file", &[]))?;
     let environment = vm.empty_environment(true);

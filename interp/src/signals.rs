@@ -2,7 +2,7 @@
 
 use lisp_notation::Streams;
 use lisp_profile::Interruption;
-use lisp_vm::{Responses, Result, T, Vm, set_var};
+use lisp_vm::*;
 use nix::libc::{SIGHUP, SIGINT, SIGTERM, SIGUSR2};
 
 #[derive(Default)]

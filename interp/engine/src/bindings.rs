@@ -1,16 +1,16 @@
 //! The stack of dynamic extents: bindings of special variables, catches and handlers.
 //!
-//! An entry is two words: a symbol and its outer value, or a `marker` and its datum. Whoever pushes an entry
+//! An entry is two words: a symbol and its outer value, or an `entry_kind` and its datum. Whoever pushes an entry
 //! pops it, also when an exit passes: nothing unwinds on another's behalf.
 
 use crate::locals::LocalBinding;
-use crate::{Change, Result, Symbol, SymbolSlot, Value, Vm, flag};
+use crate::prelude::*;
 use std::io;
 use tracer::memory::Reservation;
 
 pub(crate) type Entry = [Value; 2];
 
-pub(crate) mod marker {
+pub(crate) mod entry_kind {
     use crate::Value;
 
     /// With the tag.
@@ -37,10 +37,16 @@ impl Bindings {
     }
 
     #[inline(always)]
-    pub fn entries<'a>(&self) -> &'a mut [Entry] {
-        let start = self.memory.range().start as *mut Entry;
-        // SAFETY: the entries below `top` are written, and the reservation lives as long as the machine.
-        unsafe { std::slice::from_raw_parts_mut(start, self.top.offset_from_unsigned(start)) }
+    pub fn entries(&self) -> &[Entry] {
+        let start = self.memory.range().start as *const Entry;
+        // SAFETY: the entries below `top` are written.
+        unsafe { std::slice::from_raw_parts(start, self.top.offset_from_unsigned(start)) }
+    }
+
+    fn set_datum(&mut self, index: usize, datum: Value) {
+        assert!(index < self.entries().len());
+        // SAFETY: the entry is below `top`.
+        unsafe { (*(self.memory.range().start as *mut Entry).add(index))[1] = datum };
     }
 
     /// How many entries lie below this address.
@@ -56,64 +62,21 @@ impl Bindings {
     }
 }
 
-impl Vm {
+impl Leaf {
     #[inline(always)]
     pub(crate) fn push_extent(&mut self, entry: Entry) -> Result<()> {
-        if self.bindings.top >= self.bindings.limit {
+        if self.thread.bindings.top >= self.thread.bindings.limit {
             return Err(self.signal_named("excessive-variable-binding", &[]));
         }
         // SAFETY: `top` is below the end of the reservation.
-        unsafe { self.bindings.top.write(entry) };
-        self.bindings.top = self.bindings.top.wrapping_add(1);
+        unsafe { self.thread.bindings.top.write(entry) };
+        self.thread.bindings.top = self.thread.bindings.top.wrapping_add(1);
         Ok(())
-    }
-
-    /// Binds a special variable until the enclosing `with_bindings` ends. On failure it is not bound.
-    #[inline]
-    pub fn bind(&mut self, symbol: Symbol, value: impl Into<Value>) -> Result<()> {
-        let variable = symbol.resolve_alias(self);
-        let outer = variable.outer_binding(self);
-        self.push_extent([variable.into(), outer])?;
-        symbol.change(self, value.into(), Change::Let).inspect_err(|_| {
-            self.settle();
-            self.bindings.pop();
-        })
-    }
-
-    /// Undoes the innermost binding, even if a watcher fails.
-    #[inline]
-    pub(crate) fn unbind(&mut self) -> Result<()> {
-        let [variable, outer] = self.bindings.pop();
-        let variable = Symbol(variable);
-        if !variable.has(self, flag::TRAPS_WRITES) {
-            variable.write(self, SymbolSlot::Value, outer);
-            return Ok(());
-        }
-        let pending = self.pending;
-        variable.change(self, outer, Change::Unlet)?;
-        self.pending = pending;
-        Ok(())
-    }
-
-    /// Runs `body`, and then undoes the bindings that it made.
-    #[inline(always)]
-    pub fn with_bindings<T>(&mut self, body: impl FnOnce(&mut Vm) -> Result<T>) -> Result<T> {
-        let top = self.bindings.top;
-        let mut result = body(self);
-        while self.bindings.top > top {
-            if result.is_err() {
-                self.settle();
-            }
-            if let Err(signal) = self.unbind() {
-                result = Err(signal);
-            }
-        }
-        result
     }
 
     /// Exchanges the value of a binding with the one that it hides. No watcher is told.
     fn swap_binding(&mut self, index: usize) {
-        let entry = &mut self.bindings.entries()[index];
+        let entry = self.thread.bindings.entries()[index];
         let Some(variable) = entry[0].as_symbol().filter(|variable| variable.alias_of(self).is_none()) else {
             return;
         };
@@ -134,8 +97,70 @@ impl Vm {
         };
         match local {
             Some(local) => local.set_outer(self, inner),
-            None => entry[1] = inner,
+            None => self.thread.bindings.set_datum(index, inner),
         }
+    }
+
+    /// The index of the entry, and its datum.
+    fn outermost_binding(&self, symbol: Symbol) -> Option<(usize, Value)> {
+        let variable = symbol.resolve_alias(self);
+        let mut entries = self.thread.bindings.entries().iter().enumerate();
+        entries
+            .find(|(_, entry)| {
+                entry[0] == variable && !LocalBinding::of(entry[1]).is_some_and(LocalBinding::is_local)
+            })
+            .map(|(index, entry)| (index, entry[1]))
+    }
+
+    /// The value outside every `let`, or `UNBOUND`. `None` if no `let` binds the variable.
+    pub fn value_outside_bindings(&self, symbol: Symbol) -> Option<Value> {
+        self.outermost_binding(symbol)
+            .map(|(_, datum)| LocalBinding::of(datum).map_or(datum, LocalBinding::outer))
+    }
+}
+
+impl Vm {
+    /// Binds a special variable until the enclosing `with_bindings` ends. On failure it is not bound.
+    #[inline]
+    pub fn bind(&mut self, symbol: Symbol, value: impl Into<Value>) -> Result<()> {
+        let variable = symbol.resolve_alias(self);
+        let outer = variable.outer_binding(self);
+        self.push_extent([variable.into(), outer])?;
+        symbol.change(self, value.into(), Change::Let).inspect_err(|_| {
+            self.find_target();
+            self.thread.bindings.pop();
+        })
+    }
+
+    /// Undoes the innermost binding, even if a watcher fails.
+    #[inline]
+    pub(crate) fn unbind(&mut self) -> Result<()> {
+        let [variable, outer] = self.thread.bindings.pop();
+        let variable = Symbol::unchecked(variable);
+        if !variable.has(self, flag::TRAPS_WRITES) {
+            variable.write(self, SymbolSlot::Value, outer);
+            return Ok(());
+        }
+        let pending = self.pending();
+        variable.change(self, outer, Change::Unlet)?;
+        _ = self.set_pending(pending);
+        Ok(())
+    }
+
+    /// Runs `body`, and then undoes the bindings that it made.
+    #[inline(always)]
+    pub fn with_bindings<T>(&mut self, body: impl FnOnce(&mut Vm) -> Result<T>) -> Result<T> {
+        let top = self.thread.bindings.top;
+        let mut result = body(self);
+        while self.thread.bindings.top > top {
+            if result.is_err() {
+                self.find_target();
+            }
+            if let Err(signal) = self.unbind() {
+                result = Err(signal);
+            }
+        }
+        result
     }
 
     /// Runs `body` with the special variables as they were before all entries but the first `count`.
@@ -144,35 +169,22 @@ impl Vm {
         count: usize,
         body: impl FnOnce(&mut Vm) -> Result<T>,
     ) -> Result<T> {
-        let inner = count..self.bindings.entries().len();
+        let inner = count..self.thread.bindings.entries().len();
         inner.clone().rev().for_each(|index| self.swap_binding(index));
         let result = self.with_bindings(body);
         if result.is_err() {
-            self.settle();
+            self.find_target();
         }
         inner.for_each(|index| self.swap_binding(index));
         result
     }
 
-    fn outermost_binding<'a>(&self, symbol: Symbol) -> Option<&'a mut Entry> {
-        let variable = symbol.resolve_alias(self);
-        self.bindings.entries().iter_mut().find(|entry| {
-            entry[0] == variable && !LocalBinding::of(entry[1]).is_some_and(LocalBinding::is_local)
-        })
-    }
-
-    /// The value outside every `let`, or `UNBOUND`. `None` if no `let` binds the variable.
-    pub fn value_outside_bindings(&self, symbol: Symbol) -> Option<Value> {
-        self.outermost_binding(symbol)
-            .map(|entry| LocalBinding::of(entry[1]).map_or(entry[1], LocalBinding::outer))
-    }
-
     /// Sets the value outside every `let`.
     pub fn set_toplevel_value(&mut self, symbol: Symbol, value: Value) -> Result<()> {
         match self.outermost_binding(symbol) {
-            Some(entry) => match LocalBinding::of(entry[1]) {
+            Some((index, datum)) => match LocalBinding::of(datum) {
                 Some(binding) => binding.set_outer(self, value),
-                None => entry[1] = value,
+                None => self.thread.bindings.set_datum(index, value),
             },
             None => symbol.set_default(self, value)?,
         }

@@ -1,30 +1,40 @@
 //! Calling a function from Rust.
 
-use crate::{Kind, MaxArgs, NIL, Result, Signal, Symbol, Value, ValueVec, Vm, sym};
+use crate::prelude::*;
 
-impl Symbol {
-    /// This symbol, and those that its function cell leads through.
-    pub(crate) fn function_aliases(self, vm: &Vm) -> impl Iterator<Item = Symbol> {
-        std::iter::successors(Some(self), |name| name.function(vm).non_nil()?.as_symbol())
+impl Leaf {
+    /// Lisp's `functionp`.
+    pub fn is_function(&self, object: Value) -> bool {
+        let definition = self.indirect_function(object);
+        match definition.kind() {
+            Kind::Subr(subr) => subr.primitive().max_args != MaxArgs::Unevaluated,
+            Kind::Closure(_) => true,
+            _ if definition.is_autoload() => definition != object && definition.autoload_type().is_nil(),
+            _ => self.eq(definition.car_safe(), sym::LAMBDA.into()),
+        }
+    }
+    #[cold]
+    pub fn wrong_argument_count(&self, function: Value, count: usize) -> Signal {
+        self.signal_named("wrong-number-of-arguments", &[function, Value::fixnum(count as i64)])
+    }
+
+    #[cold]
+    pub fn invalid_function(&self, function: Value) -> Signal {
+        self.signal_named("invalid-function", &[function])
+    }
+
+    /// The error for calling `function`, whose `definition` cannot be called.
+    #[cold]
+    pub fn not_a_function(&self, function: Value, definition: Value) -> Signal {
+        self.signal_named(if definition.is_nil() { "void-function" } else { "invalid-function" }, &[function])
     }
 }
 
 impl Vm {
-    /// The end of a chain of function cells: nil if one is void. `fset` keeps the chains free of cycles.
-    #[inline(always)]
-    pub fn indirect_function(&self, mut function: Value) -> Value {
-        while let Some(symbol) = self.as_symbol(function).filter(|_| function.is_non_nil()) {
-            function = symbol.function(self);
-        }
-        function
-    }
-
     /// Lisp's `funcall`. This is a safepoint.
     pub fn funcall(&mut self, function: impl Into<Value>, args: &[Value]) -> Result<Value> {
         let function = function.into();
-        if self.direct_call.is_some() {
-            return Err(Signal(()));
-        }
+
         self.in_call_frame(function, args, |vm| {
             vm.poll()?;
             let definition = vm.indirect_function(function);
@@ -66,25 +76,17 @@ impl Vm {
         }
     }
 
+    #[doc(hidden)]
+    pub fn call_up(&mut self, name: &str, primitive: Option<Subr>, args: &[Value]) -> Result<Value> {
+        match primitive.map(Subr::primitive) {
+            Some(primitive) if primitive.accepts(args.len()) => (primitive.function)(self, args),
+            _ => Err(self.not_a_function(self.intern(name).into(), NIL)),
+        }
+    }
+
     /// Calls `function` with the elements of a proper list.
     pub fn apply_to_list(&mut self, function: impl Into<Value>, args: Value) -> Result<Value> {
         let args = ValueVec::of_list(self, args)?;
         self.funcall(function, &args)
-    }
-
-    #[cold]
-    pub fn wrong_argument_count(&mut self, function: Value, count: usize) -> Signal {
-        self.signal_named("wrong-number-of-arguments", &[function, Value::fixnum(count as i64)])
-    }
-
-    #[cold]
-    pub fn invalid_function(&mut self, function: Value) -> Signal {
-        self.signal_named("invalid-function", &[function])
-    }
-
-    /// The error for calling `function`, whose `definition` cannot be called.
-    #[cold]
-    pub fn not_a_function(&mut self, function: Value, definition: Value) -> Signal {
-        self.signal_named(if definition.is_nil() { "void-function" } else { "invalid-function" }, &[function])
     }
 }

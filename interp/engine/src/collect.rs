@@ -1,17 +1,66 @@
-//! Safepoints, and the roots of a collection.
+//! Safepoints, the engine's roots, and what Lisp sees of a collection.
 
-use crate::heap::Marker;
-use crate::{Result, Symbol, Value, Vm, sym};
+use crate::prelude::*;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::time::Instant;
+
+#[derive(Default)]
+pub(crate) struct Collector {
+    pub is_collecting: bool,
+    /// The bytes that had been allocated at the last collection that Lisp was told of.
+    counted_at: u64,
+    /// Whether the next `poll` must run what follows a collection.
+    has_followup: bool,
+    is_following_up: bool,
+    compact: Option<fn(&mut Attempt) -> Result<()>>,
+    /// Whether `compact` had to give up, since it needs Lisp.
+    owes_compaction: bool,
+    permanent: Vec<Value>,
+}
+
+impl Leaf {
+    pub(crate) fn define_collector_variables(&mut self) {
+        self.define_variable("gc-cons-threshold", 800_000i64);
+        self.define_variable("gc-cons-percentage", 1.0);
+        self.define_variable("garbage-collection-messages", NIL);
+        self.define_variable("post-gc-hook", NIL);
+        for name in Census::VARIABLES {
+            self.define_variable(name, UNBOUND).set_flags(self, flag::COUNTER, true);
+        }
+        for counter in [self.define_variable("gcs-done", 0i64), self.define_variable("gc-elapsed", 0.0)] {
+            counter.stop_folding(self);
+            counter.set_flags(self, flag::VOLATILE, true);
+        }
+    }
+
+    /// Names what drops needless data before each collection that Lisp is told of.
+    pub fn compact_with(&mut self, compact: fn(&mut Attempt) -> Result<()>) {
+        self.collector.compact = Some(compact);
+    }
+
+    /// Keeps `value` alive for as long as the machine.
+    pub fn keep_forever(&mut self, value: impl Into<Value>) {
+        self.collector.permanent.push(value.into());
+    }
+
+    /// The bytes that were allocated since the last collection that Lisp was told of, and how many it asked to allow.
+    pub fn allocation_since_collection(&self) -> (u64, u64) {
+        let threshold = var!(self, "gc-cons-threshold");
+        let allowed = threshold
+            .as_natural()
+            .map_or(if threshold.is_bignum() { u64::MAX } else { 0 }, |bytes| bytes as u64);
+        (self.allocations().bytes.saturating_sub(self.collector.counted_at), allowed)
+    }
+}
 
 impl Vm {
-    /// Collects if enough was allocated. Every value in use must be rooted.
+    /// Collects if enough was allocated.
     #[inline(always)]
     pub fn safepoint(&mut self) {
         self.safepoint_finds_interrupt();
     }
 
-    /// A safepoint at which a signal to the process may take effect, and so Lisp may run.
+    /// A safepoint at which Lisp may run: for a signal to the process, or after a collection.
     #[inline(always)]
     pub fn poll(&mut self) -> Result<()> {
         if self.safepoint_finds_interrupt() { self.serve_interrupts() } else { Ok(()) }
@@ -20,117 +69,150 @@ impl Vm {
     /// A safepoint that says whether `poll` has work to do.
     #[inline(always)]
     pub(crate) fn safepoint_finds_interrupt(&mut self) -> bool {
-        self.heap.wants_attention.load(Relaxed) && self.attend()
+        self.attention.load(Relaxed) && self.attend()
     }
 
     #[cold]
     #[inline(never)]
     fn attend(&mut self) -> bool {
-        if self.heap.wants_collection() {
-            self.collect_visibly(self.heap.wants_full_collection());
+        if self.space().wants_collection() {
+            self.collect_automatically();
         }
-        self.heap.wants_attention.store(false, SeqCst);
-        let is_interrupted = self.is_interrupted() || self.heap.is_exhausted;
-        self.heap.wants_attention.fetch_or(is_interrupted, SeqCst);
+        self.attention.store(false, SeqCst);
+        let is_interrupted =
+            self.is_interrupted() || self.space().is_exhausted || self.collector.has_followup;
+        self.attention.fetch_or(is_interrupted, SeqCst);
         is_interrupted
     }
 
-    pub fn collect_garbage(&mut self) {
-        self.collect_visibly(true);
-    }
-
-    pub fn collections(&self) -> u64 {
-        self.heap.collections
-    }
-
-    /// The size of the objects that have outlived a collection.
-    pub fn old_bytes(&self) -> usize {
-        self.heap.old_bytes
-    }
-
-    /// Keeps `value` alive for as long as the machine.
-    pub fn keep_forever(&mut self, value: impl Into<Value>) {
-        self.permanent.push(value.into());
-    }
-
-    /// Collects, and lets the profiler's signal handler see that.
-    #[inline(never)]
-    fn collect_visibly(&mut self, full: bool) {
-        *std::hint::black_box(&mut self.is_collecting) = true;
-        self.collect(full);
-        self.is_collecting = false;
-        if self.heap.is_exhausted {
+    /// The collector sizes its generations by itself. `gc-cons-threshold` decides which collections Lisp is told of.
+    fn collect_automatically(&mut self) {
+        let (full, (allocated, allowed)) =
+            (self.space().wants_full_collection(), self.allocation_since_collection());
+        if allocated < allowed {
+            return self.collect_now(full);
+        }
+        if let Some(compact) = self.collector.compact {
+            self.collector.owes_compaction = self.without_lisp(compact).is_none();
+        }
+        self.collect_and_count(full);
+        let has_work = var!(self, "post-gc-hook").is_non_nil()
+            || self.has_due_finalizer()
+            || self.collector.owes_compaction;
+        if has_work && !self.collector.is_following_up {
+            self.collector.has_followup = true;
             self.interrupt();
         }
     }
 
-    #[inline(never)]
-    fn collect(&mut self, full: bool) {
-        self.string_places = Default::default();
-        let mut marker = self.heap.begin_collection(full);
-        (0..sym::NAMES.len())
-            .for_each(|index| marker.mark(Value(sym::NIL.0 + (index * Symbol::SIZE) as u64)));
-        self.site_symbols.iter().for_each(|&symbol| marker.mark(symbol));
-        self.traced.bodies.iter().flatten().flatten().for_each(|&body| marker.mark(body.into()));
-        self.permanent.iter().for_each(|&value| marker.mark(value));
-        self.bindings.entries().iter().flatten().for_each(|&value| marker.mark(value));
-        marker.mark(self.pending.payload);
-        marker.mark(self.current_buffer);
-        marker.mark(self.buffers);
-        marker.mark(self.evaluator.environment);
-        self.stack.words().iter().for_each(|&word| marker.mark_ambiguous(word));
-        self.jit.for_each_root(&self.stack, full, |word| marker.mark_ambiguous(word));
-        mark_native_stack(&mut marker, self.native_stack.end);
-        let mut trace = |marker: &mut Marker| {
-            marker.trace();
-            while self.compiler.mark(marker) {
-                marker.trace();
+    /// Lisp's `garbage-collect`.
+    pub fn collect_garbage(&mut self) -> Result<()> {
+        self.collector.compact.map_or(Ok(()), |compact| compact(self))?;
+        self.collect_and_count(true);
+        self.collector.has_followup = true;
+        self.follow_collection()
+    }
+
+    fn collect_and_count(&mut self, full: bool) {
+        let start = Instant::now();
+        self.collect_now(full);
+        self.collector.counted_at = self.allocations().bytes;
+        let (done, elapsed) = (sym!(self, "gcs-done"), sym!(self, "gc-elapsed"));
+        let count = Value::fixnum(done.value_or_nil(self).as_fixnum().unwrap_or(0) + 1);
+        let seconds =
+            self.float(elapsed.value_or_nil(self).as_float().unwrap_or(0.0) + start.elapsed().as_secs_f64());
+        done.store(self, count);
+        elapsed.store(self, seconds);
+    }
+
+    /// Runs the Lisp that the last collection could not. Collections meanwhile do not start it again.
+    pub(crate) fn follow_collection(&mut self) -> Result<()> {
+        if !std::mem::take(&mut self.collector.has_followup)
+            || std::mem::replace(&mut self.collector.is_following_up, true)
+        {
+            return Ok(());
+        }
+        let result = self.run_followup();
+        self.collector.is_following_up = false;
+        result
+    }
+
+    fn run_followup(&mut self) -> Result<()> {
+        if let Some(compact) =
+            self.collector.compact.filter(|_| std::mem::take(&mut self.collector.owes_compaction))
+        {
+            compact(self)?;
+        }
+        while let Some(function) = self.take_due_finalizer() {
+            if let Err(error) = self.handling(sym::ERROR, |vm| vm.funcall(function, &[]))? {
+                let format = self.string("finalizer failed: %S");
+                message(self, format, error)?;
             }
-        };
-        trace(&mut marker);
-        self.finalizers.collect(&mut marker, full);
-        trace(&mut marker);
-        marker.settle_weak_tables();
-        crate::forget_dead_markers(marker.heap, self.buffers);
-        self.compiler.purge(&marker);
-        self.source_positions.purge(marker.heap, full);
-        marker.finish();
-        if full {
-            self.jit.retain_codes(|routine| self.heap.is_old(Value(routine)));
+        }
+        self.run_hook_safely(sym!(self, "post-gc-hook"))
+    }
+
+    /// Collects without telling Lisp.
+    #[inline(never)]
+    pub(crate) fn collect_now(&mut self, full: bool) {
+        // The profiler's signal handler reads this.
+        *std::hint::black_box(&mut self.collector.is_collecting) = true;
+        let Leaf { thread, heap, collector, jit, traced, compiler, source_positions, .. } = &mut ***self;
+        let stack_end = thread.native_stack.end;
+        let permanent = &collector.permanent;
+        heap.collect(
+            full,
+            stack_end,
+            &mut Roots { thread, permanent, jit, traced, compiler, source_positions },
+        );
+        self.collector.is_collecting = false;
+        if self.space().is_exhausted {
+            self.interrupt();
         }
     }
 }
 
-#[inline(never)]
-fn mark_native_stack(marker: &mut Marker, end: usize) {
-    let registers = callee_saved_registers();
-    let start = std::hint::black_box(&registers).as_ptr() as usize;
-    for address in (start..end).step_by(8) {
-        // SAFETY: everything between a local and the end of this thread's stack is mapped.
-        marker.mark_ambiguous(unsafe { (address as *const u64).read_volatile() });
-    }
+upcalls! {
+    fn message(format: LispString, error: Value) -> Value = "message";
 }
 
-/// A caller's value is either still in one of these, or was saved on the stack above.
-#[inline(always)]
-fn callee_saved_registers() -> [u64; 20] {
-    let mut saved = [0u64; 20];
-    // SAFETY: the instructions only store registers within `saved`.
-    unsafe {
-        #[cfg(target_arch = "x86_64")]
-        std::arch::asm!(
-            "mov [rax], rbx", "mov [rax + 8], rbp", "mov [rax + 16], r12",
-            "mov [rax + 24], r13", "mov [rax + 32], r14", "mov [rax + 40], r15",
-            in("rax") saved.as_mut_ptr(), options(nostack, preserves_flags),
-        );
-        // The compiler may park an integer in a callee-saved float register.
-        #[cfg(target_arch = "aarch64")]
-        std::arch::asm!(
-            "stp x19, x20, [x0]", "stp x21, x22, [x0, 16]", "stp x23, x24, [x0, 32]",
-            "stp x25, x26, [x0, 48]", "stp x27, x28, [x0, 64]", "str x29, [x0, 80]",
-            "stp d8, d9, [x0, 96]", "stp d10, d11, [x0, 112]", "stp d12, d13, [x0, 128]", "stp d14, d15, [x0, 144]",
-            in("x0") saved.as_mut_ptr(), options(nostack, preserves_flags),
-        );
+/// The parts of the engine that hold values.
+struct Roots<'a> {
+    thread: &'a crate::context::Thread,
+    permanent: &'a [Value],
+    jit: &'a mut tracer::Jit<Vm>,
+    traced: &'a crate::bytecode::Traced,
+    compiler: &'a mut crate::compiler::Compiler,
+    source_positions: &'a mut crate::eval::SourcePositions,
+}
+
+impl Owner for Roots<'_> {
+    fn note_stack_word(&mut self, word: u64) {
+        self.jit.note_stack_word(word);
     }
-    saved
+
+    fn mark_roots(&mut self, collection: &mut Collection) {
+        let bodies = self.traced.bodies.iter().flatten().flatten().map(|&body| body.into());
+        let held = self.permanent.iter().chain(self.thread.bindings.entries().iter().flatten()).copied();
+        bodies
+            .chain(held)
+            .chain([self.thread.evaluator.environment])
+            .for_each(|value| collection.mark(value));
+        self.thread.stack.words().iter().for_each(|&word| collection.mark_ambiguous(word));
+        self.jit.for_each_root(&self.thread.stack, collection.full, |word| collection.mark_ambiguous(word));
+    }
+
+    fn mark_dependents(&mut self, collection: &mut Collection) -> bool {
+        let constants = self.jit.take_constants(|routine| collection.space.is_old(Value::of_word(routine)));
+        constants.iter().for_each(|&word| collection.mark_ambiguous(word));
+        !constants.is_empty() || self.compiler.mark(collection)
+    }
+
+    fn purge(&mut self, space: &Space, full: bool) {
+        self.source_positions.purge(space, full);
+        if full {
+            self.compiler.purge(space);
+            self.jit.retain_codes(|routine| space.is_old(Value::of_word(routine)));
+        }
+    }
 }

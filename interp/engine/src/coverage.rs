@@ -3,10 +3,10 @@
 //! A counter belongs to a position, and so is shared by the evaluator and by all code compiled from the form. Lists
 //! are counted wherever they are evaluated, and atoms where they are a branch or a part of a body.
 
-use crate::bytecode::lap::Position;
 use crate::eval::closure::Lambda;
-use crate::{Cons, Value, Vm, sym};
+use crate::prelude::*;
 use hashbrown::HashMap;
+use lisp_bytecode::lap::Position;
 use std::cell::Cell;
 use std::collections::BTreeMap;
 
@@ -18,7 +18,7 @@ pub(crate) struct Coverage {
     lines_read: BTreeMap<u32, u32>,
 }
 
-impl Vm {
+impl Leaf {
     /// Call this before any Lisp runs.
     pub fn start_covering(&mut self) {
         self.coverage = Some(Box::default());
@@ -54,7 +54,7 @@ impl Vm {
 
     #[cold]
     #[inline(never)]
-    fn count(&mut self, position: impl FnOnce(&Vm) -> Option<Position>) {
+    fn count(&mut self, position: impl FnOnce(&Leaf) -> Option<Position>) {
         self.counter(position(self)).into_iter().for_each(|counter| counter.set(counter.get() + 1));
     }
 
@@ -73,9 +73,9 @@ impl Vm {
     }
 
     /// The address of the counter at a position, if something there counts. It looks like a fixnum.
-    pub(crate) fn counter_address(&self, position: impl FnOnce(&Vm) -> Option<Position>) -> Option<Value> {
+    pub(crate) fn counter_address(&self, position: impl FnOnce(&Leaf) -> Option<Position>) -> Option<Value> {
         let counter = self.coverage.as_ref()?.counters.get(&position(self)?)?;
-        Some(Value(counter.as_ptr() as u64))
+        Some(Value::of_word(counter.as_ptr() as u64))
     }
 
     /// Gives a counter to all that is code in `form`, so that what never runs counts as zero.

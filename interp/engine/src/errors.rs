@@ -1,34 +1,10 @@
-//! Errors and throws.
+//! Where errors and throws stop.
 //!
-//! A non-local exit is an `Err(Signal)`, with its contents in `Vm::pending`. An error starts unsettled, so
-//! that raising one runs no Lisp. `settle` runs the `handler-bind` handlers and picks the handler to unwind
-//! to; it is called before the first frame or binding is popped.
+//! An error starts with no target, so that raising one runs no Lisp. `find_target` runs the `handler-bind` handlers
+//! and picks the handler to unwind to. It is called before the first frame or binding is popped.
 
-use crate::bindings::{Entry, marker};
-use crate::{NIL, Symbol, T, Value, Vm, sym};
-
-/// A non-local exit is under way.
-#[derive(Debug)]
-#[must_use]
-pub struct Signal(pub(crate) ());
-
-pub type Result<T> = std::result::Result<T, Signal>;
-
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub(crate) struct Pending {
-    /// The address of the entry that the exit stops at. Its alignment makes it look like a fixnum.
-    pub target: usize,
-    /// The error object or the thrown value.
-    pub payload: Value,
-}
-
-const UNSETTLED: usize = 0;
-const UNHANDLED: usize = 4;
-
-impl Pending {
-    pub const NONE: Pending = Pending { target: UNHANDLED, payload: NIL };
-}
+use crate::bindings::{Entry, entry_kind};
+use crate::prelude::*;
 
 /// Name, message and parent of the errors that primitives signal.
 const STANDARD_ERRORS: &[(&str, &str, &str)] = &[
@@ -63,7 +39,7 @@ const STANDARD_ERRORS: &[(&str, &str, &str)] = &[
     ("excessive-lisp-nesting", "Lisp nesting exceeds `max-lisp-eval-depth'", "recursion-error"),
 ];
 
-impl Vm {
+impl Leaf {
     pub(crate) fn define_standard_errors(&mut self) {
         STANDARD_ERRORS.iter().for_each(|(name, message, parent)| self.define_error(name, message, parent));
     }
@@ -79,86 +55,34 @@ impl Vm {
         symbol.put(self, property, message);
     }
 
-    /// Signals an error object, (SYMBOL . DATA).
-    pub fn raise(&mut self, error: Value) -> Signal {
-        self.pending = Pending { target: UNSETTLED, payload: error };
-        Signal(())
-    }
-
-    /// The error object or the thrown value of the exit that is under way.
-    pub fn pending_payload(&self) -> Value {
-        self.pending.payload
-    }
-
-    #[cold]
-    pub fn signal_with(&mut self, error: Symbol, data: &[Value]) -> Signal {
-        let data = self.list(data);
-        let error = self.cons(error, data);
-        self.raise(error)
-    }
-
-    #[cold]
-    #[inline(never)]
-    pub fn signal_named(&mut self, error: &str, data: &[Value]) -> Signal {
-        let error = self.intern(error);
-        self.signal_with(error, data)
-    }
-
-    /// Signals a plain `error` with this message.
-    #[cold]
-    pub fn error(&mut self, message: impl AsRef<str>) -> Signal {
-        self.error_about(message.as_ref(), &[])
-    }
-
-    /// Signals a plain `error` whose data are a message and some objects.
-    #[cold]
-    pub fn error_about(&mut self, message: &str, objects: &[Value]) -> Signal {
-        let (message, objects) = (self.string(message), self.list(objects));
-        let data = self.cons(message, objects);
-        let error = self.cons(sym::ERROR, data);
-        self.raise(error)
-    }
-
-    /// Like `error_about` for one object, but the elements of a proper list become the data themselves.
-    #[cold]
-    pub fn error_about_culprit(&mut self, message: &str, culprit: Value) -> Signal {
-        let mut tails = culprit.tails();
-        let items: Vec<Value> = tails.by_ref().map(|tail| tail.car()).collect();
-        self.error_about(message, if tails.end().is_nil() { &items } else { std::slice::from_ref(&culprit) })
-    }
-
-    #[cold]
-    #[inline(never)]
-    pub fn wrong_type(&mut self, predicate: &str, value: Value) -> Signal {
-        let (error, predicate) = (sym!(self, "wrong-type-argument"), self.intern(predicate));
-        self.signal_with(error, &[predicate.into(), value])
-    }
-
-    #[cold]
-    #[inline(never)]
-    pub fn args_out_of_range(&mut self, args: &[Value]) -> Signal {
-        let error = sym!(self, "args-out-of-range");
-        self.signal_with(error, args)
-    }
-
-    pub fn throw(&mut self, tag: Value, value: Value) -> Signal {
-        let is_catch = |entry: &&Entry| entry[0] == marker::CATCH && self.eq(entry[1], tag);
-        match self.bindings.entries().iter().rev().find(is_catch).filter(|_| tag.is_non_nil()) {
+    pub fn throw(&self, tag: Value, value: Value) -> Signal {
+        let is_catch = |entry: &&Entry| entry[0] == entry_kind::CATCH && self.eq(entry[1], tag);
+        match self.thread.bindings.entries().iter().rev().find(is_catch).filter(|_| tag.is_non_nil()) {
             Some(entry) => {
-                self.pending = Pending { target: std::ptr::from_ref(entry) as usize, payload: value }
+                self.set_pending(Pending { target: std::ptr::from_ref(entry) as usize, payload: value })
             }
-            None => return self.signal_named("no-catch", &[tag, value]),
+            None => self.signal_named("no-catch", &[tag, value]),
         }
-        Signal(())
     }
 
-    /// Decides where the pending exit stops. This may run Lisp, so a direct call leaves it to its second attempt.
+    fn error_conditions(&self, error: Value) -> Value {
+        error.car_safe().as_symbol().map_or(NIL, |symbol| symbol.get(self, sym::ERROR_CONDITIONS))
+    }
+
+    /// Whether a handler for `handled`, a condition or a list of them, applies to an error object.
+    pub fn handler_applies(&self, handled: Value, error: Value) -> bool {
+        handles(handled, self.error_conditions(error))
+    }
+}
+
+impl Vm {
+    /// Decides where the pending exit stops. This may run Lisp.
     #[inline(always)]
-    pub(crate) fn settle(&mut self) {
-        while self.pending.target == UNSETTLED && self.direct_call.is_none() {
-            let error = self.pending.payload;
+    pub(crate) fn find_target(&mut self) {
+        while self.pending().target == Pending::UNKNOWN {
+            let error = self.pending().payload;
             if let Ok(target) = self.find_handler(error) {
-                self.pending = Pending { target, payload: error };
+                _ = self.set_pending(Pending { target, payload: error });
             }
         }
     }
@@ -175,13 +99,14 @@ impl Vm {
             })?;
         }
         let conditions = self.error_conditions(error);
-        let mut index = self.bindings.entries().len();
+        let mut index = self.thread.bindings.entries().len();
         while index > 0 {
             index -= 1;
-            let entry = &self.bindings.entries()[index];
+            let entry = &self.thread.bindings.entries()[index];
+            let (target, entry) = (std::ptr::from_ref(entry) as usize, *entry);
             match entry[0] {
-                marker::CONDITION_CASE if handles(entry[1], conditions) => {
-                    let (target, handled) = (std::ptr::from_ref(entry) as usize, entry[1]);
+                entry_kind::CONDITION_CASE if handles(entry[1], conditions) => {
+                    let handled = entry[1];
                     if crate::var!(self, "debug-on-error").is_non_nil()
                         && (handled.contains(sym!(self, "debug"))
                             || crate::var!(self, "debug-on-signal").is_non_nil())
@@ -190,10 +115,10 @@ impl Vm {
                     }
                     return Ok(target);
                 }
-                marker::SKIP_HANDLERS => index = entry[1].as_natural().unwrap_or(0),
-                marker::HANDLER_BIND => {
+                entry_kind::SKIP_HANDLERS => index = entry[1].as_natural().unwrap_or(0),
+                entry_kind::HANDLER_BIND => {
                     for clause in entry[1].items().filter(|clause| handles(clause.car_safe(), conditions)) {
-                        let skip = [marker::SKIP_HANDLERS, Value::fixnum(index as i64)];
+                        let skip = [entry_kind::SKIP_HANDLERS, Value::fixnum(index as i64)];
                         self.with_spare_depth(|vm| {
                             vm.within(skip, |vm| vm.funcall(clause.cdr_safe(), &[error]))
                         })?;
@@ -202,7 +127,7 @@ impl Vm {
                 _ => {}
             }
         }
-        Ok(UNHANDLED)
+        Ok(Pending::UNHANDLED)
     }
 
     /// Calls `debugger` for an error, if `debug-on-error` and `debug-ignored-errors` ask for that.
@@ -233,27 +158,18 @@ impl Vm {
     fn with_spare_depth(&mut self, body: impl FnOnce(&mut Vm) -> Result<Value>) -> Result<Value> {
         const SPARE_CALLS: i64 = 200;
         const SPARE_BYTES: usize = 256 << 10;
-        let limit = self.stack.depth_limit();
-        let raised = limit.max(self.stack.depth() + SPARE_CALLS);
-        self.stack.set_depth_limit(raised);
-        let raised = self.stack.depth_limit();
+        let limit = self.thread.stack.depth_limit();
+        let raised = limit.max(self.thread.stack.depth() + SPARE_CALLS);
+        self.thread.stack.set_depth_limit(raised);
+        let raised = self.thread.stack.depth_limit();
         let spare_bytes = if self.native_stack_is_full() { SPARE_BYTES } else { 0 };
-        self.native_stack.start -= spare_bytes;
+        self.thread.native_stack.start -= spare_bytes;
         let result = body(self);
-        self.native_stack.start += spare_bytes;
-        if self.stack.depth_limit() == raised {
-            self.stack.set_depth_limit(limit);
+        self.thread.native_stack.start += spare_bytes;
+        if self.thread.stack.depth_limit() == raised {
+            self.thread.stack.set_depth_limit(limit);
         }
         result
-    }
-
-    fn error_conditions(&self, error: Value) -> Value {
-        error.car_safe().as_symbol().map_or(NIL, |symbol| symbol.get(self, sym::ERROR_CONDITIONS))
-    }
-
-    /// Whether a handler for `handled`, a condition or a list of them, applies to an error object.
-    pub fn handler_applies(&self, handled: Value, error: Value) -> bool {
-        handles(handled, self.error_conditions(error))
     }
 
     #[inline(always)]
@@ -261,9 +177,9 @@ impl Vm {
         self.push_extent(entry)?;
         let result = body(self);
         if result.is_err() {
-            self.settle();
+            self.find_target();
         }
-        self.bindings.pop();
+        self.thread.bindings.pop();
         result
     }
 
@@ -275,14 +191,16 @@ impl Vm {
         body: impl FnOnce(&mut Vm) -> Result<T>,
     ) -> Result<std::result::Result<T, Value>> {
         match self.within(entry, body) {
-            Err(_) if self.pending.target == self.bindings.top as usize => Ok(Err(self.pending.payload)),
+            Err(_) if self.pending().target == self.thread.bindings.top as usize => {
+                Ok(Err(self.pending().payload))
+            }
             result => result.map(Ok),
         }
     }
 
     /// Lisp's `catch`.
     pub fn catching(&mut self, tag: Value, body: impl FnOnce(&mut Vm) -> Result<Value>) -> Result<Value> {
-        Ok(self.stopping([marker::CATCH, tag], body)?.unwrap_or_else(|thrown| thrown))
+        Ok(self.stopping([entry_kind::CATCH, tag], body)?.unwrap_or_else(|thrown| thrown))
     }
 
     /// Lisp's `condition-case`, for a condition or a list of them. The inner `Err` is the error object.
@@ -291,12 +209,12 @@ impl Vm {
         conditions: impl Into<Value>,
         body: impl FnOnce(&mut Vm) -> Result<T>,
     ) -> Result<std::result::Result<T, Value>> {
-        self.stopping([marker::CONDITION_CASE, conditions.into()], body)
+        self.stopping([entry_kind::CONDITION_CASE, conditions.into()], body)
     }
 
     /// Lisp's `handler-bind`. `clauses` is a list of (CONDITIONS . HANDLER).
     pub fn with_handlers<T>(&mut self, clauses: Value, body: impl FnOnce(&mut Vm) -> Result<T>) -> Result<T> {
-        self.within([marker::HANDLER_BIND, clauses], body)
+        self.within([entry_kind::HANDLER_BIND, clauses], body)
     }
 
     /// Lisp's `unwind-protect`.
@@ -307,12 +225,12 @@ impl Vm {
     ) -> Result<T> {
         let result = body(self);
         if result.is_err() {
-            self.settle();
+            self.find_target();
         }
-        let pending = self.pending;
+        let pending = self.pending();
         cleanup(self)?;
         if result.is_err() {
-            self.pending = pending;
+            _ = self.set_pending(pending);
         }
         result
     }

@@ -4,7 +4,7 @@
 //! their safepoints test anyway, and machine code by `Jit::interrupt`. A timer repeats that until it has worked.
 //! If it does not, the machine is stuck in a primitive, and the response must make do without Lisp.
 
-use crate::{Result, Vm};
+use crate::prelude::*;
 use libc::{c_int, ucontext_t};
 use std::ptr::null_mut;
 use std::sync::atomic::Ordering::SeqCst;
@@ -154,7 +154,7 @@ impl Vm {
     /// A handler on the machine's thread was given `context`, and the result does not outlive that handler.
     pub unsafe fn interruption<'a>(&self, context: &mut ucontext_t) -> Interruption<'a> {
         let (&mut instruction, stack) = registers(context);
-        let words = self.native_stack.end.saturating_sub(stack) / 8;
+        let words = self.thread.native_stack.end.saturating_sub(stack) / 8;
         // SAFETY: the words between the stack pointer and the end of the stack are mapped.
         let cpu_stack = unsafe { std::slice::from_raw_parts(stack as _, words) };
         Interruption { instruction: instruction as usize, cpu_stack }
@@ -162,7 +162,7 @@ impl Vm {
 
     /// Gets the machine to its next `poll` without a signal. Only one that watches signals can stop a compiled loop.
     pub(crate) fn interrupt(&mut self) {
-        self.heap.wants_attention.store(true, SeqCst);
+        self.attention.store(true, SeqCst);
         if self.signals.is_some() {
             start_ticking(0);
             self.jit.interrupt();
@@ -176,9 +176,9 @@ impl Vm {
         let Some(&Signals(responses)) = self.signals.as_ref().filter(|_| self.is_interrupted()) else {
             return;
         };
-        self.heap.wants_attention.store(true, SeqCst);
+        self.attention.store(true, SeqCst);
         self.jit.interrupt();
-        if !self.is_collecting && TICKS.fetch_add(1, SeqCst) == TICKS_UNTIL_STUCK {
+        if !self.collector.is_collecting && TICKS.fetch_add(1, SeqCst) == TICKS_UNTIL_STUCK {
             for signal in signals_in(PENDING.load(SeqCst)) {
                 if (responses.when_stuck)(self, signal, at) {
                     PENDING.fetch_and(!(1 << signal), SeqCst);
@@ -198,7 +198,11 @@ impl Vm {
     #[inline(never)]
     pub(crate) fn serve_interrupts(&mut self) -> Result<()> {
         self.serve_signals()?;
-        if std::mem::take(&mut self.heap.is_exhausted) { Err(self.memory_exhausted()) } else { Ok(()) }
+        if std::mem::take(&mut self.space().is_exhausted) {
+            Err(self.memory_exhausted())
+        } else {
+            self.follow_collection()
+        }
     }
 
     fn serve_signals(&mut self) -> Result<()> {
@@ -209,10 +213,10 @@ impl Vm {
         // One that ends in a non-local exit must not hide another that ends the process.
         let mut exit = None;
         for signal in signals {
-            exit = (responses.usual)(self, signal).err().map(|signal| (signal, self.pending)).or(exit);
+            exit = (responses.usual)(self, signal).err().map(|signal| (signal, self.pending())).or(exit);
         }
         exit.map_or(Ok(()), |(signal, pending)| {
-            self.pending = pending;
+            _ = self.set_pending(pending);
             Err(signal)
         })
     }

@@ -1,11 +1,16 @@
-//! The Emacs Lisp machine: values, heap, evaluator, compiler and bytecode interpreter.
+//! The Emacs Lisp engine: `eval`, the built-in compiler, the bytecode interpreter, bindings and errors.
 //!
-//! # Rooting
+//! A function's first parameter says what it may do. Each of these contexts dereferences to the one before:
 //!
-//! The collector scans the native stack conservatively and runs only at safepoints: calls into Lisp, and back
-//! edges. Allocation never collects. So a `Value` in a local, or a slice of an object's contents, needs no
-//! care. A `Value` on Rust's heap (in a `Vec`, a `Box`, a spilled `SmallVec`) is invisible: across anything
-//! that may call Lisp, hold values in a [`ValueVec`].
+//! | Context | May also |
+//! |---|---|
+//! | `&Leaf` | read, allocate, signal, and hold slices of objects |
+//! | `&mut Leaf` | change objects and variables |
+//! | `&mut Attempt` | ask for a `Vm`, which a call from a trace refuses |
+//! | `&mut Vm` | call Lisp, and so collect |
+//!
+//! A value in a local needs no care. In a function that has a `Vm`, a collection of values is a [`ValueVec`] or a
+//! [`Rooted`].
 
 extern crate self as lisp_vm;
 
@@ -15,44 +20,39 @@ pub mod bytecode;
 mod call;
 mod collect;
 mod compiler;
-mod convert;
+mod context;
 mod coverage;
-mod equality;
 mod errors;
 mod eval;
-mod finalizers;
-mod heap;
+mod extensions;
+mod hooks;
 mod interrupts;
 mod locals;
-mod object;
+mod macros;
 pub mod observer;
 mod primitive;
-
-pub mod regions;
-mod shorthand;
-pub mod sym;
-mod value;
+mod tables;
 mod variables;
-mod vm;
 
 pub use backtrace::{Backtrace, Place};
-pub use convert::{Char, Fixnum, FromValue, IntoResult, IntoValue, Natural, optional_argument};
-pub use errors::{Result, Signal};
+pub use context::{Attempt, Leaf, Vm};
 pub use interrupts::Responses;
 #[doc(hidden)]
 pub use linkme;
+pub use lisp_heap::safe::*;
 pub use lisp_macros::primitive;
-pub use object::*;
-pub use primitive::{Direct, MaxArgs, PRIMITIVES, Primitive, Subr};
-pub use shorthand::OrNil;
-pub use sym::{NIL, T, UNBOUND};
+pub use locals::LocalVariable;
+pub use primitive::{Direct, FromArgument, MaxArgs, PRIMITIVES, Primitive, PrimitiveTable};
+pub use tables::TableAccess;
 #[doc(hidden)]
 pub use tracer::Args as DirectArgs;
-pub use value::{Kind, Value};
-pub use variables::Change;
-pub use vm::Vm;
+pub use variables::{Change, SymbolCells};
 
-/// Makes the compiler keep a branch, where it would make a jump table or a conditional move.
-#[cold]
-#[inline]
-pub(crate) fn less_likely() {}
+mod prelude {
+    pub(crate) use crate::bytecode::routine::Linked;
+    pub(crate) use crate::locals::LocalChanges;
+    pub(crate) use crate::variables::TrappedWrites;
+    pub use crate::*;
+    pub(crate) use lisp_heap::less_likely;
+    pub(crate) use lisp_heap::raw::*;
+}

@@ -1,11 +1,9 @@
 //! Buffer-local variables.
 //!
-//! A symbol's value cell always holds the value in the current buffer, so a read is one load. Changing the
+//! A symbol's value cell always holds the value in the current buffer. Changing the
 //! current buffer swaps the local values of the two buffers out and in.
 
-use crate::{
-    Buffer, Change, Cons, NIL, Result, Symbol, SymbolSlot, UNBOUND, Value, Vm, flag, object_type, sym,
-};
+use crate::prelude::*;
 
 object_type!(
     /// What a `let` of a variable that may be local keeps on the binding stack, in place of the outer value.
@@ -17,97 +15,33 @@ object_type!(
 
 const NOT_LOCAL: Value = Value::fixnum(0);
 
-impl Symbol {
-    /// Whether the variable, which is no alias, has ever been local.
-    #[inline(always)]
-    pub fn is_localized(self, vm: &Vm) -> bool {
-        self.has(vm, flag::LOCALIZED)
-    }
-
-    pub fn is_local_if_set(self, vm: &Vm) -> bool {
-        self.has(vm, flag::LOCAL_IF_SET)
-    }
-
-    #[inline(always)]
-    fn is_local_here(self, vm: &Vm) -> bool {
-        self.read(vm, SymbolSlot::LocalCell) != NOT_LOCAL
-    }
-
-    pub fn is_local_in(self, vm: &Vm, buffer: Buffer) -> bool {
-        self.is_localized(vm)
-            && if buffer == vm.buffer() {
-                self.is_local_here(vm)
-            } else {
-                buffer.locals().assq(self).is_some()
-            }
-    }
-
-    #[inline]
-    pub(crate) fn default_slot(self, vm: &Vm) -> SymbolSlot {
-        if self.is_local_here(vm) { SymbolSlot::Default } else { SymbolSlot::Value }
-    }
-
-    /// The default value, or `UNBOUND`.
-    pub fn default_value(self, vm: &Vm) -> Value {
-        let variable = self.resolve_alias(vm);
-        variable.read(vm, variable.default_slot(vm))
-    }
-
-    /// The value in `buffer`, or `UNBOUND`.
-    pub fn value_in(self, vm: &Vm, buffer: Buffer) -> Value {
-        let variable = self.resolve_alias(vm);
-        if buffer == vm.buffer() || !variable.is_localized(vm) {
-            return variable.read(vm, SymbolSlot::Value);
-        }
-        buffer.locals().assq(variable).map_or(variable.default_value(vm), Cons::cdr)
-    }
-
-    fn localize(self, vm: &mut Vm) {
-        if !self.is_localized(vm) {
-            self.stop_folding(vm);
-            self.set_flags(vm, flag::LOCALIZED, true);
-            self.variable_changed(vm);
-        }
-    }
-
-    pub fn make_local_if_set(self, vm: &mut Vm) {
+#[easy_ext::ext(LocalVariable)]
+pub impl Symbol {
+    fn make_local_if_set(self, vm: &mut Leaf) {
         self.localize(vm);
         self.set_flags(vm, flag::LOCAL_IF_SET, true);
     }
 
     /// Gives the variable a local value in `buffer`, with no checks and no watchers.
-    pub fn store_in(self, vm: &mut Vm, buffer: Buffer, value: Value) {
+    fn store_in(self, vm: &mut impl AsMut<Leaf>, buffer: Buffer, value: Value) {
+        let vm = vm.as_mut();
         self.localize(vm);
         if !self.is_local_in(vm, buffer) {
             let cell = vm.cons(self, value);
             let locals = vm.cons(cell, buffer.locals());
             buffer.set_locals(vm, locals);
             if buffer == vm.buffer() {
-                self.swap_in(vm, Cons(cell));
+                self.swap_in(vm, Cons::unchecked(cell));
             }
         } else if buffer == vm.buffer() {
             self.write(vm, SymbolSlot::Value, value);
         } else if let Some(cell) = buffer.locals().assq(self) {
-            cell.set_cdr(vm, value);
+            cell.set_cdr_unseen(vm, value);
         }
     }
 
-    #[inline(always)]
-    fn swap_in(self, vm: &mut Vm, cell: Cons) {
-        self.write(vm, SymbolSlot::Default, self.read(vm, SymbolSlot::Value));
-        self.write(vm, SymbolSlot::Value, cell.cdr());
-        self.write(vm, SymbolSlot::LocalCell, cell.into());
-    }
-
-    #[inline(always)]
-    fn swap_out(self, vm: &mut Vm, cell: Cons) {
-        cell.set_cdr(vm, self.read(vm, SymbolSlot::Value));
-        self.write(vm, SymbolSlot::Value, self.read(vm, SymbolSlot::Default));
-        self.write(vm, SymbolSlot::LocalCell, NOT_LOCAL);
-    }
-
     /// Removes the local value in the current buffer, if there is one.
-    pub fn kill_local(self, vm: &mut Vm) -> Result<()> {
+    fn kill_local(self, vm: &mut Vm) -> Result<()> {
         let buffer = vm.buffer();
         self.notify_watchers_in(vm, UNBOUND, Change::Set, buffer.into())?;
         if let Some(cell) = self.read(vm, SymbolSlot::LocalCell).as_cons() {
@@ -119,11 +53,36 @@ impl Symbol {
     }
 
     /// Lisp's `set-default`.
-    pub fn set_default(self, vm: &mut Vm, value: Value) -> Result<()> {
+    fn set_default(self, vm: &mut Vm, value: Value) -> Result<()> {
         self.change_default(vm, value, Change::Set)
     }
+}
 
-    pub(crate) fn change_default(self, vm: &mut Vm, value: Value, change: Change) -> Result<()> {
+#[easy_ext::ext(LocalChanges)]
+pub(crate) impl Symbol {
+    fn localize(self, vm: &mut Leaf) {
+        if !self.is_localized(vm) {
+            self.stop_folding(vm);
+            self.set_flags(vm, flag::LOCALIZED, true);
+            self.variable_changed(vm);
+        }
+    }
+
+    #[inline(always)]
+    fn swap_in(self, vm: &mut Leaf, cell: Cons) {
+        self.write(vm, SymbolSlot::Default, self.read(vm, SymbolSlot::Value));
+        self.write(vm, SymbolSlot::Value, cell.cdr());
+        self.write(vm, SymbolSlot::LocalCell, cell.into());
+    }
+
+    #[inline(always)]
+    fn swap_out(self, vm: &mut Leaf, cell: Cons) {
+        cell.set_cdr_unseen(vm, self.read(vm, SymbolSlot::Value));
+        self.write(vm, SymbolSlot::Value, self.read(vm, SymbolSlot::Default));
+        self.write(vm, SymbolSlot::LocalCell, NOT_LOCAL);
+    }
+
+    fn change_default(self, vm: &mut Vm, value: Value, change: Change) -> Result<()> {
         let variable = self.resolve_alias(vm);
         if !variable.is_localized(vm) || variable.is_constant(vm) {
             return self.change(vm, value, change);
@@ -135,7 +94,7 @@ impl Symbol {
     }
 
     /// Writes a variable that may be local, as `set`, a `let` or its end does.
-    pub(crate) fn change_localized(self, vm: &mut Vm, mut value: Value, change: Change) -> Result<()> {
+    fn change_localized(self, vm: &mut Vm, mut value: Value, change: Change) -> Result<()> {
         if change == Change::Unlet {
             let Some(binding) = LocalBinding::of(value) else {
                 return self.change_default(vm, value, change);
@@ -151,11 +110,12 @@ impl Symbol {
         }
         let becomes_local = change == Change::Set && !self.is_local_here(vm) && self.is_local_if_set(vm);
         let names_buffer = value != UNBOUND && (self.is_local_if_set(vm) || self.is_local_here(vm));
-        let place = if names_buffer { vm.current_buffer } else { NIL };
+        let place = if names_buffer { vm.current_buffer() } else { NIL };
         self.notify_watchers_in(vm, value, change, place)?;
         value = self.conform(vm, value)?;
         if becomes_local && !self.default_is_bound_here(vm) {
-            self.store_in(vm, vm.buffer(), value);
+            let buffer = vm.buffer();
+            self.store_in(vm, buffer, value);
         } else {
             self.write(vm, SymbolSlot::Value, value);
         }
@@ -163,8 +123,8 @@ impl Symbol {
     }
 
     /// Whether a `let` made in this buffer binds the default value, which `set` then changes.
-    fn default_is_bound_here(self, vm: &Vm) -> bool {
-        let bindings = vm.bindings.entries().iter().filter(|entry| entry[0] == self);
+    fn default_is_bound_here(self, vm: &Leaf) -> bool {
+        let bindings = vm.thread.bindings.entries().iter().filter(|entry| entry[0] == self);
         bindings
             .filter_map(|entry| LocalBinding::of(entry[1]))
             .any(|binding| !binding.is_local() && binding.buffer() == vm.buffer())
@@ -172,7 +132,7 @@ impl Symbol {
 
     /// What the binding stack must keep to undo a `let` of this variable.
     #[inline(always)]
-    pub(crate) fn outer_binding(self, vm: &mut Vm) -> Value {
+    fn outer_binding(self, vm: &mut Leaf) -> Value {
         let outer = self.read(vm, SymbolSlot::Value);
         if !self.is_localized(vm) {
             return outer;
@@ -185,11 +145,11 @@ impl Symbol {
     }
 }
 
-impl Vm {
+impl Leaf {
     /// Makes a buffer current, live or not.
     #[inline]
     pub fn set_buffer(&mut self, buffer: Buffer) {
-        if self.current_buffer != Value::from(buffer) {
+        if self.current_buffer() != Value::from(buffer) {
             self.switch_buffer(buffer);
         }
     }
@@ -197,23 +157,25 @@ impl Vm {
     fn switch_buffer(&mut self, buffer: Buffer) {
         let cells = |buffer: Buffer| {
             std::iter::successors(buffer.locals().as_cons(), |tail| tail.cdr().as_cons())
-                .map(|tail| Cons(tail.car()))
+                .map(|tail| Cons::unchecked(tail.car()))
         };
         // Buffers that share a text share its undo list, which the base buffer keeps between turns.
         let undo_list = sym!(self, "buffer-undo-list");
-        if let Some(old) = Buffer::of(self.current_buffer) {
+        if let Some(old) = Buffer::of(self.current_buffer()) {
             if let Some(base) = old.base() {
                 undo_list.store_in(self, base, undo_list.value_or_nil(self));
             }
-            cells(old).for_each(|cell| Symbol(cell.car()).swap_out(self, cell));
+            cells(old).for_each(|cell| Symbol::unchecked(cell.car()).swap_out(self, cell));
         }
-        self.current_buffer = buffer.into();
-        cells(buffer).for_each(|cell| Symbol(cell.car()).swap_in(self, cell));
+        self.set_current_buffer(buffer);
+        cells(buffer).for_each(|cell| Symbol::unchecked(cell.car()).swap_in(self, cell));
         if let Some(base) = buffer.base() {
             undo_list.store_in(self, buffer, undo_list.value_in(self, base));
         }
     }
+}
 
+impl Vm {
     /// Runs `body` in `buffer`, and then returns to the current one if that is still live.
     #[inline]
     pub fn in_buffer<T>(&mut self, buffer: Buffer, body: impl FnOnce(&mut Vm) -> Result<T>) -> Result<T> {
@@ -221,7 +183,7 @@ impl Vm {
         self.set_buffer(buffer);
         let result = body(self);
         if result.is_err() {
-            self.settle();
+            self.find_target();
         }
         if outer.is_live() {
             self.set_buffer(outer);

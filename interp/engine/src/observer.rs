@@ -1,8 +1,8 @@
 //! What a tool can watch of a running machine.
 
 use crate::backtrace::HostFrame;
-use crate::bytecode::lap::Position;
-use crate::{Primitive, Value, Vm};
+use crate::prelude::*;
+use lisp_bytecode::lap::Position;
 use tracer::Jit;
 use tracer::events::Event;
 use tracer::stack::Stack;
@@ -22,7 +22,7 @@ pub enum Observation<'a> {
     End,
 }
 
-pub type Observer = Box<dyn FnMut(&mut Vm, &Observation)>;
+pub type Observer = Box<dyn FnMut(&mut Leaf, &Observation)>;
 
 /// The parts of the state that are whole between any two instructions, for a signal handler.
 pub struct Inside<'a> {
@@ -33,8 +33,8 @@ pub struct Inside<'a> {
     pub is_compiling: bool,
 }
 
-impl Vm {
-    /// Call this before any Lisp runs. The observer must run no Lisp itself. It hears of the JIT only after
+impl Leaf {
+    /// Call this before any Lisp runs. The observer hears of the JIT only after
     /// `Jit::observe`.
     pub fn add_observer(&mut self, observer: Observer) {
         self.observers.push(observer);
@@ -57,12 +57,30 @@ impl Vm {
         self.jit.log_summary();
     }
 
+    pub fn trace_tallies(&mut self) -> &[tracer::events::Tally] {
+        self.jit.tallies()
+    }
+
+    /// The frames, innermost first.
+    pub fn frame_views(&mut self) -> Vec<tracer::FrameView<Vm>> {
+        tracer::frames(self.host())
+    }
+
+    /// A place in translated code, for people.
+    pub fn describe_code(&self, code: tracer::CodeRef<Vm>, pc: usize) -> String {
+        let name = &code.data.name;
+        match code.data.position(pc) {
+            Some(position) => format!("{}:{} in {name}", self.source_file_name(position.file), position.line),
+            None => format!("{name}+{pc}"),
+        }
+    }
+
     pub fn inside(&self) -> Inside<'_> {
         Inside {
             jit: &self.jit,
-            stack: &self.stack,
-            direct_call: self.direct_call,
-            is_collecting: self.is_collecting,
+            stack: &self.thread.stack,
+            direct_call: self.thread.direct_call,
+            is_collecting: self.collector.is_collecting,
             is_compiling: self.jit.is_recording() || self.compiler.nesting > 0,
         }
     }
@@ -79,6 +97,6 @@ impl Vm {
 
     /// The symbol, closure or routine that a word from a register refers to, if it refers to one.
     pub fn object_in_word(&self, word: u64) -> Option<Value> {
-        Some(Value(word)).filter(|&value| self.heap.holds(value))
+        Some(Value::of_word(word)).filter(|&value| self.holds(value))
     }
 }

@@ -1,9 +1,20 @@
 //! The table of primitives. `#[primitive]` adds to it.
 
-use crate::value::{tag, typed_value};
-use crate::{Result, SymbolSlot, Value, Vm};
+use crate::prelude::*;
 use std::sync::LazyLock;
 use tracer::{Args, FAILED, Helper};
+
+/// A type of argument whose conversion may run Lisp. Only a primitive that declares no effects can take one.
+pub trait FromArgument: Sized {
+    fn from_argument(vm: &mut Vm, value: Value) -> Result<Self>;
+}
+
+impl<T: FromValue> FromArgument for T {
+    #[inline(always)]
+    fn from_argument(vm: &mut Vm, value: Value) -> Result<T> {
+        T::from_value(vm, value)
+    }
+}
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum MaxArgs {
@@ -52,28 +63,15 @@ impl Primitive {
 #[linkme::distributed_slice]
 pub static PRIMITIVES: [Primitive];
 
-typed_value!(
-    /// A primitive as a Lisp value: its index in the table.
-    Subr, SUBR, is_subr, as_subr
-);
-
-impl Subr {
-    fn at(index: usize) -> Subr {
-        Subr(Value((index as u64) << 4 | tag::SUBR))
-    }
-
-    #[inline(always)]
-    pub(crate) fn index(self) -> usize {
-        self.0.0 as usize >> 4
-    }
-
+#[easy_ext::ext(PrimitiveTable)]
+pub impl Subr {
     /// The primitive of this name, whatever the function cell holds now. This searches the table.
-    pub fn named(name: &str) -> Option<Subr> {
+    fn named(name: &str) -> Option<Subr> {
         PRIMITIVES.iter().position(|primitive| primitive.name == name).map(Subr::at)
     }
 
     #[inline(always)]
-    pub fn primitive(self) -> &'static Primitive {
+    fn primitive(self) -> &'static Primitive {
         // Each look at the distributed slice works out its length anew.
         static TABLE: LazyLock<&[Primitive]> = LazyLock::new(|| &PRIMITIVES);
         &TABLE[self.index()]
@@ -81,32 +79,56 @@ impl Subr {
 }
 
 impl Vm {
+    /// Converts `value`, as a primitive's signature would.
+    #[inline(always)]
+    pub fn argument<T: FromArgument>(&mut self, value: Value) -> Result<T> {
+        T::from_argument(self, value)
+    }
+    /// Calls a primitive for bytecode or a trace. `writes` is what it declares, if its context lets it write at all.
     #[doc(hidden)]
     #[inline(always)]
-    pub fn call_directly(
+    pub fn call_directly<const IS_ATTEMPT: bool>(
         &mut self,
         primitive: &'static Primitive,
-        function: impl FnOnce(&mut Vm, &[Value]) -> Result<Value>,
+        writes: Option<u32>,
+        function: impl FnOnce(&mut Attempt, &[Value]) -> Result<Value>,
         args: Args,
     ) -> u64 {
         self.direct_safepoint();
-        self.direct_call = Some(primitive);
+        self.thread.direct_call = Some(primitive);
+        if writes.is_some() {
+            self.take_written();
+        }
         let result = function(self, Value::slice_of_words(&args));
-        self.direct_call = None;
+        self.thread.direct_call = None;
+        if let Some(undeclared @ 1..) = writes.map(|declared| self.take_written() & !declared) {
+            self.report_undeclared(primitive, undeclared);
+        }
+        if IS_ATTEMPT && std::mem::take(&mut self.thread.attempt_is_void) {
+            return FAILED;
+        }
         result.map_or(FAILED, Value::bits)
+    }
+
+    #[cold]
+    fn report_undeclared(&mut self, primitive: &Primitive, regions: u32) {
+        let is_checked = cfg!(debug_assertions) || self.space().is_stressed();
+        assert!(!is_checked, "`{}` wrote to regions that it does not declare: {regions:#b}", primitive.name);
+    }
+
+    /// Runs `body` as a direct call would. `None` if it fails, or asks to run Lisp.
+    pub(crate) fn without_lisp<R>(&mut self, body: impl FnOnce(&mut Attempt) -> Result<R>) -> Option<R> {
+        let (pending, outer) = (self.pending(), self.thread.direct_call.replace(&PRIMITIVES[0]));
+        let result = body(self).ok().filter(|_| !self.thread.attempt_is_void);
+        (self.thread.direct_call, self.thread.attempt_is_void, _) = (outer, false, self.set_pending(pending));
+        result
     }
 
     #[inline(always)]
     pub(crate) fn direct_safepoint(&mut self) {
-        if self.heap.wants_attention.load(std::sync::atomic::Ordering::Relaxed) && !self.jit.is_recording() {
+        if self.attention.load(std::sync::atomic::Ordering::Relaxed) && !self.jit.is_recording() {
             self.safepoint();
         }
-    }
-
-    /// For a rare path that has more effects than its primitive declares: fails if a trace called it directly.
-    #[inline]
-    pub fn require_general_call(&self) -> Result<()> {
-        if self.direct_call.is_some() { Err(crate::Signal(())) } else { Ok(()) }
     }
 
     pub(crate) fn define_primitives(&mut self) {

@@ -1,6 +1,6 @@
 //! The value and function cells of symbols: aliases, watchers and constants.
 
-use crate::{IntoValue, NIL, Result, Symbol, SymbolSlot, UNBOUND, Value, Vm, flag, sym};
+use crate::prelude::*;
 use tracer::Jit;
 use tracer::stack::DEPTH_MARGIN;
 
@@ -13,45 +13,67 @@ pub enum Change {
     Alias,
 }
 
-impl Symbol {
-    /// The variable at the end of a chain of aliases.
-    #[inline(always)]
-    pub fn resolve_alias(mut self, vm: &Vm) -> Symbol {
-        while let Some(next) = self.alias_of(vm) {
-            self = next;
-        }
-        self
-    }
-
-    #[inline(always)]
-    pub fn alias_of(self, vm: &Vm) -> Option<Symbol> {
-        self.has(vm, flag::ALIAS).then(|| Symbol(self.read(vm, SymbolSlot::Value)))
-    }
-
-    /// The current value, unless the variable is void.
-    #[inline(always)]
-    pub fn bound_value(self, vm: &Vm) -> Option<Value> {
-        Some(self.resolve_alias(vm).read(vm, SymbolSlot::Value)).filter(|&value| value != UNBOUND)
-    }
-
-    #[inline(always)]
-    pub fn value_or_nil(self, vm: &Vm) -> Value {
-        self.bound_value(vm).unwrap_or(NIL)
-    }
-
-    #[inline(always)]
-    pub fn value(self, vm: &mut Vm) -> Result<Value> {
-        self.bound_value(vm).ok_or_else(|| vm.signal_named("void-variable", &[self.into()]))
+#[easy_ext::ext(SymbolCells)]
+pub impl Symbol {
+    /// Stores into the value cell of a built-in variable, as the runtime does: no watcher is told.
+    #[inline]
+    fn store(self, vm: &mut impl AsMut<Leaf>, value: impl Into<Value>) {
+        let vm = vm.as_mut();
+        let variable = self.resolve_alias(vm);
+        variable.stop_folding(vm);
+        variable.write(vm, SymbolSlot::Value, value.into());
     }
 
     /// Lisp's `set`. `UNBOUND` makes the variable void.
     #[inline(always)]
-    pub fn set(self, vm: &mut Vm, value: impl Into<Value>) -> Result<()> {
+    fn set(self, vm: &mut Vm, value: impl Into<Value>) -> Result<()> {
         self.change(vm, value.into(), Change::Set)
     }
 
+    /// Restricts a built-in variable to integers, or else to t and nil.
+    fn restrict(self, vm: &mut Leaf, to_integers: bool) {
+        self.set_flags(vm, if to_integers { flag::INTEGER } else { flag::BOOLEAN }, true);
+        self.variable_changed(vm);
+    }
+
+    /// Calls the functions in the `watchers` property of a watched variable.
+    fn notify_watchers(self, vm: &mut Vm, value: Value, change: Change) -> Result<()> {
+        self.notify_watchers_in(vm, value, change, NIL)
+    }
+
+    fn set_watched(self, vm: &mut Leaf, watched: bool) {
+        self.set_flags(vm, flag::WATCHED, watched);
+        self.variable_changed(vm);
+    }
+
+    /// Makes this an alias of `base`. The caller has ruled out a cycle.
+    fn make_alias(self, vm: &mut Leaf, base: Symbol) {
+        self.set_flags(vm, flag::ALIAS, true);
+        self.write(vm, SymbolSlot::Value, base.into());
+        self.variable_changed(vm);
+    }
+
+    fn set_special(self, vm: &mut Leaf, special: bool) {
+        vm.specialness_changes(self, special);
+        self.set_flags(vm, flag::SPECIAL, special);
+    }
+
+    /// Stores into the function cell, with no checks. Nil makes it void.
+    fn set_function(self, vm: &mut Leaf, function: Value) {
+        vm.source_function_changes(self, function);
+        self.write(vm, SymbolSlot::Function, function);
+        if vm.invalidate(self.function_key(), |vm| format!("`{}` was redefined", self.name(vm).to_text())) {
+            let count = (self.flags(vm) & flag::REDEFINITIONS) + flag::REDEFINITION;
+            self.set_flags(vm, flag::REDEFINITIONS, false);
+            self.set_flags(vm, count.min(flag::REDEFINITIONS), true);
+        }
+    }
+}
+
+#[easy_ext::ext(TrappedWrites)]
+pub(crate) impl Symbol {
     #[inline(always)]
-    pub(crate) fn change(self, vm: &mut Vm, value: Value, change: Change) -> Result<()> {
+    fn change(self, vm: &mut Vm, value: Value, change: Change) -> Result<()> {
         if self.has(vm, flag::TRAPS_WRITES) {
             return self.change_trapped(vm, value, change);
         }
@@ -83,7 +105,7 @@ impl Symbol {
     }
 
     /// The value that a built-in variable takes when it is given `value`.
-    pub(crate) fn conform(self, vm: &mut Vm, value: Value) -> Result<Value> {
+    fn conform(self, vm: &mut Leaf, value: Value) -> Result<Value> {
         if self.has(vm, flag::MIRRORED) {
             vm.mirror(self, value)?;
         }
@@ -97,22 +119,16 @@ impl Symbol {
         Ok(if self.has(vm, flag::BOOLEAN) { value.is_non_nil().into() } else { value })
     }
 
-    /// Restricts a built-in variable to integers, or else to t and nil.
-    pub fn restrict(self, vm: &mut Vm, to_integers: bool) {
-        self.set_flags(vm, if to_integers { flag::INTEGER } else { flag::BOOLEAN }, true);
-        self.variable_changed(vm);
-    }
-
     /// Keeps traces from taking the value for a constant, so that it can be written directly.
     #[inline]
-    pub(crate) fn stop_folding(self, vm: &mut Vm) {
+    fn stop_folding(self, vm: &mut Leaf) {
         if self.has(vm, flag::STEADY) {
             self.note_unsteady_write(vm, Change::Let);
         }
     }
 
     /// A variable that is bound, or set a few times, stops being a constant in traces.
-    fn note_unsteady_write(self, vm: &mut Vm, change: Change) {
+    fn note_unsteady_write(self, vm: &mut Leaf, change: Change) {
         let writes = self.flags(vm) & flag::WRITES;
         if change != Change::Set || writes == flag::WRITES {
             self.set_flags(vm, flag::STEADY, false);
@@ -123,19 +139,8 @@ impl Symbol {
         self.variable_changed(vm);
     }
 
-    /// Calls the functions in the `watchers` property of a watched variable.
-    pub fn notify_watchers(self, vm: &mut Vm, value: Value, change: Change) -> Result<()> {
-        self.notify_watchers_in(vm, value, change, NIL)
-    }
-
     /// `place` is the buffer whose local value changes, or nil.
-    pub(crate) fn notify_watchers_in(
-        self,
-        vm: &mut Vm,
-        value: Value,
-        change: Change,
-        place: Value,
-    ) -> Result<()> {
+    fn notify_watchers_in(self, vm: &mut Vm, value: Value, change: Change, place: Value) -> Result<()> {
         if !self.has(vm, flag::WATCHED) || self.has(vm, flag::NOTIFYING) {
             return Ok(());
         }
@@ -156,53 +161,23 @@ impl Symbol {
         result
     }
 
-    pub fn set_watched(self, vm: &mut Vm, watched: bool) {
-        self.set_flags(vm, flag::WATCHED, watched);
-        self.variable_changed(vm);
-    }
-
-    /// Makes this an alias of `base`. The caller has ruled out a cycle.
-    pub fn make_alias(self, vm: &mut Vm, base: Symbol) {
-        self.set_flags(vm, flag::ALIAS, true);
-        self.write(vm, SymbolSlot::Value, base.into());
-        self.variable_changed(vm);
-    }
-
-    pub fn set_special(self, vm: &mut Vm, special: bool) {
-        vm.specialness_changes(self, special);
-        self.set_flags(vm, flag::SPECIAL, special);
-    }
-
-    /// Stores into the function cell, with no checks. Nil makes it void.
-    pub fn set_function(self, vm: &mut Vm, function: Value) {
-        vm.source_function_changes(self, function);
-        self.write(vm, SymbolSlot::Function, function);
-        if Jit::invalidate(vm, self.function_key(), |vm| {
-            format!("`{}` was redefined", self.name(vm).to_text())
-        }) {
-            let count = (self.flags(vm) & flag::REDEFINITIONS) + flag::REDEFINITION;
-            self.set_flags(vm, flag::REDEFINITIONS, false);
-            self.set_flags(vm, count.min(flag::REDEFINITIONS), true);
-        }
-    }
-
     /// Invalidates the traces that know the variable's flags, or its steady value.
-    pub(crate) fn variable_changed(self, vm: &mut Vm) {
-        Jit::invalidate(vm, self.variable_key(), |vm| {
+    fn variable_changed(self, vm: &mut Leaf) {
+        vm.invalidate(self.variable_key(), |vm| {
             format!("the variable `{}` changed", self.name(vm).to_text())
         });
     }
 
-    pub(crate) fn variable_key(self) -> u64 {
-        self.0.bits()
+    fn variable_key(self) -> u64 {
+        Value::from(self).bits()
     }
 
-    pub(crate) fn function_key(self) -> u64 {
-        self.0.bits() + 2
+    fn function_key(self) -> u64 {
+        Value::from(self).bits() + 2
     }
 }
 
-impl Vm {
+impl Leaf {
     /// Defines a built-in special variable.
     pub fn define_variable(&mut self, name: &str, value: impl IntoValue) -> Symbol {
         let (symbol, value) = (self.intern(name), value.into_value(self));
@@ -214,13 +189,19 @@ impl Vm {
 
     /// Defines a built-in variable that cannot be set or bound.
     pub fn define_constant(&mut self, symbol: Symbol, value: Value) {
-        symbol.set_flags(self, flag::SPECIAL | flag::CONSTANT, true);
-        symbol.write(self, SymbolSlot::Value, value);
+        symbol.make_constant(self, value);
+    }
+
+    /// Adds an entry to what the file being loaded has defined.
+    pub fn note_definition(&mut self, entry: Value) {
+        let list = sym!(self, "current-load-list");
+        let entries = self.cons(entry, list.value_or_nil(self));
+        list.store(self, entries);
     }
 
     pub(crate) fn define_machine_variables(&mut self) {
         const DEFAULT_DEPTH: i64 = 1600;
-        self.stack.set_depth_limit(DEFAULT_DEPTH);
+        self.thread.stack.set_depth_limit(DEFAULT_DEPTH);
         self.define_variable("max-lisp-eval-depth", DEFAULT_DEPTH).set_flags(self, flag::MIRRORED, true);
         self.define_variable("symbols-with-pos-enabled", NIL).set_flags(self, flag::MIRRORED, true);
         self.define_variable("signal-hook-function", NIL);
@@ -229,7 +210,7 @@ impl Vm {
 
     fn mirror(&mut self, variable: Symbol, value: Value) -> Result<()> {
         if variable == sym::SYMBOLS_WITH_POS_ENABLED {
-            self.symbols_with_pos_enabled = value.is_non_nil();
+            self.set_symbols_with_pos_enabled(value.is_non_nil());
             return Ok(());
         }
         const LEAST_DEPTH: i64 = 100;
@@ -244,9 +225,9 @@ impl Vm {
             }
             _ => return Err(self.wrong_type("integerp", value)),
         };
-        self.stack.set_depth_limit(limit.max(LEAST_DEPTH));
-        if self.stack.depth_limit() <= self.stack.depth() + DEPTH_MARGIN {
-            Jit::invalidate_all(self, "`max-lisp-eval-depth` is nearly reached");
+        self.thread.stack.set_depth_limit(limit.max(LEAST_DEPTH));
+        if self.thread.stack.depth_limit() <= self.thread.stack.depth() + DEPTH_MARGIN {
+            Jit::invalidate_all(self.host(), "`max-lisp-eval-depth` is nearly reached");
         }
         Ok(())
     }

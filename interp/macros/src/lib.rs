@@ -9,19 +9,18 @@ use syn::{FnArg, Ident, ItemFn, LitInt, LitStr, Token, Type, parse_macro_input};
 
 /// Declares a function as the Lisp primitive of the given name.
 ///
-/// The signature gives the arity and the type checks: an optional `vm: &mut Vm`, required arguments
-/// (`FromValue`), optional ones (`Option<T>` with `None` for nil, `OrNil`, or `bool` for a flag), and last
-/// `&[Value]` for the rest. The result is
-/// any `IntoValue`, or a `Result` of one.
+/// The signature gives the arity and the type checks: an optional context (`&Leaf`, `&mut Leaf`, `&mut Attempt` or
+/// `&mut Vm`), required arguments (`FromValue`), optional ones (`Option<T>` with `None` for nil, `OrNil`, or `bool`
+/// for a flag), and last `&[Value]` for the rest. The result is any `IntoValue`, or a `Result` of one.
 ///
 /// After the name may stand:
-/// - `reads`: it changes no existing object. Traces call it directly and keep what they know of the heap.
-/// - `writes(CONSES, ...)`: the same, but for the named `lisp_vm::regions`.
+/// - `reads`: it changes no object. Traces call it directly and keep what they know of the heap.
+/// - `writes(CONSES, ...)`: the same, but for the named `lisp_vm::regions`. With none, it changes only extensions.
 /// - `special(N)`: a special form of at least N arguments. It receives them as one unevaluated list.
 ///
-/// With no declaration a primitive may do anything. One that declares its effects must fail before it changes
-/// anything: a trace calls it again the general way to raise the error. Where it calls Lisp, that call fails
-/// in the direct attempt, and so takes the general way too.
+/// With no declaration a primitive may do anything. One that declares its effects cannot take a `Vm`, and the
+/// stress mode checks what it writes. It must fail before it changes anything: a trace calls it again the general
+/// way to raise the error.
 #[proc_macro_attribute]
 pub fn primitive(attribute: TokenStream, item: TokenStream) -> TokenStream {
     let declaration = parse_macro_input!(attribute as Declaration);
@@ -32,19 +31,21 @@ pub fn primitive(attribute: TokenStream, item: TokenStream) -> TokenStream {
 struct Declaration {
     name: LitStr,
     writes: Option<Vec<Ident>>,
+    only_reads: bool,
     special: Option<LitInt>,
 }
 
 impl Parse for Declaration {
     fn parse(input: ParseStream) -> syn::Result<Self> {
-        let mut declaration = Declaration { name: input.parse()?, writes: None, special: None };
+        let mut declaration =
+            Declaration { name: input.parse()?, writes: None, only_reads: false, special: None };
         if input.parse::<Option<Token![,]>>()?.is_none() {
             return Ok(declaration);
         }
         let word: Ident = input.parse()?;
         let inner;
         match word.to_string().as_str() {
-            "reads" => declaration.writes = Some(Vec::new()),
+            "reads" => (declaration.writes, declaration.only_reads) = (Some(Vec::new()), true),
             "writes" => {
                 syn::parenthesized!(inner in input);
                 let regions = Punctuated::<Ident, Token![,]>::parse_terminated(&inner)?;
@@ -63,6 +64,8 @@ impl Parse for Declaration {
 fn expand(declaration: &Declaration, function: &ItemFn) -> Tokens {
     let (mut required, mut position, mut has_rest) = (0usize, 0usize, false);
     let (mut conversions, mut arguments) = (Vec::new(), Vec::new());
+    let (mut may_write, mut is_attempt) = (false, false);
+    let convert = if declaration.writes.is_some() { quote!(check) } else { quote!(argument) };
     for input in &function.sig.inputs {
         let FnArg::Typed(input) = input else { continue };
         let local = quote::format_ident!("argument{position}");
@@ -72,12 +75,21 @@ fn expand(declaration: &Declaration, function: &ItemFn) -> Tokens {
                 arguments.push(quote!(args.get(#position..).unwrap_or(&[])));
                 continue;
             }
-            Type::Reference(_) => {
-                arguments.push(quote!(vm));
+            Type::Reference(reference) => {
+                let is_named =
+                    |name| matches!(&*reference.elem, Type::Path(path) if path.path.is_ident(name));
+                (may_write, is_attempt) = (reference.mutability.is_some(), is_named("Attempt"));
+                let is_shared = declaration.only_reads && is_named("Leaf");
+                arguments.push(if is_shared { quote!(&**vm) } else { quote!(vm) });
                 continue;
             }
             Type::Path(path) if path.path.segments.last().is_some_and(|last| last.ident == "Option") => {
-                conversions.push(quote!(let #local = ::lisp_vm::optional_argument(vm, args, #position)?;));
+                conversions.push(
+                    quote!(let #local = match args.get(#position).and_then(|value| value.non_nil()) {
+                    Some(value) => Some(vm.#convert(value)?),
+                    None => None,
+                };),
+                );
             }
             Type::Path(path) if path.path.is_ident("OrNil") => {
                 conversions.push(quote!(let #local = args.get(#position).copied().unwrap_or(::lisp_vm::NIL);))
@@ -86,8 +98,7 @@ fn expand(declaration: &Declaration, function: &ItemFn) -> Tokens {
                 .push(quote!(let #local = args.get(#position).is_some_and(|flag| flag.is_non_nil());)),
             _ => {
                 required += 1;
-                conversions
-                    .push(quote!(let #local = ::lisp_vm::FromValue::from_value(vm, args[#position])?;));
+                conversions.push(quote!(let #local = vm.#convert(args[#position])?;));
             }
         }
         arguments.push(quote!(#local));
@@ -101,19 +112,24 @@ fn expand(declaration: &Declaration, function: &ItemFn) -> Tokens {
     let (name, callee) = (&declaration.name, &function.sig.ident);
     let direct = match &declaration.writes {
         Some(regions) => quote!({
+            const WRITES: u32 = 0 #(| ::lisp_vm::regions::#regions)*;
             extern "C" fn call_directly(vm: &mut ::lisp_vm::Vm, args: ::lisp_vm::DirectArgs) -> u64 {
-                vm.call_directly(&PRIMITIVE, call_with_slice, args)
+                vm.call_directly::<#is_attempt>(&PRIMITIVE, #may_write.then_some(WRITES), call_with_slice, args)
             }
-            Some(::lisp_vm::Direct::new(#name, call_directly, 0 #(| ::lisp_vm::regions::#regions)*))
+            Some(::lisp_vm::Direct::new(#name, call_directly, WRITES))
         }),
         None => quote!(None),
+    };
+    let (context, general) = match declaration.writes {
+        Some(_) => (quote!(Attempt), quote!(|vm, args| call_with_slice(vm, args))),
+        None => (quote!(Vm), quote!(call_with_slice)),
     };
     quote! {
         #function
         const _: () = {
             #[allow(unused_variables)]
             fn call_with_slice(
-                vm: &mut ::lisp_vm::Vm,
+                vm: &mut ::lisp_vm::#context,
                 args: &[::lisp_vm::Value],
             ) -> ::lisp_vm::Result<::lisp_vm::Value> {
                 #(#conversions)*
@@ -127,7 +143,7 @@ fn expand(declaration: &Declaration, function: &ItemFn) -> Tokens {
                 min_args: #min,
                 max_args: ::lisp_vm::MaxArgs::#max,
                 direct: #direct,
-                function: call_with_slice,
+                function: #general,
             };
         };
     }

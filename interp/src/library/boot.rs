@@ -8,15 +8,16 @@ use lisp_vm::*;
 fn define_variables(vm: &mut Vm) -> Result<()> {
     let mut reader = Reader::new(Text::new(include_bytes!("variables.eld"), true));
     while let Some(group) = reader.read_next(vm)? {
-        let kind = group.car_safe().symbol_name(vm);
+        let kind = group.car_safe().symbol_name(vm).to_owned();
         for entry in group.cdr_safe().items() {
             let variable: Symbol = vm.check(entry.car_safe().or(entry))?;
             if variable.bound_value(vm).is_none() {
-                vm.define_variable(Value::from(variable).symbol_name(vm), entry.nth(1));
+                let name = variable.name(vm).to_text();
+                vm.define_variable(&name, entry.nth(1));
             }
             // A number stands for a doc string that is in Emacs's DOC file.
             put!(vm, variable, "variable-documentation", 1u32);
-            match kind {
+            match &*kind {
                 "per-buffer" => variable.make_local_if_set(vm),
                 "integer" => variable.restrict(vm, true),
                 "boolean" => {
@@ -38,7 +39,7 @@ fn skip_collection() -> bool {
 
 pub(super) fn load(vm: &mut Vm, library: &Library) -> Result<()> {
     crate::install(vm);
-    state!(vm, "booting" = T);
+    lisp_control::IS_BOOTING.set(vm, true);
     define_variables(vm)?;
     lisp_coding::install(vm)?;
     lisp_commands::install(vm)?;
@@ -51,6 +52,6 @@ pub(super) fn load(vm: &mut Vm, library: &Library) -> Result<()> {
     lisp_control::load_embedded(vm, include_str!("boot.el"))?;
     lisp_control::load_embedded(vm, include_str!("missing.el"))?;
     set_var!(vm, "current-load-list", NIL)?;
-    state!(vm, "booting" = NIL);
+    lisp_control::IS_BOOTING.set(vm, false);
     Ok(())
 }

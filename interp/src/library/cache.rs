@@ -1,7 +1,7 @@
 //! The heap image in the user's cache folder. It is only a cache: whatever goes wrong here, the run boots instead.
 
 use super::Library;
-use lisp_vm::Vm;
+use lisp_vm::*;
 use std::fs::{self, File};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash, Hasher};
 use std::io::{self, IsTerminal};

@@ -1,7 +1,7 @@
 //! What the line editor needs to know of Lisp: where a form ends, and which symbols there are.
 
 use lisp_notation::{Reader, Text, is_delimiter, print_to_bytes};
-use lisp_vm::{Symbol, T, Vm, sym};
+use lisp_vm::*;
 use rustyline::completion::Completer;
 use rustyline::highlight::Highlighter;
 use rustyline::hint::Hinter;
@@ -34,7 +34,7 @@ impl Completer for Input<'_, '_> {
         let before = line[..end].trim_end_matches(|char: char| !is_delimiter(char.into()));
         let prefix = &line[before.len()..end];
         let named: Vec<Symbol> = (vm.initial_obarray().symbols(vm))
-            .filter(|symbol| !prefix.is_empty() && symbol.name(vm).bytes().starts_with(prefix.as_bytes()))
+            .filter(|symbol| !prefix.is_empty() && symbol.name(vm).bytes(vm).starts_with(prefix.as_bytes()))
             .collect();
         let is_function = |symbol: &Symbol| symbol.function(vm).is_non_nil();
         // A parenthesis also opens a binding, whose variable is offered if no function fits.

@@ -5,7 +5,7 @@ mod input;
 use crate::report::reporting_briefly;
 use input::Input;
 use lisp_notation::{Reader, Streams, Text, print_to_bytes, push_external};
-use lisp_vm::{NIL, Result, T, Vm, bind, primitive, quote, set_var};
+use lisp_vm::*;
 use rustyline::error::ReadlineError;
 use rustyline::history::FileHistory;
 use rustyline::{CompletionType, Config, Editor};

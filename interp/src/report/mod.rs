@@ -5,7 +5,7 @@ mod place;
 
 use lisp_control::LastWords;
 use lisp_notation::{Streams, error_message, print_to_bytes};
-use lisp_vm::{NIL, Result, Subr, T, Value, Vm, primitive, sym};
+use lisp_vm::*;
 
 /// Of a longer backtrace, this many frames are shown at each end.
 const FRAMES_AT_EACH_END: usize = 40;

@@ -4,7 +4,7 @@ use super::excerpt;
 use crate::library::UserFiles;
 use lisp_notation::{Reader, Text};
 use lisp_vm::bytecode::lap::Position;
-use lisp_vm::{Backtrace, Closure, Place, T, Value, Vm};
+use lisp_vm::*;
 use std::path::Path;
 
 /// The innermost place in a file of the user's, headed by `summary`. If that is in byte-code, the innermost one in

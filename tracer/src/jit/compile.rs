@@ -306,6 +306,7 @@ impl<L: Language> Jit<L> {
             Start::Exit(_) => recording.head.unit.expect("an exit has a unit"),
         };
         self.register(id, recording, optimized, allocated, &assembled);
+        self.trace_starts.push((address, id));
         self.polls.add(assembled.poll);
         if self.settings.mapped {
             self.map_trace(id, recording, &allocated.lowered, address, &assembled);
@@ -328,6 +329,7 @@ impl<L: Language> Jit<L> {
             constants,
             exits,
             root: self.statistics.traces,
+            is_running: false,
             traces: 0,
         }));
         self.units.len() - 1

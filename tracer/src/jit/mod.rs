@@ -6,6 +6,7 @@ pub mod events;
 mod exit;
 mod frames;
 mod interrupt;
+mod lifetime;
 pub(crate) mod native;
 pub mod sampling;
 
@@ -14,7 +15,7 @@ use crate::code::Site;
 use crate::driver::Next;
 use crate::optimizer::Signature;
 use crate::regalloc::Landing;
-use crate::stack::{Frame, NATIVE, Stack};
+use crate::stack::Frame;
 use crate::{Code, CodeRef, Language, Settings};
 use arena::Arena;
 pub(crate) use compile::{Head, Recording, abort_recording, begin_recording, finish_recording};
@@ -81,6 +82,8 @@ struct Unit<L: Language> {
     exits: Vec<ExitId>,
     /// The number of its first trace.
     root: u64,
+    /// Whether the collection under way found a frame that may be this unit's.
+    is_running: bool,
     traces: usize,
 }
 
@@ -134,6 +137,10 @@ pub struct Jit<L: Language> {
     /// By return address: the exit that describes the caller.
     call_sites: HashMap<usize, ExitId>,
     dependents: HashMap<u64, Vec<UnitId>>,
+    /// Where each trace starts, in order of address, and its unit.
+    trace_starts: Vec<(usize, UnitId)>,
+    /// In a full collection, the units that are not known to be in use yet.
+    unreached: Vec<UnitId>,
     /// The constants that no collection has seen yet.
     fresh_constants: Vec<u64>,
     /// The inputs and objects of the last exit, and the result that it was delivering.
@@ -174,6 +181,8 @@ impl<L: Language> Jit<L> {
             exits: Vec::new(),
             call_sites: HashMap::new(),
             dependents: HashMap::new(),
+            trace_starts: Vec::new(),
+            unreached: Vec::new(),
             fresh_constants: Vec::new(),
             exit_words: Vec::new(),
             exit_result: None,
@@ -238,27 +247,6 @@ impl<L: Language> Jit<L> {
         self.codes[self.codes.len() - 1]
     }
 
-    /// Frees the codes whose owners a full collection did not reach.
-    pub fn retain_codes(&mut self, mut is_live: impl FnMut(u64) -> bool) {
-        let dead: hashbrown::HashSet<u64> =
-            self.codes.extract_if(.., |code| !is_live(code.owner)).map(CodeRef::address).collect();
-        self.anchors.retain(|(code, _), _| !dead.contains(code));
-        // SAFETY: each came from a box in `add_code`. Frames and units would have kept its owner alive.
-        dead.into_iter().for_each(|code| drop(unsafe { Box::from_raw(code as *mut Code<L>) }));
-    }
-
-    /// Visits the words that the JIT keeps alive. They are ambiguous: not all are references. Unless `all`,
-    /// it leaves out those that the last call visited.
-    pub fn for_each_root(&mut self, stack: &Stack, all: bool, mut visit: impl FnMut(u64)) {
-        self.release_retired();
-        self.fresh_constants.drain(..).for_each(&mut visit);
-        if all {
-            self.units.iter().flatten().flat_map(|unit| &unit.constants).for_each(|&word| visit(word));
-        }
-        let interpreted = stack.frames().filter(|(frame, _)| frame.code > NATIVE);
-        interpreted.for_each(|(frame, _)| visit(CodeRef::<L>::at(frame.code as u64).owner));
-    }
-
     /// Throws away the units that assumed `key`, running ones too. Says whether there were any.
     #[inline]
     pub fn invalidate(host: &mut L, key: u64, cause: impl FnOnce(&L) -> String) -> bool {
@@ -305,13 +293,6 @@ impl<L: Language> Jit<L> {
         })
     }
 
-    /// Frees what invalid units hold, once no frame can be theirs.
-    fn release_retired(&mut self) {
-        if self.native_runs == 0 && !self.retired.is_empty() {
-            self.changing_tables(Jit::free_retired);
-        }
-    }
-
     fn changing_tables<R>(&mut self, change: impl FnOnce(&mut Jit<L>) -> R) -> R {
         self.is_changing.store(true, Ordering::Relaxed);
         compiler_fence(Ordering::SeqCst);
@@ -322,23 +303,6 @@ impl<L: Language> Jit<L> {
 
     fn tables_are_whole(&self) -> bool {
         !self.is_changing.load(Ordering::Acquire)
-    }
-
-    fn free_retired(&mut self) {
-        for unit in self.retired.drain(..).filter_map(|id| self.units[id].take()) {
-            unit.exits.iter().for_each(|&exit| self.exits[exit as usize] = None);
-        }
-        if self.is_full {
-            self.tallies();
-            self.tallies.iter_mut().for_each(|tally| tally.counter = None);
-        }
-        if let Some(native) = self.native.as_mut().filter(|_| self.is_full) {
-            native.arena.rewind(native.first_trace);
-            (self.units, self.exits, self.call_sites, self.dependents) = Default::default();
-            (self.polls, self.maps) = Default::default();
-            self.is_full = false;
-            self.statistics.flushes += 1;
-        }
     }
 
     #[inline(always)]

@@ -2,7 +2,7 @@
 //!
 //! The label of each is the top of the binding stack as it began, with its kind in the low bits.
 
-use crate::{Cons, Result, Value, Vm};
+use crate::prelude::*;
 
 /// The words are the function and its arguments.
 const CALL: usize = 0;
@@ -45,6 +45,13 @@ impl<'a> HostFrame<'a> {
     }
 }
 
+impl Leaf {
+    #[cold]
+    pub(crate) fn too_deep(&self) -> crate::Signal {
+        self.signal_named("excessive-lisp-nesting", &[Value::fixnum(self.thread.stack.depth() + 1)])
+    }
+}
+
 impl Vm {
     #[inline(always)]
     fn in_frame<T, const N: usize>(
@@ -54,21 +61,21 @@ impl Vm {
         args: &[Value],
         body: impl FnOnce(&mut Vm) -> Result<T>,
     ) -> Result<T> {
-        let label = self.bindings.top as usize | kind;
+        let label = self.thread.bindings.top as usize | kind;
         if self.native_stack_is_full()
-            || !self.stack.push_host(
+            || !self.thread.stack.push_host(
                 label,
-                std::array::from_fn::<_, N, _>(|index| first[index].0),
-                args.iter().map(|arg| arg.0),
+                std::array::from_fn::<_, N, _>(|index| first[index].bits()),
+                args.iter().map(|arg| arg.bits()),
             )
         {
             return Err(self.too_deep());
         }
         let result = body(self);
         if result.is_err() {
-            self.settle();
+            self.find_target();
         }
-        self.stack.pop_host();
+        self.thread.stack.pop_host();
         result
     }
 
@@ -90,7 +97,7 @@ impl Vm {
         form: Cons,
         body: impl FnOnce(&mut Vm) -> Result<T>,
     ) -> Result<T> {
-        self.in_frame(FORM, [form.into(), self.evaluator.environment], &[], body)
+        self.in_frame(FORM, [form.into(), self.thread.evaluator.environment], &[], body)
     }
 
     /// Runs `body` in a frame for the call that a form makes.
@@ -101,11 +108,6 @@ impl Vm {
         args: &[Value],
         body: impl FnOnce(&mut Vm) -> Result<T>,
     ) -> Result<T> {
-        self.in_frame(APPLICATION, [form.into(), self.evaluator.environment], args, body)
-    }
-
-    #[cold]
-    pub(crate) fn too_deep(&mut self) -> crate::Signal {
-        self.signal_named("excessive-lisp-nesting", &[Value::fixnum(self.stack.depth() + 1)])
+        self.in_frame(APPLICATION, [form.into(), self.thread.evaluator.environment], args, body)
     }
 }

@@ -9,9 +9,9 @@ mod places;
 mod variables;
 
 use crate::bytecode::checkpoints;
-use crate::bytecode::source_map::SiteId;
-use crate::{Cons, NIL, Value, Vm, sym};
+use crate::prelude::*;
 pub(crate) use host::HostFrame;
+use lisp_bytecode::source_map::SiteId;
 pub use places::Place;
 use tracer::{CodeRef, FrameView};
 
@@ -67,7 +67,9 @@ impl Backtrace {
                     vm.indirect_function(form.car_safe()) == vm.indirect_function(call.car_safe())
                 };
                 match std::mem::replace(&mut next, NextCall::AsItIs) {
-                    NextCall::Of(form) if is_made_by(form) => show_as_written(vm, Cons(call), form),
+                    NextCall::Of(form) if is_made_by(form) => {
+                        show_as_written(vm, Cons::unchecked(call), form)
+                    }
                     NextCall::Hidden(form) if is_made_by(form) => continue,
                     _ => {}
                 }

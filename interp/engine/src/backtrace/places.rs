@@ -1,8 +1,8 @@
 //! Where in its source or byte-code each frame is.
 
 use super::Backtrace;
-use crate::bytecode::lap::Position;
-use crate::{Closure, Value, Vm};
+use crate::prelude::*;
+use lisp_bytecode::lap::Position;
 
 #[derive(Clone, Copy)]
 pub enum Place {

@@ -5,9 +5,9 @@
 
 use super::{Backtrace, Frame};
 use crate::bytecode::open_entries;
-use crate::bytecode::source_map::{Role, SiteId};
 use crate::eval::find_cell;
-use crate::{Closure, NIL, Result, UNBOUND, Value, Vm};
+use crate::prelude::*;
+use lisp_bytecode::source_map::{Role, SiteId};
 use tracer::Slot;
 
 /// The variables as they were when a frame began.
@@ -31,11 +31,11 @@ impl Backtrace {
             if let Some((code, own_pc, _)) = self.code(outer) {
                 entries += open_entries(code, pc.filter(|_| outer == view).unwrap_or(own_pc));
             } else if let Some(frame) = self.host(outer) {
-                entries += vm.bindings.count_below(frame.bindings_top());
+                entries += vm.thread.bindings.count_below(frame.bindings_top());
                 break;
             }
         }
-        entries.min(vm.bindings.entries().len())
+        entries.min(vm.thread.bindings.entries().len())
     }
 
     /// The first instruction of a form in a view of compiled source.
@@ -84,7 +84,7 @@ impl Backtrace {
             let contents = match local.role {
                 Role::Argument(index) if index < named => arguments.nth(index as usize),
                 Role::Argument(index) => arguments.tails().nth(index as usize).map_or(NIL, Value::from),
-                _ if code.is_live(pc, slot) => Value(slots[usize::from(slot)]),
+                _ if code.is_live(pc, slot) => Value::of_word(slots[usize::from(slot)]),
                 _ => continue,
             };
             let cell = if local.variable.is_cell { contents } else { vm.cons(name, contents) };
@@ -125,7 +125,8 @@ impl Backtrace {
                 locals = vm.cons(copy, locals);
             }
         }
-        let entries = vm.bindings.entries().get(before.entries..after.entries).unwrap_or_default();
+        let entries = vm.thread.bindings.entries().get(before.entries..after.entries).unwrap_or_default();
+        let entries: Rooted<_> = entries.iter().copied().collect();
         if entries.is_empty() {
             return Ok(locals);
         }

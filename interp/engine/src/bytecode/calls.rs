@@ -3,10 +3,10 @@
 use super::data::{allocate_slots, is_tagged, symbol_cell};
 use super::extents;
 use super::instruction::{Form, Instruction, Opcode, Operand, Special, apply_handler};
-use super::lap::Arity;
 use super::layout::*;
 use super::routine::{Routine, unpack_arity};
-use crate::{Closure, NIL, Object, Result, Subr, Symbol, Value, ValueVec, Vm, flag};
+use crate::prelude::*;
+use lisp_bytecode::lap::Arity;
 use smallvec::SmallVec;
 use tracer::{FAILED, Helper, Language, Machine, Step};
 
@@ -33,7 +33,7 @@ pub(super) use helper;
 /// The frames of bytecode are popped by their own instructions, so the exit must know its end by now.
 #[inline(never)]
 pub fn fail(vm: &mut Vm) -> u64 {
-    vm.settle();
+    vm.find_target();
     FAILED
 }
 
@@ -48,7 +48,7 @@ static FUNCALL: Helper<Vm> = helper!("funcall", |vm, args| match vm.spread_once(
     None => vm.funcall(args[0], &args[1..]),
 });
 
-impl Vm {
+impl Leaf {
     #[inline(always)]
     fn special_of(&self, function: Value) -> Special {
         self.indirect_function(function).as_subr().map_or(Special::None, |subr| self.traced.special(subr))
@@ -56,7 +56,7 @@ impl Vm {
 
     /// The call that a call of `funcall` or `apply` makes. From bytecode these two take no depth of their own.
     #[inline(always)]
-    fn spread_once(&mut self, call: &[Value]) -> Result<Option<ValueVec>> {
+    fn spread_once(&self, call: &[Value]) -> Result<Option<ValueVec>> {
         let (leading, list) = match (self.special_of(call[0]), call) {
             (Special::Funcall, [_, _, ..]) => (&call[1..], NIL),
             (Special::Apply, [_, _, .., list]) => (&call[1..call.len() - 1], *list),
@@ -68,20 +68,20 @@ impl Vm {
     }
 
     /// The calls that an instruction is in the middle of, outermost first, each with its function in front.
-    pub(crate) fn calls_at(&mut self, instruction: &Instruction, slots: &[u64]) -> Vec<Vec<Value>> {
+    pub(crate) fn calls_at(&self, instruction: &Instruction, slots: &[u64]) -> Vec<Vec<Value>> {
         if !matches!(instruction.opcode, Opcode::Call | Opcode::CallConstant) {
             return Vec::new();
         }
         let value = |operand| match operand {
-            Operand::Slot(slot) => Value(slots[slot as usize]),
+            Operand::Slot(slot) => Value::of_word(slots[slot as usize]),
             Operand::Constant(value) => value,
         };
         let (mut calls, pending) =
-            (vec![instruction.operands().into_iter().map(value).collect::<Vec<_>>()], self.pending);
+            (vec![instruction.operands().into_iter().map(value).collect::<Vec<_>>()], self.pending());
         while let Ok(Some(inner)) = self.spread_once(&calls[calls.len() - 1]) {
             calls.push(inner.to_vec());
         }
-        self.pending = pending;
+        _ = self.set_pending(pending);
         calls
     }
 }
@@ -97,7 +97,7 @@ pub fn loop_back<M: Machine<Vm>>(m: &mut M, i: &Instruction) -> Option<Step> {
 
 #[inline(always)]
 pub fn is_stale<M: Machine<Vm>>(m: &mut M) -> bool {
-    let routine = Routine(Object(Value(m.code().owner)));
+    let routine = Routine(Object::unchecked(Value::of_word(m.code().owner)));
     m.assume(routine.key());
     routine.code().is_none()
 }
@@ -106,11 +106,11 @@ pub fn is_stale<M: Machine<Vm>>(m: &mut M) -> bool {
 #[inline(always)]
 fn function_cell<M: Machine<Vm>>(m: &mut M, symbol: M::Word) -> M::Word {
     if M::RECORDING && (m.is_constant(symbol) || m.misses() < MAX_GUESSES) {
-        let known = Symbol(Value(m.promote(symbol)));
+        let known = Symbol::unchecked(Value::of_word(m.promote(symbol)));
         if known.flags(m.host()) & flag::REDEFINITIONS != flag::REDEFINITIONS {
             m.assume(known.function_key());
             let definition = known.function(m.host());
-            return m.constant(definition.0);
+            return m.constant(definition.bits());
         }
     }
     let cell = symbol_cell(m, symbol);
@@ -130,7 +130,7 @@ fn definition<M: Machine<Vm>>(m: &mut M, function: M::Word) -> M::Word {
 #[inline(always)]
 pub fn call<M: Machine<Vm>>(m: &mut M, i: &Instruction, constant: Option<Value>) -> Option<Step> {
     let (function, args) = match constant {
-        Some(function) => (m.constant(function.0), m.slots(i.b, i.c.into())),
+        Some(function) => (m.constant(function.bits()), m.slots(i.b, i.c.into())),
         None => (m.get(i.b), m.slots(i.b + 1, usize::from(i.c) - 1)),
     };
     let callee = definition(m, function);
@@ -140,7 +140,7 @@ pub fn call<M: Machine<Vm>>(m: &mut M, i: &Instruction, constant: Option<Value>)
 /// Calls a closure that has code and takes these arguments.
 #[inline(always)]
 fn enter<M: Machine<Vm>>(m: &mut M, closure: M::Word, args: &[M::Word]) -> Option<Step> {
-    if M::RECORDING && Closure(Value(m.peek(closure))).routine().is_none() {
+    if M::RECORDING && Closure::unchecked(Value::of_word(m.peek(closure))).routine().is_none() {
         if m.is_constant(closure) {
             m.assume(m.peek(closure));
         }
@@ -148,7 +148,7 @@ fn enter<M: Machine<Vm>>(m: &mut M, closure: M::Word, args: &[M::Word]) -> Optio
     }
     let link = m.load(CLOSURE_LINK, closure, None);
     let (code, arity) = if M::RECORDING && (m.is_constant(link) || m.misses() < MAX_GUESSES) {
-        let routine = Routine(Object(Value(m.promote(link))));
+        let routine = Routine(Object::unchecked(Value::of_word(m.promote(link))));
         m.assume(routine.key());
         (m.constant(routine.code()?.address()), routine.packed_arity())
     } else {
@@ -159,7 +159,7 @@ fn enter<M: Machine<Vm>>(m: &mut M, closure: M::Word, args: &[M::Word]) -> Optio
         if m.is(code, 0) {
             return None;
         }
-        (code, Value(m.promote(arity)))
+        (code, Value::of_word(m.promote(arity)))
     };
     if !m.can_call() {
         return None;
@@ -190,7 +190,7 @@ fn enter_with_optional<M: Machine<Vm>>(
     arity: Arity,
     args: &[M::Word],
 ) -> Option<Step> {
-    let (named, nil) = ((arity.required + arity.optional) as usize, m.constant(NIL.0));
+    let (named, nil) = ((arity.required + arity.optional) as usize, m.constant(NIL.bits()));
     if args.len() < arity.required as usize || args.len() > named && !arity.rest {
         return None;
     }
@@ -204,7 +204,7 @@ fn enter_with_optional<M: Machine<Vm>>(
 
 #[inline(always)]
 fn list<M: Machine<Vm>>(m: &mut M, items: &[M::Word]) -> M::Word {
-    let nil = m.constant(NIL.0);
+    let nil = m.constant(NIL.bits());
     items.iter().rev().fold(nil, |list, &item| m.allocate(NEW_CONS, &[item, list]))
 }
 
@@ -212,7 +212,7 @@ fn list<M: Machine<Vm>>(m: &mut M, items: &[M::Word]) -> M::Word {
 #[inline(always)]
 pub fn general<M: Machine<Vm>>(m: &mut M, i: &Instruction) -> Step {
     let primitive = m.host().traced.primitive(i.opcode);
-    let first = m.constant(if primitive.is_nil() { i.constant.0 } else { primitive.0 });
+    let first = m.constant(if primitive.is_nil() { i.constant.bits() } else { primitive.bits() });
     let (mut few, many): ([M::Word; 5], Words<M>);
     let call: &[M::Word] = match i.opcode.form() {
         Form::Row | Form::ConstantAndRow => {
@@ -232,7 +232,7 @@ pub fn general<M: Machine<Vm>>(m: &mut M, i: &Instruction) -> Step {
             return extents::general(m, i, operand);
         }
         Form::BC => &[first, m.get(i.b), m.get(i.c)],
-        Form::BConstant => &[first, m.get(i.b), m.constant(i.constant.0)],
+        Form::BConstant => &[first, m.get(i.b), m.constant(i.constant.bits())],
         Form::Three => &[first, m.get(i.b), m.get(i.c), m.get(i.third())],
         Form::B | Form::Nothing | Form::Closure => &[first, m.get(i.b)],
     };
@@ -277,7 +277,7 @@ fn call_primitive<M: Machine<Vm>>(
     {
         return Some(Vm::resume(m, i, Some(result)));
     }
-    let direct = primitive.direct.as_ref()?;
+    let direct = primitive.direct.as_ref().filter(|_| !m.host().traced.is_reference)?;
     let result = m.call(&direct.helper, direct.writes, args);
     (!m.is(result, FAILED)).then(|| Vm::resume(m, i, Some(result)))
 }
@@ -286,14 +286,15 @@ fn call_primitive<M: Machine<Vm>>(
 fn known_primitive<M: Machine<Vm>>(m: &mut M, function: M::Word) -> Option<Subr> {
     let callee = definition(m, function);
     let is_worth_guessing = m.is_constant(callee) || m.misses() < 3 * MAX_GUESSES;
-    (SUBR.matches(m.peek(callee)) && is_worth_guessing).then(|| Subr(Value(m.promote(callee))))
+    (SUBR.matches(m.peek(callee)) && is_worth_guessing)
+        .then(|| Subr::unchecked(Value::of_word(m.promote(callee))))
 }
 
 /// Replaces the last word with the elements of that list, if it is short and its length tends to repeat.
 #[inline(always)]
 fn spread<M: Machine<Vm>>(m: &mut M, call: &mut Words<M>) -> Option<()> {
     let mut rest = call.pop()?;
-    let length = Value(m.peek(rest)).items().take(MAX_SPREAD + 1).count();
+    let length = Value::of_word(m.peek(rest)).items().take(MAX_SPREAD + 1).count();
     if length > MAX_SPREAD || m.misses() >= 3 * MAX_GUESSES {
         return None;
     }
@@ -302,7 +303,7 @@ fn spread<M: Machine<Vm>>(m: &mut M, call: &mut Words<M>) -> Option<()> {
         call.push(m.load(CAR, rest, None));
         rest = m.load(CDR, rest, None);
     }
-    m.is(rest, NIL.0).then_some(())
+    m.is(rest, NIL.bits()).then_some(())
 }
 
 /// What the translator would have done, had it known the function.

@@ -7,8 +7,8 @@
 
 use super::calls::helper;
 use super::instruction::{Instruction, Opcode};
-use super::lap::Variable;
-use crate::{Cons, NIL, Result, Value, Vm};
+use crate::prelude::*;
+use lisp_bytecode::lap::Variable;
 use tracer::{CodeRef, FAILED, Helper, Machine, Slot, Step};
 
 /// What becomes of the form's value.
@@ -70,23 +70,23 @@ pub fn evaluate<M: Machine<Vm>>(m: &mut M) -> Step {
         let word = if code.is_live(pc, variable.slot as Slot + 1) {
             m.get(variable.slot as Slot + 1)
         } else {
-            m.constant(NIL.0)
+            m.constant(NIL.bits())
         };
-        let contents = Value(m.peek(word));
+        let contents = Value::of_word(m.peek(word));
         let cell = if variable.is_cell { contents } else { m.host().cons(variable.name, contents) };
         environment = m.host().cons(cell, environment);
     }
-    let args = [checkpoint.source.car_safe(), environment].map(|value| m.constant(value.0));
+    let args = [checkpoint.source.car_safe(), environment].map(|value| m.constant(value.bits()));
     let result = m.call(&EVALUATE, u32::MAX, &args);
     for (variable, cell) in
         checkpoint.variables.iter().zip(environment.items()).filter(|(variable, _)| !variable.is_cell)
     {
-        let value = m.constant(Cons(cell).cdr().0);
+        let value = m.constant(Cons::unchecked(cell).cdr().bits());
         m.set(variable.slot as Slot + 1, value);
     }
     let next = match checkpoint.result {
         _ if m.peek(result) == FAILED => checkpoint.pad,
-        Use::Branch(truth, target) if (m.peek(result) != NIL.0) == truth => target,
+        Use::Branch(truth, target) if (m.peek(result) != NIL.bits()) == truth => target,
         Use::Store(slot) => {
             m.set(slot, result);
             checkpoint.end

@@ -3,7 +3,7 @@
 use super::extents;
 use super::instruction::Instruction;
 use super::layout::*;
-use crate::{Closure, NIL, ObjectKind, T, Value, Vm, less_likely, sym};
+use crate::prelude::*;
 use tracer::{Binary, Condition, Field, Machine, Step, Tag};
 
 /// Like `has_tag`, but a "no" is not guarded. What follows one must be right for any word.
@@ -17,13 +17,13 @@ pub fn list_part<M: Machine<Vm>>(m: &mut M, list: M::Word, part: &'static Field)
     if is_tagged(m, list, CONS) {
         Some(m.load(part, list, None))
     } else {
-        m.is(list, NIL.0).then(|| m.constant(NIL.0))
+        m.is(list, NIL.bits()).then(|| m.constant(NIL.bits()))
     }
 }
 
 #[inline(always)]
 pub fn safe_part<M: Machine<Vm>>(m: &mut M, object: M::Word, part: &'static Field) -> M::Word {
-    if m.has_tag(object, CONS) { m.load(part, object, None) } else { m.constant(NIL.0) }
+    if m.has_tag(object, CONS) { m.load(part, object, None) } else { m.constant(NIL.bits()) }
 }
 
 #[inline(always)]
@@ -40,7 +40,7 @@ pub fn set_part<M: Machine<Vm>>(
 #[inline(always)]
 pub fn nthcdr<M: Machine<Vm>>(m: &mut M, count: M::Word, mut list: M::Word) -> Option<M::Word> {
     const MAX_UNROLLED: usize = 8;
-    let steps = Value(m.peek(count)).as_natural().filter(|&steps| steps <= MAX_UNROLLED)?;
+    let steps = Value::of_word(m.peek(count)).as_natural().filter(|&steps| steps <= MAX_UNROLLED)?;
     if !m.is_constant(count) && m.misses() >= 2 {
         return None;
     }
@@ -81,7 +81,7 @@ fn bit<M: Machine<Vm>>(m: &mut M, object: M::Word, index: M::Word) -> Option<[M:
         return None;
     }
     let kind = m.load(OBJECT_KIND, object, None);
-    if !m.is(kind, ObjectKind::BOOL_VECTOR.as_value().0) || !is_index(m, object, BIT_COUNT, index) {
+    if !m.is(kind, ObjectKind::BOOL_VECTOR.as_value().bits()) || !is_index(m, object, BIT_COUNT, index) {
         return None;
     }
     let (number, one) = (m.with(Binary::ShiftRight, index, 2), m.constant(1));
@@ -120,7 +120,7 @@ pub fn aref<M: Machine<Vm>>(m: &mut M, array: M::Word, index: M::Word) -> Option
     let byte = m.load(BIT_BYTE, data, Some(offset));
     let bit = m.binary(Binary::And, byte, mask);
     let is_clear = m.is(bit, 0);
-    Some(m.constant(if is_clear { NIL.0 } else { T.0 }))
+    Some(m.constant(if is_clear { NIL.bits() } else { T.bits() }))
 }
 
 #[inline(always)]
@@ -142,7 +142,8 @@ pub fn aset<M: Machine<Vm>>(m: &mut M, array: M::Word, index: M::Word, value: M:
     }
     less_likely();
     if is_tagged(m, array, STRING) {
-        let ((data, offset), ascii_end) = (string_byte(m, array, index)?, m.constant(Value::fixnum(128).0));
+        let ((data, offset), ascii_end) =
+            (string_byte(m, array, index)?, m.constant(Value::fixnum(128).bits()));
         if !is_tagged(m, value, FIXNUM) || !m.test(Condition::Below, value, ascii_end) {
             return None;
         }
@@ -153,7 +154,7 @@ pub fn aset<M: Machine<Vm>>(m: &mut M, array: M::Word, index: M::Word, value: M:
     let [data, offset, mask] = bit(m, array, index)?;
     let byte = m.load(BIT_BYTE, data, Some(offset));
     let set = m.binary(Binary::Or, byte, mask);
-    let byte = if m.is(value, NIL.0) { m.binary(Binary::Xor, set, mask) } else { set };
+    let byte = if m.is(value, NIL.bits()) { m.binary(Binary::Xor, set, mask) } else { set };
     m.store(BIT_BYTE, data, Some(offset), byte);
     Some(value)
 }
@@ -199,7 +200,7 @@ pub fn equal_atoms<M: Machine<Vm>>(m: &mut M, a: M::Word, b: M::Word) -> Option<
 /// What the fields of a symbol are loaded from.
 #[inline(always)]
 pub fn symbol_cell<M: Machine<Vm>>(m: &mut M, symbol: M::Word) -> M::Word {
-    let base = m.host().heap.base;
+    let base = m.host().base();
     m.with(Binary::Add, symbol, base as i64)
 }
 
@@ -226,7 +227,7 @@ pub fn captured<M: Machine<Vm>>(m: &mut M, i: &Instruction) -> Step {
 
 #[inline(always)]
 pub fn count<M: Machine<Vm>>(m: &mut M, i: &Instruction) -> Step {
-    let counter = m.constant(i.constant.0);
+    let counter = m.constant(i.constant.bits());
     let count = m.load(COUNTER, counter, None);
     let count = m.with(Binary::Add, count, 1);
     m.store(COUNTER, counter, None, count);
@@ -241,7 +242,7 @@ pub fn allocate_slots<M: Machine<Vm>>(
     count: usize,
     mut slot: impl FnMut(&mut M, usize) -> M::Word,
 ) -> M::Word {
-    let mut words = [m.constant(Value::fixnum(count as i64).0); 1 + MAX_INLINE_SLOTS];
+    let mut words = [m.constant(Value::fixnum(count as i64).bits()); 1 + MAX_INLINE_SLOTS];
     (0..count).for_each(|index| words[1 + index] = slot(m, index));
     m.allocate(new_slots(tag, count), &words[..1 + count])
 }
@@ -254,12 +255,12 @@ pub fn make_slots<M: Machine<Vm>>(m: &mut M, i: &Instruction, tag: &'static Tag)
 
 #[inline(always)]
 pub fn make_closure<M: Machine<Vm>>(m: &mut M, i: &Instruction) -> Step {
-    let template = Closure(i.constant);
+    let template = Closure::unchecked(i.constant);
     let closure =
         allocate_slots(m, CLOSURE, 1 + template.slots().len(), |m, index| match index.checked_sub(1) {
-            None => m.constant(template.link_slot().get(0).0),
+            None => m.constant(template.link_slot().get(0).bits()),
             Some(Closure::ENVIRONMENT) => m.get(i.b),
-            Some(index) => m.constant(template.slots().get(index).0),
+            Some(index) => m.constant(template.slots().get(index).bits()),
         });
     i.store(m, closure)
 }

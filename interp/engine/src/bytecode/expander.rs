@@ -3,17 +3,17 @@
 //! It rebuilds every list that holds a macro, which would lose that list's position. So its code is made to tell
 //! the machine what each form became. Lisp sees no difference: no frame is added, and no definition changes.
 
-use super::lap::{Arity, Function, Op, Target};
-use super::verify::verify;
-use crate::{Closure, Subr, Value, Vm, primitive, sym};
+use crate::prelude::*;
+use lisp_bytecode::lap::{Arity, Function, Op, Target};
+use lisp_bytecode::verify::verify;
 
-#[primitive("internal--in-place-of", reads)]
-fn in_place_of(vm: &mut Vm, expansion: Value, form: Value) -> Value {
+#[primitive("internal--in-place-of", writes())]
+fn in_place_of(vm: &mut Leaf, expansion: Value, form: Value) -> Value {
     vm.in_place_of(form, expansion)
 }
 
 /// Changes `function`, which is the code of `closure`, if that is the expander.
-pub(super) fn follow(vm: &mut Vm, closure: Closure, function: &mut Function) {
+pub(super) fn follow(vm: &Leaf, closure: Closure, function: &mut Function) {
     let is_expander = sym!(vm, "macroexp--expand-all").function(vm) == Value::from(closure);
     if !is_expander || function.arity != (Arity { required: 1, ..Arity::default() }) {
         return;

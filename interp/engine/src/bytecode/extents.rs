@@ -5,14 +5,14 @@ use super::data::{is_tagged, symbol_cell};
 use super::instruction::{Instruction, Opcode};
 use super::layout::*;
 use crate::bindings::Entry;
-use crate::{NIL, Result, Symbol, SymbolSlot, UNBOUND, Value, Vm, flag, regions, sym};
+use crate::prelude::*;
 use tracer::{Args, Binary, CodeRef, Condition, FAILED, Field, Helper, Machine, Step};
 
 /// Saves and restores one kind of editing state.
 #[derive(Clone, Copy)]
 pub struct Saver {
-    pub save: fn(&mut Vm) -> Result<Value>,
-    pub restore: fn(&mut Vm, Value) -> Result<()>,
+    pub save: fn(&mut Leaf) -> Value,
+    pub restore: fn(&mut Leaf, Value),
 }
 
 /// Whether the variable has any of the flags. The trace depends on the answer.
@@ -31,26 +31,26 @@ pub fn steady_value<M: Machine<Vm>>(m: &mut M, variable: Symbol) -> Option<Value
 
 #[inline(always)]
 fn cell_of<M: Machine<Vm>>(m: &mut M, variable: Value) -> M::Word {
-    let symbol = m.constant(variable.0);
+    let symbol = m.constant(variable.bits());
     symbol_cell(m, symbol)
 }
 
 #[inline(always)]
 pub fn variable<M: Machine<Vm>>(m: &mut M, variable: Value) -> Option<M::Word> {
-    if has(m, Symbol(variable), flag::TRAPS_READS) {
+    if has(m, Symbol::unchecked(variable), flag::TRAPS_READS) {
         return None;
     }
     let cell = cell_of(m, variable);
-    let value = match M::RECORDING.then(|| steady_value(m, Symbol(variable))).flatten() {
-        Some(value) => m.constant(value.0),
+    let value = match M::RECORDING.then(|| steady_value(m, Symbol::unchecked(variable))).flatten() {
+        Some(value) => m.constant(value.bits()),
         None => m.load(SYMBOL_VALUE, cell, None),
     };
-    (!m.is(value, UNBOUND.0)).then_some(value)
+    (!m.is(value, UNBOUND.bits())).then_some(value)
 }
 
 #[inline(always)]
 pub fn set_variable<M: Machine<Vm>>(m: &mut M, i: &Instruction) -> Option<Step> {
-    if has(m, Symbol(i.constant), flag::TRAPS_WRITES) {
+    if has(m, Symbol::unchecked(i.constant), flag::TRAPS_WRITES) {
         return None;
     }
     let (cell, value) = (cell_of(m, i.constant), m.get(i.b));
@@ -66,7 +66,7 @@ fn machine<M: Machine<Vm>>(m: &mut M) -> M::Word {
 
 #[inline(always)]
 fn push_entry<M: Machine<Vm>>(m: &mut M, key: Value, datum: M::Word) -> Option<()> {
-    let (vm, key) = (machine(m), m.constant(key.0));
+    let (vm, key) = (machine(m), m.constant(key.bits()));
     let (top, limit) = (m.load(BINDINGS_TOP, vm, None), m.load(BINDINGS_LIMIT, vm, None));
     if !m.test(Condition::Below, top, limit) {
         return None;
@@ -88,7 +88,7 @@ fn last_entry<M: Machine<Vm>>(m: &mut M) -> (M::Word, M::Word) {
 
 #[inline(always)]
 pub fn bind<M: Machine<Vm>>(m: &mut M, i: &Instruction) -> Option<Step> {
-    if has(m, Symbol(i.constant), flag::TRAPS_WRITES) {
+    if has(m, Symbol::unchecked(i.constant), flag::TRAPS_WRITES) {
         return None;
     }
     let (cell, value) = (cell_of(m, i.constant), m.get(i.b));
@@ -102,7 +102,7 @@ pub fn bind<M: Machine<Vm>>(m: &mut M, i: &Instruction) -> Option<Step> {
 pub fn unbind<M: Machine<Vm>>(m: &mut M, i: &Instruction) -> Option<Step> {
     let (vm, entry) = last_entry(m);
     let key = m.load(ENTRY_KEY, entry, None);
-    if has(m, Symbol(i.constant), flag::TRAPS_WRITES) || !m.is(key, i.constant.0) {
+    if has(m, Symbol::unchecked(i.constant), flag::TRAPS_WRITES) || !m.is(key, i.constant.bits()) {
         return None;
     }
     let (cell, outer) = (cell_of(m, i.constant), m.load(ENTRY_DATUM, entry, None));
@@ -161,9 +161,13 @@ pub fn protect<M: Machine<Vm>>(m: &mut M, i: &Instruction) -> Option<Step> {
 pub fn general<M: Machine<Vm>>(m: &mut M, i: &Instruction, operand: M::Word) -> Step {
     const CALLS_OUT: i64 = flag::TRAPS_WRITES & !(flag::LOCALIZED | flag::BOOLEAN);
     const ALL: u32 = regions::VARIABLES | regions::BINDINGS | regions::MACHINE;
-    let args = [m.constant(Value::fixnum(i.opcode as i64).0), m.constant(i.constant.0), operand];
+    let args = [m.constant(Value::fixnum(i.opcode as i64).bits()), m.constant(i.constant.bits()), operand];
     let writes = match i.opcode {
-        Opcode::VarSet | Opcode::VarBind | Opcode::Unbind if has(m, Symbol(i.constant), CALLS_OUT) => None,
+        Opcode::VarSet | Opcode::VarBind | Opcode::Unbind
+            if has(m, Symbol::unchecked(i.constant), CALLS_OUT) =>
+        {
+            None
+        }
         Opcode::VarBind | Opcode::Unbind => Some(ALL),
         Opcode::VarSet | Opcode::Restore => Some(regions::VARIABLES),
         Opcode::Save => Some(0),
@@ -191,10 +195,10 @@ extern "C" fn perform_directly(vm: &mut Vm, args: Args) -> u64 {
     vm.direct_safepoint();
     let args = Value::slice_of_words(&args);
     let could_fail = match args[0] {
-        opcode if opcode == is(Opcode::VarBind) => vm.bindings.top >= vm.bindings.limit,
+        opcode if opcode == is(Opcode::VarBind) => vm.thread.bindings.top >= vm.thread.bindings.limit,
         // It was an alias when it was bound.
         opcode if opcode == is(Opcode::Unbind) => {
-            vm.bindings.entries().last().is_none_or(|last| last[0] != args[1])
+            vm.thread.bindings.entries().last().is_none_or(|last| last[0] != args[1])
         }
         _ => false,
     };
@@ -210,14 +214,14 @@ fn perform(vm: &mut Vm, args: &[Value]) -> Result<Value> {
             .ok_or_else(|| missing(vm, ["save-excursion", "save-restriction", "save-current-buffer"][index]))
     };
     match opcode {
-        _ if opcode == is(Opcode::VarRef) => return Symbol(constant).value(vm),
-        _ if opcode == is(Opcode::VarSet) => Symbol(constant).set(vm, operand)?,
-        _ if opcode == is(Opcode::VarBind) => vm.bind(Symbol(constant), operand)?,
+        _ if opcode == is(Opcode::VarRef) => return Symbol::unchecked(constant).value(vm),
+        _ if opcode == is(Opcode::VarSet) => Symbol::unchecked(constant).set(vm, operand)?,
+        _ if opcode == is(Opcode::VarBind) => vm.bind(Symbol::unchecked(constant), operand)?,
         _ if opcode == is(Opcode::Unbind) => vm.unbind()?,
         _ if opcode == is(Opcode::PushHandler) => vm.push_extent([constant, operand])?,
         _ if opcode == is(Opcode::Protect) => return Ok(as_cleanup_function(vm, operand)),
-        _ if opcode == is(Opcode::Save) => return (saver(vm)?.save)(vm),
-        _ if opcode == is(Opcode::Restore) => (saver(vm)?.restore)(vm, operand)?,
+        _ if opcode == is(Opcode::Save) => return Ok((saver(vm)?.save)(vm)),
+        _ if opcode == is(Opcode::Restore) => (saver(vm)?.restore)(vm, operand),
         _ if opcode == is(Opcode::LoopBack) => vm.poll()?,
         _ => return Err(vm.not_a_function(constant, NIL)),
     }

@@ -6,7 +6,7 @@
 use super::layout::*;
 use super::loops::{MAPPINGS, Mapping};
 use super::{calls, checkpoints, data, extents, numbers};
-use crate::{Closure, NIL, PRIMITIVES, Subr, Value, Vm};
+use crate::prelude::*;
 use smallvec::{SmallVec, smallvec};
 use tracer::{Binary, Checked, Condition, Machine, Slot, Step, Unary};
 
@@ -115,7 +115,7 @@ impl Instruction {
 
     #[inline(always)]
     pub(super) fn third(&self) -> Slot {
-        (self.constant.0 >> 2) as Slot
+        (self.constant.bits() >> 2) as Slot
     }
 
     #[inline(always)]
@@ -227,11 +227,11 @@ macro_rules! instruction_set {
                 $(Opcode::$predicate => then!(branch, $predicate),)*
                 $(
                     Opcode::$binary => then!(store, $binary, $m.get($i.b), $m.get($i.c)),
-                    $(Opcode::$binary_constant => then!(store, $binary, $m.get($i.b), $m.constant($i.constant.0)),)?
+                    $(Opcode::$binary_constant => then!(store, $binary, $m.get($i.b), $m.constant($i.constant.bits())),)?
                 )*
                 $(
                     Opcode::$relation => then!(branch, $relation, $m.get($i.b), $m.get($i.c)),
-                    $(Opcode::$relation_constant => then!(branch, $relation, $m.get($i.b), $m.constant($i.constant.0)),)?
+                    $(Opcode::$relation_constant => then!(branch, $relation, $m.get($i.b), $m.constant($i.constant.bits())),)?
                 )*
                 $(Opcode::$ternary => {
                     let (x, y, z) = ($m.get($i.b), $m.get($i.c), $m.get($i.third()));
@@ -251,7 +251,7 @@ macro_rules! instruction_set {
                 $(Opcode::$relation => handler::$relation($m, args[0], args[1])?,)*
                 _ => return None,
             };
-            Some($m.constant(Value::from(truth).0))
+            Some($m.constant(Value::from(truth).bits()))
         }
     };
 }
@@ -260,12 +260,12 @@ instruction_set! {
     |m, i, a, b, c|
     infallible {
         Move(B) => { let value = m.get(i.b); i.store(m, value) },
-        Constant(Nothing) => { let value = m.constant(i.constant.0); i.store(m, value) },
+        Constant(Nothing) => { let value = m.constant(i.constant.bits()); i.store(m, value) },
         Jump(Nothing) => m.jump(i.target),
         Count(Nothing) => data::count(m, i),
-        Test(B) => { let value = m.get(i.b); let is_nil = m.is(value, NIL.0); i.branch(m, !is_nil) },
+        Test(B) => { let value = m.get(i.b); let is_nil = m.is(value, NIL.bits()); i.branch(m, !is_nil) },
         // Compares raw words, to search a jump table.
-        IsBelow(BConstant) => { let (x, y) = (m.get(i.b), m.constant(i.constant.0)); let truth = m.test(Condition::Less, x, y); i.branch(m, truth) },
+        IsBelow(BConstant) => { let (x, y) = (m.get(i.b), m.constant(i.constant.bits())); let truth = m.test(Condition::Less, x, y); i.branch(m, truth) },
         IsStale(Nothing) => { let truth = calls::is_stale(m); i.branch(m, truth) },
         Return(B) => { let value = m.get(i.b); m.leave(Some(value)) },
         Unwind(Nothing) => m.leave(None),
@@ -304,11 +304,11 @@ instruction_set! {
         SymbolName "symbol-name" => data::symbol_name(m, a),
         TypeOf "type-of" => data::record_type(m, a),
         Identity "identity" => { _ = m; Some(a) },
-        Increment "1+" => { let one = m.constant(Value::fixnum(1).0); numbers::arithmetic(m, Checked::Add, a, one) },
-        Decrement "1-" => { let one = m.constant(Value::fixnum(1).0); numbers::arithmetic(m, Checked::Subtract, a, one) },
+        Increment "1+" => { let one = m.constant(Value::fixnum(1).bits()); numbers::arithmetic(m, Checked::Add, a, one) },
+        Decrement "1-" => { let one = m.constant(Value::fixnum(1).bits()); numbers::arithmetic(m, Checked::Subtract, a, one) },
         Negate "-" => numbers::negate(m, a),
         Abs "abs" => numbers::abs(m, a),
-        LogNot "lognot" => { let ones = m.constant(Value::fixnum(-1).0); numbers::bitwise(m, Binary::Xor, a, ones) },
+        LogNot "lognot" => { let ones = m.constant(Value::fixnum(-1).bits()); numbers::bitwise(m, Binary::Xor, a, ones) },
         Float "float" => numbers::to_float(m, a),
         Sqrt "sqrt" => numbers::sqrt(m, a),
         Truncate "truncate" => numbers::round(m, None, a),
@@ -343,10 +343,10 @@ instruction_set! {
         Aset "aset" => data::aset(m, a, b, c),
     }
     predicates {
-        Null "null" => Some(m.is(a, NIL.0)),
+        Null "null" => Some(m.is(a, NIL.bits())),
         Consp "consp" => Some(m.has_tag(a, CONS)),
         Atom "atom" => Some(!m.has_tag(a, CONS)),
-        Listp "listp" => Some(data::is_tagged(m, a, CONS) || m.is(a, NIL.0) || m.has_tag(a, CONS)),
+        Listp "listp" => Some(data::is_tagged(m, a, CONS) || m.is(a, NIL.bits()) || m.has_tag(a, CONS)),
         Symbolp "symbolp" => data::symbolp(m, a),
         Stringp "stringp" => Some(m.has_tag(a, STRING)),
         Vectorp "vectorp" => Some(m.has_tag(a, VECTOR)),
@@ -387,6 +387,8 @@ pub(super) enum Special {
 
 /// The links between primitives and opcodes.
 pub(crate) struct Traced {
+    /// With this set there are none.
+    pub is_reference: bool,
     /// By primitive: its instructions for one, two and three arguments, as indices into `OPEN_CODINGS`.
     codings: Vec<[Option<u8>; 3]>,
     specials: Vec<Special>,
@@ -397,8 +399,9 @@ pub(crate) struct Traced {
 }
 
 impl Traced {
-    pub fn new() -> Traced {
+    pub fn new(is_reference: bool) -> Traced {
         let mut traced = Traced {
+            is_reference,
             codings: vec![[None; 3]; PRIMITIVES.len()],
             specials: vec![Special::None; PRIMITIVES.len()],
             primitives: [NIL; 256],
@@ -406,7 +409,7 @@ impl Traced {
         };
         for (index, coding) in OPEN_CODINGS.iter().enumerate() {
             let Some(subr) = Subr::named(coding.name) else { continue };
-            traced.codings[subr.index()][coding.arguments - 1] = Some(index as u8);
+            traced.codings[subr.index()][coding.arguments - 1] = (!is_reference).then_some(index as u8);
             coding
                 .with_constant
                 .into_iter()
@@ -427,7 +430,12 @@ impl Traced {
             .chain(others)
             .chain(MAPPINGS.map(|(name, mapping)| (name, Special::Map(mapping))))
         {
-            Subr::named(name).into_iter().for_each(|subr| traced.specials[subr.index()] = special);
+            // From bytecode these two take no depth of their own, whatever the mode.
+            let applies = !is_reference || matches!(special, Special::Funcall | Special::Apply);
+            Subr::named(name)
+                .filter(|_| applies)
+                .into_iter()
+                .for_each(|subr| traced.specials[subr.index()] = special);
         }
         traced
     }

@@ -1,12 +1,11 @@
 //! Emacs Lisp as the tracer sees it.
 
 use super::instruction::{self, Instruction, Operand, Outcome};
-use super::lap::{Arity, Position};
 use super::layout;
-use super::source_map::SourceMap;
-use crate::heap::{GRANULE, OLD};
 use crate::observer::Observation;
-use crate::{NIL, Value, Vm};
+use crate::prelude::*;
+use lisp_bytecode::lap::{Arity, Position};
+use lisp_bytecode::source_map::SourceMap;
 use tracer::events::Event;
 use tracer::stack::Stack;
 use tracer::{Barrier, CodeRef, Flow, Jit, Language, Machine, Step, Tag};
@@ -42,7 +41,7 @@ impl Language for Vm {
 
     #[inline(always)]
     fn stack(&mut self) -> &mut Stack {
-        &mut self.stack
+        &mut self.thread.stack
     }
 
     #[inline(always)]
@@ -62,7 +61,7 @@ impl Language for Vm {
             (Some(_), Outcome::Next) => m.advance(),
             (Some(_), Outcome::LoopBack) => m.jump(instruction.target),
             (Some(result), _) => {
-                let is_nil = m.is(result, NIL.0);
+                let is_nil = m.is(result, NIL.bits());
                 instruction.branch(m, !is_nil)
             }
             (None, _) => {
@@ -99,11 +98,7 @@ impl Language for Vm {
     }
 
     fn describe(&self, code: CodeRef<Vm>, pc: usize) -> String {
-        let name = &code.data.name;
-        match code.data.position(pc) {
-            Some(position) => format!("{}:{} in {name}", self.source_file_name(position.file), position.line),
-            None => format!("{name}+{pc}"),
-        }
+        self.describe_code(code, pc)
     }
 
     #[inline(never)]
@@ -111,13 +106,13 @@ impl Language for Vm {
         if may_collect {
             self.safepoint();
         }
-        self.heap.refill(layout::pool_at(cursor));
+        self.space().refill(layout::pool_at(cursor));
     }
 
     #[inline(always)]
     fn barrier(&self) -> Option<Barrier> {
         Some(Barrier {
-            bias: self.heap.side_bias,
+            bias: self.side_bias(),
             shift: GRANULE.ilog2() as u8,
             trigger: OLD,
             exempt: layout::FIXNUM,
@@ -126,7 +121,7 @@ impl Language for Vm {
 
     #[inline(always)]
     fn note_store(&mut self, slot: usize) {
-        self.heap.note_store(slot);
+        self.space().note_store(slot);
     }
 
     fn observe(&mut self, event: Event<Vm>) {
@@ -135,11 +130,11 @@ impl Language for Vm {
 
     /// An old object is young again only within a full collection.
     fn needs_barrier(&self, word: u64) -> bool {
-        !self.heap.is_old(Value(word)) && !Value(word).is_builtin_symbol()
+        !self.is_old(Value::of_word(word)) && !Value::of_word(word).is_builtin_symbol()
     }
 
     #[inline(always)]
     fn native_stack_is_full(&self) -> bool {
-        Vm::native_stack_is_full(self)
+        Leaf::native_stack_is_full(self)
     }
 }

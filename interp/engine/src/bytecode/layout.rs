@@ -1,8 +1,6 @@
 //! The heap as traces see it: tags, fields and layouts.
 
-use crate::heap::{Pool, Shape};
-use crate::value::tag;
-use crate::{Closure, StringCell, SymbolSlot, Vm, regions};
+use crate::prelude::*;
 use std::mem::offset_of;
 use tracer::{Field, Layout, Tag, Width};
 
@@ -80,13 +78,18 @@ pub const SYMBOL_FUNCTION: &Field =
     &slot("function", tag::SYMBOL, SymbolSlot::Function as usize, regions::FUNCTIONS);
 pub const SYMBOL_NAME: &Field = &fixed("name", tag::SYMBOL, SymbolSlot::Name as usize);
 
+/// Where in the machine these parts of the heap are.
+const PENDING: usize = offset_of!(Leaf, heap) + Heap::PENDING_OFFSET;
+const SPACE: usize = offset_of!(Leaf, heap) + Heap::SPACE_OFFSET;
+
 // These take the address of the machine.
-pub const BINDINGS_TOP: &Field = &root("bindings_top", offset_of!(Vm, bindings.top) / 8, regions::MACHINE);
-pub const BINDINGS_LIMIT: &Field = &fixed("bindings_limit", 0, offset_of!(Vm, bindings.limit) / 8);
+pub const BINDINGS_TOP: &Field =
+    &root("bindings_top", offset_of!(Leaf, thread.bindings.top) / 8, regions::MACHINE);
+pub const BINDINGS_LIMIT: &Field = &fixed("bindings_limit", 0, offset_of!(Leaf, thread.bindings.limit) / 8);
 pub const PENDING_TARGET: &Field =
-    &root("pending_target", offset_of!(Vm, pending.target) / 8, regions::MACHINE);
+    &root("pending_target", (PENDING + offset_of!(Pending, target)) / 8, regions::MACHINE);
 pub const PENDING_PAYLOAD: &Field =
-    &root("pending_payload", offset_of!(Vm, pending.payload) / 8, regions::MACHINE);
+    &root("pending_payload", (PENDING + offset_of!(Pending, payload)) / 8, regions::MACHINE);
 
 pub const COUNTER: &Field = &root("counter", 0, regions::MACHINE);
 
@@ -95,12 +98,7 @@ pub const ENTRY_DATUM: &Field = &root("entry_datum", 1, regions::BINDINGS);
 
 #[inline(always)]
 const fn layout(tag: &'static Tag, pool: Pool, fixed_words: u32) -> Layout {
-    Layout {
-        tag,
-        cursor: (offset_of!(Vm, heap) + pool.cursor_offset()) as u32,
-        size: pool.cell_size() as u32,
-        fixed_words,
-    }
+    Layout { tag, cursor: (SPACE + pool.cursor_offset()) as u32, size: pool.cell_size() as u32, fixed_words }
 }
 
 pub const NEW_CONS: Layout = layout(CONS, Pool::CONS, 0);
@@ -117,5 +115,5 @@ pub fn new_slots(tag: &'static Tag, count: usize) -> Layout {
 }
 
 pub fn pool_at(cursor: u32) -> Pool {
-    Pool::at_cursor_offset(cursor as usize - offset_of!(Vm, heap))
+    Pool::at_cursor_offset(cursor as usize - SPACE)
 }

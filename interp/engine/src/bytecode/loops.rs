@@ -3,9 +3,9 @@
 //! Each takes the arguments of its primitive, which does the job for other sequences and when Rust calls it.
 
 use super::data::is_tagged;
-use super::lap::{Arity, Function, Op, Target};
 use super::layout::{CONS, STRING, VECTOR};
-use crate::{Closure, NIL, Subr, Value, Vm};
+use crate::prelude::*;
+use lisp_bytecode::lap::{Arity, Function, Op, Target};
 use tracer::Machine;
 
 /// What becomes of the function's values.
@@ -32,19 +32,19 @@ pub fn body_for<M: Machine<Vm>>(m: &mut M, subr: Subr, args: &[M::Word]) -> Opti
         return None;
     }
     // Joining strings as they are is quicker without the loop.
-    let function = Value(m.peek(args[0]));
+    let function = Value::of_word(m.peek(args[0]));
     if mapping == Mapping::Concatenate && m.host().indirect_function(function).is_subr() {
         return None;
     }
-    let is_list = is_tagged(m, args[1], CONS) || m.is(args[1], NIL.0);
+    let is_list = is_tagged(m, args[1], CONS) || m.is(args[1], NIL.bits());
     if !is_list && !is_tagged(m, args[1], VECTOR) && !is_tagged(m, args[1], STRING) {
         return None;
     }
     let body = m.host().mapping_body(mapping, is_list)?;
-    Some(m.constant(Value::from(body).0))
+    Some(m.constant(Value::from(body).bits()))
 }
 
-impl Vm {
+impl Leaf {
     #[inline(never)]
     fn mapping_body(&mut self, mapping: Mapping, is_list: bool) -> Option<Closure> {
         if self.traced.bodies[mapping as usize][usize::from(is_list)].is_none() {

@@ -6,26 +6,26 @@
 mod calls;
 pub(crate) mod checkpoints;
 mod data;
-mod decode;
+
 mod expander;
 mod extents;
 mod instruction;
 mod language;
-pub mod lap;
+
 mod layout;
-mod listing;
+
 mod loops;
 mod numbers;
 pub(crate) mod routine;
 mod settings;
-pub mod source_map;
-mod translate;
-mod verify;
 
-pub use decode::Malformed;
+mod translate;
+
 pub use extents::Saver;
 pub(crate) use extents::open_entries;
 pub(crate) use instruction::Traced;
-pub use listing::Listing;
+pub use lisp_bytecode::decode::Malformed;
+pub use lisp_bytecode::listing::Listing;
+pub use lisp_bytecode::{lap, source_map};
 pub use routine::Routine;
-pub(crate) use settings::new_jit;
+pub(crate) use settings::{is_reference_mode, new_jit};

@@ -2,7 +2,7 @@
 
 use super::data::is_tagged;
 use super::layout::{FIXNUM, FLOAT, FLOAT_VALUE, NEW_FLOAT};
-use crate::{Value, Vm};
+use crate::prelude::*;
 use tracer::Binary::{self, *};
 use tracer::{Checked, Condition, Machine, Unary};
 
@@ -20,7 +20,7 @@ fn untag<M: Machine<Vm>>(m: &mut M, fixnum: M::Word) -> M::Word {
 
 #[inline(always)]
 fn is_less<M: Machine<Vm>>(m: &mut M, a: M::Word, bound: i64) -> bool {
-    let bound = m.constant(Value::fixnum(bound).0);
+    let bound = m.constant(Value::fixnum(bound).bits());
     m.test(Condition::Less, a, bound)
 }
 

@@ -1,13 +1,18 @@
 //! Routines: the heap's handle on translated code, which closures link to.
 
-use super::lap::{Arity, Function};
-use super::{decode, translate};
-use crate::{Closure, NIL, Object, ObjectKind, Result, Signal, Value, ValueVec, Vm};
-use tracer::{CodeRef, FAILED, Jit};
+use super::translate;
+use crate::prelude::*;
+use lisp_bytecode::decode::{self, Malformed, OpcodePrimitives};
+use lisp_bytecode::lap::{Arity, Function};
+use lisp_bytecode::listing::Listing;
+use std::sync::LazyLock;
+use tracer::{CodeRef, FAILED};
 
 /// Roughly what a translated function takes outside the heap, with its tables.
 const BYTES_PER_CODE: usize = 400;
 const BYTES_PER_INSTRUCTION: usize = 40;
+
+static OPCODE_PRIMITIVES: LazyLock<OpcodePrimitives> = LazyLock::new(|| OpcodePrimitives::new(Subr::named));
 
 /// It keeps the code and its constants alive.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,7 +39,7 @@ fn pack_arity(arity: Arity) -> Value {
 
 #[inline(always)]
 pub(super) fn unpack_arity(packed: Value) -> Arity {
-    let field = |index: u32| (packed.0 >> (2 + index * ARITY_BITS)) as u32 % (1 << ARITY_BITS);
+    let field = |index: u32| (packed.bits() >> (2 + index * ARITY_BITS)) as u32 % (1 << ARITY_BITS);
     Arity { required: field(0), optional: field(1), rest: field(2) != 0 }
 }
 
@@ -44,17 +49,13 @@ impl From<Routine> for Value {
     }
 }
 
-impl Value {
-    #[inline(always)]
-    pub fn as_routine(self) -> Option<Routine> {
-        self.as_object_of(ObjectKind::ROUTINE).map(Routine)
-    }
-}
-
 impl Routine {
+    pub fn of(value: Value) -> Option<Routine> {
+        value.as_object_of(ObjectKind::ROUTINE).map(Routine)
+    }
     #[inline(always)]
     pub fn code(self) -> Option<CodeRef<Vm>> {
-        Some(self.0.slots().get(CODE).0).filter(|&address| address != 0).map(CodeRef::at)
+        Some(self.0.slots().get(CODE).bits()).filter(|&address| address != 0).map(CodeRef::at)
     }
 
     #[inline(always)]
@@ -64,7 +65,7 @@ impl Routine {
 
     /// What a trace that calls the routine assumes.
     pub(super) fn key(self) -> u64 {
-        Value::from(self).0
+        Value::from(self).bits()
     }
 
     pub fn is_stale(self) -> bool {
@@ -73,32 +74,33 @@ impl Routine {
 
     /// Unlinks the routine from every closure. Frames that are running it go on, and with `at_once` they give
     /// the forms that are still to come to the evaluator.
-    pub fn make_stale(self, vm: &mut Vm, at_once: bool) {
-        let code = CodeRef::<Vm>::at(self.0.slots().get(OWN_CODE).0);
+    pub fn make_stale(self, vm: &mut Leaf, at_once: bool) {
+        let code = CodeRef::<Vm>::at(self.0.slots().get(OWN_CODE).bits());
         if at_once {
             super::checkpoints::activate(code);
         }
         self.0.slots().set(vm, CODE, Value::fixnum(0));
-        Jit::invalidate(vm, self.key(), |_| {
+        vm.invalidate(self.key(), |_| {
             format!("something that `{}` was compiled for changed", code.data.name)
         });
     }
 }
 
-impl Closure {
+#[easy_ext::ext(Linked)]
+pub(crate) impl Closure {
     /// The routine, unless there is none or it is stale.
     #[inline(always)]
-    pub fn routine(self) -> Option<Routine> {
+    fn routine(self) -> Option<Routine> {
         self.link_slot().get(0).as_object().map(Routine).filter(|routine| !routine.is_stale())
     }
 
-    pub fn link(self, vm: &mut Vm, routine: Routine) {
+    fn link(self, vm: &mut Leaf, routine: Routine) {
         self.link_slot().set(vm, 0, routine);
-        Jit::invalidate(vm, Value::from(self).0, |_| "a callee was compiled to bytecode".to_string());
+        vm.invalidate(Value::from(self).bits(), |_| "a callee was compiled to bytecode".to_string());
     }
 }
 
-impl Vm {
+impl Leaf {
     /// Verifies and translates a function. This is no safepoint.
     pub fn make_routine(&mut self, function: Function) -> Result<Routine> {
         let arity = function.arity;
@@ -107,22 +109,72 @@ impl Vm {
         let routine = self
             .object(ObjectKind::ROUTINE, &[NIL, pack_arity(arity), Value::fixnum(0), NIL, constants.into()]);
         let parameters = 1 + arity.required + arity.optional + u32::from(arity.rest);
-        self.heap.spend_outside(BYTES_PER_CODE + translation.instructions.len() * BYTES_PER_INSTRUCTION);
+        self.space().spend_outside(BYTES_PER_CODE + translation.instructions.len() * BYTES_PER_INSTRUCTION);
         let code = self.jit.add_code(
             translation.instructions,
             parameters,
             translation.frame_size,
-            Value::from(routine).0,
+            Value::from(routine).bits(),
             translation.data,
         );
-        [CODE, OWN_CODE].into_iter().for_each(|slot| routine.slots().set(self, slot, Value(code.address())));
+        [CODE, OWN_CODE]
+            .into_iter()
+            .for_each(|slot| routine.slots().set(self, slot, Value::of_word(code.address())));
         Ok(Routine(routine))
     }
 
-    fn malformed(&mut self, reason: &str) -> Signal {
+    /// What the decoder and the verifier know of a function whose first `captured` constants `make-closure` fills in.
+    pub fn listing(&self, closure: Closure, captured: usize) -> std::result::Result<Listing, Malformed> {
+        Listing::new(self, &OPCODE_PRIMITIVES, closure, captured)
+    }
+
+    fn malformed(&self, reason: &str) -> Signal {
         self.error(format!("Invalid byte-code: {reason}"))
     }
 
+    #[cold]
+    fn wrong_count_for(&mut self, closure: Closure, arity: Arity, count: usize) -> Signal {
+        let mut culprit = closure.into();
+        if closure.slots().get(Closure::ARGUMENTS).is_fixnum() {
+            culprit = self.cons(
+                Value::fixnum(arity.required.into()),
+                Value::fixnum((arity.required + arity.optional).into()),
+            );
+        }
+        self.wrong_argument_count(culprit, count)
+    }
+
+    #[inline(never)]
+    fn link_byte_code(&mut self, name: Value, closure: Closure, captured: usize) -> Result<Routine> {
+        let mut function = decode::decode(self, &OPCODE_PRIMITIVES, closure, captured)
+            .map_err(|reason| self.malformed(reason))?;
+        function.name = name
+            .non_nil()
+            .and_then(Value::as_symbol)
+            .map_or("lambda".into(), |name| name.name(self).to_text());
+        super::expander::follow(self, closure, &mut function);
+        let routine = self.make_routine(function)?;
+        routine.0.slots().set(self, CAPTURED, Value::fixnum(captured as i64));
+        closure.link(self, routine);
+        Ok(routine)
+    }
+
+    /// Lets a copy of a byte-code prototype, whose first constants are its own, run the prototype's code.
+    pub fn share_code(&mut self, prototype: Value, copy: Closure, captured: usize) {
+        let Some(prototype) = prototype.as_closure().filter(|prototype| !prototype.is_interpreted()) else {
+            return;
+        };
+        let fits = |routine: &Routine| routine.0.slots().get(CAPTURED).as_natural() >= Some(captured);
+        // If that fails, the copy is translated by itself when it is called, and signals then.
+        if let Some(routine) =
+            prototype.routine().filter(fits).or_else(|| self.link_byte_code(NIL, prototype, captured).ok())
+        {
+            copy.link_slot().set(self, 0, routine);
+        }
+    }
+}
+
+impl Vm {
     /// Runs a routine that is not stale as `closure`, in a frame that the caller has pushed.
     #[inline]
     pub fn run_routine(&mut self, routine: Routine, closure: Closure, args: &[Value]) -> Result<Value> {
@@ -143,11 +195,12 @@ impl Vm {
 
     #[inline(always)]
     fn run_code(&mut self, code: CodeRef<Vm>, closure: Closure, parameters: &[Value]) -> Result<Value> {
-        let slot =
-            |index: usize| index.checked_sub(1).map_or(Value::from(closure), |index| parameters[index]).0;
+        let slot = |index: usize| {
+            index.checked_sub(1).map_or(Value::from(closure), |index| parameters[index]).bits()
+        };
         match tracer::run(self, code, (0..parameters.len() + 1).map(slot)) {
-            FAILED => Err(Signal(())),
-            word => Ok(Value(word)),
+            FAILED => Err(self.pending_signal()),
+            word => Ok(Value::of_word(word)),
         }
     }
 
@@ -160,52 +213,10 @@ impl Vm {
         Some(self.run_code(routine.code()?, closure, args))
     }
 
-    #[cold]
-    fn wrong_count_for(&mut self, closure: Closure, arity: Arity, count: usize) -> Signal {
-        let mut culprit = closure.into();
-        if closure.slots().get(Closure::ARGUMENTS).is_fixnum() {
-            culprit = self.cons(
-                Value::fixnum(arity.required.into()),
-                Value::fixnum((arity.required + arity.optional).into()),
-            );
-        }
-        self.wrong_argument_count(culprit, count)
-    }
-
     /// Calls a byte-code function, in a frame that the caller has pushed.
     #[inline]
     pub(crate) fn call_byte_code(&mut self, name: Value, closure: Closure, args: &[Value]) -> Result<Value> {
         let routine = closure.routine().map_or_else(|| self.link_byte_code(name, closure, 0), Ok)?;
         self.run_routine(routine, closure, args)
-    }
-
-    #[inline(never)]
-    fn link_byte_code(&mut self, name: Value, closure: Closure, captured: usize) -> Result<Routine> {
-        let mut function =
-            decode::decode(self, closure, captured).map_err(|reason| self.malformed(reason))?;
-        function.name = name
-            .non_nil()
-            .and_then(Value::as_symbol)
-            .map_or("lambda".into(), |name| name.name(self).to_text())
-            .into_owned();
-        super::expander::follow(self, closure, &mut function);
-        let routine = self.make_routine(function)?;
-        routine.0.slots().set(self, CAPTURED, Value::fixnum(captured as i64));
-        closure.link(self, routine);
-        Ok(routine)
-    }
-
-    /// Lets a copy of a byte-code prototype, whose first constants are its own, run the prototype's code.
-    pub fn share_code(&mut self, prototype: Value, copy: Closure, captured: usize) {
-        let Some(prototype) = prototype.as_closure().filter(|prototype| !prototype.is_interpreted()) else {
-            return;
-        };
-        let fits = |routine: &Routine| routine.0.slots().get(CAPTURED).as_natural() >= Some(captured);
-        // If that fails, the copy is translated by itself when it is called, and signals then.
-        if let Some(routine) =
-            prototype.routine().filter(fits).or_else(|| self.link_byte_code(NIL, prototype, captured).ok())
-        {
-            copy.link_slot().set(self, 0, routine);
-        }
     }
 }

@@ -1,6 +1,6 @@
 //! The JIT's settings, from the environment.
 
-use crate::Vm;
+use crate::prelude::*;
 use tracer::backend::Backend;
 use tracer::{Jit, Passes, Settings, Statistics};
 
@@ -9,6 +9,7 @@ pub(crate) fn new_jit() -> Jit<Vm> {
     if let Some(threshold) = number::<i64>("SPOOR_JIT_THRESHOLD") {
         settings.threshold = (threshold >= 0).then(|| u32::try_from(threshold).unwrap_or(u32::MAX));
     }
+    settings.threshold = settings.threshold.filter(|_| !is_reference_mode());
     settings.log = number("SPOOR_JIT_LOG").unwrap_or(settings.log);
     settings.perf_map = number::<u8>("SPOOR_PERF_MAP").is_some_and(|flag| flag != 0);
     settings.arena_size = number::<usize>("SPOOR_JIT_ARENA_KB")
@@ -27,6 +28,11 @@ pub(crate) fn new_jit() -> Jit<Vm> {
     Jit::new(settings, host_backend())
 }
 
+/// Whether to run source only by `eval`, and call every primitive the general way. Tests compare the other modes with it.
+pub(crate) fn is_reference_mode() -> bool {
+    number::<u8>("SPOOR_REFERENCE").is_some_and(|flag| flag != 0)
+}
+
 fn number<T: std::str::FromStr>(variable: &str) -> Option<T> {
     let text = std::env::var(variable).ok().filter(|text| !text.is_empty())?;
     text.parse()
@@ -41,7 +47,7 @@ fn host_backend() -> Option<Box<dyn Backend>> {
     backend_x86_64::X86_64::is_host().then(|| Box::new(backend_x86_64::X86_64) as _)
 }
 
-impl Vm {
+impl Leaf {
     pub fn jit_statistics(&self) -> Statistics {
         self.jit.statistics()
     }

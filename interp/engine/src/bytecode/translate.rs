@@ -5,14 +5,14 @@
 //! instructions that undo it during a non-local exit, and then go on with the pad of the extent around it.
 
 use super::checkpoints::{Checkpoint, Use};
-use super::decode::Malformed;
 use super::instruction::{Instruction, Opcode, OpenCoding, Operand, Outcome, Special};
 use super::language::CodeData;
-use super::lap::{FormEnd, Function, Op, Switch, Target};
 use super::layout::MAX_INLINE_SLOTS;
-use super::verify::{Extent, ExtentId, ExtentKind, Verified, stack_effect, verify};
-use crate::bindings::marker;
-use crate::{NIL, Subr, T, TableTest, Value, Vm};
+use crate::bindings::entry_kind;
+use crate::prelude::*;
+use lisp_bytecode::decode::Malformed;
+use lisp_bytecode::lap::{FormEnd, Function, Op, Switch, Target};
+use lisp_bytecode::verify::{Extent, ExtentId, ExtentKind, Verified, stack_effect, verify};
 use tracer::Slot;
 
 /// A jump table with more keys is looked up, not compared key by key.
@@ -35,7 +35,7 @@ enum Label {
 }
 
 struct Translator<'a> {
-    vm: &'a mut Vm,
+    vm: &'a Leaf,
     verified: &'a Verified,
     index: usize,
     origin: u32,
@@ -57,7 +57,7 @@ struct Translator<'a> {
     checkpoints: Vec<Checkpoint>,
 }
 
-pub(super) fn translate(vm: &mut Vm, function: Function) -> Result<Translation, Malformed> {
+pub(super) fn translate(vm: &Leaf, function: Function) -> std::result::Result<Translation, Malformed> {
     let verified = verify(&function)?;
     let keepers = verified.extents.iter().map(|extent| extent.keepers + 1).max().unwrap_or(0);
     // The closure, the stack with room for the operands of a look-up, and the keepers.
@@ -161,7 +161,7 @@ impl Translator<'_> {
                 if falls_through {
                     // A handler finds each value in its own slot, also one that was popped and pushed again.
                     let kept = self.stack.len().min(self.verified.extents[self.extent].floor as usize);
-                    (first_changed.min(kept)..kept).for_each(|depth| self.settle(depth));
+                    (first_changed.min(kept)..kept).for_each(|depth| self.materialize(depth));
                 }
             }
             self.index += 1;
@@ -238,7 +238,7 @@ impl Translator<'_> {
             Op::PushCatch(_) | Op::PushConditionCase(_) => {
                 self.consume(
                     Opcode::PushHandler,
-                    if let Op::PushCatch(_) = op { marker::CATCH } else { marker::CONDITION_CASE },
+                    if let Op::PushCatch(_) = op { entry_kind::CATCH } else { entry_kind::CONDITION_CASE },
                 );
                 self.flush();
             }
@@ -328,13 +328,13 @@ impl Translator<'_> {
         }
     }
 
-    fn settle(&mut self, depth: usize) {
+    fn materialize(&mut self, depth: usize) {
         self.copy(own_slot(depth), self.stack[depth]);
         self.stack[depth] = Operand::Slot(own_slot(depth));
     }
 
     fn flush(&mut self) {
-        (0..self.stack.len()).for_each(|depth| self.settle(depth));
+        (0..self.stack.len()).for_each(|depth| self.materialize(depth));
     }
 
     /// A slot that holds the value at this depth.
@@ -342,7 +342,7 @@ impl Translator<'_> {
         if let Operand::Slot(slot) = self.stack[depth] {
             return slot;
         }
-        self.settle(depth);
+        self.materialize(depth);
         own_slot(depth)
     }
 
@@ -374,7 +374,7 @@ impl Translator<'_> {
         let before = self.instructions.len();
         for above in depth + 1..self.stack.len() {
             if self.stack[above] == Operand::Slot(slot) {
-                self.settle(above);
+                self.materialize(above);
             }
         }
         if self.instructions.len() == before {
@@ -402,7 +402,7 @@ impl Translator<'_> {
         let b = if count == 1 {
             self.slot_at(first)
         } else {
-            (first..self.stack.len()).for_each(|depth| self.settle(depth));
+            (first..self.stack.len()).for_each(|depth| self.materialize(depth));
             own_slot(first)
         };
         self.stack.truncate(first);
@@ -456,7 +456,7 @@ impl Translator<'_> {
                 // The running result must not overwrite a slot that a later operand is in.
                 for depth in first + 1..first + count {
                     if self.stack[depth] == Operand::Slot(own_slot(first)) {
-                        self.settle(depth);
+                        self.materialize(depth);
                     }
                 }
                 for depth in first + 1..first + count {

@@ -3,10 +3,10 @@
 use super::assumptions::Assumption;
 use super::tree::{Entry, Form, Handler, Local, Node, Outer, Place, Shape, Unit, Variable};
 use super::{Binding, Subject};
-use crate::bytecode::lap::{Arity, Position, Saved};
-use crate::bytecode::source_map::{Site, SiteId};
 use crate::eval::closure::Lambda;
-use crate::{Kind, MaxArgs, NIL, Signal, Subr, Symbol, T, UNBOUND, Value, ValueVec, Vm, cons, sym};
+use crate::prelude::*;
+use lisp_bytecode::lap::{Arity, Position, Saved};
+use lisp_bytecode::source_map::{Site, SiteId};
 
 /// Primitives on plain data, which are called without a look at their function cells.
 const OPEN_CODED: &[&str] = &[
@@ -516,7 +516,7 @@ impl Analysis {
         let (entries, tail, visible) = if self.scope.iter().any(|entry| matches!(entry, Entry::Cell(_))) {
             let mut kept = self.capture(vm, &mut lambda, &innermost_first)?;
             if kept.is_empty() {
-                kept.push(Entry::Special(Symbol(T)));
+                kept.push(Entry::Special(Symbol::unchecked(T)));
             }
             (kept.clone(), Form::Constant(NIL), kept)
         } else {

@@ -1,8 +1,7 @@
 //! What compiled source takes for granted, and making it stale when that changes.
 
 use crate::bytecode::routine::Routine;
-use crate::heap::Heap;
-use crate::{Symbol, Value, Vm};
+use crate::prelude::*;
 use hashbrown::HashMap;
 
 /// The symbols are only compared, so they need not be alive.
@@ -29,15 +28,15 @@ impl Dependents {
     }
 
     /// Forgets the routines that a full collection has not marked.
-    pub fn purge(&mut self, heap: &Heap) {
+    pub fn purge(&mut self, space: &Space) {
         self.routines.retain(|_, routines| {
-            routines.retain(|&routine| heap.is_old(routine.into()));
+            routines.retain(|&routine| space.is_old(routine.into()));
             !routines.is_empty()
         });
     }
 }
 
-impl Vm {
+impl Leaf {
     fn break_assumption(&mut self, assumption: Assumption) {
         // A running function keeps its expansions, as one that `load` has expanded does in Emacs.
         let is_macro = matches!(assumption, Assumption::Definition(name) if self.indirect_function(name.into()).car_safe() == crate::sym::MACRO);

@@ -3,8 +3,7 @@
 use super::assumptions::Assumption;
 use super::{Compiler, Subject};
 use crate::bytecode::routine::Routine;
-use crate::heap::Marker;
-use crate::{Value, sym};
+use crate::prelude::*;
 use hashbrown::HashMap;
 use std::hash::{BuildHasher, Hasher};
 use std::rc::Rc;
@@ -71,23 +70,21 @@ impl Cache {
 
 impl Compiler {
     /// Marks the routines whose source is marked, and says whether that found any. Trace, and repeat until not.
-    pub fn mark(&mut self, marker: &mut Marker) -> bool {
+    pub fn mark(&mut self, collection: &mut Collection) -> bool {
         let mut found = std::mem::take(&mut self.cache.recent);
-        if marker.full {
-            let live = self.cache.records.iter().filter(|((forms, _), _)| marker.heap.is_old(*forms));
+        if collection.full {
+            let live = self.cache.records.iter().filter(|((forms, _), _)| collection.space.is_old(*forms));
             let routines =
                 live.filter_map(|(_, record)| Some(Value::from(record.compiled.as_ref()?.routine)));
-            found = routines.filter(|&routine| !marker.heap.is_old(routine)).collect();
+            found = routines.filter(|&routine| !collection.space.is_old(routine)).collect();
         }
-        found.iter().for_each(|&value| marker.mark(value));
+        found.iter().for_each(|&value| collection.mark(value));
         !found.is_empty()
     }
 
-    /// Forgets what the collection under way has not marked.
-    pub fn purge(&mut self, marker: &Marker) {
-        if marker.full {
-            self.cache.records.retain(|(forms, _), _| marker.heap.is_old(*forms));
-            self.dependents.purge(marker.heap);
-        }
+    /// Forgets what the full collection under way has not marked.
+    pub fn purge(&mut self, space: &Space) {
+        self.cache.records.retain(|(forms, _), _| space.is_old(*forms));
+        self.dependents.purge(space);
     }
 }

@@ -1,9 +1,9 @@
 //! From a tree to operations of the stack machine.
 
 use super::tree::{Entry, Form, Handler, Local, Node, Place, Shape, Unit, Variable};
-use crate::bytecode::lap::{self, FormEnd, Function, Op, Target};
-use crate::bytecode::source_map::{self, Role, Scope, Site, SiteId, SourceMap};
-use crate::{NIL, Subr, T, Value};
+use crate::prelude::*;
+use lisp_bytecode::lap::{self, FormEnd, Function, Op, Target};
+use lisp_bytecode::source_map::{self, Role, Scope, Site, SiteId, SourceMap};
 
 /// The primitives that make and use the cells of variables.
 #[derive(Clone, Copy)]

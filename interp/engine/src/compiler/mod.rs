@@ -9,7 +9,7 @@ mod emit;
 mod tree;
 
 use crate::bytecode::routine::Routine;
-use crate::{Closure, NIL, Result, Symbol, T, Value, Vm, sym};
+use crate::prelude::*;
 use analyze::{Analysis, Failure};
 use assumptions::{Assumption, Dependents};
 use cache::{Cache, Compiled};
@@ -54,7 +54,7 @@ impl Subject {
         let mut tails = environment.tails();
         let bindings = tails.by_ref().map(|tail| match tail.car().as_cons() {
             Some(cell) => {
-                let private = parameters.is_none() && vm.evaluator.is_private(cell.into());
+                let private = parameters.is_none() && vm.thread.evaluator.is_private(cell.into());
                 Some(Binding::Cell { name: cell.car().as_symbol()?, private })
             }
             None => tail.car().as_symbol().map(Binding::Special),
@@ -80,11 +80,11 @@ impl Vm {
     /// Goes on in bytecode with the loop of this test and body, and says whether it ran to its end.
     #[inline(never)]
     pub(crate) fn finish_loop_compiled(&mut self, forms: Value) -> Result<bool> {
-        let environment = self.evaluator.environment;
+        let environment = self.thread.evaluator.environment;
         let Some(subject) = Subject::new(self, None, forms, environment) else { return Ok(false) };
         let Some(compiled) = self.compile_if_warm(&subject, "while", 1)? else { return Ok(false) };
         for cell in compiled.captured.iter().filter_map(|&index| environment.items().nth(index)) {
-            self.evaluator.share(cell);
+            self.thread.evaluator.share(cell);
         }
         let closure = self.closure(&[NIL, forms, environment]);
         closure.link(self, compiled.routine);
@@ -103,7 +103,9 @@ impl Vm {
     }
 
     fn compile_if_warm(&mut self, subject: &Subject, name: &str, warm: u32) -> Result<Option<Compiled>> {
-        if let Some(compiled) = self.cached(subject) {
+        if self.traced.is_reference {
+            return Ok(None);
+        } else if let Some(compiled) = self.cached(subject) {
             return Ok(Some(compiled));
         }
         let record = self.compiler.cache.record(subject);

@@ -1,8 +1,8 @@
 //! Source with its macros expanded and its variables resolved.
 
-use crate::bytecode::lap::{Arity, Saved};
-use crate::bytecode::source_map::SiteId;
-use crate::{Closure, Subr, Symbol, Value};
+use crate::prelude::*;
+use lisp_bytecode::lap::{Arity, Saved};
+use lisp_bytecode::source_map::SiteId;
 
 /// An index into `Unit::variables`.
 pub type Local = usize;

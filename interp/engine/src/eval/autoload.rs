@@ -1,16 +1,9 @@
 //! Loading the file that an (autoload FILE DOC INTERACTIVE TYPE) definition names.
 
-use crate::{NIL, Result, Symbol, T, Value, Vm, sym};
+use crate::prelude::*;
 
-impl Value {
-    pub fn is_autoload(self) -> bool {
-        self.car_safe() == sym::AUTOLOAD
-    }
-
-    /// The TYPE of an autoload definition: nil for a function.
-    pub fn autoload_type(self) -> Value {
-        self.items().nth(4).unwrap_or(NIL)
-    }
+upcalls! {
+    fn load(file: Value, may_be_absent: Value, is_quiet: bool, is_whole_name: bool, needs_suffix: bool) -> Value = "load";
 }
 
 impl Vm {
@@ -23,8 +16,8 @@ impl Vm {
         }
         let symbol: Symbol = self.check(name)?;
         let ignore_errors = if is_macro { NIL } else { macro_only };
-        let (load, file) = (sym!(self, "load"), definition.cdr_safe().car_safe());
-        self.funcall(load, &[file, ignore_errors, T, NIL, T])?;
+        let file = definition.cdr_safe().car_safe();
+        load(self, file, ignore_errors, true, false, true)?;
         if name.is_nil() || ignore_errors.is_non_nil() {
             return Ok(NIL);
         }

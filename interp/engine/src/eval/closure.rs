@@ -1,7 +1,7 @@
 //! Making interpreted closures: what `function` does with a lambda form.
 
 use super::free_variables::Usage;
-use crate::{Closure, Cons, ListBuilder, NIL, Result, T, Value, Vm, sym};
+use crate::prelude::*;
 
 /// A lambda form, taken apart.
 #[derive(Clone, Copy)]
@@ -17,12 +17,12 @@ pub(crate) struct Lambda {
 
 impl Lambda {
     /// Takes apart (PARAMETERS . BODY).
-    pub fn parse(vm: &mut Vm, definition: Value) -> Result<Lambda> {
+    pub fn parse(vm: &Leaf, definition: Value) -> Result<Lambda> {
         let (parameters, body) = (vm.car(definition)?, vm.cdr(definition)?);
         Ok(Lambda::of(vm, parameters, body))
     }
 
-    pub fn of(vm: &mut Vm, parameters: Value, mut body: Value) -> Lambda {
+    pub fn of(vm: &Leaf, parameters: Value, mut body: Value) -> Lambda {
         let (mut documentation, mut documentation_form, mut interactive) = (NIL, None, NIL);
         let first = body.car_safe();
         if first.is_string() && body.cdr_safe().is_non_nil() {
@@ -40,7 +40,7 @@ impl Lambda {
     }
 
     /// Removes the marker by which a body asks for its whole environment, and says whether there was one.
-    pub fn take_untrimmed_marker(&mut self, vm: &mut Vm) -> bool {
+    pub fn take_untrimmed_marker(&mut self, vm: &Leaf) -> bool {
         let marked =
             self.body.car_safe() == sym!(vm, ":closure-dont-trim-context") && self.body.cdr_safe().is_cons();
         if marked {
@@ -56,41 +56,12 @@ impl Lambda {
         Usage::of_lambda(vm, self)
     }
 
-    pub fn close_over(&self, vm: &mut Vm, environment: Value) -> Result<Closure> {
+    pub fn close_over(&self, vm: &Leaf, environment: Value) -> Result<Closure> {
         vm.interpreted_closure(self.parameters, self.body, environment, self.documentation, self.interactive)
     }
 }
 
-impl Vm {
-    /// The value of (function ARGUMENT).
-    pub(super) fn function_value(&mut self, argument: Value) -> Result<Value> {
-        if !self.eq(argument.car_safe(), sym::LAMBDA.into()) {
-            return Ok(argument);
-        }
-        self.close_lambda(argument).inspect(|&function| self.note_function(argument, function))
-    }
-
-    fn close_lambda(&mut self, argument: Value) -> Result<Value> {
-        let mut lambda = Lambda::parse(self, argument.cdr_safe())?;
-        if let Some(form) = lambda.documentation_form {
-            lambda.documentation = self.eval(form)?;
-        }
-        let mut environment = self.evaluator.environment;
-        let hook = sym!(self, "internal-make-interpreted-closure-function").value_or_nil(self);
-        if environment.is_non_nil() && hook.is_non_nil() {
-            self.evaluator.share_all();
-            let Lambda { parameters, body, documentation, interactive, .. } = lambda;
-            return self.funcall(hook, &[parameters, body, environment, documentation, interactive]);
-        }
-        if environment.is_non_nil() && lambda.take_untrimmed_marker(self) {
-            self.evaluator.share_all();
-        } else if environment.items().any(Value::is_cons) {
-            let usage = lambda.expand(self, environment)?;
-            environment = self.trim_environment(environment, &usage);
-        }
-        lambda.close_over(self, environment).map(Value::from)
-    }
-
+impl Leaf {
     /// The cells that a function uses, and then the declarations that it needs.
     fn trim_environment(&mut self, environment: Value, usage: &Usage) -> Value {
         let entries: Vec<Value> = environment.items().collect();
@@ -103,7 +74,7 @@ impl Vm {
         }
         let mut trimmed = ListBuilder::default();
         for index in kept {
-            self.evaluator.share(entries[index]);
+            self.thread.evaluator.share(entries[index]);
             trimmed.push(self, entries[index]);
         }
         trimmed.finish()
@@ -117,7 +88,7 @@ impl Vm {
         let closure = self.closure(slots);
         if code.is_multibyte() {
             // Old compilers wrote the code as multibyte text.
-            let bytes: Vec<u8> = code.chars().map(|char| char as u8).collect();
+            let bytes: Vec<u8> = code.chars(self).map(|char| char as u8).collect();
             let code = self.string_of_bytes(&bytes, false);
             closure.slots().set(self, Closure::BODY, code);
         }
@@ -127,7 +98,7 @@ impl Vm {
 
     /// Lisp's `make-interpreted-closure`.
     pub fn interpreted_closure(
-        &mut self,
+        &self,
         parameters: Value,
         body: Value,
         environment: Value,
@@ -146,5 +117,36 @@ impl Vm {
             (true, true) => Closure::ENVIRONMENT,
         };
         Ok(self.closure(&slots[..=last]))
+    }
+}
+
+impl Vm {
+    /// The value of (function ARGUMENT).
+    pub(super) fn function_value(&mut self, argument: Value) -> Result<Value> {
+        if !self.eq(argument.car_safe(), sym::LAMBDA.into()) {
+            return Ok(argument);
+        }
+        self.close_lambda(argument).inspect(|&function| self.note_function(argument, function))
+    }
+
+    fn close_lambda(&mut self, argument: Value) -> Result<Value> {
+        let mut lambda = Lambda::parse(self, argument.cdr_safe())?;
+        if let Some(form) = lambda.documentation_form {
+            lambda.documentation = self.eval(form)?;
+        }
+        let mut environment = self.thread.evaluator.environment;
+        let hook = sym!(self, "internal-make-interpreted-closure-function").value_or_nil(self);
+        if environment.is_non_nil() && hook.is_non_nil() {
+            self.thread.evaluator.share_all();
+            let Lambda { parameters, body, documentation, interactive, .. } = lambda;
+            return self.funcall(hook, &[parameters, body, environment, documentation, interactive]);
+        }
+        if environment.is_non_nil() && lambda.take_untrimmed_marker(self) {
+            self.thread.evaluator.share_all();
+        } else if environment.items().any(Value::is_cons) {
+            let usage = lambda.expand(self, environment)?;
+            environment = self.trim_environment(environment, &usage);
+        }
+        lambda.close_over(self, environment).map(Value::from)
     }
 }

@@ -1,7 +1,7 @@
 //! Which variables of its surroundings an expanded function body uses.
 
 use super::closure::Lambda;
-use crate::{Result, Symbol, Value, Vm, sym};
+use crate::prelude::*;
 
 /// These values are not roots: use them before the next safepoint.
 #[derive(Default)]
@@ -15,7 +15,7 @@ pub(crate) struct Usage {
 }
 
 impl Usage {
-    pub fn of_lambda(vm: &mut Vm, lambda: &Lambda) -> Result<Usage> {
+    pub fn of_lambda(vm: &Leaf, lambda: &Lambda) -> Result<Usage> {
         let mut usage = Usage::default();
         usage.forms(vm, lambda.interactive.cdr_safe())?;
         usage.scoped(vm, lambda.parameters.items(), lambda.body)?;
@@ -42,11 +42,11 @@ impl Usage {
         self.assigned.contains(&variable.into())
     }
 
-    fn forms(&mut self, vm: &mut Vm, forms: Value) -> Result<()> {
+    fn forms(&mut self, vm: &Leaf, forms: Value) -> Result<()> {
         forms.items().try_for_each(|form| self.form(vm, form))
     }
 
-    fn scoped(&mut self, vm: &mut Vm, variables: impl Iterator<Item = Value>, body: Value) -> Result<()> {
+    fn scoped(&mut self, vm: &Leaf, variables: impl Iterator<Item = Value>, body: Value) -> Result<()> {
         let outer = self.in_scope.len();
         self.in_scope.extend(variables.map(Value::without_position));
         self.forms(vm, body)?;
@@ -54,14 +54,14 @@ impl Usage {
         Ok(())
     }
 
-    fn function(&mut self, vm: &mut Vm, function: Value) -> Result<()> {
+    fn function(&mut self, vm: &Leaf, function: Value) -> Result<()> {
         if function.car_safe().without_position() != sym::LAMBDA {
             return Ok(());
         }
         self.scoped(vm, function.cdr_safe().car_safe().items(), function.cdr_safe().cdr_safe())
     }
 
-    fn form(&mut self, vm: &mut Vm, form: Value) -> Result<()> {
+    fn form(&mut self, vm: &Leaf, form: Value) -> Result<()> {
         let form = form.without_position();
         if form.is_symbol() && !self.in_scope.contains(&form) && !self.free.contains(&form) {
             self.free.push(form);
@@ -93,7 +93,7 @@ impl Usage {
         }
     }
 
-    fn let_form(&mut self, vm: &mut Vm, bindings: Value, body: Value, sequential: bool) -> Result<()> {
+    fn let_form(&mut self, vm: &Leaf, bindings: Value, body: Value, sequential: bool) -> Result<()> {
         let outer = self.in_scope.len();
         let mut pending = Vec::new();
         for binding in bindings.items() {

@@ -1,6 +1,6 @@
 //! Calling an interpreted closure or a `(lambda ...)` list.
 
-use crate::{Closure, NIL, Result, Value, Vm, sym};
+use crate::prelude::*;
 
 impl Vm {
     /// Calls an interpreted closure, in a frame that the caller has pushed.

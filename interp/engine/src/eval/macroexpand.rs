@@ -1,6 +1,6 @@
 //! Expanding macros ahead of evaluation. A form with nothing to expand is returned itself, not a copy.
 
-use crate::{ListBuilder, MaxArgs, Result, Symbol, Value, Vm, sym};
+use crate::prelude::*;
 
 impl Vm {
     /// The function that expands a call of `head`. `macros` is an alist that overrides definitions.
@@ -105,7 +105,7 @@ impl Expansion {
             return Ok(form);
         }
         self.depth += 1;
-        if self.depth > vm.stack.depth_limit() || vm.native_stack_is_full() {
+        if self.depth > vm.thread.stack.depth_limit() || vm.native_stack_is_full() {
             return Err(vm.signal_named("excessive-lisp-nesting", &[Value::fixnum(self.depth)]));
         }
         let form = vm.macroexpand(form, self.macros)?;

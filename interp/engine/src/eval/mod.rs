@@ -11,7 +11,7 @@ mod macroexpand;
 mod positions;
 mod special_forms;
 
-use crate::{Cons, Kind, MaxArgs, NIL, Result, Symbol, T, Value, ValueVec, Vm, sym};
+use crate::prelude::*;
 pub(crate) use positions::SourcePositions;
 
 pub(crate) struct Evaluator {
@@ -60,7 +60,7 @@ enum Step {
     Call(Value),
 }
 
-impl Vm {
+impl Leaf {
     pub(crate) fn define_evaluator_variables(&mut self) {
         for name in [
             "lexical-binding",
@@ -73,19 +73,21 @@ impl Vm {
     }
 
     /// The environment in which evaluation starts, under lexical or dynamic binding.
-    pub fn empty_environment(&mut self, lexical: bool) -> Value {
+    pub fn empty_environment(&self, lexical: bool) -> Value {
         if lexical { self.cons(T, NIL) } else { NIL }
     }
+}
 
+impl Vm {
     /// Runs `body` with `environment` as the one that `eval` uses.
     #[inline(always)]
     pub fn in_environment<R>(&mut self, environment: Value, body: impl FnOnce(&mut Vm) -> R) -> R {
-        let cells = self.evaluator.private_cells.len();
-        let outer = std::mem::replace(&mut self.evaluator.environment, environment);
-        let activation = std::mem::replace(&mut self.evaluator.activation, cells);
+        let cells = self.thread.evaluator.private_cells.len();
+        let outer = std::mem::replace(&mut self.thread.evaluator.environment, environment);
+        let activation = std::mem::replace(&mut self.thread.evaluator.activation, cells);
         let result = body(self);
-        self.evaluator.private_cells.truncate(cells);
-        (self.evaluator.environment, self.evaluator.activation) = (outer, activation);
+        self.thread.evaluator.private_cells.truncate(cells);
+        (self.thread.evaluator.environment, self.thread.evaluator.activation) = (outer, activation);
         result
     }
 
@@ -93,12 +95,12 @@ impl Vm {
     /// made a lexical one.
     #[inline(always)]
     fn in_scope(&mut self, body: impl FnOnce(&mut Vm) -> Result<Value>) -> Result<Value> {
-        let (outer, cells) = (self.evaluator.environment, self.evaluator.private_cells.len());
+        let (outer, cells) = (self.thread.evaluator.environment, self.thread.evaluator.private_cells.len());
         self.with_bindings(|vm| {
             let result = body(vm);
-            if vm.evaluator.private_cells.len() > cells {
-                vm.evaluator.private_cells.truncate(cells);
-                vm.evaluator.environment = outer;
+            if vm.thread.evaluator.private_cells.len() > cells {
+                vm.thread.evaluator.private_cells.truncate(cells);
+                vm.thread.evaluator.environment = outer;
             }
             result
         })
@@ -107,14 +109,14 @@ impl Vm {
     #[inline]
     fn bind_lexically(&mut self, symbol: Symbol, value: Value) {
         let cell = self.cons(symbol, value);
-        self.evaluator.environment = self.cons(cell, self.evaluator.environment);
-        self.evaluator.private_cells.push(cell);
+        self.thread.evaluator.environment = self.cons(cell, self.thread.evaluator.environment);
+        self.thread.evaluator.private_cells.push(cell);
     }
 
     /// Binds a parameter or an error variable. Only the dialect decides how, even if it is special.
     #[inline]
     fn bind_parameter(&mut self, symbol: Symbol, value: Value) -> Result<()> {
-        if self.evaluator.environment.is_nil() {
+        if self.thread.evaluator.environment.is_nil() {
             return self.bind(symbol, value);
         }
         self.bind_lexically(symbol, value);
@@ -128,7 +130,7 @@ impl Vm {
             return self.eval_list(form);
         }
         let Some(symbol) = self.as_symbol(form) else { return Ok(form) };
-        match find_cell(self.evaluator.environment, symbol) {
+        match find_cell(self.thread.evaluator.environment, symbol) {
             Some(cell) => Ok(cell.cdr()),
             None => symbol.value(self),
         }
@@ -218,7 +220,7 @@ impl Vm {
 
     /// Runs `body`, which expands macros for evaluation in the current environment.
     pub fn in_current_dialect(&mut self, body: impl FnOnce(&mut Vm) -> Result<Value>) -> Result<Value> {
-        self.in_dialect_of(self.evaluator.environment, body)
+        self.in_dialect_of(self.thread.evaluator.environment, body)
     }
 
     /// Tells the macros that `body` expands whether binding is lexical, and what is locally special.

@@ -4,10 +4,9 @@
 //! the position of the macro's use, which its expansion inherits.
 
 use crate::backtrace::HostFrame;
-use crate::bytecode::lap::Position;
-use crate::heap::Heap;
-use crate::{Closure, Cons, Result, Value, Vm, sym};
+use crate::prelude::*;
 use hashbrown::HashMap;
+use lisp_bytecode::lap::Position;
 use std::sync::atomic::{AtomicBool, Ordering, compiler_fence};
 
 #[derive(Default)]
@@ -44,13 +43,13 @@ impl Table {
         })
     }
 
-    fn purge(&mut self, heap: &Heap, full: bool) {
+    fn purge(&mut self, space: &Space, full: bool) {
         self.changing(|table| {
-            for key in table.recent.drain(..).filter(|&key| !heap.is_old(key)) {
+            for key in table.recent.drain(..).filter(|&key| !space.is_old(key)) {
                 table.positions.remove(&key);
             }
             if full {
-                table.positions.retain(|&key, _| heap.is_old(key));
+                table.positions.retain(|&key, _| space.is_old(key));
             }
         });
     }
@@ -66,9 +65,9 @@ struct CompiledFiles {
 }
 
 impl CompiledFiles {
-    fn purge(&mut self, heap: &Heap, full: bool) {
+    fn purge(&mut self, space: &Space, full: bool) {
         self.codes
-            .extract_if(if full { 0 } else { self.old }.., |&mut (code, _)| !heap.is_old(code))
+            .extract_if(if full { 0 } else { self.old }.., |&mut (code, _)| !space.is_old(code))
             .for_each(drop);
         self.old = self.codes.len();
     }
@@ -88,14 +87,14 @@ pub(crate) struct SourcePositions {
 
 impl SourcePositions {
     /// Forgets the conses that the collection under way has not marked.
-    pub fn purge(&mut self, heap: &Heap, full: bool) {
-        self.of_lists.purge(heap, full);
-        self.of_atoms.purge(heap, full);
-        self.compiled.purge(heap, full);
+    pub fn purge(&mut self, space: &Space, full: bool) {
+        self.of_lists.purge(space, full);
+        self.of_atoms.purge(space, full);
+        self.compiled.purge(space, full);
     }
 }
 
-impl Vm {
+impl Leaf {
     /// The index by which a `Position` names this file.
     pub fn source_file_index(&mut self, name: &str) -> u32 {
         self.source_positions.files.iter().rposition(|other| other == name).unwrap_or_else(|| {
@@ -113,7 +112,10 @@ impl Vm {
     /// Records that a byte-code function belongs to the `.elc` file that is being loaded, if one is.
     pub(super) fn note_byte_code(&mut self, function: Closure) {
         let file = crate::var!(self, "load-true-file-name").as_string();
-        let Some(name) = file.map(|file| file.bytes()).filter(|name| name.ends_with(b".elc")) else { return };
+        let Some(name) = file.map(|file| file.bytes(&self.heap)).filter(|name| name.ends_with(b".elc"))
+        else {
+            return;
+        };
         let CompiledFiles { names, codes, .. } = &mut self.source_positions.compiled;
         if names.last().is_none_or(|last| last != name) {
             names.push(name.to_vec());
@@ -204,23 +206,6 @@ impl Vm {
         }
     }
 
-    /// Runs `body`, which reads or evaluates a top-level form of a file. Whatever has no position of its own in
-    /// there is at `position`.
-    pub fn at_top_level<T>(
-        &mut self,
-        position: Option<Position>,
-        body: impl FnOnce(&mut Vm) -> Result<T>,
-    ) -> Result<T> {
-        let Some(position) = position else { return body(self) };
-        self.source_positions.loading.push((self.bindings.top as usize, position));
-        let result = body(self);
-        if result.is_err() {
-            self.settle();
-        }
-        self.source_positions.loading.pop();
-        result
-    }
-
     /// The innermost top-level form that is being loaded within `frame`. Whatever loads a file binds variables.
     pub(crate) fn top_level_within(&self, frame: HostFrame) -> Option<Position> {
         self.source_positions
@@ -232,7 +217,7 @@ impl Vm {
 
     /// Where the evaluator is, as far as the running function or top-level form tells.
     pub(crate) fn enclosing_position(&self) -> Option<Position> {
-        for frame in self.stack.host_frames().map(|(label, words)| HostFrame::new(label, words)) {
+        for frame in self.thread.stack.host_frames().map(|(label, words)| HostFrame::new(label, words)) {
             if let Some((function, _)) = frame.call() {
                 return self.top_level_within(frame).or_else(|| self.position_of_function(function));
             }
@@ -255,5 +240,25 @@ impl Vm {
             }
             self.cover_body(body);
         }
+    }
+}
+
+impl Vm {
+    /// Runs `body`, which reads or evaluates a top-level form of a file. Whatever has no position of its own in
+    /// there is at `position`.
+    pub fn at_top_level<T>(
+        &mut self,
+        position: Option<Position>,
+        body: impl FnOnce(&mut Vm) -> Result<T>,
+    ) -> Result<T> {
+        let Some(position) = position else { return body(self) };
+        let top = self.thread.bindings.top as usize;
+        self.source_positions.loading.push((top, position));
+        let result = body(self);
+        if result.is_err() {
+            self.find_target();
+        }
+        self.source_positions.loading.pop();
+        result
     }
 }

@@ -1,7 +1,7 @@
 //! The special forms. `eval` has checked that each one's list is proper, and long enough.
 
 use super::find_cell;
-use crate::{ListBuilder, NIL, Result, Symbol, T, UNBOUND, Value, ValueVec, Vm, primitive, sym};
+use crate::prelude::*;
 
 fn only_argument(vm: &mut Vm, name: Symbol, forms: Value) -> Result<Value> {
     match forms.cdr_safe() {
@@ -69,16 +69,16 @@ const WARM_ITERATIONS: u64 = 16;
 
 #[primitive("while", special(1))]
 fn while_form(vm: &mut Vm, forms: Value) -> Result<()> {
-    let mut cold_since = vm.evaluator.iterations;
+    let mut cold_since = vm.thread.evaluator.iterations;
     while vm.eval(forms.car_safe())?.is_non_nil() {
         vm.progn(forms.cdr_safe())?;
-        vm.evaluator.iterations += 1;
-        if vm.evaluator.iterations - cold_since >= WARM_ITERATIONS {
+        vm.thread.evaluator.iterations += 1;
+        if vm.thread.evaluator.iterations - cold_since >= WARM_ITERATIONS {
             vm.poll()?;
             if vm.finish_loop_compiled(forms)? {
                 break;
             }
-            cold_since = vm.evaluator.iterations;
+            cold_since = vm.thread.evaluator.iterations;
         }
     }
     Ok(())
@@ -93,7 +93,7 @@ fn setq(vm: &mut Vm, forms: Value) -> Result<Value> {
         };
         value = vm.eval(form.car())?;
         let variable: Symbol = vm.check(pair.car())?;
-        match find_cell(vm.evaluator.environment, variable) {
+        match find_cell(vm.thread.evaluator.environment, variable) {
             Some(cell) => cell.set_cdr(vm, value),
             None => variable.set(vm, value)?,
         }
@@ -107,17 +107,14 @@ fn initial_value(vm: &mut Vm, binding: Value) -> Result<Value> {
     }
     let rest = vm.cdr(binding)?;
     if vm.cdr(rest)?.is_non_nil() {
-        let mut tails = binding.tails();
-        let parts: Vec<Value> = tails.by_ref().map(|tail| tail.car()).collect();
-        let data = if tails.end().is_nil() { &parts[..] } else { &[binding] };
-        return Err(vm.error_about("`let' bindings can have only one value-form", data));
+        return Err(vm.error_about_culprit("`let' bindings can have only one value-form", binding));
     }
     vm.eval(rest.car_safe())
 }
 
 fn bind_variable(vm: &mut Vm, binding: Value, value: Value) -> Result<()> {
     let variable: Symbol = vm.check(if binding.is_cons() { binding.car_safe() } else { binding })?;
-    let environment = vm.evaluator.environment;
+    let environment = vm.thread.evaluator.environment;
     if environment.is_nil() || variable.is_special(vm) || environment.items().any(|entry| entry == variable) {
         return vm.bind(variable, value);
     }
@@ -196,9 +193,9 @@ fn defvar(vm: &mut Vm, forms: Value) -> Result<Symbol> {
     if let Some(form) = form {
         return define_variable(vm, variable, documentation, |vm| vm.eval(form));
     }
-    let environment = vm.evaluator.environment;
+    let environment = vm.thread.evaluator.environment;
     if environment.is_non_nil() && !variable.is_special(vm) && environment.car_safe() != variable {
-        vm.evaluator.environment = vm.cons(variable, environment);
+        vm.thread.evaluator.environment = vm.cons(variable, environment);
     }
     Ok(variable)
 }
@@ -235,6 +232,10 @@ fn unwind_protect(vm: &mut Vm, forms: Value) -> Result<Value> {
     vm.protecting(|vm| vm.eval(forms.car_safe()), |vm| vm.progn(forms.cdr_safe()).map(drop))
 }
 
+upcalls! {
+    fn format(template: LispString, argument: Value) -> Value = "format";
+}
+
 #[primitive("condition-case", special(2))]
 fn condition_case(vm: &mut Vm, forms: Value) -> Result<Value> {
     let variable: Symbol = vm.check(forms.car_safe())?;
@@ -243,8 +244,8 @@ fn condition_case(vm: &mut Vm, forms: Value) -> Result<Value> {
     for handler in handlers.items() {
         let handled = handler.car_safe().without_position();
         if !handler.is_list() || !handled.is_symbol() && !handled.is_cons() {
-            let (format, text) = (sym!(vm, "format"), vm.string("Invalid condition handler: %s"));
-            let message = vm.funcall(format, &[text.into(), handler])?;
+            let template = vm.string("Invalid condition handler: %s");
+            let message = format(vm, template, handler)?;
             return Err(vm.signal_with(sym::ERROR, &[message]));
         }
         if handled == sym::SUCCESS {

@@ -1,9 +1,9 @@
 //! Making, naming, finding and killing buffers.
 
-use crate::{edit, locals, overlays};
+use crate::{edit, locals, overlays, upcalls};
 use lisp_vm::*;
 
-pub(crate) fn install(vm: &mut Vm) {
+pub(crate) fn install(vm: &mut Leaf) {
     let name = vm.string("*scratch*");
     let buffer = Buffer::blank(vm);
     vm.set_buffer(buffer);
@@ -11,9 +11,9 @@ pub(crate) fn install(vm: &mut Vm) {
     initialize(vm, buffer, name, None);
 }
 
-fn initialize(vm: &mut Vm, buffer: Buffer, name: LispString, base: Option<Buffer>) {
+fn initialize(vm: &mut Leaf, buffer: Buffer, name: LispString, base: Option<Buffer>) {
     let (text, mark) = (base.map_or_else(|| BufferText::new(vm), Buffer::text), Marker::blank(vm));
-    let name = vm.string_of_bytes(name.bytes(), name.is_multibyte());
+    let name = vm.string_of_bytes(name.bytes(vm), name.is_multibyte());
     buffer.set_name(vm, name.into());
     buffer.set_last_name(vm, name.into());
     buffer.set_text(vm, text);
@@ -26,21 +26,21 @@ fn initialize(vm: &mut Vm, buffer: Buffer, name: LispString, base: Option<Buffer
     vm.set_buffers(all);
 }
 
-pub(crate) fn all(vm: &Vm) -> impl Iterator<Item = Buffer> + use<> {
+pub(crate) fn all(vm: &Leaf) -> impl Iterator<Item = Buffer> + use<> {
     vm.buffers().items().filter_map(Buffer::of)
 }
 
-fn named(vm: &Vm, name: LispString) -> Option<Buffer> {
+fn named(vm: &Leaf, name: LispString) -> Option<Buffer> {
     all(vm).find(|buffer| buffer.name().as_string().is_some_and(|other| other.same_text(name)))
 }
 
 #[primitive("get-buffer", reads)]
-pub fn get_buffer(vm: &mut Vm, buffer: Value) -> Result<Option<Buffer>> {
+pub fn get_buffer(vm: &Leaf, buffer: Value) -> Result<Option<Buffer>> {
     Buffer::of(buffer).map_or_else(|| vm.check(buffer).map(|name| named(vm, name)), |buffer| Ok(Some(buffer)))
 }
 
 /// The buffer that an argument is or names, alive or not.
-pub(crate) fn existing(vm: &mut Vm, buffer: Value) -> Result<Buffer> {
+pub(crate) fn existing(vm: &Leaf, buffer: Value) -> Result<Buffer> {
     get_buffer(vm, buffer)?.ok_or_else(|| {
         vm.error(format!(
             "No buffer named {}",
@@ -50,7 +50,7 @@ pub(crate) fn existing(vm: &mut Vm, buffer: Value) -> Result<Buffer> {
 }
 
 /// The live buffer that an argument is or names. Nil means the current one.
-pub fn live_buffer(vm: &mut Vm, buffer: Value) -> Result<Buffer> {
+pub fn live_buffer(vm: &Leaf, buffer: Value) -> Result<Buffer> {
     let buffer = existing(vm, buffer.or(vm.buffer()))?;
     if buffer.is_live() { Ok(buffer) } else { Err(vm.error("Selecting deleted buffer")) }
 }
@@ -59,7 +59,7 @@ fn announce_list_change(vm: &mut Vm, buffer: Buffer) -> Result<()> {
     if buffer.inhibits_hooks() { Ok(()) } else { vm.run_hook("buffer-list-update-hook") }
 }
 
-fn new_buffer(vm: &mut Vm, name: LispString, base: Option<Buffer>, inhibit_hooks: bool) -> Result<Buffer> {
+fn new_buffer(vm: &mut Leaf, name: LispString, base: Option<Buffer>, inhibit_hooks: bool) -> Result<Buffer> {
     if name.is_empty() {
         bail!(vm, "Empty string for buffer name is not allowed");
     }
@@ -126,16 +126,16 @@ fn make_indirect_buffer(
 }
 
 #[primitive("generate-new-buffer-name")]
-pub fn unused_name(vm: &mut Vm, name: LispString, ignore: Option<LispString>) -> Result<LispString> {
+pub fn unused_name(vm: &Leaf, name: LispString, ignore: Option<LispString>) -> Result<LispString> {
     let (mut candidate, mut number) = (name, 1);
     while named(vm, candidate).is_some() && !ignore.is_some_and(|ignore| ignore.same_text(candidate)) {
         number += 1;
-        let suffix = if name.bytes().starts_with(b" ") {
+        let suffix = if name.bytes(vm).starts_with(b" ") {
             format!("-{}", fastrand::u32(..1_000_000))
         } else {
             format!("<{number}>")
         };
-        candidate = vm.string_of_bytes(&[name.bytes(), suffix.as_bytes()].concat(), name.is_multibyte());
+        candidate = vm.string_of_bytes(&[name.bytes(vm), suffix.as_bytes()].concat(), name.is_multibyte());
     }
     Ok(candidate)
 }
@@ -172,7 +172,7 @@ fn offer_to_delete_auto_save(vm: &mut Vm) -> Result<()> {
         && visited.is_string()
         && saved.is_string()
         && !vm.equal(visited, saved)?
-        && call!(vm, "file-exists-p", saved)?.is_non_nil()
+        && upcalls::file_exists_p(vm, saved)?.is_non_nil()
         && call!(vm, "yes-or-no-p", "Delete auto-save file? ")?.is_non_nil()
     {
         call!(vm, "delete-auto-save-file-if-necessary")?;
@@ -185,7 +185,7 @@ pub(crate) fn set_lock(vm: &mut Vm, buffer: Buffer, locks: bool) -> Result<()> {
     let buffer = buffer.base().unwrap_or(buffer);
     let file = sym!(vm, "buffer-file-truename").value_in(vm, buffer);
     if file.is_string() && sym!(vm, "buffer-file-name").value_in(vm, buffer).is_string() {
-        call_if_defined(vm, if locks { "lock-file" } else { "unlock-file" }, &[file])?;
+        (if locks { upcalls::lock_file } else { upcalls::unlock_file })(vm, file)?;
     }
     Ok(())
 }
@@ -198,7 +198,7 @@ pub fn kill_buffer(vm: &mut Vm, buffer: OrNil) -> Result<bool> {
     }
     let ask = |vm: &mut Vm| {
         let (queries, has_hooks) = (sym!(vm, "kill-buffer-query-functions"), !buffer.inhibits_hooks());
-        if has_hooks && call!(vm, "run-hook-with-args-until-failure", queries)?.is_nil() {
+        if has_hooks && !vm.run_hook_until_failure(queries, &[])? {
             return Ok(false);
         }
         offer_to_delete_auto_save(vm)?;
@@ -237,7 +237,7 @@ pub fn kill_buffer(vm: &mut Vm, buffer: OrNil) -> Result<bool> {
                 .items()
                 .filter_map(|cell| cell.car_safe().as_symbol())
                 .filter(|&variable| get!(vm, variable, "watchers").is_non_nil())
-                .collect::<Vec<_>>()
+                .collect::<Rooted<_>>()
                 .into_iter()
                 .try_for_each(|variable| variable.kill_local(vm))
         })?;
@@ -245,7 +245,7 @@ pub fn kill_buffer(vm: &mut Vm, buffer: OrNil) -> Result<bool> {
     let (text, others) = (buffer.text(), vm.remq(buffer, vm.buffers()));
     vm.set_buffers(others);
     overlays::delete_all_overlays(vm, Some(buffer));
-    let markers: Vec<Marker> = text.markers(vm).filter(|marker| marker.buffer() == Some(buffer)).collect();
+    let markers: Rooted<Marker> = text.markers(vm).filter(|marker| marker.buffer() == Some(buffer)).collect();
     markers.into_iter().for_each(|marker| marker.detach(vm));
     let (sharers, empty) = (vm.remq(buffer, text.sharers()), BufferText::new(vm));
     text.set_sharers(vm, sharers);
@@ -260,13 +260,12 @@ pub fn kill_buffer(vm: &mut Vm, buffer: OrNil) -> Result<bool> {
 
 #[primitive("other-buffer")]
 pub fn other_buffer(vm: &mut Vm, buffer: OrNil, visible_ok: bool, _frame: OrNil) -> Result<Buffer> {
-    let candidates = all(vm).filter(|&other| {
-        buffer != Value::from(other)
-            && other.name().as_string().is_some_and(|name| !name.bytes().starts_with(b" "))
-    });
     let mut visible = None;
-    for candidate in candidates {
-        if visible_ok || call_if_defined(vm, "get-buffer-window", &[candidate.into()])?.is_nil() {
+    for candidate in all(vm).filter(|&other| buffer != Value::from(other)) {
+        if candidate.name().as_string().is_none_or(|name| name.bytes(vm).starts_with(b" ")) {
+            continue;
+        }
+        if visible_ok || upcalls::get_buffer_window(vm, candidate)?.is_nil() {
             return Ok(candidate);
         }
         visible = visible.or(Some(candidate));
@@ -288,7 +287,7 @@ fn set_buffer_major_mode(vm: &mut Vm, buffer: Buffer) -> Result<()> {
     let Some(name) = buffer.name().as_string() else {
         bail!(vm, "Attempt to set major mode for a dead buffer")
     };
-    let mut mode = if name.bytes() == b"*scratch*" {
+    let mut mode = if name.bytes(vm) == b"*scratch*" {
         var!(vm, "initial-major-mode")
     } else {
         sym!(vm, "major-mode").default_value(vm)
@@ -299,14 +298,14 @@ fn set_buffer_major_mode(vm: &mut Vm, buffer: Buffer) -> Result<()> {
     if mode.is_nil() { Ok(()) } else { vm.in_buffer(buffer, |vm| vm.funcall(mode, &[]).map(drop)) }
 }
 
-#[primitive("set-buffer", writes(VARIABLES))]
-fn set_buffer(vm: &mut Vm, buffer: Value) -> Result<Buffer> {
+#[primitive("set-buffer", writes(VARIABLES, EDITOR))]
+fn set_buffer(vm: &mut Leaf, buffer: Value) -> Result<Buffer> {
     let buffer = existing(vm, buffer)?;
     live_buffer(vm, buffer.into()).inspect(|&buffer| vm.set_buffer(buffer))
 }
 
 #[primitive("current-buffer", reads)]
-fn current_buffer(vm: &mut Vm) -> Buffer {
+fn current_buffer(vm: &Leaf) -> Buffer {
     vm.buffer()
 }
 
@@ -321,7 +320,7 @@ fn buffer_live_p(object: Value) -> bool {
 }
 
 #[primitive("buffer-list", reads)]
-fn buffer_list(vm: &mut Vm, _frame: OrNil) -> Value {
+fn buffer_list(vm: &Leaf, _frame: OrNil) -> Value {
     vm.list_of(all(vm))
 }
 
@@ -329,7 +328,7 @@ fn buffer_list(vm: &mut Vm, _frame: OrNil) -> Value {
 macro_rules! accessors {
     ($vm:ident, $buffer:ident; $($name:literal $function:ident => $body:expr;)*) => {$(
         #[primitive($name)]
-        fn $function($vm: &mut Vm, buffer: Option<Buffer>) -> Value {
+        fn $function($vm: &Leaf, buffer: Option<Buffer>) -> Value {
             let $buffer = buffer.unwrap_or($vm.buffer());
             value!($vm, $body)
         }
@@ -353,7 +352,7 @@ accessors! {
 }
 
 #[primitive("internal--set-buffer-modified-tick")]
-fn set_modified_tick(vm: &mut Vm, Natural(tick): Natural, buffer: Option<Buffer>) {
+fn set_modified_tick(vm: &mut Leaf, Natural(tick): Natural, buffer: Option<Buffer>) {
     buffer.unwrap_or(vm.buffer()).text().set_tick(vm, tick);
 }
 
@@ -380,17 +379,17 @@ fn set_modified(vm: &mut Vm, flag: Value) -> Result<()> {
 }
 
 #[primitive("set-buffer-auto-saved")]
-fn set_auto_saved(vm: &mut Vm) {
+fn set_auto_saved(vm: &mut Leaf) {
     vm.buffer().set_auto_saved_tick(vm, vm.buffer().text().tick());
 }
 
 #[primitive("recent-auto-save-p")]
-fn recent_auto_save_p(vm: &mut Vm) -> bool {
+fn recent_auto_save_p(vm: &Leaf) -> bool {
     vm.buffer().text().saved_tick() < vm.buffer().auto_saved_tick()
 }
 
 #[primitive("find-buffer")]
-fn find_buffer(vm: &mut Vm, variable: Symbol, value: Value) -> Result<Option<Buffer>> {
+fn find_buffer(vm: &Leaf, variable: Symbol, value: Value) -> Result<Option<Buffer>> {
     for buffer in all(vm) {
         if vm.equal(variable.value_in(vm, buffer), value)? {
             return Ok(Some(buffer));
@@ -401,18 +400,18 @@ fn find_buffer(vm: &mut Vm, variable: Symbol, value: Value) -> Result<Option<Buf
 
 #[primitive("get-file-buffer")]
 fn get_file_buffer(vm: &mut Vm, file: LispString) -> Result<Option<Buffer>> {
-    let (variable, file) = (sym!(vm, "buffer-file-name"), call!(vm, "expand-file-name", file)?);
+    let (variable, file) = (sym!(vm, "buffer-file-name"), upcalls::expand_file_name(vm, file)?);
     find_buffer(vm, variable, file)
 }
 
 #[primitive("get-truename-buffer")]
-fn get_truename_buffer(vm: &mut Vm, file: Value) -> Result<Option<Buffer>> {
+fn get_truename_buffer(vm: &Leaf, file: Value) -> Result<Option<Buffer>> {
     let variable = sym!(vm, "buffer-file-truename");
     if file.is_string() { find_buffer(vm, variable, file) } else { Ok(None) }
 }
 
 #[primitive("buffer-swap-text")]
-fn swap_text(vm: &mut Vm, other: Buffer) -> Result<()> {
+fn swap_text(vm: &mut Leaf, other: Buffer) -> Result<()> {
     let (this, undo) = (vm.buffer(), sym!(vm, "buffer-undo-list"));
     if !other.is_live() {
         bail!(vm, "Cannot swap a dead buffer’s text");

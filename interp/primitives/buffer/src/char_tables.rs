@@ -9,7 +9,7 @@ fn char_table_p(object: Value) -> bool {
 }
 
 #[primitive("make-char-table")]
-fn make_char_table(vm: &mut Vm, purpose: Symbol, initial: OrNil) -> Result<CharTable> {
+fn make_char_table(vm: &Leaf, purpose: Symbol, initial: OrNil) -> Result<CharTable> {
     let extras = get!(vm, purpose, "char-table-extra-slots").or(Value::fixnum(0));
     match vm.check::<Natural>(extras)?.0 {
         count @ ..=10 => Ok(CharTable::new(vm, purpose.into(), initial, count)),
@@ -28,7 +28,7 @@ fn parent(table: CharTable) -> Option<CharTable> {
 }
 
 #[primitive("set-char-table-parent")]
-fn set_parent(vm: &mut Vm, table: CharTable, parent: Value) -> Result<Value> {
+fn set_parent(vm: &mut Leaf, table: CharTable, parent: Value) -> Result<Value> {
     let new = parent.non_nil().map(|parent| vm.check::<CharTable>(parent)).transpose()?;
     if std::iter::successors(new, |other| other.parent()).any(|other| other == table) {
         bail!(vm, "Attempt to make a chartable be its own parent");
@@ -37,30 +37,30 @@ fn set_parent(vm: &mut Vm, table: CharTable, parent: Value) -> Result<Value> {
     Ok(parent)
 }
 
-fn extra_index(vm: &mut Vm, table: CharTable, Fixnum(index): Fixnum) -> Result<usize> {
+fn extra_index(vm: &Leaf, table: CharTable, Fixnum(index): Fixnum) -> Result<usize> {
     Some(index as usize)
         .filter(|&index| index < table.extra_count())
         .ok_or_else(|| signal!(vm, "args-out-of-range", table, index))
 }
 
 #[primitive("char-table-extra-slot", reads)]
-fn extra_slot(vm: &mut Vm, table: CharTable, index: Fixnum) -> Result<Value> {
+fn extra_slot(vm: &Leaf, table: CharTable, index: Fixnum) -> Result<Value> {
     extra_index(vm, table, index).map(|index| table.extra(index))
 }
 
 #[primitive("set-char-table-extra-slot")]
-fn set_extra_slot(vm: &mut Vm, table: CharTable, index: Fixnum, value: Value) -> Result<Value> {
+fn set_extra_slot(vm: &mut Leaf, table: CharTable, index: Fixnum, value: Value) -> Result<Value> {
     extra_index(vm, table, index).map(|index| table.set_extra(vm, index, value)).map(|()| value)
 }
 
 /// The ends of a character, or of a cons of two.
-pub fn char_range(vm: &mut Vm, range: Value) -> Result<(u32, u32)> {
+pub fn char_range(vm: &Leaf, range: Value) -> Result<(u32, u32)> {
     let (from, to) = range.as_cons().map_or((range, range), |range| (range.car(), range.cdr()));
     Ok((vm.check::<Char>(from)?.0, vm.check::<Char>(to)?.0))
 }
 
 #[primitive("char-table-range", reads)]
-fn range_value(vm: &mut Vm, table: CharTable, range: Value) -> Result<Value> {
+fn range_value(vm: &Leaf, table: CharTable, range: Value) -> Result<Value> {
     match range {
         NIL => Ok(table.default()),
         _ if range.is_cons() => {
@@ -74,7 +74,7 @@ fn range_value(vm: &mut Vm, table: CharTable, range: Value) -> Result<Value> {
 }
 
 #[primitive("set-char-table-range")]
-fn set_range(vm: &mut Vm, table: CharTable, range: Value, value: Value) -> Result<Value> {
+fn set_range(vm: &mut Leaf, table: CharTable, range: Value, value: Value) -> Result<Value> {
     match range {
         NIL => table.set_default(vm, value),
         T => table.set_range(vm, 0, MAX_CHAR, value),
@@ -100,12 +100,12 @@ fn map_char_table(vm: &mut Vm, function: Value, table: CharTable) -> Result<()> 
 }
 
 #[primitive("optimize-char-table")]
-fn optimize(vm: &mut Vm, table: CharTable, _test: OrNil) {
+fn optimize(vm: &mut Leaf, table: CharTable, _test: OrNil) {
     table.ranges(0, MAX_CHAR, false).for_each(|(from, to, value)| table.set_range(vm, from, to, value));
 }
 
 /// The value that an entry of a property table stands for: some hold indices into a vector.
-fn decode(vm: &Vm, table: CharTable, entry: Value) -> Value {
+fn decode(vm: &Leaf, table: CharTable, entry: Value) -> Value {
     let values = table
         .extra(4)
         .as_vector()
@@ -120,13 +120,15 @@ fn decode(vm: &Vm, table: CharTable, entry: Value) -> Value {
 fn property_table(vm: &mut Vm, property: Value) -> Result<Value> {
     let Some(entry) = var!(vm, "char-code-property-alist").assq(property) else { return Ok(NIL) };
     if entry.cdr().is_string() {
-        call!(vm, "load", call!(vm, "concat", "international/", entry.cdr())?, T, T, T, T)?;
+        let folder = vm.string("international/");
+        let file = lisp_data::concat(vm, &[folder.into(), entry.cdr()])?;
+        crate::upcalls::load(vm, file, true, true, true, true)?;
     }
     Ok(entry.cdr())
 }
 
 #[primitive("get-unicode-property-internal")]
-fn get_property(vm: &mut Vm, table: CharTable, Char(char): Char) -> Result<Value> {
+fn get_property(vm: &Leaf, table: CharTable, Char(char): Char) -> Result<Value> {
     if table.is_property_table(vm) {
         Ok(decode(vm, table, table.get(char)))
     } else {
@@ -135,13 +137,13 @@ fn get_property(vm: &mut Vm, table: CharTable, Char(char): Char) -> Result<Value
 }
 
 #[primitive("put-unicode-property-internal")]
-fn put_property(vm: &mut Vm, table: CharTable, Char(char): Char, mut value: Value) -> Result<()> {
+fn put_property(vm: &mut Leaf, table: CharTable, Char(char): Char, mut value: Value) -> Result<()> {
     if !table.is_property_table(vm) {
         bail!(vm, "Invalid Unicode property table");
     } else if let (Some(1 | 2), Some(values)) = (table.extra(2).as_fixnum(), table.extra(4).as_vector()) {
         let index = values.slots().iter().position(|other| other == value);
         if index.is_none() {
-            let longer = vm.vector(&[values.slots().as_slice(), &[value]].concat());
+            let longer = vm.vector(&[values.as_slice(vm), &[value]].concat());
             table.set_extra(vm, 4, longer);
         }
         value = Value::natural(index.unwrap_or(values.slots().len()));

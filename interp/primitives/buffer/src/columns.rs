@@ -3,12 +3,12 @@
 use crate::{edit, line_start, overlays, region};
 use lisp_vm::*;
 
-fn tab_width(vm: &mut Vm) -> usize {
+fn tab_width(vm: &Leaf) -> usize {
     var!(vm, "tab-width").as_natural().filter(|width| (1..=1000).contains(width)).unwrap_or(8)
 }
 
 /// The columns that a character other than a tab takes.
-pub fn char_width(vm: &mut Vm, char: u32) -> usize {
+pub fn char_width(vm: &Leaf, char: u32) -> usize {
     match char {
         0x20..0x7F => 1,
         ..0x20 | 0x7F if char != 0x0A && var!(vm, "ctl-arrow").is_nil() => 4,
@@ -17,7 +17,7 @@ pub fn char_width(vm: &mut Vm, char: u32) -> usize {
 }
 
 #[primitive("invisible-p")]
-pub fn invisible_p(vm: &mut Vm, mut property: Value) -> Result<Value> {
+pub fn invisible_p(vm: &Leaf, mut property: Value) -> Result<Value> {
     if property.as_natural().is_some() || Marker::of(property).is_some() {
         let (at, key) =
             (vm.check::<Position>(property)?.clamp(1, vm.buffer().limit()), quote!(vm, "invisible"));
@@ -34,13 +34,13 @@ pub fn invisible_p(vm: &mut Vm, mut property: Value) -> Result<Value> {
 }
 
 /// Whether a carriage return ends a line, and hides the next.
-fn hides_after_return(vm: &mut Vm) -> bool {
+fn hides_after_return(vm: &Leaf) -> bool {
     var!(vm, "selective-display") == T
 }
 
 /// Walks the current line to `end`, or until a column is reached. Returns the position, its column, and the
 /// column before the last character.
-fn scan(vm: &mut Vm, end: usize, goal: usize) -> Result<(usize, usize, usize)> {
+fn scan(vm: &Leaf, end: usize, goal: usize) -> Result<(usize, usize, usize)> {
     let (mut start, buffer) = (line_start(vm, None), vm.buffer());
     if goal == usize::MAX && hides_after_return(vm) {
         start = (start..end).rfind(|&at| buffer.char_at(vm, at) == b'\r'.into()).map_or(start, |at| at + 1);
@@ -50,14 +50,15 @@ fn scan(vm: &mut Vm, end: usize, goal: usize) -> Result<(usize, usize, usize)> {
 }
 
 fn scan_from(
-    vm: &mut Vm,
+    vm: &Leaf,
     mut at: usize,
     end: usize,
     goal: usize,
     is_hidden: fn(Value) -> bool,
 ) -> Result<(usize, usize, usize)> {
     let (buffer, tab, mut column, mut previous) = (vm.buffer(), tab_width(vm), 0, 0);
-    let (view, mut offset, display) = (buffer.text().view(), buffer.offset_of(vm, at), quote!(vm, "display"));
+    let (view, mut offset, display) =
+        (buffer.text().view(vm), buffer.offset_of(vm, at), quote!(vm, "display"));
     let table = CharTable::of(var!(vm, "buffer-display-table").or(var!(vm, "standard-display-table")));
     let mut plain_until =
         if buffer.text().runs().is_some() || buffer.overlays().is_some() { at } else { usize::MAX };
@@ -67,7 +68,7 @@ fn scan_from(
             let shown = overlays::char_property(vm, buffer, at, display).0;
             let width = match shown.as_string() {
                 _ if is_hidden(invisible_p(vm, Value::natural(at))?) => Some(0),
-                Some(text) => Some(text.chars().map(|char| char_width(vm, char)).sum()),
+                Some(text) => Some(text.chars(vm).map(|char| char_width(vm, char)).sum()),
                 None if shown.car_safe() == sym!(vm, "space") => {
                     let number = |key: Symbol| shown.cdr_safe().plist_get(key).and_then(Value::as_natural);
                     number(sym!(vm, ":width"))
@@ -98,15 +99,15 @@ fn scan_from(
 }
 
 #[primitive("current-column", reads)]
-pub fn current_column(vm: &mut Vm) -> Result<usize> {
+pub fn current_column(vm: &Leaf) -> Result<usize> {
     Ok(scan(vm, vm.buffer().point(), usize::MAX)?.1)
 }
 
 #[primitive("current-indentation", reads)]
-fn current_indentation(vm: &mut Vm) -> Result<usize> {
+fn current_indentation(vm: &Leaf) -> Result<usize> {
     let (buffer, start) = (vm.buffer(), line_start(vm, None));
     let blanks = (buffer.offset_of(vm, start)..buffer.end_offset())
-        .take_while(|&at| b" \t".contains(&buffer.text().view().byte(at)))
+        .take_while(|&at| b" \t".contains(&buffer.text().byte(at)))
         .count();
     Ok(scan(vm, start + blanks, usize::MAX)?.1)
 }
@@ -143,7 +144,7 @@ pub fn move_to_column(vm: &mut Vm, Natural(goal): Natural, force: OrNil) -> Resu
 }
 
 /// Where the screen line after the one at `start` starts, if there is one. A line wraps after `width` columns.
-fn next_screen_line(vm: &mut Vm, start: usize, width: usize) -> Result<Option<usize>> {
+fn next_screen_line(vm: &Leaf, start: usize, width: usize) -> Result<Option<usize>> {
     let buffer = vm.buffer();
     let (at, column, _) = scan_from(vm, start, buffer.end(), width, Value::is_non_nil)?;
     Ok(if column > width && at > start + 1 && buffer.char_at(vm, at - 1) != b'\t'.into() {
@@ -154,11 +155,11 @@ fn next_screen_line(vm: &mut Vm, start: usize, width: usize) -> Result<Option<us
 }
 
 /// The starts of the screen lines from the last visible newline before `position`, up to `position`.
-fn screen_lines_to(vm: &mut Vm, position: usize, width: usize) -> Result<Vec<usize>> {
+fn screen_lines_to(vm: &Leaf, position: usize, width: usize) -> Result<Vec<usize>> {
     let (buffer, mut start) = (vm.buffer(), position);
     loop {
         let offset = buffer.offset_of(vm, start);
-        start = buffer.position_of(vm, crate::find_newlines(buffer, offset, -1).0);
+        start = buffer.position_of(vm, crate::find_newlines(vm, buffer, offset, -1).0);
         if start == buffer.start() || invisible_p(vm, Value::natural(start - 1))?.is_nil() {
             break;
         }
@@ -174,9 +175,11 @@ fn screen_lines_to(vm: &mut Vm, position: usize, width: usize) -> Result<Vec<usi
 
 /// The columns that a line may fill. The last of a window is kept for the mark of a wrapped line.
 fn wrapping_width(vm: &mut Vm, window: Value) -> Result<usize> {
-    let columns = call!(vm, "window-body-width", window)?.as_natural().unwrap_or(0);
-    let (narrowest, is_partial) =
-        (var!(vm, "truncate-partial-width-windows"), call!(vm, "frame-width")?.as_natural() > Some(columns));
+    let columns = crate::upcalls::window_body_width(vm, window)?.as_natural().unwrap_or(0);
+    let (narrowest, is_partial) = (
+        var!(vm, "truncate-partial-width-windows"),
+        crate::upcalls::frame_width(vm)?.as_natural() > Some(columns),
+    );
     let truncates = var!(vm, "truncate-lines").is_non_nil()
         || is_partial && narrowest.as_natural().map_or(narrowest.is_non_nil(), |least| columns < least);
     Ok(if truncates { usize::MAX } else { columns.max(2) - 1 })

@@ -6,19 +6,21 @@ use lisp_vm::*;
 use std::ops::Range;
 
 fn compose(
-    vm: &mut Vm,
+    vm: &mut Attempt,
     range: Range<usize>,
     components: Value,
     function: Value,
     object: Value,
 ) -> Result<Value> {
     let value = cons!(vm, cons!(vm, range.len(), components), function);
-    call!(vm, "put-text-property", range.start, range.end, sym!(vm, "composition"), value, object)
+    let ([start, end], key) =
+        ([range.start, range.end].map(|at| Position(at as i64)), quote!(vm, "composition"));
+    crate::properties::put_text_property(vm, start, end, key, value, object).map(|()| NIL)
 }
 
 #[primitive("compose-region-internal")]
 fn compose_region(
-    vm: &mut Vm,
+    vm: &mut Attempt,
     start: Value,
     end: Value,
     components: OrNil,
@@ -33,21 +35,19 @@ fn compose_region(
 
 #[primitive("compose-string-internal")]
 fn compose_string(
-    vm: &mut Vm,
+    vm: &mut Attempt,
     string: LispString,
     start: Value,
     end: Value,
     components: OrNil,
     function: OrNil,
 ) -> Result<LispString> {
-    let len = call!(vm, "substring", string, start, end).and_then(|part| vm.check::<LispString>(part))?.len();
-    let from =
-        start.as_fixnum().map_or(0, |from| if from < 0 { from + string.len() as i64 } else { from }) as usize;
-    compose(vm, from..from + len, components, function, string.into()).map(|_| string)
+    let range = lisp_data::subrange(vm, string.into(), string.len(), start.non_nil(), end.non_nil())?;
+    compose(vm, range, components, function, string.into()).map(|_| string)
 }
 
 /// The extent and value of the composition of the character at `at`.
-fn composition_at(vm: &mut Vm, text: Text, at: usize) -> Option<(Range<usize>, Value)> {
+fn composition_at(vm: &Leaf, text: Text, at: usize) -> Option<(Range<usize>, Value)> {
     let (key, bounds) = (quote!(vm, "composition"), text.bounds());
     let value = bounds.contains(&at).then(|| text.get(vm, at, key))?.non_nil()?;
     let start = (bounds.start..at).rev().find(|&other| text.get(vm, other, key) != value);
@@ -56,18 +56,18 @@ fn composition_at(vm: &mut Vm, text: Text, at: usize) -> Option<(Range<usize>, V
 }
 
 /// The characters and rules of a composition as a vector, whether it has no rules, and its width.
-fn details(vm: &mut Vm, components: Value, own_text: Value) -> Result<(Value, bool, usize)> {
+fn details(vm: &Leaf, components: Value, own_text: Value) -> Result<(Value, bool, usize)> {
     let has_rules = components.is_cons() || components.is_vector();
     let sequence = if components.is_fixnum() { list!(vm, components) } else { components.or(own_text) };
-    let vector = call!(vm, "vconcat", sequence)?;
-    let glyphs = vm.check::<Vector>(vector)?.slots();
-    let mut width_of =
+    let vector = lisp_data::vconcat(vm, &[sequence])?;
+    let (vector, glyphs) = (vector.into(), vector.as_slice(vm));
+    let width_of =
         |glyph: Value| glyph.as_char().map_or(1, |char| if char == 9 { 1 } else { vm.char_width(char) });
     if !has_rules {
-        return Ok((vector, true, glyphs.iter().map(width_of).max().unwrap_or(0)));
+        return Ok((vector, true, glyphs.iter().copied().map(width_of).max().unwrap_or(0)));
     }
-    let (mut left, mut right) = (0.0, glyphs.iter().next().map_or(0, &mut width_of) as f64);
-    for pair in glyphs.as_slice().get(1..).unwrap_or_default().chunks_exact(2) {
+    let (mut left, mut right) = (0.0, glyphs.first().copied().map_or(0, width_of) as f64);
+    for pair in glyphs.get(1..).unwrap_or_default().chunks_exact(2) {
         // A rule joins one of twelve points of what is there to one of the new glyph. Three make a row.
         let (rule, width) = (pair[0].as_natural().unwrap_or(0) & 0xFF, width_of(pair[1]) as f64);
         let edge = left + (rule / 12 % 3) as f64 * (right - left) / 2.0 - (rule % 3) as f64 * width / 2.0;
@@ -77,19 +77,19 @@ fn details(vm: &mut Vm, components: Value, own_text: Value) -> Result<(Value, bo
 }
 
 /// The columns that a range takes, if it is exactly one composition.
-pub(crate) fn width(vm: &mut Vm, buffer: Buffer, range: Range<usize>) -> Result<Option<usize>> {
+pub(crate) fn width(vm: &Leaf, buffer: Buffer, range: Range<usize>) -> Result<Option<usize>> {
     let key = quote!(vm, "composition");
     let head = Text::Buffer(buffer).get(vm, range.start, key).car_safe();
     if head.car_safe() != Value::natural(range.len()) {
         return Ok(None);
     }
-    let own_text = buffer.substring(vm, range, false).into();
+    let own_text = buffer.plain_substring(vm, range).into();
     details(vm, head.cdr_safe(), own_text).map(|(.., width)| Some(width))
 }
 
 #[primitive("find-composition-internal")]
 fn find_composition(
-    vm: &mut Vm,
+    vm: &mut Leaf,
     position: Value,
     limit: Value,
     string: Value,
@@ -108,15 +108,15 @@ fn find_composition(
         return Ok(list!(vm, range.start, range.end, is_valid));
     }
     let own_text = match text {
-        Text::Buffer(buffer) => buffer.substring(vm, range.clone(), false).into(),
-        _ => call!(vm, "substring", string, range.start, range.end)?,
+        Text::Buffer(buffer) => buffer.plain_substring(vm, range.clone()).into(),
+        Text::String(string) => lisp_data::substring_of(vm, string, range.clone()).into(),
     };
     let (components, is_relative, width) = details(vm, value.car_safe().cdr_safe(), own_text)?;
     Ok(list!(vm, range.start, range.end, components, is_relative, value.cdr_safe(), width))
 }
 
 #[primitive("composition-sort-rules")]
-fn sort_rules(vm: &mut Vm, rules: Value) -> Result<Value> {
+fn sort_rules(vm: &Leaf, rules: Value) -> Result<Value> {
     if vm.list_length(rules)? <= 1 {
         return Ok(rules);
     }

@@ -3,46 +3,60 @@
 use crate::{overlays, properties, undo};
 use lisp_text::encoding::{self, Chars};
 use lisp_vm::*;
-use std::borrow::Cow;
+
 use std::ops::Range;
 
-/// Text on its way into the current buffer, in that buffer's representation.
-#[derive(Clone)]
+state! {
+    /// What `before_change` found, for `after_change`.
+    OVERLAY_HOOKS: Value;
+    INSERTION_HOOKS: Value;
+}
+
+/// Text on its way into the current buffer. It is measured and converted only after the hooks have run, since they may
+/// change a string, the buffer's representation, or which buffer is current.
+#[derive(Clone, Copy)]
 pub struct Insertion<'a> {
-    pub bytes: Cow<'a, [u8]>,
-    pub chars: usize,
-    pub runs: Option<Runs>,
+    pub text: NewText<'a>,
+    /// Whether bytes are multibyte text. A string knows that itself.
+    pub is_multibyte: bool,
     pub inherits: bool,
     pub before_markers: bool,
 }
 
 impl<'a> Insertion<'a> {
-    pub const NOTHING: Insertion<'static> =
-        Insertion { bytes: Cow::Borrowed(&[]), chars: 0, runs: None, inherits: false, before_markers: false };
+    pub const NOTHING: Insertion<'static> = Insertion::of_bytes(&[], false);
 
-    #[inline]
-    pub fn of_bytes(vm: &Vm, bytes: &'a [u8], multibyte: bool) -> Insertion<'a> {
-        Insertion::counted(
-            vm,
-            bytes,
-            multibyte,
-            if multibyte { encoding::count_chars(bytes) } else { bytes.len() },
-        )
+    #[inline(always)]
+    pub const fn of_bytes(bytes: &'a [u8], is_multibyte: bool) -> Insertion<'a> {
+        Insertion { text: NewText::Bytes(bytes), is_multibyte, inherits: false, before_markers: false }
     }
 
     #[inline(always)]
-    fn counted(vm: &Vm, bytes: &'a [u8], multibyte: bool, chars: usize) -> Insertion<'a> {
+    pub fn of_string(string: LispString) -> Insertion<'a> {
+        Insertion { text: NewText::String(string), ..Insertion::NOTHING }
+    }
+
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.text.size() == 0
+    }
+
+    #[inline(always)]
+    fn runs(&self) -> Option<Runs> {
+        if let NewText::String(string) = self.text { string.runs() } else { None }
+    }
+
+    /// Gives `body` the text in the current buffer's representation, and its number of characters.
+    #[inline(always)]
+    fn fitted<R>(&self, vm: &mut Leaf, body: impl FnOnce(&mut Leaf, NewText, usize) -> R) -> R {
+        let (bytes, multibyte, chars) = match self.text {
+            NewText::String(string) => (string.bytes(vm), string.is_multibyte(), string.len()),
+            NewText::Bytes(bytes) if self.is_multibyte => (bytes, true, encoding::count_chars(bytes)),
+            NewText::Bytes(bytes) => (bytes, false, bytes.len()),
+        };
         let fits = multibyte == vm.buffer().is_multibyte() || bytes.is_ascii();
-        let bytes = if fits { bytes.into() } else { in_other_representation(bytes, multibyte).into() };
-        Insertion { bytes, chars, ..Insertion::NOTHING }
-    }
-
-    #[inline(always)]
-    pub fn of_string(vm: &Vm, string: LispString) -> Insertion<'a> {
-        Insertion {
-            runs: string.runs(),
-            ..Insertion::counted(vm, string.bytes(), string.is_multibyte(), string.len())
-        }
+        let converted = (!fits).then(|| in_other_representation(bytes, multibyte));
+        body(vm, converted.as_deref().map_or(self.text, NewText::Bytes), chars)
     }
 }
 
@@ -57,7 +71,7 @@ fn in_other_representation(bytes: &[u8], multibyte: bool) -> Vec<u8> {
 }
 
 #[inline]
-pub(crate) fn count_change(vm: &mut Vm, text: BufferText, chars: usize) {
+pub(crate) fn count_change(vm: &mut Leaf, text: BufferText, chars: usize) {
     text.set_tick(vm, text.tick() + 1 + chars.max(1).ilog2() as usize);
     text.set_chars_tick(vm, text.tick());
 }
@@ -73,27 +87,38 @@ pub(crate) fn shifted(position: usize, range: &Range<usize>, len: usize, advance
 }
 
 /// Replaces a range of the current buffer, with undo but with no checks and no hooks. Point stays before text
-/// that is inserted at it.
-pub fn splice(vm: &mut Vm, range: Range<usize>, new: &Insertion) {
-    undo::record_change(vm, &range, new.chars);
-    splice_text(vm, range.clone(), new);
-    splice_annotations(vm, range, new);
+/// that is inserted at it. Returns where the new text is.
+pub fn splice(vm: &mut Leaf, range: Range<usize>, new: &Insertion) -> Range<usize> {
+    let range = accessible_part(vm, range);
+    new.fitted(vm, |vm, text, chars| {
+        undo::record_change(vm, &range, chars);
+        splice_text(vm, range.clone(), text, chars, new.before_markers);
+        splice_annotations(vm, range.clone(), new, chars);
+        range.start..range.start + chars
+    })
+}
+
+/// What is left of a range in the current buffer, after Lisp may have changed or narrowed that.
+#[inline(always)]
+fn accessible_part(vm: &Leaf, range: Range<usize>) -> Range<usize> {
+    let clamp = |position: usize| position.min(vm.buffer().end()).max(vm.buffer().start());
+    clamp(range.start)..clamp(range.end)
 }
 
 /// The part of `splice` that every buffer needs: the text, and the positions in it.
 #[inline(always)]
-fn splice_text(vm: &mut Vm, range: Range<usize>, new: &Insertion) {
+fn splice_text(vm: &mut Leaf, range: Range<usize>, new: NewText, chars: usize, before_markers: bool) {
     let (buffer, text) = (vm.buffer(), vm.buffer().text());
     let offsets = buffer.offsets_of(vm, &range);
-    text.splice(vm, range.start, offsets.clone(), range.len(), &new.bytes, new.chars);
-    count_change(vm, text, range.len() + new.chars);
-    shift_bounds(vm, buffer, &range, &offsets, new);
+    text.splice(vm, range.start, offsets.clone(), range.len(), new, chars);
+    count_change(vm, text, range.len() + chars);
+    shift_bounds(vm, buffer, &range, &offsets, (chars, new.size()));
     for other in sharers(text).filter(|&other| other != buffer) {
-        shift_bounds(vm, other, &range, &offsets, new);
+        shift_bounds(vm, other, &range, &offsets, (chars, new.size()));
     }
     for marker in text.markers(vm).filter(|marker| marker.position() >= range.start) {
-        let advances = new.before_markers || marker.advances();
-        marker.set_position(vm, shifted(marker.position(), &range, new.chars, advances));
+        marker
+            .set_position(vm, shifted(marker.position(), &range, chars, before_markers || marker.advances()));
     }
 }
 
@@ -103,8 +128,13 @@ fn sharers(text: BufferText) -> impl Iterator<Item = Buffer> {
 }
 
 #[inline(always)]
-fn shift_bounds(vm: &mut Vm, buffer: Buffer, range: &Range<usize>, offsets: &Range<usize>, new: &Insertion) {
-    let (chars, size) = (new.chars, new.bytes.len());
+fn shift_bounds(
+    vm: &mut Leaf,
+    buffer: Buffer,
+    range: &Range<usize>,
+    offsets: &Range<usize>,
+    (chars, size): (usize, usize),
+) {
     buffer.set_point_position(vm, shifted(buffer.point(), range, chars, false));
     buffer.set_point_offset(vm, shifted(buffer.point_offset(), offsets, size, false));
     buffer.set_start(vm, shifted(buffer.start(), range, chars, false));
@@ -114,20 +144,20 @@ fn shift_bounds(vm: &mut Vm, buffer: Buffer, range: &Range<usize>, offsets: &Ran
 }
 
 /// The part of `splice` for overlays and text properties.
-fn splice_annotations(vm: &mut Vm, range: Range<usize>, new: &Insertion) {
+fn splice_annotations(vm: &mut Leaf, range: Range<usize>, new: &Insertion, chars: usize) {
     let (buffer, text) = (vm.buffer(), vm.buffer().text());
     for buffer in sharers(text).filter(|&other| other != buffer).chain([buffer]) {
         if buffer.overlays().is_some() {
-            overlays::follow_change(vm, buffer, &range, new);
+            overlays::follow_change(vm, buffer, &range, chars, new.before_markers);
         }
     }
-    let source = new.runs.filter(|runs| runs.has_properties(0..new.chars));
+    let source = new.runs().filter(|runs| runs.has_properties(0..chars));
     if let Some(runs) = text.runs() {
         let inherited =
             if new.inherits { properties::inherited(vm, runs, range.start - 1, range.end - 1) } else { NIL };
-        runs.replace(vm, range.start - 1..range.end - 1, new.chars, inherited);
+        runs.replace(vm, range.start - 1..range.end - 1, chars, inherited);
         if let Some(source) = source.filter(|_| inherited.is_non_nil()) {
-            for (run, own) in source.within(0..new.chars) {
+            for (run, own) in source.within(0..chars) {
                 // What is inherited takes precedence over the text's own properties.
                 let missing = own.pairs().filter(|pair| inherited.plist_get(pair.0).is_none());
                 let merged =
@@ -138,12 +168,12 @@ fn splice_annotations(vm: &mut Vm, range: Range<usize>, new: &Insertion) {
         }
     }
     if let Some(source) = source {
-        properties::Text::Buffer(buffer).ensure_runs(vm).graft(vm, range.start - 1, source, 0..new.chars);
+        properties::Text::Buffer(buffer).ensure_runs(vm).graft(vm, range.start - 1, source, 0..chars);
     }
 }
 
 #[primitive("barf-if-buffer-read-only")]
-pub fn check_writable(vm: &mut Vm, position: Option<Position>) -> Result<()> {
+pub fn check_writable(vm: &Leaf, position: Option<Position>) -> Result<()> {
     if var!(vm, "buffer-read-only").is_nil() || var!(vm, "inhibit-read-only").is_non_nil() {
         return Ok(());
     }
@@ -161,10 +191,9 @@ fn run_change_hook(vm: &mut Vm, hook: Symbol, args: &[Value]) -> Result<()> {
     if hook.value_or_nil(vm).is_nil() {
         return Ok(());
     }
-    let (args, run, succeeded) =
-        ([&[hook.into()], args].concat(), sym!(vm, "run-hook-with-args"), std::cell::Cell::new(false));
+    let succeeded = std::cell::Cell::new(false);
     vm.protecting(
-        |vm| vm.funcall(run, &args).map(|_| succeeded.set(true)),
+        |vm| vm.run_hook_with(hook, args).map(|()| succeeded.set(true)),
         |vm| if succeeded.get() { Ok(()) } else { hook.set(vm, NIL) },
     )
 }
@@ -172,7 +201,7 @@ fn run_change_hook(vm: &mut Vm, hook: Symbol, args: &[Value]) -> Result<()> {
 /// Whether a change to the current buffer is a change of its text alone: `before_change` and `after_change`
 /// would do nothing, and there is no undo list, overlay or property to keep in step.
 #[inline(always)]
-pub fn is_unobserved(vm: &mut Vm) -> bool {
+pub fn is_unobserved(vm: &Leaf) -> bool {
     let buffer = vm.buffer();
     buffer.text().runs().is_none()
         && buffer.overlays().is_none()
@@ -188,12 +217,13 @@ pub fn is_unobserved(vm: &mut Vm) -> bool {
 
 /// Checks that a range may change, and runs the hooks that come before. Returns where the range is then.
 pub fn before_change(vm: &mut Vm, mut range: Range<usize>) -> Result<Range<usize>> {
-    let buffer = vm.buffer();
     check_writable(vm, Some(Position(range.start as i64)))?;
     let note_change = sym!(vm, "undo-auto--undoable-change");
     if var!(vm, "buffer-undo-list") != T && note_change.function(vm).is_non_nil() {
         call!(vm, note_change)?;
     }
+    range = accessible_part(vm, range);
+    let buffer = vm.buffer();
     let mut hooks = match buffer.text().runs() {
         Some(runs) => properties::check_modification(vm, runs, &range)?,
         None => NIL,
@@ -206,8 +236,7 @@ pub fn before_change(vm: &mut Vm, mut range: Range<usize>) -> Result<Range<usize
     if is_first && (var!(vm, "buffer-file-truename").is_non_nil() || buffer.base().is_some()) {
         crate::buffers::set_lock(vm, buffer, true)?;
         // The question about a file that has changed may have reverted the buffer.
-        range = range.start.clamp(vm.buffer().start(), vm.buffer().end())
-            ..range.end.clamp(vm.buffer().start(), vm.buffer().end());
+        range = accessible_part(vm, range);
     }
     let first_hook = if is_first { var!(vm, "first-change-hook") } else { NIL };
     let overlay_hooks = overlays::change_hooks(vm, &range);
@@ -230,23 +259,22 @@ pub fn before_change(vm: &mut Vm, mut range: Range<usize>) -> Result<Range<usize
                 call!(vm, hook.car_safe(), hook.cdr_safe(), NIL, ends()[0], ends()[1]).map(drop)
             })
         })?;
-        let clamp = |position: usize| position.clamp(vm.buffer().start(), vm.buffer().end());
-        range = clamp(start.position())..clamp(start.position() + range.len());
+        range = start.position()..start.position() + range.len();
         start.detach(vm);
         end.detach(vm);
     }
-    state!(vm, "overlay hooks" = overlay_hooks);
-    state!(vm, "insertion hooks" = insertion_hooks);
+    OVERLAY_HOOKS.set(vm, overlay_hooks);
+    INSERTION_HOOKS.set(vm, insertion_hooks);
     if var!(vm, "deactivate-mark") != T {
         set_var!(vm, "deactivate-mark", T)?;
     }
-    Ok(range)
+    Ok(accessible_part(vm, range))
 }
 
 /// Runs the hooks for `range` having taken the place of `old_len` characters.
 pub fn after_change(vm: &mut Vm, range: Range<usize>, old_len: usize) -> Result<()> {
     let (after, overlay_hooks, insertion_hooks) =
-        (sym!(vm, "after-change-functions"), state!(vm, "overlay hooks"), state!(vm, "insertion hooks"));
+        (sym!(vm, "after-change-functions"), OVERLAY_HOOKS.get(vm), INSERTION_HOOKS.get(vm));
     if after.value_or_nil(vm).or(overlay_hooks).or(insertion_hooks).is_nil()
         || var!(vm, "inhibit-modification-hooks").is_non_nil()
     {
@@ -269,67 +297,68 @@ pub fn after_change(vm: &mut Vm, range: Range<usize>, old_len: usize) -> Result<
 }
 
 #[inline(always)]
-fn check_room(vm: &mut Vm, new: &Insertion) -> Result<()> {
+fn check_room(vm: &Leaf, new: &Insertion) -> Result<()> {
     let text = vm.buffer().text();
-    if new.bytes.len() <= text.gap_len() {
-        Ok(())
-    } else {
-        vm.check_room(text.size() / 2 * 3 + new.bytes.len(), 1)
-    }
-}
-
-/// Hooks may switch to a buffer of the other representation, or change the string that is inserted.
-fn check_still_fits(vm: &mut Vm, new: &Insertion) -> Result<()> {
-    let chars = if vm.buffer().is_multibyte() { encoding::count_chars(&new.bytes) } else { new.bytes.len() };
-    check_room(vm, new)?;
-    if chars == new.chars { Ok(()) } else { Err(vm.error("Text changed while it was being inserted")) }
+    let size = new.text.size();
+    if size <= text.gap_len() { Ok(()) } else { vm.check_room(text.size() / 2 * 3 + size, 1) }
 }
 
 /// `insert`, for text with no properties into a buffer that `is_unobserved`.
 #[inline]
-pub fn insert_unobserved(vm: &mut Vm, new: &Insertion) -> Result<()> {
+pub fn insert_unobserved(vm: &mut Leaf, new: &Insertion) -> Result<()> {
     check_room(vm, new)?;
     let (buffer, start, offset) = (vm.buffer(), vm.buffer().point(), vm.buffer().point_offset());
-    if new.chars > 0 {
-        splice_text(vm, start..start, new);
-        buffer.set_point_at(vm, start + new.chars, offset + new.bytes.len());
+    if !new.is_empty() {
+        new.fitted(vm, |vm, text, chars| {
+            splice_text(vm, start..start, text, chars, new.before_markers);
+            buffer.set_point_at(vm, start + chars, offset + text.size());
+        });
     }
     Ok(())
 }
 
 /// Inserts at point, and moves point past the text.
 pub fn insert(vm: &mut Vm, new: &Insertion) -> Result<()> {
-    if new.chars == 0 || new.runs.is_none() && is_unobserved(vm) {
+    if new.is_empty() || new.runs().is_none() && is_unobserved(vm) {
         return insert_unobserved(vm, new);
     }
     before_change(vm, vm.buffer().point()..vm.buffer().point())?;
-    check_still_fits(vm, new)?;
-    let (buffer, start, offset) = (vm.buffer(), vm.buffer().point(), vm.buffer().point_offset());
-    splice(vm, start..start, new);
-    buffer.set_point_at(vm, start + new.chars, offset + new.bytes.len());
-    after_change(vm, start..start + new.chars, 0)
+    check_room(vm, new)?;
+    let (buffer, start) = (vm.buffer(), vm.buffer().point());
+    let inserted = splice(vm, start..start, new);
+    // The gap follows the new text.
+    buffer.set_point_at(vm, inserted.end, buffer.text().gap_offset());
+    after_change(vm, inserted, 0)
 }
 
 pub fn insert_string(vm: &mut Vm, string: LispString) -> Result<()> {
-    insert(vm, &Insertion::of_string(vm, string))
+    insert(vm, &Insertion::of_string(string))
 }
 
 pub fn replace(vm: &mut Vm, range: Range<usize>, new: &Insertion) -> Result<()> {
-    if range.is_empty() && new.chars == 0 {
+    if range.is_empty() && new.is_empty() {
         return Ok(());
     }
     let range = before_change(vm, range)?;
-    check_still_fits(vm, new)?;
-    splice(vm, range.clone(), new);
-    after_change(vm, range.start..range.start + new.chars, range.len())
+    check_room(vm, new)?;
+    let inserted = splice(vm, range.clone(), new);
+    after_change(vm, inserted, range.len())
 }
 
 pub fn delete(vm: &mut Vm, range: Range<usize>) -> Result<()> {
     replace(vm, range, &Insertion::NOTHING)
 }
 
-/// Gives a range other characters, as many as it has. Markers and properties stay as they are.
-pub fn overwrite(vm: &mut Vm, range: Range<usize>, bytes: &[u8], undoable: bool) {
+/// Gives the characters from `start` on other codes, if there are that many. Markers and properties stay as they are.
+pub fn overwrite(vm: &mut Leaf, start: usize, new: &Insertion, undoable: bool) {
+    new.fitted(vm, |vm, text, chars| {
+        if accessible_part(vm, start..start + chars) == (start..start + chars) {
+            overwrite_range(vm, start..start + chars, text, undoable);
+        }
+    });
+}
+
+fn overwrite_range(vm: &mut Leaf, range: Range<usize>, new: NewText, undoable: bool) {
     let (buffer, text) = (vm.buffer(), vm.buffer().text());
     if undoable {
         undo::record_first_change(vm);
@@ -337,7 +366,7 @@ pub fn overwrite(vm: &mut Vm, range: Range<usize>, bytes: &[u8], undoable: bool)
         undo::record_overwrite(vm, &range);
     }
     let offsets = buffer.offsets_of(vm, &range);
-    text.splice(vm, range.start, offsets, range.len(), bytes, range.len());
+    text.splice(vm, range.start, offsets, range.len(), new, range.len());
     for buffer in sharers(text).chain([buffer]) {
         let point = buffer.point();
         buffer.set_point_at(vm, 1, 0);

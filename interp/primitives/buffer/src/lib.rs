@@ -16,18 +16,20 @@ pub mod region;
 mod restriction;
 pub mod tables;
 mod undo;
+mod upcalls;
 
 pub use buffers::{create_buffer, get_buffer, kill_buffer, live_buffer, other_buffer, unused_name};
 pub use columns::{char_width, current_column, indent_to, invisible_p, move_to_column};
 pub use markers::set_marker;
-pub use motion::{find_newlines, line_end, line_start};
+pub use motion::{constrain_to_field, find_newlines, line_end, line_start};
 pub use overlays::{
     char_property, delete_all_overlays, get_char_property, next_change, next_single_char_change,
     previous_single_char_change,
 };
+pub use undo::POINT_AT_BOUNDARY;
 
 /// Makes the first buffer, and so links in this crate's primitives.
-pub fn install(vm: &mut lisp_vm::Vm) {
+pub fn install(vm: &mut lisp_vm::Leaf) {
     for (name, message, parent) in [
         ("beginning-of-buffer", "Beginning of buffer", "error"),
         ("end-of-buffer", "End of buffer", "error"),
@@ -38,10 +40,12 @@ pub fn install(vm: &mut lisp_vm::Vm) {
         vm.define_error(name, message, parent);
     }
     buffers::install(vm);
+    tables::install(vm);
     connect(vm);
 }
 
 /// Gives a machine what a heap image cannot hold.
-pub fn connect(vm: &mut lisp_vm::Vm) {
+pub fn connect(vm: &mut lisp_vm::Leaf) {
     restriction::connect(vm);
+    vm.compact_with(undo::truncate_lists);
 }

@@ -26,7 +26,12 @@ const ALWAYS_LOCAL: [&str; 19] = [
 ];
 const RESET_BY_MODES: usize = 4;
 
-pub(crate) fn define_variables(vm: &mut Vm) {
+state! {
+    /// A (VARIABLE . VALUE) for each of `ALWAYS_LOCAL`.
+    INITIAL_LOCALS: Value;
+}
+
+pub(crate) fn define_variables(vm: &mut Leaf) {
     let mut cells = ListBuilder::default();
     for name in ALWAYS_LOCAL {
         let default = match name {
@@ -43,7 +48,7 @@ pub(crate) fn define_variables(vm: &mut Vm) {
         let cell = cons!(vm, variable, if name == "mode-name" { value!(vm, "Fundamental") } else { default });
         cells.push(vm, cell);
     }
-    state!(vm, "initial locals" = cells.finish());
+    INITIAL_LOCALS.set(vm, cells.finish());
     let multibyte = sym!(vm, "enable-multibyte-characters");
     vm.define_constant(multibyte, T);
     for (name, default) in [("case-fold-search", T), ("tab-width", Value::fixnum(8)), ("ctl-arrow", T)] {
@@ -60,17 +65,15 @@ pub(crate) fn define_variables(vm: &mut Vm) {
     vm.define_variable("deactivate-mark", NIL).make_local_if_set(vm);
 }
 
-fn initial_locals(vm: &mut Vm) -> impl Iterator<Item = (Symbol, Value)> + use<> {
-    state!(vm, "initial locals")
-        .items()
-        .filter_map(|cell| Some((cell.car_safe().as_symbol()?, cell.cdr_safe())))
+fn initial_locals(vm: &Leaf) -> impl Iterator<Item = (Symbol, Value)> + use<> {
+    INITIAL_LOCALS.get(vm).items().filter_map(|cell| Some((cell.car_safe().as_symbol()?, cell.cdr_safe())))
 }
 
-pub(crate) fn initialize(vm: &mut Vm, buffer: Buffer) {
+pub(crate) fn initialize(vm: &mut Leaf, buffer: Buffer) {
     let (directory, undo) = (sym!(vm, "default-directory"), sym!(vm, "buffer-undo-list"));
     let (inherited, is_hidden) = (
         directory.value_or_nil(vm),
-        buffer.name().as_string().is_some_and(|name| name.bytes().starts_with(b" ")),
+        buffer.name().as_string().is_some_and(|name| name.bytes(vm).starts_with(b" ")),
     );
     for (variable, initial) in initial_locals(vm) {
         variable.store_in(
@@ -87,24 +90,24 @@ pub(crate) fn initialize(vm: &mut Vm, buffer: Buffer) {
     }
 }
 
-fn is_always_local(vm: &mut Vm, variable: Symbol) -> bool {
-    state!(vm, "initial locals").assq(variable).is_some()
+fn is_always_local(vm: &Leaf, variable: Symbol) -> bool {
+    INITIAL_LOCALS.get(vm).assq(variable).is_some()
 }
 
-fn localizable(vm: &mut Vm, symbol: Symbol) -> Result<Symbol> {
+fn localizable(vm: &Leaf, symbol: Symbol) -> Result<Symbol> {
     let variable = symbol.resolve_alias(vm);
     if variable.is_constant(vm) { Err(signal!(vm, "setting-constant", symbol)) } else { Ok(variable) }
 }
 
 #[primitive("make-local-variable")]
-fn make_local_variable(vm: &mut Vm, symbol: Symbol) -> Result<Symbol> {
+fn make_local_variable(vm: &mut Leaf, symbol: Symbol) -> Result<Symbol> {
     let variable = localizable(vm, symbol)?;
     variable.store_in(vm, vm.buffer(), variable.value_in(vm, vm.buffer()));
     Ok(symbol)
 }
 
 #[primitive("make-variable-buffer-local")]
-fn make_variable_buffer_local(vm: &mut Vm, symbol: Symbol) -> Result<Symbol> {
+fn make_variable_buffer_local(vm: &mut Leaf, symbol: Symbol) -> Result<Symbol> {
     let variable = localizable(vm, symbol)?;
     if variable.bound_value(vm).is_none() && !variable.is_localized(vm) {
         variable.store(vm, NIL);
@@ -123,22 +126,22 @@ fn kill_local_variable(vm: &mut Vm, symbol: Symbol) -> Result<Symbol> {
 }
 
 #[primitive("local-variable-p", reads)]
-fn local_variable_p(vm: &mut Vm, symbol: Symbol, buffer: Option<Buffer>) -> bool {
+fn local_variable_p(vm: &Leaf, symbol: Symbol, buffer: Option<Buffer>) -> bool {
     symbol.resolve_alias(vm).is_local_in(vm, buffer.unwrap_or(vm.buffer()))
 }
 
 #[primitive("local-variable-if-set-p")]
-fn local_variable_if_set_p(vm: &mut Vm, symbol: Symbol, buffer: Option<Buffer>) -> bool {
+fn local_variable_if_set_p(vm: &Leaf, symbol: Symbol, buffer: Option<Buffer>) -> bool {
     symbol.resolve_alias(vm).is_local_if_set(vm) || local_variable_p(vm, symbol, buffer)
 }
 
 #[primitive("variable-binding-locus")]
-fn variable_binding_locus(vm: &mut Vm, symbol: Symbol) -> Option<Buffer> {
+fn variable_binding_locus(vm: &Leaf, symbol: Symbol) -> Option<Buffer> {
     local_variable_p(vm, symbol, None).then(|| vm.buffer())
 }
 
 #[primitive("buffer-local-value", reads)]
-fn buffer_local_value(vm: &mut Vm, symbol: Symbol, buffer: Buffer) -> Result<Value> {
+fn buffer_local_value(vm: &Leaf, symbol: Symbol, buffer: Buffer) -> Result<Value> {
     Some(symbol.value_in(vm, buffer))
         .filter(|&value| value != UNBOUND)
         .ok_or_else(|| signal!(vm, "void-variable", symbol))
@@ -149,7 +152,7 @@ fn variables_of(buffer: Buffer) -> impl Iterator<Item = Symbol> + Clone {
 }
 
 #[primitive("buffer-local-variables")]
-fn buffer_local_variables(vm: &mut Vm, buffer: Option<Buffer>) -> Value {
+fn buffer_local_variables(vm: &Leaf, buffer: Option<Buffer>) -> Value {
     let buffer = buffer.unwrap_or(vm.buffer());
     variables_of(buffer).fold(NIL, |all, variable| {
         let value = variable.value_in(vm, buffer);
@@ -171,8 +174,7 @@ fn kill_all_local_variables(vm: &mut Vm, kill_permanent: bool) -> Result<()> {
             let functions = variable.value_or_nil(vm);
             let is_kept =
                 |&function: &Value| function == T || get!(vm, function, "permanent-local-hook").is_non_nil();
-            let kept: Vec<Value> = functions.items().filter(is_kept).collect();
-            let kept = vm.list(&kept);
+            let kept = vm.list_of(functions.items().filter(is_kept));
             variable.store_in(vm, buffer, kept);
         }
     }

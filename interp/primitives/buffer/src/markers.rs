@@ -8,27 +8,27 @@ fn markerp(object: Value) -> bool {
 }
 
 #[primitive("make-marker", reads)]
-fn make_marker(vm: &mut Vm) -> Marker {
+fn make_marker(vm: &Leaf) -> Marker {
     Marker::blank(vm)
 }
 
-#[primitive("point-marker", reads)]
-fn point_marker(vm: &mut Vm) -> Marker {
+#[primitive("point-marker", writes(EDITOR))]
+fn point_marker(vm: &mut Leaf) -> Marker {
     Marker::new(vm, vm.buffer(), vm.buffer().point())
 }
 
-#[primitive("point-min-marker", reads)]
-fn point_min_marker(vm: &mut Vm) -> Marker {
+#[primitive("point-min-marker", writes(EDITOR))]
+fn point_min_marker(vm: &mut Leaf) -> Marker {
     Marker::new(vm, vm.buffer(), vm.buffer().start())
 }
 
-#[primitive("point-max-marker", reads)]
-fn point_max_marker(vm: &mut Vm) -> Marker {
+#[primitive("point-max-marker", writes(EDITOR))]
+fn point_max_marker(vm: &mut Leaf) -> Marker {
     Marker::new(vm, vm.buffer(), vm.buffer().end())
 }
 
 #[primitive("mark-marker", reads)]
-fn mark_marker(vm: &mut Vm) -> Marker {
+fn mark_marker(vm: &Leaf) -> Marker {
     vm.buffer().mark()
 }
 
@@ -52,14 +52,14 @@ fn insertion_type(marker: Marker) -> bool {
     marker.advances()
 }
 
-#[primitive("set-marker-insertion-type", reads)]
-fn set_insertion_type(vm: &mut Vm, marker: Marker, advances: Value) -> Value {
+#[primitive("set-marker-insertion-type", writes(EDITOR))]
+fn set_insertion_type(vm: &mut Leaf, marker: Marker, advances: Value) -> Value {
     marker.set_advances(vm, advances.is_non_nil());
     advances
 }
 
-#[primitive("set-marker", reads)]
-pub fn set_marker(vm: &mut Vm, marker: Marker, position: Value, buffer: Option<Buffer>) -> Result<Marker> {
+#[primitive("set-marker", writes(EDITOR))]
+pub fn set_marker(vm: &mut Leaf, marker: Marker, position: Value, buffer: Option<Buffer>) -> Result<Marker> {
     if position.is_nil() || Marker::of(position).is_some_and(|other| other.buffer().is_none()) {
         marker.detach(vm);
     } else {
@@ -69,14 +69,14 @@ pub fn set_marker(vm: &mut Vm, marker: Marker, position: Value, buffer: Option<B
     Ok(marker)
 }
 
-#[primitive("copy-marker", reads)]
-fn copy_marker(vm: &mut Vm, position: OrNil, advances: bool) -> Result<Marker> {
+#[primitive("copy-marker", writes(EDITOR))]
+fn copy_marker(vm: &mut Leaf, position: OrNil, advances: bool) -> Result<Marker> {
     let marker = Marker::blank(vm);
     marker.set_advances(vm, advances);
     set_marker(vm, marker, position, Marker::of(position).and_then(Marker::buffer))
 }
 
-fn region_ends(vm: &mut Vm) -> Result<(usize, usize)> {
+fn region_ends(vm: &Leaf) -> Result<(usize, usize)> {
     let buffer = vm.buffer();
     if var!(vm, "transient-mark-mode").is_non_nil()
         && var!(vm, "mark-even-if-inactive").or(var!(vm, "mark-active")).is_nil()
@@ -90,11 +90,11 @@ fn region_ends(vm: &mut Vm) -> Result<(usize, usize)> {
 }
 
 #[primitive("region-beginning")]
-fn region_beginning(vm: &mut Vm) -> Result<usize> {
+fn region_beginning(vm: &Leaf) -> Result<usize> {
     Ok(region_ends(vm)?.0)
 }
 
 #[primitive("region-end")]
-fn region_end(vm: &mut Vm) -> Result<usize> {
+fn region_end(vm: &Leaf) -> Result<usize> {
     Ok(region_ends(vm)?.1)
 }

@@ -5,25 +5,24 @@ use crate::{edit, overlays};
 use lisp_text::encoding;
 use lisp_vm::*;
 
-macro_rules! queries {
+macro_rules! buffer_queries {
     ($vm:ident, $buffer:ident; $($name:literal $function:ident => $body:expr;)*) => {$(
         #[primitive($name, reads)]
-        fn $function($vm: &mut Vm) -> Value {
+        fn $function($vm: &Leaf) -> Value {
             let $buffer = $vm.buffer();
             value!($vm, $body)
         }
     )*};
 }
 
-queries! {
-    vm, buffer;
+buffer_queries! { vm, buffer;
     "point" point => buffer.point();
     "point-min" point_min => buffer.start();
     "point-max" point_max => buffer.end();
     "bobp" bobp => buffer.point() == buffer.start();
     "eobp" eobp => buffer.point() == buffer.end();
-    "bolp" bolp => buffer.point() == buffer.start() || buffer.text().view().byte(buffer.point_offset() - 1) == b'\n';
-    "eolp" eolp => buffer.point() == buffer.end() || buffer.text().view().byte(buffer.point_offset()) == b'\n';
+    "bolp" bolp => buffer.point() == buffer.start() || buffer.text().byte(buffer.point_offset() - 1) == b'\n';
+    "eolp" eolp => buffer.point() == buffer.end() || buffer.text().byte(buffer.point_offset()) == b'\n';
     "following-char" following_char => char_after(vm, Some(Position(buffer.point() as i64))).unwrap_or(0);
     "preceding-char" preceding_char => char_before(vm, Some(Position(buffer.point() as i64))).unwrap_or(0);
     "gap-size" gap_size => buffer.text().gap_len();
@@ -32,7 +31,7 @@ queries! {
 
 #[primitive("char-after", reads)]
 #[inline(always)]
-fn char_after(vm: &mut Vm, position: Option<Position>) -> Option<u32> {
+fn char_after(vm: &Leaf, position: Option<Position>) -> Option<u32> {
     let buffer = vm.buffer();
     position
         .unwrap_or(Position(buffer.point() as i64))
@@ -42,20 +41,20 @@ fn char_after(vm: &mut Vm, position: Option<Position>) -> Option<u32> {
 
 #[primitive("char-before", reads)]
 #[inline]
-fn char_before(vm: &mut Vm, position: Option<Position>) -> Option<u32> {
+fn char_before(vm: &Leaf, position: Option<Position>) -> Option<u32> {
     let buffer = vm.buffer();
     let at = position.unwrap_or(Position(buffer.point() as i64)).within(buffer.start() + 1, buffer.end())?;
-    Some(buffer.text().view().char_before(buffer.offset_of(vm, at)).0)
+    Some(buffer.text().view(vm).char_before(buffer.offset_of(vm, at)).0)
 }
 
 #[primitive("get-byte")]
-fn get_byte(vm: &mut Vm, position: Option<Position>, string: Option<LispString>) -> Result<u32> {
+fn get_byte(vm: &Leaf, position: Option<Position>, string: Option<LispString>) -> Result<u32> {
     let (buffer, index) = (vm.buffer(), position.map(|position| position.0));
     let (char, multibyte) = match string {
-        Some(string) if position.is_none() => (string.chars().next().unwrap_or(0), string.is_multibyte()),
+        Some(string) if position.is_none() => (string.chars(vm).next().unwrap_or(0), string.is_multibyte()),
         Some(string) => (
             string
-                .chars()
+                .chars(vm)
                 .nth(index.unwrap_or(0) as usize)
                 .ok_or_else(|| signal!(vm, "args-out-of-range", string, index))?,
             string.is_multibyte(),
@@ -72,30 +71,30 @@ fn get_byte(vm: &mut Vm, position: Option<Position>, string: Option<LispString>)
 }
 
 #[primitive("position-bytes")]
-fn position_bytes(vm: &mut Vm, position: Position) -> Option<usize> {
+fn position_bytes(vm: &Leaf, position: Position) -> Option<usize> {
     position.within(1, vm.buffer().limit()).map(|at| vm.buffer().offset_of(vm, at) + 1)
 }
 
 #[primitive("byte-to-position")]
-fn byte_to_position(vm: &mut Vm, byte: Fixnum) -> Option<usize> {
+fn byte_to_position(vm: &Leaf, byte: Fixnum) -> Option<usize> {
     let text = vm.buffer().text();
     let mut offset = Position(byte.0 - 1).within(0, text.size())?;
-    while text.is_multibyte() && offset < text.size() && !encoding::is_lead(text.view().byte(offset)) {
+    while text.is_multibyte() && offset < text.size() && !encoding::is_lead(text.byte(offset)) {
         offset -= 1;
     }
     Some(vm.buffer().position_of(vm, offset))
 }
 
-#[primitive("goto-char", reads)]
-fn goto_char(vm: &mut Vm, position: Value) -> Result<Value> {
+#[primitive("goto-char", writes(EDITOR))]
+fn goto_char(vm: &mut Leaf, position: Value) -> Result<Value> {
     let at = vm.check::<Position>(position)?.0.max(0) as usize;
     vm.buffer().goto(vm, at);
     Ok(position)
 }
 
-#[primitive("forward-char", reads)]
+#[primitive("forward-char", writes(EDITOR))]
 #[inline(always)]
-fn forward_char(vm: &mut Vm, count: Option<Fixnum>) -> Result<()> {
+fn forward_char(vm: &mut Leaf, count: Option<Fixnum>) -> Result<()> {
     let (buffer, count) = (vm.buffer(), count.map_or(1, |count| count.0));
     let target = buffer.point() as i64 + count;
     buffer.goto(vm, target.max(0) as usize);
@@ -106,8 +105,8 @@ fn forward_char(vm: &mut Vm, count: Option<Fixnum>) -> Result<()> {
     }
 }
 
-#[primitive("backward-char", reads)]
-fn backward_char(vm: &mut Vm, count: Option<Fixnum>) -> Result<()> {
+#[primitive("backward-char", writes(EDITOR))]
+fn backward_char(vm: &mut Leaf, count: Option<Fixnum>) -> Result<()> {
     forward_char(vm, Some(Fixnum(-count.map_or(1, |count| count.0))))
 }
 
@@ -143,8 +142,8 @@ fn nth_newline(bytes: &[u8], left: &mut usize, forward: bool) -> Option<usize> {
 
 /// Passes `count` newlines from an offset, backward if that is negative. Returns the offset after the last, or
 /// the end of the accessible portion, and how many were missing.
-pub fn find_newlines(buffer: Buffer, from: usize, count: i64) -> (usize, usize) {
-    let (view, mut left) = (buffer.text().view(), count.unsigned_abs() as usize);
+pub fn find_newlines(vm: &Leaf, buffer: Buffer, from: usize, count: i64) -> (usize, usize) {
+    let (view, mut left) = (buffer.text().view(vm), count.unsigned_abs() as usize);
     let (start, end) = if count > 0 { (from, buffer.end_offset()) } else { (buffer.start_offset(), from) };
     let [before, after] = view.parts(start..end);
     let found = match count {
@@ -158,75 +157,75 @@ pub fn find_newlines(buffer: Buffer, from: usize, count: i64) -> (usize, usize) 
     (found.map_or(if count > 0 { end } else { start }, |at| start + at + 1), left)
 }
 
-#[primitive("forward-line", reads)]
-fn forward_line(vm: &mut Vm, count: OrNil) -> Result<Value> {
+#[primitive("forward-line", writes(EDITOR))]
+fn forward_line(vm: &mut Leaf, count: OrNil) -> Result<Value> {
     if let Some(count) = count.or(Value::fixnum(1)).as_fixnum() {
         return Ok(Value::fixnum(move_lines(vm, count)));
     } else if count.as_bignum().is_none() {
         return Err(vm.wrong_type("integerp", count));
     }
-    vm.require_general_call()?;
     let Position(nearest) = vm.check(count)?;
-    call!(vm, "-", count, nearest - move_lines(vm, nearest))
+    let moved = nearest - move_lines(vm, nearest);
+    lisp_data::subtract(vm, &[count, vm.integer(moved)])
 }
 
 /// Returns how many of the lines were not there.
-fn move_lines(vm: &mut Vm, count: i64) -> i64 {
+fn move_lines(vm: &mut Leaf, count: i64) -> i64 {
     let (buffer, from) = (vm.buffer(), vm.buffer().point_offset());
-    let (offset, missing) = find_newlines(buffer, from, if count > 0 { count } else { count - 1 });
+    let (offset, missing) = find_newlines(vm, buffer, from, if count > 0 { count } else { count - 1 });
     let position = buffer.position_of(vm, offset);
     buffer.set_point_at(vm, position, offset);
     // A last line with no newline counts as one moved over.
-    let is_excused = count <= 0 || offset != from && buffer.text().view().byte(offset - 1) != b'\n';
+    let is_excused = count <= 0 || offset != from && buffer.text().byte(offset - 1) != b'\n';
     missing.saturating_sub(is_excused.into()) as i64 * if count > 0 { 1 } else { -1 }
 }
 
 #[primitive("pos-bol", reads)]
-pub fn line_start(vm: &mut Vm, line: Option<Position>) -> usize {
+pub fn line_start(vm: &Leaf, line: Option<Position>) -> usize {
     let (buffer, count) = (vm.buffer(), line.map_or(0, |line| line.0 - 1));
     buffer.position_of(
         vm,
-        find_newlines(buffer, buffer.point_offset(), if count > 0 { count } else { count - 1 }).0,
+        find_newlines(vm, buffer, buffer.point_offset(), if count > 0 { count } else { count - 1 }).0,
     )
 }
 
 #[primitive("pos-eol", reads)]
-pub fn line_end(vm: &mut Vm, line: Option<Position>) -> usize {
+pub fn line_end(vm: &Leaf, line: Option<Position>) -> usize {
     let (buffer, count) = (vm.buffer(), line.map_or(1, |line| line.0));
     let (offset, missing) =
-        find_newlines(buffer, buffer.point_offset(), if count > 0 { count } else { count - 1 });
+        find_newlines(vm, buffer, buffer.point_offset(), if count > 0 { count } else { count - 1 });
     buffer.position_of(vm, offset - usize::from(missing == 0))
 }
 
 #[primitive("line-beginning-position", reads)]
-fn line_beginning_position(vm: &mut Vm, line: Option<Position>) -> Result<usize> {
+fn line_beginning_position(vm: &Leaf, line: Option<Position>) -> Result<usize> {
     let start = line_start(vm, line);
     constrain(vm, start, vm.buffer().point(), line.is_some_and(|line| line.0 != 1), true, NIL)
 }
 
 #[primitive("line-end-position", reads)]
-fn line_end_position(vm: &mut Vm, line: Option<Position>) -> Result<usize> {
+fn line_end_position(vm: &Leaf, line: Option<Position>) -> Result<usize> {
     let end = line_end(vm, line);
     constrain(vm, end, vm.buffer().point(), false, true, NIL)
 }
 
-#[primitive("beginning-of-line", reads)]
-fn beginning_of_line(vm: &mut Vm, line: Option<Position>) -> Result<()> {
+#[primitive("beginning-of-line", writes(EDITOR))]
+fn beginning_of_line(vm: &mut Leaf, line: Option<Position>) -> Result<()> {
     line_beginning_position(vm, line).map(|at| vm.buffer().goto(vm, at))
 }
 
-#[primitive("end-of-line", reads)]
-fn end_of_line(vm: &mut Vm, line: Option<Position>) -> Result<()> {
+#[primitive("end-of-line", writes(EDITOR))]
+fn end_of_line(vm: &mut Leaf, line: Option<Position>) -> Result<()> {
     line_end_position(vm, line).map(|at| vm.buffer().goto(vm, at))
 }
 
-fn count_newlines(vm: &mut Vm, from: usize, to: usize) -> usize {
-    let parts = vm.buffer().text().view().parts(vm.buffer().offsets_of(vm, &(from.min(to)..from.max(to))));
+fn count_newlines(vm: &Leaf, from: usize, to: usize) -> usize {
+    let parts = vm.buffer().text().view(vm).parts(vm.buffer().offsets_of(vm, &(from.min(to)..from.max(to))));
     parts.iter().map(|part| memchr::memchr_iter(b'\n', part).count()).sum()
 }
 
 #[primitive("line-number-at-pos", reads)]
-fn line_number_at_pos(vm: &mut Vm, position: Option<Position>, absolute: bool) -> Result<usize> {
+fn line_number_at_pos(vm: &Leaf, position: Option<Position>, absolute: bool) -> Result<usize> {
     let (buffer, position) = (vm.buffer(), position.unwrap_or(Position(vm.buffer().point() as i64)));
     let at = position
         .within(1, buffer.limit())
@@ -239,7 +238,7 @@ fn line_number_at_pos(vm: &mut Vm, position: Option<Position>, absolute: bool) -
 }
 
 /// The ends of the field around `at`.
-fn field(vm: &mut Vm, at: Option<Position>, merge: bool, limits: [Value; 2]) -> Result<[usize; 2]> {
+fn field(vm: &Leaf, at: Option<Position>, merge: bool, limits: [Value; 2]) -> Result<[usize; 2]> {
     let (buffer, key, boundary) = (vm.buffer(), quote!(vm, "field"), quote!(vm, "boundary"));
     let at = Text::Buffer(buffer).check(vm, at.unwrap_or(Position(buffer.point() as i64)))?;
     let after = overlays::char_property(vm, buffer, at, key).0;
@@ -249,35 +248,34 @@ fn field(vm: &mut Vm, at: Option<Position>, merge: bool, limits: [Value; 2]) -> 
     if own.is_nil() && at_start && at_end {
         (at_start, at_end) = (false, false);
     }
-    let mut edge = |function: &str, is_there: bool, neighbour: Value, limit: Value| {
-        let (function, steps) =
-            (vm.intern(function), if is_there { 0 } else { 1 + usize::from(merge && neighbour == boundary) });
-        (0..steps)
-            .try_fold(at, |at, _| Ok(call!(vm, function, at, key, NIL, limit)?.as_natural().unwrap_or(at)))
+    let edge = |forward: bool, is_there: bool, neighbour: Value, limit: Value| {
+        let limit = limit.non_nil().map(|limit| vm.check(limit)).transpose()?;
+        let steps = if is_there { 0 } else { 1 + usize::from(merge && neighbour == boundary) };
+        (0..steps).try_fold(at, |at, _| {
+            let next = overlays::single_char_change(vm, Position(at as i64), key, NIL, limit, forward)?;
+            Ok(next.as_natural().unwrap_or(at))
+        })
     };
-    Ok([
-        edge("previous-single-char-property-change", at_start, before, limits[0])?,
-        edge("next-single-char-property-change", at_end, after, limits[1])?,
-    ])
+    Ok([edge(false, at_start, before, limits[0])?, edge(true, at_end, after, limits[1])?])
 }
 
 #[primitive("field-beginning")]
-fn field_beginning(vm: &mut Vm, at: Option<Position>, escape: bool, limit: OrNil) -> Result<usize> {
+fn field_beginning(vm: &Leaf, at: Option<Position>, escape: bool, limit: OrNil) -> Result<usize> {
     Ok(field(vm, at, escape, [limit, NIL])?[0])
 }
 
 #[primitive("field-end")]
-fn field_end(vm: &mut Vm, at: Option<Position>, escape: bool, limit: OrNil) -> Result<usize> {
+fn field_end(vm: &Leaf, at: Option<Position>, escape: bool, limit: OrNil) -> Result<usize> {
     Ok(field(vm, at, escape, [NIL, limit])?[1])
 }
 
 #[primitive("field-string")]
-fn field_string(vm: &mut Vm, at: Option<Position>) -> Result<LispString> {
+fn field_string(vm: &mut Leaf, at: Option<Position>) -> Result<LispString> {
     field(vm, at, false, [NIL; 2]).map(|[start, end]| vm.buffer().substring(vm, start..end, true))
 }
 
 #[primitive("field-string-no-properties")]
-fn field_string_no_properties(vm: &mut Vm, at: Option<Position>) -> Result<LispString> {
+fn field_string_no_properties(vm: &mut Leaf, at: Option<Position>) -> Result<LispString> {
     field(vm, at, false, [NIL; 2]).map(|[start, end]| vm.buffer().substring(vm, start..end, false))
 }
 
@@ -287,7 +285,7 @@ fn delete_field(vm: &mut Vm, at: Option<Position>) -> Result<()> {
 }
 
 fn constrain(
-    vm: &mut Vm,
+    vm: &Leaf,
     new: usize,
     old: usize,
     escape: bool,
@@ -317,8 +315,8 @@ fn constrain(
 }
 
 #[primitive("constrain-to-field")]
-fn constrain_to_field(
-    vm: &mut Vm,
+pub fn constrain_to_field(
+    vm: &mut Leaf,
     new: Value,
     old: Position,
     escape: bool,

@@ -1,30 +1,40 @@
 //! Overlays, and the look-ups that see both them and text properties.
 
-use crate::edit::{Insertion, shifted};
+use crate::edit::shifted;
 use crate::properties::{self, Text, lookup};
 use lisp_vm::*;
 use std::cmp::Reverse;
 use std::ops::Range;
 
+state! {
+    OVERLAYS_MADE: usize;
+}
+
 type Placed = (Overlay, Range<usize>);
 
-fn property(vm: &mut Vm, overlay: Overlay, key: impl Into<Value>) -> Value {
+fn property(vm: &Leaf, overlay: Overlay, key: impl Into<Value>) -> Value {
     lookup(vm, overlay.plist(), key.into(), false)
 }
 
-fn evaporate_if_empty(vm: &mut Vm, overlay: Overlay) {
+fn evaporate_if_empty(vm: &mut Leaf, overlay: Overlay) {
     let key = sym!(vm, "evaporate");
     if overlay.length() == 0 && property(vm, overlay, key).is_non_nil() {
         overlay.remove(vm);
     }
 }
 
-/// Moves the overlays of a buffer in which `range` gives way to `new`.
-pub(crate) fn follow_change(vm: &mut Vm, buffer: Buffer, range: &Range<usize>, new: &Insertion) {
+/// Moves the overlays of a buffer in which `range` gives way to `len` characters.
+pub(crate) fn follow_change(
+    vm: &mut Leaf,
+    buffer: Buffer,
+    range: &Range<usize>,
+    len: usize,
+    before_markers: bool,
+) {
     let touched = buffer.overlays_touching(range.start, range.end);
     touched.iter().filter(|(_, span)| span.start >= range.start).for_each(|(overlay, _)| overlay.remove(vm));
-    buffer.shift_overlays(vm, range.end, new.chars as i64 - range.len() as i64);
-    let moved = |at, advances| shifted(at, range, new.chars, new.before_markers || advances);
+    buffer.shift_overlays(vm, range.end, len as i64 - range.len() as i64);
+    let moved = |at, advances| shifted(at, range, len, before_markers || advances);
     // Backwards, so that those with one start keep their order.
     for (overlay, span) in touched.into_iter().rev() {
         let end = moved(span.end, overlay.rear_advances());
@@ -35,7 +45,7 @@ pub(crate) fn follow_change(vm: &mut Vm, buffer: Buffer, range: &Range<usize>, n
 
 /// A (FUNCTION . OVERLAY) for each hook that a change of `range` calls.
 #[inline]
-pub(crate) fn change_hooks(vm: &mut Vm, range: &Range<usize>) -> Value {
+pub(crate) fn change_hooks(vm: &Leaf, range: &Range<usize>) -> Value {
     let mut hooks = ListBuilder::default();
     for (overlay, own) in vm.buffer().overlays_touching(range.start, range.end) {
         for (applies, key) in [
@@ -52,7 +62,7 @@ pub(crate) fn change_hooks(vm: &mut Vm, range: &Range<usize>) -> Value {
     hooks.finish()
 }
 
-pub(crate) fn copy_all(vm: &mut Vm, from: Buffer, to: Buffer) {
+pub(crate) fn copy_all(vm: &mut Leaf, from: Buffer, to: Buffer) {
     for (old, span) in from.all_overlays().into_iter().rev() {
         let (new, plist) =
             (blank(vm, old.front_advances(), old.rear_advances()), vm.list_of(old.plist().items()));
@@ -61,9 +71,9 @@ pub(crate) fn copy_all(vm: &mut Vm, from: Buffer, to: Buffer) {
     }
 }
 
-fn blank(vm: &mut Vm, front_advances: bool, rear_advances: bool) -> Overlay {
-    let (overlay, made) = (Overlay::blank(vm), state!(vm, "overlays made").as_natural().unwrap_or(0));
-    state!(vm, "overlays made" = made + 1);
+fn blank(vm: &mut Leaf, front_advances: bool, rear_advances: bool) -> Overlay {
+    let (overlay, made) = (Overlay::blank(vm), OVERLAYS_MADE.get(vm));
+    OVERLAYS_MADE.set(vm, made + 1);
     overlay.set_serial(vm, made);
     overlay.set_front_advances(vm, front_advances);
     overlay.set_rear_advances(vm, rear_advances);
@@ -72,7 +82,7 @@ fn blank(vm: &mut Vm, front_advances: bool, rear_advances: bool) -> Overlay {
 
 #[primitive("make-overlay")]
 fn make_overlay(
-    vm: &mut Vm,
+    vm: &mut Leaf,
     start: Value,
     end: Value,
     buffer: Option<Buffer>,
@@ -88,7 +98,7 @@ fn make_overlay(
 
 #[primitive("move-overlay")]
 fn move_overlay(
-    vm: &mut Vm,
+    vm: &mut Leaf,
     overlay: Overlay,
     start: Value,
     end: Value,
@@ -109,12 +119,12 @@ fn move_overlay(
 }
 
 #[primitive("delete-overlay")]
-fn delete_overlay(vm: &mut Vm, overlay: Overlay) {
+fn delete_overlay(vm: &mut Leaf, overlay: Overlay) {
     overlay.remove(vm);
 }
 
 #[primitive("delete-all-overlays")]
-pub fn delete_all_overlays(vm: &mut Vm, buffer: Option<Buffer>) {
+pub fn delete_all_overlays(vm: &mut Leaf, buffer: Option<Buffer>) {
     buffer.unwrap_or(vm.buffer()).all_overlays().into_iter().for_each(|(overlay, _)| overlay.remove(vm));
 }
 
@@ -139,17 +149,17 @@ fn overlay_buffer(overlay: Overlay) -> Option<Buffer> {
 }
 
 #[primitive("overlay-properties")]
-fn overlay_properties(vm: &mut Vm, overlay: Overlay) -> Value {
+fn overlay_properties(vm: &Leaf, overlay: Overlay) -> Value {
     vm.list_of(overlay.plist().items())
 }
 
 #[primitive("overlay-get", reads)]
-fn overlay_get(vm: &mut Vm, overlay: Overlay, key: Value) -> Value {
+fn overlay_get(vm: &Leaf, overlay: Overlay, key: Value) -> Value {
     property(vm, overlay, key)
 }
 
 #[primitive("overlay-put")]
-fn overlay_put(vm: &mut Vm, overlay: Overlay, key: Value, value: Value) -> Value {
+fn overlay_put(vm: &mut Leaf, overlay: Overlay, key: Value, value: Value) -> Value {
     let plist = vm.with_property(overlay.plist(), key, value);
     overlay.set_plist(vm, plist);
     evaporate_if_empty(vm, overlay);
@@ -161,7 +171,7 @@ fn overlay_put(vm: &mut Vm, overlay: Overlay, key: Value, value: Value) -> Value
 fn overlay_recenter(_position: Position) {}
 
 /// The overlay with the least of these takes precedence.
-fn rank(vm: &mut Vm, overlay: Overlay) -> impl Ord + use<> {
+fn rank(vm: &Leaf, overlay: Overlay) -> impl Ord + use<> {
     let key = sym!(vm, "priority");
     let (priority, number) =
         (property(vm, overlay, key), |value: Value| Reverse(value.as_fixnum().unwrap_or(0)));
@@ -173,12 +183,12 @@ fn rank(vm: &mut Vm, overlay: Overlay) -> impl Ord + use<> {
     )
 }
 
-fn list(vm: &mut Vm, overlays: impl IntoIterator<Item = Placed>) -> Value {
+fn list(vm: &Leaf, overlays: impl IntoIterator<Item = Placed>) -> Value {
     vm.list_of(overlays.into_iter().map(|(overlay, _)| overlay))
 }
 
 #[primitive("overlays-at", reads)]
-fn overlays_at(vm: &mut Vm, at: Position, sorted: bool) -> Value {
+fn overlays_at(vm: &Leaf, at: Position, sorted: bool) -> Value {
     let at = at.0.max(0) as usize;
     let mut found = vm.buffer().overlays_touching(at + 1, at);
     if sorted {
@@ -188,7 +198,7 @@ fn overlays_at(vm: &mut Vm, at: Position, sorted: bool) -> Value {
 }
 
 #[primitive("overlays-in", reads)]
-fn overlays_in(vm: &mut Vm, start: Position, end: Position) -> Value {
+fn overlays_in(vm: &Leaf, start: Position, end: Position) -> Value {
     let (start, end, last) = (start.0.max(0) as usize, end.0.max(0) as usize, vm.buffer().end());
     let near = vm.buffer().overlays_touching(start.min(end), start.max(end)).into_iter();
     list(
@@ -201,7 +211,7 @@ fn overlays_in(vm: &mut Vm, start: Position, end: Position) -> Value {
 }
 
 #[primitive("overlay-lists")]
-fn overlay_lists(vm: &mut Vm) -> Value {
+fn overlay_lists(vm: &Leaf) -> Value {
     list!(vm, list(vm, vm.buffer().all_overlays()))
 }
 
@@ -221,12 +231,12 @@ fn previous_edge(buffer: Buffer, at: i64) -> Option<usize> {
 }
 
 #[primitive("next-overlay-change", reads)]
-fn next_overlay_change(vm: &mut Vm, at: Position) -> usize {
+fn next_overlay_change(vm: &Leaf, at: Position) -> usize {
     next_edge(vm.buffer(), at.0).unwrap_or(usize::MAX).min(vm.buffer().end())
 }
 
 #[primitive("previous-overlay-change", reads)]
-fn previous_overlay_change(vm: &mut Vm, at: Position) -> usize {
+fn previous_overlay_change(vm: &Leaf, at: Position) -> usize {
     previous_edge(vm.buffer(), at.0).unwrap_or(0).max(vm.buffer().start())
 }
 
@@ -240,13 +250,13 @@ pub fn next_change(buffer: Buffer, at: usize) -> usize {
     changes.fold(buffer.end(), usize::min)
 }
 
-fn best(vm: &mut Vm, mut overlays: Vec<Placed>, key: Value) -> Option<(Value, Overlay)> {
+fn best(vm: &Leaf, mut overlays: Vec<Placed>, key: Value) -> Option<(Value, Overlay)> {
     overlays.retain(|&(overlay, _)| property(vm, overlay, key).is_non_nil());
     let (overlay, _) = overlays.into_iter().min_by_key(|&(overlay, _)| rank(vm, overlay))?;
     Some((property(vm, overlay, key), overlay))
 }
 
-pub(crate) fn position_property(vm: &mut Vm, buffer: Buffer, at: usize, key: Value) -> Option<Value> {
+pub(crate) fn position_property(vm: &Leaf, buffer: Buffer, at: usize, key: Value) -> Option<Value> {
     let mut overlays = buffer.overlays_touching(at, at);
     overlays.retain(|(overlay, span)| {
         span.start + usize::from(overlay.front_advances()) <= at
@@ -256,7 +266,7 @@ pub(crate) fn position_property(vm: &mut Vm, buffer: Buffer, at: usize, key: Val
 }
 
 /// The value of a property at a character, and the overlay that gives it.
-pub fn char_property(vm: &mut Vm, buffer: Buffer, at: usize, key: Value) -> (Value, Option<Overlay>) {
+pub fn char_property(vm: &Leaf, buffer: Buffer, at: usize, key: Value) -> (Value, Option<Overlay>) {
     match buffer.overlays().and_then(|_| best(vm, buffer.overlays_touching(at + 1, at), key)) {
         Some((value, overlay)) => (value, Some(overlay)),
         None => (Text::Buffer(buffer).get(vm, at, key), None),
@@ -264,13 +274,13 @@ pub fn char_property(vm: &mut Vm, buffer: Buffer, at: usize, key: Value) -> (Val
 }
 
 fn property_and_overlay(
-    vm: &mut Vm,
+    vm: &mut Attempt,
     at: Position,
     key: Value,
     mut object: Value,
 ) -> Result<(Value, Option<Overlay>)> {
     if object.as_object_of(ObjectKind::WINDOW).is_some() {
-        object = call!(vm, "window-buffer", object)?;
+        object = crate::upcalls::window_buffer(vm.lisp()?, object)?;
     }
     let text = Text::of(vm, object)?;
     let at = text.check(vm, at)?;
@@ -282,29 +292,29 @@ fn property_and_overlay(
 }
 
 #[primitive("get-char-property", reads)]
-pub fn get_char_property(vm: &mut Vm, at: Position, key: Value, object: OrNil) -> Result<Value> {
+pub fn get_char_property(vm: &mut Attempt, at: Position, key: Value, object: OrNil) -> Result<Value> {
     Ok(property_and_overlay(vm, at, key, object)?.0)
 }
 
 #[primitive("get-char-property-and-overlay")]
-fn get_char_property_and_overlay(vm: &mut Vm, at: Position, key: Value, object: OrNil) -> Result<Value> {
+fn get_char_property_and_overlay(vm: &mut Attempt, at: Position, key: Value, object: OrNil) -> Result<Value> {
     property_and_overlay(vm, at, key, object).map(|(value, overlay)| cons!(vm, value, overlay))
 }
 
 #[primitive("next-char-property-change", reads)]
-fn next_char_change(vm: &mut Vm, at: Position, limit: Option<Position>) -> Result<Value> {
+fn next_char_change(vm: &Leaf, at: Position, limit: Option<Position>) -> Result<Value> {
     let edge = (next_overlay_change(vm, at) as i64).min(limit.map_or(i64::MAX, |limit| limit.0));
     properties::next_change(vm, at, NIL, Value::fixnum(edge))
 }
 
 #[primitive("previous-char-property-change")]
-fn previous_char_change(vm: &mut Vm, at: Position, limit: Option<Position>) -> Result<Value> {
+fn previous_char_change(vm: &Leaf, at: Position, limit: Option<Position>) -> Result<Value> {
     let edge = (previous_overlay_change(vm, at) as i64).max(limit.map_or(0, |limit| limit.0));
     properties::previous_change(vm, at, NIL, Value::fixnum(edge))
 }
 
-fn single_char_change(
-    vm: &mut Vm,
+pub(crate) fn single_char_change(
+    vm: &Leaf,
     mut at: Position,
     key: Value,
     object: Value,
@@ -340,7 +350,7 @@ fn single_char_change(
 
 #[primitive("next-single-char-property-change", reads)]
 pub fn next_single_char_change(
-    vm: &mut Vm,
+    vm: &Leaf,
     at: Position,
     key: Value,
     object: OrNil,
@@ -351,7 +361,7 @@ pub fn next_single_char_change(
 
 #[primitive("previous-single-char-property-change", reads)]
 pub fn previous_single_char_change(
-    vm: &mut Vm,
+    vm: &Leaf,
     at: Position,
     key: Value,
     object: OrNil,

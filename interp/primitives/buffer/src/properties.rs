@@ -13,7 +13,7 @@ pub enum Text {
 
 impl Text {
     #[inline(always)]
-    pub fn of(vm: &mut Vm, object: Value) -> Result<Text> {
+    pub fn of(vm: &Leaf, object: Value) -> Result<Text> {
         let text = object
             .as_string()
             .map(Text::String)
@@ -42,7 +42,7 @@ impl Text {
         }
     }
 
-    pub fn ensure_runs(self, vm: &mut Vm) -> Runs {
+    pub fn ensure_runs(self, vm: &mut Leaf) -> Runs {
         match self {
             Text::String(string) => string.ensure_runs(vm),
             Text::Buffer(buffer) => self.runs().unwrap_or_else(|| {
@@ -54,13 +54,13 @@ impl Text {
     }
 
     #[inline(always)]
-    pub fn check(self, vm: &mut Vm, at: Position) -> Result<usize> {
+    pub fn check(self, vm: &Leaf, at: Position) -> Result<usize> {
         at.within(self.bounds().start, self.bounds().end)
             .ok_or_else(|| signal!(vm, "args-out-of-range", at.0, at.0))
     }
 
     #[inline]
-    fn range(self, vm: &mut Vm, start: Position, end: Position) -> Result<Range<usize>> {
+    fn range(self, vm: &Leaf, start: Position, end: Position) -> Result<Range<usize>> {
         match start.range_to(end, self.bounds().start, self.bounds().end) {
             Some(range) => Ok(range),
             _ if start.0 == end.0 => Ok(self.origin()..self.origin()),
@@ -74,7 +74,7 @@ impl Text {
     }
 
     #[inline]
-    pub fn get(self, vm: &mut Vm, at: usize, key: Value) -> Value {
+    pub fn get(self, vm: &Leaf, at: usize, key: Value) -> Value {
         lookup(vm, self.plist(at), key, true)
     }
 
@@ -119,14 +119,14 @@ impl Text {
     /// Gives each run of a range the list that `change` makes of its own, and says whether any differs.
     fn modify(
         self,
-        vm: &mut Vm,
+        vm: &mut Attempt,
         range: Range<usize>,
-        change: impl Fn(&mut Vm, Value) -> Value,
+        change: impl Fn(&Leaf, Value) -> Value,
     ) -> Result<bool> {
         if self.within(range.clone()).all(|run| change(vm, run.1) == run.1) {
             return Ok(false);
         }
-        let apply = |vm: &mut Vm, range: Range<usize>| {
+        let apply = |vm: &mut Leaf, range: Range<usize>| {
             let (runs, origin, mut at) = (self.ensure_runs(vm), self.origin(), range.start);
             while let Some((run, old)) = self.within(at..range.end).next() {
                 let new = change(vm, old);
@@ -150,9 +150,13 @@ impl Text {
             apply(vm, range);
             return Ok(true);
         };
-        vm.require_general_call()?;
-        vm.in_buffer(buffer, |vm| {
+        vm.lisp()?.in_buffer(buffer, |vm| {
             let range = edit::before_change(vm, range)?;
+            // A hook may have left another buffer current, whose undo list this change must stay out of.
+            if !buffer.is_live() {
+                return Ok(false);
+            }
+            vm.set_buffer(buffer);
             apply(vm, range.start.min(buffer.limit())..range.end.min(buffer.limit()));
             buffer.text().set_tick(vm, buffer.text().tick() + 1);
             edit::after_change(vm, range.clone(), range.len()).map(|()| true)
@@ -162,7 +166,7 @@ impl Text {
 
 /// The value of a property, which may come from the category, an alias, or for text the defaults.
 #[inline]
-pub fn lookup(vm: &mut Vm, plist: Value, key: Value, is_text: bool) -> Value {
+pub fn lookup(vm: &Leaf, plist: Value, key: Value, is_text: bool) -> Value {
     let (category, mut fallback, mut rest) = (quote!(vm, "category"), NIL, plist);
     while let Some(pair) = rest.as_cons() {
         let value = pair.cdr().car_safe();
@@ -190,7 +194,7 @@ fn names(set: Value, key: Value) -> bool {
 }
 
 /// Whether text inserted between characters with these lists takes `key` from the one before, and from the one after.
-fn stickiness(vm: &mut Vm, before: Value, after: Value, key: Value) -> (bool, bool) {
+fn stickiness(vm: &Leaf, before: Value, after: Value, key: Value) -> (bool, bool) {
     let (rear, front) = (quote!(vm, "rear-nonsticky"), quote!(vm, "front-sticky"));
     let by_default =
         var!(vm, "text-property-default-nonsticky").assq(key).is_none_or(|entry| entry.cdr().is_nil());
@@ -198,7 +202,7 @@ fn stickiness(vm: &mut Vm, before: Value, after: Value, key: Value) -> (bool, bo
 }
 
 /// The properties that text takes when it is inserted between the characters before `start` and at `end`.
-pub(crate) fn inherited(vm: &mut Vm, runs: Runs, start: usize, end: usize) -> Value {
+pub(crate) fn inherited(vm: &Leaf, runs: Runs, start: usize, end: usize) -> Value {
     let (before, after) = (start.checked_sub(1).map_or(NIL, |at| runs.at(at)), runs.at(end));
     let controls = [quote!(vm, "rear-nonsticky"), quote!(vm, "front-sticky")];
     let keys = after
@@ -222,10 +226,10 @@ pub(crate) fn inherited(vm: &mut Vm, runs: Runs, start: usize, end: usize) -> Va
 }
 
 /// Signals if properties forbid changing a range. Returns the hooks that they name for the change.
-pub(crate) fn check_modification(vm: &mut Vm, runs: Runs, range: &Range<usize>) -> Result<Value> {
+pub(crate) fn check_modification(vm: &Leaf, runs: Runs, range: &Range<usize>) -> Result<Value> {
     let (key, inhibit, buffer) = (quote!(vm, "read-only"), var!(vm, "inhibit-read-only"), vm.buffer());
     let (mut hooks, exempt) = (Vec::new(), quote!(vm, "inhibit-read-only"));
-    let mut visit = |vm: &mut Vm, plist: Value, guards: bool, hook: Symbol| {
+    let mut visit = |vm: &Leaf, plist: Value, guards: bool, hook: Symbol| {
         let reason = lookup(vm, plist, key, true);
         if guards
             && reason.is_non_nil()
@@ -272,7 +276,7 @@ pub(crate) fn check_modification(vm: &mut Vm, runs: Runs, range: &Range<usize>) 
 }
 
 /// The value that a character inserted at `at` would have.
-pub(crate) fn position_property(vm: &mut Vm, buffer: Buffer, at: usize, key: Value) -> Value {
+pub(crate) fn position_property(vm: &Leaf, buffer: Buffer, at: usize, key: Value) -> Value {
     if let Some(value) = overlays::position_property(vm, buffer, at, key) {
         return value;
     }
@@ -288,7 +292,7 @@ pub(crate) fn position_property(vm: &mut Vm, buffer: Buffer, at: usize, key: Val
 }
 
 #[primitive("get-pos-property", reads)]
-pub fn get_pos_property(vm: &mut Vm, at: Position, key: Value, object: OrNil) -> Result<Value> {
+pub fn get_pos_property(vm: &Leaf, at: Position, key: Value, object: OrNil) -> Result<Value> {
     let text = Text::of(vm, object)?;
     let at = text.check(vm, at)?;
     Ok(if let Text::Buffer(buffer) = text {
@@ -299,17 +303,17 @@ pub fn get_pos_property(vm: &mut Vm, at: Position, key: Value, object: OrNil) ->
 }
 
 #[primitive("text-properties-at", reads)]
-fn text_properties_at(vm: &mut Vm, at: Position, object: OrNil) -> Result<Value> {
+fn text_properties_at(vm: &Leaf, at: Position, object: OrNil) -> Result<Value> {
     let text = Text::of(vm, object)?;
     text.check(vm, at).map(|at| text.plist(at))
 }
 
 #[primitive("get-text-property", reads)]
-fn get_text_property(vm: &mut Vm, at: Position, key: Value, object: OrNil) -> Result<Value> {
+fn get_text_property(vm: &Leaf, at: Position, key: Value, object: OrNil) -> Result<Value> {
     text_properties_at(vm, at, object).map(|plist| lookup(vm, plist, key, true))
 }
 
-fn checked_plist(vm: &mut Vm, plist: Value) -> Result<Value> {
+fn checked_plist(vm: &Leaf, plist: Value) -> Result<Value> {
     if !plist.is_list() {
         return Ok(list!(vm, plist, NIL));
     }
@@ -317,23 +321,23 @@ fn checked_plist(vm: &mut Vm, plist: Value) -> Result<Value> {
 }
 
 fn modify(
-    vm: &mut Vm,
+    vm: &mut Attempt,
     start: Position,
     end: Position,
     object: Value,
-    change: impl Fn(&mut Vm, Value) -> Value,
+    change: impl Fn(&Leaf, Value) -> Value,
 ) -> Result<bool> {
     let text = Text::of(vm, object)?;
     text.range(vm, start, end).and_then(|range| text.modify(vm, range, change))
 }
 
-fn with(vm: &mut Vm, plist: Value, key: Value, value: Value) -> Value {
+fn with(vm: &Leaf, plist: Value, key: Value, value: Value) -> Value {
     if plist.plist_get(key) == Some(value) { plist } else { vm.with_property(plist, key, value) }
 }
 
 #[primitive("put-text-property")]
 pub fn put_text_property(
-    vm: &mut Vm,
+    vm: &mut Attempt,
     start: Position,
     end: Position,
     key: Value,
@@ -345,7 +349,7 @@ pub fn put_text_property(
 
 #[primitive("add-text-properties")]
 fn add_text_properties(
-    vm: &mut Vm,
+    vm: &mut Attempt,
     start: Position,
     end: Position,
     added: Value,
@@ -357,9 +361,9 @@ fn add_text_properties(
     })
 }
 
-#[primitive("set-text-properties", reads)]
-fn set_text_properties(
-    vm: &mut Vm,
+#[primitive("set-text-properties", writes(PROPERTIES))]
+pub fn set_text_properties(
+    vm: &mut Attempt,
     start: Position,
     end: Position,
     plist: Value,
@@ -381,7 +385,7 @@ fn set_text_properties(
 
 #[primitive("add-face-text-property")]
 pub fn add_face(
-    vm: &mut Vm,
+    vm: &mut Attempt,
     start: Position,
     end: Position,
     face: Value,
@@ -389,7 +393,7 @@ pub fn add_face(
     object: OrNil,
 ) -> Result<()> {
     let key = quote!(vm, "face");
-    let add = |vm: &mut Vm, plist: Value| {
+    let add = |vm: &Leaf, plist: Value| {
         let Some(old) = plist.plist_get(key).filter(|&old| old != face) else {
             return with(vm, plist, key, face);
         };
@@ -401,7 +405,7 @@ pub fn add_face(
     modify(vm, start, end, object, add).map(drop)
 }
 
-fn without(vm: &mut Vm, plist: Value, is_unwanted: impl Fn(Value) -> bool) -> Value {
+fn without(vm: &Leaf, plist: Value, is_unwanted: impl Fn(Value) -> bool) -> Value {
     if plist.pairs().any(|pair| is_unwanted(pair.0)) {
         vm.list_of(plist.pairs().filter(|pair| !is_unwanted(pair.0)).flat_map(|(key, value)| [key, value]))
     } else {
@@ -409,9 +413,9 @@ fn without(vm: &mut Vm, plist: Value, is_unwanted: impl Fn(Value) -> bool) -> Va
     }
 }
 
-#[primitive("remove-text-properties", reads)]
+#[primitive("remove-text-properties", writes(PROPERTIES))]
 fn remove_text_properties(
-    vm: &mut Vm,
+    vm: &mut Attempt,
     start: Position,
     end: Position,
     unwanted: Value,
@@ -420,9 +424,9 @@ fn remove_text_properties(
     modify(vm, start, end, object, |vm, plist| without(vm, plist, |key| unwanted.plist_get(key).is_some()))
 }
 
-#[primitive("remove-list-of-text-properties", reads)]
+#[primitive("remove-list-of-text-properties", writes(PROPERTIES))]
 fn remove_listed(
-    vm: &mut Vm,
+    vm: &mut Attempt,
     start: Position,
     end: Position,
     unwanted: Value,
@@ -431,12 +435,12 @@ fn remove_listed(
     modify(vm, start, end, object, |vm, plist| without(vm, plist, |key| unwanted.contains(key)))
 }
 
-#[primitive("propertize", reads)]
-pub fn propertize(vm: &mut Vm, string: LispString, added: &[Value]) -> Result<LispString> {
+#[primitive("propertize", writes(PROPERTIES))]
+pub fn propertize(vm: &mut Attempt, string: LispString, added: &[Value]) -> Result<LispString> {
     let (pairs, []) = added.as_chunks::<2>() else {
         return Err(signal!(vm, "wrong-number-of-arguments", sym!(vm, "propertize"), added.len() + 1));
     };
-    let copy = vm.string_of_bytes(string.bytes(), string.is_multibyte());
+    let copy = vm.string_of_bytes(string.bytes(vm), string.is_multibyte());
     copy.copy_properties(vm, 0, string.runs(), 0..string.len());
     Text::String(copy).modify(vm, 0..copy.len(), |vm, plist| {
         pairs.iter().rev().fold(plist, |plist, pair| with(vm, plist, pair[0], pair[1]))
@@ -445,7 +449,7 @@ pub fn propertize(vm: &mut Vm, string: LispString, added: &[Value]) -> Result<Li
 }
 
 fn find_value(
-    vm: &mut Vm,
+    vm: &Leaf,
     start: Position,
     end: Position,
     key: Value,
@@ -461,7 +465,7 @@ fn find_value(
 
 #[primitive("text-property-any", reads)]
 fn property_any(
-    vm: &mut Vm,
+    vm: &Leaf,
     start: Position,
     end: Position,
     key: Value,
@@ -473,7 +477,7 @@ fn property_any(
 
 #[primitive("text-property-not-all", reads)]
 fn property_not_all(
-    vm: &mut Vm,
+    vm: &Leaf,
     start: Position,
     end: Position,
     key: Value,
@@ -485,7 +489,7 @@ fn property_not_all(
 
 /// Finds where one property changes, or with no key any, and else returns `limit`.
 fn find_change(
-    vm: &mut Vm,
+    vm: &Leaf,
     at: Position,
     key: Option<Value>,
     object: Value,
@@ -519,7 +523,7 @@ fn find_change(
 }
 
 #[primitive("next-property-change", reads)]
-pub(crate) fn next_change(vm: &mut Vm, at: Position, object: OrNil, limit: OrNil) -> Result<Value> {
+pub(crate) fn next_change(vm: &Leaf, at: Position, object: OrNil, limit: OrNil) -> Result<Value> {
     if limit == T {
         let text = Text::of(vm, object)?;
         return text.check(vm, at).map(|at| {
@@ -530,13 +534,13 @@ pub(crate) fn next_change(vm: &mut Vm, at: Position, object: OrNil, limit: OrNil
 }
 
 #[primitive("previous-property-change", reads)]
-pub(crate) fn previous_change(vm: &mut Vm, at: Position, object: OrNil, limit: OrNil) -> Result<Value> {
+pub(crate) fn previous_change(vm: &Leaf, at: Position, object: OrNil, limit: OrNil) -> Result<Value> {
     find_change(vm, at, None, object, limit, false)
 }
 
 #[primitive("next-single-property-change", reads)]
 pub(crate) fn next_single_change(
-    vm: &mut Vm,
+    vm: &Leaf,
     at: Position,
     key: Value,
     object: OrNil,
@@ -547,7 +551,7 @@ pub(crate) fn next_single_change(
 
 #[primitive("previous-single-property-change", reads)]
 pub(crate) fn previous_single_change(
-    vm: &mut Vm,
+    vm: &Leaf,
     at: Position,
     key: Value,
     object: OrNil,
@@ -557,7 +561,7 @@ pub(crate) fn previous_single_change(
 }
 
 #[primitive("object-intervals")]
-fn object_intervals(vm: &mut Vm, object: Value) -> Result<Value> {
+fn object_intervals(vm: &Leaf, object: Value) -> Result<Value> {
     let Some(runs) = Text::of(vm, object)?.runs() else { return Ok(NIL) };
     let intervals: Vec<Value> =
         runs.within(0..runs.text_len()).map(|(run, plist)| list!(vm, run.start, run.end, plist)).collect();

@@ -2,45 +2,47 @@
 
 use crate::edit::{self, Insertion};
 use crate::{live_buffer, tables};
+use lisp_data::Conversion;
 use lisp_text::encoding::{self, Chars, Encoded};
 use lisp_vm::*;
 use std::ops::Range;
 
 /// The accessible range of `buffer` between two arguments, in either order.
-pub fn range_in(vm: &mut Vm, buffer: Buffer, start: Value, end: Value) -> Result<Range<usize>> {
+pub fn range_in(vm: &Leaf, buffer: Buffer, start: Value, end: Value) -> Result<Range<usize>> {
     accessible(vm, buffer, start, end)?.ok_or_else(|| vm.args_out_of_range(&[buffer.into(), start, end]))
 }
 
 #[inline(always)]
-fn accessible(vm: &mut Vm, buffer: Buffer, start: Value, end: Value) -> Result<Option<Range<usize>>> {
+fn accessible(vm: &Leaf, buffer: Buffer, start: Value, end: Value) -> Result<Option<Range<usize>>> {
     let (start, end) = (vm.check::<Position>(start)?, vm.check::<Position>(end)?);
     Ok(start.range_to(end, buffer.start(), buffer.end()))
 }
 
-pub fn range(vm: &mut Vm, start: Value, end: Value) -> Result<Range<usize>> {
+pub fn range(vm: &Leaf, start: Value, end: Value) -> Result<Range<usize>> {
     range_in(vm, vm.buffer(), start, end)
 }
 
 /// Like `range_in`, where nil means that end of the accessible portion.
-pub fn range_or_all(vm: &mut Vm, buffer: Buffer, start: Value, end: Value) -> Result<Range<usize>> {
+pub fn range_or_all(vm: &Leaf, buffer: Buffer, start: Value, end: Value) -> Result<Range<usize>> {
     let (start, end) = (start.or(Value::natural(buffer.start())), end.or(Value::natural(buffer.end())));
     accessible(vm, buffer, start, end)?.ok_or_else(|| vm.args_out_of_range(&[start, end]))
 }
 
 /// Gives `insert` each string or character in turn.
 #[inline(always)]
-fn for_each_text(
-    vm: &mut Vm,
+fn for_each_text<C: AsMut<Heap>>(
+    vm: &mut C,
     items: &[Value],
-    insert: impl Fn(&mut Vm, Insertion) -> Result<()>,
+    insert: impl Fn(&mut C, Insertion) -> Result<()>,
 ) -> Result<()> {
     items.iter().try_for_each(|&item| {
         let encoded;
         let text = if let Some(string) = item.as_string() {
-            Insertion::of_string(vm, string)
+            Insertion::of_string(string)
         } else {
-            encoded = Encoded::new(item.as_char().ok_or_else(|| vm.wrong_type("char-or-string-p", item))?);
-            Insertion::of_bytes(vm, &encoded, true)
+            encoded =
+                Encoded::new(item.as_char().ok_or_else(|| vm.as_mut().wrong_type("char-or-string-p", item))?);
+            Insertion::of_bytes(&encoded, true)
         };
         insert(vm, text)
     })
@@ -50,15 +52,14 @@ fn insert_all(vm: &mut Vm, items: &[Value], inherits: bool, before_markers: bool
     for_each_text(vm, items, |vm, text| edit::insert(vm, &Insertion { inherits, before_markers, ..text }))
 }
 
-#[primitive("insert", reads)]
-pub fn insert(vm: &mut Vm, items: &[Value]) -> Result<()> {
+#[primitive("insert", writes(EDITOR))]
+pub fn insert(vm: &mut Attempt, items: &[Value]) -> Result<()> {
     let is_plain =
         |item: &Value| item.as_string().map_or(item.as_char().is_some(), |text| text.properties().is_nil());
     if edit::is_unobserved(vm) && items.iter().all(is_plain) {
         return for_each_text(vm, items, |vm, text| edit::insert_unobserved(vm, &text));
     }
-    vm.require_general_call()?;
-    insert_all(vm, items, false, false)
+    insert_all(vm.lisp()?, items, false, false)
 }
 
 #[primitive("insert-and-inherit")]
@@ -81,7 +82,7 @@ pub fn insert_char(vm: &mut Vm, Char(char): Char, count: Option<Fixnum>, inherit
     let count = count.map_or(1, |count| count.0.max(0) as usize);
     vm.check_room(count, 8)?;
     let bytes = Encoded::new(char).repeat(count);
-    edit::insert(vm, &Insertion { inherits, ..Insertion::of_bytes(vm, &bytes, true) })
+    edit::insert(vm, &Insertion { inherits, ..Insertion::of_bytes(&bytes, true) })
 }
 
 #[primitive("insert-byte")]
@@ -98,18 +99,18 @@ fn insert_buffer_substring(vm: &mut Vm, buffer: Value, start: OrNil, end: OrNil)
     edit::insert_string(vm, text)
 }
 
-#[primitive("buffer-substring", reads)]
-fn buffer_substring(vm: &mut Vm, start: Value, end: Value) -> Result<LispString> {
+#[primitive("buffer-substring", writes(PROPERTIES))]
+fn buffer_substring(vm: &mut Leaf, start: Value, end: Value) -> Result<LispString> {
     range(vm, start, end).map(|range| vm.buffer().substring(vm, range, true))
 }
 
 #[primitive("buffer-substring-no-properties", reads)]
-fn substring_no_properties(vm: &mut Vm, start: Value, end: Value) -> Result<LispString> {
-    range(vm, start, end).map(|range| vm.buffer().substring(vm, range, false))
+fn substring_no_properties(vm: &Leaf, start: Value, end: Value) -> Result<LispString> {
+    range(vm, start, end).map(|range| vm.buffer().plain_substring(vm, range))
 }
 
-#[primitive("buffer-string", reads)]
-fn buffer_string(vm: &mut Vm) -> LispString {
+#[primitive("buffer-string", writes(PROPERTIES))]
+fn buffer_string(vm: &mut Leaf) -> LispString {
     vm.buffer().substring(vm, vm.buffer().start()..vm.buffer().end(), true)
 }
 
@@ -142,8 +143,9 @@ pub fn erase_buffer(vm: &mut Vm) -> Result<()> {
 }
 
 /// The characters of a range. Those of a unibyte buffer are its bytes.
-pub fn chars_of(vm: &mut Vm, buffer: Buffer, range: Range<usize>) -> Vec<u32> {
-    Chars { rest: buffer.bytes(vm, range), multibyte: buffer.is_multibyte() }.collect()
+pub fn chars_of(vm: &Leaf, buffer: Buffer, range: Range<usize>) -> Vec<u32> {
+    let parts = buffer.text().view(vm).parts(buffer.offsets_of(vm, &range));
+    parts.into_iter().flat_map(|rest| Chars { rest, multibyte: buffer.is_multibyte() }).collect()
 }
 
 /// Makes the characters from `start` on the given ones, as one change of the part that differs.
@@ -156,12 +158,7 @@ fn rewrite(vm: &mut Vm, start: usize, old: &[u32], new: &[u32], undoable: bool) 
     if range.len() > last - first {
         let mut bytes = Vec::new();
         new[first..=last].iter().for_each(|&char| encoding::push_char(&mut bytes, char));
-        edit::overwrite(
-            vm,
-            range.start..range.start + last + 1 - first,
-            &Insertion::of_bytes(vm, &bytes, true).bytes,
-            undoable,
-        );
+        edit::overwrite(vm, range.start, &Insertion::of_bytes(&bytes, true), undoable);
     }
     edit::after_change(vm, start + first..start + last + 1, last + 1 - first)
 }
@@ -194,7 +191,7 @@ fn translate_region(vm: &mut Vm, start: Value, end: Value, table: Value) -> Resu
             Some(table) => table.get(char),
             None => vm
                 .check::<LispString>(table)?
-                .chars()
+                .chars(vm)
                 .nth(char as usize)
                 .map_or(NIL, |char| Value::natural(char as usize)),
         };
@@ -218,34 +215,32 @@ fn translate_region(vm: &mut Vm, start: Value, end: Value, table: Value) -> Resu
             rewrite(vm, position, &[char], &[new], true)?;
             changes += 1;
         } else if target.is_vector() || len > 1 {
-            let text =
-                if target.is_vector() { call!(vm, "concat", target)? } else { call!(vm, "string", target)? };
-            let text = vm.check(text).map(|text| Insertion::of_string(vm, text))?;
-            edit::replace(vm, position..position + len, &text)?;
-            (written, changes) = (text.chars, changes + text.chars);
+            let chars = if target.is_vector() { target } else { list!(vm, target) };
+            let text = lisp_data::concat(vm, &[chars])?;
+            edit::replace(vm, position..position + len, &Insertion::of_string(text))?;
+            (written, changes) = (text.len(), changes + text.len());
         }
         (index, position) = (index + len, position + written);
     }
     Ok(changes)
 }
 
-/// Changes the case of a range with the function that does it for strings, and returns the new end.
-fn recase(vm: &mut Vm, range: Range<usize>, function: &str) -> Result<usize> {
-    let function = Subr::named(function).map_or(NIL, Value::from);
+/// Changes the case of a range, and returns the new end.
+fn recase(vm: &mut Vm, range: Range<usize>, conversion: Conversion) -> Result<usize> {
     if range.is_empty() {
         return Ok(range.end);
     }
     // The whole range counts as changed, even if it has the wanted case already.
     let range = edit::before_change(vm, range)?;
     let old = vm.buffer().substring(vm, range.clone(), false);
-    let new = call!(vm, function, old).and_then(|new| vm.check::<LispString>(new))?;
-    let inserted = Insertion { inherits: true, ..Insertion::of_string(vm, new) };
+    let new = lisp_data::convert_case(vm, old, conversion);
+    let inserted = Insertion { inherits: true, ..Insertion::of_string(new) };
     if new.len() == old.len() {
-        edit::overwrite(vm, range.clone(), &inserted.bytes, true);
+        edit::overwrite(vm, range.start, &inserted, true);
     } else {
         edit::splice(vm, range.clone(), &inserted);
     }
-    let (before, after): (Vec<u32>, Vec<u32>) = (old.chars().collect(), new.chars().collect());
+    let (before, after): (Vec<u32>, Vec<u32>) = (old.chars(vm).collect(), new.chars(vm).collect());
     if before != after {
         let head = before.iter().zip(&after).take_while(|(a, b)| a == b).count();
         let tail =
@@ -259,7 +254,13 @@ fn recase(vm: &mut Vm, range: Range<usize>, function: &str) -> Result<usize> {
     Ok(range.start + new.len())
 }
 
-fn recase_region(vm: &mut Vm, start: Value, end: Value, scattered: bool, function: &str) -> Result<()> {
+fn recase_region(
+    vm: &mut Vm,
+    start: Value,
+    end: Value,
+    scattered: bool,
+    conversion: Conversion,
+) -> Result<()> {
     let bounds = if scattered {
         call!(vm, var!(vm, "region-extract-function"), sym!(vm, "bounds"))?
     } else {
@@ -269,50 +270,50 @@ fn recase_region(vm: &mut Vm, start: Value, end: Value, scattered: bool, functio
     bounds.items().try_for_each(|bounds| {
         vm.check::<Cons>(bounds)?;
         range(vm, bounds.car_safe(), bounds.cdr_safe())
-            .and_then(|range| recase(vm, range, function))
+            .and_then(|range| recase(vm, range, conversion))
             .map(drop)
     })
 }
 
-fn recase_words(vm: &mut Vm, count: i64, function: &str) -> Result<()> {
+fn recase_words(vm: &mut Vm, count: i64, conversion: Conversion) -> Result<()> {
     let (buffer, point) = (vm.buffer(), vm.buffer().point());
     vm.with_bindings(|vm| {
         bind!(vm, "inhibit-field-text-motion", T)?;
-        call!(vm, "forward-word", count)
+        crate::upcalls::forward_word(vm, count)
     })?;
-    let end = recase(vm, point.min(buffer.point())..point.max(buffer.point()), function)?;
+    let end = recase(vm, point.min(buffer.point())..point.max(buffer.point()), conversion)?;
     buffer.goto(vm, end);
     Ok(())
 }
 
 macro_rules! case_commands {
-    ($($function:literal: $name:literal $region:ident $(, $word_name:literal $word:ident)?;)*) => {$(
+    ($($conversion:ident: $name:literal $region:ident $(, $word_name:literal $word:ident)?;)*) => {$(
         #[primitive($name)]
-        fn $region(vm: &mut Vm, start: Value, end: Value, scattered: bool) -> Result<()> { recase_region(vm, start, end, scattered, $function) }
+        fn $region(vm: &mut Vm, start: Value, end: Value, scattered: bool) -> Result<()> { recase_region(vm, start, end, scattered, Conversion::$conversion) }
         $(#[primitive($word_name)]
-        fn $word(vm: &mut Vm, count: Fixnum) -> Result<()> { recase_words(vm, count.0, $function) })?
+        fn $word(vm: &mut Vm, count: Fixnum) -> Result<()> { recase_words(vm, count.0, Conversion::$conversion) })?
     )*};
 }
 
 case_commands! {
-    "upcase": "upcase-region" upcase_region, "upcase-word" upcase_word;
-    "downcase": "downcase-region" downcase_region, "downcase-word" downcase_word;
-    "capitalize": "capitalize-region" capitalize_region, "capitalize-word" capitalize_word;
-    "upcase-initials": "upcase-initials-region" upcase_initials_region;
+    Up: "upcase-region" upcase_region, "upcase-word" upcase_word;
+    Down: "downcase-region" downcase_region, "downcase-word" downcase_word;
+    Capitalize: "capitalize-region" capitalize_region, "capitalize-word" capitalize_word;
+    UpInitials: "upcase-initials-region" upcase_initials_region;
 }
 
-fn fold(vm: &mut Vm, char: u32) -> u32 {
+fn fold(vm: &mut Leaf, char: u32) -> u32 {
     if var!(vm, "case-fold-search").is_nil() { char } else { tables::Case::current(vm).down(char) }
 }
 
-#[primitive("char-equal", reads)]
-fn char_equal(vm: &mut Vm, a: Char, b: Char) -> bool {
+#[primitive("char-equal", writes(EDITOR))]
+fn char_equal(vm: &mut Leaf, a: Char, b: Char) -> bool {
     fold(vm, a.0) == fold(vm, b.0)
 }
 
 #[primitive("compare-buffer-substrings")]
 fn compare_substrings(
-    vm: &mut Vm,
+    vm: &mut Leaf,
     a: Value,
     a_start: Value,
     a_end: Value,
@@ -323,11 +324,8 @@ fn compare_substrings(
     let mut text = |buffer, start, end| {
         let buffer = live_buffer(vm, buffer)?;
         let range = range_or_all(vm, buffer, start, end)?;
-        Ok(buffer
-            .substring(vm, range, false)
-            .multibyte_chars()
-            .map(|char| fold(vm, char))
-            .collect::<Vec<_>>())
+        let chars: Vec<u32> = buffer.plain_substring(vm, range).multibyte_chars(vm).collect();
+        Ok(chars.into_iter().map(|char| fold(vm, char)).collect::<Vec<_>>())
     };
     let (a, b) = (text(a, a_start, a_end)?, text(b, b_start, b_end)?);
     Ok(a.cmp(&b) as i64 * (1 + a.iter().zip(&b).take_while(|(a, b)| a == b).count() as i64))
@@ -349,7 +347,7 @@ fn replace_contents(vm: &mut Vm, source: Value, max_seconds: OrNil, _max_costs: 
     let (start, text) = (buffer.start(), source.substring(vm, source.start()..source.end(), true));
     let seconds = max_seconds
         .non_nil()
-        .map(|time| call!(vm, "float-time", time))
+        .map(|time| crate::upcalls::float_time(vm, time))
         .transpose()?
         .and_then(Value::as_float);
     let limit = seconds.and_then(|seconds| std::time::Duration::try_from_secs_f64(seconds.max(0.0)).ok());
@@ -358,19 +356,19 @@ fn replace_contents(vm: &mut Vm, source: Value, max_seconds: OrNil, _max_costs: 
         edit::delete(vm, start..buffer.end())?;
         return edit::insert_string(vm, text).map(|()| false);
     };
-    if edit::before_change(vm, start..buffer.end())? != (start..start + old.len()) {
+    if edit::before_change(vm, start..buffer.end())? != (start..start + old.len()) || vm.buffer() != buffer {
         bail!(vm, "Buffer changed while its contents were being replaced");
     }
-    call!(vm, "undo-boundary")?;
+    crate::undo::undo_boundary(vm);
     let point = Marker::new(vm, buffer, buffer.point());
     for (from, to) in changes.into_iter().rev() {
-        let part = call!(vm, "substring", text, to.start, to.end).and_then(|part| vm.check(part))?;
+        let part = lisp_data::substring_of(vm, text, to.clone());
         let at = start + from.start;
         if !from.is_empty() {
             edit::splice(vm, at..start + from.end, &Insertion::NOTHING);
         }
         if !to.is_empty() {
-            edit::splice(vm, at..at, &Insertion::of_string(vm, part));
+            edit::splice(vm, at..at, &Insertion::of_string(part));
         }
     }
     buffer.goto(vm, point.position());
@@ -396,11 +394,14 @@ fn transpose_regions(
     }
     let [first, middle, last] =
         [a.clone(), a.end..b.start, b.clone()].map(|part| buffer.substring(vm, part, true));
-    let text = call!(vm, "concat", last, middle, first).and_then(|text| vm.check::<LispString>(text))?;
-    if text.is_empty() || edit::before_change(vm, a.start..b.end)? != (a.start..b.end) {
+    let text = lisp_data::concat(vm, &[last, middle, first].map(Value::from))?;
+    if text.is_empty()
+        || edit::before_change(vm, a.start..b.end)? != (a.start..b.end)
+        || vm.buffer() != buffer
+    {
         return Ok(());
     }
-    edit::overwrite(vm, a.start..b.end, text.bytes(), true);
+    edit::overwrite(vm, a.start, &Insertion::of_string(text), true);
     if let Some(runs) = buffer.text().runs() {
         runs.replace(vm, a.start - 1..b.end - 1, text.len(), NIL);
         text.runs().into_iter().for_each(|source| runs.graft(vm, a.start - 1, source, 0..text.len()));
@@ -428,14 +429,13 @@ pub fn set_multibyte(vm: &mut Vm, flag: Value) -> Result<Value> {
     }
     let old = buffer.substring(vm, 1..buffer.limit(), false);
     let new = match flag {
-        NIL => call!(vm, "string-as-unibyte", old)?,
-        T => call!(vm, "string-as-multibyte", old)?,
-        _ => call!(vm, "string-to-multibyte", old)?,
+        NIL => lisp_data::string_as_unibyte(vm, old),
+        T => lisp_data::string_as_multibyte(vm, old),
+        _ => lisp_data::string_to_multibyte(vm, old),
     };
-    let new: LispString = vm.check(new)?;
     // Where each character of the multibyte form starts in the unibyte one.
     let widths = if multibyte { new } else { old }
-        .chars()
+        .chars(vm)
         .map(|char| if encoding::as_raw_byte(char).is_some() { 1 } else { encoding::char_len(char) });
     let starts: Vec<usize> = [0]
         .into_iter()
@@ -446,7 +446,7 @@ pub fn set_multibyte(vm: &mut Vm, flag: Value) -> Result<Value> {
         .collect();
     let moved =
         |index: usize| if multibyte { starts.partition_point(|&start| start < index) } else { starts[index] };
-    text.splice(vm, 1, 0..text.size(), text.chars(), new.bytes(), new.len());
+    text.splice(vm, 1, 0..text.size(), text.chars(), NewText::String(new), new.len());
     text.set_multibyte(vm, multibyte);
     text.markers(vm).for_each(|marker| marker.set_position(vm, moved(marker.position() - 1) + 1));
     for (overlay, span) in buffer.all_overlays().into_iter().rev() {

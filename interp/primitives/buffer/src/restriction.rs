@@ -2,39 +2,29 @@
 
 use lisp_vm::*;
 
-macro_rules! saver {
-    ($save:ident, $restore:ident) => {
-        Some(bytecode::Saver {
-            save: |vm| Ok(($save)(vm)),
-            restore: |vm, saved| {
-                $restore(vm, saved);
-                Ok(())
-            },
-        })
-    };
-}
+use lisp_vm::bytecode::Saver;
 
-pub(crate) fn connect(vm: &mut Vm) {
+pub(crate) fn connect(vm: &mut Leaf) {
     vm.savers = [
-        saver!(save_point, restore_point),
-        saver!(save_narrowing, restore_narrowing),
-        saver!(save_buffer, restore_buffer),
+        Some(Saver { save: save_point, restore: restore_point }),
+        Some(Saver { save: save_narrowing, restore: restore_narrowing }),
+        Some(Saver { save: save_buffer, restore: restore_buffer }),
     ];
 }
 
-fn save_buffer(vm: &mut Vm) -> Value {
+fn save_buffer(vm: &mut Leaf) -> Value {
     vm.buffer().into()
 }
 
-fn restore_buffer(vm: &mut Vm, saved: Value) {
+fn restore_buffer(vm: &mut Leaf, saved: Value) {
     Buffer::of(saved).filter(|buffer| buffer.is_live()).into_iter().for_each(|buffer| vm.set_buffer(buffer));
 }
 
-fn save_point(vm: &mut Vm) -> Value {
+fn save_point(vm: &mut Leaf) -> Value {
     Marker::new(vm, vm.buffer(), vm.buffer().point()).into()
 }
 
-fn restore_point(vm: &mut Vm, saved: Value) {
+fn restore_point(vm: &mut Leaf, saved: Value) {
     if let Some(marker) = Marker::of(saved)
         && let Some(buffer) = marker.buffer()
     {
@@ -45,7 +35,7 @@ fn restore_point(vm: &mut Vm, saved: Value) {
 }
 
 /// (LABEL START . END), with markers that take in what is inserted at either end.
-fn bounds(vm: &mut Vm, label: Value) -> Value {
+fn bounds(vm: &mut Leaf, label: Value) -> Value {
     let (buffer, end) = (vm.buffer(), Marker::new(vm, vm.buffer(), vm.buffer().end()));
     end.set_advances(vm, true);
     cons!(vm, label, cons!(vm, Marker::new(vm, buffer, buffer.start()), end))
@@ -56,7 +46,7 @@ fn markers_of(bounds: Value) -> Option<(Marker, Marker)> {
 }
 
 /// Narrows to saved bounds, or widens if there are none.
-fn narrow_to(vm: &mut Vm, buffer: Buffer, bounds: Value) {
+fn narrow_to(vm: &mut Leaf, buffer: Buffer, bounds: Value) {
     buffer.narrow(
         vm,
         markers_of(bounds)
@@ -64,7 +54,7 @@ fn narrow_to(vm: &mut Vm, buffer: Buffer, bounds: Value) {
     );
 }
 
-fn save_narrowing(vm: &mut Vm) -> Value {
+fn save_narrowing(vm: &mut Leaf) -> Value {
     let buffer = vm.buffer();
     let is_whole = buffer.start() == 1 && buffer.end() == buffer.limit();
     cons!(
@@ -74,7 +64,7 @@ fn save_narrowing(vm: &mut Vm) -> Value {
     )
 }
 
-fn restore_narrowing(vm: &mut Vm, saved: Value) {
+fn restore_narrowing(vm: &mut Leaf, saved: Value) {
     let Some(buffer) = Buffer::of(saved.car_safe()).filter(|buffer| buffer.is_live()) else { return };
     buffer.set_restrictions(vm, saved.cdr_safe().car_safe());
     narrow_to(vm, buffer, saved.cdr_safe());
@@ -87,8 +77,8 @@ fn restore_narrowing(vm: &mut Vm, saved: Value) {
 fn saving(
     vm: &mut Vm,
     body: Value,
-    save: fn(&mut Vm) -> Value,
-    restore: fn(&mut Vm, Value),
+    save: fn(&mut Leaf) -> Value,
+    restore: fn(&mut Leaf, Value),
 ) -> Result<Value> {
     let saved = save(vm);
     vm.protecting(
@@ -115,13 +105,13 @@ fn save_restriction(vm: &mut Vm, body: Value) -> Result<Value> {
     saving(vm, body, save_narrowing, restore_narrowing)
 }
 
-#[primitive("widen", reads)]
-fn widen(vm: &mut Vm) {
+#[primitive("widen", writes(EDITOR))]
+fn widen(vm: &mut Leaf) {
     narrow_to(vm, vm.buffer(), vm.buffer().restrictions().car_safe());
 }
 
-#[primitive("narrow-to-region", reads)]
-fn narrow_to_region(vm: &mut Vm, start: Value, end: Value) -> Result<()> {
+#[primitive("narrow-to-region", writes(EDITOR))]
+fn narrow_to_region(vm: &mut Leaf, start: Value, end: Value) -> Result<()> {
     let buffer = vm.buffer();
     let [Some(a), Some(b)] =
         [vm.check::<Position>(start)?, vm.check(end)?].map(|at| at.within(1, buffer.limit()))
@@ -135,7 +125,7 @@ fn narrow_to_region(vm: &mut Vm, start: Value, end: Value) -> Result<()> {
 }
 
 #[primitive("internal--labeled-narrow-to-region")]
-fn labeled_narrow(vm: &mut Vm, start: Value, end: Value, label: Value) -> Result<()> {
+fn labeled_narrow(vm: &mut Leaf, start: Value, end: Value, label: Value) -> Result<()> {
     narrow_to_region(vm, start, end)?;
     let restrictions = cons!(vm, bounds(vm, label), vm.buffer().restrictions());
     vm.buffer().set_restrictions(vm, restrictions);
@@ -143,7 +133,7 @@ fn labeled_narrow(vm: &mut Vm, start: Value, end: Value, label: Value) -> Result
 }
 
 #[primitive("internal--labeled-widen")]
-fn labeled_widen(vm: &mut Vm, label: Value) {
+fn labeled_widen(vm: &mut Leaf, label: Value) {
     let restrictions = vm.buffer().restrictions();
     if restrictions.car_safe().car_safe() == label {
         vm.buffer().set_restrictions(vm, restrictions.cdr_safe());

@@ -9,13 +9,22 @@ const UP: usize = 0;
 const CANONICAL: usize = 1;
 const EQUIVALENTS: usize = 2;
 
+state! {
+    STANDARD_CATEGORY_TABLE: CharTable;
+}
+
+pub(crate) fn install(vm: &mut Leaf) {
+    let table = make_category_table(vm).expect("an empty heap has room");
+    STANDARD_CATEGORY_TABLE.set(vm, table);
+}
+
 /// The case table in force. Until Lisp asks for the standard one, Unicode's own rules stand in for it.
 #[derive(Clone, Copy)]
 pub struct Case(pub Option<CharTable>);
 
 impl Case {
     #[inline]
-    pub fn current(vm: &mut Vm) -> Case {
+    pub fn current(vm: &mut Leaf) -> Case {
         let table = vm.case_table();
         // Lisp clears the derived tables when it changes a pair.
         if let Some(stale) = table.filter(|table| table.extra(EQUIVALENTS).is_nil()) {
@@ -61,7 +70,7 @@ impl Case {
     }
 }
 
-fn new_case_table(vm: &mut Vm) -> CharTable {
+fn new_case_table(vm: &Leaf) -> CharTable {
     let purpose = quote!(vm, "case-table");
     CharTable::new(vm, purpose, NIL, 3)
 }
@@ -76,7 +85,7 @@ fn mappings(table: CharTable) -> impl Iterator<Item = (u32, u32)> {
 }
 
 /// A table that links into a cycle the characters that `table` maps to the same one.
-fn cycles(vm: &mut Vm, table: CharTable) -> CharTable {
+fn cycles(vm: &mut Leaf, table: CharTable) -> CharTable {
     let links = new_case_table(vm);
     mappings(table).for_each(|(char, _)| links.set(vm, char, Value::natural(char as usize)));
     for (char, target) in mappings(table).filter(|pair| pair.0 != pair.1) {
@@ -87,7 +96,7 @@ fn cycles(vm: &mut Vm, table: CharTable) -> CharTable {
 }
 
 #[primitive("case-table-p")]
-fn case_table_p(vm: &mut Vm, object: Value) -> bool {
+fn case_table_p(vm: &Leaf, object: Value) -> bool {
     CharTable::of(object).is_some_and(|table| {
         table.purpose() == sym!(vm, "case-table")
             && table.extra_count() >= 3
@@ -95,7 +104,7 @@ fn case_table_p(vm: &mut Vm, object: Value) -> bool {
     })
 }
 
-fn complete(vm: &mut Vm, object: Value) -> Result<CharTable> {
+fn complete(vm: &mut Leaf, object: Value) -> Result<CharTable> {
     let table = CharTable::of(object)
         .filter(|_| case_table_p(vm, object))
         .ok_or_else(|| vm.wrong_type("case-table-p", object))?;
@@ -104,7 +113,7 @@ fn complete(vm: &mut Vm, object: Value) -> Result<CharTable> {
 }
 
 /// Makes the tables that a case table leaves out.
-fn derive(vm: &mut Vm, table: CharTable) {
+fn derive(vm: &mut Leaf, table: CharTable) {
     if table.extra(UP).is_nil() {
         let up = cycles(vm, table);
         table.set_extra(vm, UP, up);
@@ -124,8 +133,8 @@ fn derive(vm: &mut Vm, table: CharTable) {
 }
 
 #[primitive("standard-case-table")]
-pub fn standard_case_table(vm: &mut Vm) -> Result<CharTable> {
-    if let Some(table) = CharTable::of(state!(vm, "standard case table")) {
+pub fn standard_case_table(vm: &mut Leaf) -> Result<CharTable> {
+    if let Some(table) = STANDARD_CASE_TABLE.get(vm) {
         return Ok(table);
     }
     let (down, up) = (new_case_table(vm), new_case_table(vm));
@@ -138,17 +147,17 @@ pub fn standard_case_table(vm: &mut Vm) -> Result<CharTable> {
 }
 
 #[primitive("set-standard-case-table")]
-fn set_standard_case_table(vm: &mut Vm, table: Value) -> Result<CharTable> {
-    complete(vm, table).inspect(|&table| state!(vm, "standard case table" = table))
+fn set_standard_case_table(vm: &mut Leaf, table: Value) -> Result<CharTable> {
+    complete(vm, table).inspect(|&table| STANDARD_CASE_TABLE.set(vm, Some(table)))
 }
 
 #[primitive("current-case-table")]
-fn current_case_table(vm: &mut Vm) -> Result<CharTable> {
+fn current_case_table(vm: &mut Leaf) -> Result<CharTable> {
     vm.case_table().map_or_else(|| standard_case_table(vm), Ok)
 }
 
 #[primitive("set-case-table")]
-fn set_case_table(vm: &mut Vm, table: Value) -> Result<CharTable> {
+fn set_case_table(vm: &mut Leaf, table: Value) -> Result<CharTable> {
     complete(vm, table).inspect(|&table| vm.buffer().set_case_table(vm, Some(table)))
 }
 
@@ -157,7 +166,7 @@ const DOCUMENTATION: usize = 0;
 const SETS: usize = 1;
 
 #[primitive("make-category-table")]
-fn make_category_table(vm: &mut Vm) -> Result<CharTable> {
+fn make_category_table(vm: &mut Leaf) -> Result<CharTable> {
     let (purpose, empty, documentation) =
         (quote!(vm, "category-table"), BoolVector::new(vm, 128)?, vm.filled_vector(95, NIL));
     let table = CharTable::new(vm, purpose, NIL, 2);
@@ -167,27 +176,24 @@ fn make_category_table(vm: &mut Vm) -> Result<CharTable> {
 }
 
 #[primitive("standard-category-table")]
-fn standard_category_table(vm: &mut Vm) -> Result<CharTable> {
-    CharTable::of(state!(vm, "standard category table")).map_or_else(
-        || make_category_table(vm).inspect(|&table| state!(vm, "standard category table" = table)),
-        Ok,
-    )
+fn standard_category_table(vm: &Leaf) -> CharTable {
+    STANDARD_CATEGORY_TABLE.get(vm)
 }
 
 #[primitive("category-table")]
-pub fn category_table(vm: &mut Vm) -> Result<CharTable> {
-    vm.buffer().category_table().map_or_else(|| standard_category_table(vm), Ok)
+pub fn category_table(vm: &Leaf) -> CharTable {
+    vm.buffer().category_table().unwrap_or_else(|| standard_category_table(vm))
 }
 
 #[primitive("category-table-p")]
-fn category_table_p(vm: &mut Vm, object: Value) -> bool {
+fn category_table_p(vm: &Leaf, object: Value) -> bool {
     CharTable::of(object)
         .is_some_and(|table| table.purpose() == sym!(vm, "category-table") && table.extra_count() >= 2)
 }
 
-fn category_table_or_current(vm: &mut Vm, table: Value) -> Result<CharTable> {
+fn category_table_or_current(vm: &Leaf, table: Value) -> Result<CharTable> {
     if table.is_nil() {
-        category_table(vm)
+        Ok(category_table(vm))
     } else if category_table_p(vm, table) {
         vm.check(table)
     } else {
@@ -196,22 +202,22 @@ fn category_table_or_current(vm: &mut Vm, table: Value) -> Result<CharTable> {
 }
 
 #[primitive("set-category-table")]
-fn set_category_table(vm: &mut Vm, table: Value) -> Result<CharTable> {
+fn set_category_table(vm: &mut Leaf, table: Value) -> Result<CharTable> {
     category_table_or_current(vm, table).inspect(|&table| vm.buffer().set_category_table(vm, Some(table)))
 }
 
 #[primitive("copy-category-table")]
-fn copy_category_table(vm: &mut Vm, table: OrNil) -> Result<CharTable> {
+fn copy_category_table(vm: &mut Leaf, table: OrNil) -> Result<CharTable> {
     let copy =
-        if table.is_nil() { standard_category_table(vm) } else { category_table_or_current(vm, table) }?
+        if table.is_nil() { standard_category_table(vm) } else { category_table_or_current(vm, table)? }
             .copy(vm);
-    let documentation = call!(vm, "copy-sequence", copy.extra(DOCUMENTATION))?;
+    let documentation = lisp_data::copy_sequence(vm, copy.extra(DOCUMENTATION))?;
     copy.set_extra(vm, DOCUMENTATION, documentation);
     Ok(copy)
 }
 
 /// The vector of doc strings, and the index of a category in it.
-fn documentation(vm: &mut Vm, category: Value, table: Value) -> Result<(Slots, usize)> {
+fn documentation(vm: &Leaf, category: Value, table: Value) -> Result<(Slots, usize)> {
     let index = category
         .as_natural()
         .filter(|code| (32..127).contains(code))
@@ -226,12 +232,12 @@ fn documentation(vm: &mut Vm, category: Value, table: Value) -> Result<(Slots, u
 }
 
 #[primitive("category-docstring")]
-fn category_docstring(vm: &mut Vm, category: Value, table: OrNil) -> Result<Value> {
+fn category_docstring(vm: &Leaf, category: Value, table: OrNil) -> Result<Value> {
     documentation(vm, category, table).map(|(strings, index)| strings.get(index))
 }
 
 #[primitive("define-category")]
-fn define_category(vm: &mut Vm, category: Value, text: LispString, table: OrNil) -> Result<()> {
+fn define_category(vm: &mut Leaf, category: Value, text: LispString, table: OrNil) -> Result<()> {
     let (strings, index) = documentation(vm, category, table)?;
     if strings.get(index).is_non_nil() {
         bail!(vm, "Category ‘{}’ is already defined", char::from(index as u8 + 32));
@@ -241,22 +247,21 @@ fn define_category(vm: &mut Vm, category: Value, text: LispString, table: OrNil)
 }
 
 #[primitive("get-unused-category")]
-fn get_unused_category(vm: &mut Vm, table: OrNil) -> Result<Option<usize>> {
+fn get_unused_category(vm: &Leaf, table: OrNil) -> Result<Option<usize>> {
     Ok(documentation(vm, Value::fixnum(32), table)?.0.iter().position(Value::is_nil).map(|index| index + 32))
 }
 
 #[primitive("char-category-set")]
-fn char_category_set(vm: &mut Vm, Char(char): Char) -> Result<Value> {
-    category_table(vm).map(|table| table.get(char))
+fn char_category_set(vm: &Leaf, Char(char): Char) -> Value {
+    category_table(vm).get(char)
 }
 
 #[primitive("make-category-set")]
-fn make_category_set(vm: &mut Vm, categories: LispString) -> Result<BoolVector> {
-    let set = BoolVector::new(vm, 128)?;
-    categories.chars().try_for_each(|char| {
-        documentation(vm, Value::natural(char as usize), NIL).map(|(_, index)| set.set(index + 32, true))
-    })?;
-    Ok(set)
+fn make_category_set(vm: &Leaf, categories: LispString) -> Result<BoolVector> {
+    categories
+        .chars(vm)
+        .try_for_each(|char| documentation(vm, Value::natural(char as usize), NIL).map(drop))?;
+    BoolVector::of_bits(vm, 128, |code| categories.bytes(vm).contains(&(code as u8)))
 }
 
 pub fn set_has(set: Value, category: usize) -> bool {
@@ -264,7 +269,7 @@ pub fn set_has(set: Value, category: usize) -> bool {
 }
 
 #[primitive("category-set-mnemonics")]
-fn mnemonics(vm: &mut Vm, set: BoolVector) -> LispString {
+fn mnemonics(vm: &Leaf, set: BoolVector) -> LispString {
     vm.string_of_bytes(
         &(32..127).filter(|&code| set_has(set.into(), code.into())).collect::<Vec<u8>>(),
         false,
@@ -273,7 +278,7 @@ fn mnemonics(vm: &mut Vm, set: BoolVector) -> LispString {
 
 #[primitive("modify-category-entry")]
 fn modify_category_entry(
-    vm: &mut Vm,
+    vm: &mut Attempt,
     range: Value,
     category: Value,
     table: OrNil,
@@ -291,8 +296,8 @@ fn modify_category_entry(
     table.set_extra(vm, SETS, sets);
     for (from, to, old) in table.ranges(from, to, true).filter(|range| set_has(range.2, index + 32) == reset)
     {
-        let new = BoolVector::of_bytes(vm, 128, old.as_bool_vector().map_or(&[], BoolVector::bytes))?;
-        new.set(index + 32, !reset);
+        let new = BoolVector::of_bytes(vm, 128, old.as_bool_vector().map_or(&[], |old| old.bytes(vm)))?;
+        new.set(vm, index + 32, !reset);
         let shared = sets.get(vm, new.into())?.unwrap_or(new.into());
         sets.put(vm, shared, shared)?;
         table.set_range(vm, from, to, shared);

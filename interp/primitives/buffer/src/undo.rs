@@ -3,24 +3,29 @@
 use lisp_vm::*;
 use std::ops::Range;
 
+state! {
+    /// (BUFFER . POINT).
+    pub POINT_AT_BOUNDARY: Value;
+}
+
 #[inline]
-fn entries(vm: &mut Vm) -> Value {
+fn entries(vm: &Leaf) -> Value {
     var!(vm, "buffer-undo-list")
 }
 
-fn push(vm: &mut Vm, entry: Value) {
+fn push(vm: &mut Leaf, entry: Value) {
     let all = cons!(vm, entry, entries(vm));
     sym!(vm, "buffer-undo-list").store(vm, all);
 }
 
 /// Records that the buffer was unmodified, and where point was if undoing a change at `start` would lose that.
-fn begin(vm: &mut Vm, start: Option<usize>) {
+fn begin(vm: &mut Leaf, start: Option<usize>) {
     let (buffer, at_boundary) = (vm.buffer(), entries(vm).car_safe().is_nil());
     if buffer.text().tick() <= buffer.text().saved_tick() {
         let entry = vm.cons(T, buffer.base().unwrap_or(buffer).file_time().or(Value::fixnum(0)));
         push(vm, entry);
     }
-    let last = state!(vm, "point at boundary");
+    let last = POINT_AT_BOUNDARY.get(vm);
     if at_boundary
         && last.car_safe() == Value::from(buffer)
         && start.is_some_and(|start| last.cdr_safe() != Value::natural(start))
@@ -29,7 +34,7 @@ fn begin(vm: &mut Vm, start: Option<usize>) {
     }
 }
 
-fn record_insertion(vm: &mut Vm, start: usize, len: usize) {
+fn record_insertion(vm: &mut Leaf, start: usize, len: usize) {
     begin(vm, Some(start));
     match entries(vm)
         .car_safe()
@@ -44,7 +49,7 @@ fn record_insertion(vm: &mut Vm, start: usize, len: usize) {
     }
 }
 
-fn record_deletion(vm: &mut Vm, range: &Range<usize>, with_markers: bool) {
+fn record_deletion(vm: &mut Leaf, range: &Range<usize>, with_markers: bool) {
     let buffer = vm.buffer();
     begin(vm, Some(range.start));
     for marker in buffer
@@ -66,7 +71,7 @@ fn record_deletion(vm: &mut Vm, range: &Range<usize>, with_markers: bool) {
 
 /// Records that `range` is about to give way to `len` characters.
 #[inline]
-pub(crate) fn record_change(vm: &mut Vm, range: &Range<usize>, len: usize) {
+pub(crate) fn record_change(vm: &mut Leaf, range: &Range<usize>, len: usize) {
     if entries(vm) == T {
         return;
     }
@@ -78,20 +83,20 @@ pub(crate) fn record_change(vm: &mut Vm, range: &Range<usize>, len: usize) {
     }
 }
 
-pub(crate) fn record_first_change(vm: &mut Vm) {
+pub(crate) fn record_first_change(vm: &mut Leaf) {
     if entries(vm) != T {
         begin(vm, None);
     }
 }
 
-pub(crate) fn record_overwrite(vm: &mut Vm, range: &Range<usize>) {
+pub(crate) fn record_overwrite(vm: &mut Leaf, range: &Range<usize>) {
     if entries(vm) != T {
         record_deletion(vm, range, false);
         record_insertion(vm, range.start, range.len());
     }
 }
 
-pub(crate) fn record_property(vm: &mut Vm, range: Range<usize>, key: Value, old: Value) {
+pub(crate) fn record_property(vm: &mut Leaf, range: Range<usize>, key: Value, old: Value) {
     if entries(vm) != T {
         begin(vm, None);
         let entry = cons!(vm, NIL, cons!(vm, key, cons!(vm, old, cons!(vm, range.start, range.end))));
@@ -100,22 +105,73 @@ pub(crate) fn record_property(vm: &mut Vm, range: Range<usize>, key: Value, old:
 }
 
 #[primitive("undo-boundary")]
-fn undo_boundary(vm: &mut Vm) {
+pub(crate) fn undo_boundary(vm: &mut Leaf) {
     if entries(vm) != T {
         if entries(vm).car_safe().is_non_nil() {
             push(vm, NIL);
         }
         let cause = sym!(vm, "explicit");
         sym!(vm, "undo-auto--last-boundary-cause").store(vm, cause);
-        state!(vm, "point at boundary" = cons!(vm, vm.buffer(), vm.buffer().point()));
+        POINT_AT_BOUNDARY.set(vm, cons!(vm, vm.buffer(), vm.buffer().point()));
     }
 }
 
 #[primitive("buffer-enable-undo")]
-fn enable_undo(vm: &mut Vm, buffer: OrNil) -> Result<()> {
+fn enable_undo(vm: &mut Leaf, buffer: OrNil) -> Result<()> {
     let (buffer, list) = (crate::live_buffer(vm, buffer)?, sym!(vm, "buffer-undo-list"));
     if list.value_in(vm, buffer) == T {
         list.store_in(vm, buffer, NIL);
     }
+    Ok(())
+}
+
+/// Cuts the old changes off the list of each buffer that has changed since the last collection.
+pub(crate) fn truncate_lists(vm: &mut Attempt) -> Result<()> {
+    for buffer in crate::buffers::all(vm).filter(|buffer| buffer.base().is_none()) {
+        if buffer.is_live() && buffer.compacted_tick() != buffer.text().tick() {
+            truncate(vm, buffer)?;
+            buffer.set_compacted_tick(vm, buffer.text().tick());
+        }
+    }
+    Ok(())
+}
+
+/// The bytes that Emacs takes an entry to need, with its link in the list.
+fn weight(entry: Value) -> i64 {
+    const CONS: i64 = 16;
+    const STRING: i64 = 31;
+    let text = entry.car_safe().as_string().map_or(0, |text| STRING + text.len() as i64);
+    CONS + if entry.is_cons() { CONS + text } else { 0 }
+}
+
+/// Keeps the last command's changes, and those before it up to the one that passes `undo-limit`, unless that one
+/// passes `undo-strong-limit` too.
+fn truncate(vm: &mut Attempt, buffer: Buffer) -> Result<()> {
+    let limit = |vm: &Leaf, variable: Symbol| variable.value_in(vm, buffer).as_fixnum().unwrap_or(i64::MAX);
+    let mut tails = sym!(vm, "buffer-undo-list").value_in(vm, buffer).tails().peekable();
+    // The weight of the next command's entries with the boundary before them, and the last cons of those.
+    let mut next_command = || {
+        let first = tails.next()?;
+        let rest = std::iter::from_fn(|| tails.next_if(|tail| tail.car().is_non_nil()));
+        Some(rest.fold((weight(first.car()), first), |(sum, _), tail| (sum + weight(tail.car()), tail)))
+    };
+    let Some((mut total, mut last_kept)) = next_command() else { return Ok(()) };
+    let function = sym!(vm, "undo-outer-limit-function").value_in(vm, buffer);
+    if total > limit(vm, sym!(vm, "undo-outer-limit"))
+        && ![NIL, UNBOUND].contains(&function)
+        && vm.lisp()?.in_buffer(buffer, |vm| call!(vm, function, total))?.is_non_nil()
+    {
+        return Ok(());
+    }
+    let (soft, strong) = (limit(vm, sym!(vm, "undo-limit")), limit(vm, sym!(vm, "undo-strong-limit")));
+    while total <= soft {
+        let Some((more, last)) = next_command() else { return Ok(()) };
+        total += more;
+        if total > strong && last.cdr().is_cons() {
+            break;
+        }
+        last_kept = last;
+    }
+    last_kept.set_cdr(vm, NIL);
     Ok(())
 }

@@ -4,6 +4,10 @@ use crate::charset::{self, Charset};
 use lisp_text::encoding::{self, byte_to_char, push_char};
 use lisp_vm::*;
 
+state! {
+    CCL_PROGRAMS: Value;
+}
+
 /// Where a program starts. Before that are its expansion factor, and where it goes at the end of its input.
 const MAIN: usize = 2;
 /// The register that takes a condition, or a second result.
@@ -26,9 +30,9 @@ fn register(vm: &mut Vm, registry: Value, name: Symbol, definition: Value) -> (V
 #[primitive("register-ccl-program")]
 fn register_program(vm: &mut Vm, name: Symbol, program: Value) -> Result<usize> {
     program.non_nil().map(|program| vm.check::<Vector>(program)).transpose()?;
-    let programs = state!(vm, "ccl programs");
+    let programs = CCL_PROGRAMS.get(vm);
     let (programs, index) = register(vm, programs, name, program);
-    state!(vm, "ccl programs" = programs);
+    CCL_PROGRAMS.set(vm, programs);
     put!(vm, name, "ccl-program-idx", index);
     Ok(index)
 }
@@ -49,7 +53,7 @@ fn register_map(vm: &mut Vm, name: Symbol, map: Vector) -> Result<usize> {
 
 /// The words of a program, with the names in it replaced by their numbers.
 fn words(vm: &mut Vm, program: Value) -> Option<Vec<i32>> {
-    let program = state!(vm, "ccl programs").assq(program).map_or(program, Cons::cdr).as_vector()?;
+    let program = CCL_PROGRAMS.get(vm).assq(program).map_or(program, Cons::cdr).as_vector()?;
     let number = |word: Value| {
         let resolved = match word.as_cons() {
             Some(pair) => pair.car().as_symbol()?.get(vm, pair.cdr()),
@@ -65,7 +69,7 @@ fn words(vm: &mut Vm, program: Value) -> Option<Vec<i32>> {
 
 #[primitive("ccl-program-p")]
 fn is_program(vm: &mut Vm, object: Value) -> bool {
-    object.is_vector() || state!(vm, "ccl programs").assq(object).is_some()
+    object.is_vector() || CCL_PROGRAMS.get(vm).assq(object).is_some()
 }
 
 enum Halt {
@@ -280,7 +284,7 @@ impl Machine<'_> {
             0x13 => {
                 const DEEPEST: usize = 256;
                 let index = if own == 0 { operand } else { self.fetch()? };
-                let callee = state!(vm, "ccl programs").nth(index as usize).cdr_safe();
+                let callee = CCL_PROGRAMS.get(vm).nth(index as usize).cdr_safe();
                 let code = words(vm, callee).filter(|_| self.callers.len() < DEEPEST).ok_or(Halt::Invalid)?;
                 self.callers
                     .push((std::mem::replace(&mut self.code, code), std::mem::replace(&mut self.at, MAIN)));
@@ -389,7 +393,7 @@ fn execute_on_string(
     is_partial: bool,
     is_unibyte: bool,
 ) -> Result<LispString> {
-    let input: Vec<u32> = string.chars().collect();
+    let input: Vec<u32> = string.chars(vm).collect();
     let mut machine = Machine { is_partial, ..machine(vm, program, &input)? };
     run_with_status(vm, &mut machine, status, 9)?;
     let bytes = if is_unibyte {

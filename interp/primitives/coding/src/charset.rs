@@ -5,6 +5,12 @@ use lisp_text::encoding::MAX_CHAR;
 use lisp_vm::*;
 use std::rc::Rc;
 
+state! {
+    CHARSETS: Option<HashTable>;
+    PREFERRED_CHARSETS: Option<usize>;
+    CHARSET_PRIORITIES: Value;
+}
+
 object_type!(Charset, CHARSET, "charsetp" {
     name set_name: Value,
     id set_id: usize,
@@ -42,7 +48,7 @@ impl Map {
 struct Maps(HashMap<usize, Rc<Map>>);
 
 pub(crate) fn find(vm: &mut Vm, name: Value) -> Option<Charset> {
-    Charset::of(state!(vm, "charsets").as_hash_table()?.get(vm, name).ok()??)
+    Charset::of(CHARSETS.get(vm)?.get(vm, name).ok()??)
 }
 
 pub(crate) fn named(vm: &mut Vm, name: Value) -> Result<Charset> {
@@ -50,7 +56,7 @@ pub(crate) fn named(vm: &mut Vm, name: Value) -> Result<Charset> {
 }
 
 pub(crate) fn by_priority(vm: &mut Vm) -> impl Iterator<Item = Charset> + use<> {
-    state!(vm, "charset priorities").items().filter_map(Charset::of)
+    CHARSET_PRIORITIES.get(vm).items().filter_map(Charset::of)
 }
 
 impl Charset {
@@ -90,7 +96,7 @@ impl Charset {
     fn read_map(self, vm: &mut Vm, source: Value) -> Map {
         let mut entries: Vec<[u32; 3]> = Vec::new();
         if let Some(pairs) = source.as_vector() {
-            entries.extend(pairs.slots().as_slice().chunks_exact(2).map(|pair| {
+            entries.extend(pairs.as_slice(vm).chunks_exact(2).map(|pair| {
                 [pair[0], pair[0], pair[1]].map(|number| number.as_natural().unwrap_or(0) as u32)
             }));
         } else if let Some(name) = source.as_string() {
@@ -210,7 +216,7 @@ fn code(vm: &mut Vm, value: Value) -> Result<u32> {
 }
 
 pub(crate) fn install(vm: &mut Vm) -> Result<()> {
-    state!(vm, "charsets" = HashTable::new(vm, TableTest::Eq, None, 0)?);
+    CHARSETS.set(vm, Some(HashTable::new(vm, TableTest::Eq, None, 0)?));
     for (name, dimension, space, last, iso_final, offset) in [
         ("ascii", 1u32, [0, 127, 0, 0, 0, 0], 0x7Fu32, Some(66u32), 0u32),
         ("iso-8859-1", 1, [0, 255, 0, 0, 0, 0], 0xFF, None, 0),
@@ -296,12 +302,8 @@ fn define(vm: &mut Vm, args: &[Value]) -> Result<()> {
             args.len()
         ));
     };
-    let (table, space): (HashTable, Vector) = (
-        state!(vm, "charsets")
-            .as_hash_table()
-            .ok_or_else(|| vm.error("Charsets need Emacs's Lisp library"))?,
-        vm.check(space)?,
-    );
+    let (table, space): (HashTable, Vector) =
+        (CHARSETS.get(vm).ok_or_else(|| vm.error("Charsets need Emacs's Lisp library"))?, vm.check(space)?);
     let (old, dimension) = (find(vm, name), vm.check::<Natural>(dimension)?.0.clamp(1, 4));
     let packed = |side: usize| {
         space
@@ -368,14 +370,14 @@ fn define(vm: &mut Vm, args: &[Value]) -> Result<()> {
             set_var!(vm, "charset-list", cons!(vm, name, var!(vm, "charset-list")))?;
         }
     }
-    state!(vm, "charset priorities" = vm.list_of(order));
+    CHARSET_PRIORITIES.set(vm, vm.list_of(order));
     table.put(vm, name, charset.into())
 }
 
 #[primitive("define-charset-alias")]
 fn define_alias(vm: &mut Vm, alias: Value, name: Value) -> Result<()> {
-    let (charset, table) = (named(vm, name)?, state!(vm, "charsets"));
-    vm.check::<HashTable>(table)?.put(vm, alias, charset.into())?;
+    let (charset, table) = (named(vm, name)?, CHARSETS.get(vm));
+    table.ok_or_else(|| vm.error("There are no charsets"))?.put(vm, alias, charset.into())?;
     set_var!(vm, "charset-list", cons!(vm, alias, var!(vm, "charset-list")))
 }
 
@@ -468,7 +470,7 @@ fn char_charset(vm: &mut Vm, Char(char): Char, restriction: OrNil) -> Result<Val
         NIL if char < 0x80 => return Ok(quote!(vm, "ascii")),
         NIL => {
             let (unicode, preferred) =
-                (quote!(vm, "unicode"), state!(vm, "preferred charsets").as_natural().unwrap_or(usize::MAX));
+                (quote!(vm, "unicode"), PREFERRED_CHARSETS.get(vm).unwrap_or(usize::MAX));
             by_priority(vm).take(preferred).chain(find(vm, unicode)).chain(by_priority(vm)).collect()
         }
         _ if restriction.is_cons() => {
@@ -508,8 +510,8 @@ fn charset_after(vm: &mut Vm, position: OrNil) -> Result<Value> {
 
 #[primitive("find-charset-string")]
 fn find_in_string(vm: &mut Vm, string: LispString, _table: OrNil) -> Result<Value> {
-    let mut found = string
-        .multibyte_chars()
+    let mut found = lisp_data::string_to_multibyte(vm, string)
+        .each_char()
         .map(|char| char_charset(vm, Char(char), NIL).and_then(|name| named(vm, name)))
         .collect::<Result<Vec<_>>>()?;
     found.sort_by_key(|charset| charset.id());
@@ -537,8 +539,8 @@ fn set_priority(vm: &mut Vm, names: &[Value]) -> Result<()> {
         by_priority(vm).collect::<Vec<_>>(),
     );
     order.sort_by_key(|charset| first.iter().position(|other| other == charset).unwrap_or(usize::MAX));
-    state!(vm, "preferred charsets" = order.iter().take_while(|charset| first.contains(charset)).count());
-    state!(vm, "charset priorities" = vm.list_of(order));
+    PREFERRED_CHARSETS.set(vm, Some(order.iter().take_while(|charset| first.contains(charset)).count()));
+    CHARSET_PRIORITIES.set(vm, vm.list_of(order));
     Ok(())
 }
 

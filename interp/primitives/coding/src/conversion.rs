@@ -10,16 +10,16 @@ use lisp_vm::*;
 use std::borrow::Cow;
 
 /// The bytes that a string holds for decoding.
-pub(crate) fn source_bytes<'a>(string: LispString) -> Cow<'a, [u8]> {
-    if string.len() == string.bytes().len() {
-        return string.bytes().into();
+pub(crate) fn source_bytes(string: LispString) -> Vec<u8> {
+    if string.len() == string.size() {
+        return string.to_bytes();
     }
     let mut bytes = Vec::new();
-    string.chars().for_each(|char| match encoding::as_raw_byte(char) {
+    string.each_char().for_each(|char| match encoding::as_raw_byte(char) {
         Some(byte) => bytes.push(byte),
         None => encoding::push_char(&mut bytes, char),
     });
-    bytes.into()
+    bytes
 }
 
 /// Runs `convert` in a temporary buffer that holds multibyte `text`, and returns the text that it leaves, and where.
@@ -32,10 +32,10 @@ fn through_buffer(
     let name = lisp_buffer::unused_name(vm, name, None)?.into();
     let buffer = lisp_buffer::create_buffer(vm, name, true)?;
     let body = |vm: &mut Vm| {
-        edit::splice(vm, 1..1, &Insertion::of_bytes(vm, text, true));
+        edit::splice(vm, 1..1, &Insertion::of_bytes(text, true));
         convert(vm, buffer)?;
         let result = vm.buffer().substring(vm, vm.buffer().start()..vm.buffer().end(), false);
-        Ok((lisp_data::string_to_multibyte(vm, result).bytes().to_vec(), vm.buffer()))
+        Ok((lisp_data::string_to_multibyte(vm, result).bytes(vm).to_vec(), vm.buffer()))
     };
     vm.protecting(|vm| vm.in_buffer(buffer, body), |vm| lisp_buffer::kill_buffer(vm, buffer.into()).map(drop))
 }
@@ -92,7 +92,7 @@ fn preferred_charsets(vm: &mut Vm, text: LispString) -> Vec<Option<Charset>> {
     else {
         return Vec::new();
     };
-    let places = text.chars().enumerate().filter(|&(_, char)| char >= 0x80);
+    let places = text.each_char().enumerate().filter(|&(_, char)| char >= 0x80);
     places.map(|(at, _)| charset::find(vm, named(runs.at(at))?)).collect()
 }
 
@@ -108,7 +108,7 @@ fn encode_preferring(
         text = text.iter().flat_map(|&byte| encoding::Encoded::new(byte_to_char(byte)).to_vec()).collect();
     }
     if !Coding::are_defined(vm) {
-        return Ok(source_bytes(vm.string_of_bytes(&text, true)).into_owned());
+        return Ok(source_bytes(vm.string_of_bytes(&text, true)));
     }
     let coding = Coding::named(vm, name)?;
     if let Some(function) = coding.property(vm, ":pre-write-conversion").non_nil() {
@@ -130,13 +130,13 @@ fn encode_preferring(
 /// The characters of a multibyte string that are no bytes are decoded already, and stay as they are.
 fn decode_lisp_string(vm: &mut Vm, string: LispString, name: Value) -> Result<(LispString, Value)> {
     let is_decoded = |&char: &u32| char >= 0x80 && encoding::as_raw_byte(char).is_none();
-    if string.len() == string.bytes().len()
+    if string.len() == string.size()
         || !Coding::are_defined(vm)
         || matches!(Coding::named(vm, name)?.kind(vm), "utf-8" | "raw-text")
     {
         return crate::decode_to_string(vm, &source_bytes(string), name);
     }
-    let chars: Vec<u32> = string.chars().collect();
+    let chars: Vec<u32> = string.chars(vm).collect();
     let bytes_of = |chars: &[u32]| -> Vec<u8> {
         chars.iter().filter(|char| !is_decoded(char)).map(|&char| char as u8).collect()
     };
@@ -157,7 +157,7 @@ fn convert(vm: &mut Vm, string: LispString, name: Value, decodes: bool) -> Resul
         decode_lisp_string(vm, string, name)?
     } else {
         let preferred = preferred_charsets(vm, string);
-        encode_preferring(vm, string.bytes(), string.is_multibyte(), name, &preferred)
+        encode_preferring(vm, &string.to_bytes(), string.is_multibyte(), name, &preferred)
             .map(|bytes| (vm.string_of_bytes(&bytes, false), name))?
     };
     if decodes {
@@ -168,7 +168,7 @@ fn convert(vm: &mut Vm, string: LispString, name: Value, decodes: bool) -> Resul
 
 /// Gives decoded text the `charset` property. A run goes on through ASCII, until another charset starts.
 pub fn note_charsets(vm: &mut Vm, text: LispString, name: Value) -> Result<()> {
-    if text.len() == text.bytes().len() || !Coding::are_defined(vm) {
+    if text.len() == text.size() || !Coding::are_defined(vm) {
         return Ok(());
     }
     let coding = Coding::named(vm, name)?;
@@ -179,7 +179,7 @@ pub fn note_charsets(vm: &mut Vm, text: LispString, name: Value) -> Result<()> {
     // Where a charset has ASCII too, its run starts with the text.
     let least = if coding.kind(vm) == "charset" { 0 } else { 0x80 };
     charsets.retain(|charset| charset.name().symbol_name(vm) != "ascii");
-    for (index, char) in text.chars().enumerate().filter(|char| char.1 >= least) {
+    for (index, char) in text.each_char().enumerate().filter(|char| char.1 >= least) {
         let found =
             charsets.iter().find(|charset| charset.encode(vm, char).is_some()).map(|charset| charset.name());
         starts.extend(
@@ -203,13 +203,9 @@ fn deliver(vm: &mut Vm, result: LispString, destination: Value) -> Result<Value>
 }
 
 fn put(vm: &mut Vm, range: std::ops::Range<usize>, text: LispString) -> Result<Value> {
-    let bytes = source_bytes(text);
-    let new = if vm.buffer().is_multibyte() {
-        Insertion::of_string(vm, text)
-    } else {
-        Insertion::of_bytes(vm, &bytes, false)
-    };
-    edit::replace(vm, range, &new).map(|()| Value::natural(new.chars))
+    let bytes = (!vm.buffer().is_multibyte()).then(|| source_bytes(text));
+    let new = bytes.as_ref().map_or(Insertion::of_string(text), |bytes| Insertion::of_bytes(bytes, false));
+    edit::replace(vm, range, &new).map(|()| Value::natural(bytes.as_ref().map_or(text.len(), Vec::len)))
 }
 
 fn convert_string(
@@ -230,7 +226,7 @@ fn convert_string(
     };
     deliver(
         vm,
-        if no_copy && result.same_text(string) && (name.is_nil() || string.bytes().is_ascii()) {
+        if no_copy && result.same_text(string) && (name.is_nil() || string.is_ascii()) {
             string
         } else {
             result

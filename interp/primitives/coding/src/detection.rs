@@ -116,10 +116,10 @@ fn unencodable(vm: &mut Vm, coding: Coding, chars: impl Iterator<Item = u32>, mo
 #[primitive("find-coding-systems-region-internal")]
 fn find_codings(vm: &mut Vm, start: Value, end: Value, excluded: OrNil) -> Result<Value> {
     let (text, _) = text_argument(vm, start, end)?;
-    if text.len() == text.bytes().len() {
+    if text.len() == text.size() {
         return Ok(T);
     }
-    let chars: std::collections::BTreeSet<u32> = text.chars().filter(|&char| char >= 0x80).collect();
+    let chars: std::collections::BTreeSet<u32> = text.chars(vm).filter(|&char| char >= 0x80).collect();
     let mut found = list!(vm, sym!(vm, "raw-text"), sym!(vm, "no-conversion"));
     for name in var!(vm, "coding-system-list").items().filter(|&name| !excluded.contains(name)) {
         if get!(vm, name, "coding-system-define-form").is_nil() {
@@ -156,7 +156,7 @@ fn unencodable_position(
     let found = unencodable(
         vm,
         coding,
-        text.chars().filter(|_| text.is_multibyte()),
+        text.each_char().filter(|_| text.is_multibyte()),
         count.map_or(1, |count| count.0),
     );
     let positions = vm.list_of(found.into_iter().map(|index| Value::natural(origin + index)));
@@ -168,7 +168,7 @@ fn check_region(vm: &mut Vm, start: Value, end: Value, names: Value) -> Result<V
     let ((text, origin), mut failures) = (text_argument(vm, start, end)?, ListBuilder::default());
     for name in names.items().filter(|_| text.is_multibyte()) {
         let coding = Coding::named(vm, name)?;
-        let found = unencodable(vm, coding, text.chars(), usize::MAX);
+        let found = unencodable(vm, coding, text.each_char(), usize::MAX);
         if !found.is_empty() {
             let failure =
                 cons!(vm, name, vm.list_of(found.into_iter().map(|index| Value::natural(origin + index))));

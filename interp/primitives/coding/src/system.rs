@@ -3,6 +3,13 @@
 use crate::charset::{self, Charset};
 use lisp_vm::*;
 
+state! {
+    CODING_SYSTEMS: Option<HashTable>;
+    SAFE_TERMINAL_CODING: Value;
+    TERMINAL_CODING: Value;
+    KEYBOARD_CODING: Value;
+}
+
 object_type!(
     /// A coding system. One whose line ends are undecided has a variant for each kind.
     Coding, CODING, "coding-system-p" {
@@ -26,7 +33,7 @@ const EOL_NAMES: [&str; 3] = ["unix", "dos", "mac"];
 const SPECIFIC: usize = 13;
 
 fn find(vm: &mut Vm, name: Value) -> Option<Coding> {
-    Coding::of(state!(vm, "coding systems").as_hash_table()?.get(vm, name).ok()??)
+    Coding::of(CODING_SYSTEMS.get(vm)?.get(vm, name).ok()??)
 }
 
 impl Coding {
@@ -45,7 +52,7 @@ impl Coding {
 
     /// Whether there are any: the embedded core has none.
     pub fn are_defined(vm: &mut Vm) -> bool {
-        state!(vm, "coding systems").is_non_nil()
+        CODING_SYSTEMS.get(vm).is_some()
     }
 
     fn argument(self, index: usize) -> Value {
@@ -60,8 +67,20 @@ impl Coding {
         self.argument(SPECIFIC + index)
     }
 
-    pub fn kind<'a>(self, vm: &Vm) -> &'a str {
-        self.argument(2).symbol_name(vm)
+    pub fn kind(self, vm: &Leaf) -> &'static str {
+        const KINDS: [&str; 10] = [
+            "utf-8",
+            "undecided",
+            "raw-text",
+            "charset",
+            "utf-16",
+            "iso-2022",
+            "emacs-mule",
+            "shift-jis",
+            "big5",
+            "ccl",
+        ];
+        KINDS.into_iter().find(|&kind| kind == self.argument(2).symbol_name(vm)).unwrap_or("")
     }
 
     pub fn property(self, vm: &mut Vm, key: &str) -> Value {
@@ -106,7 +125,7 @@ impl Coding {
     }
 
     fn publish(self, vm: &mut Vm, name: Value) -> Result<()> {
-        let (table, text) = (state!(vm, "coding systems"), vm.check::<Symbol>(name)?.name(vm));
+        let (table, text) = (CODING_SYSTEMS.get(vm), vm.check::<Symbol>(name)?.name(vm));
         if find(vm, name).is_none() {
             set_var!(vm, "coding-system-list", cons!(vm, name, var!(vm, "coding-system-list")))?;
             set_var!(
@@ -115,7 +134,7 @@ impl Coding {
                 cons!(vm, vm.cons(text, NIL), var!(vm, "coding-system-alist"))
             )?;
         }
-        vm.check::<HashTable>(table)?.put(vm, name, self.into())
+        table.ok_or_else(|| vm.error("There are no coding systems"))?.put(vm, name, self.into())
     }
 
     fn category(self, vm: &mut Vm) -> &'static str {
@@ -165,7 +184,7 @@ impl Coding {
 }
 
 pub(crate) fn install(vm: &mut Vm) -> Result<()> {
-    state!(vm, "coding systems" = HashTable::new(vm, TableTest::Eq, None, 0)?);
+    CODING_SYSTEMS.set(vm, Some(HashTable::new(vm, TableTest::Eq, None, 0)?));
     for (name, kind, mnemonic) in [("no-conversion", "raw-text", 61u32), ("undecided", "undecided", 45)] {
         let (is_raw, name, kind, charsets) =
             (kind == "raw-text", vm.intern(name), vm.intern(kind), list!(vm, sym!(vm, "ascii")));
@@ -310,27 +329,27 @@ fn set_priority(vm: &mut Vm, names: &[Value]) -> Result<()> {
 
 #[primitive("set-terminal-coding-system-internal")]
 fn set_terminal_coding(vm: &mut Vm, name: Value, _terminal: OrNil) -> Result<()> {
-    Coding::named(vm, name).map(|_| state!(vm, "terminal coding" = name))
+    Coding::named(vm, name).map(|_| TERMINAL_CODING.set(vm, name))
 }
 
 #[primitive("set-safe-terminal-coding-system-internal")]
 fn set_safe_terminal_coding(vm: &mut Vm, name: Value) -> Result<()> {
-    Coding::named(vm, name).map(|_| state!(vm, "safe terminal coding" = name))
+    Coding::named(vm, name).map(|_| SAFE_TERMINAL_CODING.set(vm, name))
 }
 
 #[primitive("set-keyboard-coding-system-internal")]
 fn set_keyboard_coding(vm: &mut Vm, name: Value, _terminal: OrNil) -> Result<()> {
-    Coding::named(vm, name).map(|_| state!(vm, "keyboard coding" = name))
+    Coding::named(vm, name).map(|_| KEYBOARD_CODING.set(vm, name))
 }
 
 #[primitive("terminal-coding-system")]
 fn terminal_coding(vm: &mut Vm, _terminal: OrNil) -> Value {
-    state!(vm, "terminal coding")
+    TERMINAL_CODING.get(vm)
 }
 
 #[primitive("keyboard-coding-system")]
 fn keyboard_coding(vm: &mut Vm, _terminal: OrNil) -> Value {
-    state!(vm, "keyboard coding").or(sym!(vm, "no-conversion"))
+    KEYBOARD_CODING.get(vm).or(sym!(vm, "no-conversion"))
 }
 
 #[primitive("find-operation-coding-system")]

@@ -39,7 +39,7 @@ impl Arguments {
     }
 
     fn read(&mut self, vm: &mut Vm, command: Value, text: LispString, keys: Vector) -> Result<()> {
-        let (prefix, chars) = (var!(vm, "current-prefix-arg"), text.chars().collect::<Vec<u32>>());
+        let (prefix, chars) = (var!(vm, "current-prefix-arg"), text.chars(vm).collect::<Vec<u32>>());
         let mut start = 0;
         while let Some(flag) = chars.get(start).and_then(|&char| char::from_u32(char)) {
             match flag {

@@ -40,7 +40,7 @@ fn of_list(list: Value) -> Option<Rgb> {
 
 /// The terminal's nearest color. Its two defaults count as black.
 fn of_name(vm: &mut Vm, name: LispString) -> Result<Option<Rgb>> {
-    if matches!(name.bytes(), b"" | b"unspecified-fg" | b"unspecified-bg") {
+    if matches!(name.bytes(vm), b"" | b"unspecified-fg" | b"unspecified-bg") {
         return Ok(Some([0; 3]));
     }
     Ok(of_list(call!(vm, "tty-color-desc", name)?.cdr_safe().cdr_safe()))

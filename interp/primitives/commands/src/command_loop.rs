@@ -7,6 +7,10 @@ use crate::windows::shown_buffer;
 use crate::{macros, minibuffer, point_adjustment};
 use lisp_vm::*;
 
+state! {
+    RECURSION_DEPTH: usize;
+}
+
 /// Runs a hook of the command loop. A function that fails is reported and removed.
 pub(crate) fn run_safely(vm: &mut Vm, hook: &str) -> Result<()> {
     let hook = vm.intern(hook);
@@ -62,7 +66,7 @@ fn execute(vm: &mut Vm, original: Value) -> Result<()> {
     } else {
         call!(vm, "undo-auto--add-boundary")?;
 
-        state!(vm, "point at boundary" = cons!(vm, vm.buffer(), vm.buffer().point()));
+        lisp_buffer::POINT_AT_BOUNDARY.set(vm, cons!(vm, vm.buffer(), vm.buffer().point()));
         call!(vm, "command-execute", var!(vm, "this-command"))?;
     }
     lisp_control::check_quit(vm)?;
@@ -136,7 +140,7 @@ fn is_minibuffer_quit(vm: &mut Vm, error: Value) -> bool {
 
 #[primitive("command-error-default-function")]
 fn report_error(vm: &mut Vm, error: Value, context: LispString, _function: Value) -> Result<Value> {
-    let text = [context.bytes(), &lisp_notation::error_message(vm, error)?].concat();
+    let text = [context.to_bytes(), lisp_notation::error_message(vm, error)?].concat();
     if is_minibuffer_quit(vm, error) {
         let text = vm.string_of_bytes(&text, true);
         crate::messages::ding(vm, T);
@@ -163,20 +167,20 @@ pub(crate) fn run_until_exit(vm: &mut Vm) -> Result<()> {
 
 #[primitive("recursive-edit")]
 fn recursive_edit(vm: &mut Vm) -> Result<()> {
-    let depth = state!(vm, "recursion depth");
-    state!(vm, "recursion depth" = depth.as_natural().unwrap_or(0) + 1);
+    let depth = RECURSION_DEPTH.get(vm);
+    RECURSION_DEPTH.set(vm, depth + 1);
     let result = if shown_buffer(vm)? == vm.buffer() {
         run_until_exit(vm)
     } else {
         vm.in_buffer(vm.buffer(), run_until_exit)
     };
-    state!(vm, "recursion depth" = depth);
+    RECURSION_DEPTH.set(vm, depth);
     result
 }
 
 #[primitive("recursion-depth")]
 fn recursion_depth(vm: &mut Vm) -> usize {
-    state!(vm, "recursion depth").as_natural().unwrap_or(0) + minibuffer::depth(vm)
+    RECURSION_DEPTH.get(vm) + minibuffer::depth(vm)
 }
 
 fn leave(vm: &mut Vm, value: Value) -> Result<Value> {

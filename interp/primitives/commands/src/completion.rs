@@ -6,8 +6,8 @@ use lisp_vm::*;
 /// The length of the start that two strings share.
 fn common(vm: &mut Vm, a: LispString, b: LispString, folds: bool) -> usize {
     let case = Case::current(vm);
-    a.multibyte_chars()
-        .zip(b.multibyte_chars())
+    a.multibyte_chars(vm)
+        .zip(b.multibyte_chars(vm))
         .take_while(|&(a, b)| a == b || folds && case.canonical(a) == case.canonical(b))
         .count()
 }
@@ -100,7 +100,7 @@ fn all_completions(
         return call!(vm, collection, prefix, predicate, T);
     }
     let (found, is_spaced) = (candidates(vm, prefix, collection, predicate, false)?, |name: LispString| {
-        name.bytes().starts_with(b" ")
+        name.bytes(vm).starts_with(b" ")
     });
     Ok(vm.list_of(
         found

@@ -73,7 +73,7 @@ fn documentation_property(vm: &mut Vm, symbol: Symbol, property: Value, raw: boo
         let base = symbol.resolve_alias(vm);
         reference = reference.or(base.get(vm, property));
         if reference.is_fixnum() {
-            reference = built_in(vm, 'V', Value::from(base).symbol_name(vm))?;
+            reference = built_in(vm, 'V', &base.name(vm).to_text())?;
         }
     }
     fetch(vm, reference, raw)

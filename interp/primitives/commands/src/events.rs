@@ -135,7 +135,7 @@ pub(crate) fn events_of(vm: &mut Vm, keys: Value) -> Result<ValueVec> {
     match keys.kind() {
         Kind::String(text) => events.extend(
             vm,
-            text.chars().map(i64::from).map(|code| {
+            text.chars(vm).map(i64::from).map(|code| {
                 Value::fixnum(if code >= 128 && !text.is_multibyte() { (code - 128) | META } else { code })
             }),
         ),
@@ -175,16 +175,16 @@ fn describe(vm: &mut Vm, event: Value, no_angles: bool, out: &mut Vec<u8>) -> Re
             describe(vm, range.car(), no_angles, out).map(|()| out.extend(b".."))?;
             describe(vm, range.cdr(), no_angles, out)?;
         }
-        Kind::Symbol(symbol) if no_angles => out.extend(symbol.name(vm).bytes()),
+        Kind::Symbol(symbol) if no_angles => out.extend(symbol.name(vm).bytes(vm)),
         Kind::Symbol(symbol) => {
-            let name = symbol.name(vm).bytes();
+            let name = symbol.name(vm).bytes(vm);
             let len = 2 * name[..name.len().saturating_sub(2)]
                 .chunks_exact(2)
                 .take_while(|pair| pair[1] == b'-' && b"CMSsHA".contains(&pair[0]))
                 .count();
             out.extend([&name[..len], b"<", &name[len..], b">"].concat());
         }
-        Kind::String(text) => lisp_notation::push_string(out, text),
+        Kind::String(text) => lisp_notation::push_string(vm, out, text),
         _ => bail!(vm, "KEY must be an integer, cons, symbol, or string"),
     }
     Ok(())

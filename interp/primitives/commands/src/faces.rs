@@ -81,7 +81,7 @@ fn make_face(vm: &mut Vm, face: Symbol, frame: OrNil) -> Result<Vector> {
     );
     if old.is_none() || frame.is_nil() {
         let id = old.map_or(Value::natural(defaults.count()), Value::car_safe);
-        let entry = cons!(vm, id, vm.vector(blank.slots().as_slice()));
+        let entry = cons!(vm, id, vm.vector(blank.as_slice(vm)));
         put!(vm, face, "face", id);
         defaults.put(vm, face.into(), entry)?;
     }

@@ -4,6 +4,10 @@ use crate::terminal::Terminal;
 use crate::windows::{self, Window};
 use lisp_vm::*;
 
+state! {
+    pub(crate) FRAME: Option<Frame>;
+}
+
 object_type!(Frame, FRAME, "frame-live-p" {
     number set_number: usize,
     root set_root: Window,
@@ -22,7 +26,7 @@ pub(crate) const LINES: usize = 25;
 
 #[primitive("selected-frame")]
 pub(crate) fn selected(vm: &mut Vm) -> Result<Frame> {
-    if let Some(frame) = Frame::of(state!(vm, "frame")) {
+    if let Some(frame) = FRAME.get(vm) {
         return Ok(frame);
     }
     let (frame, terminal, faces) =
@@ -30,7 +34,7 @@ pub(crate) fn selected(vm: &mut Vm) -> Result<Frame> {
     frame.set_number(vm, 1);
     frame.set_terminal(vm, terminal);
     frame.set_faces(vm, faces.into());
-    state!(vm, "frame" = frame);
+    FRAME.set(vm, Some(frame));
     windows::make_first(vm, frame)?;
     for (name, value) in [
         ("minibuffer", T),

@@ -104,7 +104,7 @@ pub(crate) fn interactive_form(vm: &mut Vm, command: Value) -> Result<Value> {
         },
         // With a list of modes, the slot is a vector that starts with the specification.
         Kind::Closure(closure) => {
-            match *closure.slots().as_slice().get(Closure::DOCUMENTATION..).unwrap_or_default() {
+            match *closure.as_slice(vm).get(Closure::DOCUMENTATION..).unwrap_or_default() {
                 [_, slot, ..] => list!(
                     vm,
                     interactive,

@@ -6,6 +6,10 @@ use crate::keymaps::{active_maps, keymapp, lookup_key};
 use crate::macros;
 use lisp_vm::*;
 
+state! {
+    pub(crate) RAW_KEYS: Value;
+}
+
 const LONGEST_KEY: usize = 30;
 
 fn lookup(vm: &mut Vm, maps: Value, events: &[Value]) -> Result<Value> {
@@ -126,7 +130,7 @@ pub(crate) fn read_key(vm: &mut Vm, prompt: Value, keep_case: bool) -> Result<Op
         let all = vm.list_of(before.items().chain(events.iter().copied()));
         Keys { events: all, earlier: before.items().count() }.restore(vm);
     };
-    state!(vm, "raw keys" = NIL);
+    RAW_KEYS.set(vm, NIL);
     let bound = 'read: loop {
         note(vm, &events);
         if macros::is_exhausted(vm) && !has_queued_events(vm) {
@@ -141,7 +145,7 @@ pub(crate) fn read_key(vm: &mut Vm, prompt: Value, keep_case: bool) -> Result<Op
         };
         set_var!(vm, "quit-flag", NIL)?;
         raw = vm.appended(raw, event);
-        state!(vm, "raw keys" = raw);
+        RAW_KEYS.set(vm, raw);
         let (place, before_event) = (click_place(vm, event), events.len());
         if events.is_empty() {
             maps = active_maps(vm, true, if place.is_cons() { place } else { NIL })?;
@@ -245,5 +249,5 @@ pub(crate) fn read_key_sequence(
     no_conversion: OrNil,
 ) -> Result<Value> {
     read_key_vector(vm, prompt, continues, keep_case, switch_frame, in_loop, no_conversion)
-        .map(|key| as_array(vm, key.slots().as_slice()))
+        .map(|key| as_array(vm, key.as_slice(vm)))
 }

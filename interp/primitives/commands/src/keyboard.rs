@@ -6,6 +6,14 @@ use crate::{macros, waiting};
 use lisp_vm::*;
 use std::time::{Duration, Instant};
 
+state! {
+    EVENTS_READ: usize;
+    COMMAND_KEYS: Value;
+    EARLIER_COMMAND_KEYS: usize;
+    RECENT_KEYS: Value;
+    RECENT_KEYS_LIMIT: Option<usize>;
+}
+
 /// Takes the first event off the list in a variable.
 fn dequeue(vm: &mut Vm, queue: &str) -> Result<Option<Value>> {
     let queue = vm.intern(queue);
@@ -88,11 +96,11 @@ fn next_event(vm: &mut Vm, request: Request) -> Result<Option<Value>> {
             break (event, is_reread);
         }
     };
-    let keys = state!(vm, "command keys");
+    let keys = COMMAND_KEYS.get(vm);
     if (!is_reread || keys.is_nil()) && request.deadline.is_none() {
-        state!(vm, "command keys" = vm.appended(keys, event));
+        COMMAND_KEYS.set(vm, vm.appended(keys, event));
     }
-    state!(vm, "events read" = events_read(vm) + 1);
+    EVENTS_READ.set(vm, events_read(vm) + 1);
     set_var!(vm, "last-input-event", event)?;
     if var!(vm, "help-form").is_non_nil()
         && (event == var!(vm, "help-char") || var!(vm, "help-event-list").contains(event))
@@ -119,8 +127,8 @@ pub(crate) fn has_queued_events(vm: &mut Vm) -> bool {
         || var!(vm, "unread-input-method-events").is_cons()
 }
 
-pub(crate) fn events_read(vm: &mut Vm) -> usize {
-    state!(vm, "events read").as_natural().unwrap_or(0)
+pub(crate) fn events_read(vm: &Leaf) -> usize {
+    EVENTS_READ.get(vm)
 }
 
 pub(crate) fn check_interaction(vm: &mut Vm) -> Result<()> {
@@ -198,13 +206,13 @@ pub(crate) struct Keys {
 
 impl Keys {
     pub fn save(vm: &mut Vm) -> Keys {
-        let earlier = state!(vm, "earlier command keys").as_natural().unwrap_or(0);
-        Keys { events: state!(vm, "command keys"), earlier }
+        let earlier = EARLIER_COMMAND_KEYS.get(vm);
+        Keys { events: COMMAND_KEYS.get(vm), earlier }
     }
 
     pub fn restore(self, vm: &mut Vm) {
-        state!(vm, "command keys" = self.events);
-        state!(vm, "earlier command keys" = self.earlier);
+        COMMAND_KEYS.set(vm, self.events);
+        EARLIER_COMMAND_KEYS.set(vm, self.earlier);
     }
 
     pub fn clear(vm: &mut Vm) {
@@ -213,7 +221,7 @@ impl Keys {
 }
 
 /// A string for keys that are all ASCII, with or without meta, and otherwise a vector.
-pub(crate) fn as_array(vm: &mut Vm, events: &[Value]) -> Value {
+pub(crate) fn as_array(vm: &Leaf, events: &[Value]) -> Value {
     let byte = |event: &Value| {
         let code = event.as_fixnum()?;
         let char = u8::try_from(code & !META).ok().filter(u8::is_ascii)?;
@@ -240,7 +248,7 @@ pub(crate) fn command_keys_vector(vm: &mut Vm) -> Vector {
 #[primitive("this-command-keys")]
 fn command_keys(vm: &mut Vm) -> Value {
     let keys = command_keys_vector(vm);
-    as_array(vm, keys.slots().as_slice())
+    as_array(vm, keys.as_slice(vm))
 }
 
 #[primitive("this-single-command-keys")]
@@ -251,7 +259,7 @@ fn single_command_keys(vm: &mut Vm) -> Vector {
 
 #[primitive("this-single-command-raw-keys")]
 fn raw_keys(vm: &mut Vm) -> Vector {
-    let events = state!(vm, "raw keys");
+    let events = crate::key_sequences::RAW_KEYS.get(vm);
     vector_of(vm, events.items())
 }
 
@@ -259,7 +267,7 @@ fn raw_keys(vm: &mut Vm) -> Vector {
 fn clear_keys(vm: &mut Vm, keep_record: bool) {
     Keys::clear(vm);
     if !keep_record {
-        state!(vm, "recent keys" = NIL);
+        RECENT_KEYS.set(vm, NIL);
     }
 }
 
@@ -267,29 +275,29 @@ fn clear_keys(vm: &mut Vm, keep_record: bool) {
 fn set_command_keys(vm: &mut Vm, keys: LispString) {
     // The one caller spells a leading M-x as the character 248.
     let events = keys
-        .chars()
+        .chars(vm)
         .enumerate()
         .map(|(index, char)| Value::fixnum(if (index, char) == (0, 248) { META | 120 } else { char.into() }));
     Keys { events: vm.list_of(events), earlier: 0 }.restore(vm);
 }
 
 fn recent_limit(vm: &mut Vm) -> usize {
-    state!(vm, "recent keys limit").as_natural().unwrap_or(300)
+    RECENT_KEYS_LIMIT.get(vm).unwrap_or(300)
 }
 
 /// Adds an event, or a (nil . COMMAND), to what `recent-keys` reports.
 pub(crate) fn remember(vm: &mut Vm, entry: Value) {
-    let entries = cons!(vm, entry, state!(vm, "recent keys"));
+    let entries = cons!(vm, entry, RECENT_KEYS.get(vm));
     if let Some(last) = entries.tails().nth(recent_limit(vm) - 1) {
         last.set_cdr(vm, NIL);
     }
-    state!(vm, "recent keys" = entries);
+    RECENT_KEYS.set(vm, entries);
 }
 
 #[primitive("recent-keys")]
 fn recent_keys(vm: &mut Vm, with_commands: bool) -> Vector {
     let is_wanted = |entry: &Value| with_commands || !entry.is_cons() || entry.car_safe().is_non_nil();
-    let newest_first = state!(vm, "recent keys");
+    let newest_first = RECENT_KEYS.get(vm);
     let entries = newest_first.items().filter(is_wanted).fold(NIL, |later, entry| vm.cons(entry, later));
     vector_of(vm, entries.items())
 }
@@ -297,7 +305,7 @@ fn recent_keys(vm: &mut Vm, with_commands: bool) -> Vector {
 #[primitive("lossage-size")]
 fn lossage_size(vm: &mut Vm, size: OrNil) -> Result<usize> {
     match size.as_natural() {
-        Some(100..) => state!(vm, "recent keys limit" = size),
+        size @ Some(100..) => RECENT_KEYS_LIMIT.set(vm, size),
         Some(_) => return Err(signal!(vm, "user-error", "Value must be >= 100")),
         None if size.is_nil() => {}
         None => return Err(signal!(vm, "user-error", "Value must be a positive integer")),

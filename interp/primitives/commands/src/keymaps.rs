@@ -5,6 +5,10 @@ use crate::windows::Window;
 use lisp_text::encoding::MAX_CHAR;
 use lisp_vm::*;
 
+state! {
+    GLOBAL_KEYMAP: Value;
+}
+
 fn marker(vm: &mut Vm) -> Value {
     quote!(vm, "keymap")
 }
@@ -437,10 +441,7 @@ fn copy(vm: &mut Vm, map: Cons, depth: usize) -> Result<Value> {
                 })?;
                 table.into()
             }
-            _ => tail
-                .car()
-                .as_vector()
-                .map_or(tail.car(), |vector| vm.vector(vector.slots().as_slice()).into()),
+            _ => tail.car().as_vector().map_or(tail.car(), |vector| vm.vector(vector.as_slice(vm)).into()),
         };
         copied.push(vm, entry);
         rest = tail.cdr();
@@ -455,12 +456,12 @@ fn copy_keymap(vm: &mut Vm, map: Value) -> Result<Value> {
 
 #[primitive("use-global-map")]
 fn use_global_map(vm: &mut Vm, map: Value) -> Result<()> {
-    keymap(vm, map).map(|map| state!(vm, "global keymap" = map))
+    keymap(vm, map).map(|map| GLOBAL_KEYMAP.set(vm, map.into()))
 }
 
 #[primitive("current-global-map")]
 pub(crate) fn global_map(vm: &mut Vm) -> Value {
-    state!(vm, "global keymap")
+    GLOBAL_KEYMAP.get(vm)
 }
 
 #[primitive("use-local-map")]
@@ -630,7 +631,7 @@ fn accessible_keymaps(vm: &mut Vm, map: Value, prefix: OrNil) -> Result<Value> {
         visit_all(vm, entry.cdr_safe(), &mut |vm, event, value| {
             let inner = definition(vm, value, NIL).and_then(|value| resolve(vm, value, false))?;
             let leads_here = |other: &Value| {
-                other.car_safe().as_vector().is_some_and(|key| path.starts_with(key.slots().as_slice()))
+                other.car_safe().as_vector().is_some_and(|key| path.starts_with(key.as_slice(vm)))
             };
             if let Some(inner) = inner
                 .filter(|&inner| !found.iter().any(|other| other.cdr_safe() == inner && leads_here(other)))

@@ -4,12 +4,17 @@ use crate::command_loop;
 use crate::events::{META, events_of};
 use lisp_vm::*;
 
+state! {
+    RECORDED_EVENTS: Value;
+    COMMITTED_EVENTS: Value;
+}
+
 /// The next event of the running macro, if it has one left.
 pub(crate) fn next_event(vm: &mut Vm) -> Result<Option<Value>> {
     let index = var!(vm, "executing-kbd-macro-index").as_natural().unwrap_or(0);
     let event = match var!(vm, "executing-kbd-macro").kind() {
-        Kind::Vector(events) => events.slots().as_slice().get(index).copied(),
-        Kind::String(text) => text.chars().nth(index).map(i64::from).map(|code| {
+        Kind::Vector(events) => events.as_slice(vm).get(index).copied(),
+        Kind::String(text) => text.chars(vm).nth(index).map(i64::from).map(|code| {
             Value::fixnum(if (0x80..0x100).contains(&code) { (code - 0x80) | META } else { code })
         }),
         _ => None,
@@ -24,18 +29,18 @@ pub(crate) fn next_event(vm: &mut Vm) -> Result<Option<Value>> {
 #[primitive("store-kbd-macro-event")]
 pub(crate) fn store_event(vm: &mut Vm, event: Value) {
     if var!(vm, "defining-kbd-macro").is_non_nil() {
-        state!(vm, "recorded events" = cons!(vm, event, state!(vm, "recorded events")));
+        RECORDED_EVENTS.set(vm, cons!(vm, event, RECORDED_EVENTS.get(vm)));
     }
 }
 
 /// Makes the events of this command part of the macro.
 pub(crate) fn commit_events(vm: &mut Vm) {
-    state!(vm, "committed events" = state!(vm, "recorded events"));
+    COMMITTED_EVENTS.set(vm, RECORDED_EVENTS.get(vm));
 }
 
 #[primitive("cancel-kbd-macro-events")]
 fn cancel_events(vm: &mut Vm) {
-    state!(vm, "recorded events" = state!(vm, "committed events"));
+    RECORDED_EVENTS.set(vm, COMMITTED_EVENTS.get(vm));
 }
 
 #[primitive("start-kbd-macro")]
@@ -45,7 +50,7 @@ fn start(vm: &mut Vm, append: Value, no_run: bool) -> Result<()> {
     }
     let (last, appends) = (var!(vm, "last-kbd-macro"), append.is_non_nil());
     let events = if appends { events_of(vm, last)? } else { ValueVec::default() };
-    state!(vm, "recorded events" = vm.list_of(events.iter().rev().copied()));
+    RECORDED_EVENTS.set(vm, vm.list_of(events.iter().rev().copied()));
     commit_events(vm);
     if appends && !no_run {
         execute(vm, last, NIL, NIL)?;
@@ -55,7 +60,7 @@ fn start(vm: &mut Vm, append: Value, no_run: bool) -> Result<()> {
 }
 
 pub(crate) fn finish_recording(vm: &mut Vm) -> Result<()> {
-    let newest_first = state!(vm, "committed events");
+    let newest_first = COMMITTED_EVENTS.get(vm);
     let events = newest_first.items().fold(NIL, |later, event| vm.cons(event, later));
     let events = ValueVec::of_list(vm, events)?;
     set_var!(vm, "last-kbd-macro", vm.vector(&events))?;

@@ -47,7 +47,7 @@ fn repetitions(previous: &[u8], line: &[u8]) -> Option<u64> {
 
 /// Where the line starts that is `count` lines from the end of the buffer.
 fn start_of_last_lines(vm: &mut Vm, buffer: Buffer, count: i64) -> usize {
-    buffer.position_of(vm, lisp_buffer::find_newlines(buffer, buffer.end_offset(), -count - 1).0)
+    buffer.position_of(vm, lisp_buffer::find_newlines(vm, buffer, buffer.end_offset(), -count - 1).0)
 }
 
 fn merge_repeated_lines(vm: &mut Vm, buffer: Buffer) {
@@ -57,11 +57,11 @@ fn merge_repeated_lines(vm: &mut Vm, buffer: Buffer) {
     }
     let [previous, line] =
         [before..last - 1, last..buffer.limit() - 1].map(|range| buffer.substring(vm, range, false));
-    let Some(count) = repetitions(previous.bytes(), line.bytes()) else { return };
+    let Some(count) = repetitions(previous.bytes(vm), line.bytes(vm)) else { return };
     edit::splice(vm, before..last, &Insertion::NOTHING);
     if count > 1 {
         let (note, at) = (format!(" [{count} times]"), buffer.limit() - 1);
-        edit::splice(vm, at..at, &Insertion::of_bytes(vm, note.as_bytes(), false));
+        edit::splice(vm, at..at, &Insertion::of_bytes(note.as_bytes(), false));
     }
 }
 
@@ -77,13 +77,9 @@ fn log_message(vm: &mut Vm, message: LispString) -> Result<()> {
             call!(vm, "messages-buffer-mode")?;
         }
         set_var!(vm, "buffer-undo-list", T)?;
-        let (line, follows) = ([message.bytes(), b"\n"].concat(), buffer.point() == buffer.limit());
+        let (line, follows) = ([message.bytes(vm), b"\n"].concat(), buffer.point() == buffer.limit());
         buffer.narrow(vm, 1..buffer.limit());
-        edit::splice(
-            vm,
-            buffer.limit()..buffer.limit(),
-            &Insertion::of_bytes(vm, &line, message.is_multibyte()),
-        );
+        edit::splice(vm, buffer.limit()..buffer.limit(), &Insertion::of_bytes(&line, message.is_multibyte()));
         merge_repeated_lines(vm, buffer);
         if let Some(most @ 0..) = var!(vm, "message-log-max").as_fixnum() {
             let kept = start_of_last_lines(vm, buffer, most);

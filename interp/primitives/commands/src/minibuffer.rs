@@ -7,6 +7,11 @@ use lisp_buffer::edit::{self, Insertion};
 use lisp_buffer::properties;
 use lisp_vm::*;
 
+state! {
+    MINIBUFFER_CALLER: Value;
+    MINIBUFFERS: Value;
+}
+
 fn first(default: Value) -> Value {
     if default.is_cons() { default.car_safe() } else { default }
 }
@@ -57,10 +62,10 @@ fn read_from_minibuffer(
 }
 
 fn parse_answer(vm: &mut Vm, line: LispString) -> Result<Value> {
-    let bytes = line.bytes().to_vec();
+    let bytes = line.bytes(vm).to_vec();
     let mut reader = lisp_notation::Reader::new(lisp_notation::Text::new(&bytes, line.is_multibyte()));
     let Some(object) = reader.read_next(vm)? else { return Err(vm.signal_named("end-of-file", &[])) };
-    if line.chars().skip(reader.offset()).any(|char| !matches!(char, 9 | 10 | 32)) {
+    if line.chars(vm).skip(reader.offset()).any(|char| !matches!(char, 9 | 10 | 32)) {
         return Err(signal!(vm, "invalid-read-syntax", "Trailing garbage following expression"));
     }
     Ok(object)
@@ -127,7 +132,7 @@ pub(crate) fn read_buffer(
                 &[prompt.into(), default, must_match, predicate][..3 + usize::from(predicate.is_non_nil())],
             );
         }
-        let text = prompt.to_text().into_owned();
+        let text = prompt.to_text();
         let prompt = if default.is_nil() {
             prompt.into()
         } else {
@@ -167,7 +172,7 @@ fn yes_or_no_p(vm: &mut Vm, prompt: LispString) -> Result<Value> {
     if var!(vm, "use-short-answers").is_non_nil() {
         return call!(vm, "y-or-n-p", prompt);
     }
-    let space = value!(vm, (!matches!(prompt.bytes(), [] | [.., b' ' | b'\t' | b'\n'])).then_some(" "));
+    let space = value!(vm, (!matches!(prompt.bytes(vm), [] | [.., b' ' | b'\t' | b'\n'])).then_some(" "));
     let (parts, history) =
         ([prompt.into(), space, var!(vm, "yes-or-no-prompt")], quote!(vm, "yes-or-no-p-history"));
     let prompt = lisp_data::concat(vm, &parts)?;
@@ -198,9 +203,9 @@ fn minibufferp(vm: &mut Vm, buffer: OrNil, live: bool) -> Result<bool> {
     }
     let Some(buffer) = lisp_buffer::get_buffer(vm, buffer.or(vm.buffer()))? else { return Ok(false) };
     Ok(if live {
-        state!(vm, "minibuffers").assq(buffer).is_some()
+        MINIBUFFERS.get(vm).assq(buffer).is_some()
     } else {
-        buffer.name().as_string().is_some_and(|name| name.bytes().starts_with(b" *Minibuf-"))
+        buffer.name().as_string().is_some_and(|name| name.bytes(vm).starts_with(b" *Minibuf-"))
     })
 }
 
@@ -269,7 +274,7 @@ fn edit_line(
     default: Value,
     inherits: bool,
 ) -> Result<LispString> {
-    let (outer, caller) = (state!(vm, "minibuffers"), state!(vm, "minibuffer caller"));
+    let (outer, caller) = (MINIBUFFERS.get(vm), MINIBUFFER_CALLER.get(vm));
     let (frame, keys, directory) =
         (crate::frame::selected(vm)?, Keys::save(vm), var!(vm, "default-directory"));
     let (history, position) =
@@ -285,9 +290,9 @@ fn edit_line(
     let (input_method, keeps_properties) =
         (var!(vm, "current-input-method"), var!(vm, "minibuffer-allow-text-properties").is_non_nil());
     let edit = |vm: &mut Vm| {
-        state!(vm, "minibuffers" = cons!(vm, vm.cons(buffer, prompt), outer));
+        MINIBUFFERS.set(vm, cons!(vm, vm.cons(buffer, prompt), outer));
         if window != frame.minibuffer() {
-            state!(vm, "minibuffer caller" = window);
+            MINIBUFFER_CALLER.set(vm, window.into());
         }
         set_var!(vm, "minibuffer-scroll-window", window)?;
         vm.set_buffer(buffer);
@@ -313,8 +318,8 @@ fn edit_line(
     };
     let leave = |vm: &mut Vm| {
         let result = vm.in_buffer(buffer, |vm| command_loop::run_safely(vm, "minibuffer-exit-hook"));
-        state!(vm, "minibuffers" = outer);
-        state!(vm, "minibuffer caller" = caller);
+        MINIBUFFERS.set(vm, outer);
+        MINIBUFFER_CALLER.set(vm, caller);
         keys.restore(vm);
         result?;
         vm.in_buffer(buffer, |vm| {
@@ -356,17 +361,17 @@ fn edit_line(
 
 #[primitive("minibuffer-depth")]
 pub(crate) fn depth(vm: &mut Vm) -> usize {
-    state!(vm, "minibuffers").items().count()
+    MINIBUFFERS.get(vm).items().count()
 }
 
 #[primitive("minibuffer-prompt")]
 fn current_prompt(vm: &mut Vm) -> Value {
-    state!(vm, "minibuffers").car_safe().cdr_safe()
+    MINIBUFFERS.get(vm).car_safe().cdr_safe()
 }
 
 #[primitive("minibuffer-selected-window")]
 fn calling_window(vm: &mut Vm) -> Value {
-    state!(vm, "minibuffer caller")
+    MINIBUFFER_CALLER.get(vm)
 }
 
 #[primitive("active-minibuffer-window")]
@@ -376,7 +381,7 @@ fn active_window(vm: &mut Vm) -> Result<Value> {
 
 #[primitive("innermost-minibuffer-p")]
 fn is_innermost(vm: &mut Vm, buffer: OrNil) -> bool {
-    state!(vm, "minibuffers").car_safe().car_safe() == buffer.or(vm.buffer())
+    MINIBUFFERS.get(vm).car_safe().car_safe() == buffer.or(vm.buffer())
 }
 
 #[primitive("minibuffer-innermost-command-loop-p")]
@@ -386,7 +391,7 @@ fn has_innermost_loop(vm: &mut Vm, buffer: OrNil) -> bool {
 
 #[primitive("abort-minibuffers")]
 fn abort(vm: &mut Vm) -> Result<()> {
-    let open = state!(vm, "minibuffers");
+    let open = MINIBUFFERS.get(vm);
     let Some(inner) = open.items().position(|entry| entry.car_safe() == Value::from(vm.buffer())) else {
         bail!(vm, "Not in a minibuffer")
     };

@@ -59,7 +59,7 @@ fn type_char(vm: &mut Vm, char: u32, count: usize) -> Result<bool> {
         vm.check_room(count, 8)?;
         let text = [lisp_text::encoding::Encoded::new(char).repeat(count), b" ".repeat(padding)].concat();
         let text = vm.string_of_bytes(&text, true);
-        edit::replace(vm, point..buffer.end().min(point + replaced), &Insertion::of_string(vm, text))?;
+        edit::replace(vm, point..buffer.end().min(point + replaced), &Insertion::of_string(text))?;
         buffer.goto(vm, point + count);
     } else {
         lisp_buffer::region::insert_char(vm, Char(char), Some(Fixnum(count as i64)), true)?;

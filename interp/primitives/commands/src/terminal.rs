@@ -6,6 +6,10 @@ use lisp_vm::*;
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 
+state! {
+    INPUT_IS_POLLED: bool;
+}
+
 object_type!(Terminal, TERMINAL, "terminal-live-p" {
     number set_number: usize,
     parameters set_parameters: Value,
@@ -94,19 +98,19 @@ fn delete(vm: &mut Vm, terminal: OrNil, force: bool) -> Result<()> {
 
 #[primitive("send-string-to-terminal")]
 fn send_string(vm: &mut Vm, text: Value, terminal: OrNil) -> Result<()> {
-    let bytes = live(vm, terminal).and_then(|_| vm.check::<LispString>(text))?.bytes().to_vec();
+    let bytes = live(vm, terminal).and_then(|_| vm.check::<LispString>(text))?.bytes(vm).to_vec();
     vm.extension::<Streams>().send(&bytes);
     Ok(())
 }
 
 #[primitive("current-input-mode")]
 fn input_mode(vm: &mut Vm) -> Value {
-    list!(vm, state!(vm, "input is polled").is_nil(), NIL, T, 7u32)
+    list!(vm, !INPUT_IS_POLLED.get(vm), NIL, T, 7u32)
 }
 
 #[primitive("set-input-interrupt-mode")]
 fn set_interrupt_mode(vm: &mut Vm, interrupts: Value) {
-    state!(vm, "input is polled" = interrupts.is_nil());
+    INPUT_IS_POLLED.set(vm, interrupts.is_nil());
 }
 
 /// The other settings are those of a text terminal.

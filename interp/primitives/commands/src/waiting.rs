@@ -22,7 +22,7 @@ fn current_idle_time(vm: &mut Vm) -> Value {
 /// The first idle timer that has not run in this spell, and the idleness that it waits for.
 fn next_idle_timer(vm: &mut Vm) -> Option<(Vector, f64)> {
     var!(vm, "timer-idle-list").items().filter_map(Value::as_vector).find_map(|timer| {
-        let [NIL, high, low, micro, ..] = *timer.slots().as_slice() else { return None };
+        let [NIL, high, low, micro, ..] = *timer.as_slice(vm) else { return None };
         let [high, low, micro] = [high, low, micro].map(|part| part.as_fixnum().map(|part| part as f64));
         Some((timer, high? * 65536.0 + low? + micro? / 1e6))
     })

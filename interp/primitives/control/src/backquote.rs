@@ -1,6 +1,6 @@
 //! The backquote macro of the embedded core. It is native because every other macro is written with it.
 
-use lisp_vm::{NIL, Result, Symbol, Value, Vm, primitive, sym};
+use lisp_vm::*;
 
 #[derive(Clone, Copy)]
 enum Template {
@@ -11,7 +11,7 @@ enum Template {
 use Template::{Computed, Constant, Spliced};
 
 impl Template {
-    fn form(self, vm: &mut Vm) -> Value {
+    fn form(self, vm: &Leaf) -> Value {
         match self {
             Constant(value)
                 if value.is_cons()
@@ -35,12 +35,12 @@ fn marker(object: Value) -> Option<Symbol> {
 }
 
 /// `level` counts the inner backquotes that are open.
-fn expand(vm: &mut Vm, template: Value, level: usize) -> Result<Template> {
+fn expand(vm: &Leaf, template: Value, level: usize) -> Result<Template> {
     if vm.native_stack_is_full() {
         return Err(vm.error("Backquoted structure is too deep"));
     }
     if let Some(vector) = template.as_vector() {
-        let items = vm.list(vector.slots().as_slice());
+        let items = vm.list(vector.as_slice(vm));
         let Computed(form) = expand_list(vm, items, level)? else { return Ok(Constant(template)) };
         let (list, vector, vconcat) = (sym!(vm, "list"), sym!(vm, "vector"), sym!(vm, "vconcat"));
         let is_list = form.car_safe() == list;
@@ -63,11 +63,11 @@ fn expand(vm: &mut Vm, template: Value, level: usize) -> Result<Template> {
     }
 }
 
-fn expand_list(vm: &mut Vm, list: Value, level: usize) -> Result<Template> {
+fn expand_list(vm: &Leaf, list: Value, level: usize) -> Result<Template> {
     if !list.is_cons() {
         return Ok(Constant(list));
     }
-    let is_element = |tail: &lisp_vm::Cons| list == *tail || marker((*tail).into()).is_none();
+    let is_element = |tail: &Cons| list == *tail || marker((*tail).into()).is_none();
     let tails: Vec<_> = list.tails().take_while(is_element).collect();
     let end = tails.last().map_or(NIL, |last| last.cdr());
     if end.is_cons() && marker(end).is_none() {
@@ -99,6 +99,6 @@ fn expand_list(vm: &mut Vm, list: Value, level: usize) -> Result<Template> {
 }
 
 #[primitive("internal--expand-backquote")]
-fn expand_backquote(vm: &mut Vm, template: Value) -> Result<Value> {
+fn expand_backquote(vm: &Leaf, template: Value) -> Result<Value> {
     expand(vm, template, 0).map(|template| template.form(vm))
 }

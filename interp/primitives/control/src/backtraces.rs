@@ -1,6 +1,11 @@
 //! Looking at the frames of running calls.
 
-use lisp_vm::{Backtrace, NIL, Natural, OrNil, Result, T, Value, Vm, cons, list, primitive, state, sym};
+use lisp_vm::*;
+
+state! {
+    /// A (HEIGHT . FUNCTION) for each frame that `backtrace-debug` has flagged.
+    FRAMES_TO_DEBUG: Value;
+}
 
 /// The backtrace, and the index in it of the innermost call of BASE. BASE may also be (SKIP . FUNCTION).
 fn backtrace_from(vm: &mut Vm, base: Value) -> (Backtrace, usize) {
@@ -19,8 +24,8 @@ fn identity(backtrace: &Backtrace, index: usize, call: Value) -> (Value, Value) 
 }
 
 /// The arguments that a function which visits frames gets for each of at most `count`, from `first` on.
-fn visits(vm: &mut Vm, backtrace: &Backtrace, first: usize, count: usize) -> Value {
-    let flagged = state!(vm, "frames to debug");
+fn visits(vm: &Leaf, backtrace: &Backtrace, first: usize, count: usize) -> Value {
+    let flagged = FRAMES_TO_DEBUG.get(vm);
     let visits: Vec<Value> = (backtrace.frames().enumerate().skip(first).take(count))
         .map(|(index, (is_evaluated, call))| {
             let (height, function) = identity(backtrace, index, call);
@@ -55,13 +60,10 @@ fn backtrace_debug(vm: &mut Vm, level: Natural, flag: Value, base: OrNil) -> Val
     let (backtrace, first) = backtrace_from(vm, base);
     if let Some((_, call)) = backtrace.frames().nth(first + level.0) {
         let (height, function) = identity(&backtrace, first + level.0, call);
-        let others = state!(vm, "frames to debug").items().filter(|entry| entry.car_safe() != height);
+        let others = FRAMES_TO_DEBUG.get(vm).items().filter(|entry| entry.car_safe() != height);
         let others = vm.list_of(others);
-        state!(
-            vm,
-            "frames to debug" =
-                if flag.is_nil() { others } else { cons!(vm, vm.cons(height, function), others) }
-        );
+        FRAMES_TO_DEBUG
+            .set(vm, if flag.is_nil() { others } else { cons!(vm, vm.cons(height, function), others) });
     }
     flag
 }

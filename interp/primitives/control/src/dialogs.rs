@@ -3,15 +3,16 @@
 use lisp_vm::*;
 
 #[primitive("message-box")]
-fn message_box(vm: &mut Vm, format: Value, args: &[Value]) -> Result<Value> {
+fn message_box(vm: &mut Attempt, format: Value, args: &[Value]) -> Result<Value> {
     if format.is_nil() {
         Ok(NIL)
     } else {
-        call!(vm, "apply", sym!(vm, "format-message"), format, vm.list(args))
+        let format = vm.check(format)?;
+        lisp_notation::format_message(vm, format, args).map(Value::from)
     }
 }
 
 #[primitive("message-or-box")]
 fn message_or_box(vm: &mut Vm, format: Value, args: &[Value]) -> Result<Value> {
-    call!(vm, "apply", sym!(vm, "message"), format, vm.list(args))
+    crate::process::message(vm, format, args)
 }

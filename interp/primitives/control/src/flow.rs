@@ -1,6 +1,6 @@
 //! Evaluation, macro expansion and non-local exits.
 
-use lisp_vm::{ListBuilder, NIL, Result, Symbol, Value, Vm, primitive, set_var, sym, var};
+use lisp_vm::*;
 
 /// Acts on `quit-flag`. Whoever sets it calls this or `eval` to have it noticed, so nothing polls it.
 pub fn check_quit(vm: &mut Vm) -> Result<()> {
@@ -9,11 +9,7 @@ pub fn check_quit(vm: &mut Vm) -> Result<()> {
         return Ok(());
     }
     set_var!(vm, "quit-flag", NIL)?;
-    Err(if flag == var!(vm, "throw-on-input") {
-        vm.throw(flag, lisp_vm::T)
-    } else {
-        vm.signal_named("quit", &[])
-    })
+    Err(if flag == var!(vm, "throw-on-input") { vm.throw(flag, T) } else { vm.signal_named("quit", &[]) })
 }
 
 #[primitive("eval")]
@@ -40,7 +36,7 @@ fn macroexpand_all(vm: &mut Vm, form: Value, macros: Option<Value>) -> Result<Va
 }
 
 #[primitive("signal")]
-fn signal(vm: &mut Vm, symbol: Value, data: Value) -> Result<Value> {
+fn signal(vm: &Leaf, symbol: Value, data: Value) -> Result<Value> {
     let error = match symbol {
         NIL if data.is_cons() => data,
         NIL => vm.cons(sym::ERROR, data),
@@ -51,7 +47,7 @@ fn signal(vm: &mut Vm, symbol: Value, data: Value) -> Result<Value> {
 }
 
 #[primitive("throw")]
-fn throw(vm: &mut Vm, tag: Value, value: Value) -> Result<Value> {
+fn throw(vm: &Leaf, tag: Value, value: Value) -> Result<Value> {
     Err(vm.throw(tag, value))
 }
 

@@ -1,26 +1,24 @@
 //! Function cells, and making, calling and describing functions.
 
-use lisp_vm::{
-    Closure, Kind, LispString, MaxArgs, NIL, Result, Subr, Symbol, T, Value, ValueVec, Vm, primitive, sym,
-};
+use lisp_vm::*;
 
 #[primitive("symbol-function", reads)]
-fn symbol_function(vm: &mut Vm, symbol: Symbol) -> Value {
+fn symbol_function(vm: &Leaf, symbol: Symbol) -> Value {
     symbol.function(vm)
 }
 
 #[primitive("fboundp", reads)]
-fn fboundp(vm: &mut Vm, symbol: Symbol) -> bool {
+fn fboundp(vm: &Leaf, symbol: Symbol) -> bool {
     symbol.function(vm).is_non_nil()
 }
 
 #[primitive("indirect-function", reads)]
-fn indirect_function(vm: &mut Vm, object: Value, _noerror: Option<Value>) -> Value {
+fn indirect_function(vm: &Leaf, object: Value, _noerror: Option<Value>) -> Value {
     vm.indirect_function(object)
 }
 
 #[primitive("fset")]
-fn fset(vm: &mut Vm, symbol: Symbol, definition: Value) -> Result<Value> {
+fn fset(vm: &mut Leaf, symbol: Symbol, definition: Value) -> Result<Value> {
     if NIL == symbol && definition.is_non_nil() {
         return Err(vm.signal_named("setting-constant", &[NIL]));
     }
@@ -34,7 +32,7 @@ fn fset(vm: &mut Vm, symbol: Symbol, definition: Value) -> Result<Value> {
 }
 
 #[primitive("fmakunbound")]
-fn fmakunbound(vm: &mut Vm, symbol: Symbol) -> Result<Symbol> {
+fn fmakunbound(vm: &mut Leaf, symbol: Symbol) -> Result<Symbol> {
     if NIL == symbol || T == symbol {
         return Err(vm.signal_named("setting-constant", &[symbol.into()]));
     }
@@ -44,18 +42,18 @@ fn fmakunbound(vm: &mut Vm, symbol: Symbol) -> Result<Symbol> {
 
 #[primitive("defalias")]
 fn defalias(vm: &mut Vm, symbol: Symbol, definition: Value, documentation: Option<Value>) -> Result<Symbol> {
-    let (entry, old) = (lisp_vm::cons!(vm, sym!(vm, "defun"), symbol), symbol.function(vm));
+    let (entry, old) = (cons!(vm, sym!(vm, "defun"), symbol), symbol.function(vm));
     // The autoloads that come with the library belong to no file.
-    if !definition.is_autoload() || lisp_vm::state!(vm, "booting").is_nil() {
+    if !definition.is_autoload() || !crate::IS_BOOTING.get(vm) {
         vm.note_definition(entry);
     }
     if old.is_non_nil() {
-        let file = lisp_vm::var!(vm, "load-file-name");
-        lisp_vm::put!(
+        let file = var!(vm, "load-file-name");
+        put!(
             vm,
             symbol,
             "function-history",
-            lisp_vm::cons!(vm, file, lisp_vm::cons!(vm, old, lisp_vm::get!(vm, symbol, "function-history")))
+            cons!(vm, file, cons!(vm, old, get!(vm, symbol, "function-history")))
         );
     }
     let setter = sym!(vm, "defalias-fset-function");
@@ -121,17 +119,11 @@ fn apply(vm: &mut Vm, function: Value, args: &[Value]) -> Result<Value> {
 }
 
 #[primitive("functionp", reads)]
-pub fn functionp(vm: &mut Vm, object: Value) -> bool {
-    let definition = vm.indirect_function(object);
-    match definition.kind() {
-        Kind::Subr(subr) => subr.primitive().max_args != MaxArgs::Unevaluated,
-        Kind::Closure(_) => true,
-        _ if definition.is_autoload() => definition != object && definition.autoload_type().is_nil(),
-        _ => vm.eq(definition.car_safe(), sym::LAMBDA.into()),
-    }
+pub fn functionp(vm: &Leaf, object: Value) -> bool {
+    vm.is_function(object)
 }
 
-fn arity_pair(vm: &mut Vm, min: usize, max: MaxArgs) -> Value {
+fn arity_pair(vm: &Leaf, min: usize, max: MaxArgs) -> Value {
     let max = match max {
         MaxArgs::Fixed(max) => Value::fixnum(max as i64),
         MaxArgs::Many => sym!(vm, "many").into(),
@@ -141,7 +133,7 @@ fn arity_pair(vm: &mut Vm, min: usize, max: MaxArgs) -> Value {
 }
 
 #[primitive("subr-arity", reads)]
-fn subr_arity(vm: &mut Vm, subr: Subr) -> Value {
+fn subr_arity(vm: &Leaf, subr: Subr) -> Value {
     arity_pair(vm, subr.primitive().min_args, subr.primitive().max_args)
 }
 
@@ -151,7 +143,7 @@ fn subr_name(subr: Subr) -> &'static str {
 }
 
 /// The arity of a lambda list, or of the number that stands for one in bytecode.
-fn parameter_counts(vm: &Vm, parameters: Value) -> Option<(usize, MaxArgs)> {
+fn parameter_counts(vm: &Leaf, parameters: Value) -> Option<(usize, MaxArgs)> {
     if let Some(bits) = parameters.as_natural() {
         return Some((bits & 127, if bits & 128 == 0 { MaxArgs::Fixed(bits >> 8) } else { MaxArgs::Many }));
     }
@@ -182,7 +174,7 @@ pub fn func_arity(vm: &mut Vm, function: Value) -> Result<Value> {
 
 #[primitive("make-byte-code")]
 fn make_byte_code(
-    vm: &mut Vm,
+    vm: &mut Leaf,
     arguments: Value,
     code: Value,
     constants: Value,
@@ -200,25 +192,28 @@ fn byte_code(vm: &mut Vm, code: Value, constants: Value, depth: Value) -> Result
     vm.funcall(function, &[])
 }
 
-#[primitive("make-closure", reads)]
-fn make_closure(vm: &mut Vm, prototype: Value, captured: &[Value]) -> Result<Closure> {
-    let slots = prototype.as_closure().map(|closure| closure.slots().as_slice()).unwrap_or_default();
-    let Some(constants) = slots.get(Closure::ENVIRONMENT).and_then(|constants| constants.as_vector()) else {
+#[primitive("make-closure", writes())]
+fn make_closure(vm: &mut Leaf, prototype: Value, captured: &[Value]) -> Result<Closure> {
+    let constants_of =
+        |closure: Closure| Some((closure, closure.slots().get(Closure::ENVIRONMENT).as_vector()?));
+    let Some((model, constants)) = prototype.as_closure().and_then(constants_of) else {
         return Err(vm.wrong_type("byte-code-function-p", prototype));
     };
-    if captured.len() > constants.slots().len() {
+    let Some(shared) = constants.as_slice(vm).get(captured.len()..) else {
         return Err(vm.error("Closure vars do not fit in constvec"));
-    }
-    let (constants, closure) = (vm.vector(constants.slots().as_slice()), vm.closure(slots));
-    captured.iter().enumerate().for_each(|(index, &value)| constants.slots().set(vm, index, value));
-    closure.slots().set(vm, Closure::ENVIRONMENT, constants);
+    };
+    let constants = vm.vector_with(constants.slots().len(), NIL, |slots| {
+        slots[..captured.len()].copy_from_slice(captured);
+        slots[captured.len()..].copy_from_slice(shared);
+    });
+    let closure = vm.closure_with(model, constants.into());
     vm.share_code(prototype, closure, captured.len());
     Ok(closure)
 }
 
 #[primitive("make-interpreted-closure")]
 fn make_interpreted_closure(
-    vm: &mut Vm,
+    vm: &Leaf,
     parameters: Value,
     body: Value,
     environment: Value,

@@ -1,10 +1,9 @@
 //! The process: messages, input, the environment and exit.
 
-use crate::hooks::run_until;
 use lisp_notation::{Streams, error_message, push_string};
-use lisp_vm::{NIL, Result, T, Value, Vm, primitive, sym};
+use lisp_vm::*;
 
-pub(crate) fn define_variables(vm: &mut Vm) {
+pub(crate) fn define_variables(vm: &mut Leaf) {
     for name in ["kill-emacs-hook", "inhibit-message", "inhibit-quit", "debug-on-error"] {
         vm.define_variable(name, NIL);
     }
@@ -18,10 +17,10 @@ pub fn message(vm: &mut Vm, format: Value, args: &[Value]) -> Result<Value> {
     if format.is_non_nil() {
         let format = vm.check(format)?;
         let formatted = lisp_notation::format_message(vm, format, args)?;
-        push_string(&mut text, formatted);
+        push_string(vm, &mut text, formatted);
         message = formatted.into();
-        if !format.is_empty() && lisp_vm::var!(vm, "message-log-max").is_non_nil() {
-            lisp_vm::call!(vm, "internal--log-message", message)?;
+        if !format.is_empty() && var!(vm, "message-log-max").is_non_nil() {
+            call!(vm, "internal--log-message", message)?;
         }
     }
     if sym!(vm, "inhibit-message").value_or_nil(vm).is_nil() {
@@ -38,7 +37,7 @@ pub struct LastWords(pub String);
 pub fn run_exit_hooks(vm: &mut Vm) {
     let hook = sym!(vm, "kill-emacs-hook");
     let _ = vm.with_bindings(|vm| {
-        run_until(vm, hook, |vm, function| {
+        vm.run_hook_until(hook, |vm, function| {
             // A function that exits must not start the hook again.
             vm.bind(hook, NIL)?;
             if let Err(error) = vm.handling(T, |vm| vm.funcall(function, &[]))? {

@@ -1,33 +1,31 @@
 //! Symbols, their properties and positions, and obarrays.
 
-use lisp_vm::{
-    LispString, NIL, Natural, Obarray, ObjectKind, Result, Symbol, Value, ValueVec, Vm, primitive,
-};
+use lisp_vm::*;
 
 #[primitive("symbol-name", reads)]
-fn symbol_name(vm: &mut Vm, symbol: Symbol) -> LispString {
+fn symbol_name(vm: &Leaf, symbol: Symbol) -> LispString {
     symbol.name(vm)
 }
 
 #[primitive("make-symbol", reads)]
-fn make_symbol(vm: &mut Vm, name: LispString) -> Symbol {
+fn make_symbol(vm: &Leaf, name: LispString) -> Symbol {
     vm.uninterned_symbol(name)
 }
 
 #[primitive("symbol-plist", reads)]
-fn symbol_plist(vm: &mut Vm, symbol: Symbol) -> Value {
+fn symbol_plist(vm: &Leaf, symbol: Symbol) -> Value {
     symbol.plist(vm)
 }
 
 #[primitive("setplist", writes(PLISTS))]
-fn setplist(vm: &mut Vm, symbol: Symbol, plist: Value) -> Value {
+fn setplist(vm: &mut Leaf, symbol: Symbol, plist: Value) -> Value {
     symbol.set_plist(vm, plist);
     plist
 }
 
 #[primitive("get", reads)]
-fn get(vm: &mut Vm, symbol: Symbol, property: Value) -> Value {
-    let overriding = lisp_vm::var!(vm, "overriding-plist-environment")
+fn get(vm: &Leaf, symbol: Symbol, property: Value) -> Value {
+    let overriding = var!(vm, "overriding-plist-environment")
         .cells()
         .filter_map(|cell| cell.car().as_cons())
         .find(|entry| entry.car().without_position() == symbol);
@@ -39,7 +37,7 @@ fn get(vm: &mut Vm, symbol: Symbol, property: Value) -> Value {
 }
 
 #[primitive("put", writes(CONSES, PLISTS))]
-fn put(vm: &mut Vm, symbol: Symbol, property: Value, value: Value) -> Result<Value> {
+fn put(vm: &mut Leaf, symbol: Symbol, property: Value, value: Value) -> Result<Value> {
     let plist = symbol.plist(vm);
     let mut tails = plist.tails();
     while let Some(key) = tails.next() {
@@ -59,7 +57,7 @@ fn put(vm: &mut Vm, symbol: Symbol, property: Value, value: Value) -> Result<Val
 }
 
 #[primitive("bare-symbol", reads)]
-fn bare_symbol(vm: &mut Vm, symbol: Value) -> Result<Symbol> {
+fn bare_symbol(vm: &Leaf, symbol: Value) -> Result<Symbol> {
     symbol.without_position().as_symbol().ok_or_else(|| {
         let predicates = [vm.intern("symbolp").into(), vm.intern("symbol-with-pos-p").into()];
         let predicates = vm.list(&predicates);
@@ -72,7 +70,7 @@ fn position_of(symbol: Value) -> Option<Value> {
 }
 
 #[primitive("symbol-with-pos-pos", reads)]
-fn symbol_with_pos_pos(vm: &mut Vm, symbol: Value) -> Result<Value> {
+fn symbol_with_pos_pos(vm: &Leaf, symbol: Value) -> Result<Value> {
     position_of(symbol).ok_or_else(|| vm.wrong_type("symbol-with-pos-p", symbol))
 }
 
@@ -82,7 +80,7 @@ fn remove_pos_from_symbol(object: Value) -> Value {
 }
 
 #[primitive("position-symbol", reads)]
-fn position_symbol(vm: &mut Vm, symbol: Value, position: Value) -> Result<Value> {
+fn position_symbol(vm: &Leaf, symbol: Value, position: Value) -> Result<Value> {
     let symbol = bare_symbol(vm, symbol)?;
     match position.is_fixnum().then_some(position).or_else(|| position_of(position)) {
         Some(position) => Ok(vm.object(ObjectKind::SYMBOL_WITH_POS, &[symbol.into(), position]).into()),
@@ -91,49 +89,43 @@ fn position_symbol(vm: &mut Vm, symbol: Value, position: Value) -> Result<Value>
 }
 
 #[primitive("intern", writes(VECTORS))]
-pub fn intern(vm: &mut Vm, name: LispString, obarray: Option<Value>) -> Result<Symbol> {
+pub fn intern(vm: &mut Leaf, name: LispString, obarray: Option<Value>) -> Result<Symbol> {
     Ok(vm.obarray_argument(obarray)?.intern(vm, name))
 }
 
 /// The symbol of `obarray` that `name` is, or names.
-fn member(vm: &mut Vm, obarray: Obarray, name: Value) -> Result<Option<Symbol>> {
+fn member(vm: &Leaf, obarray: Obarray, name: Value) -> Result<Option<Symbol>> {
     let symbol = vm.as_symbol(name);
     let text = match symbol {
         Some(symbol) => symbol.name(vm),
         None => vm.check(name)?,
     };
     Ok(obarray
-        .find(vm, text.bytes(), text.len())
+        .find(vm, text.bytes(vm), text.len())
         .filter(|&found| symbol.is_none_or(|symbol| symbol == found)))
 }
 
 #[primitive("intern-soft", writes(VECTORS))]
-fn intern_soft(vm: &mut Vm, name: Value, obarray: Option<Value>) -> Result<Option<Symbol>> {
+fn intern_soft(vm: &mut Leaf, name: Value, obarray: Option<Value>) -> Result<Option<Symbol>> {
     let obarray = vm.obarray_argument(obarray)?;
     member(vm, obarray, name)
 }
 
 #[primitive("unintern")]
-fn unintern(vm: &mut Vm, name: Value, obarray: Option<Value>) -> Result<bool> {
+fn unintern(vm: &mut Leaf, name: Value, obarray: Option<Value>) -> Result<bool> {
     let obarray = vm.obarray_argument(obarray)?;
     Ok(member(vm, obarray, name)?.is_some_and(|symbol| obarray.remove(vm, symbol)))
-}
-
-fn symbols_of(vm: &mut Vm, obarray: Obarray) -> ValueVec {
-    let (symbols, mut rooted): (Vec<Value>, _) =
-        (obarray.symbols(vm).map(Value::from).collect(), ValueVec::default());
-    rooted.extend(vm, symbols);
-    rooted
 }
 
 #[primitive("mapatoms")]
 fn mapatoms(vm: &mut Vm, function: Value, obarray: Option<Value>) -> Result<()> {
     let obarray = vm.obarray_argument(obarray)?;
-    symbols_of(vm, obarray).iter().try_for_each(|&symbol| vm.funcall(function, &[symbol]).map(drop))
+    let symbols: Rooted<Symbol> = obarray.symbols(vm).collect();
+    symbols.iter().try_for_each(|&symbol| vm.funcall(function, &[symbol.into()]).map(drop))
 }
 
 #[primitive("obarray-make", reads)]
-fn obarray_make(vm: &mut Vm, size: Option<Natural>) -> Obarray {
+fn obarray_make(vm: &Leaf, size: Option<Natural>) -> Obarray {
     // The size is only a hint: the table grows.
     Obarray::new(vm, size.map_or(8, |size| size.0.min(1 << 16)))
 }
@@ -144,7 +136,7 @@ fn obarrayp(object: Value) -> bool {
 }
 
 #[primitive("obarray-clear")]
-fn obarray_clear(vm: &mut Vm, object: Value) -> Result<Value> {
+fn obarray_clear(vm: &Leaf, object: Value) -> Result<Value> {
     let obarray = object.as_obarray().ok_or_else(|| vm.wrong_type("obarrayp", object))?;
     for symbol in obarray.symbols(vm).collect::<Vec<_>>() {
         obarray.remove(vm, symbol);

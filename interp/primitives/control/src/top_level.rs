@@ -1,7 +1,7 @@
 //! Evaluating the top-level forms of source text.
 
 use lisp_notation::{Reader, Text};
-use lisp_vm::{NIL, Result, Value, Vm, sym};
+use lisp_vm::*;
 
 /// Evaluates a top-level form with its macros expanded first. The parts of a `progn` count as top-level.
 pub fn eval_expanded(vm: &mut Vm, form: Value) -> Result<Value> {
@@ -9,7 +9,7 @@ pub fn eval_expanded(vm: &mut Vm, form: Value) -> Result<Value> {
     let expander = sym!(vm, "internal-macroexpand-for-load");
     let expand =
         |vm: &mut Vm, form: Value, fully: bool| match expander.function(vm) {
-            NIL if lisp_vm::state!(vm, "booting").is_non_nil() => Ok(form),
+            NIL if crate::IS_BOOTING.get(vm) => Ok(form),
             NIL => expand_eagerly(vm, |vm| {
                 if fully { vm.macroexpand_all(form, NIL) } else { vm.macroexpand(form, NIL) }
             }),

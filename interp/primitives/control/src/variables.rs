@@ -1,9 +1,9 @@
 //! Variables: their values, aliases and watchers.
 
-use lisp_vm::{Change, ListBuilder, NIL, Result, Symbol, UNBOUND, Value, Vm, primitive, sym};
+use lisp_vm::*;
 
 #[primitive("symbol-value", reads)]
-fn symbol_value(vm: &mut Vm, variable: Symbol) -> Result<Value> {
+fn symbol_value(vm: &Leaf, variable: Symbol) -> Result<Value> {
     variable.value(vm)
 }
 
@@ -13,7 +13,7 @@ fn set(vm: &mut Vm, variable: Symbol, value: Value) -> Result<Value> {
 }
 
 #[primitive("boundp", reads)]
-fn boundp(vm: &mut Vm, variable: Symbol) -> bool {
+fn boundp(vm: &Leaf, variable: Symbol) -> bool {
     variable.bound_value(vm).is_some()
 }
 
@@ -23,7 +23,7 @@ fn makunbound(vm: &mut Vm, variable: Symbol) -> Result<Symbol> {
 }
 
 #[primitive("default-value", reads)]
-fn default_value(vm: &mut Vm, variable: Symbol) -> Result<Value> {
+fn default_value(vm: &Leaf, variable: Symbol) -> Result<Value> {
     Some(variable.default_value(vm))
         .filter(|&value| value != UNBOUND)
         .ok_or_else(|| vm.signal_named("void-variable", &[variable.into()]))
@@ -35,12 +35,12 @@ fn set_default(vm: &mut Vm, variable: Symbol, value: Value) -> Result<Value> {
 }
 
 #[primitive("default-boundp", reads)]
-fn default_boundp(vm: &mut Vm, variable: Symbol) -> bool {
+fn default_boundp(vm: &Leaf, variable: Symbol) -> bool {
     variable.default_value(vm) != UNBOUND
 }
 
 #[primitive("default-toplevel-value")]
-fn default_toplevel_value(vm: &mut Vm, variable: Symbol) -> Result<Value> {
+fn default_toplevel_value(vm: &Leaf, variable: Symbol) -> Result<Value> {
     match vm.value_outside_bindings(variable) {
         Some(UNBOUND) => Err(vm.signal_named("void-variable", &[variable.into()])),
         Some(value) => Ok(value),
@@ -54,17 +54,17 @@ fn set_default_toplevel_value(vm: &mut Vm, variable: Symbol, value: Value) -> Re
 }
 
 #[primitive("special-variable-p", reads)]
-fn special_variable_p(vm: &mut Vm, variable: Symbol) -> bool {
+fn special_variable_p(vm: &Leaf, variable: Symbol) -> bool {
     variable.is_special(vm)
 }
 
 #[primitive("internal-make-var-non-special")]
-fn make_non_special(vm: &mut Vm, variable: Symbol) {
+fn make_non_special(vm: &mut Leaf, variable: Symbol) {
     variable.set_special(vm, false);
 }
 
 #[primitive("indirect-variable", reads)]
-fn indirect_variable(vm: &mut Vm, object: Value) -> Value {
+fn indirect_variable(vm: &Leaf, object: Value) -> Value {
     vm.as_symbol(object).map_or(object, |variable| variable.resolve_alias(vm).into())
 }
 
@@ -92,19 +92,10 @@ fn defvaralias(vm: &mut Vm, alias: Symbol, base: Symbol, documentation: Option<V
     } else if base.bound_value(vm).zip(alias.bound_value(vm)).is_some_and(|(kept, lost)| kept != lost)
         && sym!(vm, "display-warning").function(vm).is_non_nil()
     {
-        let kind = lisp_vm::list!(vm, sym!(vm, "defvaralias"), sym!(vm, "losing-value"), alias);
-        lisp_vm::call!(
-            vm,
-            "display-warning",
-            kind,
-            lisp_vm::call!(
-                vm,
-                "format-message",
-                "Overwriting value of `%s' by aliasing to `%s'",
-                alias,
-                base
-            )?
-        )?;
+        let kind = list!(vm, sym!(vm, "defvaralias"), sym!(vm, "losing-value"), alias);
+        let template = vm.string("Overwriting value of `%s' by aliasing to `%s'");
+        let text = lisp_notation::format_message(vm, template, &[alias.into(), base.into()])?;
+        call!(vm, "display-warning", kind, text)?;
     }
     alias.notify_watchers(vm, base.into(), Change::Alias)?;
     // A watcher may have made aliases of its own.
@@ -122,19 +113,19 @@ fn defvaralias(vm: &mut Vm, alias: Symbol, base: Symbol, documentation: Option<V
 }
 
 #[primitive("get-variable-watchers")]
-fn get_variable_watchers(vm: &mut Vm, variable: Symbol) -> Value {
+fn get_variable_watchers(vm: &Leaf, variable: Symbol) -> Value {
     let property = sym!(vm, "watchers");
     variable.resolve_alias(vm).get(vm, property)
 }
 
-fn set_watchers(vm: &mut Vm, variable: Symbol, watchers: Value) {
+fn set_watchers(vm: &mut Leaf, variable: Symbol, watchers: Value) {
     let (variable, property) = (variable.resolve_alias(vm), sym!(vm, "watchers"));
     variable.put(vm, property, watchers);
     variable.set_watched(vm, watchers.is_non_nil());
 }
 
 #[primitive("add-variable-watcher")]
-fn add_variable_watcher(vm: &mut Vm, variable: Symbol, watcher: Value) -> Result<()> {
+fn add_variable_watcher(vm: &mut Leaf, variable: Symbol, watcher: Value) -> Result<()> {
     if variable.resolve_alias(vm).is_constant(vm) {
         return Err(vm.signal_named("trapping-constant", &[variable.into()]));
     }
@@ -150,7 +141,7 @@ fn add_variable_watcher(vm: &mut Vm, variable: Symbol, watcher: Value) -> Result
 }
 
 #[primitive("remove-variable-watcher")]
-fn remove_variable_watcher(vm: &mut Vm, variable: Symbol, watcher: Value) -> Result<()> {
+fn remove_variable_watcher(vm: &mut Leaf, variable: Symbol, watcher: Value) -> Result<()> {
     let mut others = ListBuilder::default();
     for other in get_variable_watchers(vm, variable).items() {
         if !vm.equal(other, watcher)? {

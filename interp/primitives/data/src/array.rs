@@ -1,23 +1,23 @@
 //! Arrays and records: making them, and reading and writing their elements.
 
 use crate::text;
-use lisp_vm::{Char, CharTable, Fixnum, NIL, Natural, Record, Result, Slots, Value, Vector, Vm, primitive};
+use lisp_vm::*;
 
 const MAX_RECORD_SLOTS: usize = 4095;
 
 #[primitive("vector", reads)]
-fn vector(vm: &mut Vm, items: &[Value]) -> Vector {
+fn vector(vm: &Leaf, items: &[Value]) -> Vector {
     vm.vector(items)
 }
 
 #[primitive("make-vector", reads)]
-fn make_vector(vm: &mut Vm, Natural(len): Natural, item: Value) -> Result<Vector> {
+fn make_vector(vm: &Leaf, Natural(len): Natural, item: Value) -> Result<Vector> {
     vm.check_room(len, 8)?;
     Ok(vm.filled_vector(len, item))
 }
 
 #[inline]
-fn check_record_size(vm: &mut Vm, slots: usize) -> Result<()> {
+fn check_record_size(vm: &Leaf, slots: usize) -> Result<()> {
     if slots > MAX_RECORD_SLOTS {
         return Err(
             vm.error(format!("Attempt to allocate a record of {slots} slots; max is {MAX_RECORD_SLOTS}"))
@@ -27,19 +27,19 @@ fn check_record_size(vm: &mut Vm, slots: usize) -> Result<()> {
 }
 
 #[primitive("record", reads)]
-fn record(vm: &mut Vm, tag: Value, fields: &[Value]) -> Result<Record> {
+fn record(vm: &Leaf, tag: Value, fields: &[Value]) -> Result<Record> {
     check_record_size(vm, 1 + fields.len())?;
     Ok(vm.record_with(tag, fields.len(), |slots| slots.copy_from_slice(fields)))
 }
 
 #[primitive("make-record", reads)]
-fn make_record(vm: &mut Vm, tag: Value, Natural(fields): Natural, item: Value) -> Result<Record> {
+fn make_record(vm: &Leaf, tag: Value, Natural(fields): Natural, item: Value) -> Result<Record> {
     check_record_size(vm, 1 + fields)?;
     Ok(vm.record_with(tag, fields, |slots| slots.fill(item)))
 }
 
 #[inline(always)]
-fn check_index(vm: &mut Vm, array: Value, index: i64, len: usize) -> Result<usize> {
+fn check_index(vm: &Leaf, array: Value, index: i64, len: usize) -> Result<usize> {
     if (index as usize) < len {
         Ok(index as usize)
     } else {
@@ -53,7 +53,7 @@ fn writable_slots(array: Value) -> Option<Slots> {
 }
 
 #[primitive("aref", reads)]
-pub(crate) fn aref(vm: &mut Vm, array: Value, Fixnum(index): Fixnum) -> Result<Value> {
+pub(crate) fn aref(vm: &Leaf, array: Value, Fixnum(index): Fixnum) -> Result<Value> {
     if let Some(string) = array.as_string() {
         let index = check_index(vm, array, index, string.len())?;
         Ok(Value::fixnum(string.char_at(vm, index).into()))
@@ -68,8 +68,8 @@ pub(crate) fn aref(vm: &mut Vm, array: Value, Fixnum(index): Fixnum) -> Result<V
     }
 }
 
-#[primitive("aset", writes(VECTORS, STRINGS))]
-fn aset(vm: &mut Vm, array: Value, Fixnum(index): Fixnum, item: Value) -> Result<Value> {
+#[primitive("aset", writes(VECTORS, STRINGS, EDITOR))]
+fn aset(vm: &mut Leaf, array: Value, Fixnum(index): Fixnum, item: Value) -> Result<Value> {
     if let Some(slots) = writable_slots(array) {
         let index = check_index(vm, array, index, slots.len())?;
         slots.set(vm, index, item);
@@ -77,7 +77,8 @@ fn aset(vm: &mut Vm, array: Value, Fixnum(index): Fixnum, item: Value) -> Result
         let (index, Char(char)) = (check_index(vm, array, index, string.len())?, vm.check(item)?);
         text::set_char(vm, string, index, char)?;
     } else if let Some(bits) = array.as_bool_vector() {
-        bits.set(check_index(vm, array, index, bits.len())?, item.is_non_nil());
+        let index = check_index(vm, array, index, bits.len())?;
+        bits.set(vm, index, item.is_non_nil());
     } else if let Some(table) = CharTable::of(array) {
         let Char(char) = vm.check(Value::fixnum(index))?;
         table.set(vm, char, item);
@@ -87,15 +88,15 @@ fn aset(vm: &mut Vm, array: Value, Fixnum(index): Fixnum, item: Value) -> Result
     Ok(item)
 }
 
-#[primitive("fillarray", writes(VECTORS, STRINGS))]
-fn fillarray(vm: &mut Vm, array: Value, item: Value) -> Result<Value> {
+#[primitive("fillarray", writes(VECTORS, STRINGS, EDITOR))]
+fn fillarray(vm: &mut Leaf, array: Value, item: Value) -> Result<Value> {
     if let Some(slots) = array.as_vector().map(Vector::slots) {
         (0..slots.len()).for_each(|index| slots.set(vm, index, item));
     } else if let Some(string) = array.as_string() {
         let Char(char) = vm.check(item)?;
         text::fill(vm, string, char)?;
     } else if let Some(bits) = array.as_bool_vector() {
-        bits.fill_words(|_| if item.is_nil() { 0 } else { u64::MAX });
+        bits.fill_words(vm, |_| if item.is_nil() { 0 } else { u64::MAX });
     } else if let Some(table) = CharTable::of(array) {
         table.set_range(vm, 0, u32::MAX, item);
         table.set_default(vm, item);
@@ -107,14 +108,14 @@ fn fillarray(vm: &mut Vm, array: Value, item: Value) -> Result<Value> {
 
 /// The part of an array of `len` elements that two optional indices name. Negative ones count from the end.
 #[inline]
-pub(crate) fn subrange(
-    vm: &mut Vm,
+pub fn subrange(
+    vm: &Leaf,
     array: Value,
     len: usize,
     from: Option<Value>,
     to: Option<Value>,
 ) -> Result<std::ops::Range<usize>> {
-    let mut resolve = |bound: Option<Value>, default: usize| {
+    let resolve = |bound: Option<Value>, default: usize| {
         let Some(bound) = bound else { return Ok(default) };
         let index = bound.as_fixnum().ok_or_else(|| vm.wrong_type("integerp", bound))?;
         Ok(if index < 0 { index + len as i64 } else { index } as usize)

@@ -15,16 +15,21 @@ mod text;
 mod timsort;
 mod types;
 
-use lisp_vm::Vm;
+pub use array::subrange;
+use lisp_vm::*;
 pub use list::{copy_alist, nconc};
 pub use number::float::float;
+pub use number::subtract;
 pub use search::plist_put;
-pub use sequence::{append, copy_sequence, nreverse};
-pub use text::build::{concat, substring};
-pub use text::representation::string_to_multibyte;
+pub use sequence::{append, copy_sequence, nreverse, vconcat};
+pub use table::make_hash_table;
+pub use text::build::substring;
+pub use text::{
+    Conversion, concat, convert_case, string_as_multibyte, string_as_unibyte, string_make_unibyte,
+    string_to_multibyte, substring_of,
+};
 
 /// Defines the variables of this crate, and so links in its primitives.
-pub fn install(vm: &mut Vm) {
-    memory::install(vm);
+pub fn install(vm: &mut Leaf) {
     number::install(vm);
 }

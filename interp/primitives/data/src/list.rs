@@ -1,20 +1,20 @@
 //! Conses, and taking lists apart and joining them.
 
 use crate::number::Integer;
-use lisp_vm::{Cons, ListBuilder, NIL, Natural, Result, Value, Vm, primitive};
+use lisp_vm::*;
 
 #[primitive("cons", reads)]
-fn cons(vm: &mut Vm, car: Value, cdr: Value) -> Value {
+fn cons(vm: &Leaf, car: Value, cdr: Value) -> Value {
     vm.cons(car, cdr)
 }
 
 #[primitive("car", reads)]
-fn car(vm: &mut Vm, list: Value) -> Result<Value> {
+fn car(vm: &Leaf, list: Value) -> Result<Value> {
     vm.car(list)
 }
 
 #[primitive("cdr", reads)]
-fn cdr(vm: &mut Vm, list: Value) -> Result<Value> {
+fn cdr(vm: &Leaf, list: Value) -> Result<Value> {
     vm.cdr(list)
 }
 
@@ -29,24 +29,24 @@ fn cdr_safe(object: Value) -> Value {
 }
 
 #[primitive("setcar", writes(CONSES))]
-fn setcar(vm: &mut Vm, cons: Cons, car: Value) -> Value {
+fn setcar(vm: &mut Leaf, cons: Cons, car: Value) -> Value {
     cons.set_car(vm, car);
     car
 }
 
 #[primitive("setcdr", writes(CONSES))]
-fn setcdr(vm: &mut Vm, cons: Cons, cdr: Value) -> Value {
+fn setcdr(vm: &mut Leaf, cons: Cons, cdr: Value) -> Value {
     cons.set_cdr(vm, cdr);
     cdr
 }
 
 #[primitive("list", reads)]
-fn list(vm: &mut Vm, items: &[Value]) -> Value {
+fn list(vm: &Leaf, items: &[Value]) -> Value {
     vm.list(items)
 }
 
 #[primitive("make-list", reads)]
-fn make_list(vm: &mut Vm, Natural(len): Natural, item: Value) -> Result<Value> {
+fn make_list(vm: &Leaf, Natural(len): Natural, item: Value) -> Result<Value> {
     vm.check_room(len, 16)?;
     Ok((0..len).fold(NIL, |list, _| vm.cons(item, list)))
 }
@@ -62,7 +62,7 @@ pub(crate) fn walk(list: Value, count: i64) -> std::result::Result<Value, Value>
 
 #[primitive("nthcdr", reads)]
 #[inline]
-fn nthcdr(vm: &mut Vm, count: Integer, list: Value) -> Result<Value> {
+fn nthcdr(vm: &Leaf, count: Integer, list: Value) -> Result<Value> {
     let (start, count) =
         if count.saturated() > SHORT_WALK { shorten_walk(vm, list, count)? } else { (list, count) };
     walk(start, count.saturated())
@@ -71,7 +71,7 @@ fn nthcdr(vm: &mut Vm, count: Integer, list: Value) -> Result<Value> {
 
 /// A walk that ends where the given one does, but goes round a cycle less than once.
 #[inline(never)]
-fn shorten_walk(vm: &mut Vm, list: Value, count: Integer) -> Result<(Value, Integer)> {
+fn shorten_walk(vm: &Leaf, list: Value, count: Integer) -> Result<(Value, Integer)> {
     let mut tails = list.tails();
     let steps = Integer::new(vm, tails.by_ref().take(count.saturated() as usize).count() as u64);
     if !tails.is_circular() {
@@ -84,13 +84,13 @@ fn shorten_walk(vm: &mut Vm, list: Value, count: Integer) -> Result<(Value, Inte
 }
 
 #[primitive("nth", reads)]
-pub(crate) fn nth(vm: &mut Vm, index: Integer, list: Value) -> Result<Value> {
+pub(crate) fn nth(vm: &Leaf, index: Integer, list: Value) -> Result<Value> {
     let tail = nthcdr(vm, index, list)?;
     vm.car(tail)
 }
 
 #[primitive("take", reads)]
-fn take(vm: &mut Vm, count: Integer, mut list: Value) -> Result<Value> {
+fn take(vm: &Leaf, count: Integer, mut list: Value) -> Result<Value> {
     let mut taken = ListBuilder::default();
     for index in 0..count.saturated() {
         if list.is_nil() {
@@ -106,7 +106,7 @@ fn take(vm: &mut Vm, count: Integer, mut list: Value) -> Result<Value> {
 }
 
 #[primitive("ntake", writes(CONSES))]
-fn ntake(vm: &mut Vm, count: Integer, list: Value) -> Result<Value> {
+fn ntake(vm: &mut Leaf, count: Integer, list: Value) -> Result<Value> {
     if count.saturated() <= 0 {
         return Ok(NIL);
     }
@@ -143,7 +143,7 @@ fn proper_list_p(object: Value) -> Option<usize> {
 }
 
 #[primitive("nconc", writes(CONSES))]
-pub fn nconc(vm: &mut Vm, lists: &[Value]) -> Result<Value> {
+pub fn nconc(vm: &mut Leaf, lists: &[Value]) -> Result<Value> {
     let Some((&end, lists)) = lists.split_last() else { return Ok(NIL) };
     if let Some(&atom) = lists.iter().find(|list| !list.is_list()) {
         return Err(vm.wrong_type("consp", atom));
@@ -164,7 +164,7 @@ pub fn nconc(vm: &mut Vm, lists: &[Value]) -> Result<Value> {
 
 /// Reverses the conses of `list` onto `reversed`. Returns the first of them, and the atom that ended `list`.
 #[inline(always)]
-fn relink(vm: &mut Vm, mut list: Value, mut reversed: Value) -> (Value, Value) {
+fn relink(vm: &mut Leaf, mut list: Value, mut reversed: Value) -> (Value, Value) {
     while let Some(cons) = list.as_cons() {
         list = cons.cdr();
         cons.set_cdr(vm, reversed);
@@ -174,7 +174,7 @@ fn relink(vm: &mut Vm, mut list: Value, mut reversed: Value) -> (Value, Value) {
 }
 
 /// Reverses a list in place. An improper one is left as it was.
-pub(crate) fn reverse_in_place(vm: &mut Vm, list: Cons) -> Result<Value> {
+pub(crate) fn reverse_in_place(vm: &mut Leaf, list: Cons) -> Result<Value> {
     let is_single = !list.cdr().is_cons();
     let (reversed, end) = relink(vm, list.into(), NIL);
     // The reversal of a circular list comes back to where it began.
@@ -193,9 +193,9 @@ pub(crate) fn reverse_in_place(vm: &mut Vm, list: Cons) -> Result<Value> {
 /// Unlinks the elements that `matches` accepts.
 #[inline(always)]
 pub(crate) fn delete_matching(
-    vm: &mut Vm,
+    vm: &mut Leaf,
     mut list: Value,
-    mut matches: impl FnMut(&mut Vm, Value) -> Result<bool>,
+    mut matches: impl FnMut(&Leaf, Value) -> Result<bool>,
 ) -> Result<Value> {
     let (mut tails, mut kept) = (list.tails(), None::<Cons>);
     for tail in tails.by_ref() {
@@ -212,12 +212,12 @@ pub(crate) fn delete_matching(
 }
 
 #[primitive("delq", writes(CONSES))]
-fn delq(vm: &mut Vm, unwanted: Value, list: Value) -> Result<Value> {
+fn delq(vm: &mut Leaf, unwanted: Value, list: Value) -> Result<Value> {
     delete_matching(vm, list, |vm, item| Ok(vm.eq(unwanted, item)))
 }
 
 #[primitive("copy-alist", reads)]
-pub fn copy_alist(vm: &mut Vm, alist: Value) -> Result<Value> {
+pub fn copy_alist(vm: &Leaf, alist: Value) -> Result<Value> {
     let (mut tails, mut copy) = (alist.tails(), ListBuilder::default());
     for item in tails.by_ref().map(Cons::car) {
         let item = item.as_cons().map_or(item, |pair| vm.cons(pair.car(), pair.cdr()));

@@ -1,14 +1,14 @@
 //! Calling a function on each element of a sequence.
 
 use crate::{array, list, sequence, text};
-use lisp_vm::{Fixnum, LispString, ListBuilder, Result, Value, ValueVec, Vm, primitive};
+use lisp_vm::*;
 
 /// Gives `receive` each result. The function may change the sequence, but is called no more often than that
 /// was long.
 #[inline(always)]
-fn map(vm: &mut Vm, function: Value, sequence: Value, mut receive: impl FnMut(&mut Vm, Value)) -> Result<()> {
+fn map(vm: &mut Vm, function: Value, sequence: Value, mut receive: impl FnMut(&Leaf, Value)) -> Result<()> {
     let len = sequence::length(vm, sequence)?;
-    if sequence.is_record() || lisp_vm::CharTable::of(sequence).is_some() {
+    if sequence.is_record() || CharTable::of(sequence).is_some() {
         return Err(vm.wrong_type("sequencep", sequence));
     }
     let mut rest = sequence;
@@ -48,14 +48,14 @@ fn mapcan(vm: &mut Vm, function: Value, sequence: Value) -> Result<Value> {
 fn mapconcat(vm: &mut Vm, function: Value, sequence: Value, separator: Option<Value>) -> Result<LispString> {
     let separator = separator.filter(|separator| !separator.as_string().is_some_and(LispString::is_empty));
     let mut parts = ValueVec::default();
-    let mut receive = |vm: &mut Vm, part: Value| {
+    let mut receive = |vm: &Leaf, part: Value| {
         parts.extend(vm, separator.filter(|_| !parts.is_empty()));
         parts.push(vm, part);
     };
     let is_identity =
         vm.indirect_function(function).as_subr().is_some_and(|subr| subr.primitive().name == "identity");
     if is_identity && sequence.is_cons() {
-        sequence::for_each(vm, sequence, &mut receive)?;
+        sequence::for_each(vm, sequence, |part| receive(vm, part))?;
     } else {
         map(vm, function, sequence, receive)?;
     }

@@ -2,14 +2,14 @@
 
 use crate::number::Number;
 use crate::{text, timsort};
-use lisp_vm::{Kind, ListBuilder, NIL, Result, Slots, Value, Vector, Vm, primitive, sym};
+use lisp_vm::*;
 use std::cmp::Ordering;
 
 const MAX_DEPTH: usize = 200;
 
 #[primitive("value<", reads)]
 #[inline]
-fn value_less(vm: &mut Vm, a: Value, b: Value) -> Result<bool> {
+fn value_less(vm: &Leaf, a: Value, b: Value) -> Result<bool> {
     match (a.as_fixnum(), b.as_fixnum()) {
         (Some(a), Some(b)) => Ok(a < b),
         _ => Ok(compare(vm, a, b, 0)?.is_lt()),
@@ -17,7 +17,7 @@ fn value_less(vm: &mut Vm, a: Value, b: Value) -> Result<bool> {
 }
 
 /// Values of one type that has no order, and NaNs, count as equal.
-fn compare(vm: &mut Vm, a: Value, b: Value, depth: usize) -> Result<Ordering> {
+fn compare(vm: &Leaf, a: Value, b: Value, depth: usize) -> Result<Ordering> {
     if depth > MAX_DEPTH {
         return Err(vm.error("Maximum depth exceeded in comparison"));
     } else if a == b {
@@ -25,13 +25,13 @@ fn compare(vm: &mut Vm, a: Value, b: Value, depth: usize) -> Result<Ordering> {
     } else if let (Some(a), Some(b)) = (Number::of(a), Number::of(b)) {
         return Ok(a.compare(b).unwrap_or(Ordering::Equal));
     } else if let (Some(a), Some(b)) = (vm.as_symbol(a), vm.as_symbol(b)) {
-        return Ok(text::compare(a.name(vm), b.name(vm)));
+        return Ok(text::compare(vm, a.name(vm), b.name(vm)));
     } else if let (Some(a), Some(b)) = (a.as_bool_vector(), b.as_bool_vector()) {
-        let bits = |vector: lisp_vm::BoolVector| (0..vector.len()).map(move |index| vector.get(index));
+        let bits = |vector: BoolVector| (0..vector.len()).map(move |index| vector.get(index));
         return Ok(bits(a).cmp(bits(b)));
     }
     match (a.kind(), b.kind()) {
-        (Kind::String(a), Kind::String(b)) => Ok(text::compare(a, b)),
+        (Kind::String(a), Kind::String(b)) => Ok(text::compare(vm, a, b)),
         (Kind::Cons(_), Kind::Cons(_)) => compare_lists(vm, a, b, depth),
         _ if a.is_list() && b.is_list() => Ok(a.is_cons().cmp(&b.is_cons())),
         (Kind::Vector(a), Kind::Vector(b)) => compare_slots(vm, a.slots(), b.slots(), depth),
@@ -43,15 +43,15 @@ fn compare(vm: &mut Vm, a: Value, b: Value, depth: usize) -> Result<Ordering> {
         }
         (Kind::Object(x), Kind::Object(y)) if x.kind() == y.kind() => {
             // Processes and buffers go by name, killed ones first, and markers by buffer and then by position.
-            if x.kind() == lisp_vm::ObjectKind::PROCESS {
+            if x.kind() == ObjectKind::PROCESS {
                 return compare(vm, x.slots().get(0), y.slots().get(0), depth);
             }
             let key = |value: Value| {
-                let marker = lisp_vm::Marker::of(value);
-                let buffer = lisp_vm::Buffer::of(value).or(marker.and_then(lisp_vm::Marker::buffer));
+                let marker = Marker::of(value);
+                let buffer = Buffer::of(value).or(marker.and_then(Marker::buffer));
                 (
-                    buffer.and_then(|buffer| buffer.name().as_string()).map(|name| name.bytes()),
-                    marker.and_then(lisp_vm::Marker::get),
+                    buffer.and_then(|buffer| buffer.name().as_string()).map(|name| name.bytes(vm)),
+                    marker.and_then(Marker::get),
                 )
             };
             Ok(key(a).cmp(&key(b)))
@@ -63,7 +63,7 @@ fn compare(vm: &mut Vm, a: Value, b: Value, depth: usize) -> Result<Ordering> {
     }
 }
 
-fn compare_lists(vm: &mut Vm, mut a: Value, b: Value, depth: usize) -> Result<Ordering> {
+fn compare_lists(vm: &Leaf, mut a: Value, b: Value, depth: usize) -> Result<Ordering> {
     let mut tails = b.tails();
     for tail in tails.by_ref() {
         let Some(own) = a.as_cons() else { return compare(vm, a, tail.into(), depth) };
@@ -79,7 +79,7 @@ fn compare_lists(vm: &mut Vm, mut a: Value, b: Value, depth: usize) -> Result<Or
     compare(vm, a, tails.end(), depth)
 }
 
-fn compare_slots(vm: &mut Vm, a: Slots, b: Slots, depth: usize) -> Result<Ordering> {
+fn compare_slots(vm: &Leaf, a: Slots, b: Slots, depth: usize) -> Result<Ordering> {
     for (a, b) in a.iter().zip(b.iter()) {
         let order = compare(vm, a, b, depth + 1)?;
         if order.is_ne() {
@@ -98,7 +98,7 @@ struct SortOptions {
 }
 
 impl SortOptions {
-    fn parse(vm: &mut Vm, arguments: &[Value]) -> Result<SortOptions> {
+    fn parse(vm: &Leaf, arguments: &[Value]) -> Result<SortOptions> {
         let mut options = SortOptions::default();
         let pairs = match (arguments, arguments.as_chunks()) {
             (&[less], _) => return Ok(SortOptions { less: less.non_nil(), in_place: true, ..options }),
@@ -127,7 +127,7 @@ fn sort(vm: &mut Vm, sequence: Value, arguments: &[Value]) -> Result<Value> {
     let items = crate::sequence::vconcat(vm, &[sequence])?;
     let sorted = sorted(vm, items, &options)?;
     if let Some(vector) = sequence.as_vector() {
-        let target = if options.in_place { vector } else { items };
+        let target = if options.in_place { vector } else { vm.filled_vector(items.slots().len(), NIL) };
         sorted.enumerate().for_each(|(index, item)| target.slots().set(vm, index, item));
         Ok(target.into())
     } else if options.in_place {
@@ -140,44 +140,48 @@ fn sort(vm: &mut Vm, sequence: Value, arguments: &[Value]) -> Result<Value> {
     }
 }
 
-/// The items in order. The result is no root, so it must be used up before Lisp runs again.
 fn sorted(vm: &mut Vm, items: Vector, options: &SortOptions) -> Result<impl Iterator<Item = Value> + use<>> {
-    let mut pairs: Vec<(Value, Value)> = items.slots().iter().map(|item| (item, item)).collect();
-    let mut keys = items;
-    if pairs.len() > 1 {
+    // A merge keeps some pairs aside for a while. Only their indices move, so that all stay rooted.
+    let (mut keys, mut order): (_, Vec<usize>) = (items, (0..items.slots().len()).collect());
+    if order.len() > 1 {
         if options.reverse {
-            pairs.reverse();
+            order.reverse();
         }
         if let Some(key) = options.key {
-            keys = vm.filled_vector(pairs.len(), NIL);
-            for (index, pair) in pairs.iter_mut().enumerate() {
-                pair.0 = vm.funcall(key, &[pair.1])?;
-                keys.slots().set(vm, index, pair.0);
+            keys = vm.filled_vector(order.len(), NIL);
+            for &index in &order {
+                let key = vm.funcall(key, &[items.slots().get(index)])?;
+                keys.slots().set(vm, index, key);
             }
         }
-        sort_by_key(vm, &mut pairs, options.less)?;
+        sort_by_key(vm, &mut order, keys.slots(), options.less)?;
         if options.reverse {
-            pairs.reverse();
+            order.reverse();
         }
     }
-    // Objects never move, so these two vectors have kept everything in `pairs` valid.
-    std::hint::black_box((items, keys));
-    Ok(pairs.into_iter().map(|(_, item)| item))
+    Ok(order.into_iter().map(move |index| items.slots().get(index)))
 }
 
-fn sort_by_key(vm: &mut Vm, pairs: &mut [(Value, Value)], less: Option<Value>) -> Result<()> {
+fn sort_by_key(vm: &mut Vm, order: &mut [usize], keys: Slots, less: Option<Value>) -> Result<()> {
     let name =
         less.map_or(Some("value<"), |less| Some(vm.indirect_function(less).as_subr()?.primitive().name));
-    let all = |test: fn(Value) -> bool| pairs.iter().all(|pair| test(pair.0));
+    let all = |test: fn(Value) -> bool| keys.iter().all(test);
     // Under a total order that cannot fail, every stable sort gives the same result.
     match (name, less) {
-        (Some("<" | "value<"), _) if all(Value::is_fixnum) => pairs.sort_by_key(|pair| pair.0.bits() as i64),
-        (Some(">"), _) if all(Value::is_fixnum) => pairs.sort_by_key(|pair| !(pair.0.bits() as i64)),
-        (Some("string-lessp" | "value<"), _) if all(Value::is_string) => pairs.sort_by(|a, b| {
-            a.0.as_string().zip(b.0.as_string()).map_or(Ordering::Equal, |(a, b)| text::compare(a, b))
+        (Some("<" | "value<"), _) if all(Value::is_fixnum) => {
+            order.sort_by_key(|&index| keys.get(index).bits() as i64)
+        }
+        (Some(">"), _) if all(Value::is_fixnum) => {
+            order.sort_by_key(|&index| !(keys.get(index).bits() as i64))
+        }
+        (Some("string-lessp" | "value<"), _) if all(Value::is_string) => order.sort_by(|&a, &b| {
+            let strings = keys.get(a).as_string().zip(keys.get(b).as_string());
+            strings.map_or(Ordering::Equal, |(a, b)| text::compare(vm, a, b))
         }),
-        (_, None) => timsort::sort(pairs, |a, b| value_less(vm, a.0, b.0))?,
-        (_, Some(less)) => timsort::sort(pairs, |a, b| vm.funcall(less, &[a.0, b.0]).map(Value::is_non_nil))?,
+        (_, None) => timsort::sort(order, |a, b| value_less(vm, keys.get(a), keys.get(b)))?,
+        (_, Some(less)) => {
+            timsort::sort(order, |a, b| vm.funcall(less, &[keys.get(a), keys.get(b)]).map(Value::is_non_nil))?
+        }
     }
     Ok(())
 }

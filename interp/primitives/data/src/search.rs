@@ -1,10 +1,10 @@
 //! Searching lists, association lists and property lists.
 
-use lisp_vm::{Cons, NIL, Result, Signal, Value, Vm, primitive};
+use lisp_vm::*;
 
 /// The first tail whose element `matches` accepts, or nil.
 #[inline(always)]
-fn find(vm: &mut Vm, list: Value, mut matches: impl FnMut(&mut Vm, Value) -> Result<bool>) -> Result<Value> {
+fn find(vm: &Leaf, list: Value, mut matches: impl FnMut(&Leaf, Value) -> Result<bool>) -> Result<Value> {
     let mut cells = list.cells();
     for cell in cells.by_ref() {
         if matches(vm, cell.car())? {
@@ -15,7 +15,7 @@ fn find(vm: &mut Vm, list: Value, mut matches: impl FnMut(&mut Vm, Value) -> Res
 }
 
 #[cold]
-fn improper(vm: &mut Vm, list: Value) -> Signal {
+fn improper(vm: &Leaf, list: Value) -> Signal {
     let mut tails = list.tails();
     tails.by_ref().count();
     tails.check_end(vm).expect_err("the list does not end in nil")
@@ -23,7 +23,7 @@ fn improper(vm: &mut Vm, list: Value) -> Signal {
 
 /// The first tail for whose element `part` gives something `eq` to `wanted`.
 #[inline(always)]
-fn find_eq(vm: &mut Vm, wanted: Value, list: Value, part: impl Fn(Value) -> Option<Value>) -> Result<Value> {
+fn find_eq(vm: &Leaf, wanted: Value, list: Value, part: impl Fn(Value) -> Option<Value>) -> Result<Value> {
     if vm.symbols_with_pos_enabled() && wanted.without_position().is_symbol() {
         let wanted = Some(wanted.without_position());
         return find(vm, list, |_, item| Ok(part(item).map(Value::without_position) == wanted));
@@ -32,12 +32,7 @@ fn find_eq(vm: &mut Vm, wanted: Value, list: Value, part: impl Fn(Value) -> Opti
 }
 
 #[inline(always)]
-fn find_equal(
-    vm: &mut Vm,
-    wanted: Value,
-    list: Value,
-    part: impl Fn(Value) -> Option<Value>,
-) -> Result<Value> {
+fn find_equal(vm: &Leaf, wanted: Value, list: Value, part: impl Fn(Value) -> Option<Value>) -> Result<Value> {
     if wanted.is_fixnum() || wanted.is_symbol() {
         find_eq(vm, wanted, list, part)
     } else if let Some(wanted) = wanted.as_string() {
@@ -60,12 +55,12 @@ fn value_of(item: Value) -> Option<Value> {
 }
 
 #[primitive("memq", reads)]
-fn memq(vm: &mut Vm, wanted: Value, list: Value) -> Result<Value> {
+fn memq(vm: &Leaf, wanted: Value, list: Value) -> Result<Value> {
     find_eq(vm, wanted, list, Some)
 }
 
 #[primitive("memql", reads)]
-fn memql(vm: &mut Vm, wanted: Value, list: Value) -> Result<Value> {
+fn memql(vm: &Leaf, wanted: Value, list: Value) -> Result<Value> {
     if wanted.as_float().is_none() && !wanted.is_bignum() {
         return memq(vm, wanted, list);
     }
@@ -73,19 +68,19 @@ fn memql(vm: &mut Vm, wanted: Value, list: Value) -> Result<Value> {
 }
 
 #[primitive("member", reads)]
-fn member(vm: &mut Vm, wanted: Value, list: Value) -> Result<Value> {
+fn member(vm: &Leaf, wanted: Value, list: Value) -> Result<Value> {
     find_equal(vm, wanted, list, Some)
 }
 
 #[primitive("assq", reads)]
-fn assq(vm: &mut Vm, key: Value, alist: Value) -> Result<Value> {
+fn assq(vm: &Leaf, key: Value, alist: Value) -> Result<Value> {
     find_eq(vm, key, alist, key_of).map(Value::car_safe)
 }
 
 #[primitive("assoc", reads)]
-fn assoc(vm: &mut Vm, key: Value, alist: Value, test: Option<Value>) -> Result<Value> {
+fn assoc(vm: &mut Attempt, key: Value, alist: Value, test: Option<Value>) -> Result<Value> {
     let Some(test) = test else { return find_equal(vm, key, alist, key_of).map(Value::car_safe) };
-    let mut tails = alist.tails();
+    let (vm, mut tails) = (vm.lisp()?, alist.tails());
     for pair in tails.by_ref().filter_map(|tail| tail.car().as_cons()) {
         if vm.funcall(test, &[pair.car(), key])?.is_non_nil() {
             return Ok(pair.into());
@@ -95,12 +90,12 @@ fn assoc(vm: &mut Vm, key: Value, alist: Value, test: Option<Value>) -> Result<V
 }
 
 #[primitive("rassq", reads)]
-fn rassq(vm: &mut Vm, value: Value, alist: Value) -> Result<Value> {
+fn rassq(vm: &Leaf, value: Value, alist: Value) -> Result<Value> {
     find_eq(vm, value, alist, value_of).map(Value::car_safe)
 }
 
 #[primitive("rassoc", reads)]
-fn rassoc(vm: &mut Vm, value: Value, alist: Value) -> Result<Value> {
+fn rassoc(vm: &Leaf, value: Value, alist: Value) -> Result<Value> {
     find_equal(vm, value, alist, value_of).map(Value::car_safe)
 }
 
@@ -117,12 +112,12 @@ enum Property {
 }
 
 #[inline(always)]
-fn is_property(vm: &mut Vm, key: Value, property: Value, test: Option<Value>) -> Result<bool> {
-    test.map_or(Ok(vm.eq(key, property)), |test| Ok(vm.funcall(test, &[key, property])?.is_non_nil()))
+fn is_property(vm: &mut Attempt, key: Value, property: Value, test: Option<Value>) -> Result<bool> {
+    test.map_or(Ok(vm.eq(key, property)), |test| Ok(vm.lisp()?.funcall(test, &[key, property])?.is_non_nil()))
 }
 
 #[inline(always)]
-fn find_property(vm: &mut Vm, plist: Value, property: Value, test: Option<Value>) -> Result<Property> {
+fn find_property(vm: &mut Attempt, plist: Value, property: Value, test: Option<Value>) -> Result<Property> {
     let (mut tails, mut last) = (plist.tails(), None);
     while let Some(tail) = tails.next() {
         if !tail.cdr().is_cons() {
@@ -140,7 +135,7 @@ fn find_property(vm: &mut Vm, plist: Value, property: Value, test: Option<Value>
 }
 
 #[primitive("plist-get", reads)]
-fn plist_get(vm: &mut Vm, plist: Value, property: Value, test: Option<Value>) -> Result<Value> {
+fn plist_get(vm: &mut Attempt, plist: Value, property: Value, test: Option<Value>) -> Result<Value> {
     if test.is_none() {
         return Ok(vm.property_cell(plist, property).map_or(NIL, Cons::car));
     }
@@ -151,7 +146,7 @@ fn plist_get(vm: &mut Vm, plist: Value, property: Value, test: Option<Value>) ->
 }
 
 #[primitive("plist-member", reads)]
-fn plist_member(vm: &mut Vm, plist: Value, property: Value, test: Option<Value>) -> Result<Value> {
+fn plist_member(vm: &mut Attempt, plist: Value, property: Value, test: Option<Value>) -> Result<Value> {
     match find_property(vm, plist, property, test)? {
         Property::Found(tail) => Ok(tail.into()),
         Property::Missing(_) => Ok(NIL),
@@ -164,7 +159,7 @@ fn plist_member(vm: &mut Vm, plist: Value, property: Value, test: Option<Value>)
 
 #[primitive("plist-put", writes(CONSES))]
 pub fn plist_put(
-    vm: &mut Vm,
+    vm: &mut Attempt,
     plist: Value,
     property: Value,
     value: Value,

@@ -2,13 +2,11 @@
 
 use crate::types::is_array;
 use crate::{array, list, text};
-use lisp_vm::{
-    BoolVector, CharTable, Fixnum, Kind, ListBuilder, NIL, Result, Value, ValueVec, Vector, Vm, primitive,
-};
+use lisp_vm::*;
 
 #[primitive("length", reads)]
 #[inline]
-pub(crate) fn length(vm: &mut Vm, sequence: Value) -> Result<usize> {
+pub(crate) fn length(vm: &Leaf, sequence: Value) -> Result<usize> {
     match sequence.kind() {
         _ if sequence.is_list() => vm.list_length(sequence),
         Kind::String(string) => Ok(string.len()),
@@ -23,7 +21,7 @@ pub(crate) fn length(vm: &mut Vm, sequence: Value) -> Result<usize> {
 }
 
 /// Whether a sequence has at least `count` elements. A list is walked no further than that.
-fn has_at_least(vm: &mut Vm, sequence: Value, count: i64) -> Result<bool> {
+fn has_at_least(vm: &Leaf, sequence: Value, count: i64) -> Result<bool> {
     if !sequence.is_cons() {
         return Ok(length(vm, sequence)? as i64 >= count);
     } else if count < list::SHORT_WALK {
@@ -35,22 +33,22 @@ fn has_at_least(vm: &mut Vm, sequence: Value, count: i64) -> Result<bool> {
 }
 
 #[primitive("length<", reads)]
-fn is_shorter(vm: &mut Vm, sequence: Value, Fixnum(len): Fixnum) -> Result<bool> {
+fn is_shorter(vm: &Leaf, sequence: Value, Fixnum(len): Fixnum) -> Result<bool> {
     Ok(!has_at_least(vm, sequence, len)?)
 }
 
 #[primitive("length>", reads)]
-fn is_longer(vm: &mut Vm, sequence: Value, Fixnum(len): Fixnum) -> Result<bool> {
+fn is_longer(vm: &Leaf, sequence: Value, Fixnum(len): Fixnum) -> Result<bool> {
     has_at_least(vm, sequence, len + 1)
 }
 
 #[primitive("length=", reads)]
-fn has_length(vm: &mut Vm, sequence: Value, Fixnum(len): Fixnum) -> Result<bool> {
+fn has_length(vm: &Leaf, sequence: Value, Fixnum(len): Fixnum) -> Result<bool> {
     Ok(len >= 0 && !has_at_least(vm, sequence, len + 1)? && has_at_least(vm, sequence, len)?)
 }
 
 #[primitive("elt", reads)]
-fn elt(vm: &mut Vm, sequence: Value, index: Value) -> Result<Value> {
+fn elt(vm: &Leaf, sequence: Value, index: Value) -> Result<Value> {
     if sequence.is_list() {
         let index = vm.check(index)?;
         list::nth(vm, index, sequence)
@@ -62,35 +60,35 @@ fn elt(vm: &mut Vm, sequence: Value, index: Value) -> Result<Value> {
     }
 }
 
-/// Visits each element of a sequence. `visit` runs no Lisp, so the sequence stays as it is.
+/// Visits each element of a sequence.
 #[inline(always)]
-pub(crate) fn for_each(vm: &mut Vm, sequence: Value, mut visit: impl FnMut(&mut Vm, Value)) -> Result<()> {
+pub(crate) fn for_each(vm: &Leaf, sequence: Value, mut visit: impl FnMut(Value)) -> Result<()> {
     if sequence.is_list() {
         let mut tails = sequence.tails();
-        tails.by_ref().for_each(|tail| visit(vm, tail.car()));
+        tails.by_ref().for_each(|tail| visit(tail.car()));
         return tails.check_tail(vm);
     }
     match sequence.kind() {
-        Kind::Vector(vector) => vector.slots().iter().for_each(|item| visit(vm, item)),
-        Kind::Closure(closure) => closure.slots().iter().for_each(|item| visit(vm, item)),
-        Kind::String(string) => string.chars().for_each(|char| visit(vm, Value::fixnum(char.into()))),
+        Kind::Vector(vector) => vector.slots().iter().for_each(visit),
+        Kind::Closure(closure) => closure.slots().iter().for_each(visit),
+        Kind::String(string) => string.chars(vm).for_each(|char| visit(Value::fixnum(char.into()))),
         _ => {
             let bits = sequence.as_bool_vector().ok_or_else(|| vm.wrong_type("sequencep", sequence))?;
-            (0..bits.len()).for_each(|index| visit(vm, bits.get(index).into()));
+            (0..bits.len()).for_each(|index| visit(bits.get(index).into()));
         }
     }
     Ok(())
 }
 
 #[primitive("append", reads)]
-pub fn append(vm: &mut Vm, sequences: &[Value]) -> Result<Value> {
+pub fn append(vm: &Leaf, sequences: &[Value]) -> Result<Value> {
     let Some((&end, copied)) = sequences.split_last() else { return Ok(NIL) };
     let (mut result, mut count) = (ListBuilder::default(), 0);
     for &sequence in copied {
         // The heap has room to copy any one list, but it may be given many times.
         let wanted = if sequence.is_list() { count } else { length(vm, sequence)? };
         vm.check_room(wanted, 16)?;
-        for_each(vm, sequence, |vm, item| {
+        for_each(vm, sequence, |item| {
             result.push(vm, item);
             count += 1;
         })?;
@@ -99,25 +97,26 @@ pub fn append(vm: &mut Vm, sequences: &[Value]) -> Result<Value> {
 }
 
 #[primitive("vconcat", reads)]
-pub(crate) fn vconcat(vm: &mut Vm, sequences: &[Value]) -> Result<Vector> {
+pub fn vconcat(vm: &Leaf, sequences: &[Value]) -> Result<Vector> {
     let len = sequences.iter().map(|&sequence| length(vm, sequence)).sum::<Result<usize>>()?;
     vm.check_room(len, 8)?;
-    let (result, mut filled) = (vm.filled_vector(len, NIL), 0);
-    for &sequence in sequences {
-        for_each(vm, sequence, |vm, item| {
-            result.slots().set(vm, filled, item);
-            filled += 1;
-        })?;
-    }
-    Ok(result)
+    let mut outcome = Ok(());
+    let result = vm.vector_with(len, NIL, |slots| {
+        let mut slots = slots.iter_mut();
+        let mut fill = |item| slots.next().into_iter().for_each(|slot| *slot = item);
+        outcome = sequences.iter().try_for_each(|&sequence| for_each(vm, sequence, &mut fill));
+    });
+    // With no elements the vector is not filled, and the types are still to be checked.
+    sequences.iter().filter(|_| len == 0).try_for_each(|&sequence| for_each(vm, sequence, |_| {}))?;
+    outcome.map(|()| result)
 }
 
-#[primitive("copy-sequence", reads)]
-pub fn copy_sequence(vm: &mut Vm, sequence: Value) -> Result<Value> {
+#[primitive("copy-sequence", writes(PROPERTIES, EDITOR))]
+pub fn copy_sequence(vm: &mut Leaf, sequence: Value) -> Result<Value> {
     Ok(match sequence.kind() {
         _ if sequence.is_list() => append(vm, &[sequence, NIL])?,
-        Kind::Vector(vector) => vm.vector(vector.slots().as_slice()).into(),
-        Kind::Record(record) => vm.record(record.slots().as_slice()).into(),
+        Kind::Vector(vector) => vm.vector(vector.as_slice(vm)).into(),
+        Kind::Record(record) => vm.record(record.as_slice(vm)).into(),
         Kind::String(string) => {
             let copy = text::slice(vm, string, 0..string.len());
             copy.copy_properties(vm, 0, string.runs(), 0..string.len());
@@ -126,29 +125,33 @@ pub fn copy_sequence(vm: &mut Vm, sequence: Value) -> Result<Value> {
         _ if CharTable::of(sequence).is_some() => vm.check::<CharTable>(sequence)?.copy(vm).into(),
         _ => {
             let bits = sequence.as_bool_vector().ok_or_else(|| vm.wrong_type("sequencep", sequence))?;
-            BoolVector::of_bytes(vm, bits.len(), bits.bytes())?.into()
+            BoolVector::of_bytes(vm, bits.len(), bits.bytes(vm))?.into()
         }
     })
 }
 
 #[primitive("reverse", reads)]
-fn reverse(vm: &mut Vm, sequence: Value) -> Result<Value> {
+fn reverse(vm: &Leaf, sequence: Value) -> Result<Value> {
     if sequence.is_list() {
         let mut reversed = NIL;
-        for_each(vm, sequence, |vm, item| reversed = vm.cons(item, reversed))?;
+        for_each(vm, sequence, |item| reversed = vm.cons(item, reversed))?;
         Ok(reversed)
     } else if let Some(string) = sequence.as_string() {
         Ok(text::reversed(vm, string).into())
-    } else if is_array(sequence) {
-        let copy = copy_sequence(vm, sequence)?;
-        nreverse(vm, copy)
+    } else if let Some(items) = sequence.as_vector().map(|vector| vector.as_slice(vm)) {
+        let fill = |slots: &mut [Value]| {
+            slots.iter_mut().zip(items.iter().rev()).for_each(|(slot, &item)| *slot = item)
+        };
+        Ok(vm.vector_with(items.len(), NIL, fill).into())
+    } else if let Some(bits) = sequence.as_bool_vector() {
+        BoolVector::of_bits(vm, bits.len(), |index| bits.get(bits.len() - 1 - index)).map(Value::from)
     } else {
         Err(vm.wrong_type("sequencep", sequence))
     }
 }
 
 #[primitive("nreverse", writes(CONSES, VECTORS))]
-pub fn nreverse(vm: &mut Vm, sequence: Value) -> Result<Value> {
+pub fn nreverse(vm: &mut Leaf, sequence: Value) -> Result<Value> {
     let mirrored = |len: usize| (0..len / 2).map(move |low| (low, len - 1 - low));
     if let Some(list) = sequence.as_cons() {
         return list::reverse_in_place(vm, list);
@@ -164,15 +167,15 @@ pub fn nreverse(vm: &mut Vm, sequence: Value) -> Result<Value> {
         let bits = sequence.as_bool_vector().ok_or_else(|| vm.wrong_type("arrayp", sequence))?;
         for (low, high) in mirrored(bits.len()) {
             let bit = bits.get(low);
-            bits.set(low, bits.get(high));
-            bits.set(high, bit);
+            bits.set(vm, low, bits.get(high));
+            bits.set(vm, high, bit);
         }
     }
     Ok(sequence)
 }
 
 #[primitive("delete", writes(CONSES))]
-fn delete(vm: &mut Vm, unwanted: Value, sequence: Value) -> Result<Value> {
+fn delete(vm: &mut Leaf, unwanted: Value, sequence: Value) -> Result<Value> {
     if let Some(vector) = sequence.as_vector() {
         let mut kept = ValueVec::default();
         for item in vector.slots().iter() {
@@ -182,7 +185,7 @@ fn delete(vm: &mut Vm, unwanted: Value, sequence: Value) -> Result<Value> {
         }
         Ok(if kept.len() == vector.slots().len() { sequence } else { vm.vector(&kept).into() })
     } else if let Some(string) = sequence.as_string() {
-        let kept = string.chars().filter(|&char| Some(char) != unwanted.as_char());
+        let kept = string.chars(vm).filter(|&char| Some(char) != unwanted.as_char());
         let kept = text::of_chars(vm, kept, string.is_multibyte());
         Ok(if kept.len() == string.len() { sequence } else { kept.into() })
     } else if sequence.is_list() {

@@ -1,9 +1,9 @@
 //! Hash tables.
 
-use lisp_vm::{HashTable, NIL, Result, Symbol, Value, Vm, primitive, sym};
+use lisp_vm::*;
 
 #[primitive("make-hash-table", reads)]
-fn make_hash_table(vm: &mut Vm, arguments: &[Value]) -> Result<HashTable> {
+pub fn make_hash_table(vm: &Leaf, arguments: &[Value]) -> Result<HashTable> {
     let keywords = [
         sym!(vm, ":test"),
         sym!(vm, ":size"),
@@ -30,29 +30,29 @@ fn make_hash_table(vm: &mut Vm, arguments: &[Value]) -> Result<HashTable> {
 }
 
 #[primitive("define-hash-table-test")]
-fn define_hash_table_test(vm: &mut Vm, name: Symbol, equal: Value, hash: Value) -> Value {
+fn define_hash_table_test(vm: &mut Leaf, name: Symbol, equal: Value, hash: Value) -> Value {
     let (property, functions) = (sym!(vm, "hash-table-test"), vm.list(&[equal, hash]));
     name.put(vm, property, functions);
     functions
 }
 
 #[primitive("gethash", reads)]
-fn gethash(vm: &mut Vm, key: Value, table: HashTable, default: Option<Value>) -> Result<Option<Value>> {
+fn gethash(vm: &mut Attempt, key: Value, table: HashTable, default: Option<Value>) -> Result<Option<Value>> {
     Ok(table.get(vm, key)?.or(default))
 }
 
 #[primitive("puthash", writes(TABLES))]
-fn puthash(vm: &mut Vm, key: Value, value: Value, table: HashTable) -> Result<Value> {
+fn puthash(vm: &mut Attempt, key: Value, value: Value, table: HashTable) -> Result<Value> {
     table.put(vm, key, value).map(|()| value)
 }
 
 #[primitive("remhash", writes(TABLES))]
-fn remhash(vm: &mut Vm, key: Value, table: HashTable) -> Result<()> {
+fn remhash(vm: &mut Attempt, key: Value, table: HashTable) -> Result<()> {
     table.remove(vm, key)
 }
 
 #[primitive("clrhash", writes(TABLES))]
-fn clrhash(vm: &mut Vm, table: HashTable) -> Result<HashTable> {
+fn clrhash(vm: &mut Leaf, table: HashTable) -> Result<HashTable> {
     table.clear(vm).map(|()| table)
 }
 
@@ -62,7 +62,7 @@ fn maphash(vm: &mut Vm, function: Value, table: HashTable) -> Result<()> {
 }
 
 #[primitive("copy-hash-table", reads)]
-fn copy_hash_table(vm: &mut Vm, table: HashTable) -> HashTable {
+fn copy_hash_table(vm: &Leaf, table: HashTable) -> HashTable {
     table.copy(vm)
 }
 
@@ -77,12 +77,12 @@ fn hash_table_size(table: HashTable) -> usize {
 }
 
 #[primitive("hash-table-test", reads)]
-fn hash_table_test(vm: &mut Vm, table: HashTable) -> Symbol {
+fn hash_table_test(vm: &Leaf, table: HashTable) -> Symbol {
     table.test_name(vm)
 }
 
 #[primitive("hash-table-weakness", reads)]
-fn hash_table_weakness(vm: &mut Vm, table: HashTable) -> Option<Symbol> {
+fn hash_table_weakness(vm: &Leaf, table: HashTable) -> Option<Symbol> {
     table.weakness().map(|weakness| vm.intern(weakness.name()))
 }
 
@@ -101,7 +101,7 @@ fn hash_table_rehash_threshold(_table: HashTable) -> f64 {
 macro_rules! hashes {
     ($($name:literal $function:ident $method:ident;)*) => {$(
         #[primitive($name, reads)]
-        fn $function(vm: &mut Vm, object: Value) -> Value {
+        fn $function(vm: &Leaf, object: Value) -> Value {
             let hash = vm.$method(object);
             Value::fixnum((hash ^ hash >> 2) as i64 & Value::MOST_POSITIVE_FIXNUM)
         }

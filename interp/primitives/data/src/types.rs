@@ -1,7 +1,7 @@
 //! Type predicates, the names of types, and equality.
 
 use crate::number::{Integer, Number};
-use lisp_vm::{CharTable, Kind, Marker, MaxArgs, ObjectKind, Result, Symbol, Value, Vm, primitive, sym};
+use lisp_vm::*;
 
 pub(crate) fn is_array(value: Value) -> bool {
     value.is_vector()
@@ -51,17 +51,17 @@ predicates! {
 }
 
 #[primitive("symbolp", reads)]
-fn symbolp(vm: &mut Vm, value: Value) -> bool {
+fn symbolp(vm: &Leaf, value: Value) -> bool {
     vm.as_symbol(value).is_some()
 }
 
 #[primitive("keywordp", reads)]
-fn keywordp(vm: &mut Vm, value: Value) -> bool {
+fn keywordp(vm: &Leaf, value: Value) -> bool {
     vm.as_symbol(value).is_some_and(|symbol| symbol.is_keyword(vm))
 }
 
 #[primitive("type-of", reads)]
-fn type_of(vm: &mut Vm, value: Value) -> Value {
+fn type_of(vm: &Leaf, value: Value) -> Value {
     match value.kind() {
         _ if symbolp(vm, value) => sym!(vm, "symbol").into(),
         Kind::Fixnum(_) | Kind::Bignum(_) => sym!(vm, "integer").into(),
@@ -71,14 +71,14 @@ fn type_of(vm: &mut Vm, value: Value) -> Value {
 }
 
 #[primitive("cl-type-of", reads)]
-fn cl_type_of(vm: &mut Vm, value: Value) -> Value {
+fn cl_type_of(vm: &Leaf, value: Value) -> Value {
     let name = match value.kind() {
         Kind::Fixnum(_) => sym!(vm, "fixnum"),
         Kind::Bignum(_) => sym!(vm, "bignum"),
         Kind::Float(_) => sym!(vm, "float"),
         Kind::Cons(_) => sym!(vm, "cons"),
         Kind::Symbol(_) if value.is_nil() => sym!(vm, "null"),
-        Kind::Symbol(_) if value == lisp_vm::T => sym!(vm, "boolean"),
+        Kind::Symbol(_) if value == T => sym!(vm, "boolean"),
         Kind::Symbol(_) => sym!(vm, "symbol"),
         Kind::String(_) => sym!(vm, "string"),
         Kind::Vector(_) => sym!(vm, "vector"),
@@ -97,7 +97,7 @@ fn cl_type_of(vm: &mut Vm, value: Value) -> Value {
     name.into()
 }
 
-fn object_type(vm: &mut Vm, kind: ObjectKind) -> Symbol {
+fn object_type(vm: &Leaf, kind: ObjectKind) -> Symbol {
     match kind {
         ObjectKind::OBARRAY => sym::OBARRAY,
         ObjectKind::BOOL_VECTOR => sym!(vm, "bool-vector"),
@@ -123,22 +123,22 @@ fn identity(value: Value) -> Value {
 }
 
 #[primitive("eq", reads)]
-fn eq(vm: &mut Vm, a: Value, b: Value) -> bool {
+fn eq(vm: &Leaf, a: Value, b: Value) -> bool {
     vm.eq(a, b)
 }
 
 #[primitive("eql", reads)]
-fn eql(vm: &mut Vm, a: Value, b: Value) -> bool {
+fn eql(vm: &Leaf, a: Value, b: Value) -> bool {
     vm.eql(a, b)
 }
 
 #[primitive("equal", reads)]
-fn equal(vm: &mut Vm, a: Value, b: Value) -> Result<bool> {
+fn equal(vm: &Leaf, a: Value, b: Value) -> Result<bool> {
     vm.equal(a, b)
 }
 
 #[primitive("equal-including-properties", reads)]
-fn equal_including_properties(vm: &mut Vm, a: Value, b: Value) -> Result<bool> {
+fn equal_including_properties(vm: &Leaf, a: Value, b: Value) -> Result<bool> {
     if !vm.equal(a, b)? {
         return Ok(false);
     }
@@ -155,8 +155,7 @@ fn equal_including_properties(vm: &mut Vm, a: Value, b: Value) -> Result<bool> {
                     .filter_map(|string| string.runs())
                     .flat_map(|runs| runs.within(0..a.len()))
                 {
-                    let [a, b] =
-                        [a, b].map(|string| string.runs().map_or(lisp_vm::NIL, |runs| runs.at(run.start)));
+                    let [a, b] = [a, b].map(|string| string.runs().map_or(NIL, |runs| runs.at(run.start)));
                     for (key, value) in a.pairs().chain(b.pairs()) {
                         let (Some(a), Some(b)) = (a.plist_get(key), b.plist_get(key)) else {
                             return Ok(false);

@@ -3,28 +3,28 @@
 use crate::print::{check_room, print_to_bytes, push_string};
 use lisp_text::encoding::{self, Chars};
 use lisp_text::{number, width};
-use lisp_vm::{Char, Kind, LispString, NIL, Result, Signal, Symbol, Value, Vm, primitive, sym};
+use lisp_vm::*;
 use num_bigint::{BigInt, BigUint, Sign};
 use num_traits::FromPrimitive;
 
-pub(crate) fn define_variables(vm: &mut Vm) {
+pub(crate) fn define_variables(vm: &mut Leaf) {
     vm.define_variable("binary-as-unsigned", NIL);
     vm.define_variable("text-quoting-style", NIL);
 }
 
-#[primitive("format", reads)]
-pub fn format(vm: &mut Vm, template: LispString, arguments: &[Value]) -> Result<LispString> {
+#[primitive("format", writes(PROPERTIES, TABLES))]
+pub fn format(vm: &mut Attempt, template: LispString, arguments: &[Value]) -> Result<LispString> {
     expand(vm, template, arguments, GRAVE_QUOTES)
 }
 
-#[primitive("format-message", reads)]
-pub fn format_message(vm: &mut Vm, template: LispString, arguments: &[Value]) -> Result<LispString> {
+#[primitive("format-message", writes(PROPERTIES, TABLES))]
+pub fn format_message(vm: &mut Attempt, template: LispString, arguments: &[Value]) -> Result<LispString> {
     let quotes = quotes(vm);
     expand(vm, template, arguments, quotes)
 }
 
 #[primitive("text-quoting-style", reads)]
-fn text_quoting_style(vm: &mut Vm) -> Symbol {
+fn text_quoting_style(vm: &Leaf) -> Symbol {
     let style = sym!(vm, "text-quoting-style").value_or_nil(vm);
     [sym!(vm, "grave"), sym!(vm, "straight")]
         .into_iter()
@@ -35,7 +35,7 @@ fn text_quoting_style(vm: &mut Vm) -> Symbol {
 const GRAVE_QUOTES: [&str; 2] = ["`", "'"];
 
 /// What a grave accent and an apostrophe become in a message.
-pub(crate) fn quotes(vm: &mut Vm) -> [&'static str; 2] {
+pub(crate) fn quotes(vm: &Leaf) -> [&'static str; 2] {
     match text_quoting_style(vm) {
         style if style == sym!(vm, "grave") => GRAVE_QUOTES,
         style if style == sym!(vm, "straight") => ["'", "'"],
@@ -45,7 +45,7 @@ pub(crate) fn quotes(vm: &mut Vm) -> [&'static str; 2] {
 
 /// Signals an `error` whose message has its quotes translated.
 #[cold]
-fn error(vm: &mut Vm, message: &str) -> Signal {
+fn error(vm: &Leaf, message: &str) -> Signal {
     let closing = quotes(vm)[1];
     vm.error(message.replace('\'', closing))
 }
@@ -105,12 +105,17 @@ struct Output {
     text: Vec<u8>,
     multibyte: bool,
     /// The bytes that come from strings with properties.
-    propertied: Vec<(std::ops::Range<usize>, LispString)>,
+    propertied: Option<Rooted<(std::ops::Range<usize>, LispString)>>,
 }
 
-fn expand(vm: &mut Vm, template: LispString, arguments: &[Value], quotes: [&str; 2]) -> Result<LispString> {
+fn expand(
+    vm: &mut Attempt,
+    template: LispString,
+    arguments: &[Value],
+    quotes: [&str; 2],
+) -> Result<LispString> {
     if let (b"%s", Some(string), NIL) =
-        (template.bytes(), arguments.first().and_then(|first| first.as_string()), template.properties())
+        (template.bytes(vm), arguments.first().and_then(|first| first.as_string()), template.properties())
     {
         return Ok(string);
     }
@@ -119,19 +124,22 @@ fn expand(vm: &mut Vm, template: LispString, arguments: &[Value], quotes: [&str;
     let mut out = Output {
         text: Vec::with_capacity(128),
         multibyte: multibyte || template.is_multibyte(),
-        propertied: Vec::new(),
+        propertied: None,
     };
     // For each piece of a template with properties, where it starts there and in the result.
     let mut pieces = Vec::new();
-    let (mut rest, mut field, mut is_changed) = (template.bytes(), 0usize, false);
+    // Printing an argument may run Lisp.
+    let (copy, is_multibyte) =
+        (smallvec::SmallVec::<[u8; 64]>::from_slice(template.bytes(vm)), template.is_multibyte());
+    let (mut rest, mut field, mut is_changed) = (&copy[..], 0usize, false);
     while let Some(&byte) = rest.split_off_first() {
-        if template.properties().is_non_nil() && (!template.is_multibyte() || encoding::is_lead(byte)) {
-            pieces.push((template.bytes().len() - rest.len() - 1, out.text.len()));
+        if template.properties().is_non_nil() && (!is_multibyte || encoding::is_lead(byte)) {
+            pieces.push((copy.len() - rest.len() - 1, out.text.len()));
         }
         match byte {
             b'%' => {
                 let specifier = Specifier::take(&mut rest);
-                let mut chars = Chars { rest, multibyte: template.is_multibyte() };
+                let mut chars = Chars { rest, multibyte: is_multibyte };
                 let letter = chars
                     .next()
                     .ok_or_else(|| vm.error("Format string ends in middle of format specifier"))?;
@@ -158,13 +166,15 @@ fn expand(vm: &mut Vm, template: LispString, arguments: &[Value], quotes: [&str;
                 out.multibyte |= quote.len() > 1;
                 is_changed |= quote != [byte];
             }
-            _ if byte.is_ascii() || template.is_multibyte() => out.text.push(byte),
+            _ if byte.is_ascii() || is_multibyte => out.text.push(byte),
             _ => encoding::push_char(&mut out.text, encoding::byte_to_char(byte)),
         }
     }
-    if !is_changed {
-        return Ok(template);
-    }
+    Ok(if is_changed { finish(vm, template, &pieces, out) } else { template })
+}
+
+/// Makes the string, with the properties of the template and of the arguments.
+fn finish(vm: &mut Leaf, template: LispString, pieces: &[(usize, usize)], mut out: Output) -> LispString {
     let index = |offset: usize| encoding::count_chars(&out.text[..offset.min(out.text.len())]);
     let mut runs = Vec::new();
     for (run, plist) in template
@@ -178,7 +188,7 @@ fn expand(vm: &mut Vm, template: LispString, arguments: &[Value], quotes: [&str;
             .map(|at| index(pieces.iter().find(|piece| piece.0 >= at).map_or(usize::MAX, |piece| piece.1)));
         runs.push((start..end, plist));
     }
-    for (bytes, string) in &out.propertied {
+    for (bytes, string) in out.propertied.iter().flatten() {
         let (start, end) = (index(bytes.start), index(bytes.end));
         for (run, plist) in string
             .runs()
@@ -197,11 +207,11 @@ fn expand(vm: &mut Vm, template: LispString, arguments: &[Value], quotes: [&str;
     }
     let result = vm.string_of_bytes(&out.text, out.multibyte);
     runs.into_iter().for_each(|(range, plist)| result.add_plist(vm, range, plist));
-    Ok(result)
+    result
 }
 
 #[cold]
-fn invalid_operation(vm: &mut Vm, letter: u32, multibyte: bool) -> Signal {
+fn invalid_operation(vm: &Leaf, letter: u32, multibyte: bool) -> Signal {
     match char::from_u32(letter).filter(|letter| multibyte || letter.is_ascii()) {
         Some(letter) => vm.error(format!("Invalid format operation %{letter}")),
         None => vm.error(format!("Invalid format operation char #o{letter:03o}")),
@@ -209,7 +219,13 @@ fn invalid_operation(vm: &mut Vm, letter: u32, multibyte: bool) -> Signal {
 }
 
 impl Output {
-    fn convert(&mut self, vm: &mut Vm, specifier: &Specifier, letter: u8, argument: Value) -> Result<()> {
+    fn convert(
+        &mut self,
+        vm: &mut Attempt,
+        specifier: &Specifier,
+        letter: u8,
+        argument: Value,
+    ) -> Result<()> {
         let is_text = matches!(letter, b's' | b'S' | b'c');
         let longest = specifier.width.max(specifier.precision.filter(|_| !is_text).unwrap_or(0));
         if longest >= Value::MOST_POSITIVE_FIXNUM as usize {
@@ -219,8 +235,8 @@ impl Output {
         check_room(vm, &self.text, argument)?;
         let start = self.text.len();
         match (letter, vm.as_symbol(argument).map_or(argument.kind(), Kind::Symbol)) {
-            (b's', Kind::String(string)) => self.string(string),
-            (b's', Kind::Symbol(symbol)) => self.string(symbol.name(vm)),
+            (b's', Kind::String(string)) => self.string(vm, string),
+            (b's', Kind::Symbol(symbol)) => self.string(vm, symbol.name(vm)),
             (b's' | b'S', _) => {
                 print_to_bytes(vm, &mut self.text, argument, letter == b'S')?;
                 self.multibyte |= !self.text[start..].is_ascii();
@@ -253,13 +269,13 @@ impl Output {
         if let Some(string) =
             argument.as_string().filter(|string| letter == b's' && string.properties().is_non_nil())
         {
-            self.propertied.push((start + padding..self.text.len(), string));
+            self.propertied.get_or_insert_default().push((start + padding..self.text.len(), string));
         }
         Ok(())
     }
 
-    fn string(&mut self, string: LispString) {
-        push_string(&mut self.text, string);
+    fn string(&mut self, vm: &Leaf, string: LispString) {
+        push_string(vm, &mut self.text, string);
         self.multibyte |= string.is_multibyte();
     }
 
@@ -332,7 +348,7 @@ impl Output {
         }
     }
 
-    fn integer(&mut self, vm: &mut Vm, specifier: &Specifier, letter: u8, argument: Value) -> Result<()> {
+    fn integer(&mut self, vm: &Leaf, specifier: &Specifier, letter: u8, argument: Value) -> Result<()> {
         let radix = match letter {
             b'o' => 8,
             b'x' | b'X' => 16,

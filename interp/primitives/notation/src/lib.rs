@@ -8,16 +8,16 @@ mod streams;
 mod structure;
 
 pub use format::{format, format_message};
-use lisp_vm::Vm;
+use lisp_vm::*;
 pub use print::{error_message, princ, print_to_bytes, push_string, terpri};
-pub use read::{Reader, Source, Text, is_delimiter, read};
+pub use read::{Excerpt, Reader, Source, Text, is_delimiter, read};
 pub use streams::{
     Streams, external_bytes, external_documentation, external_string, prompt_for_line, push_external,
 };
 pub use structure::for_each_part;
 
 /// Defines the variables of this crate, and so links in its primitives.
-pub fn install(vm: &mut Vm) {
+pub fn install(vm: &mut Leaf) {
     format::define_variables(vm);
     print::define_variables(vm);
     read::define_variables(vm);

@@ -1,7 +1,7 @@
 //! The standard streams of the process. Output is buffered.
 
 use lisp_text::encoding;
-use lisp_vm::{LispString, Result, Value, Vm};
+use lisp_vm::*;
 use std::io::{self, IsTerminal, Write};
 
 const BUFFER_SIZE: usize = 32 << 10;
@@ -106,22 +106,21 @@ pub fn push_external(out: &mut Vec<u8>, mut text: &[u8]) {
 
 /// The bytes that stand for `string` outside: in a file name, say.
 pub fn external_bytes(string: LispString) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    if string.is_multibyte() {
-        push_external(&mut bytes, string.bytes())
-    } else {
-        bytes.extend(string.bytes())
+    let (own, mut bytes) = (string.to_bytes(), Vec::new());
+    if !string.is_multibyte() || string.is_ascii() {
+        return own;
     }
+    push_external(&mut bytes, &own);
     bytes
 }
 
 /// The string for UTF-8 from outside. Other bytes become raw bytes.
-pub fn external_string(vm: &mut Vm, bytes: &[u8]) -> LispString {
+pub fn external_string(vm: &Leaf, bytes: &[u8]) -> LispString {
     vm.string_of_bytes(&lisp_text::source_file::decode_utf8(bytes), !bytes.is_ascii())
 }
 
 /// The doc string that `bytes` start with. A unit separator ends it, and `^A` escapes.
-pub fn external_documentation(vm: &mut Vm, bytes: &[u8]) -> Value {
+pub fn external_documentation(vm: &Leaf, bytes: &[u8]) -> Value {
     let (mut text, mut bytes) = (Vec::new(), bytes.iter().copied().take_while(|&byte| byte != 0x1F));
     while let Some(byte) = bytes.next() {
         text.push(if byte != 1 {
@@ -138,7 +137,7 @@ pub fn external_documentation(vm: &mut Vm, bytes: &[u8]) -> Value {
 }
 
 /// Prints a prompt, and reads a line from standard input.
-pub fn prompt_for_line(vm: &mut Vm, prompt: &str) -> Result<LispString> {
+pub fn prompt_for_line(vm: &mut Leaf, prompt: &str) -> Result<LispString> {
     let streams = vm.extension::<Streams>();
     streams.send(prompt.as_bytes());
     let mut line = Vec::new();

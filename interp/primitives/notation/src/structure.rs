@@ -1,6 +1,6 @@
 //! Which objects hold others, as far as printed syntax shows.
 
-use lisp_vm::{Kind, ObjectKind, Slots, Value};
+use lisp_vm::*;
 
 pub(crate) fn slots_of(object: Value) -> Option<Slots> {
     match object.kind() {

@@ -1,7 +1,7 @@
 //! The operating system's side of a process. It is kept off the Lisp heap, and found by the process's key.
 
 use crate::process::Process;
-use lisp_vm::Vm;
+use lisp_vm::*;
 use pty_process::blocking::{Pts, Pty};
 use rustix::termios::{self, InputModes, LocalModes, OptionalActions, OutputModes, SpecialCodeIndex};
 use std::collections::{HashMap, VecDeque};

@@ -66,7 +66,7 @@ fn send(vm: &mut Vm, process: Process, text: LispString) -> Result<()> {
     } else {
         coding = lisp_coding::without_text_conversion(vm, coding)?;
     }
-    let bytes = lisp_coding::encode(vm, text.bytes(), text.is_multibyte(), coding)?;
+    let bytes = lisp_coding::encode(vm, &text.to_bytes(), text.is_multibyte(), coding)?;
     write(vm, process, &bytes)
 }
 

@@ -118,7 +118,7 @@ pub(crate) fn insert_at_mark(
         }
         buffer.goto(vm, at);
         bind!(vm, "buffer-read-only", NIL)?;
-        edit::insert(vm, &Insertion { before_markers, ..Insertion::of_string(vm, text) })?;
+        edit::insert(vm, &Insertion { before_markers, ..Insertion::of_string(text) })?;
         if buffer.is_live() {
             process.mark().set(vm, buffer, buffer.point());
             let (added, limit) = (buffer.point().saturating_sub(at), buffer.limit());

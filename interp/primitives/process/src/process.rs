@@ -3,6 +3,10 @@
 use crate::status::{self, State};
 use lisp_vm::*;
 
+state! {
+    pub(crate) PROCESSES: Value;
+}
+
 object_type!(Process, PROCESS, "processp" {
     /// The printer reads this from the first slot.
     name set_name: Value,
@@ -39,7 +43,7 @@ impl Process {
     }
 
     pub(crate) fn label(self) -> String {
-        self.name().as_string().map(LispString::to_text).unwrap_or_default().into_owned()
+        self.name().as_string().map(LispString::to_text).unwrap_or_default()
     }
 
     pub(crate) fn live_buffer(self) -> Option<Buffer> {
@@ -47,8 +51,8 @@ impl Process {
     }
 
     pub(crate) fn unlist(self, vm: &mut Vm) {
-        let processes = state!(vm, "processes");
-        state!(vm, "processes" = vm.remq(self, processes));
+        let processes = PROCESSES.get(vm);
+        PROCESSES.set(vm, vm.remq(self, processes));
         self.close(vm);
     }
 
@@ -70,7 +74,7 @@ impl Process {
 
 /// The listed processes, newest first. Changes to the list make a new one, so Lisp may run during a walk.
 pub(crate) fn all(vm: &mut Vm) -> impl Iterator<Item = Process> + Clone + use<> {
-    state!(vm, "processes").items().filter_map(Process::of)
+    PROCESSES.get(vm).items().filter_map(Process::of)
 }
 
 /// The process that is meant by a process, a buffer, the name of either, or nil for the current buffer.

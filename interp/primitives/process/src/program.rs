@@ -15,7 +15,7 @@ pub(crate) fn find(vm: &mut Vm, program: LispString) -> Result<LispString> {
     let found = call!(vm, "locate-file-internal", program, folders, suffixes, EXECUTABLE)?;
     found.as_string().ok_or_else(|| {
         let error = match path(program).metadata() {
-            Ok(data) if program.bytes().starts_with(b"/") => {
+            Ok(data) if program.bytes(vm).starts_with(b"/") => {
                 if data.is_dir() {
                     Errno::ISDIR
                 } else {
@@ -44,7 +44,7 @@ pub(crate) fn folder(vm: &mut Vm) -> Result<LispString> {
 
 /// A name without the prefix that keeps file name handlers away.
 pub(crate) fn unquoted(vm: &mut Vm, name: LispString) -> LispString {
-    name.bytes().strip_prefix(b"/:").map_or(name, |rest| vm.string_of_bytes(rest, name.is_multibyte()))
+    name.bytes(vm).strip_prefix(b"/:").map_or(name, |rest| vm.string_of_bytes(rest, name.is_multibyte()))
 }
 
 /// The command for a program that has been found. Its arguments are encoded with `coding`.
@@ -66,12 +66,12 @@ pub(crate) fn command(vm: &mut Vm, program: LispString, args: Value, coding: Val
     let coding = argument_coding(vm, coding)?;
     for arg in args.items() {
         let arg: LispString = vm.check(arg)?;
-        if arg.bytes().contains(&0) {
+        if arg.bytes(vm).contains(&0) {
             return Err(vm.wrong_type("filenamep", arg.into()));
-        } else if arg.len() == arg.bytes().len() || coding.is_nil() {
+        } else if arg.len() == arg.size() || coding.is_nil() {
             command.arg(path(arg));
         } else {
-            command.arg(OsStr::from_bytes(&lisp_coding::encode(vm, arg.bytes(), true, coding)?));
+            command.arg(OsStr::from_bytes(&lisp_coding::encode(vm, &arg.to_bytes(), true, coding)?));
         }
     }
     Ok(command)

@@ -67,7 +67,7 @@ fn publish(vm: &mut Vm, process: Process, name: LispString, channel: Channel) ->
     let key = vm.extension::<Channels>().add(channel);
     process.set_name(vm, unique);
     process.set_key(vm, key);
-    state!(vm, "processes" = cons!(vm, process, state!(vm, "processes")));
+    crate::process::PROCESSES.set(vm, cons!(vm, process, crate::process::PROCESSES.get(vm)));
     Ok(process.into())
 }
 
@@ -178,7 +178,7 @@ fn error_pipe(vm: &mut Vm, options: Options) -> Result<Option<Process>> {
 fn command_for(vm: &mut Vm, process: Process) -> Result<Option<Command>> {
     let Some(name) = process.command().car_safe().non_nil() else { return Ok(None) };
     let mut name = vm.check(name).map(|name| program::unquoted(vm, name))?;
-    if !name.bytes().starts_with(b"/") {
+    if !name.bytes(vm).starts_with(b"/") {
         name = program::find(vm, name)?;
     } else if lisp_system::path(name).is_dir() {
         bail!(vm, "Specified program for new process is a directory");

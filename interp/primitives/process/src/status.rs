@@ -14,7 +14,7 @@ pub(crate) enum State {
     Killed { signal: i32, dumped_core: bool },
 }
 
-impl Field for State {
+impl FieldValue for State {
     const INITIAL: Value = Value::fixnum(0);
 
     fn from_slot(slot: Value) -> State {

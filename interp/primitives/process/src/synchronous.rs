@@ -10,7 +10,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::Stdio;
 
 fn create(vm: &mut Vm, name: Value) -> Result<std::fs::File> {
-    let File(name) = vm.check(name)?;
+    let File(name) = vm.argument(name)?;
     std::fs::File::create(path(program::unquoted(vm, name)))
         .map_err(|error| failure(vm, "Opening process output file", error, &[name]))
 }
@@ -86,7 +86,7 @@ fn run(
             coding = lisp_coding::without_text_conversion(vm, coding)?;
         }
         let (text, used) = lisp_coding::decode(vm, &bytes, coding)?;
-        vm.in_buffer(buffer, |vm| edit::insert(vm, &Insertion::of_bytes(vm, &text, true)))?;
+        vm.in_buffer(buffer, |vm| edit::insert(vm, &Insertion::of_bytes(&text, true)))?;
         set_var!(vm, "last-coding-system-used", used)?;
     }
     Ok(status.code().map_or_else(
@@ -135,7 +135,7 @@ fn call_process_region(
     let (_, coding) = program::codings(vm, operation)?;
     let bytes = lisp_coding::encode(
         vm,
-        text.bytes(),
+        &text.to_bytes(),
         text.is_multibyte(),
         if text.is_multibyte() { coding } else { NIL },
     )?;

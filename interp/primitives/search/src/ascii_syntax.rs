@@ -3,7 +3,7 @@
 use crate::skim::Skimmer;
 use crate::syntax_table::Syntax;
 use lisp_vm::*;
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 const KEPT: usize = 8;
@@ -25,9 +25,9 @@ struct Recent(Vec<Rc<AsciiSyntax>>);
 
 impl AsciiSyntax {
     #[inline]
-    pub fn of(vm: &mut Vm, table: CharTable) -> Rc<AsciiSyntax> {
+    pub fn of(vm: &Leaf, table: CharTable) -> Rc<AsciiSyntax> {
         let now = (table, CharTable::generation(vm));
-        let recent = vm.extension::<Recent>();
+        let mut recent = vm.shared_extension::<RefCell<Recent>>().borrow_mut();
         match recent.0.iter().rfind(|ascii| ascii.seen.get() == now && ascii.is_intact()) {
             Some(ascii) => ascii.clone(),
             None => recent.find_or_add(now),

@@ -1,6 +1,6 @@
 //! Moving over comments.
 
-use crate::cursor::Cursor;
+use crate::cursor::{Cursor, Outline};
 use crate::parse_state::{Goal, State};
 
 use crate::syntax_table::{Syntax, class};
@@ -50,7 +50,7 @@ impl Cursor<'_> {
         pending: &mut Syntax,
         limit: usize,
     ) -> Result<bool> {
-        let (escapes, none) = (var!(self.vm, "comment-end-can-be-escaped").is_non_nil(), Syntax::default());
+        let (escapes, none) = (var!(&self.vm, "comment-end-can-be-escaped").is_non_nil(), Syntax::default());
         while self.position() < limit {
             if !(pending.is_escape() || pending.begins_opener() || pending.begins_closer()) {
                 self.skim_inside(limit, true);
@@ -98,7 +98,7 @@ impl Cursor<'_> {
                 return Ok(false);
             }
         };
-        let is_escaped = var!(self.vm, "comment-end-can-be-escaped").is_non_nil() && self.is_quoted()?;
+        let is_escaped = var!(&self.vm, "comment-end-can-be-escaped").is_non_nil() && self.is_quoted()?;
         match if is_escaped { None } else { self.comment_start(kind)? } {
             Some(start) => self.goto(start),
             None => self.at = from,
@@ -110,7 +110,7 @@ impl Cursor<'_> {
     /// a string, another comment or overlapping delimiters may hide the opener: then the text is parsed forward.
     fn comment_start(&mut self, kind: Comment) -> Result<Option<usize>> {
         let (closer, none) = (self.position(), Syntax::default());
-        let escapes = var!(self.vm, "comment-end-can-be-escaped").is_non_nil();
+        let escapes = var!(&self.vm, "comment-end-can-be-escaped").is_non_nil();
         let (mut start, mut later, mut depth) = (None, none, kind.depth);
         let (mut open_quote, mut is_doubtful, nests) = (None, false, kind.depth > 0);
         while self.position() > self.start {
@@ -172,17 +172,18 @@ impl Cursor<'_> {
 
     fn parsed_comment_start(&mut self, kind: Comment, closer: usize) -> Result<Option<usize>> {
         let mut state = State::default();
-        if var!(self.vm, "comment-use-syntax-ppss").is_non_nil()
-            && sym!(self.vm, "syntax-ppss").function(self.vm).is_non_nil()
+        if var!(&self.vm, "comment-use-syntax-ppss").is_non_nil()
+            && sym!(&self.vm, "syntax-ppss").function(&self.vm).is_non_nil()
         {
-            let (point, bounds) =
-                (self.vm.buffer().point(), (self.start, self.end, self.vm.buffer().text().chars_tick()));
-            state = State::of_list(call!(self.vm, "syntax-ppss", closer)?);
-            let buffer = self.vm.buffer();
-            if bounds != (buffer.start(), buffer.end(), buffer.text().chars_tick()) {
-                bail!(self.vm, "syntax-ppss modified the buffer!");
-            }
-            buffer.goto(self.vm, point);
+            state = self.vm.change(|vm| {
+                let (point, before, vm) = (vm.buffer().point(), Outline::of(vm), vm.lisp()?);
+                let state = State::of_list(call!(vm, "syntax-ppss", closer)?);
+                if Outline::of(vm) != before {
+                    bail!(vm, "syntax-ppss modified the buffer!");
+                }
+                vm.buffer().goto(vm, point);
+                Ok(state)
+            })?;
             self.refresh();
             self.goto(closer);
         } else {
@@ -250,8 +251,8 @@ impl Cursor<'_> {
     }
 }
 
-#[primitive("forward-comment", reads)]
-fn forward_comment(vm: &mut Vm, Fixnum(count): Fixnum) -> Result<bool> {
+#[primitive("forward-comment", writes(EDITOR))]
+fn forward_comment(vm: &mut Attempt, Fixnum(count): Fixnum) -> Result<bool> {
     let (mut cursor, mut left) = (Cursor::at_point(vm), count.abs());
     while left > 0 && if count > 0 { cursor.pass_comment()? } else { cursor.pass_comment_backward()? } {
         left -= 1;

@@ -20,14 +20,14 @@ pub(crate) struct Syntaxes {
 
 impl Syntaxes {
     #[inline]
-    pub fn new(vm: &mut Vm) -> Syntaxes {
+    pub fn new(vm: &Leaf) -> Syntaxes {
         let (table, uses_properties) = (current_table(vm), Syntaxes::use_properties(vm));
         let known = 0..if uses_properties { 0 } else { usize::MAX };
         Syntaxes { table, ascii: AsciiSyntax::of(vm, table), known, property: NIL }
     }
 
     #[inline]
-    pub fn use_properties(vm: &mut Vm) -> bool {
+    pub fn use_properties(vm: &Leaf) -> bool {
         var!(vm, "parse-sexp-lookup-properties").is_non_nil()
     }
 
@@ -37,7 +37,7 @@ impl Syntaxes {
     }
 
     /// Reads the property at `index`, which holds no further than `limit`.
-    pub fn learn(&mut self, vm: &mut Vm, runs: Option<Runs>, index: usize, limit: usize) {
+    pub fn learn(&mut self, vm: &Leaf, runs: Option<Runs>, index: usize, limit: usize) {
         let key = quote!(vm, "syntax-table");
         let has_fallbacks = runs.is_some()
             && (var!(vm, "default-text-properties").is_non_nil()
@@ -75,22 +75,33 @@ fn entry_in(table: CharTable, char: u32) -> Syntax {
 
 /// The position from which `syntax-table` properties are not applied yet, unless there is none.
 #[inline]
-pub(crate) fn unpropertized(vm: &mut Vm) -> Option<usize> {
+pub(crate) fn unpropertized(vm: &Leaf) -> Option<usize> {
     var!(vm, "syntax-propertize--done")
         .as_fixnum()
         .map(|done| done.max(0) as usize)
         .filter(|&done| done < vm.buffer().end())
 }
 
+/// What Lisp must leave alone when it is called in the middle of a scan.
+#[derive(PartialEq)]
+pub(crate) struct Outline(Buffer, BufferText, [usize; 4]);
+
+impl Outline {
+    pub fn of(vm: &Leaf) -> Outline {
+        let (buffer, text) = (vm.buffer(), vm.buffer().text());
+        Outline(buffer, text, [text.chars_tick(), buffer.start(), buffer.end(), buffer.end_offset()])
+    }
+}
+
 /// Has Lisp apply the properties beyond `position`. It must leave the text alone.
-pub(crate) fn propertize(vm: &mut Vm, position: usize) -> Result<()> {
+pub(crate) fn propertize(vm: &mut Attempt, position: usize) -> Result<()> {
     let (buffer, function) = (vm.buffer(), sym!(vm, "internal--syntax-propertize"));
-    let extent = |buffer: Buffer| (buffer.text().chars_tick(), buffer.start(), buffer.end());
-    let before = extent(buffer);
+    let before = Outline::of(vm);
     if function.function(vm).is_non_nil() {
+        let vm = vm.lisp()?;
         call!(vm, function, buffer.end().min(position + 1))?;
     }
-    if extent(buffer) == before && vm.buffer() == buffer {
+    if Outline::of(vm) == before {
         Ok(())
     } else {
         Err(vm.error("internal--syntax-propertize modified the buffer!"))
@@ -99,11 +110,11 @@ pub(crate) fn propertize(vm: &mut Vm, position: usize) -> Result<()> {
 
 /// Whether a word ends between two word constituents, as it does between scripts.
 #[inline(always)]
-pub(crate) fn separates_words(vm: &mut Vm, before: u32, after: u32) -> bool {
+pub(crate) fn separates_words(vm: &Leaf, before: u32, after: u32) -> bool {
     before | after > 0xFF && separates_scripts(vm, before, after)
 }
 
-fn separates_scripts(vm: &mut Vm, before: u32, after: u32) -> bool {
+fn separates_scripts(vm: &Leaf, before: u32, after: u32) -> bool {
     let Some(scripts) = CharTable::of(var!(vm, "char-script-table")) else { return false };
     let same_script = scripts.get(before) == scripts.get(after);
     let exceptions = if same_script {
@@ -111,7 +122,7 @@ fn separates_scripts(vm: &mut Vm, before: u32, after: u32) -> bool {
     } else {
         var!(vm, "word-combining-categories")
     };
-    let Ok(table) = category_table(vm) else { return !same_script };
+    let table = category_table(vm);
     let only_in = |category: Value, has: u32, lacks: u32| {
         category
             .as_natural()
@@ -125,38 +136,37 @@ fn separates_scripts(vm: &mut Vm, before: u32, after: u32) -> bool {
 
 /// A position and its offset.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-pub(crate) struct Place {
+pub(crate) struct Spot {
     pub position: usize,
     offset: usize,
 }
 
 pub(crate) struct Cursor<'a> {
-    pub vm: &'a mut Vm,
-    pub at: Place,
+    pub vm: Viewing<'a, Attempt>,
+    pub at: Spot,
     /// The accessible portion.
     pub start: usize,
     pub end: usize,
-    view: TextView<'a>,
+
     syntaxes: Syntaxes,
 }
 
 impl<'a> Cursor<'a> {
     #[inline(always)]
-    pub fn new(vm: &'a mut Vm, position: usize) -> Cursor<'a> {
+    pub fn new(vm: &'a mut Attempt, position: usize) -> Cursor<'a> {
         let buffer = vm.buffer();
-        let at = Place { position, offset: buffer.offset_of(vm, position) };
+        let at = Spot { position, offset: buffer.offset_of(vm, position) };
         Cursor {
             at,
             start: buffer.start(),
             end: buffer.end(),
-            view: buffer.text().view(),
             syntaxes: Syntaxes::new(vm),
-            vm,
+            vm: Viewing::new(vm),
         }
     }
 
     #[inline(always)]
-    pub fn at_point(vm: &'a mut Vm) -> Cursor<'a> {
+    pub fn at_point(vm: &'a mut Attempt) -> Cursor<'a> {
         Cursor::new(vm, vm.buffer().point())
     }
 
@@ -166,28 +176,27 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn goto(&mut self, position: usize) {
-        self.at = Place { position, offset: self.vm.buffer().offset_of(self.vm, position) };
+        self.at = Spot { position, offset: self.vm.buffer().offset_of(&self.vm, position) };
     }
 
-    /// Lisp may have moved the gap, or changed the syntax table.
+    /// Lisp may have changed the syntax table.
     pub fn refresh(&mut self) {
-        self.view = self.vm.buffer().text().view();
-        self.syntaxes.ascii = AsciiSyntax::of(self.vm, self.syntaxes.table);
+        self.syntaxes.ascii = AsciiSyntax::of(&self.vm, self.syntaxes.table);
     }
 
     pub fn set_point(&mut self) {
-        self.vm.buffer().set_point_at(self.vm, self.at.position, self.at.offset);
+        self.vm.change(|vm| vm.buffer().set_point_at(vm, self.at.position, self.at.offset));
     }
 
     #[inline(never)]
     fn learn(&mut self, position: usize) -> Result<()> {
-        if unpropertized(self.vm).is_some_and(|done| done <= position) {
-            propertize(self.vm, position)?;
+        if unpropertized(&self.vm).is_some_and(|done| done <= position) {
+            self.vm.change(|vm| propertize(vm, position))?;
             self.refresh();
         }
         let limit =
-            unpropertized(self.vm).filter(|&done| done > position).map_or(usize::MAX, |done| done - 1);
-        self.syntaxes.learn(self.vm, self.vm.buffer().text().runs(), position - 1, limit);
+            unpropertized(&self.vm).filter(|&done| done > position).map_or(usize::MAX, |done| done - 1);
+        self.syntaxes.learn(&self.vm, self.vm.buffer().text().runs(), position - 1, limit);
         Ok(())
     }
 
@@ -198,7 +207,7 @@ impl<'a> Cursor<'a> {
         }
         Ok((
             char,
-            self.syntaxes.of(if self.view.multibyte {
+            self.syntaxes.of(if self.vm.view().multibyte {
                 char
             } else {
                 lisp_text::encoding::byte_to_char(char as u8)
@@ -208,13 +217,13 @@ impl<'a> Cursor<'a> {
 
     /// The bytes ahead, up to `limit` at most, in which a character has the syntax that the buffer's table gives.
     #[inline(always)]
-    pub fn plain_bytes(&self, limit: usize) -> &'a [u8] {
+    pub fn plain_bytes(&self, limit: usize) -> &[u8] {
         let (index, syntaxes) = (self.at.position - 1, &self.syntaxes);
         if !syntaxes.knows(index) || syntaxes.property.is_non_nil() {
             return &[];
         }
         let end = syntaxes.known.end.min(limit - 1);
-        let rest = self.view.from(self.at.offset);
+        let rest = self.vm.view().from(self.at.offset);
         &rest[..rest.len().min(end.saturating_sub(index))]
     }
 
@@ -226,22 +235,22 @@ impl<'a> Cursor<'a> {
     /// Moves over characters of one byte each.
     #[inline(always)]
     pub fn pass_ascii(&mut self, count: usize) {
-        self.at = Place { position: self.at.position + count, offset: self.at.offset + count };
+        self.at = Spot { position: self.at.position + count, offset: self.at.offset + count };
     }
 
     /// Moves over the next character, which must exist.
     #[inline(always)]
     pub fn next(&mut self) -> Result<(u32, Syntax)> {
-        let (char, len) = self.view.char(self.at.offset);
-        self.at = Place { position: self.at.position + 1, offset: self.at.offset + len };
+        let (char, len) = self.vm.view().char(self.at.offset);
+        self.at = Spot { position: self.at.position + 1, offset: self.at.offset + len };
         self.classify(char, self.at.position - 1)
     }
 
     /// Moves back over the previous character, which must exist.
     #[inline(always)]
     pub fn back(&mut self) -> Result<(u32, Syntax)> {
-        let (char, len) = self.view.char_before(self.at.offset);
-        self.at = Place { position: self.at.position - 1, offset: self.at.offset - len };
+        let (char, len) = self.vm.view().char_before(self.at.offset);
+        self.at = Spot { position: self.at.position - 1, offset: self.at.offset - len };
         self.classify(char, self.at.position)
     }
 

@@ -20,6 +20,13 @@ const FLAGS: [(u32, char, &str); 8] = [
     (22, 'n', " (nestable)"),
 ];
 
+macro_rules! insert {
+    ($vm:ident, $($item:expr),+) => {{
+        let items = [$(value!($vm, $item)),+];
+        lisp_buffer::region::insert($vm, &items)
+    }};
+}
+
 #[primitive("internal-describe-syntax-value")]
 fn describe(vm: &mut Vm, entry: Value) -> Result<Value> {
     let partner = entry.cdr_safe();
@@ -29,21 +36,21 @@ fn describe(vm: &mut Vm, entry: Value) -> Result<Value> {
         .filter(|code| code & 0xFF < 16 && (partner.is_nil() || partner.as_char().is_some()));
     let Some(code) = code else {
         let other = if CharTable::of(entry).is_some() { "deeper char-table ..." } else { "invalid" };
-        return call!(vm, "insert", if entry.is_nil() { "default" } else { other }).map(|_| entry);
+        return insert!(vm, if entry.is_nil() { "default" } else { other }).map(|_| entry);
     };
     let flags = FLAGS.iter().filter(|flag| code >> flag.0 & 1 == 1);
     let (letters, meanings): (String, String) = flags.map(|flag| (flag.1, flag.2)).unzip();
     let (designator, class) =
-        (call!(vm, "syntax-class-to-char", code & 0xFF)?, CLASSES[code as usize & 0xFF]);
-    call!(vm, "insert", designator, partner.or(Value::fixnum(0x20)), &*letters, "\twhich means: ", class)?;
+        (crate::syntax_table::class_to_char(vm, Fixnum(code & 0xFF))?, CLASSES[code as usize & 0xFF]);
+    insert!(vm, designator, partner.or(Value::fixnum(0x20)), &*letters, "\twhich means: ", class)?;
     if partner.is_non_nil() {
-        call!(vm, "insert", ", matches ", partner)?;
+        insert!(vm, ", matches ", partner)?;
     }
-    call!(vm, "insert", &*meanings)?;
+    insert!(vm, &*meanings)?;
     if letters.contains('p') {
         let text =
             call!(vm, "substitute-command-keys", ",\n\t  is a prefix character for `backward-prefix-chars'")?;
-        call!(vm, "insert", text)?;
+        insert!(vm, text)?;
     }
     Ok(entry)
 }

@@ -20,7 +20,8 @@ const UNBALANCED: &str = "Unbalanced parentheses";
 
 impl Scan<'_> {
     fn error(&mut self, message: &str) -> Signal {
-        signal!(self.cursor.vm, "scan-error", message, self.last_good, self.cursor.position())
+        let vm = &self.cursor.vm;
+        signal!(vm, "scan-error", message, self.last_good, self.cursor.position())
     }
 
     /// Goes a level in or out, and says whether that ends the expression.
@@ -165,7 +166,13 @@ impl Scan<'_> {
     }
 }
 
-fn scan(vm: &mut Vm, from: Position, count: i64, depth: i64, counts_atoms: bool) -> Result<Option<usize>> {
+fn scan(
+    vm: &mut Attempt,
+    from: Position,
+    count: i64,
+    depth: i64,
+    counts_atoms: bool,
+) -> Result<Option<usize>> {
     let (from, skips_comments) = (
         from.clamp(vm.buffer().start(), vm.buffer().end()),
         var!(vm, "parse-sexp-ignore-comments").is_non_nil(),
@@ -188,17 +195,17 @@ fn scan(vm: &mut Vm, from: Position, count: i64, depth: i64, counts_atoms: bool)
 }
 
 #[primitive("scan-lists")]
-fn scan_lists(vm: &mut Vm, from: Position, count: Fixnum, depth: Fixnum) -> Result<Option<usize>> {
+fn scan_lists(vm: &mut Attempt, from: Position, count: Fixnum, depth: Fixnum) -> Result<Option<usize>> {
     scan(vm, from, count.0, depth.0, false)
 }
 
 #[primitive("scan-sexps")]
-fn scan_sexps(vm: &mut Vm, from: Position, count: Fixnum) -> Result<Option<usize>> {
+fn scan_sexps(vm: &mut Attempt, from: Position, count: Fixnum) -> Result<Option<usize>> {
     scan(vm, from, count.0, 0, true)
 }
 
-#[primitive("backward-prefix-chars", reads)]
-fn backward_prefix_chars(vm: &mut Vm) -> Result<()> {
+#[primitive("backward-prefix-chars", writes(EDITOR))]
+fn backward_prefix_chars(vm: &mut Attempt) -> Result<()> {
     let mut cursor = Cursor::at_point(vm);
     while cursor
         .step_if(cursor.start, |_, syntax| syntax.class() == class::PREFIX || syntax.is_prefix())?

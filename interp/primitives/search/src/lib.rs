@@ -20,7 +20,8 @@ pub use patterns::matches;
 pub use syntax_table::char_syntax;
 
 /// Defines the errors of this crate, and so links in its primitives.
-pub fn install(vm: &mut lisp_vm::Vm) {
+pub fn install(vm: &mut lisp_vm::Leaf) {
+    syntax_table::install(vm);
     vm.define_error("search-failed", "Search failed", "error");
     vm.define_error("invalid-regexp", "Invalid regexp", "error");
     vm.define_error("scan-error", "Scan error", "error");

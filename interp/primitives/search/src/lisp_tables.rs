@@ -5,7 +5,7 @@ use lisp_buffer::tables::{Case, category_table, set_has};
 use lisp_regexp::Tables;
 use lisp_text::encoding;
 use lisp_vm::*;
-use std::cell::RefCell;
+
 use std::ops::Range;
 
 /// A subject whose `syntax-table` properties count.
@@ -20,7 +20,7 @@ pub(crate) struct Propertied<'a> {
 }
 
 pub(crate) struct LispTables<'a> {
-    vm: RefCell<&'a mut Vm>,
+    vm: &'a Leaf,
     /// Made when it is first needed.
     syntaxes: Option<Syntaxes>,
     text: Option<Propertied<'a>>,
@@ -32,17 +32,18 @@ pub(crate) struct LispTables<'a> {
 
 impl<'a> LispTables<'a> {
     #[inline(always)]
-    pub fn new(vm: &'a mut Vm, text: Option<Propertied<'a>>) -> LispTables<'a> {
-        LispTables { vm: vm.into(), syntaxes: None, text, known: 0..0, furthest: 0 }
+    /// `Case::current` must have been called, if case matters.
+    pub fn new(vm: &'a Leaf, text: Option<Propertied<'a>>) -> LispTables<'a> {
+        LispTables { vm, syntaxes: None, text, known: 0..0, furthest: 0 }
     }
 
     fn case(&self) -> Case {
-        Case::current(&mut self.vm.borrow_mut())
+        Case(self.vm.case_table())
     }
 
     #[inline(never)]
     fn learn_syntax(&mut self, char: u32, offset: Option<usize>) -> u8 {
-        let vm = self.vm.get_mut();
+        let vm = self.vm;
         let syntaxes = self.syntaxes.get_or_insert_with(|| Syntaxes::new(vm));
         let (Some(text), Some(offset)) = (&mut self.text, offset) else {
             self.known = 0..if self.text.is_none() { usize::MAX } else { 0 };
@@ -89,11 +90,11 @@ impl Tables for LispTables<'_> {
     }
 
     fn has_category(&self, char: u32, category: u8) -> bool {
-        category_table(&mut self.vm.borrow_mut()).is_ok_and(|table| set_has(table.get(char), category.into()))
+        set_has(category_table(self.vm).get(char), category.into())
     }
 
     #[inline(always)]
     fn separates_words(&mut self, before: u32, after: u32) -> bool {
-        cursor::separates_words(self.vm.get_mut(), before, after)
+        cursor::separates_words(self.vm, before, after)
     }
 }

@@ -2,49 +2,53 @@
 
 use lisp_vm::*;
 
-/// The start and end of each group. What was searched, a buffer or t, is in the machine's state.
+use std::cell::{RefCell, RefMut};
+
+/// The start and end of each group.
 #[derive(Default)]
-pub(crate) struct MatchData(pub Vec<Option<(i64, i64)>>);
+struct Groups(RefCell<Vec<Option<(i64, i64)>>>);
+
+state! {
+    /// What was searched: a buffer, or t for a string.
+    pub(crate) SUBJECT: Value;
+}
 
 #[inline(always)]
-pub(crate) fn group(vm: &mut Vm, Fixnum(index): Fixnum) -> Result<Option<(i64, i64)>> {
+pub(crate) fn groups(vm: &Leaf) -> RefMut<'_, Vec<Option<(i64, i64)>>> {
+    vm.shared_extension::<Groups>().0.borrow_mut()
+}
+
+#[inline(always)]
+pub(crate) fn group(vm: &Leaf, Fixnum(index): Fixnum) -> Result<Option<(i64, i64)>> {
     if index < 0 {
         return Err(signal!(vm, "args-out-of-range", index, 0i64));
     }
-    Ok(vm.extension::<MatchData>().0.get(index as usize).copied().flatten())
-}
-
-#[inline]
-pub(crate) fn set_subject(vm: &mut Vm, subject: Value) {
-    if state!(vm, "last searched") != subject {
-        state!(vm, "last searched" = subject);
-    }
+    Ok(groups(vm).get(index as usize).copied().flatten())
 }
 
 #[primitive("match-beginning", reads)]
-fn match_beginning(vm: &mut Vm, index: Fixnum) -> Result<Option<i64>> {
+fn match_beginning(vm: &Leaf, index: Fixnum) -> Result<Option<i64>> {
     Ok(group(vm, index)?.map(|group| group.0))
 }
 
 #[primitive("match-end", reads)]
-fn match_end(vm: &mut Vm, index: Fixnum) -> Result<Option<i64>> {
+fn match_end(vm: &Leaf, index: Fixnum) -> Result<Option<i64>> {
     Ok(group(vm, index)?.map(|group| group.1))
 }
 
-fn release_markers(vm: &mut Vm, list: Value) {
+fn release_markers(vm: &mut Leaf, list: Value) {
     for (tail, marker) in list.tails().filter_map(|tail| Some((tail, Marker::of(tail.car())?))) {
         marker.detach(vm);
         tail.set_car(vm, NIL);
     }
 }
 
-#[primitive("match-data", writes(CONSES))]
-fn match_data(vm: &mut Vm, integers: bool, reuse: OrNil, reseat: bool) -> Value {
+#[primitive("match-data", writes(CONSES, EDITOR))]
+fn match_data(vm: &mut Leaf, integers: bool, reuse: OrNil, reseat: bool) -> Value {
     if reseat {
         release_markers(vm, reuse);
     }
-    let (groups, buffer) =
-        (std::mem::take(&mut vm.extension::<MatchData>().0), Buffer::of(state!(vm, "last searched")));
+    let (groups, buffer) = (std::mem::take(&mut *self::groups(vm)), Buffer::of(SUBJECT.get(vm)));
     let mut list = ListBuilder::default();
     for group in &groups[..groups.iter().rposition(Option::is_some).map_or(0, |last| last + 1)] {
         for end in [group.map(|group| group.0), group.map(|group| group.1)] {
@@ -56,7 +60,7 @@ fn match_data(vm: &mut Vm, integers: bool, reuse: OrNil, reseat: bool) -> Value 
             list.push(vm, item);
         }
     }
-    vm.extension::<MatchData>().0 = groups;
+    *self::groups(vm) = groups;
     buffer.filter(|_| integers).into_iter().for_each(|buffer| list.push(vm, buffer));
     let mut rest = list.finish();
     let Some(last) = reuse.tails().last() else { return rest };
@@ -68,10 +72,10 @@ fn match_data(vm: &mut Vm, integers: bool, reuse: OrNil, reseat: bool) -> Value 
     reuse
 }
 
-#[primitive("set-match-data", writes(CONSES))]
-fn set_match_data(vm: &mut Vm, list: Value, reseat: bool) -> Result<()> {
+#[primitive("set-match-data", writes(CONSES, EDITOR))]
+fn set_match_data(vm: &mut Leaf, list: Value, reseat: bool) -> Result<()> {
     vm.car(list)?;
-    let (mut groups, mut subject) = (std::mem::take(&mut vm.extension::<MatchData>().0), T);
+    let (mut groups, mut subject) = (std::mem::take(&mut *self::groups(vm)), T);
     groups.clear();
     for (start, end) in list.pairs() {
         if Buffer::of(start).is_some() {
@@ -79,7 +83,7 @@ fn set_match_data(vm: &mut Vm, list: Value, reseat: bool) -> Result<()> {
             break;
         }
         subject = Marker::of(start).and_then(Marker::buffer).map_or(subject, Value::from);
-        let mut number = |at: Value| {
+        let number = |at: Value| {
             Marker::of(at).map_or_else(
                 || vm.check::<Position>(at).map(|at| at.0),
                 |marker| Ok(marker.get().unwrap_or(0) as i64),
@@ -87,8 +91,8 @@ fn set_match_data(vm: &mut Vm, list: Value, reseat: bool) -> Result<()> {
         };
         groups.push(if start.is_nil() || end.is_nil() { None } else { Some((number(start)?, number(end)?)) });
     }
-    vm.extension::<MatchData>().0 = groups;
-    set_subject(vm, subject);
+    *self::groups(vm) = groups;
+    SUBJECT.set(vm, subject);
     if reseat {
         release_markers(vm, list);
     }
@@ -96,10 +100,6 @@ fn set_match_data(vm: &mut Vm, list: Value, reseat: bool) -> Result<()> {
 }
 
 #[primitive("match-data--translate", reads)]
-fn translate(vm: &mut Vm, Fixnum(by): Fixnum) {
-    vm.extension::<MatchData>()
-        .0
-        .iter_mut()
-        .flatten()
-        .for_each(|group| *group = ((group.0 + by).max(0), (group.1 + by).max(0)));
+fn translate(vm: &Leaf, Fixnum(by): Fixnum) {
+    groups(vm).iter_mut().flatten().for_each(|group| *group = ((group.0 + by).max(0), (group.1 + by).max(0)));
 }

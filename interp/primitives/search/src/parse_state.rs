@@ -116,7 +116,7 @@ impl State {
         taken
     }
 
-    fn to_list(&self, vm: &mut Vm) -> Value {
+    fn to_list(&self, vm: &Leaf) -> Value {
         let number_or_t = |number: Option<i64>| number.map_or(T, Value::fixnum);
         let style = match self.comment.map_or(0, |comment| comment.style) {
             0 => NIL,
@@ -262,9 +262,9 @@ impl Cursor<'_> {
     }
 }
 
-#[primitive("parse-partial-sexp", reads)]
+#[primitive("parse-partial-sexp", writes(EDITOR))]
 fn parse_partial_sexp(
-    vm: &mut Vm,
+    vm: &mut Attempt,
     from: Value,
     to: Value,
     depth: Option<Fixnum>,

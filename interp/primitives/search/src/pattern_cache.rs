@@ -8,7 +8,13 @@ use lisp_text::hash_bytes;
 use lisp_vm::*;
 use std::rc::Rc;
 
-const CACHE_SIZE: usize = 4096;
+state! {
+    /// The tables of canonical characters that cached patterns name. While one is alive, no other takes its address.
+    CASES_IN_USE: Value;
+}
+
+/// When its patterns take this many bytes, the cache starts anew.
+const CACHE_BYTES: usize = 8 << 20;
 const RECENT: usize = 256;
 
 /// All but its text that a compiled pattern depends on.
@@ -30,18 +36,19 @@ pub(crate) struct Compiled {
 
 struct Cache {
     all: Map<Rc<Compiled>>,
+    bytes: usize,
     /// By the address of the string, which saves hashing it.
     recent: [Option<Rc<Compiled>>; RECENT],
 }
 
 impl Default for Cache {
     fn default() -> Cache {
-        Cache { all: Map::new(), recent: [const { None }; _] }
+        Cache { all: Map::new(), bytes: 0, recent: [const { None }; _] }
     }
 }
 
 /// Puts `search-spaces-regexp` for each run of spaces that is outside brackets.
-fn expand_spaces(pattern: Vec<u32>, spaces: LispString) -> Vec<u32> {
+fn expand_spaces(vm: &Leaf, pattern: Vec<u32>, spaces: LispString) -> Vec<u32> {
     let (mut expanded, mut index, mut in_brackets) = (Vec::new(), 0, false);
     while let Some(&char) = pattern.get(index) {
         let run = pattern[index..].iter().take_while(|&&other| other == 0x20).count();
@@ -50,7 +57,7 @@ fn expand_spaces(pattern: Vec<u32>, spaces: LispString) -> Vec<u32> {
                 "\\(?:"
                     .chars()
                     .map(u32::from)
-                    .chain(spaces.multibyte_chars())
+                    .chain(spaces.multibyte_chars(vm))
                     .chain("\\)".chars().map(u32::from)),
             );
             index += run;
@@ -66,7 +73,7 @@ fn expand_spaces(pattern: Vec<u32>, spaces: LispString) -> Vec<u32> {
 
 #[inline]
 pub(crate) fn compile(
-    vm: &mut Vm,
+    vm: &mut Leaf,
     pattern: LispString,
     is_literal: bool,
     multibyte: bool,
@@ -78,12 +85,13 @@ pub(crate) fn compile(
     if let Some(spaces) = var!(vm, "search-spaces-regexp").as_string().filter(|_| !is_literal) {
         return compile_anew(vm, pattern, variant, Some(spaces));
     }
-    let is_it = |other: &Rc<Compiled>| other.variant == variant && *other.text == *pattern.bytes();
-    let (cache, slot) = (vm.extension::<Cache>(), (Value::from(pattern).bits() >> 5) as usize % RECENT);
+    let is_it = |other: &Rc<Compiled>| other.variant == variant && *other.text == *pattern.bytes(vm);
+    let (cache, slot) =
+        (vm.shared_extension::<Cache>(), (Value::from(pattern).bits() >> 5) as usize % RECENT);
     if let Some(compiled) = cache.recent[slot].as_ref().filter(|other| is_it(other)) {
         return Ok(compiled.clone());
     }
-    let compiled = match cache.all.find(hash_bytes(pattern.bytes()), is_it) {
+    let compiled = match cache.all.find(hash_bytes(pattern.bytes(vm)), is_it) {
         Some(compiled) => compiled.clone(),
         None => compile_anew(vm, pattern, variant, None).inspect(|compiled| remember(vm, compiled))?,
     };
@@ -92,29 +100,30 @@ pub(crate) fn compile(
 
 #[cold]
 fn compile_anew(
-    vm: &mut Vm,
+    vm: &Leaf,
     pattern: LispString,
     variant: Variant,
     spaces: Option<LispString>,
 ) -> Result<Rc<Compiled>> {
-    let chars: Vec<u32> = pattern.multibyte_chars().collect();
-    let chars = if let Some(spaces) = spaces { expand_spaces(chars, spaces) } else { chars };
+    let chars: Vec<u32> = pattern.multibyte_chars(vm).collect();
+    let chars = if let Some(spaces) = spaces { expand_spaces(vm, chars, spaces) } else { chars };
     let new = if variant.is_literal { Regexp::literal } else { Regexp::new };
     let regexp = new(&chars, variant.folds, variant.multibyte, &mut LispTables::new(vm, None));
     let regexp = regexp.map_err(|message| signal!(vm, "invalid-regexp", message))?;
-    Ok(Rc::new(Compiled { text: pattern.bytes().into(), variant, regexp }))
+    Ok(Rc::new(Compiled { text: pattern.bytes(vm).into(), variant, regexp }))
 }
 
 #[cold]
-fn remember(vm: &mut Vm, compiled: &Rc<Compiled>) {
-    if vm.extension::<Cache>().all.len() >= CACHE_SIZE {
+fn remember(vm: &mut Leaf, compiled: &Rc<Compiled>) {
+    if vm.extension::<Cache>().bytes >= CACHE_BYTES {
         *vm.extension() = Cache::default();
-        state!(vm, "cases of cached patterns" = NIL);
+        CASES_IN_USE.set(vm, NIL);
     }
-    // While it is alive, no other table takes its address.
-    let kept = state!(vm, "cases of cached patterns");
+    vm.extension::<Cache>().bytes +=
+        size_of::<Compiled>() + compiled.text.len() + compiled.regexp.allocated_bytes();
+    let kept = CASES_IN_USE.get(vm);
     if !kept.contains(compiled.variant.cases) {
-        state!(vm, "cases of cached patterns" = vm.cons(compiled.variant.cases, kept));
+        CASES_IN_USE.set(vm, vm.cons(compiled.variant.cases, kept));
     }
     let hash = |compiled: &Rc<Compiled>| hash_bytes(&compiled.text);
     vm.extension::<Cache>().all.insert_unique(hash(compiled), compiled.clone(), hash);

@@ -2,7 +2,7 @@
 
 use crate::cursor::{self, Syntaxes};
 use crate::lisp_tables::{LispTables, Propertied};
-use crate::match_data::{self, MatchData};
+use crate::match_data;
 use crate::pattern_cache::compile;
 use lisp_regexp::{Matcher, Regexp, Subject, UNSET};
 use lisp_text::encoding::count_chars;
@@ -15,13 +15,10 @@ enum Dialect {
     Posix,
 }
 
-/// Lends the engine's working memory to `body`.
+/// The regexp engine's working memory.
 #[inline(always)]
-fn with_matcher<T>(vm: &mut Vm, body: impl FnOnce(&mut Vm, &mut Matcher) -> Result<T>) -> Result<T> {
-    let mut matcher = vm.extension::<Option<Box<Matcher>>>().take().unwrap_or_default();
-    let result = body(vm, &mut matcher);
-    *vm.extension() = Some(matcher);
-    result
+fn matcher(vm: &Leaf) -> std::cell::RefMut<'_, Matcher> {
+    vm.shared_extension::<std::cell::RefCell<Matcher>>().borrow_mut()
 }
 
 /// Where a match starts and ends among the characters of its subject.
@@ -39,7 +36,7 @@ impl Extent {
 
     /// Sets the match data from the offsets of each group in `bytes`.
     #[inline(always)]
-    fn record(&self, vm: &mut Vm, bytes: &[u8], offsets: &[usize], subject: Value) {
+    fn record(&self, vm: &Leaf, bytes: &[u8], offsets: &[usize], subject: Value) {
         if var!(vm, "inhibit-changing-match-data").is_non_nil() {
             return;
         }
@@ -47,18 +44,18 @@ impl Extent {
         let position = |offset: usize| {
             (self.start + if is_narrow { offset - first } else { count_chars(&bytes[first..offset]) }) as i64
         };
-        let groups = &mut vm.extension::<MatchData>().0;
+        let mut groups = match_data::groups(vm);
         groups.clear();
         let ends = offsets.as_chunks().0.iter();
         groups.extend(ends.map(|&[start, end]| (start != UNSET).then(|| (position(start), position(end)))));
-        match_data::set_subject(vm, subject);
+        match_data::SUBJECT.set(vm, subject);
     }
 }
 
 const OVERFLOW: &str = "Stack overflow in regexp matcher";
 
 fn search_string(
-    vm: &mut Vm,
+    vm: &Leaf,
     regexp: &Regexp,
     string: LispString,
     start: usize,
@@ -66,32 +63,31 @@ fn search_string(
     records: bool,
 ) -> Result<Option<usize>> {
     let (bytes, from, is_narrow) =
-        (string.bytes(), string.byte_offset(vm, start), string.len() == string.bytes().len());
+        (string.bytes(vm), string.byte_offset(vm, start), string.len() == string.size());
     let runs = string.runs().filter(|_| Syntaxes::use_properties(vm));
     let text = runs.map(|_| Propertied { bytes, is_narrow, runs, place: (from, start) });
-    with_matcher(vm, |vm, matcher| {
-        let subject = Subject { bytes, stop: bytes.len(), point: UNSET, posix };
-        let found = matcher.search(regexp, &subject, from, bytes.len(), &mut LispTables::new(vm, text));
-        if !found.map_err(|_| vm.error(OVERFLOW))? {
-            return Ok(None);
-        }
-        let offsets = &matcher.registers[..2 * regexp.groups];
-        let index = if is_narrow { offsets[0] } else { start + count_chars(&bytes[from..offsets[0]]) };
-        if records {
-            Extent::of(index, bytes, offsets, is_narrow).record(vm, bytes, offsets, T);
-        }
-        Ok(Some(index))
-    })
+    let mut matcher = matcher(vm);
+    let subject = Subject { bytes, stop: bytes.len(), point: UNSET, posix };
+    let found = matcher.search(regexp, &subject, from, bytes.len(), &mut LispTables::new(vm, text));
+    if !found.map_err(|_| vm.error(OVERFLOW))? {
+        return Ok(None);
+    }
+    let offsets = &matcher.registers[..2 * regexp.groups];
+    let index = if is_narrow { offsets[0] } else { start + count_chars(&bytes[from..offsets[0]]) };
+    if records {
+        Extent::of(index, bytes, offsets, is_narrow).record(vm, bytes, offsets, T);
+    }
+    Ok(Some(index))
 }
 
 /// Where `pattern` first matches in `string`. The match data stay as they are.
-pub fn matches(vm: &mut Vm, pattern: LispString, string: LispString, folds: bool) -> Result<Option<usize>> {
+pub fn matches(vm: &mut Leaf, pattern: LispString, string: LispString, folds: bool) -> Result<Option<usize>> {
     compile(vm, pattern, false, string.is_multibyte(), folds)
         .and_then(|compiled| search_string(vm, &compiled.regexp, string, 0, false, false))
 }
 
 fn match_string(
-    vm: &mut Vm,
+    vm: &mut Leaf,
     pattern: LispString,
     string: LispString,
     start: Option<Fixnum>,
@@ -108,9 +104,9 @@ fn match_string(
     search_string(vm, &compiled.regexp, string, index, dialect == Dialect::Posix, records)
 }
 
-#[primitive("string-match", reads)]
+#[primitive("string-match", writes(EDITOR))]
 fn string_match(
-    vm: &mut Vm,
+    vm: &mut Leaf,
     pattern: LispString,
     string: LispString,
     start: Option<Fixnum>,
@@ -121,7 +117,7 @@ fn string_match(
 
 #[primitive("posix-string-match")]
 fn posix_string_match(
-    vm: &mut Vm,
+    vm: &mut Leaf,
     pattern: LispString,
     string: LispString,
     start: Option<Fixnum>,
@@ -133,7 +129,7 @@ fn posix_string_match(
 /// Finds a match in the current buffer that starts between `from` and `to` and ends by `stop`. Returns the
 /// position and the offset of its end, or for a backward search of its start.
 fn search_buffer(
-    vm: &mut Vm,
+    vm: &mut Attempt,
     pattern: LispString,
     dialect: Dialect,
     [from, to, stop]: [usize; 3],
@@ -144,60 +140,59 @@ fn search_buffer(
     let (buffer, folds) = (vm.buffer(), var!(vm, "case-fold-search").is_non_nil());
     let compiled = compile(vm, pattern, dialect == Dialect::Literal, buffer.is_multibyte(), folds)?;
     let (regexp, mut propertized) = (&compiled.regexp, None);
-    with_matcher(vm, |vm, matcher| {
-        loop {
-            let mut offset =
-                |at| if at == buffer.end() { buffer.end_offset() } else { buffer.offset_of(vm, at) };
-            let (text, first, last) = (buffer.text(), offset(from), offset(to));
-            let (low, high) = (first.min(last), if stop == to { last } else { offset(stop) });
-            // The engine sees one character more on each side, for the anchors to look at.
-            let origin = low - if low > buffer.start_offset() { text.view().char_before(low).1 } else { 0 };
-            let end = high + if high < buffer.end_offset() { text.view().char(high).1 } else { 0 };
-            let (bytes, is_narrow) = (text.contiguous(vm, origin..end), text.chars() == text.size());
-            let (first, last) = (first - origin, last - origin);
-            let propertied = (regexp.uses_syntax && Syntaxes::use_properties(vm)).then(|| Propertied {
-                bytes,
-                is_narrow,
-                runs: text.runs(),
-                place: (first, from - 1),
-            });
-            let subject = Subject {
-                bytes,
-                stop: high - origin,
-                point: buffer.point_offset().wrapping_sub(origin),
-                posix: dialect == Dialect::Posix,
-            };
-            let mut tables = LispTables::new(vm, propertied);
-            let (found, furthest) =
-                (matcher.search(regexp, &subject, first, last, &mut tables), tables.furthest);
-            let position = |vm: &mut Vm, offset: usize| match offset.checked_sub(first) {
-                Some(..NEAR) if !is_narrow => from + count_chars(&bytes[first..offset]),
-                _ => buffer.position_of(vm, origin + offset),
-            };
-            // If the match looked at text whose syntax properties were not applied yet, it is done again.
-            if let Some(done) = propertied.and_then(|_| cursor::unpropertized(vm))
-                && let furthest = position(vm, furthest)
-                && done <= furthest
-                && propertized.replace(done) != Some(done)
-            {
-                cursor::propertize(vm, furthest)?;
-                continue;
-            } else if !found.map_err(|_| vm.error(OVERFLOW))? {
-                return Ok(None);
-            }
-            let offsets = &matcher.registers[..2 * regexp.groups];
-            let extent = Extent::of(position(vm, offsets[0]), bytes, offsets, is_narrow);
-            if records {
-                extent.record(vm, bytes, offsets, buffer.into());
-            }
-            let (position, offset) =
-                if to < from { (extent.start, offsets[0]) } else { (extent.end, offsets[1]) };
-            return Ok(Some((position, origin + offset)));
+    loop {
+        let offset = |at| if at == buffer.end() { buffer.end_offset() } else { buffer.offset_of(vm, at) };
+        let (text, first, last) = (buffer.text(), offset(from), offset(to));
+        let (low, high) = (first.min(last), if stop == to { last } else { offset(stop) });
+        // The engine sees one character more on each side, for the anchors to look at.
+        let origin = low - if low > buffer.start_offset() { text.view(vm).char_before(low).1 } else { 0 };
+        let end = high + if high < buffer.end_offset() { text.view(vm).char(high).1 } else { 0 };
+        text.gather(vm, origin..end);
+        let mut matcher = matcher(vm);
+        let (bytes, is_narrow) = (text.view(vm).gathered(origin..end), text.chars() == text.size());
+        let (first, last) = (first - origin, last - origin);
+        let propertied = (regexp.uses_syntax && Syntaxes::use_properties(vm)).then(|| Propertied {
+            bytes,
+            is_narrow,
+            runs: text.runs(),
+            place: (first, from - 1),
+        });
+        let subject = Subject {
+            bytes,
+            stop: high - origin,
+            point: buffer.point_offset().wrapping_sub(origin),
+            posix: dialect == Dialect::Posix,
+        };
+        let mut tables = LispTables::new(vm, propertied);
+        let (found, furthest) = (matcher.search(regexp, &subject, first, last, &mut tables), tables.furthest);
+        let position = |offset: usize| match offset.checked_sub(first) {
+            Some(..NEAR) if !is_narrow => from + count_chars(&bytes[first..offset]),
+            _ => buffer.position_of(vm, origin + offset),
+        };
+        // If the match looked at text whose syntax properties were not applied yet, it is done again.
+        if let Some(done) = propertied.and_then(|_| cursor::unpropertized(vm))
+            && let furthest = position(furthest)
+            && done <= furthest
+            && propertized.replace(done) != Some(done)
+        {
+            drop(matcher);
+            cursor::propertize(vm, furthest)?;
+            continue;
+        } else if !found.map_err(|_| vm.error(OVERFLOW))? {
+            return Ok(None);
         }
-    })
+        let offsets = &matcher.registers[..2 * regexp.groups];
+        let extent = Extent::of(position(offsets[0]), bytes, offsets, is_narrow);
+        if records {
+            extent.record(vm, bytes, offsets, buffer.into());
+        }
+        let (position, offset) =
+            if to < from { (extent.start, offsets[0]) } else { (extent.end, offsets[1]) };
+        return Ok(Some((position, origin + offset)));
+    }
 }
 
-fn look(vm: &mut Vm, pattern: LispString, dialect: Dialect, records: bool) -> Result<bool> {
+fn look(vm: &mut Attempt, pattern: LispString, dialect: Dialect, records: bool) -> Result<bool> {
     Ok(search_buffer(
         vm,
         pattern,
@@ -208,18 +203,18 @@ fn look(vm: &mut Vm, pattern: LispString, dialect: Dialect, records: bool) -> Re
     .is_some())
 }
 
-#[primitive("looking-at", reads)]
-fn looking_at(vm: &mut Vm, pattern: LispString, keep_data: bool) -> Result<bool> {
+#[primitive("looking-at", writes(EDITOR))]
+fn looking_at(vm: &mut Attempt, pattern: LispString, keep_data: bool) -> Result<bool> {
     look(vm, pattern, Dialect::Regexp, !keep_data)
 }
 
 #[primitive("posix-looking-at")]
-fn posix_looking_at(vm: &mut Vm, pattern: LispString, keep_data: bool) -> Result<bool> {
+fn posix_looking_at(vm: &mut Attempt, pattern: LispString, keep_data: bool) -> Result<bool> {
     look(vm, pattern, Dialect::Posix, !keep_data)
 }
 
 fn search(
-    vm: &mut Vm,
+    vm: &mut Attempt,
     pattern: LispString,
     dialect: Dialect,
     bound: Option<Position>,
@@ -252,8 +247,8 @@ fn search(
 
 macro_rules! searches {
     ($($name:literal $function:ident $dialect:ident $direction:literal;)*) => {$(
-        #[primitive($name, reads)]
-        fn $function(vm: &mut Vm, pattern: LispString, bound: Option<Position>, no_error: OrNil, count: Option<Fixnum>) -> Result<Option<usize>> {
+        #[primitive($name, writes(EDITOR))]
+        fn $function(vm: &mut Attempt, pattern: LispString, bound: Option<Position>, no_error: OrNil, count: Option<Fixnum>) -> Result<Option<usize>> {
             search(vm, pattern, Dialect::$dialect, bound, no_error, count.map_or(1, |count| count.0).wrapping_mul($direction))
         }
     )*};
@@ -269,11 +264,11 @@ searches! {
 }
 
 #[primitive("regexp-quote", reads)]
-fn regexp_quote(vm: &mut Vm, text: LispString) -> LispString {
+fn regexp_quote(vm: &Leaf, text: LispString) -> LispString {
     let quoted: Vec<u8> = text
-        .bytes()
+        .bytes(vm)
         .iter()
         .flat_map(|&byte| b"[*.\\?+^$".contains(&byte).then_some(b'\\').into_iter().chain([byte]))
         .collect();
-    if quoted.len() == text.bytes().len() { text } else { vm.string_of_bytes(&quoted, text.is_multibyte()) }
+    if quoted.len() == text.size() { text } else { vm.string_of_bytes(&quoted, text.is_multibyte()) }
 }

@@ -1,19 +1,20 @@
 //! `replace-match`.
 
-use crate::match_data::{MatchData, group};
+use crate::match_data::{group, groups};
 use crate::syntax_table::{Syntax, class, current_table};
 use lisp_buffer::edit::{self, Insertion};
 use lisp_buffer::region;
 use lisp_buffer::tables::Case;
+use lisp_data::Conversion;
 use lisp_vm::*;
 
-/// The function that gives a replacement the case of the text that it replaces, if that calls for one.
-fn case_function(vm: &mut Vm, old: LispString) -> Option<Symbol> {
+/// The conversion that gives a replacement the case of the text that it replaces, if that calls for one.
+fn conversion_like(vm: &mut Leaf, old: LispString) -> Option<Conversion> {
     let (case, table, with_symbols) =
         (Case::current(vm), current_table(vm), var!(vm, "case-symbols-as-words").is_non_nil());
     let (mut in_word, mut lower, mut upper, mut long_word, mut plain_initial) =
         (false, false, false, false, false);
-    for char in old.multibyte_chars() {
+    for char in old.multibyte_chars(vm) {
         let kind = Syntax::of(table.get(char)).class();
         let is_word = kind == class::WORD || with_symbols && kind == class::SYMBOL;
         (lower, upper) = (lower || case.is_lower(char), upper || case.is_upper(char));
@@ -22,16 +23,18 @@ fn case_function(vm: &mut Vm, old: LispString) -> Option<Symbol> {
         in_word = is_word;
     }
     match (long_word, lower, plain_initial) {
-        (true, false, _) => Some(sym!(vm, "upcase")),
-        (true, _, false) => Some(sym!(vm, "upcase-initials")),
-        (false, _, false) if upper => Some(sym!(vm, "upcase")),
+        (true, false, _) => Some(Conversion::Up),
+        (true, _, false) => Some(Conversion::UpInitials),
+        (false, _, false) if upper => Some(Conversion::Up),
         _ => None,
     }
 }
 
-fn part(vm: &mut Vm, string: Option<LispString>, (start, end): (i64, i64)) -> Result<LispString> {
+fn part(vm: &mut Leaf, string: Option<LispString>, (start, end): (i64, i64)) -> Result<LispString> {
     if let Some(string) = string {
-        return call!(vm, "substring", string, start, end).and_then(|part| vm.check(part));
+        let [start, end] = [start, end].map(|index| Some(Value::fixnum(index)));
+        let range = lisp_data::subrange(vm, string.into(), string.len(), start, end)?;
+        return Ok(lisp_data::substring_of(vm, string, range));
     }
     let range = region::range(vm, Value::fixnum(start), Value::fixnum(end))?;
     Ok(vm.buffer().substring(vm, range, false))
@@ -45,7 +48,7 @@ enum Escape {
     Itself,
 }
 
-fn escape(vm: &mut Vm, letter: Option<u32>, in_string: bool, whole: (i64, i64)) -> Result<Escape> {
+fn escape(vm: &Leaf, letter: Option<u32>, in_string: bool, whole: (i64, i64)) -> Result<Escape> {
     Ok(match letter.and_then(char::from_u32) {
         Some('&') => Escape::Matched(Some(whole)),
         Some(digit @ '0'..='9') => Escape::Matched(group(vm, Fixnum(digit as i64 - 48))?),
@@ -57,12 +60,12 @@ fn escape(vm: &mut Vm, letter: Option<u32>, in_string: bool, whole: (i64, i64)) 
 
 /// Puts what was matched in `string` for each escape of a template, with the properties of both.
 fn expand_in_string(
-    vm: &mut Vm,
+    vm: &mut Leaf,
     template: LispString,
     string: LispString,
     whole: (i64, i64),
-) -> Result<Value> {
-    let (mut parts, mut copied, mut chars) = (ValueVec::default(), 0, template.chars().zip(0i64..));
+) -> Result<LispString> {
+    let (mut parts, mut copied, mut chars) = (ValueVec::default(), 0, template.each_char().zip(0i64..));
     while let Some((_, at)) = chars.find(|char| char.0 == b'\\'.into()) {
         let inserted = match escape(vm, chars.next().map(|char| char.0), true, whole)? {
             Escape::Matched(Some(group)) => part(vm, Some(string), group)?.into(),
@@ -74,15 +77,17 @@ fn expand_in_string(
         parts.extend(vm, [before.into(), inserted]);
         copied = at + 2;
     }
-    let (rest, concat) = (part(vm, Some(template), (copied, template.len() as i64))?, sym!(vm, "concat"));
+    let rest = part(vm, Some(template), (copied, template.len() as i64))?;
     parts.push(vm, rest);
-    vm.funcall(concat, &parts)
+    lisp_data::concat(vm, &parts)
 }
 
 /// The same for a match in the buffer. This keeps no properties.
-fn expand_in_buffer(vm: &mut Vm, template: LispString, whole: (i64, i64)) -> Result<Value> {
-    let (buffer, template) = (vm.buffer(), Insertion::of_string(vm, template));
-    let (mut text, mut bytes) = (Vec::with_capacity(128), template.bytes.iter().copied());
+fn expand_in_buffer(vm: &Leaf, template: LispString, whole: (i64, i64)) -> Result<LispString> {
+    let buffer = vm.buffer();
+    let fit =
+        if buffer.is_multibyte() { lisp_data::string_to_multibyte } else { lisp_data::string_make_unibyte };
+    let (mut text, mut bytes) = (Vec::with_capacity(128), fit(vm, template).bytes(vm).iter().copied());
     while let Some(byte) = bytes.next() {
         if byte != b'\\' {
             text.push(byte);
@@ -91,14 +96,14 @@ fn expand_in_buffer(vm: &mut Vm, template: LispString, whole: (i64, i64)) -> Res
         match escape(vm, bytes.next().map(u32::from), false, whole)? {
             Escape::Matched(Some((start, end))) => {
                 let range = region::range(vm, Value::fixnum(start), Value::fixnum(end))?;
-                let parts = buffer.text().view().parts(buffer.offsets_of(vm, &range));
+                let parts = buffer.text().view(vm).parts(buffer.offsets_of(vm, &range));
                 parts.into_iter().for_each(|part| text.extend_from_slice(part));
             }
             Escape::Backslash => text.push(byte),
             Escape::Matched(None) | Escape::Itself => {}
         }
     }
-    Ok(vm.string_of_bytes(&text, buffer.is_multibyte()).into())
+    Ok(vm.string_of_bytes(&text, buffer.is_multibyte()))
 }
 
 #[primitive("replace-match")]
@@ -110,7 +115,7 @@ fn replace_match(
     string: Option<LispString>,
     index: Option<Fixnum>,
 ) -> Result<Value> {
-    if vm.extension::<MatchData>().0.is_empty() {
+    if groups(vm).is_empty() {
         bail!(vm, "‘replace-match’ called before any match found");
     }
     let (buffer, index) = (vm.buffer(), index.unwrap_or(Fixnum(0)));
@@ -122,31 +127,26 @@ fn replace_match(
         return Err(signal!(vm, "args-out-of-range", start, end));
     }
     let mut new = match string {
-        _ if literal || !template.bytes().contains(&b'\\') => template.into(),
+        _ if literal || !template.bytes(vm).contains(&b'\\') => template,
         Some(string) => expand_in_string(vm, template, string, (start, end))?,
         None => expand_in_buffer(vm, template, (start, end))?,
     };
-    if !fixed_case && let Some(function) = part(vm, string, (start, end)).map(|old| case_function(vm, old))? {
-        new = call!(vm, function, new)?;
+    if !fixed_case
+        && let Some(conversion) = part(vm, string, (start, end)).map(|old| conversion_like(vm, old))?
+    {
+        new = lisp_data::convert_case(vm, new, conversion);
     }
     if string.is_some() {
-        return call!(
-            vm,
-            "concat",
-            part(vm, string, (0, start))?,
-            new,
-            part(vm, string, (end, high as i64))?
-        );
+        let parts = [part(vm, string, (0, start))?, new, part(vm, string, (end, high as i64))?];
+        return lisp_data::concat(vm, &parts.map(Value::from)).map(Value::from);
     }
-    let new = vm.check(new).map(|new| Insertion { before_markers: true, ..Insertion::of_string(vm, new) })?;
-    let (range, new_end) = (edit::before_change(vm, start as usize..end as usize)?, start + new.chars as i64);
-    edit::splice(vm, range.clone(), &new);
-    let moved = |at: i64| if at >= end { at + new_end - end } else { at.min(start) };
-    vm.extension::<MatchData>()
-        .0
-        .iter_mut()
-        .flatten()
-        .for_each(|group| *group = (if group.0 <= start { group.0 } else { moved(group.0) }, moved(group.1)));
-    buffer.goto(vm, range.start + new.chars);
-    edit::after_change(vm, range.start..range.start + new.chars, range.len()).map(|()| NIL)
+    let range = edit::before_change(vm, start as usize..end as usize)?;
+    let inserted =
+        edit::splice(vm, range.clone(), &Insertion { before_markers: true, ..Insertion::of_string(new) });
+    let moved = |at: i64| if at >= end { at + start + inserted.len() as i64 - end } else { at.min(start) };
+    for group in groups(vm).iter_mut().flatten() {
+        *group = (if group.0 <= start { group.0 } else { moved(group.0) }, moved(group.1));
+    }
+    vm.buffer().goto(vm, inserted.end);
+    edit::after_change(vm, inserted, range.len()).map(|()| NIL)
 }

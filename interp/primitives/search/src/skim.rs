@@ -5,7 +5,7 @@ use crate::comments::Comment;
 use crate::cursor::Cursor;
 use crate::parse_state::{Goal, State};
 use crate::syntax_table::{Syntax, class};
-use lisp_vm::var;
+use lisp_vm::*;
 
 const CHUNK: usize = 64;
 
@@ -107,7 +107,7 @@ impl Cursor<'_> {
     /// Parses until the text needs a closer look, and returns where that is. It moves only past the last
     /// parenthesis or string, since it does not note the atoms after that.
     pub fn skim_code(&mut self, state: &mut State, limit: usize, goal: Goal) -> usize {
-        let escapes = var!(self.vm, "comment-end-can-be-escaped").is_non_nil();
+        let escapes = var!(&self.vm, "comment-end-can-be-escaped").is_non_nil();
         let (bytes, start, ascii) = (self.plain_bytes(limit), self.position(), self.ascii());
         let (mut passed, mut seen, mut found) = (0, 0, [0u8; CHUNK]);
         while let chunk @ [_, ..] = &bytes[seen..bytes.len().min(seen + CHUNK)] {

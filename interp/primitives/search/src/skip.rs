@@ -11,7 +11,7 @@ use std::ops::RangeInclusive;
 
 /// Where a skip ends at the latest. A limit on the wrong side of point means no motion.
 #[inline]
-fn bound(vm: &Vm, limit: Option<Position>, forward: bool) -> usize {
+fn bound(vm: &Leaf, limit: Option<Position>, forward: bool) -> usize {
     let buffer = vm.buffer();
     let (low, high) = if forward { (buffer.point(), buffer.end()) } else { (buffer.start(), buffer.point()) };
     limit.map_or(if forward { high } else { low }, |limit| limit.clamp(low, high))
@@ -34,8 +34,8 @@ fn widened(char: u32, multibyte: bool) -> u32 {
 
 impl CharSet {
     #[inline(always)]
-    fn parse(vm: &mut Vm, text: LispString) -> Result<CharSet> {
-        let (mut chars, mut set) = (text.chars(), CharSet::default());
+    fn parse(vm: &Leaf, text: LispString) -> Result<CharSet> {
+        let (mut chars, mut set) = (text.chars(vm), CharSet::default());
         set.negated = chars.rest.strip_prefix(b"^").map(|rest| chars.rest = rest).is_some();
         while let [byte, rest @ ..] = chars.rest {
             if byte.is_ascii() && !matches!(byte, b'[' | b'\\') && rest.first() != Some(&b'-') {
@@ -49,7 +49,7 @@ impl CharSet {
     }
 
     /// Adds the class, range or character that comes next.
-    fn add_member(&mut self, vm: &mut Vm, chars: &mut Chars) -> Result<()> {
+    fn add_member(&mut self, vm: &Leaf, chars: &mut Chars) -> Result<()> {
         if let Some(rest) = chars.rest.strip_prefix(b"[:")
             && let Some(len) = rest.windows(2).position(|pair| pair == b":]")
         {
@@ -87,10 +87,13 @@ impl CharSet {
 }
 
 #[inline(always)]
-fn skip_chars(vm: &mut Vm, set: LispString, limit: Option<Position>, forward: bool) -> Result<i64> {
+fn skip_chars(vm: &mut Leaf, set: LispString, limit: Option<Position>, forward: bool) -> Result<i64> {
     let (set, buffer, limit) = (CharSet::parse(vm, set)?, vm.buffer(), bound(vm, limit, forward));
+    if !set.classes.is_empty() {
+        lisp_buffer::tables::Case::current(vm);
+    }
     let (view, start, mut at, mut offset) =
-        (buffer.text().view(), buffer.point(), buffer.point(), buffer.point_offset());
+        (buffer.text().view(vm), buffer.point(), buffer.point(), buffer.point_offset());
     let mut tables = LispTables::new(vm, None);
     while at != limit {
         let (char, len) = if forward { view.char(offset) } else { view.char_before(offset) };
@@ -103,32 +106,32 @@ fn skip_chars(vm: &mut Vm, set: LispString, limit: Option<Position>, forward: bo
     Ok(at as i64 - start as i64)
 }
 
-#[primitive("skip-chars-forward", reads)]
-fn skip_chars_forward(vm: &mut Vm, set: LispString, limit: Option<Position>) -> Result<i64> {
+#[primitive("skip-chars-forward", writes(EDITOR))]
+fn skip_chars_forward(vm: &mut Leaf, set: LispString, limit: Option<Position>) -> Result<i64> {
     skip_chars(vm, set, limit, true)
 }
 
-#[primitive("skip-chars-backward", reads)]
-fn skip_chars_backward(vm: &mut Vm, set: LispString, limit: Option<Position>) -> Result<i64> {
+#[primitive("skip-chars-backward", writes(EDITOR))]
+fn skip_chars_backward(vm: &mut Leaf, set: LispString, limit: Option<Position>) -> Result<i64> {
     skip_chars(vm, set, limit, false)
 }
 
-fn skip_syntax(vm: &mut Vm, classes: LispString, limit: Option<Position>, forward: bool) -> Result<i64> {
-    let listed = classes.chars().filter_map(class_of_designator).fold(0u16, |set, class| set | 1 << class);
-    let wanted = if classes.bytes().starts_with(b"^") { !listed } else { listed };
+fn skip_syntax(vm: &mut Attempt, classes: LispString, limit: Option<Position>, forward: bool) -> Result<i64> {
+    let listed = classes.chars(vm).filter_map(class_of_designator).fold(0u16, |set, class| set | 1 << class);
+    let wanted = if classes.bytes(vm).starts_with(b"^") { !listed } else { listed };
     let (limit, start, mut cursor) = (bound(vm, limit, forward), vm.buffer().point(), Cursor::at_point(vm));
     while cursor.step_if(limit, |_, syntax| wanted >> (syntax.class() % 16) & 1 == 1)?.is_some() {}
     cursor.set_point();
     Ok(cursor.position() as i64 - start as i64)
 }
 
-#[primitive("skip-syntax-forward", reads)]
-fn skip_syntax_forward(vm: &mut Vm, classes: LispString, limit: Option<Position>) -> Result<i64> {
+#[primitive("skip-syntax-forward", writes(EDITOR))]
+fn skip_syntax_forward(vm: &mut Attempt, classes: LispString, limit: Option<Position>) -> Result<i64> {
     skip_syntax(vm, classes, limit, true)
 }
 
-#[primitive("skip-syntax-backward", reads)]
-fn skip_syntax_backward(vm: &mut Vm, classes: LispString, limit: Option<Position>) -> Result<i64> {
+#[primitive("skip-syntax-backward", writes(EDITOR))]
+fn skip_syntax_backward(vm: &mut Attempt, classes: LispString, limit: Option<Position>) -> Result<i64> {
     skip_syntax(vm, classes, limit, false)
 }
 
@@ -164,9 +167,9 @@ fn pass_word(vm: &mut Vm, from: usize, forward: bool) -> Result<Option<usize>> {
             })?
             .is_none()
             || if forward {
-                separates_words(cursor.vm, previous, last)
+                separates_words(&cursor.vm, previous, last)
             } else {
-                separates_words(cursor.vm, last, previous)
+                separates_words(&cursor.vm, last, previous)
             }
         {
             return Ok(Some(before.position));
@@ -185,7 +188,14 @@ fn forward_word(vm: &mut Vm, count: Option<Fixnum>) -> Result<bool> {
             (pass_word(vm, from.clamp(vm.buffer().start(), vm.buffer().end()), count > 0)?, left - 1);
     }
     let target = reached.unwrap_or(if count > 0 { buffer.end() } else { buffer.start() });
-    let allowed = call!(vm, "constrain-to-field", target, buffer.point())?.as_natural().unwrap_or(target);
+    let allowed = lisp_buffer::constrain_to_field(
+        vm,
+        Value::natural(target),
+        Position(buffer.point() as i64),
+        false,
+        false,
+        NIL,
+    )?;
     buffer.goto(vm, allowed);
     Ok(reached == Some(allowed))
 }

@@ -71,71 +71,73 @@ impl Syntax {
     }
 }
 
-fn new_table(vm: &mut Vm) -> CharTable {
+fn new_table(vm: &Leaf) -> CharTable {
     let purpose = quote!(vm, "syntax-table");
     CharTable::new(vm, purpose, NIL, 0)
 }
 
-/// The one entry for a class with no flags and no partner.
-fn plain_entry(vm: &mut Vm, class: u8) -> Value {
-    if state!(vm, "plain syntax entries").is_nil() {
-        let entries = std::array::from_fn::<_, 16, _>(|class| list!(vm, class));
-        state!(vm, "plain syntax entries" = vm.list(&entries));
-    }
-    state!(vm, "plain syntax entries").nth(class.into())
+state! {
+    /// By class, the one entry that has no flags and no partner.
+    PLAIN_ENTRIES: Vector;
 }
 
-#[primitive("standard-syntax-table")]
-fn standard_table(vm: &mut Vm) -> CharTable {
-    CharTable::of(state!(vm, "standard syntax table")).unwrap_or_else(|| {
-        let (table, plain) =
-            (new_table(vm), std::array::from_fn::<_, 16, _>(|class| plain_entry(vm, class as u8)));
-        table.set_default(vm, plain[0]);
-        table.set_range(vm, 0x80, u32::MAX, plain[usize::from(class::WORD)]);
-        for byte in 0..128u8 {
-            let entry = match byte {
-                b'(' | b'[' | b'{' => cons!(vm, 4u32, u32::from(byte + if byte == b'(' { 1 } else { 2 })),
-                b')' | b']' | b'}' => cons!(vm, 5u32, u32::from(byte - if byte == b')' { 1 } else { 2 })),
-                _ => {
-                    plain[usize::from(match byte {
-                        b' ' | b'\t' | b'\n' | b'\r' | 0x0C => class::SPACE,
-                        b'"' => class::STRING,
-                        b'\\' => class::ESCAPE,
-                        _ if byte.is_ascii_alphanumeric() || b"$%".contains(&byte) => class::WORD,
-                        _ if b"_-+*/&|<>=".contains(&byte) => class::SYMBOL,
-                        _ => class::PUNCTUATION,
-                    })]
-                }
-            };
-            table.set(vm, byte.into(), entry);
-        }
-        state!(vm, "standard syntax table" = table);
-        table
-    })
+fn plain_entry(vm: &Leaf, class: u8) -> Value {
+    PLAIN_ENTRIES.get(vm).slots().get(class.into())
+}
+
+#[primitive("standard-syntax-table", reads)]
+fn standard_table(vm: &Leaf) -> CharTable {
+    STANDARD_SYNTAX_TABLE.get(vm).expect("the table is made with the machine")
+}
+
+/// Makes the standard table.
+pub(crate) fn install(vm: &mut Leaf) {
+    let (table, plain) = (new_table(vm), std::array::from_fn::<_, 16, _>(|class| list!(vm, class)));
+    PLAIN_ENTRIES.set(vm, vm.vector(&plain));
+    table.set_default(vm, plain[0]);
+    table.set_range(vm, 0x80, u32::MAX, plain[usize::from(class::WORD)]);
+    for byte in 0..128u8 {
+        let entry = match byte {
+            b'(' | b'[' | b'{' => cons!(vm, 4u32, u32::from(byte + if byte == b'(' { 1 } else { 2 })),
+            b')' | b']' | b'}' => cons!(vm, 5u32, u32::from(byte - if byte == b')' { 1 } else { 2 })),
+            _ => {
+                plain[usize::from(match byte {
+                    b' ' | b'\t' | b'\n' | b'\r' | 0x0C => class::SPACE,
+                    b'"' => class::STRING,
+                    b'\\' => class::ESCAPE,
+                    _ if byte.is_ascii_alphanumeric() || b"$%".contains(&byte) => class::WORD,
+                    _ if b"_-+*/&|<>=".contains(&byte) => class::SYMBOL,
+                    _ => class::PUNCTUATION,
+                })]
+            }
+        };
+        table.set(vm, byte.into(), entry);
+    }
+    STANDARD_SYNTAX_TABLE.set(vm, Some(table));
 }
 
 #[primitive("syntax-table", reads)]
 #[inline]
-pub(crate) fn current_table(vm: &mut Vm) -> CharTable {
+pub(crate) fn current_table(vm: &Leaf) -> CharTable {
     vm.buffer().syntax_table().unwrap_or_else(|| standard_table(vm))
 }
 
 #[primitive("syntax-table-p")]
-fn syntax_table_p(vm: &mut Vm, object: Value) -> bool {
+fn syntax_table_p(vm: &Leaf, object: Value) -> bool {
     CharTable::of(object).is_some_and(|table| table.purpose() == sym!(vm, "syntax-table"))
 }
 
-fn checked(vm: &mut Vm, table: Value) -> Result<CharTable> {
+fn checked(vm: &Leaf, table: Value) -> Result<CharTable> {
     if syntax_table_p(vm, table) { vm.check(table) } else { Err(vm.wrong_type("syntax-table-p", table)) }
 }
 
-#[primitive("set-syntax-table", reads)]
-fn set_syntax_table(vm: &mut Vm, table: Value) -> Result<CharTable> {
+#[primitive("set-syntax-table", writes(EDITOR))]
+fn set_syntax_table(vm: &mut Leaf, table: Value) -> Result<CharTable> {
     checked(vm, table).inspect(|&table| vm.buffer().set_syntax_table(vm, Some(table)))
 }
 
 #[primitive("copy-syntax-table")]
-fn copy_syntax_table(vm: &mut Vm, table: OrNil) -> Result<CharTable> {
+fn copy_syntax_table(vm: &mut Leaf, table: OrNil) -> Result<CharTable> {
     let standard = standard_table(vm);
     let copy = checked(vm, table.or(standard))?.copy(vm);
     copy.set_default(vm, NIL);
@@ -144,14 +146,14 @@ fn copy_syntax_table(vm: &mut Vm, table: OrNil) -> Result<CharTable> {
 }
 
 #[primitive("char-syntax", reads)]
-pub fn char_syntax(vm: &mut Vm, Char(char): Char) -> u32 {
+pub fn char_syntax(vm: &Leaf, Char(char): Char) -> u32 {
     let is_byte = char < 0x100 && !vm.buffer().is_multibyte();
     let char = if is_byte { lisp_text::encoding::byte_to_char(char as u8) } else { char };
     SYNTAX_DESIGNATORS[usize::from(Syntax::of(current_table(vm).get(char)).class() % 16)].into()
 }
 
 #[primitive("syntax-class-to-char")]
-fn class_to_char(vm: &mut Vm, Fixnum(class): Fixnum) -> Result<u32> {
+pub(crate) fn class_to_char(vm: &Leaf, Fixnum(class): Fixnum) -> Result<u32> {
     SYNTAX_DESIGNATORS
         .get(class as usize)
         .map(|&designator| designator.into())
@@ -159,14 +161,14 @@ fn class_to_char(vm: &mut Vm, Fixnum(class): Fixnum) -> Result<u32> {
 }
 
 #[primitive("matching-paren", reads)]
-fn matching_paren(vm: &mut Vm, Char(char): Char) -> Value {
+fn matching_paren(vm: &Leaf, Char(char): Char) -> Value {
     let entry = current_table(vm).get(char);
     if matches!(Syntax::of(entry).class(), class::OPEN | class::CLOSE) { entry.cdr_safe() } else { NIL }
 }
 
 #[primitive("string-to-syntax", reads)]
-fn string_to_syntax(vm: &mut Vm, descriptor: LispString) -> Result<Value> {
-    let mut chars = descriptor.chars();
+fn string_to_syntax(vm: &Leaf, descriptor: LispString) -> Result<Value> {
+    let mut chars = descriptor.chars(vm);
     let designator = chars.next().unwrap_or(0);
     let Some(class) = class_of_designator(designator) else {
         bail!(vm, "Invalid syntax description letter: {}", char::from_u32(designator).unwrap_or('?'))
@@ -183,7 +185,7 @@ fn string_to_syntax(vm: &mut Vm, descriptor: LispString) -> Result<Value> {
 }
 
 #[primitive("modify-syntax-entry")]
-fn modify_syntax_entry(vm: &mut Vm, range: Value, descriptor: LispString, table: OrNil) -> Result<()> {
+fn modify_syntax_entry(vm: &mut Leaf, range: Value, descriptor: LispString, table: OrNil) -> Result<()> {
     let ((from, to), current, entry) =
         (char_range(vm, range)?, current_table(vm), string_to_syntax(vm, descriptor)?);
     checked(vm, table.or(current)).map(|table| table.set_range(vm, from, to, entry))

@@ -9,7 +9,7 @@ use std::os::unix::fs::PermissionsExt;
 /// Writes the names of the visited files and of their auto-save files, from which a session is recovered.
 fn write_list(vm: &mut Vm) -> Result<()> {
     let Some(name) = var!(vm, "auto-save-list-file-name").non_nil() else { return Ok(()) };
-    let (list, mut text) = (path(vm.check::<File>(name)?.0), Vec::new());
+    let (list, mut text) = (path(vm.argument::<File>(name)?.0), Vec::new());
     let variables = [sym!(vm, "buffer-file-name"), sym!(vm, "buffer-auto-save-file-name")];
     for buffer in vm.buffers().items().filter_map(Buffer::of) {
         let names = variables.map(|variable| variable.value_in(vm, buffer).as_string());
@@ -33,7 +33,7 @@ fn has_shrunk_a_lot(vm: &mut Vm, saved_size: usize) -> bool {
 
 /// Writes the current buffer to a file that is as private as the visited one.
 fn write(vm: &mut Vm, name: Value) -> Result<Value> {
-    let (file, visit) = (vm.check::<File>(name)?, var!(vm, "auto-save-visited-file-name").is_non_nil());
+    let (file, visit) = (vm.argument::<File>(name)?, var!(vm, "auto-save-visited-file-name").is_non_nil());
     let visited = var!(vm, "buffer-file-name").as_string().and_then(|name| path(name).metadata().ok());
     let mode = visited.map_or(0o666, |data| data.permissions().mode() & 0o777 | 0o600);
     let visit = if visit { T } else { quote!(vm, "lambda") };

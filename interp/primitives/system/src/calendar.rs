@@ -97,7 +97,7 @@ impl Zone {
                 }
                 (_, Some(name), _) => Zone::named(&name.to_text()),
                 (_, _, Some((offset, name))) if offset.abs() < 100 * DAY => {
-                    Zone::Fixed(offset, name.to_text().into_owned())
+                    Zone::Fixed(offset, name.to_text())
                 }
                 _ => return Err(vm.error_about("Invalid time zone specification", &[zone])),
             },

@@ -49,7 +49,7 @@ fn coding_for_reading(vm: &mut Vm, name: LispString, bytes: &[u8], args: [Value;
             work.narrow(vm, 1..work.limit());
             edit::splice(vm, 1..work.limit(), &Insertion::NOTHING);
             region::set_multibyte(vm, NIL)?;
-            edit::splice(vm, 1..1, &Insertion::of_bytes(vm, &sample, false));
+            edit::splice(vm, 1..1, &Insertion::of_bytes(&sample, false));
             let found = call!(vm, finder, name, sample.len());
             // Commands that search every buffer must not find the file here.
             work.narrow(vm, 1..work.limit());
@@ -96,9 +96,10 @@ fn mark_saved(vm: &mut Vm, visited: LispString) -> Result<()> {
 }
 
 /// Makes the accessible text `new`, changing only what lies between the common start and end.
-fn replace_middle(vm: &mut Vm, new: &Insertion) -> Result<std::ops::Range<usize>> {
+fn replace_middle(vm: &mut Vm, new: LispString) -> Result<std::ops::Range<usize>> {
     let (buffer, multibyte) = (vm.buffer(), vm.buffer().is_multibyte());
-    let (old, text) = (buffer.bytes(vm, buffer.start()..buffer.end()), &new.bytes[..]);
+    let text = &if multibyte { new } else { lisp_data::string_make_unibyte(vm, new) }.to_bytes()[..];
+    let old = buffer.bytes(vm, buffer.start()..buffer.end());
     let is_boundary =
         |at: usize| !multibyte || text.get(at).is_none_or(|&byte| lisp_text::encoding::is_lead(byte));
     let head = (0..=old.iter().zip(text).take_while(|(a, b)| a == b).count())
@@ -110,8 +111,9 @@ fn replace_middle(vm: &mut Vm, new: &Insertion) -> Result<std::ops::Range<usize>
             .unwrap_or(0);
     let [start, end] = [buffer.start_offset() + head, buffer.end_offset() - tail]
         .map(|offset| buffer.position_of(vm, offset));
-    let middle = Insertion::of_bytes(vm, &text[head..text.len() - tail], multibyte);
-    edit::replace(vm, start..end, &middle).map(|()| start..start + middle.chars)
+    let middle = Insertion::of_bytes(&text[head..text.len() - tail], multibyte);
+    let after = buffer.limit() - end;
+    edit::replace(vm, start..end, &middle).map(|()| start..buffer.limit().saturating_sub(after).max(start))
 }
 
 /// A place in a file, which may be given as a whole float.
@@ -119,7 +121,7 @@ fn replace_middle(vm: &mut Vm, new: &Insertion) -> Result<std::ops::Range<usize>
 struct Offset(usize);
 
 impl FromValue for Offset {
-    fn from_value(vm: &mut Vm, value: Value) -> Result<Offset> {
+    fn from_value(vm: &Heap, value: Value) -> Result<Offset> {
         let whole = value
             .as_float()
             .filter(|float| *float >= 0.0 && float.fract() == 0.0)
@@ -176,12 +178,9 @@ fn insert_file_contents(
     {
         region::set_multibyte(vm, NIL)?;
     }
-    let (mut new, keeps_undo) =
-        (Insertion::of_bytes(vm, &text, true), visit.is_nil() || replace.is_non_nil());
-    if buffer.is_multibyte() && new.chars < text.len() && text.len() != bytes.len() {
-        let noted = vm.string_of_bytes(&text, true);
-        lisp_coding::note_charsets(vm, noted, used)?;
-        new.runs = noted.runs();
+    let (new, keeps_undo) = (vm.string_of_bytes(&text, true), visit.is_nil() || replace.is_non_nil());
+    if buffer.is_multibyte() && new.len() < text.len() && text.len() != bytes.len() {
+        lisp_coding::note_charsets(vm, new, used)?;
     }
     if visit.is_non_nil() {
         call!(vm, "unlock-buffer")?;
@@ -195,10 +194,10 @@ fn insert_file_contents(
             bind!(vm, "buffer-undo-list", T)?;
         }
         let range = if replace.is_nil() {
-            edit::replace(vm, buffer.point()..buffer.point(), &new)
-                .map(|()| buffer.point()..buffer.point() + new.chars)?
+            edit::replace(vm, buffer.point()..buffer.point(), &Insertion::of_string(new))
+                .map(|()| buffer.point()..buffer.point() + new.len())?
         } else {
-            replace_middle(vm, &new)?
+            replace_middle(vm, new)?
         };
         set_var!(vm, "last-coding-system-used", used)?;
         let (mut len, point) = (Value::natural(range.len()), buffer.point());
@@ -317,7 +316,7 @@ fn write_bytes(
         .mode(mode)
         .open(path(name));
     let mut file = opened.map_err(|error| failure(vm, "Opening output file", error, &[name]))?;
-    if name.bytes().starts_with(b"/dev/") {
+    if name.bytes(vm).starts_with(b"/dev/") {
         vm.extension::<lisp_notation::Streams>().flush();
     }
     let positioned = offset.map_or(Ok(0), |offset| file.seek(SeekFrom::Start(offset as u64)));
@@ -331,7 +330,7 @@ pub(crate) fn write_text(
     [append, visit, lock, must_be_new]: [Value; 4],
     purpose: Purpose,
 ) -> Result<Value> {
-    let visited = if visit.is_string() { vm.check::<File>(visit)?.0 } else { name };
+    let visited = if visit.is_string() { vm.argument::<File>(visit)?.0 } else { name };
     let lock = lock.or(visited);
     delegate!(vm, "write-region", [name, visited], start, end, name, append, visit, lock, must_be_new);
     if must_be_new.is_non_nil() && must_be_new != sym!(vm, "excl") {
@@ -361,7 +360,7 @@ pub(crate) fn write_text(
             })?
         }
     };
-    let mut shown = std::borrow::Cow::from(text.bytes());
+    let mut shown = std::borrow::Cow::from(text.to_bytes());
     if var!(vm, "selective-display").is_non_nil() {
         // A carriage return then stands for the newline before a hidden line.
         shown = shown.iter().map(|&byte| if byte == b'\r' { b'\n' } else { byte }).collect();
@@ -391,7 +390,7 @@ fn visited_time(vm: &mut Vm) -> Value {
 fn set_visited_time(vm: &mut Vm, time: OrNil) -> Result<Value> {
     if time.is_nil() {
         let name = var!(vm, "buffer-file-name");
-        let File(name) = vm.check(name)?;
+        let File(name) = vm.argument(name)?;
         delegate!(vm, "set-visited-file-modtime", [name], NIL);
         note_visited_time(vm, name);
     } else {

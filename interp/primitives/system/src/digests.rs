@@ -42,9 +42,9 @@ fn input(vm: &mut Vm, object: Value, start: Value, end: Value, coding: Value) ->
 
 fn encoded(vm: &mut Vm, text: LispString, coding: Value) -> Result<Vec<u8>> {
     if text.is_multibyte() {
-        lisp_coding::encode(vm, text.bytes(), true, coding)
+        lisp_coding::encode(vm, &text.to_bytes(), true, coding)
     } else {
-        Ok(text.bytes().to_vec())
+        Ok(text.bytes(vm).to_vec())
     }
 }
 
@@ -88,7 +88,7 @@ fn secure_hash(
     binary: bool,
 ) -> Result<LispString> {
     input(vm, object, start, end, NIL)
-        .and_then(|bytes| digest(vm, Value::from(algorithm).symbol_name(vm), &bytes, binary))
+        .and_then(|bytes| digest(vm, &algorithm.name(vm).to_text(), &bytes, binary))
 }
 
 #[primitive("secure-hash-algorithms")]
@@ -99,8 +99,9 @@ fn algorithms(vm: &mut Vm) -> Value {
 
 #[primitive("buffer-hash")]
 fn buffer_hash(vm: &mut Vm, buffer: OrNil) -> Result<LispString> {
-    let bytes = lisp_buffer::live_buffer(vm, buffer).map(|buffer| buffer.bytes(vm, 1..buffer.limit()))?;
-    digest(vm, "sha1", bytes, false)
+    let bytes =
+        lisp_buffer::live_buffer(vm, buffer).map(|buffer| buffer.bytes(vm, 1..buffer.limit()).to_vec())?;
+    digest(vm, "sha1", &bytes, false)
 }
 
 fn convert_region(
@@ -112,7 +113,7 @@ fn convert_region(
     let range = region::range(vm, start, end)?;
     let old = vm.buffer().substring(vm, range.clone(), false);
     let new: LispString = convert(vm, old).and_then(|new| vm.check(new))?;
-    edit::replace(vm, range, &Insertion::of_string(vm, new)).map(|()| new.len())
+    edit::replace(vm, range, &Insertion::of_string(new)).map(|()| new.len())
 }
 
 #[primitive("base64-encode-region")]
@@ -154,7 +155,7 @@ fn decompress(vm: &mut Vm, start: Value, end: Value, allow_partial: bool) -> Res
     } else {
         return Ok(NIL);
     };
-    edit::replace(vm, range, &Insertion::of_bytes(vm, &plain, false)).map(|()| result)
+    edit::replace(vm, range, &Insertion::of_bytes(&plain, false)).map(|()| result)
 }
 
 #[primitive("buffer-line-statistics")]

@@ -50,7 +50,7 @@ fn directory_files(
         }
     }
     if unsorted.is_nil() {
-        names.sort_by_key(|name| name.bytes());
+        names.sort_by_key(|name| name.bytes(vm));
     }
     let names: Vec<LispString> = names
         .into_iter()
@@ -158,9 +158,12 @@ fn completion(vm: &mut Vm, prefix: LispString, File(directory): File, predicate:
     let (all, ignored) =
         (all_completions(vm, prefix, File(directory))?, var!(vm, "completion-ignored-extensions"));
     let is_dull = |name: LispString| {
-        matches!(name.bytes(), b"./" | b"../")
+        matches!(name.bytes(vm), b"./" | b"../")
             || name.len() > prefix.len()
-                && ignored.items().filter_map(Value::as_string).any(|end| name.bytes().ends_with(end.bytes()))
+                && ignored
+                    .items()
+                    .filter_map(Value::as_string)
+                    .any(|end| name.bytes(vm).ends_with(end.bytes(vm)))
     };
     let candidates =
         vm.list_of(all.items().filter_map(Value::as_string).filter(|&name| !is_dull(name))).or(all);

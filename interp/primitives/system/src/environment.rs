@@ -34,7 +34,7 @@ pub fn adopt_process(vm: &mut Vm) {
 }
 
 fn lookup(vm: &mut Vm, list: Value, name: &[u8]) -> Option<Value> {
-    list.items().filter_map(Value::as_string).find_map(|entry| match entry.bytes().strip_prefix(name)? {
+    list.items().filter_map(Value::as_string).find_map(|entry| match entry.bytes(vm).strip_prefix(name)? {
         [] => Some(NIL),
         [b'=', value @ ..] => Some(vm.string_of_bytes(value, entry.is_multibyte()).into()),
         _ => None,
@@ -49,7 +49,7 @@ pub(crate) fn variable(vm: &mut Vm, name: &[u8]) -> Option<Vec<u8>> {
 #[primitive("getenv-internal")]
 fn getenv_internal(vm: &mut Vm, name: LispString, environment: OrNil) -> Option<Value> {
     let list = if environment.is_cons() { environment } else { var!(vm, "process-environment") };
-    lookup(vm, list, name.bytes()).map(|value| value.or(environment.is_cons()))
+    lookup(vm, list, &name.to_bytes()).map(|value| value.or(environment.is_cons()))
 }
 
 /// The library replaces this with its own.

@@ -25,8 +25,8 @@ pub(crate) fn name_of(vm: &mut Vm, path: impl AsRef<Path>) -> LispString {
 /// A file name argument, made absolute.
 pub struct File(pub LispString);
 
-impl FromValue for File {
-    fn from_value(vm: &mut Vm, value: Value) -> Result<File> {
+impl FromArgument for File {
+    fn from_argument(vm: &mut Vm, value: Value) -> Result<File> {
         vm.check(value).and_then(|name| expand_file_name(vm, name, NIL)).map(File)
     }
 }
@@ -109,7 +109,7 @@ handled_only! {
 
 #[primitive("access-file")]
 fn access_file(vm: &mut Vm, given: LispString, doing: LispString) -> Result<Value> {
-    let File(name) = vm.check(given.into())?;
+    let File(name) = vm.argument(given.into())?;
     delegate!(vm, "access-file", [name], name, doing);
     done(vm, &doing.to_text(), eaccess(&path(name), AccessFlags::R_OK).map_err(Into::into), &[given])
 }
@@ -187,7 +187,7 @@ fn delete_file(vm: &mut Vm, File(name): File) -> Result<Value> {
 /// The name that `source` gets at `target`, which may name a directory.
 fn destination(vm: &mut Vm, source: LispString, target: LispString) -> Result<LispString> {
     let own = name_of(vm, path(source).file_name().unwrap_or_default());
-    if target.bytes().ends_with(b"/") { expand_file_name(vm, own, target.into()) } else { Ok(target) }
+    if target.bytes(vm).ends_with(b"/") { expand_file_name(vm, own, target.into()) } else { Ok(target) }
 }
 
 pub(crate) fn refuse_existing(vm: &mut Vm, name: LispString, allowed: Value) -> Result<()> {

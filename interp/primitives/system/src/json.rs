@@ -4,7 +4,7 @@ use lisp_buffer::edit::{self, Insertion};
 use lisp_text::number;
 use lisp_vm::*;
 
-pub(crate) fn define_errors(vm: &mut Vm) {
+pub(crate) fn define_errors(vm: &mut Leaf) {
     for (name, message, parent) in [
         ("json-error", "generic JSON error", "error"),
         ("json-out-of-memory", "not enough memory for creating JSON object", "json-error"),
@@ -30,7 +30,7 @@ struct Options {
 }
 
 impl Options {
-    fn of(vm: &mut Vm, args: &[Value], parsing: bool) -> Result<Options> {
+    fn of(vm: &Leaf, args: &[Value], parsing: bool) -> Result<Options> {
         let mut options = Options {
             object_type: "hash-table",
             arrays_are_lists: false,
@@ -42,9 +42,9 @@ impl Options {
         };
         for &[key, value] in pairs.iter().rev() {
             match (key.symbol_name(vm), value.symbol_name(vm)) {
-                (":object-type", name @ ("hash-table" | "alist" | "plist")) if parsing => {
-                    options.object_type = name
-                }
+                (":object-type", "hash-table") if parsing => options.object_type = "hash-table",
+                (":object-type", "alist") if parsing => options.object_type = "alist",
+                (":object-type", "plist") if parsing => options.object_type = "plist",
                 (":array-type", name @ ("array" | "list")) if parsing => {
                     options.arrays_are_lists = name == "list"
                 }
@@ -56,7 +56,7 @@ impl Options {
         Ok(options)
     }
 
-    fn write(&self, vm: &mut Vm, out: &mut Vec<u8>, value: Value, depth: usize) -> Result<()> {
+    fn write(&self, vm: &mut Attempt, out: &mut Vec<u8>, value: Value, depth: usize) -> Result<()> {
         const MAX_DEPTH: usize = 50;
         let (mut members, mut seen) = (Vec::new(), std::collections::HashSet::new());
         match value.kind() {
@@ -94,7 +94,7 @@ impl Options {
                         if is_alist { (cell.car(), cell.cdr()) } else { (tail.car(), cell.car()) };
                     let name = vm.check::<Symbol>(key)?.name(vm);
                     members.extend(seen.insert(key).then_some((
-                        Some((name, usize::from(!is_alist && name.len() > 1 && name.bytes()[0] == b':'))),
+                        Some((name, usize::from(!is_alist && name.len() > 1 && name.bytes(vm)[0] == b':'))),
                         item,
                     )));
                 }
@@ -118,13 +118,12 @@ impl Options {
 const ESCAPES: [(u8, u8); 7] =
     [(b'"', b'"'), (b'\\', b'\\'), (b'b', 8), (b'f', 12), (b'n', b'\n'), (b'r', b'\r'), (b't', b'\t')];
 
-fn write_string(vm: &mut Vm, out: &mut Vec<u8>, string: LispString, skipped: usize) -> Result<()> {
-    if !string.bytes().is_ascii() && (!string.is_multibyte() || std::str::from_utf8(string.bytes()).is_err())
-    {
+fn write_string(vm: &Leaf, out: &mut Vec<u8>, string: LispString, skipped: usize) -> Result<()> {
+    if !string.is_ascii() && (!string.is_multibyte() || std::str::from_utf8(string.bytes(vm)).is_err()) {
         return Err(vm.wrong_type("json-value-p", string.into()));
     }
     out.push(b'"');
-    for &byte in &string.bytes()[skipped..] {
+    for &byte in &string.bytes(vm)[skipped..] {
         match ESCAPES.iter().find(|escape| escape.1 == byte) {
             Some(escape) => out.extend([b'\\', escape.0]),
             None if byte < b' ' => out.extend(format!("\\u{byte:04X}").bytes()),
@@ -136,7 +135,7 @@ fn write_string(vm: &mut Vm, out: &mut Vec<u8>, string: LispString, skipped: usi
 }
 
 #[primitive("json-serialize")]
-fn serialize(vm: &mut Vm, value: Value, args: &[Value]) -> Result<LispString> {
+fn serialize(vm: &mut Attempt, value: Value, args: &[Value]) -> Result<LispString> {
     let mut out = Vec::new();
     Options::of(vm, args, false)?.write(vm, &mut out, value, 0).map(|()| vm.string_of_bytes(&out, false))
 }
@@ -144,7 +143,7 @@ fn serialize(vm: &mut Vm, value: Value, args: &[Value]) -> Result<LispString> {
 #[primitive("json-insert")]
 fn insert(vm: &mut Vm, value: Value, args: &[Value]) -> Result<()> {
     serialize(vm, value, args)
-        .and_then(|text| edit::insert(vm, &Insertion::of_bytes(vm, text.bytes(), vm.buffer().is_multibyte())))
+        .and_then(|text| edit::insert(vm, &Insertion::of_bytes(&text.to_bytes(), vm.buffer().is_multibyte())))
 }
 
 struct Parser<'a> {
@@ -154,7 +153,7 @@ struct Parser<'a> {
 }
 
 impl Parser<'_> {
-    fn error(&self, vm: &mut Vm, name: &str) -> Signal {
+    fn error(&self, vm: &Leaf, name: &str) -> Signal {
         let (read, count) = (&self.bytes[..self.at], lisp_text::encoding::count_chars);
         let line = read.rsplit(|&byte| byte == b'\n').next().unwrap_or(read);
         vm.signal_named(
@@ -164,7 +163,7 @@ impl Parser<'_> {
         )
     }
 
-    fn next(&mut self, vm: &mut Vm) -> Result<u8> {
+    fn next(&mut self, vm: &Leaf) -> Result<u8> {
         self.bytes
             .get(self.at)
             .copied()
@@ -178,16 +177,16 @@ impl Parser<'_> {
         len
     }
 
-    fn token(&mut self, vm: &mut Vm) -> Result<u8> {
+    fn token(&mut self, vm: &Leaf) -> Result<u8> {
         self.skip(|byte| b" \t\r\n".contains(&byte));
         self.next(vm)
     }
 
-    fn require(&self, vm: &mut Vm, holds: bool) -> Result<()> {
+    fn require(&self, vm: &Leaf, holds: bool) -> Result<()> {
         if holds { Ok(()) } else { Err(self.error(vm, "json-parse-error")) }
     }
 
-    fn unit(&mut self, vm: &mut Vm) -> Result<u16> {
+    fn unit(&mut self, vm: &Leaf) -> Result<u16> {
         (0..4).try_fold(0, |unit, _| {
             Ok(unit << 4
                 | char::from(self.next(vm)?)
@@ -196,7 +195,7 @@ impl Parser<'_> {
         })
     }
 
-    fn string(&mut self, vm: &mut Vm, mut text: Vec<u8>) -> Result<LispString> {
+    fn string(&mut self, vm: &Leaf, mut text: Vec<u8>) -> Result<LispString> {
         loop {
             let len = self.skip(|byte| byte >= b' ' && byte != b'"' && byte != b'\\');
             text.extend(
@@ -237,7 +236,7 @@ impl Parser<'_> {
         }
     }
 
-    fn digits(&mut self, vm: &mut Vm) -> Result<()> {
+    fn digits(&mut self, vm: &Leaf) -> Result<()> {
         let first = self.next(vm)?;
         self.require(vm, first.is_ascii_digit()).map(|()| {
             self.skip(|byte| byte.is_ascii_digit());
@@ -248,7 +247,7 @@ impl Parser<'_> {
         self.bytes.get(self.at).filter(|byte| set.contains(byte)).inspect(|_| self.at += 1).is_some()
     }
 
-    fn number(&mut self, vm: &mut Vm) -> Result<Value> {
+    fn number(&mut self, vm: &Leaf) -> Result<Value> {
         self.at -= 1;
         let start = self.at;
         self.accept(b"-");
@@ -271,9 +270,9 @@ impl Parser<'_> {
     /// Calls `member` with the first byte of each member, up to the closing bracket.
     fn members(
         &mut self,
-        vm: &mut Vm,
+        vm: &Leaf,
         close: u8,
-        mut member: impl FnMut(&mut Self, &mut Vm, u8) -> Result<()>,
+        mut member: impl FnMut(&mut Self, &Leaf, u8) -> Result<()>,
     ) -> Result<()> {
         let mut first = self.token(vm)?;
         if vm.native_stack_is_full() {
@@ -291,10 +290,9 @@ impl Parser<'_> {
         Ok(())
     }
 
-    fn object(&mut self, vm: &mut Vm) -> Result<Value> {
+    fn object(&mut self, vm: &Leaf) -> Result<Value> {
         let (kind, mut list) = (self.options.object_type, ListBuilder::default());
-        let table =
-            (kind == "hash-table").then(|| HashTable::new(vm, TableTest::Equal, None, 0)).transpose()?;
+        let table = (kind == "hash-table").then(|| TableBuilder::new(vm)).transpose()?;
         self.members(vm, b'}', |parser, vm, first| {
             parser.require(vm, first == b'"')?;
             let (key, colon) = (
@@ -305,7 +303,7 @@ impl Parser<'_> {
                 .require(vm, colon == b':')
                 .and_then(|()| parser.token(vm))
                 .and_then(|first| parser.value(vm, first))?;
-            if let Some(table) = table {
+            if let Some(table) = &table {
                 return table.put(vm, key.into(), value);
             }
             let key = vm.initial_obarray().intern(vm, key);
@@ -317,10 +315,10 @@ impl Parser<'_> {
             items.into_iter().flatten().for_each(|item| list.push(vm, item));
             Ok(())
         })?;
-        Ok(table.map_or(list.finish(), Value::from))
+        Ok(table.map_or(list.finish(), |table| table.finish().into()))
     }
 
-    fn value(&mut self, vm: &mut Vm, first: u8) -> Result<Value> {
+    fn value(&mut self, vm: &Leaf, first: u8) -> Result<Value> {
         match first {
             b'{' => self.object(vm),
             b'[' => {
@@ -346,11 +344,11 @@ impl Parser<'_> {
 }
 
 #[primitive("json-parse-string")]
-fn parse_string(vm: &mut Vm, text: LispString, args: &[Value]) -> Result<Value> {
-    let mut parser = Parser { bytes: text.bytes(), at: 0, options: Options::of(vm, args, true)? };
+fn parse_string(vm: &Leaf, text: LispString, args: &[Value]) -> Result<Value> {
+    let mut parser = Parser { bytes: text.bytes(vm), at: 0, options: Options::of(vm, args, true)? };
     let value = parser.token(vm).and_then(|first| parser.value(vm, first))?;
     parser.skip(|byte| b" \t\r\n".contains(&byte));
-    if parser.at == text.bytes().len() {
+    if parser.at == text.size() {
         Ok(value)
     } else {
         parser.next(vm).and_then(|_| Err(parser.error(vm, "json-trailing-content")))
@@ -358,9 +356,11 @@ fn parse_string(vm: &mut Vm, text: LispString, args: &[Value]) -> Result<Value> 
 }
 
 #[primitive("json-parse-buffer")]
-fn parse_buffer(vm: &mut Vm, args: &[Value]) -> Result<Value> {
+fn parse_buffer(vm: &mut Leaf, args: &[Value]) -> Result<Value> {
     let (buffer, options) = (vm.buffer(), Options::of(vm, args, true)?);
-    let mut parser = Parser { bytes: buffer.bytes(vm, buffer.point()..buffer.end()), at: 0, options };
+    let rest = buffer.point_offset()..buffer.end_offset();
+    buffer.text().gather(vm, rest.clone());
+    let mut parser = Parser { bytes: buffer.text().view(vm).gathered(rest), at: 0, options };
     let value = parser.token(vm).and_then(|first| parser.value(vm, first))?;
     let end = buffer.position_of(vm, buffer.point_offset() + parser.at);
     buffer.goto(vm, end);

@@ -9,6 +9,10 @@ use lisp_vm::*;
 use nix::errno::Errno;
 use nix::unistd::{AccessFlags, eaccess};
 
+state! {
+    LOADS_IN_PROGRESS: Value;
+}
+
 pub(crate) fn define_variables(vm: &mut Vm) {
     for name in [
         "load-path",
@@ -39,12 +43,12 @@ fn unless_recursive<T>(
     body: impl FnOnce(&mut Vm) -> Result<T>,
 ) -> Option<Result<T>> {
     const MOST_NESTED: usize = 3;
-    let outer = state!(vm, "loads in progress");
+    let outer = LOADS_IN_PROGRESS.get(vm);
     (outer.items().filter_map(Value::as_string).filter(|other| other.same_text(name)).count() <= MOST_NESTED)
         .then_some(())?;
-    state!(vm, "loads in progress" = vm.cons(name, outer));
+    LOADS_IN_PROGRESS.set(vm, vm.cons(name, outer));
     let result = body(vm);
-    state!(vm, "loads in progress" = outer);
+    LOADS_IN_PROGRESS.set(vm, outer);
     Some(result)
 }
 
@@ -76,13 +80,12 @@ fn locate(
         // Most directories on a path are plain and absolute, and need none of `expand-file-name`.
         let is_plain = |text: LispString| {
             !text.is_empty()
-                && !text.bytes().starts_with(b".")
-                && !text.bytes().windows(2).any(|pair| matches!(pair, b"/." | b"//" | b"/:"))
+                && !text.bytes(vm).starts_with(b".")
+                && !text.bytes(vm).windows(2).any(|pair| matches!(pair, b"/." | b"//" | b"/:"))
         };
-        let stem = match directory
-            .as_string()
-            .filter(|&directory| directory.bytes().starts_with(b"/") && is_plain(directory) && is_plain(name))
-        {
+        let stem = match directory.as_string().filter(|&directory| {
+            directory.bytes(vm).starts_with(b"/") && is_plain(directory) && is_plain(name)
+        }) {
             Some(directory) => name_of(vm, path(directory).join(path(name))),
             None => expand_file_name(vm, name, directory)?,
         };
@@ -133,8 +136,9 @@ fn locate_library(
     no_suffix: bool,
     must_suffix: bool,
 ) -> Result<Option<LispString>> {
-    let is_explicit =
-        name.bytes().contains(&b'/') || name.bytes().ends_with(b".el") || name.bytes().ends_with(b".elc");
+    let is_explicit = name.bytes(vm).contains(&b'/')
+        || name.bytes(vm).ends_with(b".el")
+        || name.bytes(vm).ends_with(b".elc");
     let mut suffixes = if no_suffix { NIL } else { load_suffixes(vm)? };
     if !no_suffix && (!must_suffix || is_explicit) {
         let bare = var!(vm, "load-file-rep-suffixes");
@@ -195,7 +199,7 @@ fn load(
     must_suffix: OrNil,
 ) -> Result<Value> {
     delegate!(vm, "load", [name], name, no_error, no_message, no_suffix, must_suffix);
-    let expanded = if name.bytes().contains(&b'$') {
+    let expanded = if name.bytes(vm).contains(&b'$') {
         call!(vm, "substitute-in-file-name", name).and_then(|name| vm.check(name))?
     } else {
         name
@@ -208,19 +212,19 @@ fn load(
         };
     };
     // Compressed source needs no handler here: reading it into a buffer unpacks it.
-    if !file.bytes().ends_with(b".el.gz") {
+    if !file.bytes(vm).ends_with(b".el.gz") {
         delegate!(vm, "load", [file], file, no_error, no_message, T);
     }
     let bytes =
         std::fs::read(path(file)).map_err(|error| failure(vm, "Cannot open load file", error, &[name]))?;
     let (compiled, source_loader) = (
-        bytes.starts_with(b";ELC") || file.bytes().ends_with(b".elc"),
+        bytes.starts_with(b";ELC") || file.bytes(vm).ends_with(b".elc"),
         var!(vm, "load-source-file-function"),
     );
     let is_quiet = no_message.is_non_nil() && var!(vm, "force-load-messages").is_nil();
-    if file.bytes().ends_with(b".elc")
+    if file.bytes(vm).ends_with(b".elc")
         && var!(vm, "load-prefer-newer").is_nil()
-        && state!(vm, "booting").is_nil()
+        && !lisp_control::IS_BOOTING.get(vm)
     {
         let (source, time) = (path(file).with_extension("el"), |path| {
             std::fs::metadata(path).and_then(|data| data.modified()).ok()
@@ -276,14 +280,16 @@ fn eval_range(
 ) -> Result<()> {
     let (text, read) = (buffer.substring(vm, range.clone(), false), read.or(var!(vm, "load-read-function")));
     let bytes = lisp_notation::external_bytes(text);
-    let bytes = if text.is_multibyte() { text.bytes().into() } else { source_file::decode_utf8(&bytes) };
+    let bytes = if text.is_multibyte() { text.to_bytes().into() } else { source_file::decode_utf8(&bytes) };
     let mut reader = Reader::new(file.as_string().map_or(Text::new(&bytes, true), |file| {
         Text::of_file(&bytes, vm.source_file_index(&file.to_text()))
     }));
     let (is_custom, lexical) =
         (read.is_non_nil() && read != sym!(vm, "read"), var!(vm, "lexical-binding").is_non_nil());
-    let (environment, is_compiled) =
-        (vm.empty_environment(lexical), file.as_string().is_some_and(|file| file.bytes().ends_with(b".elc")));
+    let (environment, is_compiled) = (
+        vm.empty_environment(lexical),
+        file.as_string().is_some_and(|file| file.bytes(vm).ends_with(b".elc")),
+    );
     bind!(vm, "standard-output", printer.or(var!(vm, "standard-output")))?;
     vm.in_environment(environment, |vm| {
         loop {

@@ -79,7 +79,7 @@ pub(crate) fn lock_file(vm: &mut Vm, name: LispString) -> Result<Value> {
     delegate!(vm, "lock-file", [name], name);
     let mut lock = None;
     if var!(vm, "create-lockfiles").is_non_nil() {
-        let File(absolute) = vm.check(name.into())?;
+        let File(absolute) = vm.argument(name.into())?;
         let Some(found) = lock_name(vm, absolute)? else { return Ok(NIL) };
         lock = Some(path(found));
     }
@@ -105,7 +105,7 @@ pub(crate) fn lock_file(vm: &mut Vm, name: LispString) -> Result<Value> {
 #[primitive("unlock-file")]
 pub(crate) fn unlock_file(vm: &mut Vm, name: LispString) -> Result<Value> {
     delegate!(vm, "unlock-file", [name], name);
-    let File(absolute) = vm.check(name.into())?;
+    let File(absolute) = vm.argument(name.into())?;
     let Some(lock) = lock_name(vm, absolute)?.map(path) else { return Ok(NIL) };
     let released = holder(vm, &lock).and_then(|held| match held {
         Holder::ThisProcess => fs::remove_file(&lock),

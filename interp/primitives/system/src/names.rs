@@ -41,35 +41,36 @@ macro_rules! delegate {
 }
 pub(crate) use delegate;
 
-fn part(vm: &mut Vm, name: LispString, bytes: &[u8]) -> Value {
+fn part(vm: &Leaf, name: LispString, bytes: &[u8]) -> Value {
     vm.string_of_bytes(bytes, name.is_multibyte()).into()
 }
 
-fn split<'a>(name: LispString) -> (&'a [u8], &'a [u8]) {
-    name.bytes().split_at(name.bytes().iter().rposition(|&byte| byte == b'/').map_or(0, |slash| slash + 1))
+fn split(vm: &Leaf, name: LispString) -> (&[u8], &[u8]) {
+    name.bytes(vm)
+        .split_at(name.bytes(vm).iter().rposition(|&byte| byte == b'/').map_or(0, |slash| slash + 1))
 }
 
 #[primitive("file-name-directory")]
 fn directory(vm: &mut Vm, name: LispString) -> Result<Value> {
     delegate!(vm, "file-name-directory", [name], name);
-    Ok(if split(name).0.is_empty() { NIL } else { part(vm, name, split(name).0) })
+    Ok(if split(vm, name).0.is_empty() { NIL } else { part(vm, name, split(vm, name).0) })
 }
 
 #[primitive("file-name-nondirectory")]
 fn nondirectory(vm: &mut Vm, name: LispString) -> Result<Value> {
     delegate!(vm, "file-name-nondirectory", [name], name);
-    Ok(part(vm, name, split(name).1))
+    Ok(part(vm, name, split(vm, name).1))
 }
 
 #[primitive("file-name-as-directory")]
 fn as_directory(vm: &mut Vm, name: LispString) -> Result<Value> {
     delegate!(vm, "file-name-as-directory", [name], name);
-    let suffix = match name.bytes() {
+    let suffix = match name.bytes(vm) {
         [] => "./",
         [.., b'/'] => "",
         _ => "/",
     };
-    Ok(part(vm, name, &[name.bytes(), suffix.as_bytes()].concat()))
+    Ok(part(vm, name, &[name.bytes(vm), suffix.as_bytes()].concat()))
 }
 
 #[primitive("unhandled-file-name-directory")]
@@ -82,16 +83,16 @@ fn unhandled_directory(vm: &mut Vm, name: LispString) -> Result<Value> {
 pub(crate) fn directory_file_name(vm: &mut Vm, name: LispString) -> Result<Value> {
     delegate!(vm, "directory-file-name", [name], name);
     let len = name
-        .bytes()
+        .bytes(vm)
         .iter()
         .rposition(|&byte| byte != b'/')
         .map_or(if name.len() == 2 { 2 } else { name.len().min(1) }, |last| last + 1);
-    Ok(part(vm, name, &name.bytes()[..len]))
+    Ok(part(vm, name, &name.bytes(vm)[..len]))
 }
 
 #[primitive("directory-name-p")]
-fn directory_name_p(name: LispString) -> bool {
-    name.bytes().ends_with(b"/")
+fn directory_name_p(vm: &Leaf, name: LispString) -> bool {
+    name.bytes(vm).ends_with(b"/")
 }
 
 #[primitive("file-name-concat")]
@@ -100,7 +101,7 @@ fn concatenate(vm: &mut Vm, directory: Value, components: &[Value]) -> Result<Va
     for component in [directory].iter().chain(components).filter_map(|component| component.non_nil()) {
         let component: LispString = vm.check(component)?;
         let separator =
-            if component.is_empty() || matches!(joined.bytes(), [] | [.., b'/']) { "" } else { "/" };
+            if component.is_empty() || matches!(joined.bytes(vm), [] | [.., b'/']) { "" } else { "/" };
         joined = call!(vm, "concat", joined, separator, component).and_then(|text| vm.check(text))?;
     }
     Ok(joined.into())
@@ -134,7 +135,7 @@ fn with_home(vm: &mut Vm, name: &[u8]) -> Option<Vec<u8>> {
 
 #[primitive("file-name-absolute-p")]
 pub(crate) fn is_absolute(vm: &mut Vm, name: LispString) -> bool {
-    name.bytes().starts_with(b"/") || with_home(vm, name.bytes()).is_some()
+    name.bytes(vm).starts_with(b"/") || with_home(vm, &name.to_bytes()).is_some()
 }
 
 fn normalize(path: &[u8]) -> Vec<u8> {
@@ -153,7 +154,7 @@ fn normalize(path: &[u8]) -> Vec<u8> {
 
 #[primitive("expand-file-name")]
 fn expand(vm: &mut Vm, name: LispString, directory: OrNil) -> Result<Value> {
-    if name.bytes().contains(&0) {
+    if name.bytes(vm).contains(&0) {
         return Err(vm.wrong_type("filenamep", name.into()));
     }
     delegate!(vm, "expand-file-name", [name], name, directory);
@@ -165,19 +166,18 @@ fn expand(vm: &mut Vm, name: LispString, directory: OrNil) -> Result<Value> {
         bytes
     } else {
         delegate!(vm, "expand-file-name", [base], name, base);
-        if !base.bytes().starts_with(b"/") {
+        if !base.bytes(vm).starts_with(b"/") {
             let outer = if default == base { value!(vm, "/") } else { NIL };
             base = expand_file_name(vm, base, outer)?;
         }
         let mut path =
-            [&external_bytes(base)[..], if base.bytes().ends_with(b"/") { b"" } else { b"/" }, &bytes]
+            [&external_bytes(base)[..], if base.bytes(vm).ends_with(b"/") { b"" } else { b"/" }, &bytes]
                 .concat();
         path.extend(bytes.is_empty().then_some(b'.'));
         path
     };
-    let (path, multibyte) =
-        (normalize(&path), name.is_multibyte() || base.is_multibyte() && name.bytes().is_ascii());
-    let is_text = multibyte || name.bytes().is_ascii() && base.bytes().is_ascii() && !path.is_ascii();
+    let (path, multibyte) = (normalize(&path), name.is_multibyte() || base.is_multibyte() && name.is_ascii());
+    let is_text = multibyte || name.is_ascii() && base.is_ascii() && !path.is_ascii();
     let result = if is_text {
         vm.string_of_bytes(&lisp_text::source_file::decode_utf8(&path), true)
     } else {

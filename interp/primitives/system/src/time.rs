@@ -21,7 +21,7 @@ pub(crate) fn big(value: Value) -> Option<BigInt> {
     value.as_fixnum().map(BigInt::from).or_else(|| value.as_bignum().map(Bignum::to_big_int))
 }
 
-pub(crate) fn overflow(vm: &mut Vm) -> Signal {
+pub(crate) fn overflow(vm: &Heap) -> Signal {
     vm.error("Specified time is not representable")
 }
 
@@ -67,29 +67,29 @@ impl Time {
             * if self.ticks.is_negative() { -1.0 } else { 1.0 }
     }
 
-    pub fn to_ratio(&self, vm: &mut Vm) -> Value {
+    pub fn to_ratio(&self, vm: &Heap) -> Value {
         cons!(vm, vm.integer_of_big_int(&self.ticks), vm.integer_of_big_int(&self.hertz))
     }
 
-    pub fn to_list(&self, vm: &mut Vm) -> Value {
+    pub fn to_list(&self, vm: &Heap) -> Value {
         let (seconds, fraction) = self.at(&TRILLION.into()).div_mod_floor(&TRILLION.into());
         let ((high, low), fraction) = (seconds.div_mod_floor(&65536.into()), fraction.to_i64().unwrap_or(0));
         list!(vm, vm.integer_of_big_int(&high), low.to_i64(), fraction / 1_000_000, fraction % 1_000_000)
     }
 }
 
-pub(crate) fn prefers_lists(vm: &mut Vm) -> bool {
+pub(crate) fn prefers_lists(vm: &Heap) -> bool {
     sym!(vm, "current-time-list").bound_value(vm) != Some(NIL)
 }
 
 impl IntoValue for Time {
-    fn into_value(self, vm: &mut Vm) -> Value {
+    fn into_value(self, vm: &Heap) -> Value {
         if prefers_lists(vm) { self.to_list(vm) } else { self.to_ratio(vm) }
     }
 }
 
 impl FromValue for Time {
-    fn from_value(vm: &mut Vm, value: Value) -> Result<Time> {
+    fn from_value(vm: &Heap, value: Value) -> Result<Time> {
         let time = match value.kind() {
             _ if value.is_nil() => Some(current_time()),
             Kind::Float(float) if float.is_infinite() => return Err(overflow(vm)),

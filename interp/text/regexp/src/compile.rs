@@ -113,6 +113,13 @@ fn may_be_empty(node: &Node) -> bool {
 }
 
 impl Regexp {
+    /// Roughly how much memory it holds.
+    pub fn allocated_bytes(&self) -> usize {
+        fn of<T>(vector: &Vec<T>) -> usize {
+            vector.capacity() * size_of::<T>()
+        }
+        of(&self.steps) + of(&self.starts) + 2 * of(&self.sets)
+    }
     /// Compiles a pattern for subjects that are all multibyte, or all unibyte. An error is Emacs's message.
     pub fn new(
         pattern: &[u32],

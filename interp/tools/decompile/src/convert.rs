@@ -3,9 +3,9 @@
 use crate::expr::{Expr, Kind, Place, Role, Signature, Var, Variables};
 use crate::file::{CompiledFile, as_byte_code, byte_code_call, parts_of};
 use crate::{Reason, TOO_DEEP, TOO_LARGE, lift, scope, simplify, structure};
-use lisp_vm::bytecode::Listing;
+
 use lisp_vm::bytecode::lap::{Arity, Op};
-use lisp_vm::{Closure, NIL, T, Value, Vm, call, quote, sym};
+use lisp_vm::{Closure, Leaf, NIL, T, Value, Vm, call, quote, sym};
 
 /// Jumps reach no further than this many bytes.
 const MOST_OPERATIONS: usize = 1 << 16;
@@ -23,7 +23,7 @@ pub struct Converter<'a> {
 
 impl Expr {
     /// The function that it calls by name, and the arguments.
-    pub fn callee<'a>(&self, vm: &Vm) -> (&'a str, &[Expr]) {
+    pub fn callee<'a>(&self, vm: &'a Leaf) -> (&'a str, &[Expr]) {
         match (&self.kind, &self.parts[..]) {
             (Kind::Call("funcall"), [function, arguments @ ..]) => {
                 (function.as_constant().map_or("", |name| name.symbol_name(vm)), arguments)
@@ -110,7 +110,7 @@ impl<'a> Converter<'a> {
                 self.vm.handling(T, |vm| call!(vm, "internal--fetch-documentation", slot, T)).ok()?.ok()?
             }
         };
-        text.as_string().map(|text| text.to_text().into_owned())
+        text.as_string().map(|text| text.to_text())
     }
 
     /// Code that gives `value`, which must be built if it holds bytecode or refers to the file.
@@ -158,7 +158,7 @@ impl<'a> Converter<'a> {
         values: Vec<Expr>,
         with_origins: bool,
     ) -> Result<Expr, Reason> {
-        let slot = |index: usize| closure.slots().as_slice().get(index).copied();
+        let slot = |index: usize| closure.slots().try_get(index);
         let about = slot(Closure::DOCUMENTATION).unwrap_or(NIL);
         let text = self.documentation(about).unwrap_or_default();
         let (text, usage) = split_usage(&text);
@@ -187,7 +187,7 @@ impl<'a> Converter<'a> {
 
     /// The slot holds a form, or a vector of that and the command's modes.
     fn interactive(&mut self, slot: Value) -> Result<Expr, Reason> {
-        let (form, modes) = match slot.as_vector().map(|vector| vector.slots().as_slice()) {
+        let (form, modes) = match slot.as_vector().map(|vector| vector.as_slice(self.vm)) {
             Some(&[form, modes]) => (form, modes),
             _ => (slot, NIL),
         };
@@ -206,7 +206,7 @@ impl<'a> Converter<'a> {
         captured: &[Var],
         with_origins: bool,
     ) -> Result<(Signature, Expr), Reason> {
-        let listing = Listing::new(self.vm, closure, captured.len())?;
+        let listing = self.vm.listing(closure, captured.len())?;
         listing.depths.as_ref().map_err(|&reason| reason)?;
         let (ops, arity) = (&listing.function.ops, listing.function.arity);
         let count = arity.required as usize + arity.optional as usize + usize::from(arity.rest);

@@ -62,7 +62,7 @@ fn top_level_text(
             let mut bound = Vec::new();
             form.visit(&mut |node| bound.extend(node.dynamic_bindings().filter_map(Value::as_symbol)));
             for name in bound {
-                if name.is_interned(vm) && special.insert(name.name(vm).to_text().into_owned()) {
+                if name.is_interned(vm) && special.insert(name.name(vm).to_text()) {
                     page.push(&format!("(defvar {})\n", printed(vm, name.into())?));
                 }
             }

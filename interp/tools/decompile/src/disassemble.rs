@@ -6,7 +6,7 @@ use crate::{Failure, Report};
 use hashbrown::HashMap;
 use lisp_vm::bytecode::Listing;
 use lisp_vm::bytecode::lap::{Op, Saved};
-use lisp_vm::{Closure, Result, Value, Vm};
+use lisp_vm::{Closure, PrimitiveTable, Result, Value, Vm};
 
 /// Lists every function of a compiled file, and reports those that are malformed.
 pub fn disassemble_file(vm: &mut Vm, bytes: &[u8]) -> Report {
@@ -37,7 +37,7 @@ pub fn disassemble_file(vm: &mut Vm, bytes: &[u8]) -> Report {
 }
 
 fn list(vm: &mut Vm, closure: Closure, names: &HashMap<Value, String>, text: &mut String) -> Result<()> {
-    let listing = Listing::new(vm, closure, 0).map_err(|reason| vm.error(reason))?;
+    let listing = vm.listing(closure, 0).map_err(|reason| vm.error(reason))?;
     let (arity, parameters) = (listing.function.arity, closure.slots().get(Closure::ARGUMENTS));
     let rest = if arity.rest { ", and the rest" } else { "" };
     *text += &match parameters.is_cons() {

@@ -12,7 +12,7 @@ use crate::webs::{Sources, Webs};
 use hashbrown::{HashMap, HashSet};
 use lisp_vm::bytecode::Listing;
 use lisp_vm::bytecode::lap::{Op, Saved, Switch};
-use lisp_vm::{TableTest, Value};
+use lisp_vm::{PrimitiveTable, TableTest, Value};
 
 /// How many operations a block copies from where it jumps to.
 const MOST_THREADED: usize = 8;

@@ -2,7 +2,7 @@
 
 use crate::sampler::write_raw;
 use lisp_vm::bytecode::lap::Position;
-use lisp_vm::{Value, Vm};
+use lisp_vm::*;
 use tracer::CodeRef;
 use tracer::sampling::{Interruption, Running};
 
@@ -10,7 +10,7 @@ use tracer::sampling::{Interruption, Running};
 pub(crate) const MOST_FRAMES: usize = 2000;
 
 struct Walk<'a, F> {
-    vm: &'a Vm,
+    vm: &'a Leaf,
     visit: F,
     /// The name of the last code, which may turn out to have a host frame too.
     unreported: Option<&'a [u8]>,
@@ -33,7 +33,7 @@ impl<'a, F: FnMut(&[u8])> Walk<'a, F> {
         let own_code = self.unreported.take_if(|_| definition.is_closure());
         self.flush();
         (self.visit)(match (self.vm.as_symbol(function), definition.as_subr()) {
-            (Some(symbol), _) => symbol.name(self.vm).bytes(),
+            (Some(symbol), _) => symbol.name(self.vm).bytes(self.vm),
             (_, Some(subr)) => subr.primitive().name.as_bytes(),
             _ => own_code.unwrap_or(b"lambda"),
         });
@@ -41,7 +41,7 @@ impl<'a, F: FnMut(&[u8])> Walk<'a, F> {
 }
 
 /// Visits the name of each function that is running, innermost first, and returns the innermost place in source.
-pub(crate) fn walk(vm: &Vm, at: Interruption, visit: impl FnMut(&[u8])) -> Option<Position> {
+pub(crate) fn walk(vm: &Leaf, at: Interruption, visit: impl FnMut(&[u8])) -> Option<Position> {
     let (inside, mut walk) = (vm.inside(), Walk { vm, visit, unreported: None, position: None });
     let chores =
         [(inside.is_collecting, "(garbage collector)"), (inside.jit.is_recording(), "(JIT compiler)")];
@@ -68,7 +68,7 @@ pub(crate) fn walk(vm: &Vm, at: Interruption, visit: impl FnMut(&[u8])) -> Optio
 }
 
 /// Writes the names of the running functions to standard error, from a signal handler.
-pub fn print_calls(vm: &Vm, at: Interruption, heading: &str) {
+pub fn print_calls(vm: &Leaf, at: Interruption, heading: &str) {
     write_raw(libc::STDERR_FILENO, heading.as_bytes());
     walk(vm, at, |name| {
         [b"  ", name, b"\n"].into_iter().for_each(|part| write_raw(libc::STDERR_FILENO, part))

@@ -1,13 +1,13 @@
 //! Writing how often each line ran, in lcov's format.
 
 use lisp_text::source_file::printable_lines;
-use lisp_vm::Vm;
 use lisp_vm::observer::Observation;
+use lisp_vm::*;
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
-fn write(vm: &Vm, is_wanted: impl Fn(&str) -> bool, file: &File) -> io::Result<()> {
+fn write(vm: &Leaf, is_wanted: impl Fn(&str) -> bool, file: &File) -> io::Result<()> {
     let mut out = BufWriter::new(file);
     for (index, last_read, mut counts) in vm.line_counts() {
         let name = vm.source_file_name(index);
@@ -34,7 +34,7 @@ fn write(vm: &Vm, is_wanted: impl Fn(&str) -> bool, file: &File) -> io::Result<(
 
 /// Starts counting. When the program ends, the source files that are wanted go to `path`. Call this before any Lisp runs.
 pub fn start_coverage(
-    vm: &mut Vm,
+    vm: &mut Leaf,
     path: &Path,
     is_wanted: impl Fn(&str) -> bool + 'static,
 ) -> io::Result<()> {

@@ -4,8 +4,8 @@ use crate::calls::{MOST_FRAMES, walk};
 use crate::sampler::{Sampler, Sink};
 use hashbrown::HashMap;
 use lisp_text::source_file::printable_lines;
-use lisp_vm::Vm;
 use lisp_vm::observer::Observation;
+use lisp_vm::*;
 use std::fs::File;
 use std::hash::{BuildHasher, Hash};
 use std::io::{self, BufWriter, Write};
@@ -62,7 +62,7 @@ fn table_and_list<K, V, T>(least: usize) -> (HashMap<K, V>, Vec<T>) {
 impl Sink for Profile {
     const INTERVAL_MILLISECONDS: i64 = 2;
 
-    fn take(&mut self, vm: &Vm, nanoseconds: u64, at: Interruption) {
+    fn take(&mut self, vm: &Leaf, nanoseconds: u64, at: Interruption) {
         let position = walk(vm, at, |name| {
             // A function that calls itself makes one box, not a tower.
             let name = self.intern(name).filter(|name| self.stack.last() != Some(name));
@@ -141,7 +141,7 @@ impl Profile {
         out.flush()
     }
 
-    fn summary(&self, vm: &Vm, labels: &[String]) -> String {
+    fn summary(&self, vm: &Leaf, labels: &[String]) -> String {
         let mut functions = HashMap::<u32, u64>::new();
         self.nodes.iter().for_each(|node| *functions.entry(node.name).or_default() += node.nanoseconds);
         let total: u64 = functions.values().sum();

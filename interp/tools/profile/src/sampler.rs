@@ -1,6 +1,6 @@
 //! Samples of what the machine is doing, taken by a signal on its thread's processor-time clock.
 
-use lisp_vm::Vm;
+use lisp_vm::*;
 use std::io;
 use std::os::fd::RawFd;
 use std::ptr::{NonNull, null_mut};
@@ -17,7 +17,7 @@ pub(crate) trait Sink {
 
     /// Takes a sample that stands for so much time. This runs in a signal handler: it must allocate nothing, take
     /// no lock, and read only what is whole between any two instructions.
-    fn take(&mut self, vm: &Vm, nanoseconds: u64, at: Interruption);
+    fn take(&mut self, vm: &Leaf, nanoseconds: u64, at: Interruption);
 }
 
 pub(crate) struct Sampler<S> {

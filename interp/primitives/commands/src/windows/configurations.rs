@@ -18,7 +18,8 @@ fn slots(window: Value) -> Option<Slots> {
 pub(crate) fn current_configuration(vm: &mut Vm, _frame: OrNil) -> Result<Configuration> {
     let (frame, configuration, mut saved) = (selected(vm)?, Configuration::blank(vm), NIL);
     for window in frame.root().tree() {
-        let copy = vm.object(ObjectKind::WINDOW, slots(window.into()).map_or(&[], Slots::as_slice));
+        let fields: Rooted<Value> = slots(window.into()).into_iter().flat_map(Slots::iter).collect();
+        let copy = vm.object(ObjectKind::WINDOW, &fields);
         let (copy, point): (Window, _) = (vm.check(copy.into())?, Marker::blank(vm));
         if let Some(buffer) = window.buffer() {
             point.set(

@@ -16,7 +16,8 @@ fn resize_apply_total(_frame: OrNil, _horizontally: OrNil) -> bool {
 #[primitive("split-window-internal")]
 fn split(vm: &mut Vm, old: Value, Fixnum(size): Fixnum, side: Value, normal: Value) -> Result<Window> {
     let size = checked_size(vm, size)?;
-    let (frame, old, side) = (selected(vm)?, valid(vm, old)?, side.symbol_name(vm));
+    let (frame, old, side) = (selected(vm)?, valid(vm, old)?, side.symbol_name(vm).to_owned());
+    let side = side.as_str();
     let horizontally = matches!(side, "t" | "left" | "right");
     if old == frame.minibuffer() {
         bail!(vm, "Attempt to split minibuffer window");

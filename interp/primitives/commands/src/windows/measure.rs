@@ -74,7 +74,7 @@ fn measure(
 ) -> (usize, usize) {
     let [from, to] = [(from, buffer.start()), (to, buffer.end())]
         .map(|(at, default)| at.as_natural().unwrap_or(default).clamp(buffer.start(), buffer.end()));
-    let text: Vec<u32> = buffer.substring(vm, from..to.max(from), false).chars().collect();
+    let text: Vec<u32> = buffer.substring(vm, from..to.max(from), false).chars(vm).collect();
     let widths: Vec<usize> = text
         .split_inclusive(|&char| char == 10)
         .map(|line| line.iter().map(|&char| vm.char_width(char)).sum())

@@ -290,7 +290,7 @@ pub(crate) fn set_window_buffer(
 /// Takes a buffer that is about to be killed out of its windows.
 #[primitive("internal--release-buffer")]
 fn release_buffer(vm: &mut Vm, buffer: Buffer) -> Result<()> {
-    let Some(frame) = Frame::of(state!(vm, "frame")) else { return Ok(()) };
+    let Some(frame) = crate::frame::FRAME.get(vm) else { return Ok(()) };
     let showing = || leaves(frame, false).into_iter().filter(|window| window.buffer() == Some(buffer));
     if showing().next().is_some() && sym!(vm, "replace-buffer-in-windows").function(vm).is_non_nil() {
         call!(vm, "replace-buffer-in-windows", buffer)?;

@@ -1,16 +1,16 @@
 //! The arithmetic operators and comparisons.
 
 use super::{Integer, Number};
-use lisp_vm::{IntoValue, Result, Value, Vm, primitive};
+use lisp_vm::*;
 use std::cmp::Ordering;
 
 /// Combines operands from the left: exactly until a float comes, and as floats from there on.
 #[inline(always)]
 fn fold(
-    vm: &mut Vm,
+    vm: &Leaf,
     first: Value,
     rest: &[Value],
-    on_integers: impl Fn(Integer, &mut Vm, Integer) -> Result<Integer>,
+    on_integers: impl Fn(Integer, &Leaf, Integer) -> Result<Integer>,
     on_floats: impl Fn(f64, f64) -> f64,
 ) -> Result<Value> {
     let mut result = Number::operand(vm, first)?;
@@ -38,21 +38,21 @@ fn is_large_chain(operands: &[Value]) -> bool {
 }
 
 #[inline(never)]
-fn large_sum(vm: &mut Vm, terms: &[Value], subtracting: bool) -> Result<Value> {
+fn large_sum(vm: &Leaf, terms: &[Value], subtracting: bool) -> Result<Value> {
     Integer::sum(vm, terms.iter().copied().filter_map(Integer::of), subtracting)
         .checked(vm)
         .map(Integer::value)
 }
 
 #[inline(never)]
-fn large_product(vm: &mut Vm, factors: &[Value]) -> Result<Value> {
+fn large_product(vm: &Leaf, factors: &[Value]) -> Result<Value> {
     let bignums = factors.iter().copied().filter(|factor| factor.is_bignum()).filter_map(Integer::of);
     let product = bignums.reduce(|product, factor| product.multiply(vm, factor)).unwrap_or(Integer::ONE);
     product.scaled(vm, factors.iter().filter_map(|factor| factor.as_fixnum())).checked(vm).map(Integer::value)
 }
 
 #[primitive("+", reads)]
-fn add(vm: &mut Vm, terms: &[Value]) -> Result<Value> {
+fn add(vm: &Leaf, terms: &[Value]) -> Result<Value> {
     match terms {
         [] => Ok(Value::fixnum(0)),
         _ if is_large_chain(terms) => large_sum(vm, terms, false),
@@ -61,7 +61,7 @@ fn add(vm: &mut Vm, terms: &[Value]) -> Result<Value> {
 }
 
 #[primitive("-", reads)]
-fn subtract(vm: &mut Vm, terms: &[Value]) -> Result<Value> {
+pub fn subtract(vm: &Leaf, terms: &[Value]) -> Result<Value> {
     match terms {
         [] => Ok(Value::fixnum(0)),
         &[only] => Ok(match Number::operand(vm, only)? {
@@ -74,7 +74,7 @@ fn subtract(vm: &mut Vm, terms: &[Value]) -> Result<Value> {
 }
 
 #[primitive("*", reads)]
-fn multiply(vm: &mut Vm, factors: &[Value]) -> Result<Value> {
+fn multiply(vm: &Leaf, factors: &[Value]) -> Result<Value> {
     match factors {
         [] => Ok(Value::fixnum(1)),
         _ if is_large_chain(factors) => large_product(vm, factors),
@@ -83,7 +83,7 @@ fn multiply(vm: &mut Vm, factors: &[Value]) -> Result<Value> {
 }
 
 #[primitive("/", reads)]
-fn divide(vm: &mut Vm, mut dividend: Value, divisors: &[Value]) -> Result<Value> {
+fn divide(vm: &Leaf, mut dividend: Value, divisors: &[Value]) -> Result<Value> {
     if divisors.is_empty() {
         return divide(vm, Value::fixnum(1), &[dividend]);
     } else if divisors[1..].iter().any(|divisor| divisor.as_float().is_some()) {
@@ -93,23 +93,23 @@ fn divide(vm: &mut Vm, mut dividend: Value, divisors: &[Value]) -> Result<Value>
 }
 
 #[primitive("1+", reads)]
-fn increment(vm: &mut Vm, number: Value) -> Result<Value> {
+fn increment(vm: &Leaf, number: Value) -> Result<Value> {
     add(vm, &[number, Value::fixnum(1)])
 }
 
 #[primitive("1-", reads)]
-fn decrement(vm: &mut Vm, number: Value) -> Result<Value> {
+fn decrement(vm: &Leaf, number: Value) -> Result<Value> {
     subtract(vm, &[number, Value::fixnum(1)])
 }
 
 #[primitive("%", reads)]
-fn remainder(vm: &mut Vm, dividend: Value, divisor: Value) -> Result<Integer> {
+fn remainder(vm: &Leaf, dividend: Value, divisor: Value) -> Result<Integer> {
     let (dividend, divisor) = (Integer::operand(vm, dividend)?, Integer::operand(vm, divisor)?);
     dividend.remainder(vm, divisor)
 }
 
 #[primitive("mod", reads)]
-fn modulo(vm: &mut Vm, dividend: Value, divisor: Value) -> Result<Value> {
+fn modulo(vm: &Leaf, dividend: Value, divisor: Value) -> Result<Value> {
     fold(vm, dividend, &[divisor], Integer::modulo, |dividend, divisor| {
         let remainder = dividend % divisor;
         let has_wrong_sign = if divisor < 0.0 { remainder > 0.0 } else { remainder < 0.0 };
@@ -118,7 +118,7 @@ fn modulo(vm: &mut Vm, dividend: Value, divisor: Value) -> Result<Value> {
 }
 
 #[primitive("abs", reads)]
-fn abs(vm: &mut Vm, number: Value) -> Result<Value> {
+fn abs(vm: &Leaf, number: Value) -> Result<Value> {
     let is_negative = match vm.check(number)? {
         Number::Integer(integer) => integer.is_negative(),
         Number::Float(float) => float.is_sign_negative(),
@@ -127,7 +127,7 @@ fn abs(vm: &mut Vm, number: Value) -> Result<Value> {
 }
 
 #[primitive("expt", reads)]
-fn expt(vm: &mut Vm, base: Number, exponent: Number) -> Result<Number> {
+fn expt(vm: &Leaf, base: Number, exponent: Number) -> Result<Number> {
     match (base, exponent) {
         (Number::Integer(base), Number::Integer(exponent)) if !exponent.is_negative() => {
             base.power(vm, exponent).map(Number::Integer)
@@ -137,7 +137,7 @@ fn expt(vm: &mut Vm, base: Number, exponent: Number) -> Result<Number> {
 }
 
 #[inline(always)]
-fn compare(vm: &mut Vm, a: Value, b: Value) -> Result<Option<Ordering>> {
+fn compare(vm: &Leaf, a: Value, b: Value) -> Result<Option<Ordering>> {
     if let (Some(a), Some(b)) = (a.as_fixnum(), b.as_fixnum()) {
         return Ok(Some(a.cmp(&b)));
     }
@@ -147,7 +147,7 @@ fn compare(vm: &mut Vm, a: Value, b: Value) -> Result<Option<Ordering>> {
 macro_rules! comparisons {
     ($($name:literal $function:ident $holds:ident;)*) => {$(
         #[primitive($name, reads)]
-        fn $function(vm: &mut Vm, mut previous: Value, rest: &[Value]) -> Result<bool> {
+        fn $function(vm: &Leaf, mut previous: Value, rest: &[Value]) -> Result<bool> {
             for &next in rest {
                 if !compare(vm, previous, next)?.is_some_and(Ordering::$holds) {
                     return Ok(false);
@@ -168,18 +168,18 @@ comparisons! {
 }
 
 #[primitive("/=", reads)]
-fn differ(vm: &mut Vm, a: Value, b: Value) -> Result<bool> {
+fn differ(vm: &Leaf, a: Value, b: Value) -> Result<bool> {
     Ok(compare(vm, a, b)? != Some(Ordering::Equal))
 }
 
 #[primitive("car-less-than-car", reads)]
-fn car_less_than_car(vm: &mut Vm, a: Value, b: Value) -> Result<bool> {
+fn car_less_than_car(vm: &Leaf, a: Value, b: Value) -> Result<bool> {
     let (a, b) = (vm.car(a)?, vm.car(b)?);
     increasing(vm, a, &[b])
 }
 
 #[inline(always)]
-fn extreme(vm: &mut Vm, mut best: Value, rest: &[Value], better: Ordering) -> Result<Value> {
+fn extreme(vm: &Leaf, mut best: Value, rest: &[Value], better: Ordering) -> Result<Value> {
     Number::operand(vm, best)?;
     for &next in rest {
         if compare(vm, next, best)? == Some(better) {
@@ -192,11 +192,11 @@ fn extreme(vm: &mut Vm, mut best: Value, rest: &[Value], better: Ordering) -> Re
 }
 
 #[primitive("max", reads)]
-fn max(vm: &mut Vm, first: Value, rest: &[Value]) -> Result<Value> {
+fn max(vm: &Leaf, first: Value, rest: &[Value]) -> Result<Value> {
     extreme(vm, first, rest, Ordering::Greater)
 }
 
 #[primitive("min", reads)]
-fn min(vm: &mut Vm, first: Value, rest: &[Value]) -> Result<Value> {
+fn min(vm: &Leaf, first: Value, rest: &[Value]) -> Result<Value> {
     extreme(vm, first, rest, Ordering::Less)
 }

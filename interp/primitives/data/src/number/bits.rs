@@ -1,11 +1,11 @@
 //! Bit operations on integers.
 
 use super::{Integer, Number};
-use lisp_vm::{Result, Value, Vm, primitive};
+use lisp_vm::*;
 
 #[inline(always)]
 fn fold(
-    vm: &mut Vm,
+    vm: &Leaf,
     operands: &[Value],
     identity: Integer,
     combine: impl Fn(u64, u64) -> u64,
@@ -21,22 +21,22 @@ fn fold(
 }
 
 #[primitive("logand", reads)]
-fn logand(vm: &mut Vm, operands: &[Value]) -> Result<Integer> {
+fn logand(vm: &Leaf, operands: &[Value]) -> Result<Integer> {
     fold(vm, operands, Integer::MINUS_ONE, |a, b| a & b)
 }
 
 #[primitive("logior", reads)]
-fn logior(vm: &mut Vm, operands: &[Value]) -> Result<Integer> {
+fn logior(vm: &Leaf, operands: &[Value]) -> Result<Integer> {
     fold(vm, operands, Integer::ZERO, |a, b| a | b)
 }
 
 #[primitive("logxor", reads)]
-fn logxor(vm: &mut Vm, operands: &[Value]) -> Result<Integer> {
+fn logxor(vm: &Leaf, operands: &[Value]) -> Result<Integer> {
     fold(vm, operands, Integer::ZERO, |a, b| a ^ b)
 }
 
 #[primitive("lognot", reads)]
-fn lognot(vm: &mut Vm, integer: Integer) -> Result<Integer> {
+fn lognot(vm: &Leaf, integer: Integer) -> Result<Integer> {
     Integer::MINUS_ONE.subtract(vm, integer).checked(vm)
 }
 
@@ -46,7 +46,7 @@ fn logcount(integer: Integer) -> usize {
 }
 
 #[primitive("ash", reads)]
-fn ash(vm: &mut Vm, integer: Integer, count: Integer) -> Result<Integer> {
+fn ash(vm: &Leaf, integer: Integer, count: Integer) -> Result<Integer> {
     integer.shift(vm, count.saturated())
 }
 

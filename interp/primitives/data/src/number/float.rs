@@ -1,13 +1,13 @@
 //! Functions on floats.
 
 use super::Number;
-use lisp_vm::{Fixnum, FromValue, Result, Value, Vm, primitive};
+use lisp_vm::*;
 
 /// An argument that satisfies `floatp`.
 struct Float(f64);
 
 impl FromValue for Float {
-    fn from_value(vm: &mut Vm, value: Value) -> Result<Float> {
+    fn from_value(vm: &Heap, value: Value) -> Result<Float> {
         value.as_float().map(Float).ok_or_else(|| vm.wrong_type("floatp", value))
     }
 }
@@ -31,7 +31,7 @@ unary! {
 }
 
 #[primitive("float", reads)]
-pub fn float(vm: &mut Vm, number: Value) -> Result<Value> {
+pub fn float(vm: &Leaf, number: Value) -> Result<Value> {
     Ok(match vm.check(number)? {
         Number::Integer(integer) => vm.float(integer.to_f64()),
         Number::Float(_) => number,
@@ -65,19 +65,19 @@ fn copysign(Float(magnitude): Float, Float(sign): Float) -> f64 {
 }
 
 #[primitive("frexp", reads)]
-fn frexp(vm: &mut Vm, number: Number) -> Value {
+fn frexp(vm: &Leaf, number: Number) -> Value {
     let (fraction, exponent) = libm::frexp(number.to_f64());
     let fraction = vm.float(fraction);
     vm.cons(fraction, Value::fixnum(exponent.into()))
 }
 
 #[primitive("ldexp", reads)]
-fn ldexp(vm: &mut Vm, fraction: Value, Fixnum(exponent): Fixnum) -> Result<f64> {
+fn ldexp(vm: &Leaf, fraction: Value, Fixnum(exponent): Fixnum) -> Result<f64> {
     Ok(libm::scalbn(vm.check::<Number>(fraction)?.to_f64(), exponent.clamp(-9999, 9999) as i32))
 }
 
 #[primitive("logb", reads)]
-fn logb(vm: &mut Vm, number: Number) -> Value {
+fn logb(vm: &Leaf, number: Number) -> Value {
     match number {
         _ if number.to_f64() == 0.0 => vm.float(f64::NEG_INFINITY),
         Number::Integer(integer) => Value::fixnum(integer.bit_length() as i64 - 1),

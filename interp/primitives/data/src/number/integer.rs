@@ -1,7 +1,7 @@
 //! Integers of any size. The common operations write straight into their result on the Lisp heap.
 
 use super::limbs;
-use lisp_vm::{FromValue, IntoValue, Result, Signal, Value, Vm, sym};
+use lisp_vm::*;
 use num_bigint::BigInt;
 use num_integer::Integer as _;
 use num_traits::FromPrimitive;
@@ -23,13 +23,13 @@ pub(crate) struct Integer(Value);
 struct Parts {
     negative: bool,
     small: u64,
-    value: Value,
+    big: Option<Bignum>,
 }
 
 impl Parts {
     #[inline(always)]
     fn limbs(&self) -> &[u64] {
-        match self.value.as_bignum() {
+        match &self.big {
             Some(big) => big.limbs(),
             None => &std::slice::from_ref(&self.small)[..usize::from(self.small != 0)],
         }
@@ -38,31 +38,31 @@ impl Parts {
 
 impl FromValue for Integer {
     #[inline(always)]
-    fn from_value(vm: &mut Vm, value: Value) -> Result<Integer> {
+    fn from_value(vm: &Heap, value: Value) -> Result<Integer> {
         Integer::of(value).ok_or_else(|| vm.wrong_type("integerp", value))
     }
 }
 
 impl IntoValue for Integer {
     #[inline(always)]
-    fn into_value(self, _: &mut Vm) -> Value {
+    fn into_value(self, _: &Heap) -> Value {
         self.0
     }
 }
 
 #[cold]
-pub(super) fn overflow(vm: &mut Vm) -> Signal {
+pub(super) fn overflow(vm: &Leaf) -> Signal {
     vm.signal_named("overflow-error", &[])
 }
 
 #[cold]
-pub(super) fn division_by_zero(vm: &mut Vm) -> Signal {
+pub(super) fn division_by_zero(vm: &Leaf) -> Signal {
     vm.signal_named("arith-error", &[])
 }
 
 /// Signals unless `integer-width` allows a result of this many bits.
 #[inline]
-fn check_width(vm: &mut Vm, bits: usize) -> Result<()> {
+fn check_width(vm: &Leaf, bits: usize) -> Result<()> {
     if bits <= ALWAYS_ALLOWED_BITS {
         return Ok(());
     }
@@ -72,7 +72,7 @@ fn check_width(vm: &mut Vm, bits: usize) -> Result<()> {
 
 /// The integer whose magnitude `fill` writes, and whose sign it returns.
 #[inline(always)]
-fn build(vm: &mut Vm, capacity: usize, fill: impl FnOnce(&mut [u64]) -> bool) -> Integer {
+fn build(vm: &Leaf, capacity: usize, fill: impl FnOnce(&mut [u64]) -> bool) -> Integer {
     Integer(vm.integer_of_limbs(capacity, fill))
 }
 
@@ -88,7 +88,7 @@ impl Integer {
 
     /// An operand of integer arithmetic, where a marker stands for its position.
     #[inline(always)]
-    pub fn operand(vm: &mut Vm, value: Value) -> Result<Integer> {
+    pub fn operand(vm: &Leaf, value: Value) -> Result<Integer> {
         if let Some(integer) = Integer::of(value) {
             return Ok(integer);
         }
@@ -96,17 +96,17 @@ impl Integer {
     }
 
     #[inline(always)]
-    pub fn new(vm: &mut Vm, number: impl Into<i128>) -> Integer {
+    pub fn new(vm: &Leaf, number: impl Into<i128>) -> Integer {
         Integer(vm.integer(number))
     }
 
-    pub fn of_big_int(vm: &mut Vm, number: &BigInt) -> Integer {
+    pub fn of_big_int(vm: &Leaf, number: &BigInt) -> Integer {
         Integer(vm.integer_of_big_int(number))
     }
 
     /// The integer part of a float.
     #[inline]
-    pub fn of_f64(vm: &mut Vm, number: f64) -> Result<Integer> {
+    pub fn of_f64(vm: &Leaf, number: f64) -> Result<Integer> {
         if number.abs() < i64::MAX as f64 {
             return Ok(Integer::new(vm, number as i64));
         }
@@ -132,7 +132,11 @@ impl Integer {
 
     #[inline(always)]
     fn parts(self) -> Parts {
-        Parts { negative: self.is_negative(), small: self.small().unwrap_or(0).unsigned_abs(), value: self.0 }
+        Parts {
+            negative: self.is_negative(),
+            small: self.small().unwrap_or(0).unsigned_abs(),
+            big: self.0.as_bignum(),
+        }
     }
 
     #[inline(always)]
@@ -164,7 +168,7 @@ impl Integer {
 
     /// The integer itself, unless it is wider than `integer-width`.
     #[inline(always)]
-    pub fn checked(self, vm: &mut Vm) -> Result<Integer> {
+    pub fn checked(self, vm: &Leaf) -> Result<Integer> {
         if self.0.is_fixnum() { Ok(self) } else { check_width(vm, self.bit_length()).map(|()| self) }
     }
 
@@ -203,7 +207,7 @@ impl Integer {
     }
 
     #[inline]
-    pub fn add(self, vm: &mut Vm, other: Integer) -> Integer {
+    pub fn add(self, vm: &Leaf, other: Integer) -> Integer {
         match (self.small(), other.small()) {
             (Some(a), Some(b)) => Integer::new(vm, a + b),
             (Some(0), _) => other,
@@ -212,7 +216,7 @@ impl Integer {
     }
 
     #[inline]
-    pub fn subtract(self, vm: &mut Vm, other: Integer) -> Integer {
+    pub fn subtract(self, vm: &Leaf, other: Integer) -> Integer {
         match (self.small(), other.small()) {
             (Some(a), Some(b)) => Integer::new(vm, a - b),
             _ => add_parts(vm, self.parts(), Parts { negative: !other.is_negative(), ..other.parts() }),
@@ -220,12 +224,12 @@ impl Integer {
     }
 
     #[inline]
-    pub fn negate(self, vm: &mut Vm) -> Integer {
+    pub fn negate(self, vm: &Leaf) -> Integer {
         Integer::ZERO.subtract(vm, self)
     }
 
     /// The first term plus or minus each of the others, added up within the result.
-    pub fn sum(vm: &mut Vm, terms: impl Iterator<Item = Integer> + Clone, subtracting: bool) -> Integer {
+    pub fn sum(vm: &Leaf, terms: impl Iterator<Item = Integer> + Clone, subtracting: bool) -> Integer {
         let longest = terms.clone().map(|term| term.parts().limbs().len()).max().unwrap_or(0);
         build(vm, longest + 1, |sum| {
             sum.fill(0);
@@ -237,7 +241,7 @@ impl Integer {
     }
 
     /// This times some fixnums, multiplied up within the result.
-    pub fn scaled(self, vm: &mut Vm, factors: impl Iterator<Item = i64> + Clone) -> Integer {
+    pub fn scaled(self, vm: &Leaf, factors: impl Iterator<Item = i64> + Clone) -> Integer {
         let parts = self.parts();
         build(vm, parts.limbs().len() + factors.clone().count(), |product| {
             let (low, high) = product.split_at_mut(parts.limbs().len());
@@ -251,7 +255,7 @@ impl Integer {
     }
 
     #[inline]
-    pub fn multiply(self, vm: &mut Vm, other: Integer) -> Integer {
+    pub fn multiply(self, vm: &Leaf, other: Integer) -> Integer {
         if let (Some(a), Some(b)) = (self.small(), other.small()) {
             return Integer::new(vm, i128::from(a) * i128::from(b));
         }
@@ -270,7 +274,7 @@ impl Integer {
 
     /// The quotient, rounded toward zero.
     #[inline]
-    pub fn divide(self, vm: &mut Vm, divisor: Integer) -> Result<Integer> {
+    pub fn divide(self, vm: &Leaf, divisor: Integer) -> Result<Integer> {
         match (self.small(), divisor.small()) {
             (_, Some(0)) => Err(division_by_zero(vm)),
             (Some(a), Some(b)) => Ok(Integer::new(vm, a / b)),
@@ -278,7 +282,7 @@ impl Integer {
         }
     }
 
-    fn divide_large(self, vm: &mut Vm, divisor: Integer) -> Integer {
+    fn divide_large(self, vm: &Leaf, divisor: Integer) -> Integer {
         let (a, b) = (self.parts(), divisor.parts());
         let negative = a.negative != b.negative;
         if let &[limb] = b.limbs() {
@@ -295,7 +299,7 @@ impl Integer {
 
     /// The remainder that has the sign of the dividend.
     #[inline]
-    pub fn remainder(self, vm: &mut Vm, divisor: Integer) -> Result<Integer> {
+    pub fn remainder(self, vm: &Leaf, divisor: Integer) -> Result<Integer> {
         match (self.small(), divisor.small()) {
             (_, Some(0)) => Err(division_by_zero(vm)),
             (Some(a), Some(b)) => Ok(Integer(Value::fixnum(a % b))),
@@ -303,7 +307,7 @@ impl Integer {
         }
     }
 
-    fn remainder_large(self, vm: &mut Vm, divisor: Integer) -> Integer {
+    fn remainder_large(self, vm: &Leaf, divisor: Integer) -> Integer {
         let (a, b) = (self.parts(), divisor.parts());
         if let &[limb] = b.limbs() {
             let magnitude = i128::from(match *a.limbs() {
@@ -323,7 +327,7 @@ impl Integer {
 
     /// The remainder that has the sign of the divisor.
     #[inline]
-    pub fn modulo(self, vm: &mut Vm, divisor: Integer) -> Result<Integer> {
+    pub fn modulo(self, vm: &Leaf, divisor: Integer) -> Result<Integer> {
         let remainder = self.remainder(vm, divisor)?;
         let is_right = remainder.is_zero() || remainder.is_negative() == divisor.is_negative();
         Ok(if is_right { remainder } else { remainder.add(vm, divisor) })
@@ -331,7 +335,7 @@ impl Integer {
 
     /// The quotient rounded toward zero, and its remainder.
     #[inline]
-    pub fn divide_with_remainder(self, vm: &mut Vm, divisor: Integer) -> Result<(Integer, Integer)> {
+    pub fn divide_with_remainder(self, vm: &Leaf, divisor: Integer) -> Result<(Integer, Integer)> {
         if divisor.small().is_some() {
             return Ok((self.divide(vm, divisor)?, self.remainder(vm, divisor)?));
         }
@@ -339,7 +343,7 @@ impl Integer {
         Ok((Integer::of_big_int(vm, &quotient), Integer::of_big_int(vm, &remainder)))
     }
 
-    pub fn power(self, vm: &mut Vm, exponent: Integer) -> Result<Integer> {
+    pub fn power(self, vm: &Leaf, exponent: Integer) -> Result<Integer> {
         if exponent.is_zero() {
             return Ok(Integer::ONE);
         } else if let Some(base @ -1..=1) = self.small() {
@@ -354,7 +358,7 @@ impl Integer {
     }
 
     /// Shifts left, as far as memory allows.
-    pub fn shift_left(self, vm: &mut Vm, count: usize) -> Integer {
+    pub fn shift_left(self, vm: &Leaf, count: usize) -> Integer {
         let parts = self.parts();
         build(vm, parts.limbs().len() + count / 64 + 1, |out| {
             limbs::shift_left(out, parts.limbs(), count);
@@ -364,7 +368,7 @@ impl Integer {
 
     /// Multiplies by a power of two, rounding down.
     #[inline]
-    pub fn shift(self, vm: &mut Vm, count: i64) -> Result<Integer> {
+    pub fn shift(self, vm: &Leaf, count: i64) -> Result<Integer> {
         let (parts, distance) = (self.parts(), count.unsigned_abs() as usize);
         match self.small() {
             Some(small) if count <= 0 || small == 0 => Ok(Integer(Value::fixnum(small >> distance.min(63)))),
@@ -385,7 +389,7 @@ impl Integer {
 
     /// Combines the bits of two integers in two's complement.
     #[inline]
-    pub fn bitwise(self, vm: &mut Vm, other: Integer, combine: impl Fn(u64, u64) -> u64) -> Integer {
+    pub fn bitwise(self, vm: &Leaf, other: Integer, combine: impl Fn(u64, u64) -> u64) -> Integer {
         if let (Some(a), Some(b)) = (self.small(), other.small()) {
             return Integer(Value::fixnum(combine(a as u64, b as u64) as i64));
         }
@@ -399,7 +403,7 @@ impl Integer {
     }
 }
 
-fn add_parts(vm: &mut Vm, a: Parts, b: Parts) -> Integer {
+fn add_parts(vm: &Leaf, a: Parts, b: Parts) -> Integer {
     let (large, small) = if limbs::compare(a.limbs(), b.limbs()).is_lt() { (b, a) } else { (a, b) };
     let same_sign = a.negative == b.negative;
     build(vm, large.limbs().len() + usize::from(same_sign), |out| {

@@ -9,11 +9,12 @@ mod random;
 mod rounding;
 mod spelling;
 
+pub use arithmetic::subtract;
 pub(crate) use integer::Integer;
-use lisp_vm::{FromValue, IntoValue, Result, Value, Vm};
+use lisp_vm::*;
 use std::cmp::Ordering;
 
-pub(crate) fn install(vm: &mut Vm) {
+pub(crate) fn install(vm: &mut Leaf) {
     vm.define_variable("integer-width", 65536i64);
     let limits = [
         ("most-positive-fixnum", Value::MOST_POSITIVE_FIXNUM),
@@ -40,7 +41,7 @@ impl Number {
 
     /// An operand of arithmetic, where a marker stands for its position.
     #[inline(always)]
-    fn operand(vm: &mut Vm, value: Value) -> Result<Number> {
+    fn operand(vm: &Leaf, value: Value) -> Result<Number> {
         if let Some(number) = Number::of(value) {
             return Ok(number);
         }
@@ -69,14 +70,14 @@ impl Number {
 
 impl FromValue for Number {
     #[inline(always)]
-    fn from_value(vm: &mut Vm, value: Value) -> Result<Number> {
+    fn from_value(vm: &Heap, value: Value) -> Result<Number> {
         Number::of(value).ok_or_else(|| vm.wrong_type("numberp", value))
     }
 }
 
 impl IntoValue for Number {
     #[inline(always)]
-    fn into_value(self, vm: &mut Vm) -> Value {
+    fn into_value(self, vm: &Heap) -> Value {
         match self {
             Number::Integer(integer) => integer.value(),
             Number::Float(float) => vm.float(float),

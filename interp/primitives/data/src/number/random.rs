@@ -2,22 +2,23 @@
 
 use super::Integer;
 use fastrand::Rng;
-use lisp_vm::{NIL, Result, T, Value, Vm, primitive};
+use lisp_vm::*;
 
-#[primitive("random", reads)]
-fn random(vm: &mut Vm, limit: Option<Value>) -> Result<Value> {
+#[primitive("random", writes())]
+fn random(vm: &mut Leaf, limit: Option<Value>) -> Result<Value> {
     let limit = limit.unwrap_or(NIL);
     if let Some(bound) = Integer::of(limit) {
         return below(vm, bound);
     } else if let Some(seed) = limit.as_string() {
-        vm.extension::<Rng>().seed(lisp_text::hash_bytes(seed.bytes()));
+        let seed = lisp_text::hash_bytes(seed.bytes(vm));
+        vm.extension::<Rng>().seed(seed);
     } else if limit == T {
         *vm.extension() = Rng::new();
     }
     Ok(Value::fixnum(vm.extension::<Rng>().i64(Value::MOST_NEGATIVE_FIXNUM..=Value::MOST_POSITIVE_FIXNUM)))
 }
 
-fn below(vm: &mut Vm, bound: Integer) -> Result<Value> {
+fn below(vm: &mut Leaf, bound: Integer) -> Result<Value> {
     if bound.saturated() <= 0 {
         return Err(vm.args_out_of_range(&[bound.value()]));
     } else if let Some(bound) = bound.small() {

@@ -2,7 +2,7 @@
 
 use super::integer::{division_by_zero, overflow};
 use super::{Integer, Number};
-use lisp_vm::{Result, Vm, primitive};
+use lisp_vm::*;
 use num_traits::Float;
 
 #[derive(Clone, Copy)]
@@ -14,7 +14,7 @@ enum Toward {
 }
 
 #[inline(always)]
-fn rounded(vm: &mut Vm, number: Number, divisor: Option<Number>, toward: Toward) -> Result<Integer> {
+fn rounded(vm: &Leaf, number: Number, divisor: Option<Number>, toward: Toward) -> Result<Integer> {
     match (number, divisor) {
         (Number::Integer(integer), None) => Ok(integer),
         (Number::Float(float), None) => Integer::of_f64(
@@ -34,7 +34,7 @@ fn rounded(vm: &mut Vm, number: Number, divisor: Option<Number>, toward: Toward)
 }
 
 #[inline]
-fn quotient(vm: &mut Vm, dividend: Integer, divisor: Integer, toward: Toward) -> Result<Integer> {
+fn quotient(vm: &Leaf, dividend: Integer, divisor: Integer, toward: Toward) -> Result<Integer> {
     let (quotient, remainder) = dividend.divide_with_remainder(vm, divisor)?;
     let is_negative = dividend.is_negative() != divisor.is_negative();
     let away_from_zero = !remainder.is_zero()
@@ -55,7 +55,7 @@ fn quotient(vm: &mut Vm, dividend: Integer, divisor: Integer, toward: Toward) ->
 }
 
 /// A finite number as an integer and the power of two to multiply it by.
-fn decompose(vm: &mut Vm, number: Number) -> Result<(Integer, i16)> {
+fn decompose(vm: &Leaf, number: Number) -> Result<(Integer, i16)> {
     match number {
         Number::Integer(integer) => Ok((integer, 0)),
         Number::Float(float) if float.is_finite() => {
@@ -68,7 +68,7 @@ fn decompose(vm: &mut Vm, number: Number) -> Result<(Integer, i16)> {
 }
 
 /// Divides exactly, since the float quotient could round across an integer.
-fn float_quotient(vm: &mut Vm, dividend: Number, divisor: Number, toward: Toward) -> Result<Integer> {
+fn float_quotient(vm: &Leaf, dividend: Number, divisor: Number, toward: Toward) -> Result<Integer> {
     if divisor.to_f64() == 0.0 {
         return Err(division_by_zero(vm));
     }
@@ -86,7 +86,7 @@ fn float_quotient(vm: &mut Vm, dividend: Number, divisor: Number, toward: Toward
 macro_rules! roundings {
     ($($name:literal $function:ident $toward:ident;)*) => {$(
         #[primitive($name, reads)]
-        fn $function(vm: &mut Vm, number: Number, divisor: Option<Number>) -> Result<Integer> {
+        fn $function(vm: &Leaf, number: Number, divisor: Option<Number>) -> Result<Integer> {
             rounded(vm, number, divisor, Toward::$toward)
         }
     )*};

@@ -2,10 +2,10 @@
 
 use super::{Integer, Number};
 use lisp_text::number;
-use lisp_vm::{Fixnum, LispString, Result, Value, Vm, primitive, sym};
+use lisp_vm::*;
 
 #[primitive("number-to-string", reads)]
-fn number_to_string(vm: &mut Vm, number: Number) -> LispString {
+fn number_to_string(vm: &Leaf, number: Number) -> LispString {
     match number {
         Number::Integer(integer) => match integer.small() {
             Some(small) => vm.string_of_bytes(number::decimal(&mut [0; 20], small), false),
@@ -14,19 +14,19 @@ fn number_to_string(vm: &mut Vm, number: Number) -> LispString {
         Number::Float(float) => {
             let format = sym!(vm, "float-output-format").value_or_nil(vm).as_string();
             let mut text = Vec::with_capacity(24);
-            number::write_float(&mut text, float, format.map(LispString::bytes));
+            number::write_float(&mut text, float, format.map(|format| format.bytes(vm)));
             vm.string_of_bytes(&text, false)
         }
     }
 }
 
 #[primitive("string-to-number", reads)]
-fn string_to_number(vm: &mut Vm, string: LispString, radix: Option<Fixnum>) -> Result<Value> {
+fn string_to_number(vm: &Leaf, string: LispString, radix: Option<Fixnum>) -> Result<Value> {
     let radix = radix.map_or(10, |radix| radix.0);
     if !(2..=16).contains(&radix) {
         return Err(vm.args_out_of_range(&[Value::fixnum(radix)]));
     }
-    let blanks = string.bytes().iter().take_while(|byte| matches!(byte, b' ' | b'\t')).count();
-    let parsed = number::parse_prefix(&string.bytes()[blanks..], radix as u32);
+    let blanks = string.bytes(vm).iter().take_while(|byte| matches!(byte, b' ' | b'\t')).count();
+    let parsed = number::parse_prefix(&string.bytes(vm)[blanks..], radix as u32);
     Ok(parsed.map_or(Integer::ZERO.value(), |(number, _)| vm.number(number)))
 }

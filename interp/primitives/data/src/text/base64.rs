@@ -4,39 +4,34 @@ use super::representation::{first_non_byte, string_make_unibyte};
 use base64::Engine;
 use base64::alphabet::{STANDARD, URL_SAFE};
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
-use lisp_vm::{LispString, Result, Value, Vm, primitive};
+use lisp_vm::*;
 
 const LINE_LENGTH: usize = 76;
 
-fn encode(
-    vm: &mut Vm,
-    string: LispString,
-    engine: &GeneralPurpose,
-    line_length: usize,
-) -> Result<LispString> {
-    if first_non_byte(string).is_some() {
+fn encode(vm: &Leaf, string: LispString, engine: &GeneralPurpose, line_length: usize) -> Result<LispString> {
+    if first_non_byte(vm, string).is_some() {
         return Err(vm.error("Multibyte character in data for base64 encoding"));
     }
-    let encoded = engine.encode(string_make_unibyte(vm, string).bytes());
+    let encoded = engine.encode(string_make_unibyte(vm, string).bytes(vm));
     let lines: Vec<&[u8]> = encoded.as_bytes().chunks(line_length).collect();
     Ok(vm.string_of_bytes(&lines.join(&b'\n'), false))
 }
 
 #[primitive("base64-encode-string", reads)]
-fn base64_encode_string(vm: &mut Vm, string: LispString, one_line: Option<Value>) -> Result<LispString> {
+fn base64_encode_string(vm: &Leaf, string: LispString, one_line: Option<Value>) -> Result<LispString> {
     let line_length = if one_line.is_some() { usize::MAX } else { LINE_LENGTH };
     encode(vm, string, &base64::engine::general_purpose::STANDARD, line_length)
 }
 
 #[primitive("base64url-encode-string", reads)]
-fn base64url_encode_string(vm: &mut Vm, string: LispString, no_padding: Option<Value>) -> Result<LispString> {
+fn base64url_encode_string(vm: &Leaf, string: LispString, no_padding: Option<Value>) -> Result<LispString> {
     let config = GeneralPurposeConfig::new().with_encode_padding(no_padding.is_none());
     encode(vm, string, &GeneralPurpose::new(&URL_SAFE, config), usize::MAX)
 }
 
 #[primitive("base64-decode-string", reads)]
 fn base64_decode_string(
-    vm: &mut Vm,
+    vm: &Leaf,
     string: LispString,
     url: Option<Value>,
     ignore_invalid: Option<Value>,
@@ -52,7 +47,7 @@ fn base64_decode_string(
         Some(_) => alphabet.as_str().as_bytes().contains(byte),
         None => !byte.is_ascii_whitespace(),
     };
-    let text: Vec<u8> = string.bytes().iter().copied().filter(counts).collect();
+    let text: Vec<u8> = string.bytes(vm).iter().copied().filter(counts).collect();
     let (engine, mut decoded) = (GeneralPurpose::new(alphabet, config), Vec::new());
     // Encoded texts may follow one another, each with its padding.
     for part in text.chunk_by(|&last, &next| last != b'=' || next == b'=') {

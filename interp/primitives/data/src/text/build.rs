@@ -2,7 +2,7 @@
 
 use crate::array::subrange;
 use lisp_text::encoding::{self, Encoded};
-use lisp_vm::{Char, LispString, Natural, Result, Value, Vm, primitive};
+use lisp_vm::*;
 use std::ops::Range;
 
 /// The unwritten part of a new string.
@@ -33,19 +33,17 @@ impl Writer<'_> {
 /// A string of `len` characters, all of whose `size` bytes `write` supplies.
 #[inline(always)]
 fn written(
-    vm: &mut Vm,
+    vm: &Leaf,
     len: usize,
     size: usize,
     multibyte: bool,
     write: impl FnOnce(&mut Writer),
 ) -> LispString {
-    let data = vm.stale_bytes(size);
-    write(&mut Writer { rest: data.get_mut(), multibyte });
-    vm.string_of_data(data, len, multibyte)
+    vm.string_with(len, size, multibyte, |rest| write(&mut Writer { rest, multibyte }))
 }
 
 #[inline]
-pub(crate) fn of_chars(vm: &mut Vm, chars: impl Iterator<Item = u32> + Clone, multibyte: bool) -> LispString {
+pub(crate) fn of_chars(vm: &Leaf, chars: impl Iterator<Item = u32> + Clone, multibyte: bool) -> LispString {
     let (len, size) =
         chars.clone().fold((0, 0), |(len, size), char| (len + 1, size + encoding::char_len(char)));
     written(vm, len, if multibyte { size } else { len }, multibyte, |out| {
@@ -54,32 +52,32 @@ pub(crate) fn of_chars(vm: &mut Vm, chars: impl Iterator<Item = u32> + Clone, mu
 }
 
 #[inline]
-pub(crate) fn slice(vm: &mut Vm, string: LispString, range: Range<usize>) -> LispString {
-    let bytes = &string.bytes()[string.byte_offset(vm, range.start)..string.byte_offset(vm, range.end)];
+pub(crate) fn slice(vm: &Leaf, string: LispString, range: Range<usize>) -> LispString {
+    let bytes = &string.bytes(vm)[string.byte_offset(vm, range.start)..string.byte_offset(vm, range.end)];
     written(vm, range.len(), bytes.len(), string.is_multibyte(), |out| out.bytes(bytes))
 }
 
-pub(crate) fn reversed(vm: &mut Vm, string: LispString) -> LispString {
+pub(crate) fn reversed(vm: &Leaf, string: LispString) -> LispString {
     let multibyte = string.is_multibyte();
-    written(vm, string.len(), string.bytes().len(), multibyte, |out| {
-        let chars = string.bytes().chunk_by(|_, &next| multibyte && !encoding::is_lead(next));
+    written(vm, string.len(), string.size(), multibyte, |out| {
+        let chars = string.bytes(vm).chunk_by(|_, &next| multibyte && !encoding::is_lead(next));
         chars.rev().for_each(|char| out.bytes(char));
     })
 }
 
 /// The elements of a vector or a list.
 #[inline(always)]
-fn elements(sequence: Value) -> impl Iterator<Item = Value> {
-    let vector = sequence.as_vector().map_or(&[][..], |vector| vector.slots().as_slice());
+fn elements(vm: &Leaf, sequence: Value) -> impl Iterator<Item = Value> {
+    let vector = sequence.as_vector().map_or(&[][..], |vector| vector.as_slice(vm));
     vector.iter().copied().chain(sequence.items())
 }
 
-#[primitive("concat", reads)]
-pub fn concat(vm: &mut Vm, parts: &[Value]) -> Result<LispString> {
+#[primitive("concat", writes(PROPERTIES))]
+pub fn concat(vm: &mut Leaf, parts: &[Value]) -> Result<LispString> {
     let (mut len, mut size, mut multibyte, mut has_properties) = (0, 0, false, false);
     for &part in parts {
         if let Some(string) = part.as_string() {
-            (len, size) = (len + string.len(), size + string.bytes().len());
+            (len, size) = (len + string.len(), size + string.size());
             multibyte |= string.is_multibyte();
             has_properties |= string.properties().is_non_nil();
             continue;
@@ -88,7 +86,7 @@ pub fn concat(vm: &mut Vm, parts: &[Value]) -> Result<LispString> {
         } else if !part.is_vector() {
             return Err(vm.wrong_type("sequencep", part));
         }
-        for element in elements(part) {
+        for element in elements(vm, part) {
             let Char(char) = vm.check(element)?;
             (len, size) = (len + 1, size + encoding::char_len(char));
             multibyte |= char >= 0x80 && encoding::as_raw_byte(char).is_none();
@@ -97,24 +95,24 @@ pub fn concat(vm: &mut Vm, parts: &[Value]) -> Result<LispString> {
     let mut raw_bytes = 0;
     if multibyte {
         let unibyte = parts.iter().filter_map(|part| part.as_string()).filter(|part| !part.is_multibyte());
-        raw_bytes = unibyte.flat_map(LispString::bytes).filter(|byte| !byte.is_ascii()).count();
+        raw_bytes = unibyte.flat_map(|part| part.bytes(vm)).filter(|byte| !byte.is_ascii()).count();
     }
     let size = if multibyte { size + raw_bytes } else { len };
     vm.check_room(size, 1)?;
     let result = written(vm, len, size, multibyte, |out| {
         for &part in parts {
             match part.as_string() {
-                Some(string) if raw_bytes == 0 || string.is_multibyte() => out.bytes(string.bytes()),
+                Some(string) if raw_bytes == 0 || string.is_multibyte() => out.bytes(string.bytes(vm)),
                 Some(string) => {
-                    string.bytes().iter().for_each(|&byte| out.char(encoding::byte_to_char(byte)))
+                    string.bytes(vm).iter().for_each(|&byte| out.char(encoding::byte_to_char(byte)))
                 }
-                None => elements(part).filter_map(Value::as_char).for_each(|char| out.char(char)),
+                None => elements(vm, part).filter_map(Value::as_char).for_each(|char| out.char(char)),
             }
         }
     });
     let mut at = 0;
     for &part in parts.iter().filter(|_| has_properties) {
-        let len = part.as_string().map_or_else(|| elements(part).count(), LispString::len);
+        let len = part.as_string().map_or_else(|| elements(vm, part).count(), LispString::len);
         if let Some(runs) = part.as_string().and_then(LispString::runs) {
             result.add_properties(vm, at, runs, 0..len);
         }
@@ -123,25 +121,31 @@ pub fn concat(vm: &mut Vm, parts: &[Value]) -> Result<LispString> {
     Ok(result)
 }
 
-#[primitive("substring", reads)]
-pub fn substring(vm: &mut Vm, array: Value, from: Option<Value>, to: Option<Value>) -> Result<Value> {
+/// The characters of a valid range, with their properties.
+#[inline]
+pub fn substring_of(vm: &mut Leaf, string: LispString, range: Range<usize>) -> LispString {
+    let part = slice(vm, string, range.clone());
+    if let Some(runs) = string.runs() {
+        part.add_properties(vm, 0, runs, range);
+    }
+    part
+}
+
+#[primitive("substring", writes(PROPERTIES))]
+pub fn substring(vm: &mut Leaf, array: Value, from: Option<Value>, to: Option<Value>) -> Result<Value> {
     if let Some(string) = array.as_string() {
         let range = subrange(vm, array, string.len(), from, to)?;
-        let part = slice(vm, string, range.clone());
-        if let Some(runs) = string.runs() {
-            part.add_properties(vm, 0, runs, range);
-        }
-        return Ok(part.into());
+        return Ok(substring_of(vm, string, range).into());
     }
-    let slots = array.as_vector().ok_or_else(|| vm.wrong_type("arrayp", array))?.slots();
-    let range = subrange(vm, array, slots.len(), from, to)?;
-    Ok(vm.vector(&slots.as_slice()[range]).into())
+    let vector = array.as_vector().ok_or_else(|| vm.wrong_type("arrayp", array))?;
+    let range = subrange(vm, array, vector.slots().len(), from, to)?;
+    Ok(vm.vector(&vector.as_slice(vm)[range]).into())
 }
 
 #[primitive("substring-no-properties", reads)]
 #[inline(always)]
 fn substring_no_properties(
-    vm: &mut Vm,
+    vm: &Leaf,
     string: LispString,
     from: Option<Value>,
     to: Option<Value>,
@@ -151,14 +155,14 @@ fn substring_no_properties(
 }
 
 #[primitive("string", reads)]
-fn string(vm: &mut Vm, chars: &[Value]) -> Result<LispString> {
+fn string(vm: &Leaf, chars: &[Value]) -> Result<LispString> {
     let multibyte =
         chars.iter().try_fold(false, |any, &char| Ok(any | (vm.check::<Char>(char)?.0 >= 0x80)))?;
     Ok(of_chars(vm, chars.iter().filter_map(|char| char.as_char()), multibyte))
 }
 
 #[primitive("unibyte-string", reads)]
-fn unibyte_string(vm: &mut Vm, bytes: &[Value]) -> Result<LispString> {
+fn unibyte_string(vm: &Leaf, bytes: &[Value]) -> Result<LispString> {
     for &byte in bytes {
         if !(0..256).contains(&vm.check::<crate::number::Integer>(byte)?.saturated()) {
             return Err(vm.args_out_of_range(&[byte, Value::fixnum(0), Value::fixnum(255)]));
@@ -168,19 +172,19 @@ fn unibyte_string(vm: &mut Vm, bytes: &[Value]) -> Result<LispString> {
 }
 
 #[primitive("char-to-string", reads)]
-fn char_to_string(vm: &mut Vm, Char(char): Char) -> LispString {
+fn char_to_string(vm: &Leaf, Char(char): Char) -> LispString {
     of_chars(vm, std::iter::once(char), char >= 0x80)
 }
 
 #[primitive("byte-to-string", reads)]
-fn byte_to_string(vm: &mut Vm, byte: lisp_vm::Fixnum) -> Result<LispString> {
+fn byte_to_string(vm: &Leaf, byte: Fixnum) -> Result<LispString> {
     let byte = u8::try_from(byte.0).map_err(|_| vm.error("Invalid byte"))?;
     Ok(vm.string_of_bytes(&[byte], false))
 }
 
 #[primitive("make-string", reads)]
 fn make_string(
-    vm: &mut Vm,
+    vm: &Leaf,
     Natural(len): Natural,
     Char(char): Char,
     multibyte: Option<Value>,

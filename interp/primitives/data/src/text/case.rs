@@ -3,10 +3,10 @@
 use super::of_chars;
 use lisp_text::case::{self, Case};
 use lisp_text::encoding::{as_raw_byte, byte_to_char};
-use lisp_vm::{CharTable, LispString, Result, Value, Vm, primitive};
+use lisp_vm::*;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Conversion {
+pub enum Conversion {
     Up,
     Down,
     Capitalize,
@@ -36,12 +36,10 @@ pub(super) struct Tables {
 
 impl Tables {
     #[inline]
-    pub fn current(vm: &mut Vm) -> Tables {
+    pub fn current(vm: &Leaf) -> Tables {
         let case = vm.case_table();
-        let syntax = case.and_then(|_| {
-            vm.buffer().syntax_table().or(CharTable::of(lisp_vm::state!(vm, "standard syntax table")))
-        });
-        Tables { case, syntax, joins_symbols: lisp_vm::var!(vm, "case-symbols-as-words").is_non_nil() }
+        let syntax = case.and_then(|_| vm.buffer().syntax_table().or(STANDARD_SYNTAX_TABLE.get(vm)));
+        Tables { case, syntax, joins_symbols: var!(vm, "case-symbols-as-words").is_non_nil() }
     }
 
     #[inline(always)]
@@ -69,17 +67,19 @@ impl Tables {
 }
 
 #[inline(always)]
-fn convert(vm: &mut Vm, object: Value, conversion: Conversion) -> Result<Value> {
+pub fn convert_case(vm: &mut Leaf, string: LispString, conversion: Conversion) -> LispString {
+    let is_narrow = string.len() == string.size();
+    let result =
+        if is_narrow { convert_bytes(vm, string, conversion) } else { convert_chars(vm, string, conversion) };
+    result.copy_properties(vm, 0, string.runs().filter(|_| is_narrow), 0..string.len());
+    result
+}
+
+#[inline(always)]
+fn convert(vm: &mut Leaf, object: Value, conversion: Conversion) -> Result<Value> {
     const MODIFIERS: usize = 0x3F << 22;
     if let Some(string) = object.as_string() {
-        let is_narrow = string.len() == string.bytes().len();
-        let result = if is_narrow {
-            convert_bytes(vm, string, conversion)
-        } else {
-            convert_chars(vm, string, conversion)
-        };
-        result.copy_properties(vm, 0, string.runs().filter(|_| is_narrow), 0..string.len());
-        return Ok(result.into());
+        return Ok(convert_case(vm, string, conversion).into());
     }
     let event = object.as_natural().ok_or_else(|| vm.wrong_type("char-or-string-p", object))?;
     let (Ok(char), Some(case)) = (u32::try_from(event & !MODIFIERS), conversion.case(false)) else {
@@ -90,23 +90,24 @@ fn convert(vm: &mut Vm, object: Value, conversion: Conversion) -> Result<Value> 
 
 /// Converts ASCII or unibyte text. A byte stays as it is if its other case is no byte.
 #[inline(always)]
-fn convert_bytes(vm: &mut Vm, string: LispString, conversion: Conversion) -> LispString {
+fn convert_bytes(vm: &Leaf, string: LispString, conversion: Conversion) -> LispString {
     let tables = Tables::current(vm);
-    let (data, mut within_word) = (vm.stale_bytes(string.len()), false);
+    let mut within_word = false;
     let follows_words = matches!(conversion, Conversion::Capitalize | Conversion::UpInitials);
-    for (converted, &byte) in data.get_mut().iter_mut().zip(string.bytes()) {
-        let char = byte_to_char(byte);
-        let other = conversion.case(within_word).map_or(char, |case| tables.convert(char, case));
-        let fits = other < 0x80 || !byte.is_ascii() && as_raw_byte(other).is_some();
-        *converted = if fits { other as u8 } else { byte };
-        within_word = follows_words && (!byte.is_ascii() || tables.is_word_char(char));
-    }
-    vm.string_of_data(data, string.len(), string.is_multibyte())
+    vm.string_with(string.len(), string.len(), string.is_multibyte(), |data| {
+        for (converted, &byte) in data.iter_mut().zip(string.bytes(vm)) {
+            let char = byte_to_char(byte);
+            let other = conversion.case(within_word).map_or(char, |case| tables.convert(char, case));
+            let fits = other < 0x80 || !byte.is_ascii() && as_raw_byte(other).is_some();
+            *converted = if fits { other as u8 } else { byte };
+            within_word = follows_words && (!byte.is_ascii() || tables.is_word_char(char));
+        }
+    })
 }
 
-fn convert_chars(vm: &mut Vm, string: LispString, conversion: Conversion) -> LispString {
+fn convert_chars(vm: &Leaf, string: LispString, conversion: Conversion) -> LispString {
     let tables = Tables::current(vm);
-    let (mut chars, mut within_word) = (string.chars(), false);
+    let (mut chars, mut within_word) = (string.chars(vm), false);
     let mut converted = Vec::with_capacity(string.len());
     while let Some(char) = chars.next() {
         let ends_word = || within_word && !chars.clone().next().is_some_and(|next| tables.is_word_char(next));
@@ -125,8 +126,8 @@ fn convert_chars(vm: &mut Vm, string: LispString, conversion: Conversion) -> Lis
 
 macro_rules! conversions {
     ($($name:literal $function:ident $conversion:ident;)*) => {$(
-        #[primitive($name, reads)]
-        fn $function(vm: &mut Vm, object: Value) -> Result<Value> {
+        #[primitive($name, writes(PROPERTIES))]
+        fn $function(vm: &mut Leaf, object: Value) -> Result<Value> {
             convert(vm, object, Conversion::$conversion)
         }
     )*};

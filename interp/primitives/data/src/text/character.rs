@@ -2,7 +2,7 @@
 
 use crate::array::subrange;
 use lisp_text::encoding;
-use lisp_vm::{Char, Fixnum, LispString, Result, Value, Vm, primitive};
+use lisp_vm::*;
 
 #[primitive("characterp", reads)]
 fn characterp(object: Value, _ignored: Option<Value>) -> bool {
@@ -15,12 +15,12 @@ fn max_char(unicode: Option<Value>) -> u32 {
 }
 
 #[primitive("string-to-char", reads)]
-fn string_to_char(string: LispString) -> u32 {
-    string.chars().next().unwrap_or(0)
+fn string_to_char(vm: &Leaf, string: LispString) -> u32 {
+    string.chars(vm).next().unwrap_or(0)
 }
 
 #[primitive("unibyte-char-to-multibyte", reads)]
-fn unibyte_char_to_multibyte(vm: &mut Vm, Char(char): Char) -> Result<u32> {
+fn unibyte_char_to_multibyte(vm: &Leaf, Char(char): Char) -> Result<u32> {
     u8::try_from(char)
         .map(encoding::byte_to_char)
         .map_err(|_| vm.error(format!("Not a unibyte character: {char}")))
@@ -48,12 +48,12 @@ fn char_resolve_modifiers(Fixnum(event): Fixnum) -> i64 {
 }
 
 #[primitive("char-width", reads)]
-fn char_width(vm: &mut Vm, Char(char): Char) -> usize {
+fn char_width(vm: &Leaf, Char(char): Char) -> usize {
     vm.char_width(char)
 }
 
 #[primitive("string-width", reads)]
-fn string_width(vm: &mut Vm, string: LispString, from: Option<Value>, to: Option<Value>) -> Result<usize> {
+fn string_width(vm: &Leaf, string: LispString, from: Option<Value>, to: Option<Value>) -> Result<usize> {
     let range = subrange(vm, string.into(), string.len(), from, to)?;
-    Ok(string.chars().take(range.end).skip(range.start).map(|char| vm.char_width(char)).sum())
+    Ok(string.chars(vm).take(range.end).skip(range.start).map(|char| vm.char_width(char)).sum())
 }

@@ -2,48 +2,48 @@
 
 use super::of_chars;
 use lisp_text::encoding::{self, Encoded};
-use lisp_vm::{LispString, Result, Vm, primitive};
+use lisp_vm::*;
 
 #[primitive("string-bytes", reads)]
 fn string_bytes(string: LispString) -> usize {
-    string.bytes().len()
+    string.size()
 }
 
 #[primitive("string-to-multibyte", reads)]
-pub fn string_to_multibyte(vm: &mut Vm, string: LispString) -> LispString {
-    if string.is_multibyte() { string } else { of_chars(vm, string.multibyte_chars(), true) }
+pub fn string_to_multibyte(vm: &Leaf, string: LispString) -> LispString {
+    if string.is_multibyte() { string } else { of_chars(vm, string.multibyte_chars(vm), true) }
 }
 
 #[primitive("string-make-multibyte", reads)]
-fn string_make_multibyte(vm: &mut Vm, string: LispString) -> LispString {
-    if string.bytes().is_ascii() { string } else { string_to_multibyte(vm, string) }
+fn string_make_multibyte(vm: &Leaf, string: LispString) -> LispString {
+    if string.is_ascii() { string } else { string_to_multibyte(vm, string) }
 }
 
 #[primitive("string-make-unibyte", reads)]
-pub(super) fn string_make_unibyte(vm: &mut Vm, string: LispString) -> LispString {
-    if string.is_multibyte() { of_chars(vm, string.chars(), false) } else { string }
+pub fn string_make_unibyte(vm: &Leaf, string: LispString) -> LispString {
+    if string.is_multibyte() { of_chars(vm, string.chars(vm), false) } else { string }
 }
 
 /// The index of the first character that is neither ASCII nor a raw byte.
-pub(super) fn first_non_byte(string: LispString) -> Option<usize> {
-    string.multibyte_chars().position(|char| char >= 0x80 && encoding::as_raw_byte(char).is_none())
+pub(super) fn first_non_byte(vm: &Leaf, string: LispString) -> Option<usize> {
+    string.multibyte_chars(vm).position(|char| char >= 0x80 && encoding::as_raw_byte(char).is_none())
 }
 
 #[primitive("string-to-unibyte", reads)]
-fn string_to_unibyte(vm: &mut Vm, string: LispString) -> Result<LispString> {
-    match first_non_byte(string) {
+fn string_to_unibyte(vm: &Leaf, string: LispString) -> Result<LispString> {
+    match first_non_byte(vm, string) {
         Some(index) => Err(vm.error(format!("Cannot convert character at index {index} to unibyte"))),
         None => Ok(string_make_unibyte(vm, string)),
     }
 }
 
 #[primitive("string-as-unibyte", reads)]
-fn string_as_unibyte(vm: &mut Vm, string: LispString) -> LispString {
+pub fn string_as_unibyte(vm: &Leaf, string: LispString) -> LispString {
     if !string.is_multibyte() {
         return string;
     }
-    let mut bytes = Vec::with_capacity(string.bytes().len());
-    for char in string.chars() {
+    let mut bytes = Vec::with_capacity(string.size());
+    for char in string.chars(vm) {
         match encoding::as_raw_byte(char) {
             Some(byte) => bytes.push(byte),
             None => encoding::push_char(&mut bytes, char),
@@ -61,11 +61,11 @@ fn well_formed_char(bytes: &[u8]) -> Option<u32> {
 }
 
 #[primitive("string-as-multibyte", reads)]
-fn string_as_multibyte(vm: &mut Vm, string: LispString) -> LispString {
+pub fn string_as_multibyte(vm: &Leaf, string: LispString) -> LispString {
     if string.is_multibyte() {
         return string;
     }
-    let mut rest = string.bytes();
+    let mut rest = string.bytes(vm);
     let chars = std::iter::from_fn(move || {
         let &lead = rest.first()?;
         let char = well_formed_char(rest);

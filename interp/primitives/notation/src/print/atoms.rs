@@ -3,9 +3,7 @@
 use super::printer::Printer;
 use crate::read::is_delimiter;
 use lisp_text::{encoding, number};
-use lisp_vm::{
-    BoolVector, Buffer, Kind, LispString, Marker, ObjectKind, Overlay, Result, Symbol, T, Value, Vm, sym,
-};
+use lisp_vm::*;
 
 /// Whether a character is visible on its own. Of the combining marks, this knows the general blocks.
 fn is_graphic(char: char) -> bool {
@@ -15,39 +13,38 @@ fn is_graphic(char: char) -> bool {
 
 impl Printer<'_> {
     #[inline(never)]
-    pub fn atom(&mut self, vm: &mut Vm, object: Value) -> Result<()> {
+    pub fn atom(&mut self, vm: &mut Attempt, object: Value) -> Result<()> {
         super::check_room(vm, self.out, object)?;
         match object.kind() {
             Kind::Fixnum(number) => self.fixnum(number),
             Kind::Float(float) => {
-                number::write_float(self.out, float, self.options.float_format.map(LispString::bytes))
+                number::write_float(self.out, float, self.options.float_format.map(|format| format.bytes(vm)))
             }
             Kind::Bignum(bignum) => self.text(&bignum.to_big_int().to_string()),
             Kind::Symbol(symbol) => self.symbol(vm, symbol),
-            Kind::String(string) if self.escape => self.quoted_string(string),
-            Kind::String(string) => self.plain_string(string),
+            Kind::String(string) if self.escape => self.quoted_string(vm, string),
+            Kind::String(string) => self.plain_string(vm, string),
             _ => match object.as_bool_vector() {
-                Some(bits) => self.bool_vector(bits),
+                Some(bits) => self.bool_vector(vm, bits),
                 None => return self.unreadable(vm, object),
             },
         }
         Ok(())
     }
 
-    fn unreadable(&mut self, vm: &mut Vm, object: Value) -> Result<()> {
+    fn unreadable(&mut self, vm: &mut Attempt, object: Value) -> Result<()> {
         if self.options.symbols_bare && object.without_position() != object {
             return self.atom(vm, object.without_position());
         }
         let variable = sym!(vm, "print-unreadable-function");
         if let Some(function) = variable.value_or_nil(vm).non_nil() {
-            vm.require_general_call()?;
-            let replacement = vm.with_bindings(|vm| {
+            let replacement = vm.lisp()?.with_bindings(|vm| {
                 vm.bind(variable, false)?;
                 vm.funcall(function, &[object, self.escape.into()])
             })?;
             match replacement.non_nil() {
                 Some(T) => return Ok(()),
-                Some(text) => return vm.check(text).map(|text| self.plain_string(text)),
+                Some(text) => return vm.check(text).map(|text| self.plain_string(vm, text)),
                 None => {}
             }
         }
@@ -60,12 +57,12 @@ impl Printer<'_> {
             self.atom(vm, symbol.slots().get(0))?;
             self.text(&format!(" at {}>", symbol.slots().get(1).as_fixnum().unwrap_or(0)));
         } else {
-            self.editor_object(object);
+            self.editor_object(vm, object);
         }
         Ok(())
     }
 
-    fn editor_object(&mut self, object: Value) {
+    fn editor_object(&mut self, vm: &Leaf, object: Value) {
         let name = |buffer: Value| {
             Buffer::of(buffer)
                 .and_then(|buffer| buffer.name().as_string())
@@ -80,7 +77,7 @@ impl Printer<'_> {
         let number = slots.get(0).as_fixnum().unwrap_or(0);
         let text = if let Some(buffer) = Buffer::of(object) {
             match buffer.name().as_string() {
-                Some(name) if !self.escape => return self.plain_string(name),
+                Some(name) if !self.escape => return self.plain_string(vm, name),
                 Some(name) => format!("buffer {}", name.to_text()),
                 None => "killed buffer".to_owned(),
             }
@@ -133,7 +130,7 @@ impl Printer<'_> {
         }
     }
 
-    fn symbol(&mut self, vm: &Vm, symbol: Symbol) {
+    fn symbol(&mut self, vm: &Leaf, symbol: Symbol) {
         let name = symbol.name(vm);
         if self.options.gensym && !symbol.is_in_initial_obarray(vm) {
             self.text("#:");
@@ -141,11 +138,11 @@ impl Printer<'_> {
             self.text("##");
         }
         if !self.escape {
-            return super::push_string(self.out, name);
+            return super::push_string(vm, self.out, name);
         }
-        let misleads =
-            matches!(name.bytes().first(), Some(b'?' | b'.')) || number::parse(name.bytes(), 10).is_some();
-        for (index, char) in name.chars().enumerate() {
+        let misleads = matches!(name.bytes(vm).first(), Some(b'?' | b'.'))
+            || number::parse(name.bytes(vm), 10).is_some();
+        for (index, char) in name.chars(vm).enumerate() {
             if is_delimiter(char) || char == b'\\'.into() || misleads && index == 0 {
                 self.text("\\");
             }
@@ -156,11 +153,11 @@ impl Printer<'_> {
         }
     }
 
-    fn plain_string(&mut self, string: LispString) {
-        if !self.options.escape_nonascii || string.bytes().is_ascii() {
-            return super::push_string(self.out, string);
+    fn plain_string(&mut self, vm: &Leaf, string: LispString) {
+        if !self.options.escape_nonascii || string.is_ascii() {
+            return super::push_string(vm, self.out, string);
         }
-        for char in string.chars() {
+        for char in string.chars(vm) {
             match if string.is_multibyte() { encoding::as_raw_byte(char) } else { Some(char as u8) } {
                 Some(byte @ 128..) => self.octal(byte, None),
                 _ => encoding::push_char(self.out, char),
@@ -184,9 +181,9 @@ impl Printer<'_> {
         }
     }
 
-    fn quoted_string(&mut self, string: LispString) {
+    fn quoted_string(&mut self, vm: &Leaf, string: LispString) {
         self.text("\"");
-        let mut chars = string.chars().peekable();
+        let mut chars = string.chars(vm).peekable();
         while let Some(char) = chars.next() {
             let next = chars.peek().copied();
             if char < 128 {
@@ -206,8 +203,8 @@ impl Printer<'_> {
         self.text("\"");
     }
 
-    fn bool_vector(&mut self, bits: BoolVector) {
-        let bytes = &bits.bytes()[..bits.len().div_ceil(8)];
+    fn bool_vector(&mut self, vm: &Leaf, bits: BoolVector) {
+        let bytes = &bits.bytes(vm)[..bits.len().div_ceil(8)];
         let shown = &bytes[..bytes.len().min(self.options.length)];
         self.text(&format!("#&{}\"", bits.len()));
         for (index, &byte) in shown.iter().enumerate() {

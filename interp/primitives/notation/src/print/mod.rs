@@ -7,29 +7,29 @@ mod printer;
 use crate::streams::{Streams, push_external};
 use lisp_buffer::edit;
 use lisp_text::encoding::{self, Chars};
-use lisp_vm::{Buffer, Char, LispString, Marker, NIL, Result, Symbol, T, Value, Vm, primitive, sym, var};
+use lisp_vm::*;
 use options::Options;
 pub(crate) use options::define_variables;
 use printer::Printer;
 use smallvec::SmallVec;
 
 /// Appends to multibyte text what `prin1-to-string` makes of `object`: as `prin1` if `escape`, else as `princ`.
-pub fn print_to_bytes(vm: &mut Vm, out: &mut Vec<u8>, object: Value, escape: bool) -> Result<()> {
+pub fn print_to_bytes(vm: &mut Attempt, out: &mut Vec<u8>, object: Value, escape: bool) -> Result<()> {
     Printer::new(out, Options { escape_nonascii: true, ..Options::current(vm) }, escape).print(vm, object)
 }
 
 /// Signals unless text that is being put together has room for `object`. Escapes may make that four times as long.
 #[inline(always)]
-pub(crate) fn check_room(vm: &mut Vm, out: &[u8], object: Value) -> Result<()> {
-    vm.check_room(out.len() + object.as_string().map_or(0, |string| string.bytes().len()), 4)
+pub(crate) fn check_room(vm: &Leaf, out: &[u8], object: Value) -> Result<()> {
+    vm.check_room(out.len() + object.as_string().map_or(0, |string| string.size()), 4)
 }
 
 /// Appends a string to multibyte text.
-pub fn push_string(out: &mut Vec<u8>, string: LispString) {
-    if string.is_multibyte() || string.bytes().is_ascii() {
-        out.extend_from_slice(string.bytes());
+pub fn push_string(vm: &Leaf, out: &mut Vec<u8>, string: LispString) {
+    if string.is_multibyte() || string.is_ascii() {
+        out.extend_from_slice(string.bytes(vm));
     } else {
-        string.bytes().iter().for_each(|&byte| encoding::push_char(out, encoding::byte_to_char(byte)));
+        string.bytes(vm).iter().for_each(|&byte| encoding::push_char(out, encoding::byte_to_char(byte)));
     }
 }
 
@@ -42,7 +42,7 @@ enum Destination {
 }
 
 impl Destination {
-    fn of(vm: &mut Vm, stream: Option<Value>) -> Destination {
+    fn of(vm: &Leaf, stream: Option<Value>) -> Destination {
         match stream.unwrap_or_else(|| sym!(vm, "standard-output").value_or_nil(vm)) {
             NIL | T => Destination::StandardOutput,
             stream => Buffer::of(stream)
@@ -62,15 +62,15 @@ impl Destination {
 
     /// Whether writing there runs no Lisp and changes no variable. A direct call ends here otherwise.
     #[inline(always)]
-    fn is_quiet(self, vm: &mut Vm) -> Result<bool> {
+    fn is_quiet(self, vm: &mut Attempt) -> Result<bool> {
         match self {
             Destination::StandardOutput => Ok(true),
             Destination::Buffer(buffer) if buffer == vm.buffer() && edit::is_unobserved(vm) => Ok(true),
-            _ => vm.require_general_call().map(|()| false),
+            _ => vm.lisp().map(|_| false),
         }
     }
 
-    fn write(self, vm: &mut Vm, text: &[u8]) -> Result<()> {
+    fn write(self, vm: &mut Attempt, text: &[u8]) -> Result<()> {
         let is_quiet = self.is_quiet(vm)?;
         match self {
             // Emacs encodes its output only when it has a display table. Else a raw byte goes out as two.
@@ -86,10 +86,11 @@ impl Destination {
                 return Err(vm.error("Selecting deleted buffer"));
             }
             Destination::Buffer(_) if is_quiet => {
-                edit::insert_unobserved(vm, &edit::Insertion::of_bytes(vm, text, true))?;
+                edit::insert_unobserved(vm, &edit::Insertion::of_bytes(text, true))?;
             }
             Destination::Buffer(buffer) => {
-                vm.in_buffer(buffer, |vm| edit::insert(vm, &edit::Insertion::of_bytes(vm, text, true)))?;
+                vm.lisp()?
+                    .in_buffer(buffer, |vm| edit::insert(vm, &edit::Insertion::of_bytes(text, true)))?;
             }
             Destination::Marker(marker) => {
                 let buffer = marker.buffer().ok_or_else(|| vm.error("Marker does not point anywhere"))?;
@@ -110,24 +111,24 @@ impl Destination {
             }
             Destination::Function(function) => {
                 for char in (Chars { rest: text, multibyte: true }) {
-                    vm.funcall(function, &[Value::fixnum(char.into())])?;
+                    vm.lisp()?.funcall(function, &[Value::fixnum(char.into())])?;
                 }
             }
         }
         Ok(())
     }
 
-    fn print(self, vm: &mut Vm, object: Value, escape: bool) -> Result<Value> {
+    fn print(self, vm: &mut Attempt, object: Value, escape: bool) -> Result<Value> {
         match (self, object.as_string().filter(|_| !escape)) {
             (Destination::Function(function), Some(string)) => {
-                for char in string.chars().collect::<Vec<_>>() {
-                    vm.funcall(function, &[Value::fixnum(char.into())])?;
+                for char in string.chars(vm).collect::<Vec<_>>() {
+                    vm.lisp()?.funcall(function, &[Value::fixnum(char.into())])?;
                 }
                 return Ok(object);
             }
-            (Destination::Buffer(_), Some(string)) if string.bytes().is_ascii() => {
+            (Destination::Buffer(_), Some(string)) if string.is_ascii() => {
                 // A change hook may alter the string.
-                return self.write(vm, &SmallVec::<[u8; 64]>::from_slice(string.bytes())).map(|()| object);
+                return self.write(vm, &SmallVec::<[u8; 64]>::from_slice(string.bytes(vm))).map(|()| object);
             }
             _ => {}
         }
@@ -143,38 +144,37 @@ impl Destination {
     }
 }
 
-#[primitive("prin1", reads)]
-fn prin1(vm: &mut Vm, object: Value, stream: Option<Value>, overrides: Option<Value>) -> Result<Value> {
+#[primitive("prin1", writes(EDITOR, TABLES))]
+fn prin1(vm: &mut Attempt, object: Value, stream: Option<Value>, overrides: Option<Value>) -> Result<Value> {
     with_overrides(vm, overrides, |vm| Destination::of(vm, stream).print(vm, object, true))
 }
 
 #[inline(always)]
 fn with_overrides<T>(
-    vm: &mut Vm,
+    vm: &mut Attempt,
     overrides: Option<Value>,
-    body: impl FnOnce(&mut Vm) -> Result<T>,
+    body: impl FnOnce(&mut Attempt) -> Result<T>,
 ) -> Result<T> {
     let Some(overrides) = overrides else { return body(vm) };
-    vm.require_general_call()?;
-    vm.with_bindings(|vm| options::bind_overrides(vm, overrides).and_then(|()| body(vm)))
+    vm.lisp()?.with_bindings(|vm| options::bind_overrides(vm, overrides).and_then(|()| body(vm)))
 }
 
-#[primitive("princ", reads)]
-pub fn princ(vm: &mut Vm, object: Value, stream: Option<Value>) -> Result<Value> {
+#[primitive("princ", writes(EDITOR, TABLES))]
+pub fn princ(vm: &mut Attempt, object: Value, stream: Option<Value>) -> Result<Value> {
     Destination::of(vm, stream).print(vm, object, false)
 }
 
 #[primitive("print")]
-fn print(vm: &mut Vm, object: Value, stream: Option<Value>) -> Result<Value> {
+fn print(vm: &mut Attempt, object: Value, stream: Option<Value>) -> Result<Value> {
     let destination = Destination::of(vm, stream);
     destination.write(vm, b"\n")?;
     destination.print(vm, object, true)?;
     destination.write(vm, b"\n").map(|()| object)
 }
 
-#[primitive("prin1-to-string", reads)]
+#[primitive("prin1-to-string", writes(TABLES))]
 fn prin1_to_string(
-    vm: &mut Vm,
+    vm: &mut Attempt,
     object: Value,
     plain: Option<Value>,
     overrides: Option<Value>,
@@ -184,8 +184,8 @@ fn prin1_to_string(
     Ok(vm.string_of_bytes(&text, !text.is_ascii()))
 }
 
-#[primitive("terpri", reads)]
-pub fn terpri(vm: &mut Vm, stream: Option<Value>, ensure: Option<Value>) -> Result<bool> {
+#[primitive("terpri", writes(EDITOR))]
+pub fn terpri(vm: &mut Attempt, stream: Option<Value>, ensure: Option<Value>) -> Result<bool> {
     let destination = Destination::of(vm, stream);
     match destination {
         _ if ensure.is_none() => {}
@@ -210,24 +210,24 @@ fn char_text(char: Char) -> Vec<u8> {
     text
 }
 
-#[primitive("write-char", reads)]
-fn write_char(vm: &mut Vm, char: Char, stream: Option<Value>) -> Result<u32> {
+#[primitive("write-char", writes(EDITOR))]
+fn write_char(vm: &mut Attempt, char: Char, stream: Option<Value>) -> Result<u32> {
     Destination::of(vm, stream).write(vm, &char_text(char)).map(|()| char.0)
 }
 
 #[primitive("external-debugging-output")]
-fn external_debugging_output(vm: &mut Vm, char: Char) -> u32 {
+fn external_debugging_output(vm: &mut Leaf, char: Char) -> u32 {
     vm.extension::<Streams>().print_error(&char_text(char));
     char.0
 }
 
 #[primitive("flush-standard-output")]
-fn flush_standard_output(vm: &mut Vm) {
+fn flush_standard_output(vm: &mut Leaf) {
     vm.extension::<Streams>().flush();
 }
 
 /// The message for an error object, as multibyte text.
-pub fn error_message(vm: &mut Vm, error: Value) -> Result<Vec<u8>> {
+pub fn error_message(vm: &mut Attempt, error: Value) -> Result<Vec<u8>> {
     let (name, mut data) = (vm.car(error)?, error.cdr_safe());
     let (symbol, property): (Symbol, _) = (vm.check(name)?, sym!(vm, "error-message"));
     let file_error = sym!(vm, "file-error");
@@ -236,13 +236,13 @@ pub fn error_message(vm: &mut Vm, error: Value) -> Result<Vec<u8>> {
     let mut text = Vec::new();
     if symbol == sym::ERROR || is_file_error && data.is_cons() {
         match data.car_safe().as_string() {
-            Some(message) => push_string(&mut text, message),
+            Some(message) => push_string(vm, &mut text, message),
             None => text.extend(b"peculiar error"),
         }
         data = data.cdr_safe();
     } else if let Some(message) = symbol.get(vm, property).as_string() {
         let [opening, closing] = crate::format::quotes(vm);
-        push_string(&mut text, message);
+        push_string(vm, &mut text, message);
         for byte in std::mem::take(&mut text) {
             match byte {
                 b'`' => text.extend(opening.bytes()),
@@ -264,7 +264,7 @@ pub fn error_message(vm: &mut Vm, error: Value) -> Result<Vec<u8>> {
 }
 
 #[primitive("error-message-string")]
-fn error_message_string(vm: &mut Vm, error: Value) -> Result<LispString> {
+fn error_message_string(vm: &mut Attempt, error: Value) -> Result<LispString> {
     let data = error.cdr_safe();
     match data.car_safe().as_string() {
         Some(message) if error.car_safe() == sym::ERROR && data.cdr_safe().is_nil() => Ok(message),

@@ -1,6 +1,6 @@
 //! The variables that control printing.
 
-use lisp_vm::{LispString, NIL, Result, Symbol, T, Value, Vm, sym};
+use lisp_vm::*;
 
 /// Each variable, by the name that overrides give it, and whether it starts as t.
 const VARIABLES: &[(&str, &str, bool)] = &[
@@ -22,7 +22,7 @@ const VARIABLES: &[(&str, &str, bool)] = &[
     ("symbols-bare", "print-symbols-bare", false),
 ];
 
-pub(crate) fn define_variables(vm: &mut Vm) {
+pub(crate) fn define_variables(vm: &mut Leaf) {
     for &(_, name, initial) in VARIABLES {
         vm.define_variable(name, initial);
     }
@@ -47,9 +47,10 @@ pub(super) fn bind_overrides(vm: &mut Vm, overrides: Value) -> Result<()> {
             }
             continue;
         }
-        let setting: lisp_vm::Cons = vm.check(setting)?;
+        let setting: Cons = vm.check(setting)?;
         let key = vm.check::<Symbol>(setting.car())?.name(vm);
-        let Some((_, name, _)) = VARIABLES.iter().find(|(short, ..)| short.as_bytes() == key.bytes()) else {
+        let Some((_, name, _)) = VARIABLES.iter().find(|(short, ..)| short.as_bytes() == key.bytes(vm))
+        else {
             return Err(vm.wrong_type("symbolp", NIL));
         };
         let variable = vm.intern(name);
@@ -75,7 +76,7 @@ pub(super) struct Options {
 }
 
 impl Options {
-    pub fn current(vm: &mut Vm) -> Options {
+    pub fn current(vm: &Leaf) -> Options {
         macro_rules! value {
             ($name:literal) => {
                 sym!(vm, $name).value_or_nil(vm)

@@ -3,7 +3,7 @@
 use super::options::Options;
 use crate::structure::{for_each_part, slots_of};
 use hashbrown::HashSet;
-use lisp_vm::{Cons, HashTable, Kind, Result, Slots, TableTest, Value, Vm, sym};
+use lisp_vm::*;
 
 /// Without `print-circle`, nesting this deep is taken for a cycle.
 const SUSPICIOUS_DEPTH: usize = 200;
@@ -17,7 +17,7 @@ pub(super) struct Printer<'a> {
     pub options: Options,
     pub escape: bool,
     /// The objects being printed, outermost first.
-    enclosing: Vec<Value>,
+    enclosing: ValueVec,
     /// Maps a shared object to its label, negated until it is first printed. It is `print-number-table`.
     labels: Option<HashTable>,
     backquotes: usize,
@@ -27,13 +27,21 @@ pub(super) struct Printer<'a> {
 
 impl<'a> Printer<'a> {
     pub fn new(out: &'a mut Vec<u8>, options: Options, escape: bool) -> Printer<'a> {
-        Printer { out, options, escape, enclosing: Vec::new(), labels: None, backquotes: 0, quotes: 0 }
+        Printer {
+            out,
+            options,
+            escape,
+            enclosing: ValueVec::default(),
+            labels: None,
+            backquotes: 0,
+            quotes: 0,
+        }
     }
 
-    pub fn print(mut self, vm: &mut Vm, object: Value) -> Result<()> {
+    pub fn print(mut self, vm: &mut Attempt, object: Value) -> Result<()> {
         if self.options.continuous_numbering {
             // The labels are then kept in a variable.
-            vm.require_general_call()?;
+            vm.lisp()?;
         } else {
             vm.extension::<LastLabel>().0 = 0;
         }
@@ -47,7 +55,7 @@ impl<'a> Printer<'a> {
         self.out.extend_from_slice(text.as_bytes());
     }
 
-    fn may_be_labelled(&self, vm: &Vm, object: Value) -> bool {
+    fn may_be_labelled(&self, vm: &Leaf, object: Value) -> bool {
         match object.kind() {
             Kind::Symbol(symbol) => self.options.gensym && !symbol.is_interned(vm),
             Kind::Cons(_) | Kind::String(_) | Kind::HashTable(_) => true,
@@ -56,23 +64,23 @@ impl<'a> Printer<'a> {
     }
 
     /// Numbers the objects that are reached twice, in the order in which that happens.
-    pub fn label_shared_objects(&self, vm: &mut Vm, object: Value) -> Result<HashTable> {
+    pub fn label_shared_objects(&self, vm: &mut Attempt, object: Value) -> Result<HashTable> {
         let (variable, continuous) = (sym!(vm, "print-number-table"), self.options.continuous_numbering);
         let (labels, mut last) = match variable.value_or_nil(vm).as_hash_table().filter(|_| continuous) {
             Some(labels) => (labels, vm.extension::<LastLabel>().0),
             None => (HashTable::new(vm, TableTest::Eq, None, 0)?, 0),
         };
         if continuous {
-            variable.set(vm, labels)?;
+            variable.set(vm.lisp()?, labels)?;
         }
-        let (mut pending, mut seen) = (vec![object], HashSet::new());
+        let (mut pending, mut seen) = (Rooted::from_iter([object]), HashSet::new());
         while let Some(object) = pending.pop() {
             if !self.may_be_labelled(vm, object)
                 || labels.get(vm, object)?.is_some_and(|label| label.is_fixnum() || label.is_string())
             {
                 continue;
             }
-            if !seen.insert(object) || continuous && object.is_symbol() {
+            if !seen.insert(object.bits()) || continuous && object.is_symbol() {
                 last += 1;
                 labels.put(vm, object, Value::fixnum(-last))?;
             } else {
@@ -85,12 +93,12 @@ impl<'a> Printer<'a> {
         Ok(labels)
     }
 
-    fn label(&self, vm: &mut Vm, object: Value) -> Result<Option<i64>> {
+    fn label(&self, vm: &mut Attempt, object: Value) -> Result<Option<i64>> {
         let Some(labels) = self.labels else { return Ok(None) };
         Ok(labels.get(vm, object)?.and_then(Value::as_fixnum))
     }
 
-    pub fn object(&mut self, vm: &mut Vm, object: Value) -> Result<()> {
+    pub fn object(&mut self, vm: &mut Attempt, object: Value) -> Result<()> {
         if !self.options.circle && self.enclosing.len() >= SUSPICIOUS_DEPTH || vm.native_stack_is_full() {
             return Err(vm.error("Apparently circular structure being printed"));
         }
@@ -98,7 +106,7 @@ impl<'a> Printer<'a> {
         if let Some(labels) = self.labels
             && let Some(text) = labels.get(vm, object)?.and_then(Value::as_string)
         {
-            super::push_string(self.out, text);
+            super::push_string(vm, self.out, text);
             return Ok(());
         }
         if let (Some(labels), Some(label)) = (self.labels, self.label(vm, object)?) {
@@ -108,11 +116,11 @@ impl<'a> Printer<'a> {
             }
             labels.put(vm, object, Value::fixnum(-label))?;
         }
-        let runs = object.as_string().and_then(|string| string.runs()).filter(|runs| {
-            self.escape
-                && runs.within(0..runs.text_len()).any(|run| shown_properties(vm, object, &run).is_non_nil())
-        });
-        if runs.is_none() && !object.is_cons() && !object.is_hash_table() && slots_of(object).is_none() {
+        let runs = match object.as_string().filter(|string| self.escape && string.runs().is_some()) {
+            Some(string) => shown_runs(vm, string)?,
+            None => NIL,
+        };
+        if runs.is_nil() && !object.is_cons() && !object.is_hash_table() && slots_of(object).is_none() {
             return self.atom(vm, object);
         }
         if !self.options.circle
@@ -121,7 +129,7 @@ impl<'a> Printer<'a> {
             self.text(&format!("#{depth}"));
             return Ok(());
         }
-        self.enclosing.push(object);
+        self.enclosing.push(vm, object);
         match object.kind() {
             Kind::Cons(list) => self.list(vm, list)?,
             Kind::Vector(vector) => self.row(vm, "[", vector.slots(), "]")?,
@@ -130,19 +138,17 @@ impl<'a> Printer<'a> {
             Kind::HashTable(table) => self.hash_table(vm, table)?,
             Kind::Object(table) => self.row(
                 vm,
-                if table.kind() == lisp_vm::ObjectKind::CHAR_TABLE { "#^[" } else { "#^^[" },
+                if table.kind() == ObjectKind::CHAR_TABLE { "#^[" } else { "#^^[" },
                 table.slots(),
                 "]",
             )?,
             _ => {
                 self.text("#(");
                 self.atom(vm, object)?;
-                for run in runs.into_iter().flat_map(|runs| runs.within(0..runs.text_len())) {
-                    let (Some(plist), run) = (shown_properties(vm, object, &run).non_nil(), run.0) else {
-                        continue;
-                    };
-                    self.text(&format!(" {} {} ", run.start, run.end));
-                    self.object(vm, plist)?;
+                for run in runs.items() {
+                    let [start, end] = [0, 1].map(|index| run.nth(index).as_natural().unwrap_or(0));
+                    self.text(&format!(" {start} {end} "));
+                    self.object(vm, run.nth(2))?;
                 }
                 self.text(")");
             }
@@ -164,7 +170,7 @@ impl<'a> Printer<'a> {
         }
     }
 
-    fn list(&mut self, vm: &mut Vm, list: Cons) -> Result<()> {
+    fn list(&mut self, vm: &mut Attempt, list: Cons) -> Result<()> {
         if self.options.level.is_some_and(|level| (self.enclosing.len() - self.quotes) as i64 > level) {
             self.text("...");
             return Ok(());
@@ -207,7 +213,7 @@ impl<'a> Printer<'a> {
         Ok(())
     }
 
-    fn items(&mut self, vm: &mut Vm, items: impl Iterator<Item = Value>, limit: usize) -> Result<()> {
+    fn items(&mut self, vm: &mut Attempt, items: impl Iterator<Item = Value>, limit: usize) -> Result<()> {
         for (index, item) in items.enumerate() {
             self.text(if index == 0 { "" } else { " " });
             if index >= limit {
@@ -219,7 +225,7 @@ impl<'a> Printer<'a> {
         Ok(())
     }
 
-    fn row(&mut self, vm: &mut Vm, open: &str, slots: Slots, close: &str) -> Result<()> {
+    fn row(&mut self, vm: &mut Attempt, open: &str, slots: Slots, close: &str) -> Result<()> {
         self.text(open);
         self.items(vm, slots.iter(), self.options.length)?;
         self.text(close);
@@ -227,7 +233,7 @@ impl<'a> Printer<'a> {
     }
 
     #[inline(never)]
-    fn hash_table(&mut self, vm: &mut Vm, table: HashTable) -> Result<()> {
+    fn hash_table(&mut self, vm: &mut Attempt, table: HashTable) -> Result<()> {
         self.text("#s(hash-table");
         if table.test() != TableTest::Eql {
             self.text(" test ");
@@ -252,19 +258,38 @@ impl<'a> Printer<'a> {
     }
 }
 
-/// The properties of a run, less a `charset` that `print-charset-text-property` hides.
-fn shown_properties(vm: &mut Vm, string: Value, (run, plist): &lisp_vm::Run) -> Value {
-    let (key, setting) = (sym!(vm, "charset"), lisp_vm::var!(vm, "print-charset-text-property"));
-    let Some(charset) = plist.plist_get(key).filter(|_| setting != lisp_vm::T) else { return *plist };
-    let mut chars =
-        string.as_string().into_iter().flat_map(|string| string.chars()).take(run.end).skip(run.start);
-    // By default it shows only where it is not the charset that a character would be taken to have.
-    if setting.is_non_nil()
-        && chars.any(|char| {
-            char >= 0x80 && lisp_vm::call!(vm, "char-charset", char).is_ok_and(|own| own != charset)
-        })
-    {
-        return *plist;
+upcalls! {
+    fn char_charset(char: u32) -> Value = "char-charset";
+}
+
+/// A (START END PLIST) for each run of a string that has properties to show.
+fn shown_runs(vm: &mut Attempt, string: LispString) -> Result<Value> {
+    let mut shown = ListBuilder::default();
+    let runs: Rooted<Run> =
+        string.runs().into_iter().flat_map(|runs| runs.within(0..runs.text_len())).collect();
+    for (range, plist) in runs {
+        if let Some(plist) = shown_properties(vm, string, range.clone(), plist)?.non_nil() {
+            shown.push(vm, list!(vm, range.start, range.end, plist));
+        }
     }
-    vm.list_of(plist.pairs().filter(|pair| pair.0 != key).flat_map(|(key, value)| [key, value]))
+    Ok(shown.finish())
+}
+
+/// The properties of a run, less a `charset` that `print-charset-text-property` hides.
+fn shown_properties(
+    vm: &mut Attempt,
+    string: LispString,
+    run: std::ops::Range<usize>,
+    plist: Value,
+) -> Result<Value> {
+    let (key, setting) = (sym!(vm, "charset"), var!(vm, "print-charset-text-property"));
+    let Some(charset) = plist.plist_get(key).filter(|_| setting != T) else { return Ok(plist) };
+    // By default it shows only where it is not the charset that a character would be taken to have.
+    for index in run.filter(|&index| setting.is_non_nil() && index < string.len()) {
+        let char = string.char_at(vm, index);
+        if char >= 0x80 && char_charset(vm.lisp()?, char)? != charset {
+            return Ok(plist);
+        }
+    }
+    Ok(vm.list_of(plist.pairs().filter(|pair| pair.0 != key).flat_map(|(key, value)| [key, value])))
 }

@@ -2,7 +2,7 @@
 
 use super::{Reader, Source, invalid, is_one_of};
 use lisp_text::encoding::{self, Chars, MAX_CHAR};
-use lisp_vm::{LispString, NIL, Result, Value, Vm, sym};
+use lisp_vm::*;
 
 const ALT: u32 = 1 << 22;
 const SUPER: u32 = 1 << 23;

@@ -7,11 +7,8 @@ mod source;
 use hashbrown::HashMap;
 use lisp_text::{encoding, number};
 use lisp_vm::bytecode::lap::Position;
-use lisp_vm::{
-    Buffer, LispString, ListBuilder, Marker, NIL, ObjectKind, Result, Signal, Symbol, T, Value, ValueVec, Vm,
-    primitive, sym,
-};
-pub use source::{Source, Text};
+use lisp_vm::*;
+pub use source::{Excerpt, Source, Text};
 
 pub(crate) const NO_BREAK_SPACE: u32 = 0xA0;
 
@@ -290,7 +287,7 @@ impl<S: Source> Reader<S> {
         self.with_positions.then(|| self.origin + self.source.offset().saturating_sub(1))
     }
 
-    fn expand_shorthand(&mut self, vm: &mut Vm) {
+    fn expand_shorthand(&mut self, vm: &Leaf) {
         let shorthands = sym!(vm, "read-symbol-shorthands").value_or_nil(vm);
         if shorthands.is_nil() || self.scratch.iter().all(|byte| b"^*+-/<=>_|".contains(byte)) {
             return;
@@ -298,20 +295,20 @@ impl<S: Source> Reader<S> {
         let mut prefixes = shorthands
             .items()
             .filter_map(|pair| pair.car_safe().as_string().zip(pair.cdr_safe().as_string()));
-        let well_formed = |prefix: LispString| prefix.is_multibyte() || prefix.bytes().is_ascii();
-        if let Some((short, long)) = prefixes.find(|(short, _)| self.scratch.starts_with(short.bytes()))
+        let well_formed = |prefix: LispString| prefix.is_multibyte() || prefix.is_ascii();
+        if let Some((short, long)) = prefixes.find(|(short, _)| self.scratch.starts_with(short.bytes(vm)))
             && well_formed(short)
             && well_formed(long)
         {
-            self.scratch.splice(..short.bytes().len(), long.bytes().iter().copied());
+            self.scratch.splice(..short.size(), long.bytes(vm).iter().copied());
         }
     }
 
-    fn scratch_string(&self, vm: &mut Vm) -> LispString {
+    fn scratch_string(&self, vm: &Leaf) -> LispString {
         vm.string_of_bytes(&self.scratch, !self.scratch.is_ascii())
     }
 
-    fn intern(&self, vm: &mut Vm) -> Result<Symbol> {
+    fn intern(&self, vm: &mut Leaf) -> Result<Symbol> {
         let obarray = vm.obarray_argument(None)?;
         Ok(obarray.find(vm, &self.scratch, encoding::count_chars(&self.scratch)).unwrap_or_else(|| {
             let name = self.scratch_string(vm);
@@ -320,7 +317,7 @@ impl<S: Source> Reader<S> {
     }
 }
 
-fn with_position(vm: &mut Vm, symbol: Symbol, start: Option<usize>) -> Value {
+fn with_position(vm: &Leaf, symbol: Symbol, start: Option<usize>) -> Value {
     match start.filter(|_| NIL != symbol) {
         Some(start) => {
             vm.object(ObjectKind::SYMBOL_WITH_POS, &[symbol.into(), Value::fixnum(start as i64)]).into()
@@ -330,7 +327,7 @@ fn with_position(vm: &mut Vm, symbol: Symbol, start: Option<usize>) -> Value {
 }
 
 #[inline]
-fn expect_object(vm: &mut Vm, token: Token) -> Result<Value> {
+fn expect_object(vm: &Leaf, token: Token) -> Result<Value> {
     match token {
         Token::Object(object) => Ok(object),
         Token::Close(close) => Err(invalid(vm, if close == b')' { ")" } else { "]" })),
@@ -340,13 +337,13 @@ fn expect_object(vm: &mut Vm, token: Token) -> Result<Value> {
 }
 
 #[cold]
-fn invalid(vm: &mut Vm, what: &str) -> Signal {
+fn invalid(vm: &Leaf, what: &str) -> Signal {
     let what = vm.string(what);
     vm.signal_named("invalid-read-syntax", &[what.into()])
 }
 
 #[cold]
-fn end_of_file(vm: &mut Vm) -> Signal {
+fn end_of_file(vm: &Leaf) -> Signal {
     let file = sym!(vm, "load-true-file-name").value_or_nil(vm);
     vm.signal_named("end-of-file", file.is_string().then_some(file).as_slice())
 }
@@ -365,7 +362,7 @@ fn read_stream(vm: &mut Vm, stream: Option<Value>, with_positions: bool) -> Resu
     let marker = Marker::of(stream);
     if let Some(buffer) = Buffer::of(stream).or(marker.and_then(Marker::buffer)) {
         let start = marker.map_or(buffer.point(), Marker::position).clamp(buffer.start(), buffer.end());
-        let text = Text::new(buffer.bytes(vm, start..buffer.end()), buffer.is_multibyte());
+        let text = Excerpt::of_buffer(buffer, start..buffer.end());
         let mut reader =
             Reader { with_positions, origin: if marker.is_some() { 0 } else { start }, ..Reader::new(text) };
         let syntax_error = sym!(vm, "invalid-read-syntax");
@@ -375,15 +372,16 @@ fn read_stream(vm: &mut Vm, stream: Option<Value>, with_positions: bool) -> Resu
             None => buffer.goto(vm, start + reader.offset()),
         }
         return object?.map_err(|error| {
-            let lines =
-                buffer.bytes(vm, buffer.start()..start + reader.offset()).split(|&byte| byte == b'\n');
+            let lines = buffer
+                .bytes(vm, buffer.start()..(start + reader.offset()).clamp(buffer.start(), buffer.end()))
+                .split(|&byte| byte == b'\n');
             let (line, column) =
                 lines.fold((0usize, 0), |(line, _), text| (line + 1, encoding::count_chars(text)));
-            lisp_vm::signal!(vm, "invalid-read-syntax", error.nth(1), line, column)
+            signal!(vm, "invalid-read-syntax", error.nth(1), line, column)
         });
     }
     let read = match stream.as_string() {
-        Some(text) => read_one(vm, Text::new(text.bytes(), text.is_multibyte()), with_positions),
+        Some(text) => read_one(vm, Excerpt::of_string(text, 0..text.len()), with_positions),
         None => read_one(vm, source::Function { function: stream, offset: 0 }, with_positions),
     };
     read.map(|(object, _)| object)
@@ -406,30 +404,12 @@ fn read_from_string(
     start: Option<Value>,
     end: Option<Value>,
 ) -> Result<Value> {
-    let len = text.len() as i64;
-    let mut index = |bound: Option<Value>, default: i64| {
-        let Some(bound) = bound else { return Ok(default) };
-        let index = bound.as_fixnum().ok_or_else(|| vm.wrong_type("integerp", bound))?;
-        Ok(if index < 0 { index + len } else { index })
-    };
-    let (from, to) = (index(start, 0)?, index(end, len)?);
-    if from < 0 || from > to || to > len {
-        return Err(vm.args_out_of_range(&[text.into(), start.unwrap_or(NIL), end.unwrap_or(NIL)]));
-    }
-    let bytes = text.bytes();
-    let byte_index = |index: i64| match index as usize {
-        index if text.len() == bytes.len() => index,
-        index if index == text.len() => bytes.len(),
-        index => {
-            (0..bytes.len()).filter(|&at| encoding::is_lead(bytes[at])).nth(index).unwrap_or(bytes.len())
-        }
-    };
-    let (object, used) =
-        read_one(vm, Text::new(&bytes[byte_index(from)..byte_index(to)], text.is_multibyte()), false)?;
-    Ok(vm.cons(object, Value::fixnum(from + used as i64)))
+    let range = lisp_data::subrange(vm, text.into(), text.len(), start, end)?;
+    let (object, used) = read_one(vm, Excerpt::of_string(text, range.clone()), false)?;
+    Ok(vm.cons(object, Value::natural(range.start + used)))
 }
 
-pub(crate) fn define_variables(vm: &mut Vm) {
+pub(crate) fn define_variables(vm: &mut Leaf) {
     vm.define_variable("standard-input", T);
     vm.define_variable("read-circle", T);
     vm.define_variable("read-symbol-shorthands", NIL);

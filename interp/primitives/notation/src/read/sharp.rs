@@ -4,7 +4,7 @@ use super::{Reader, Source, invalid, with_position};
 use crate::structure::{for_each_part, slots_of};
 use hashbrown::HashSet;
 use lisp_text::number;
-use lisp_vm::{BoolVector, CharTable, Closure, NIL, Result, Signal, Value, Vm, sym};
+use lisp_vm::*;
 
 impl<S: Source> Reader<S> {
     /// Reads what follows a `#`. `None` if that is a kind of comment.
@@ -147,9 +147,9 @@ impl<S: Source> Reader<S> {
         let mut slots = self.items(vm, b']')?;
         if let Some(&reference) = slots
             .get(Closure::DOCUMENTATION)
-            .filter(|slot| slot.is_cons() && lisp_vm::var!(vm, "load-force-doc-strings").is_non_nil())
+            .filter(|slot| slot.is_cons() && var!(vm, "load-force-doc-strings").is_non_nil())
         {
-            let text = lisp_vm::call!(vm, "internal--fetch-documentation", reference, true)?;
+            let text = call!(vm, "internal--fetch-documentation", reference, true)?;
             slots.set(vm, Closure::DOCUMENTATION, text);
         }
         let well_formed = match slots[..] {
@@ -171,8 +171,8 @@ impl<S: Source> Reader<S> {
             return Err(invalid(vm, "Invalid string property list"));
         };
         for &[start, end, properties] in runs {
-            let set = sym!(vm, "set-text-properties");
-            vm.funcall(set, &[start, end, properties, string])?;
+            let (start, end) = (vm.check(start)?, vm.check(end)?);
+            lisp_buffer::properties::set_text_properties(vm, start, end, properties, string)?;
         }
         Ok(string)
     }
@@ -203,12 +203,12 @@ impl<S: Source> Reader<S> {
         if bits.is_multibyte() || bits.len() != len.div_ceil(8) && bits.len() != len / 8 + 1 {
             return Err(invalid(vm, "#&..."));
         }
-        BoolVector::of_bytes(vm, len, bits.bytes()).map(Value::from)
+        BoolVector::of_bytes(vm, len, bits.bytes(vm)).map(Value::from)
     }
 }
 
-fn hash_table(vm: &mut Vm, properties: &[Value]) -> Result<Value> {
-    let mut property = |name: &str| {
+fn hash_table(vm: &mut Attempt, properties: &[Value]) -> Result<Value> {
+    let property = |name: &str| {
         let name = vm.intern(name);
         let pair = properties.chunks_exact(2).find(|pair| pair[0] == name);
         pair.map_or(NIL, |pair| pair[1])
@@ -217,15 +217,14 @@ fn hash_table(vm: &mut Vm, properties: &[Value]) -> Result<Value> {
     let (test, weakness, data) = (property("test"), property("weakness"), property("data"));
     let test = test.non_nil().unwrap_or_else(|| sym!(vm, "eql").into());
     let options = [sym!(vm, ":test").into(), test, sym!(vm, ":weakness").into(), weakness];
-    let make = sym!(vm, "make-hash-table");
-    let table = vm.funcall(make, &options)?;
+    let table = lisp_data::make_hash_table(vm, &options)?;
     if !data.is_list() {
         return Err(vm.error("Hash table data is not a list"));
     }
     if vm.list_length(data)? % 2 == 1 {
         return Err(vm.error("Hash table data length is odd"));
     }
-    let table: lisp_vm::HashTable = vm.check(table)?;
+
     if is_pure {
         table.mark_pure();
     }
@@ -235,14 +234,14 @@ fn hash_table(vm: &mut Vm, properties: &[Value]) -> Result<Value> {
 
 /// Replaces each reference to `placeholder` inside `object` by `object` itself.
 #[lisp_vm::primitive("lread--substitute-object-in-subtree")]
-fn substitute(vm: &mut Vm, object: Value, placeholder: Value, _completed: Option<Value>) -> Result<()> {
-    let (mut pending, mut seen) = (vec![object], HashSet::new());
+fn substitute(vm: &mut Attempt, object: Value, placeholder: Value, _completed: Option<Value>) -> Result<()> {
+    let (mut pending, mut seen) = (Rooted::from_iter([object]), HashSet::new());
     let resolve = |part: Value| if part == placeholder { object } else { part };
     while let Some(holder) = pending.pop() {
         let mut refers = false;
         for_each_part(holder, |part| {
             refers |= part == placeholder;
-            if part != placeholder && seen.insert(part) {
+            if part != placeholder && seen.insert(part.bits()) {
                 pending.push(part);
             }
         });
@@ -259,7 +258,7 @@ fn substitute(vm: &mut Vm, object: Value, placeholder: Value, _completed: Option
                 .flat_map(|run| run.1.tails())
                 .for_each(|tail| tail.set_car(vm, resolve(tail.car())));
         } else if let Some(table) = holder.as_hash_table() {
-            let entries: Vec<_> = table.entries().collect();
+            let entries: Rooted<_> = table.entries().collect();
             table.clear(vm)?;
             entries.into_iter().try_for_each(|(key, value)| table.put(vm, resolve(key), resolve(value)))?;
         }

@@ -1,8 +1,10 @@
 //! Where the reader gets its characters.
 
+use lisp_buffer::properties;
 use lisp_text::encoding;
 use lisp_vm::bytecode::lap::Position;
-use lisp_vm::{Result, Value, Vm};
+use lisp_vm::*;
+use std::ops::Range;
 
 pub trait Source {
     fn next(&mut self, vm: &mut Vm) -> Result<Option<u32>>;
@@ -25,8 +27,10 @@ pub trait Source {
 }
 
 /// Text in memory, in Emacs's encoding or unibyte.
-pub struct Text<'a> {
-    bytes: &'a [u8],
+pub type Text<'a> = TextIn<&'a [u8]>;
+
+pub struct TextIn<B> {
+    bytes: B,
     multibyte: bool,
     next: usize,
     file: Option<u32>,
@@ -37,14 +41,9 @@ pub struct Text<'a> {
     line_start: usize,
 }
 
-impl<'a> Text<'a> {
-    pub fn new(bytes: &'a [u8], multibyte: bool) -> Text<'a> {
-        Text { bytes, multibyte, next: 0, file: None, counted: 0, chars: 0, line: 1, line_start: 0 }
-    }
-
-    /// Multibyte text whose lists are to be given positions in the file of this index.
-    pub fn of_file(bytes: &'a [u8], file: u32) -> Text<'a> {
-        Text { file: Some(file), ..Text::new(bytes, true) }
+impl<B: std::ops::Deref<Target = [u8]>> TextIn<B> {
+    fn of(bytes: B, multibyte: bool) -> TextIn<B> {
+        TextIn { bytes, multibyte, next: 0, file: None, counted: 0, chars: 0, line: 1, line_start: 0 }
     }
 
     fn count(&mut self) {
@@ -58,7 +57,18 @@ impl<'a> Text<'a> {
     }
 }
 
-impl Source for Text<'_> {
+impl<'a> Text<'a> {
+    pub fn new(bytes: &'a [u8], multibyte: bool) -> Text<'a> {
+        Text::of(bytes, multibyte)
+    }
+
+    /// Multibyte text whose lists are to be given positions in the file of this index.
+    pub fn of_file(bytes: &'a [u8], file: u32) -> Text<'a> {
+        Text { file: Some(file), ..Text::new(bytes, true) }
+    }
+}
+
+impl<B: std::ops::Deref<Target = [u8]>> Source for TextIn<B> {
     #[inline]
     fn next(&mut self, _: &mut Vm) -> Result<Option<u32>> {
         Ok(self.bytes.get(self.next).map(|&lead| {
@@ -99,6 +109,79 @@ impl Source for Text<'_> {
         let len = rest.iter().take_while(|&&byte| byte.is_ascii() && wanted(byte)).count();
         self.next += len;
         &rest[..len]
+    }
+}
+
+/// A part of a string or a buffer. Reading may run Lisp, so the text is copied, in growing pieces as it is needed.
+pub struct Excerpt {
+    copied: TextIn<Vec<u8>>,
+    origin: properties::Text,
+    /// The positions that are not copied yet.
+    rest: Range<usize>,
+}
+
+impl Excerpt {
+    pub fn of_string(string: LispString, range: Range<usize>) -> Excerpt {
+        Excerpt {
+            copied: TextIn::of(Vec::new(), string.is_multibyte()),
+            origin: properties::Text::String(string),
+            rest: range,
+        }
+    }
+
+    pub fn of_buffer(buffer: Buffer, range: Range<usize>) -> Excerpt {
+        Excerpt {
+            copied: TextIn::of(Vec::new(), buffer.is_multibyte()),
+            origin: properties::Text::Buffer(buffer),
+            rest: range,
+        }
+    }
+
+    #[cold]
+    fn copy_more(&mut self, vm: &Leaf) {
+        const FIRST_PIECE: usize = 256;
+        let (bounds, bytes) = (self.origin.bounds(), &mut self.copied.bytes);
+        let piece =
+            self.rest.start..self.rest.end.min(bounds.end).min(self.rest.start + FIRST_PIECE + bytes.len());
+        match self.origin {
+            _ if piece.is_empty() => return,
+            properties::Text::String(string) if string.is_multibyte() == self.copied.multibyte => bytes
+                .extend(
+                    &string.bytes(vm)[string.byte_offset(vm, piece.start)..string.byte_offset(vm, piece.end)],
+                ),
+            properties::Text::Buffer(buffer) if buffer.is_multibyte() == self.copied.multibyte => buffer
+                .text()
+                .view(vm)
+                .parts(buffer.offsets_of(vm, &piece))
+                .into_iter()
+                .for_each(|part| bytes.extend(part)),
+            _ => return,
+        }
+        self.rest.start = piece.end;
+    }
+}
+
+impl Source for Excerpt {
+    #[inline]
+    fn next(&mut self, vm: &mut Vm) -> Result<Option<u32>> {
+        if self.copied.next == self.copied.bytes.len() {
+            self.copy_more(vm);
+        }
+        self.copied.next(vm)
+    }
+
+    #[inline]
+    fn unread(&mut self, vm: &mut Vm, char: u32) -> Result<()> {
+        self.copied.unread(vm, char)
+    }
+
+    fn offset(&mut self) -> usize {
+        self.copied.offset()
+    }
+
+    #[inline]
+    fn ascii_run(&mut self, wanted: impl Fn(u8) -> bool) -> &[u8] {
+        self.copied.ascii_run(wanted)
     }
 }
 

@@ -5,7 +5,7 @@ mod samples;
 use crate::sampler::Sampler;
 use lisp_vm::bytecode::lap::Position;
 use lisp_vm::observer::Observation;
-use lisp_vm::{Kind, NIL, Value, Vm};
+use lisp_vm::*;
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::AsRawFd;
@@ -56,7 +56,7 @@ pub fn start_recording(vm: &mut Vm, path: &Path) -> io::Result<()> {
 }
 
 impl Recording {
-    fn observe(&mut self, vm: &mut Vm, observation: &Observation) {
+    fn observe(&mut self, vm: &mut Leaf, observation: &Observation) {
         let is_end = matches!(observation, Observation::End);
         if is_end {
             self.sampler.stop();
@@ -74,7 +74,7 @@ impl Recording {
     }
 }
 
-fn event_of(vm: &mut Vm, observation: &Observation) -> Event<'static> {
+fn event_of(vm: &mut Leaf, observation: &Observation) -> Event<'static> {
     match *observation {
         Observation::Source(file) => {
             let name = vm.source_file_name(file).to_string();
@@ -112,15 +112,15 @@ fn event_of(vm: &mut Vm, observation: &Observation) -> Event<'static> {
         }
         Observation::End => {
             let (entries, exits) =
-                vm.jit().tallies().iter().map(|tally| (tally.entries, tally.exits.clone())).unzip();
+                vm.trace_tallies().iter().map(|tally| (tally.entries, tally.exits.clone())).unzip();
             Event::End { entries, exits }
         }
     }
 }
 
 /// The innermost form that is running and has a place.
-fn current_place(vm: &mut Vm) -> Place<'static> {
-    let place = tracer::frames(vm).into_iter().find_map(|frame| match frame {
+fn current_place(vm: &mut Leaf) -> Place<'static> {
+    let place = vm.frame_views().into_iter().find_map(|frame| match frame {
         FrameView::Code { code, pc, .. } => line_at(code, pc).map(|_| place_at(code, pc)),
         FrameView::Host { label, words } => {
             Some(Place { line: Some(line_of(vm.position_of_frame(label, &words)?)), ..Place::default() })
@@ -129,7 +129,7 @@ fn current_place(vm: &mut Vm) -> Place<'static> {
     place.unwrap_or_default()
 }
 
-fn trace_of(vm: &Vm, compiled: &Compiled<Vm>) -> trace_log::Trace {
+fn trace_of(vm: &Leaf, compiled: &Compiled<Vm>) -> trace_log::Trace {
     let (mut places, mut steps) = (Vec::<Place>::new(), Vec::new());
     for &(code, pc) in compiled.origins {
         // The loop of `mapcar` has no source, and is best told by the line that called it.
@@ -183,7 +183,7 @@ fn trace_of(vm: &Vm, compiled: &Compiled<Vm>) -> trace_log::Trace {
 }
 
 /// What a guard expected, and what it met.
-fn failure_of(vm: &Vm, guard: Op, operands: &[u64]) -> (Failure, String, String) {
+fn failure_of(vm: &Leaf, guard: Op, operands: &[u64]) -> (Failure, String, String) {
     let type_of = |word: u64| Vm::TAGS.iter().find(|tag| tag.matches(word)).map_or("object", |tag| tag.name);
     let is_number = |name: &str| matches!(name, "fixnum" | "float" | "bignum");
     let branch = (Failure::Branch, "the branch that was recorded".to_string(), "the other one".to_string());
@@ -214,14 +214,14 @@ fn failure_of(vm: &Vm, guard: Op, operands: &[u64]) -> (Failure, String, String)
     (kind, expected.to_string(), met.to_string())
 }
 
-fn name_of(vm: &Vm, value: Value) -> String {
+fn name_of(vm: &Leaf, value: Value) -> String {
     match value.kind() {
         Kind::Fixnum(number) => number.to_string(),
         Kind::Float(number) => format!("{number:?}"),
-        Kind::Symbol(symbol) => symbol.name(vm).to_text().into_owned(),
+        Kind::Symbol(symbol) => symbol.name(vm).to_text(),
         Kind::Subr(subr) => subr.primitive().name.to_string(),
-        _ => match value.as_routine().and_then(|routine| routine.code()) {
-            Some(code) => vm.describe(code, 0),
+        _ => match lisp_vm::bytecode::Routine::of(value).and_then(|routine| routine.code()) {
+            Some(code) => vm.describe_code(code, 0),
             None => format!(
                 "<{}>",
                 Vm::TAGS.iter().find(|tag| tag.matches(value.bits())).map_or("object", |tag| tag.name)

@@ -2,7 +2,7 @@
 
 use super::line_at;
 use crate::sampler::{Sink, write_raw};
-use lisp_vm::Vm;
+use lisp_vm::*;
 use std::io;
 use std::os::fd::RawFd;
 use trace_log::{Activity, Event, Place, Sample};
@@ -16,7 +16,7 @@ pub(super) struct Writer(pub RawFd);
 impl Sink for Writer {
     const INTERVAL_MILLISECONDS: i64 = 1;
 
-    fn take(&mut self, vm: &Vm, nanoseconds: u64, at: Interruption) {
+    fn take(&mut self, vm: &Leaf, nanoseconds: u64, at: Interruption) {
         let mut line = io::Cursor::new([0; 4096]);
         if trace_log::write(&mut line, &Event::Sample(sample(vm, nanoseconds, at))).is_ok() {
             write_raw(self.0, &line.get_ref()[..line.position() as usize]);
@@ -24,7 +24,7 @@ impl Sink for Writer {
     }
 }
 
-fn sample<'a>(vm: &'a Vm, nanoseconds: u64, at: Interruption<'a>) -> Sample<'a> {
+fn sample<'a>(vm: &'a Leaf, nanoseconds: u64, at: Interruption<'a>) -> Sample<'a> {
     let inside = vm.inside();
     let mut sample = Sample {
         nanoseconds,

@@ -1,0 +1,14 @@
+//! The storage of buffers, markers, overlays and text properties, which the machine and the collector must know.
+
+mod buffer;
+mod overlay;
+mod runs;
+mod tables;
+mod text;
+
+pub(crate) use buffer::forget_dead_markers;
+pub use buffer::{Buffer, Marker, Position};
+pub use overlay::Overlay;
+pub use runs::{Run, Runs};
+pub use tables::{STANDARD_CASE_TABLE, STANDARD_SYNTAX_TABLE};
+pub use text::{BufferText, NewText, TextView, Viewing};

@@ -1,0 +1,350 @@
+//! The text of a buffer: bytes in Emacs's encoding, with a gap where the last edit was.
+//!
+//! A position counts characters from one, as in Lisp. An offset counts bytes from zero, and skips the gap.
+
+use crate::object::Bytes;
+use crate::{Heap, LispString, Runs, Value, object_type};
+use lisp_text::encoding;
+use std::ops::Range;
+
+object_type!(
+    /// What a buffer shares with its indirect buffers.
+    BufferText, BUFFER_TEXT, "bufferp" {
+    storage set_storage: Value,
+    gap_offset set_gap_offset: usize,
+    gap_len set_gap_len: usize,
+    /// The number of characters, and of bytes.
+    chars set_chars: usize,
+    size set_size: usize,
+    is_multibyte set_multibyte: bool,
+    /// The last conversion between a position and an offset.
+    known_position set_known_position: usize,
+    known_offset set_known_offset: usize,
+    /// The number of characters before each multiple of `STRIDE` bytes. The first `indexed` are valid.
+    index set_index: Value,
+    indexed set_indexed: usize,
+    runs set_runs: Option<Runs>,
+    /// Where in the heap the markers are. The collector does not follow these, and removes the dead.
+    marker_places set_marker_places: Value,
+    marker_count set_marker_count: usize,
+    tick set_tick: usize,
+    chars_tick set_chars_tick: usize,
+    saved_tick set_saved_tick: usize,
+    /// The buffers that share the text, if there have been several.
+    sharers set_sharers: Value,
+});
+
+const STRIDE: usize = 2048;
+
+const KNOWN_POSITION: usize = 6;
+const KNOWN_OFFSET: usize = 7;
+const INDEX: usize = 8;
+const INDEXED: usize = 9;
+
+/// What goes into a text, in that text's representation. A string is named and not lent, since the heap changes.
+#[derive(Clone, Copy)]
+pub enum NewText<'a> {
+    Bytes(&'a [u8]),
+    String(LispString),
+}
+
+impl NewText<'_> {
+    #[inline(always)]
+    pub fn size(self) -> usize {
+        match self {
+            NewText::Bytes(bytes) => bytes.len(),
+            NewText::String(string) => string.size(),
+        }
+    }
+}
+
+/// A text as it is now.
+#[derive(Clone, Copy)]
+pub struct TextView<'a> {
+    pub before: &'a [u8],
+    pub after: &'a [u8],
+    pub multibyte: bool,
+}
+
+impl<'a> TextView<'a> {
+    /// The bytes from `offset` to the gap or the end.
+    #[inline(always)]
+    pub fn from(&self, offset: usize) -> &'a [u8] {
+        if offset < self.before.len() {
+            &self.before[offset..]
+        } else {
+            &self.after[offset - self.before.len()..]
+        }
+    }
+
+    #[inline(always)]
+    pub fn byte(&self, offset: usize) -> u8 {
+        self.from(offset)[0]
+    }
+
+    /// The character that starts at `offset`, and its length. Those of unibyte text are bytes.
+    #[inline(always)]
+    pub fn char(&self, offset: usize) -> (u32, usize) {
+        let rest = self.from(offset);
+        if rest[0] < 0x80 || !self.multibyte { (rest[0].into(), 1) } else { encoding::first_char(rest) }
+    }
+
+    /// The character that ends at `offset`, and its length.
+    #[inline(always)]
+    pub fn char_before(&self, mut offset: usize) -> (u32, usize) {
+        offset -= 1;
+        while self.multibyte && !encoding::is_lead(self.byte(offset)) {
+            offset -= 1;
+        }
+        self.char(offset)
+    }
+
+    /// The bytes of a range, on either side of the gap.
+    #[inline]
+    pub fn parts(&self, range: Range<usize>) -> [&'a [u8]; 2] {
+        let gap = self.before.len();
+        [
+            &self.before[range.start.min(gap)..range.end.min(gap)],
+            &self.after[range.start.max(gap) - gap..range.end.max(gap) - gap],
+        ]
+    }
+
+    /// The bytes of a range that `BufferText::gather` has put on one side of the gap.
+    #[inline(always)]
+    pub fn gathered(&self, range: Range<usize>) -> &'a [u8] {
+        &self.from(range.start)[..range.len()]
+    }
+
+    #[inline(always)]
+    fn count(&self, range: Range<usize>) -> usize {
+        if let Some(bytes) = self.from(range.start).get(..range.len()) {
+            return encoding::count_chars(bytes);
+        }
+        self.parts(range).into_iter().map(encoding::count_chars).sum()
+    }
+}
+
+/// A context, together with a view of its current buffer that is kept up to date.
+pub struct Viewing<'a, C> {
+    context: &'a mut C,
+    /// Its true lifetime ends with the next `change`, so it is lent only for as long as `self` is.
+    view: TextView<'a>,
+}
+
+impl<'a, C: AsMut<Heap>> Viewing<'a, C> {
+    #[inline(always)]
+    pub fn new(context: &'a mut C) -> Viewing<'a, C> {
+        Viewing { view: Viewing::<C>::look(context.as_mut()), context }
+    }
+
+    #[inline(always)]
+    fn look(heap: &Heap) -> TextView<'a> {
+        // SAFETY: only `change` gives the unique borrow that could spoil the view, and it looks again afterwards.
+        unsafe { std::mem::transmute(heap.buffer().text().view(heap)) }
+    }
+
+    #[inline(always)]
+    pub fn view(&self) -> TextView<'_> {
+        self.view
+    }
+
+    #[inline(always)]
+    pub fn change<R>(&mut self, body: impl FnOnce(&mut C) -> R) -> R {
+        self.view = TextView { before: &[], after: &[], ..self.view };
+        let result = body(self.context);
+        self.view = Viewing::<C>::look(self.context.as_mut());
+        result
+    }
+
+    #[inline(always)]
+    pub fn into_context(self) -> &'a mut C {
+        self.context
+    }
+}
+
+impl<C> std::ops::Deref for Viewing<'_, C> {
+    type Target = C;
+
+    #[inline(always)]
+    fn deref(&self) -> &C {
+        self.context
+    }
+}
+
+impl BufferText {
+    pub fn new(heap: &mut Heap) -> BufferText {
+        let (text, storage) = (BufferText::blank(heap), heap.zeroed_bytes(0));
+        text.set_storage(heap, storage.into());
+        text.set_multibyte(heap, true);
+        text.set_known_position(heap, 1);
+        text.set_tick(heap, 1);
+        text.set_chars_tick(heap, 1);
+        text.set_saved_tick(heap, 1);
+        text
+    }
+
+    #[inline(always)]
+    pub fn view(self, heap: &Heap) -> TextView<'_> {
+        let (bytes, gap) = (Bytes(self.storage()).get(heap), self.gap_offset());
+        TextView {
+            before: &bytes[..gap],
+            after: &bytes[gap + self.gap_len()..],
+            multibyte: self.is_multibyte(),
+        }
+    }
+
+    #[inline(always)]
+    pub fn byte(self, offset: usize) -> u8 {
+        Bytes(self.storage())
+            .peek(|bytes| bytes[offset + if offset < self.gap_offset() { 0 } else { self.gap_len() }])
+    }
+
+    #[inline(always)]
+    fn move_gap(self, heap: &mut Heap, to: usize) {
+        let (bytes, from, len) = (Bytes(self.storage()).get_mut(heap), self.gap_offset(), self.gap_len());
+        if to < from {
+            bytes.copy_within(to..from, to + len)
+        } else if to > from {
+            bytes.copy_within(from + len..to + len, from)
+        }
+        self.set_gap_offset(heap, to);
+    }
+
+    /// Moves the gap out of a range, the shorter way.
+    #[inline]
+    pub fn gather(self, heap: &mut Heap, range: Range<usize>) {
+        let gap = self.gap_offset();
+        if range.start < gap && gap < range.end {
+            self.move_gap(heap, if gap - range.start < range.end - gap { range.start } else { range.end });
+        }
+    }
+
+    /// Replaces `chars` characters at `position`, whose bytes are `range`. Nothing else is adjusted.
+    #[inline(always)]
+    pub fn splice(
+        self,
+        heap: &mut Heap,
+        position: usize,
+        range: Range<usize>,
+        chars: usize,
+        new: NewText,
+        new_chars: usize,
+    ) {
+        self.move_gap(heap, self.gap_offset().min(range.end).max(range.start));
+        let (mut gap, size) = (self.gap_len() + range.len(), self.size() - range.len());
+        if gap < new.size() {
+            gap = new.size() + size / 2 + 120;
+            self.enlarge(heap, range.start, gap, size - range.start);
+        }
+        let place = &mut Bytes(self.storage()).get_mut(heap)[range.start..range.start + new.size()];
+        match new {
+            NewText::Bytes(bytes) => encoding::copy(place, bytes),
+            // No string shares its storage with a text.
+            NewText::String(string) => string.data().peek(|bytes| encoding::copy(place, bytes)),
+        }
+        self.set_gap_offset(heap, range.start + new.size());
+        self.set_gap_len(heap, gap - new.size());
+        self.set_size(heap, size + new.size());
+        self.set_chars(heap, self.chars() - chars + new_chars);
+        self.set_indexed(heap, self.indexed().min(range.start / STRIDE + 1));
+        self.remember(position + new_chars, range.start + new.size());
+    }
+
+    /// Moves so many bytes before the gap and after it to storage with a gap of this length.
+    #[inline(never)]
+    fn enlarge(self, heap: &mut Heap, before: usize, gap: usize, after: usize) {
+        let old = Bytes(self.storage()).get(heap);
+        let larger = heap.bytes_with(before + gap + after, |larger| {
+            larger[..before].copy_from_slice(&old[..before]);
+            larger[before + gap..].copy_from_slice(&old[old.len() - after..]);
+        });
+        self.set_storage(heap, larger.into());
+    }
+
+    #[inline(always)]
+    fn remember(self, position: usize, offset: usize) {
+        self.0.slots().set_immediate(KNOWN_POSITION, Value::natural(position));
+        self.0.slots().set_immediate(KNOWN_OFFSET, Value::natural(offset));
+        debug_assert_eq!((self.known_position(), self.known_offset()), (position, offset));
+    }
+
+    /// The index and its length, extended until `enough` holds of that length and the last entry.
+    fn index_until(self, heap: &Heap, enough: impl Fn(usize, usize) -> bool) -> (Bytes, usize) {
+        let (wanted, mut len) = (self.size() / STRIDE + 1, self.indexed());
+        if self.index().as_bytes().is_none_or(|index| index.words().len() < wanted) {
+            self.0.slots().set_unseen(heap, INDEX, heap.zeroed_bytes(16 * wanted));
+            len = 1;
+        }
+        let (storage, view) = (Bytes(self.index()), self.view(heap));
+        let index = storage.words();
+        while len < wanted && !enough(len, index[len - 1].get() as usize) {
+            index[len].set(index[len - 1].get() + view.count((len - 1) * STRIDE..len * STRIDE) as u64);
+            len += 1;
+        }
+        self.0.slots().set_immediate(INDEXED, Value::natural(len));
+        debug_assert_eq!(self.indexed(), len);
+        (storage, len)
+    }
+
+    /// The position and offset, of those at hand, that is the least far off.
+    #[inline(always)]
+    fn nearest_place(
+        self,
+        near: (usize, usize),
+        distance: impl Fn((usize, usize)) -> usize,
+    ) -> (usize, usize) {
+        const CLOSE: usize = 16;
+        let nearer = |a, b| if distance(a) <= distance(b) { a } else { b };
+        let best = nearer(near, (self.known_position(), self.known_offset()));
+        if distance(best) <= CLOSE {
+            best
+        } else {
+            nearer(best, nearer((1, 0), (self.chars() + 1, self.size())))
+        }
+    }
+
+    /// The offset of `position`. `near` is a position and its offset.
+    pub(crate) fn seek_position(self, heap: &Heap, position: usize, near: (usize, usize)) -> usize {
+        let view = self.view(heap);
+        if position + 1 == near.0 {
+            return near.1 - view.char_before(near.1).1;
+        }
+        let (mut at, mut offset) = self.nearest_place(near, |place| place.0.abs_diff(position));
+        if at.abs_diff(position) > STRIDE {
+            let (index, len) = self.index_until(heap, |_, chars| chars >= position);
+            let entry = index.words()[..len].partition_point(|chars| (chars.get() as usize) < position) - 1;
+            (at, offset) = (index.words()[entry].get() as usize + 1, entry * STRIDE);
+        }
+        // No more characters start in a stretch than it has bytes, so these steps never overshoot.
+        while at < position {
+            let step = position - at;
+            (at, offset) = (at + view.count(offset..offset + step), offset + step);
+        }
+        while at > position {
+            let step = at - position;
+            (at, offset) = (at - view.count(offset - step..offset), offset - step);
+        }
+        while offset < self.size() && !encoding::is_lead(view.byte(offset)) {
+            offset += 1;
+        }
+        self.remember(position, offset);
+        offset
+    }
+
+    /// The position of the character that starts at `offset`.
+    pub(crate) fn seek_offset(self, heap: &Heap, offset: usize, near: (usize, usize)) -> usize {
+        let (mut at, mut from) = self.nearest_place(near, |place| place.1.abs_diff(offset));
+        if from.abs_diff(offset) > STRIDE {
+            let entry = offset / STRIDE;
+            (at, from) = (
+                self.index_until(heap, |len, _| len > entry).0.words()[entry].get() as usize + 1,
+                entry * STRIDE,
+            );
+        }
+        let view = self.view(heap);
+        let position =
+            if from <= offset { at + view.count(from..offset) } else { at - view.count(offset..from) };
+        self.remember(position, offset);
+        position
+    }
+}

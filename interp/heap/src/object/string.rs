@@ -1,0 +1,178 @@
+//! Strings, in Emacs's own encoding.
+
+use super::Bytes;
+use crate::space::Pool;
+use crate::value::{tag, typed_value};
+use crate::{Heap, NIL, Value, regions};
+use lisp_text::encoding::{self, Chars};
+
+typed_value!(LispString, STRING, is_string, as_string);
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct StringCell {
+    /// The length in characters.
+    pub len: Value,
+    pub data: Bytes,
+    pub multibyte: Value,
+    pub properties: Value,
+}
+
+impl LispString {
+    #[inline(always)]
+    fn cell(self) -> *mut StringCell {
+        (self.0.0 - tag::STRING) as *mut StringCell
+    }
+
+    #[inline(always)]
+    fn read(self) -> StringCell {
+        // SAFETY: a value with this tag points to such a cell.
+        unsafe { *self.cell() }
+    }
+
+    /// The length in characters.
+    #[inline(always)]
+    pub fn len(self) -> usize {
+        self.read().len.0 as usize >> 2
+    }
+
+    #[inline(always)]
+    pub fn is_empty(self) -> bool {
+        self.len() == 0
+    }
+
+    #[inline(always)]
+    pub fn is_multibyte(self) -> bool {
+        self.read().multibyte.is_non_nil()
+    }
+
+    #[inline(always)]
+    pub(crate) fn data(self) -> Bytes {
+        self.read().data
+    }
+
+    /// The length in bytes.
+    #[inline(always)]
+    pub fn size(self) -> usize {
+        self.data().len()
+    }
+
+    #[inline]
+    pub fn is_ascii(self) -> bool {
+        if self.is_multibyte() { self.size() == self.len() } else { self.data().peek(<[u8]>::is_ascii) }
+    }
+
+    #[inline(always)]
+    pub fn bytes(self, heap: &Heap) -> &[u8] {
+        self.data().get(heap)
+    }
+
+    /// For changing bytes in place, without changing where characters start.
+    #[inline(always)]
+    pub fn bytes_mut(self, heap: &mut Heap) -> &mut [u8] {
+        heap.note_write(regions::STRING_BYTES);
+        self.data().get_mut(heap)
+    }
+
+    #[inline(always)]
+    pub fn chars(self, heap: &Heap) -> Chars<'_> {
+        Chars { rest: self.bytes(heap), multibyte: self.is_multibyte() }
+    }
+
+    /// Like `chars`, but reads each when it gets there, so Lisp may run on the way. If that moves the characters, the
+    /// walk goes on over those that the string had.
+    pub fn each_char(self) -> impl Iterator<Item = u32> + Clone {
+        let (data, multibyte, mut offset) = (self.data(), self.is_multibyte(), 0);
+        std::iter::from_fn(move || {
+            data.peek(|bytes| {
+                let mut chars = Chars { rest: &bytes[offset..], multibyte };
+                chars.next().inspect(|_| offset = bytes.len() - chars.rest.len())
+            })
+        })
+    }
+
+    /// A copy of the bytes, for use while the heap changes.
+    pub fn to_bytes(self) -> Vec<u8> {
+        self.data().peek(<[u8]>::to_vec)
+    }
+
+    /// The characters as a multibyte string would hold them.
+    #[inline]
+    pub fn multibyte_chars(self, heap: &Heap) -> impl Iterator<Item = u32> + Clone {
+        self.chars(heap).into_multibyte()
+    }
+
+    /// Gives the string a copy of other bytes, which are well formed if `multibyte`.
+    pub fn replace_bytes(self, heap: &mut Heap, bytes: &[u8], multibyte: bool) {
+        let new = heap.string_of_bytes(bytes, multibyte).read();
+        // SAFETY: these are value slots of a string.
+        unsafe {
+            (*self.cell()).len = new.len;
+            heap.store(regions::STRING_CELLS, &raw mut (*self.cell()).multibyte, new.multibyte);
+            heap.store(regions::STRING_CELLS, (&raw mut (*self.cell()).data).cast(), new.data.into());
+        }
+    }
+
+    #[inline(always)]
+    pub fn properties(self) -> Value {
+        self.read().properties
+    }
+
+    pub fn set_properties(self, heap: &mut Heap, properties: Value) {
+        // SAFETY: this is a value slot of a string.
+        unsafe { heap.store(regions::PROPERTIES, &raw mut (*self.cell()).properties, properties) }
+    }
+
+    /// The text for a message of the runtime's own. What is not Unicode is replaced.
+    pub fn to_text(self) -> String {
+        self.data().peek(|bytes| String::from_utf8_lossy(bytes).into_owned())
+    }
+}
+
+impl Heap {
+    /// A string of `len` characters, all of whose `size` bytes `fill` writes, well formed if `multibyte`.
+    #[inline(always)]
+    pub fn string_with(
+        &self,
+        len: usize,
+        size: usize,
+        multibyte: bool,
+        fill: impl FnOnce(&mut [u8]),
+    ) -> LispString {
+        if len == 0 {
+            return LispString(self.empty_strings[usize::from(multibyte)]);
+        }
+        self.allocate_string(self.bytes_with(size, fill), len, multibyte)
+    }
+
+    pub(crate) fn make_empty_strings(&mut self) {
+        for multibyte in [false, true] {
+            let data = self.zeroed_bytes(0);
+            let empty = self.allocate_string(data, 0, multibyte);
+            self.empty_strings[usize::from(multibyte)] = empty.into();
+        }
+    }
+
+    #[inline(always)]
+    fn allocate_string(&self, data: Bytes, len: usize, multibyte: bool) -> LispString {
+        assert!(len <= data.len());
+        let cell = self.allocate(Pool::STRING);
+        let contents =
+            StringCell { len: Value::fixnum(len as i64), data, multibyte: multibyte.into(), properties: NIL };
+        // SAFETY: the cell is fresh, and of this size.
+        unsafe { cell.cast::<StringCell>().write(contents) };
+        LispString(Value(cell as u64 + tag::STRING))
+    }
+
+    /// A copy of `bytes`, which are well formed if `multibyte`.
+    #[inline]
+    pub fn string_of_bytes(&self, bytes: &[u8], multibyte: bool) -> LispString {
+        let len = if multibyte { encoding::count_chars(bytes) } else { bytes.len() };
+        self.string_with(len, bytes.len(), multibyte, |data| encoding::copy(data, bytes))
+    }
+
+    /// A string that is multibyte unless it is all ASCII.
+    pub fn string(&self, text: &str) -> LispString {
+        self.string_of_bytes(text.as_bytes(), !text.is_ascii())
+    }
+}

@@ -1,0 +1,178 @@
+//! Saving the heap to a file, and mapping it back.
+//!
+//! The file holds a header, the use of each block, the side bytes and the arena, the last two at multiples of
+//! the largest page size. They are mapped privately, so a run touches only the pages that it uses. Every object
+//! in them is old. If the arena is not where it was, each address in it is moved.
+
+use super::blocks::{BLOCK, Blocks, Use};
+use super::mark::contents;
+use super::{GRANULE, POOLS, Pool, Shape, Space};
+use crate::heap::RawHeap;
+use crate::object::internals::RawClosure;
+use crate::value::tag;
+use crate::{HashTable, Heap, NIL, Value, state};
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::unix::fs::FileExt;
+
+const MAGIC: u64 = u64::from_le_bytes(*b"spoorimg");
+const PAGE: usize = 64 << 10;
+/// The magic number, the key, the arena's address, its blocks, and the roots.
+const HEADER_WORDS: usize = 4 + ROOTS;
+const ROOTS: usize = 6;
+const SHAPES: [Shape; 2] = [Shape::Slots, Shape::Raw];
+
+/// Where the side bytes and the arena start in a file of so many blocks, and where it ends.
+fn layout(blocks: usize) -> [usize; 3] {
+    let side = (8 * (HEADER_WORDS + blocks)).next_multiple_of(PAGE);
+    let arena = side + (blocks * BLOCK / GRANULE).next_multiple_of(PAGE);
+    [side, arena, arena + (blocks * BLOCK).next_multiple_of(PAGE)]
+}
+
+fn encode(purpose: Use) -> u64 {
+    match purpose {
+        Use::Free => 0,
+        Use::Cells(pool) => 1 | u64::from(pool.0) << 8,
+        Use::Continued(first) => 2 | u64::from(first) << 8,
+        Use::Large(shape, span) => (3 + u64::from(shape == Shape::Raw)) | u64::from(span) << 8,
+    }
+}
+
+fn decode(word: u64) -> Option<Use> {
+    let datum = (word >> 8) as u32;
+    Some(match word as u8 {
+        0 => Use::Free,
+        1 if (datum as usize) < POOLS => Use::Cells(Pool(datum as u8)),
+        2 => Use::Continued(datum),
+        kind => Use::Large(*SHAPES.get(usize::from(kind).checked_sub(3)?)?, datum),
+    })
+}
+
+fn read_words(file: &File, first: usize, count: usize) -> Option<Vec<u64>> {
+    let mut bytes = vec![0; 8 * count];
+    file.read_exact_at(&mut bytes, 8 * first as u64).ok()?;
+    Some(bytes.as_chunks().0.iter().map(|&word| u64::from_ne_bytes(word)).collect())
+}
+
+impl Space {
+    /// Visits each slot of each old object.
+    fn for_each_slot(&self, mut visit: impl FnMut(*mut Value)) {
+        self.for_each_old(|cell, shape, _| {
+            // SAFETY: an old cell is an initialized object of its block's shape.
+            let count = unsafe { contents(cell, shape) }.len();
+            (0..count).for_each(|index| visit((cell as *mut Value).wrapping_add(index)));
+        });
+    }
+}
+
+state! {
+    WEAK_TABLES: Value;
+}
+
+impl Heap {
+    pub(crate) fn image_roots(&mut self) -> [&mut Value; ROOTS] {
+        let [unibyte, multibyte] = &mut self.empty_strings;
+        [
+            &mut self.initial_obarray,
+            &mut self.current_buffer,
+            &mut self.buffers,
+            &mut self.empty_vector,
+            unibyte,
+            multibyte,
+        ]
+    }
+}
+
+#[easy_ext::ext(RawImage)]
+pub impl Heap {
+    /// Call this between two full collections, before `write_image`.
+    fn prepare_image(&mut self) {
+        let (mut closures, mut weak_tables) = (Vec::new(), Vec::new());
+        // SAFETY: the slot is one of a live object.
+        self.space().for_each_slot(|slot| closures.extend(unsafe { *slot }.as_closure()));
+        // Translated code lives outside the heap.
+        closures.into_iter().for_each(|closure| closure.link_slot().set(self, 0, NIL));
+        self.space().for_each_old(|cell, shape, _| {
+            let table = (shape == Shape::Table).then_some(HashTable(Value(cell as u64 + tag::TABLE)));
+            weak_tables.extend(table.filter(|table| table.weakness().is_some()));
+        });
+        WEAK_TABLES.set(self, self.list_of(weak_tables));
+    }
+
+    /// Writes an image that only `map_image` with the same key accepts.
+    fn write_image(&mut self, mut out: impl Write, key: u64) -> io::Result<()> {
+        let blocks = self
+            .space()
+            .blocks
+            .uses
+            .iter()
+            .rposition(|&purpose| purpose != Use::Free)
+            .map_or(0, |last| last + 1);
+        let (base, [side, arena, end]) = (self.space().base, layout(blocks));
+        let mut words = vec![MAGIC, key, base as u64, blocks as u64];
+        words.extend(self.image_roots().map(|root| root.0));
+        words.extend(self.space().blocks.uses[..blocks].iter().copied().map(encode));
+        let mut head: Vec<u8> = words.into_iter().flat_map(u64::to_ne_bytes).collect();
+        head.resize(side, 0);
+        head.extend_from_slice(self.space().side_bytes(base, blocks * BLOCK));
+        head.resize(arena, 0);
+        out.write_all(&head)?;
+        // SAFETY: these blocks are mapped, and nothing writes to them during the call.
+        out.write_all(unsafe { std::slice::from_raw_parts(base as *const u8, blocks * BLOCK) })?;
+        out.write_all(&vec![0; end - arena - blocks * BLOCK])
+    }
+
+    /// Replaces the heap of a machine that has run no Lisp. `Ok(false)` means that the file is no whole image
+    /// of this key, and nothing has changed. After an error the machine must not be used.
+    fn map_image(&mut self, file: &File, key: u64) -> io::Result<bool> {
+        let header = read_words(file, 0, HEADER_WORDS);
+        let Some(&[MAGIC, found, base, blocks, ref roots @ ..]) = header.as_deref() else {
+            return Ok(false);
+        };
+        let (blocks, capacity) = (blocks as usize, self.space().arena.range().len() / BLOCK);
+        if found != key
+            || blocks > capacity / 2
+            || file.metadata().map_or(true, |data| data.len() != layout(blocks)[2] as u64)
+        {
+            return Ok(false);
+        }
+        let Some(uses) = read_words(file, HEADER_WORDS, blocks)
+            .and_then(|words| words.into_iter().map(decode).collect::<Option<Vec<Use>>>())
+        else {
+            return Ok(false);
+        };
+        let (space, [side, arena, end]) = (self.space(), layout(blocks));
+        // SAFETY: every value that points into the old heap is in the fields that are replaced below.
+        unsafe {
+            space.side.map_file(file, side, arena - side)?;
+            space.arena.map_file(file, arena, end - arena)?;
+        }
+        space.blocks = Blocks::in_use(uses, (end - arena) / BLOCK, capacity);
+        (space.free_ranges, space.supplies, space.young_blocks, space.log) = (
+            [Default::default(); POOLS],
+            std::array::from_fn(|_| Default::default()),
+            Vec::new(),
+            Vec::new(),
+        );
+        space.image_blocks = (end - arena) / BLOCK;
+        let distance = (space.base as u64).wrapping_sub(base);
+        let moved = |value: Value| {
+            if value.is_fixnum() || value.is_symbol() || value.is_subr() {
+                value
+            } else {
+                Value(value.0.wrapping_add(distance))
+            }
+        };
+        if distance != 0 {
+            // SAFETY: the slot is one of a live object, and what it points to has moved as far.
+            space.for_each_slot(|slot| unsafe { *slot = moved(*slot) });
+        }
+        self.image_roots().into_iter().zip(roots).for_each(|(root, &word)| *root = moved(Value(word)));
+        self.named_symbols = Default::default();
+        self.char_table_changes.update(|count| count + 1);
+        self.known_offsets.take();
+        self.space().image_weak_tables =
+            WEAK_TABLES.get(self).items().filter_map(Value::as_hash_table).collect();
+        Ok(true)
+    }
+}

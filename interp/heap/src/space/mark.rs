@@ -1,0 +1,266 @@
+//! Marking: making old whatever can be reached.
+
+use super::blocks::{BLOCK, Use};
+use super::{FREE, FreeRange, GRANULE, OLD, Pool, Shape, Space, YOUNG};
+use crate::value::tag;
+use crate::{Cons, T, Value};
+
+/// A collection in progress. `finish` frees what was not marked.
+pub struct Collection<'a> {
+    pub space: &'a mut Space,
+    pub full: bool,
+    pub(super) old_bytes_before: usize,
+    /// Marked objects whose contents are not marked yet.
+    pending: Vec<(usize, Shape)>,
+    /// Weak tables whose entries are not marked yet.
+    pub(super) weak_tables: super::weak::WeakTables,
+}
+
+impl Space {
+    pub fn begin_collection(&mut self, full: bool) -> Collection<'_> {
+        for index in 0..self.free_ranges.len() {
+            let FreeRange { cursor, limit } = std::mem::take(&mut self.free_ranges[index]);
+            if cursor < limit {
+                self.side_bytes(cursor, limit - cursor).fill(FREE);
+                self.allocated[index] -= (limit - cursor) as u64;
+            }
+            self.supplies[index].unsearched = 0..0;
+        }
+        if self.stress.is_some() {
+            self.verify();
+        }
+        let mut log = std::mem::take(&mut self.log);
+        let image_end = self.block_start(self.image_blocks as u32);
+        self.image_stores.extend(log.iter().filter(|&&granule| granule < image_end));
+        if full {
+            self.make_all_young();
+            log.clear();
+            log.extend(&self.image_stores);
+        }
+        let mut collection = Collection {
+            old_bytes_before: self.old_bytes,
+            space: self,
+            full,
+            pending: Vec::new(),
+            weak_tables: Default::default(),
+        };
+        if full {
+            collection.defer_image_weak_tables(&mut log);
+        }
+        for granule in log.drain(..) {
+            collection.space.side_bytes(granule, GRANULE)[0] = OLD;
+            // SAFETY: the granule is part of an old object, whose words are all values, padding included.
+            let [first, second] = unsafe { *(granule as *const [Value; 2]) };
+            collection.mark(first);
+            collection.mark(second);
+        }
+        collection.space.log = log;
+        collection
+    }
+
+    fn make_all_young(&mut self) {
+        let (first, blocks) = (self.image_blocks, self.blocks.uses.len());
+        self.side_bytes(self.block_start(first as u32), (blocks - first) * BLOCK)
+            .iter_mut()
+            .for_each(|state| *state = (*state).min(YOUNG));
+        self.young_blocks = (first as u32..blocks as u32).collect();
+        self.supplies.iter_mut().for_each(|supply| supply.recyclable.clear());
+        self.old_bytes = 0;
+    }
+
+    /// The start and shape of the cell that holds `address`, whether it is free or not.
+    pub(super) fn cell_at(&self, address: usize) -> Option<(usize, Shape)> {
+        let block = address.wrapping_sub(self.base) / BLOCK;
+        match *self.blocks.uses.get(block)? {
+            Use::Free => None,
+            Use::Large(shape, _) => Some((self.block_start(block as u32), shape)),
+            Use::Continued(first) => self.cell_at(self.block_start(first)),
+            Use::Cells(pool) => {
+                let (start, size) = (self.block_start(block as u32), pool.cell_size());
+                let offset = (address - start) / size * size;
+                (offset + size <= BLOCK).then(|| (start + offset, pool.shape()))
+            }
+        }
+    }
+}
+
+/// The words of an object that are values.
+pub(super) struct Contents(*const [Value]);
+
+impl std::ops::Deref for Contents {
+    type Target = [Value];
+
+    #[inline(always)]
+    fn deref(&self) -> &[Value] {
+        // SAFETY: whoever called `contents` promised this.
+        unsafe { &*self.0 }
+    }
+}
+
+/// # Safety
+/// `address` is an initialized object of this shape, which is neither freed nor changed while the result is used.
+#[inline(always)]
+pub(super) unsafe fn contents(address: usize, shape: Shape) -> Contents {
+    let words = match shape {
+        Shape::Float | Shape::Raw => 0,
+        Shape::Cons => 2,
+        Shape::Symbol => Pool::SYMBOL.cell_size() / 8,
+        Shape::String => Pool::STRING.cell_size() / 8,
+        Shape::Table => Pool::TABLE.cell_size() / 8,
+        // SAFETY: such an object starts with its count.
+        Shape::Slots => 1 + (unsafe { *(address as *const usize) } >> 2),
+    };
+    Contents(std::ptr::slice_from_raw_parts(address as *const Value, words))
+}
+
+#[inline(always)]
+pub(super) fn shape_of(value: Value) -> Shape {
+    match value.tag() {
+        tag::CONS => Shape::Cons,
+        tag::FLOAT => Shape::Float,
+        tag::SYMBOL => Shape::Symbol,
+        tag::STRING => Shape::String,
+        tag::TABLE => Shape::Table,
+        tag::BIGNUM | tag::BYTES => Shape::Raw,
+        _ => Shape::Slots,
+    }
+}
+
+impl Collection<'_> {
+    #[inline(always)]
+    pub fn mark(&mut self, value: Value) {
+        let Some(address) = self.space.address_of(value) else { return };
+        if self.space.state(address) == YOUNG {
+            self.promote(address, shape_of(value));
+        }
+    }
+
+    #[inline(always)]
+    fn promote(&mut self, address: usize, shape: Shape) {
+        self.space.side_bytes(address, GRANULE)[0] = OLD;
+        match shape {
+            Shape::Float => self.space.old_bytes += GRANULE,
+            Shape::Raw => self.space.old_bytes += self.space.size_of_cell(address),
+            _ => self.pending.push((address, shape)),
+        }
+    }
+
+    /// Marks what `word` would refer to as a pointer into an object, or as a symbol.
+    pub fn mark_ambiguous(&mut self, word: u64) {
+        let as_symbol = Value(word).is_symbol().then(|| self.space.base.wrapping_add(word as usize));
+        // Optimized code may hold a symbol's offset without its tag, but only on the way to its address.
+        for address in [Some(word as usize), as_symbol].into_iter().flatten() {
+            if let Some((cell, shape)) = self.space.cell_at(address)
+                && (address == word as usize || shape == Shape::Symbol)
+                && self.space.state(cell) == YOUNG
+            {
+                self.promote(cell, shape);
+            }
+        }
+    }
+
+    /// Marks what a marked cons holds, and goes on into a newly marked cons without queueing it.
+    #[inline(always)]
+    fn trace_conses(&mut self, mut cons: Cons) {
+        let (bias, mut count) = (self.space.side_bias, 0);
+        let claim = |value: Value| {
+            let state = (value.0 as usize / GRANULE).wrapping_add(bias) as *mut u8;
+            // SAFETY: a cons is in the arena, so it has a side byte.
+            unsafe { *state == YOUNG && state.replace(OLD) == YOUNG }
+        };
+        loop {
+            count += 1;
+            let mut next = None;
+            for part in [cons.cdr(), cons.car()] {
+                match part.as_cons() {
+                    Some(inner) if claim(part) => {
+                        if let Some(Cons(later)) = next.replace(inner) {
+                            self.pending.push((later.address(), Shape::Cons));
+                        }
+                    }
+                    Some(_) => {}
+                    None => self.mark(part),
+                }
+            }
+            let mut queued = || self.pending.pop_if(|&mut (_, shape)| shape == Shape::Cons);
+            match next.or_else(|| queued().map(|(address, _)| Cons(Value(address as u64 + tag::CONS)))) {
+                Some(inner) => cons = inner,
+                None => return self.space.old_bytes += count * GRANULE,
+            }
+        }
+    }
+
+    /// Marks everything that the marked objects reach.
+    pub fn trace(&mut self) {
+        while let Some((address, shape)) = self.pending.pop() {
+            if shape == Shape::Cons {
+                self.trace_conses(Cons(Value(address as u64 + tag::CONS)));
+                continue;
+            }
+            for chunk in self.open(address, shape).chunks(8) {
+                // Large vectors are often full of nil, t or small numbers.
+                if chunk.iter().fold(0, |bits, value| bits | value.0) > T.0 {
+                    chunk.iter().for_each(|&value| self.mark(value));
+                }
+            }
+        }
+    }
+
+    /// Marks `value` alone, and returns what it holds, which the caller must mark.
+    pub(super) fn mark_shallowly(&mut self, value: Value) -> Contents {
+        debug_assert!(self.pending.is_empty());
+        self.mark(value);
+        self.pending.pop().map_or(Contents(&[]), |(address, shape)| self.open(address, shape))
+    }
+
+    /// Makes all of a pending object old, and returns its contents.
+    #[inline(always)]
+    fn open(&mut self, address: usize, shape: Shape) -> Contents {
+        // SAFETY: only initialized cells are young at a safepoint, and the shape came from a tag or block.
+        let values = unsafe { contents(address, shape) };
+        if shape == Shape::Table && self.full {
+            self.defer_weak_entries(address);
+        }
+        let bytes = size_of_val(&*values).next_multiple_of(GRANULE);
+        if bytes > size_of_val(&*values) {
+            // SAFETY: cells are whole granules. A logged granule is read whole, so padding must be a value.
+            unsafe { (address as *mut u64).add(values.len()).write(0) };
+        }
+        self.space.old_bytes += bytes;
+        self.space.side_bytes(address, bytes).fill(OLD);
+        values
+    }
+}
+
+impl Space {
+    /// Whether a word that may be anything is a reference to a live symbol or object with slots.
+    pub fn holds(&self, word: Value) -> bool {
+        let shape = if word.is_symbol() { Shape::Symbol } else { Shape::Slots };
+        let address =
+            self.address_of(word).filter(|_| word.is_symbol() || word.is_object() || word.is_closure());
+        address.is_some_and(|address| {
+            self.cell_at(address) == Some((address, shape)) && self.state(address) != FREE
+        })
+    }
+
+    /// Visits the address, the shape and the size of each old object.
+    pub(super) fn for_each_old(&self, mut visit: impl FnMut(usize, Shape, usize)) {
+        for (block, &purpose) in self.blocks.uses.iter().enumerate() {
+            let (size, shape) = match purpose {
+                Use::Cells(pool) => (pool.cell_size(), pool.shape()),
+                Use::Large(shape, span) => (span as usize * BLOCK, shape),
+                Use::Free | Use::Continued(_) => continue,
+            };
+            let cells = (0..(BLOCK / size).max(1)).map(|index| self.block_start(block as u32) + index * size);
+            cells.filter(|&cell| self.state(cell) >= OLD).for_each(|cell| visit(cell, shape, size));
+        }
+    }
+
+    fn size_of_cell(&self, address: usize) -> usize {
+        match self.blocks.uses[(address - self.base) / BLOCK] {
+            Use::Cells(pool) => pool.cell_size(),
+            Use::Large(_, span) => span as usize * BLOCK,
+            Use::Free | Use::Continued(_) => 0,
+        }
+    }
+}

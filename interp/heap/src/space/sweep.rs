@@ -1,0 +1,78 @@
+//! Sweeping: freeing what is still young after marking. It reads only side bytes.
+
+use super::blocks::{BLOCK, Use};
+use super::{Collection, FREE, GRANULE, MIN_OLD_GROWTH, NURSERY, OLD, Space};
+
+impl Collection<'_> {
+    pub(crate) fn finish(self) {
+        let space = self.space;
+        assert!(space.log.is_empty(), "the collector stored through the write barrier");
+        let mut young_blocks = std::mem::take(&mut space.young_blocks);
+        for block in young_blocks.drain(..).rev() {
+            let start = space.block_start(block);
+            if space.is_stressed() {
+                space.poison_young(block);
+            }
+            match space.blocks.uses[block as usize] {
+                Use::Free | Use::Continued(_) => {}
+
+                Use::Large(_, _) if space.state(start) >= OLD => {}
+                Use::Large(_, span) => {
+                    space.side_bytes(start, span as usize * BLOCK).fill(FREE);
+                    space.blocks.release(block, span);
+                }
+                Use::Cells(pool) => {
+                    let states = space.side_bytes(start, BLOCK);
+                    let mut old_granules = 0u16;
+                    for state in states.iter_mut() {
+                        *state &= OLD;
+                        old_granules += u16::from(*state / OLD);
+                    }
+                    if old_granules == 0 {
+                        space.blocks.release(block, 1);
+                        continue;
+                    }
+                    let size = pool.cell_size();
+                    let live = match size {
+                        GRANULE => old_granules.into(),
+                        _ => states.iter().step_by(size / GRANULE).filter(|&&state| state == OLD).count(),
+                    };
+                    // A fuller block gives runs too short to repay finding them.
+                    if live * 2 <= BLOCK / size {
+                        space.supplies[pool.0 as usize].recyclable.push(block);
+                    }
+                }
+            }
+        }
+        space.young_blocks = young_blocks;
+        if self.full {
+            space.old_limit = space.old_bytes + (space.old_bytes / 4 * 3).max(MIN_OLD_GROWTH);
+            space.review_allowance();
+            space.return_idle_pages();
+            if space.is_stressed() {
+                space.verify();
+            }
+        } else {
+            space.adapt_nursery(space.old_bytes - self.old_bytes_before);
+        }
+        space.collections += 1;
+        space.reset_budget();
+    }
+}
+
+impl Space {
+    /// Gives back the free blocks that will not be needed before the next full collection.
+    fn return_idle_pages(&mut self) {
+        let needed = self.old_limit.saturating_sub(self.old_bytes) + 2 * NURSERY.end();
+        for blocks in self.blocks.take_idle(needed / BLOCK) {
+            // SAFETY: the blocks are free, so nothing reads what they held. If this fails, they only stay resident.
+            unsafe {
+                libc::madvise(
+                    self.block_start(blocks.start as u32) as _,
+                    blocks.len() * BLOCK,
+                    libc::MADV_DONTNEED,
+                )
+            };
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! The symbols that the machine itself names. They are allocated first, so each is a constant.
+//!
+//! For any other, use [`sym!`](crate::sym!).
+
+use crate::value::tag;
+use crate::{Heap, Symbol, Value};
+use std::cell::Cell;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+pub const NIL: Value = nth(0).0;
+pub const T: Value = nth(1).0;
+/// What a void variable holds. Lisp never sees it.
+pub const UNBOUND: Value = nth(2).0;
+
+const fn nth(index: usize) -> Symbol {
+    Symbol(Value((index * Symbol::SIZE) as u64 | tag::SYMBOL))
+}
+
+macro_rules! symbols {
+    ($($constant:ident = $name:literal,)*) => {
+        #[allow(non_camel_case_types, clippy::upper_case_acronyms)]
+        enum Index { $($constant),* }
+        $(pub const $constant: Symbol = nth(3 + Index::$constant as usize);)*
+        pub(crate) const NAMES: &[&str] = &["nil", "t", "unbound", $($name),*];
+    };
+}
+
+symbols! {
+    QUOTE = "quote",
+    FUNCTION = "function",
+    LAMBDA = "lambda",
+    MACRO = "macro",
+    BACKQUOTE = "`",
+    COMMA = ",",
+    COMMA_AT = ",@",
+    LET = "let",
+    LET_STAR = "let*",
+    COND = "cond",
+    PROGN = "progn",
+    SETQ = "setq",
+    DEFVAR = "defvar",
+    DEFCONST = "defconst",
+    CONDITION_CASE = "condition-case",
+    SUCCESS = ":success",
+    FUNCALL = "funcall",
+    AUTOLOAD = "autoload",
+    AND_OPTIONAL = "&optional",
+    AND_REST = "&rest",
+    ERROR = "error",
+    ERROR_CONDITIONS = "error-conditions",
+    MAX_LISP_EVAL_DEPTH = "max-lisp-eval-depth",
+    SYMBOLS_WITH_POS_ENABLED = "symbols-with-pos-enabled",
+    SIGNAL_HOOK_FUNCTION = "signal-hook-function",
+    OBARRAY = "obarray",
+}
+
+/// The interned symbol of a literal name, looked up once for each place that asks.
+#[macro_export]
+macro_rules! sym {
+    ($heap:expr, $name:literal) => {{
+        static NAMED: $crate::sym::NamedSymbol = $crate::sym::NamedSymbol::new($name);
+        NAMED.symbol($heap)
+    }};
+}
+
+/// The symbols that have been looked up. A word that is no symbol stands for one that is not known yet.
+pub(crate) struct NamedSymbols([Cell<Value>; 4096]);
+
+impl Default for NamedSymbols {
+    fn default() -> NamedSymbols {
+        NamedSymbols([const { Cell::new(Value::fixnum(0)) }; _])
+    }
+}
+
+impl NamedSymbols {
+    pub fn iter(&self) -> impl Iterator<Item = Value> {
+        self.0.iter().take(NEXT_INDEX.load(Ordering::Relaxed)).map(Cell::get)
+    }
+}
+
+static NEXT_INDEX: AtomicUsize = AtomicUsize::new(1);
+
+/// One place in the Rust source that names a symbol.
+#[doc(hidden)]
+pub struct NamedSymbol {
+    name: &'static str,
+    /// An index into each heap's `named_symbols`, or zero before the first use.
+    index: AtomicUsize,
+}
+
+impl NamedSymbol {
+    pub const fn new(name: &'static str) -> NamedSymbol {
+        NamedSymbol { name, index: AtomicUsize::new(0) }
+    }
+
+    #[inline(always)]
+    pub fn symbol(&self, heap: &Heap) -> Symbol {
+        match heap.named_symbols.0.get(self.index.load(Ordering::Relaxed)).map(Cell::get) {
+            Some(symbol) if symbol != Value::fixnum(0) => Symbol(symbol),
+            _ => self.intern(heap),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn intern(&self, heap: &Heap) -> Symbol {
+        if self.index.load(Ordering::Relaxed) == 0 {
+            self.index.store(NEXT_INDEX.fetch_add(1, Ordering::Relaxed), Ordering::Relaxed);
+        }
+        let symbol = match self.name.strip_prefix('\0') {
+            Some(name) => heap.state_symbol(name),
+            None => heap.intern(self.name),
+        };
+        if let Some(known) = heap.named_symbols.0.get(self.index.load(Ordering::Relaxed)) {
+            known.set(symbol.into());
+        }
+        symbol
+    }
+}
