@@ -4,6 +4,17 @@ use std::process::ExitCode;
 
 const TRACE_LOG: &str = "SPOOR_TRACE_LOG";
 
+/// Rust's own start-up would hide a closed standard stream, and whether SIGPIPE was ignored.
+extern "C" fn before_rust_starts() {
+    lisp_os::descriptors::plug_closed_standard_streams();
+    lisp_os::signals::note_broken_pipe_action();
+}
+
+// SAFETY: the section lists functions of this type, which the loader calls. This one only makes system calls.
+#[unsafe(link_section = ".init_array")]
+#[used]
+static BEFORE_RUST_STARTS: extern "C" fn() = before_rust_starts;
+
 fn main() -> ExitCode {
     let (arguments, log): (Vec<_>, _) = (std::env::args_os().collect(), std::env::var_os(TRACE_LOG));
     // The program must not see the setting, nor may a spoor that it starts write to the same log.
@@ -11,7 +22,10 @@ fn main() -> ExitCode {
     unsafe { std::env::remove_var(TRACE_LOG) };
     match interp::Vm::run(|vm| {
         match log.map_or(Ok(()), |log| lisp_profile::start_recording(vm, log.as_ref())) {
-            Ok(()) => interp::run_command_line(vm, &arguments),
+            Ok(()) => {
+                let status = interp::run_command_line(vm, &arguments);
+                vm.extension::<lisp_notation::Streams>().exit_status(status)
+            }
             Err(error) => {
                 eprintln!("spoor: cannot write the trace log: {error}");
                 1

@@ -28,7 +28,7 @@ fn run(program: &Path, settings: &[(&str, &str)]) -> String {
         .current_dir(program.parent().unwrap());
     command
         .env_clear()
-        .envs([("SPOOR_LISP_DIR", "none"), ("SPOOR_JIT_LOG", "1")])
+        .envs([("SPOOR_LISP_DIR", "none"), ("SPOOR_JIT_LOG", "1"), ("LC_ALL", "C.UTF-8")])
         .envs(settings.iter().copied());
     let result = command.output().unwrap();
     let (log, name) = (String::from_utf8_lossy(&result.stderr).into_owned(), program.display());

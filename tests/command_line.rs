@@ -19,7 +19,12 @@ fn run(test: &str, files: &[(&str, &[u8])], arguments: &[&str]) -> Outcome {
     }
     std::fs::create_dir_all(&folder).unwrap();
     let mut command = Command::new(env!("CARGO_BIN_EXE_spoor"));
-    let result = command.args(arguments).current_dir(folder).env("SPOOR_LISP_DIR", "none").output().unwrap();
+    let result = command
+        .args(arguments)
+        .current_dir(folder)
+        .envs([("SPOOR_LISP_DIR", "none"), ("LC_ALL", "C.UTF-8")])
+        .output()
+        .unwrap();
     Outcome {
         status: result.status.code().expect("spoor ends by itself"),
         output: String::from_utf8(result.stdout).unwrap(),

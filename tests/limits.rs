@@ -19,7 +19,9 @@ const PRELUDE: &str = r#";; -*- lexical-binding: t -*-
 fn limited(program: &str) -> Command {
     let mut command = Command::new("sh");
     command.args(["-c", r#"ulimit -v 2000000 && ulimit -t 60 && exec "$@""#, "sh", program]);
-    command.current_dir(env!("CARGO_TARGET_TMPDIR")).env("SPOOR_LISP_DIR", "none");
+    command
+        .current_dir(env!("CARGO_TARGET_TMPDIR"))
+        .envs([("SPOOR_LISP_DIR", "none"), ("LC_ALL", "C.UTF-8")]);
     command
 }
 

@@ -32,7 +32,7 @@ pub fn install(vm: &mut Vm) {
 /// Gives a new machine its variables, and the embedded core.
 pub fn boot(vm: &mut Vm) -> Result<()> {
     install(vm);
-    lisp_system::adopt_process(vm);
+    lisp_system::adopt_process(vm)?;
     CORE.iter().try_for_each(|source| lisp_control::load_embedded(vm, source))
 }
 

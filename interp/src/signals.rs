@@ -3,7 +3,7 @@
 use lisp_notation::Streams;
 use lisp_profile::Interruption;
 use lisp_vm::*;
-use nix::libc::{SIGHUP, SIGINT, SIGTERM, SIGUSR2};
+use nix::libc::{SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGUSR2};
 
 #[derive(Default)]
 struct Keyboard {
@@ -18,7 +18,9 @@ pub(crate) fn watch(vm: &mut Vm) {
     // A handler must not be the first to ask for these, since that allocates.
     vm.extension::<Keyboard>();
     vm.extension::<Streams>();
-    vm.watch_signals(&[SIGHUP, SIGINT, SIGTERM, SIGUSR2], Responses { usual, when_stuck });
+    // Only the signals of a terminal stay ignored, as `nohup` and a shell ask.
+    [SIGTERM, SIGUSR1].into_iter().for_each(lisp_os::signals::stop_ignoring);
+    vm.watch_signals(&[SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGUSR2], Responses { usual, when_stuck });
 }
 
 /// From now on Ctrl-C signals `quit` in whatever Lisp runs, unless `inhibit-quit` holds it back.
@@ -30,6 +32,8 @@ pub fn quit_on_interrupt(vm: &mut Vm) {
 fn usual(vm: &mut Vm, signal: i32) -> Result<()> {
     let keyboard = vm.extension::<Keyboard>();
     match signal {
+        // It is an input event, and batch Emacs reads none.
+        SIGUSR1 => Ok(()),
         SIGUSR2 => crate::report::print_whereabouts(vm),
         SIGINT if keyboard.quits => {
             keyboard.was_ignored = false;
@@ -42,6 +46,7 @@ fn usual(vm: &mut Vm, signal: i32) -> Result<()> {
 fn when_stuck(vm: &mut Vm, signal: i32, at: Interruption) -> bool {
     let keyboard = vm.extension::<Keyboard>();
     let heading = match signal {
+        SIGUSR1 => return true,
         SIGUSR2 => "Backtrace on SIGUSR2, within a primitive:\n",
         SIGINT if keyboard.quits && !std::mem::replace(&mut keyboard.was_ignored, true) => {
             "A primitive is busy. Interrupt again to end spoor.\n"

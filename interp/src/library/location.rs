@@ -79,6 +79,21 @@ impl Library {
         self.directory.with_file_name("etc").join("")
     }
 
+    /// Where Emacs's helper programs are, such as `hexl`: below the library's prefix, by version and machine.
+    pub(super) fn program_directory(&self) -> PathBuf {
+        let below = |prefix: &Path, kind| {
+            let machines = std::fs::read_dir(prefix.join(kind).join("emacs").join(&self.version)).ok()?;
+            machines.flatten().map(|machine| machine.path()).min()
+        };
+        let installed = self
+            .directory
+            .ancestors()
+            .nth(4)
+            .and_then(|prefix| below(prefix, "libexec").or_else(|| below(prefix, "lib")));
+        let built = || Some(self.directory.with_file_name("lib-src")).filter(|folder| folder.is_dir());
+        installed.or_else(built).unwrap_or_else(|| self.directory.with_file_name("etc"))
+    }
+
     pub(super) fn site_directories(&self) -> impl Iterator<Item = PathBuf> {
         self.directory
             .ancestors()

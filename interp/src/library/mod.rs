@@ -14,8 +14,9 @@ use lisp_vm::*;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+/// A name as bytes. startup.el decodes it, once it knows the locale.
 fn name_of(vm: &mut Vm, path: &Path) -> LispString {
-    external_string(vm, path.as_os_str().as_encoded_bytes())
+    vm.string_of_bytes(path.as_os_str().as_encoded_bytes(), false)
 }
 
 fn search_path(vm: &mut Vm, variable: &str, default: Value, for_empty: Value) -> Value {
@@ -28,19 +29,28 @@ fn search_path(vm: &mut Vm, variable: &str, default: Value, for_empty: Value) ->
 
 /// Sets what differs from one process to the next.
 fn describe_process(vm: &mut Vm, library: &Library, options: &arguments::Options) -> Result<()> {
-    lisp_system::adopt_process(vm);
-    call!(vm, "internal--identify-user")?;
+    lisp_system::adopt_process(vm)?;
+    lisp_system::identify_user(vm);
     let (program, here) =
         (std::env::current_exe().unwrap_or_else(|_| PathBuf::from(&options.arguments[0])), list!(vm, "."));
     set_var!(vm, "invocation-name", name_of(vm, Path::new(program.file_name().unwrap_or_default())))?;
     set_var!(vm, "invocation-directory", name_of(vm, &program.with_file_name("")))?;
-    set_var!(vm, "exec-path", search_path(vm, "PATH", NIL, here))?;
+    let helpers = list!(vm, name_of(vm, &library.program_directory()));
+    let (general, helpers) =
+        (search_path(vm, "PATH", NIL, here), search_path(vm, "EMACSPATH", helpers, here));
+    set_var!(vm, "exec-path", vm.list_of(general.items().chain(helpers.items())))?;
+    let first_helpers = vm.check(helpers.car_safe()).and_then(|name| lisp_system::path(vm, name))?;
+    set_var!(vm, "exec-directory", name_of(vm, &first_helpers.join("")))?;
     set_var!(
         vm,
         "shell-file-name",
-        name_of(vm, Path::new(&std::env::var_os("SHELL").unwrap_or("/bin/sh".into())))
+        external_string(vm, std::env::var_os("SHELL").unwrap_or("/bin/sh".into()).as_encoded_bytes())
     )?;
-    set_var!(vm, "temporary-file-directory", name_of(vm, &std::env::temp_dir().join("")))?;
+    set_var!(
+        vm,
+        "temporary-file-directory",
+        external_string(vm, std::env::temp_dir().join("").as_os_str().as_encoded_bytes())
+    )?;
     let sites: Vec<LispString> = library
         .site_directories()
         .filter(|_| options.uses_site_lisp)

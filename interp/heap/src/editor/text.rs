@@ -250,6 +250,15 @@ impl BufferText {
         self.remember(position + new_chars, range.start + new.size());
     }
 
+    /// Makes the gap hold so many bytes, and leaves it some room for later edits.
+    pub fn reserve(self, heap: &mut Heap, bytes: usize) {
+        if self.gap_len() < bytes {
+            let gap = bytes + (self.size() + bytes) / 8;
+            self.enlarge(heap, self.gap_offset(), gap, self.size() - self.gap_offset());
+            self.set_gap_len(heap, gap);
+        }
+    }
+
     /// Moves so many bytes before the gap and after it to storage with a gap of this length.
     #[inline(never)]
     fn enlarge(self, heap: &mut Heap, before: usize, gap: usize, after: usize) {

@@ -26,6 +26,7 @@ pub use overlays::{
     char_property, delete_all_overlays, get_char_property, next_change, next_single_char_change,
     previous_single_char_change,
 };
+pub use restriction::{saving_excursion, saving_restriction};
 pub use undo::POINT_AT_BOUNDARY;
 
 /// Makes the first buffer, and so links in this crate's primitives.

@@ -74,35 +74,40 @@ fn restore_narrowing(vm: &mut Leaf, saved: Value) {
     }
 }
 
-fn saving(
+fn saving<T>(
     vm: &mut Vm,
-    body: Value,
+    body: impl FnOnce(&mut Vm) -> Result<T>,
     save: fn(&mut Leaf) -> Value,
     restore: fn(&mut Leaf, Value),
-) -> Result<Value> {
+) -> Result<T> {
     let saved = save(vm);
-    vm.protecting(
-        |vm| vm.progn(body),
-        |vm| {
-            restore(vm, saved);
-            Ok(())
-        },
-    )
+    vm.protecting(body, |vm| {
+        restore(vm, saved);
+        Ok(())
+    })
+}
+
+pub fn saving_excursion<T>(vm: &mut Vm, body: impl FnOnce(&mut Vm) -> Result<T>) -> Result<T> {
+    saving(vm, body, save_point, restore_point)
+}
+
+pub fn saving_restriction<T>(vm: &mut Vm, body: impl FnOnce(&mut Vm) -> Result<T>) -> Result<T> {
+    saving(vm, body, save_narrowing, restore_narrowing)
 }
 
 #[primitive("save-current-buffer", special(0))]
 fn save_current_buffer(vm: &mut Vm, body: Value) -> Result<Value> {
-    saving(vm, body, save_buffer, restore_buffer)
+    saving(vm, |vm| vm.progn(body), save_buffer, restore_buffer)
 }
 
 #[primitive("save-excursion", special(0))]
 fn save_excursion(vm: &mut Vm, body: Value) -> Result<Value> {
-    saving(vm, body, save_point, restore_point)
+    saving_excursion(vm, |vm| vm.progn(body))
 }
 
 #[primitive("save-restriction", special(0))]
 fn save_restriction(vm: &mut Vm, body: Value) -> Result<Value> {
-    saving(vm, body, save_narrowing, restore_narrowing)
+    saving_restriction(vm, |vm| vm.progn(body))
 }
 
 #[primitive("widen", writes(EDITOR))]

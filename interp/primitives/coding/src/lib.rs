@@ -14,8 +14,8 @@ mod system;
 mod translation;
 
 pub use conversion::{decode, encode, note_charsets};
-pub use stream::{complete_prefix, decode_to_string, without_text_conversion};
-pub use system::Coding;
+pub use stream::{complete_prefix, decode_file, decode_to_string, without_text_conversion};
+pub use system::{Coding, coding_system_p, find_operation_coding, priority_list};
 
 /// Defines the built-in charsets and coding systems, on which the library builds the rest.
 pub fn install(vm: &mut lisp_vm::Vm) -> lisp_vm::Result<()> {

@@ -4,6 +4,7 @@ use crate::system::DOS;
 use crate::{Coding, codecs};
 use lisp_text::encoding::{self, Chars};
 use lisp_vm::*;
+use std::borrow::Cow;
 
 /// The coding system that treats line ends as this one does, and leaves all other bytes alone.
 pub fn without_text_conversion(vm: &mut Vm, name: Value) -> Result<Value> {
@@ -54,6 +55,25 @@ pub fn complete_prefix(vm: &mut Vm, bytes: &[u8], name: Value) -> Result<usize> 
     };
     let may_pair = coding.eol().unwrap_or(DOS) == DOS && bytes[..len].ends_with(b"\r");
     Ok(len - usize::from(may_pair))
+}
+
+/// Like `decode`, for a file or a part of one: UTF-8 that is cut inside its last character still counts as UTF-8.
+pub fn decode_file<'a>(vm: &mut Vm, bytes: &'a [u8], name: Value) -> Result<(Cow<'a, [u8]>, Value)> {
+    let last = (bytes.len().saturating_sub(4)..bytes.len()).rfind(|&at| !(0x80..0xC0).contains(&bytes[at]));
+    let is_cut = |&at: &usize| bytes[at] >= 0xC0 && at + encoding::sequence_len(bytes[at]) > bytes.len();
+    let is_stray = |at: &usize| bytes[*at] >= 0x80 && std::str::from_utf8(&bytes[..*at]).is_ok();
+    let cut = last.filter(is_cut).or_else(|| bytes.len().checked_sub(1).filter(is_stray));
+    if let Some(cut) = cut.filter(|_| Coding::are_defined(vm))
+        && let given = Coding::named(vm, name)?
+        && given.kind(vm) == "undecided"
+    {
+        // With a whole character for the cut one, the text shows what it would be taken for.
+        let used = crate::decode(vm, &[&bytes[..cut], "\u{100}".as_bytes()].concat(), name)?.1;
+        if Coding::named(vm, used)?.kind(vm) == "utf-8" {
+            return crate::decode(vm, bytes, used);
+        }
+    }
+    crate::decode(vm, bytes, name)
 }
 
 /// Like `decode`, but makes a string, which is unibyte if the coding system is for bytes.

@@ -260,7 +260,7 @@ fn define_alias(vm: &mut Vm, alias: Symbol, name: Value) -> Result<()> {
 }
 
 #[primitive("coding-system-p")]
-fn coding_system_p(vm: &mut Vm, name: Value) -> bool {
+pub fn coding_system_p(vm: &mut Vm, name: Value) -> bool {
     name.is_nil() || find(vm, name).is_some() || get!(vm, name, "coding-system-define-form").is_non_nil()
 }
 
@@ -311,7 +311,7 @@ pub(crate) fn by_priority(vm: &mut Vm) -> Vec<Coding> {
 }
 
 #[primitive("coding-system-priority-list")]
-fn priority_list(vm: &mut Vm, highest: bool) -> Value {
+pub fn priority_list(vm: &mut Vm, highest: bool) -> Value {
     let names: Vec<Value> = by_priority(vm).into_iter().map(|coding| coding.base().name()).collect();
     if highest { names.first().copied().unwrap_or(NIL) } else { vm.list(&names) }
 }
@@ -353,7 +353,7 @@ fn keyboard_coding(vm: &mut Vm, _terminal: OrNil) -> Value {
 }
 
 #[primitive("find-operation-coding-system")]
-fn find_operation_coding(vm: &mut Vm, operation: Value, args: &[Value]) -> Result<Value> {
+pub fn find_operation_coding(vm: &mut Vm, operation: Value, args: &[Value]) -> Result<Value> {
     let (index, rules) = match operation.symbol_name(vm) {
         "insert-file-contents" => (0, var!(vm, "file-coding-system-alist")),
         "write-region" => (2, var!(vm, "file-coding-system-alist")),

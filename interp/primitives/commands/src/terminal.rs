@@ -129,7 +129,7 @@ fn open_dribble_file(vm: &mut Vm, name: Value) -> Result<()> {
         return Ok(());
     }
     let name = vm.check(name).and_then(|name| lisp_system::expand_file_name(vm, name, NIL))?;
-    let path = lisp_system::path(name);
+    let path = lisp_system::path(vm, name)?;
     // The keys may hold passwords, so an old file with looser permissions is not reused.
     let _ = std::fs::remove_file(&path);
     let file = std::fs::OpenOptions::new().write(true).create_new(true).mode(0o600).open(&path);

@@ -14,5 +14,5 @@ fn message_box(vm: &mut Attempt, format: Value, args: &[Value]) -> Result<Value>
 
 #[primitive("message-or-box")]
 fn message_or_box(vm: &mut Vm, format: Value, args: &[Value]) -> Result<Value> {
-    crate::process::message(vm, format, args)
+    crate::message(vm, format, args)
 }

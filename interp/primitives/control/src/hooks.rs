@@ -13,7 +13,7 @@ pub fn run_hook_with_args(vm: &mut Vm, hook: Symbol, args: &[Value]) -> Result<(
 }
 
 #[primitive("run-hook-with-args-until-success")]
-fn until_success(vm: &mut Vm, hook: Symbol, args: &[Value]) -> Result<Option<Value>> {
+pub fn until_success(vm: &mut Vm, hook: Symbol, args: &[Value]) -> Result<Option<Value>> {
     vm.run_hook_until(hook, |vm, function| vm.funcall(function, args).map(Value::non_nil))
 }
 

@@ -4,19 +4,21 @@
 mod backquote;
 mod backtraces;
 mod dialogs;
+mod exit;
 mod flow;
 mod functions;
 mod hooks;
-mod process;
+mod messages;
 mod symbols;
 mod top_level;
 mod variables;
 
+pub use exit::{LastWords, exit, run_exit_hooks, run_hook_safely};
 pub use flow::{check_quit, eval};
 pub use functions::{func_arity, functionp};
-pub use hooks::{run_hook_with_args, run_hook_wrapped};
+pub use hooks::{run_hook_with_args, run_hook_wrapped, until_success};
 use lisp_vm::*;
-pub use process::{LastWords, exit, message, run_exit_hooks};
+pub use messages::{announce, announce_about, message};
 pub use symbols::intern;
 pub use top_level::{eval_expanded, eval_text, load_embedded};
 
@@ -27,5 +29,10 @@ state! {
 
 /// Defines the variables of this crate, and so links in its primitives.
 pub fn install(vm: &mut Leaf) {
-    process::define_variables(vm);
+    for name in ["kill-emacs-hook", "inhibit-message", "inhibit-quit", "debug-on-error"] {
+        vm.define_variable(name, NIL);
+    }
+    for name in ["noninteractive", "backtrace-on-error-noninteractive"] {
+        vm.define_variable(name, T);
+    }
 }

@@ -26,10 +26,16 @@ pub fn format_message(vm: &mut Attempt, template: LispString, arguments: &[Value
 #[primitive("text-quoting-style", reads)]
 fn text_quoting_style(vm: &Leaf) -> Symbol {
     let style = sym!(vm, "text-quoting-style").value_or_nil(vm);
-    [sym!(vm, "grave"), sym!(vm, "straight")]
-        .into_iter()
-        .find(|&known| style == known)
-        .unwrap_or(sym!(vm, "curve"))
+    [sym!(vm, "grave"), sym!(vm, "straight")].into_iter().find(|&known| style == known).unwrap_or_else(|| {
+        if style.is_nil() && !shows_curves(vm) { sym!(vm, "grave") } else { sym!(vm, "curve") }
+    })
+}
+
+/// Not outside a UTF-8 locale, nor where the display table shows a curved quote as a grave accent.
+fn shows_curves(vm: &Leaf) -> bool {
+    let shown = crate::streams::glyphs_of(vm, '‘'.into());
+    sym!(vm, "internal--text-quoting-flag").bound_value(vm) != Some(lisp_vm::NIL)
+        && shown != Some(vec!['`'.into()])
 }
 
 const GRAVE_QUOTES: [&str; 2] = ["`", "'"];

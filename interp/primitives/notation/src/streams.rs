@@ -1,12 +1,27 @@
 //! The standard streams of the process. Output is buffered.
 
+use lisp_os::descriptors::{self, HiddenTyping};
 use lisp_text::encoding;
 use lisp_vm::*;
-use std::io::{self, IsTerminal, Write};
+use std::collections::VecDeque;
+use std::io::{self, IsTerminal};
+use std::os::fd::{AsFd, BorrowedFd};
 
 const BUFFER_SIZE: usize = 32 << 10;
 
+/// Makes the bytes for multibyte text in a coding system.
+type Encoder = fn(&mut Vm, &[u8], Value) -> Result<Vec<u8>>;
+
 pub struct Streams {
+    /// Whoever provides coding systems fills this in.
+    pub encoder: Option<Encoder>,
+    /// Input that was read ahead.
+    unread: VecDeque<u8>,
+    /// While a password is being typed. A signal that ends the run then must give the terminal its echo back.
+    hidden_typing: Option<HiddenTyping>,
+    /// The first failures to write. The program goes on, and they decide its exit status.
+    output_failure: Option<io::Error>,
+    has_lost_errors: bool,
     pending: Vec<u8>,
     line_buffered: bool,
     at_line_start: bool,
@@ -17,7 +32,17 @@ pub struct Streams {
 impl Default for Streams {
     fn default() -> Streams {
         let line_buffered = io::stdout().is_terminal();
-        Streams { pending: Vec::new(), line_buffered, at_line_start: false, printed_since_message: false }
+        Streams {
+            encoder: None,
+            hidden_typing: None,
+            unread: VecDeque::new(),
+            output_failure: None,
+            has_lost_errors: false,
+            pending: Vec::new(),
+            line_buffered,
+            at_line_start: false,
+            printed_since_message: false,
+        }
     }
 }
 
@@ -51,40 +76,73 @@ impl Streams {
         self.flush();
     }
 
+    fn write_error(&mut self, bytes: &[u8]) {
+        self.flush();
+        self.has_lost_errors |= self.write(io::stderr().as_fd(), bytes).is_err();
+    }
+
     /// Writes multibyte text to standard error.
     pub fn print_error(&mut self, text: &[u8]) {
-        self.flush();
         let mut bytes = Vec::new();
         push_external(&mut bytes, text);
-        // There is nowhere to report that this failed.
-        let _ = io::stderr().write_all(&bytes);
+        self.write_error(&bytes);
     }
 
-    /// Writes a line to standard error, as `message` does.
+    /// Writes a line of multibyte text to standard error, as `message` does.
     pub fn message(&mut self, text: &[u8]) {
-        let separator: &[u8] = if std::mem::take(&mut self.printed_since_message) { b"\n" } else { b"" };
-        self.print_error(&[separator, text, b"\n"].concat());
+        let mut bytes = Vec::new();
+        push_external(&mut bytes, text);
+        self.encoded_message(&bytes);
     }
 
-    /// Writes what is buffered. If that fails the process ends: quietly if its reader has gone.
-    pub fn flush(&mut self) {
+    pub fn encoded_message(&mut self, bytes: &[u8]) {
+        let separator: &[u8] = if std::mem::take(&mut self.printed_since_message) { b"\n" } else { b"" };
+        self.write_error(&[separator, bytes, b"\n"].concat());
+    }
+
+    fn write(&mut self, stream: BorrowedFd, bytes: &[u8]) -> io::Result<()> {
+        descriptors::write_all(stream, bytes).inspect_err(|error| {
+            if error.kind() == io::ErrorKind::BrokenPipe {
+                self.exit_if_broken_pipes_are_fatal();
+            }
+        })
+    }
+
+    /// After a write to a pipe that nobody reads, ends the process quietly if SIGPIPE would have.
+    pub fn exit_if_broken_pipes_are_fatal(&mut self) {
         const KILLED_BY_SIGPIPE: i32 = 128 + 13;
+        if lisp_os::signals::broken_pipe_is_fatal() {
+            self.flush();
+            std::process::exit(KILLED_BY_SIGPIPE)
+        }
+    }
+
+    /// Writes what is buffered.
+    pub fn flush(&mut self) {
         if self.pending.is_empty() {
             return;
         }
         // A signal that ends the process during the write flushes too, and must find nothing to do.
-        let (pending, mut output) = (std::mem::take(&mut self.pending), io::stdout().lock());
-        match output.write_all(&pending).and_then(|()| output.flush()) {
-            Ok(()) => {
-                self.pending = pending;
-                self.pending.clear();
-            }
-            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => std::process::exit(KILLED_BY_SIGPIPE),
-            Err(error) => {
-                let _ = writeln!(io::stderr(), "Write error to standard output: {error}");
-                std::process::exit(1)
-            }
+        let mut pending = std::mem::take(&mut self.pending);
+        // A program that embeds spoor may have output of its own waiting.
+        let _ = io::Write::flush(&mut io::stdout());
+        let failure = self.write(io::stdout().as_fd(), &pending).err();
+        self.output_failure = self.output_failure.take().or(failure);
+        pending.clear();
+        self.pending = pending;
+    }
+
+    /// Flushes, and returns the status to exit with: `status`, unless output was lost.
+    pub fn exit_status(&mut self, status: u8) -> u8 {
+        self.hidden_typing = None;
+        self.flush();
+        if let Some(error) = self.output_failure.take() {
+            let reason = error.to_string();
+            let reason = reason.split(" (os error").next().unwrap_or_default();
+            self.print_error(format!("spoor: Write error to standard output: {reason}\n").as_bytes());
+            return 1;
         }
+        if self.has_lost_errors { 1 } else { status }
     }
 }
 
@@ -136,14 +194,81 @@ pub fn external_documentation(vm: &Leaf, bytes: &[u8]) -> Value {
     external_string(vm, &text).into()
 }
 
-/// Prints a prompt, and reads a line from standard input.
-pub fn prompt_for_line(vm: &mut Leaf, prompt: &str) -> Result<LispString> {
-    let streams = vm.extension::<Streams>();
-    streams.send(prompt.as_bytes());
-    let mut line = Vec::new();
-    if io::BufRead::read_until(&mut io::stdin().lock(), b'\n', &mut line).is_ok_and(|len| len > 0) {
-        return Ok(external_string(vm, line.strip_suffix(b"\n").unwrap_or(&line)));
+/// The bytes for multibyte text on a standard stream.
+pub fn encode_for_stream(vm: &mut Attempt, text: &[u8]) -> Result<Vec<u8>> {
+    let (forced, mut bytes) = (var!(vm, "coding-system-for-write"), Vec::new());
+    let coding = forced.or(var!(vm, "locale-coding-system"));
+    match vm.extension::<Streams>().encoder {
+        _ if forced.is_nil() && text.is_ascii() => bytes.extend_from_slice(text),
+        Some(encode) if coding.is_non_nil() => bytes = encode(vm.lisp()?, text, coding)?,
+        _ => push_external(&mut bytes, text),
     }
-    let message = vm.string("Error reading from stdin");
-    Err(vm.signal_named("end-of-file", &[message.into()]))
+    Ok(bytes)
+}
+
+/// The characters that `standard-display-table` shows for one, if it has an entry.
+pub(crate) fn glyphs_of(vm: &Leaf, char: u32) -> Option<Vec<u32>> {
+    let glyphs = CharTable::of(var!(vm, "standard-display-table"))?.get(char).as_vector()?;
+    Some(glyphs.slots().iter().filter_map(Value::as_char).collect())
+}
+
+/// The bytes that are printed for multibyte text while there is a display table. ASCII is never encoded.
+pub(crate) fn as_displayed(vm: &mut Attempt, text: &[u8]) -> Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(text.len());
+    for char in (encoding::Chars { rest: text, multibyte: true }) {
+        for &glyph in glyphs_of(vm, char).as_deref().unwrap_or(&[char]) {
+            match u8::try_from(glyph) {
+                Ok(byte @ ..0x80) => bytes.push(byte),
+                _ => bytes.extend(encode_for_stream(vm, &encoding::Encoded::new(glyph))?),
+            }
+        }
+    }
+    Ok(bytes)
+}
+
+/// Reads from a descriptor, and heeds signals while it waits.
+pub fn read_watchfully(vm: &mut Vm, descriptor: BorrowedFd, into: &mut [u8]) -> Result<io::Result<usize>> {
+    loop {
+        vm.poll()?;
+        match descriptors::read_unless_signalled(descriptor, into) {
+            Err(error) if matches!(error.kind(), io::ErrorKind::Interrupted | io::ErrorKind::WouldBlock) => {}
+            result => return Ok(result),
+        }
+    }
+}
+
+fn next_input_byte(vm: &mut Vm) -> Result<Option<u8>> {
+    if vm.extension::<Streams>().unread.is_empty() {
+        let mut piece = [0; 4096];
+        let count = read_watchfully(vm, io::stdin().as_fd(), &mut piece)?.unwrap_or(0);
+        vm.extension::<Streams>().unread.extend(&piece[..count]);
+    }
+    Ok(vm.extension::<Streams>().unread.pop_front())
+}
+
+/// Prints a prompt, and reads a line from standard input. `read-hide-char` is shown in the place of each byte.
+pub fn prompt_for_line(vm: &mut Vm, prompt: &str) -> Result<LispString> {
+    let mask = var!(vm, "read-hide-char").as_char().map(|char| char as u8).filter(|&mask| mask != 0);
+    vm.extension::<Streams>().hidden_typing = mask.and_then(|_| HiddenTyping::start());
+    let streams = vm.extension::<Streams>();
+    streams.pending.extend_from_slice(prompt.as_bytes());
+    streams.flush();
+    let mut line = Vec::new();
+    let end = loop {
+        match next_input_byte(vm) {
+            Ok(Some(byte)) if !matches!(byte, b'\n' | b'\r') => line.push(byte),
+            end => break end,
+        }
+    };
+    let streams = vm.extension::<Streams>();
+    if let Some(mask) = mask {
+        streams.pending.extend(std::iter::repeat_n(mask, line.len()).chain([b'\n']));
+        streams.flush();
+    }
+    streams.hidden_typing = None;
+    if end?.is_none() && line.is_empty() {
+        let message = vm.string("Error reading from stdin");
+        return Err(vm.signal_named("end-of-file", &[message.into()]));
+    }
+    Ok(vm.string_of_bytes(&line, !line.is_ascii() && std::str::from_utf8(&line).is_ok()))
 }

@@ -1,6 +1,5 @@
 //! What /proc says about the processes of the system.
 
-use lisp_notation::external_string;
 use lisp_vm::*;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
@@ -8,9 +7,10 @@ use std::os::unix::fs::MetadataExt;
 /// The answer of the handler for the current folder, which may be on another machine.
 fn ask_handler(vm: &mut Vm, operation: &str, args: &[Value]) -> Result<Option<Value>> {
     let (operation, folder) = (vm.intern(operation), var!(vm, "default-directory"));
-    let handler =
-        if folder.is_string() { call!(vm, "find-file-name-handler", folder, operation)? } else { NIL };
-    handler.non_nil().map(|handler| call!(vm, "apply", handler, operation, vm.list(args))).transpose()
+    let folder = vm.check(folder)?;
+    let handler = lisp_system::find_handler(vm, folder, operation.into())?;
+    let args = cons!(vm, operation, vm.list(args));
+    handler.map(|handler| vm.apply_to_list(handler, args)).transpose()
 }
 
 #[primitive("list-system-processes")]
@@ -47,7 +47,7 @@ fn attributes(vm: &mut Vm, pid: Value) -> Result<Value> {
     if let Some(answer) = ask_handler(vm, "process-attributes", &[pid])? {
         return Ok(answer);
     }
-    let folder = format!("/proc/{}", call!(vm, "float", pid)?.as_float().unwrap_or(0.0));
+    let folder = format!("/proc/{}", lisp_data::float(vm, pid)?.as_float().unwrap_or(0.0));
     let (Ok(owner), Ok(record)) = (fs::metadata(&folder), fs::read(format!("{folder}/stat"))) else {
         return Ok(NIL);
     };
@@ -64,11 +64,10 @@ fn attributes(vm: &mut Vm, pid: Value) -> Result<Value> {
             list = cons!(vm, cons!(vm, vm.intern($name), $value), list)
         };
     }
-    let time = |vm: &mut Vm, ticks: i64| call!(vm, "time-convert", cons!(vm, ticks, hertz));
     add!("euid", owner.uid());
-    add!("user", call!(vm, "user-login-name", owner.uid())?);
+    add!("user", lisp_system::login_name(vm, Value::fixnum(owner.uid().into()))?);
     add!("egid", owner.gid());
-    add!("group", call!(vm, "group-name", owner.gid())?);
+    add!("group", lisp_system::group_name(vm, Value::fixnum(owner.gid().into()))?);
     add!("comm", name);
     add!("state", fields.first().copied());
     for (name, number) in [("ppid", 4), ("pgrp", 5), ("sess", 6)] {
@@ -96,7 +95,7 @@ fn attributes(vm: &mut Vm, pid: Value) -> Result<Value> {
         ("start", boot + field(22)),
         ("etime", elapsed.max(0)),
     ] {
-        add!(name, time(vm, ticks)?);
+        add!(name, lisp_system::time_of_ticks(vm, ticks, hertz));
     }
     add!("pcpu", 100.0 * used as f64 / elapsed.max(1) as f64);
     let resident = field(24) * rustix::param::page_size() as i64 / 1024;
@@ -111,6 +110,6 @@ fn attributes(vm: &mut Vm, pid: Value) -> Result<Value> {
     }
     add!("pmem", labelled_number("/proc/meminfo", "MemTotal:").map(|total| 100.0 * resident as f64 / total));
     let words = command_line(&fs::read(format!("{folder}/cmdline")).unwrap_or_default(), name);
-    add!("args", external_string(vm, &words));
+    add!("args", lisp_system::from_system(vm, &words)?);
     Ok(list)
 }

@@ -3,6 +3,7 @@
 use crate::process::Process;
 use lisp_vm::*;
 use pty_process::blocking::{Pts, Pty};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::termios::{self, InputModes, LocalModes, OptionalActions, OutputModes, SpecialCodeIndex};
 use std::collections::{HashMap, VecDeque};
 use std::fs::File;
@@ -31,7 +32,7 @@ pub(crate) struct Channels {
     last_key: usize,
     /// Becomes readable when a child changes state.
     pub child_events: Option<UnixStream>,
-    /// Children that were killed when their processes were deleted, and are yet to be waited for.
+    /// Children that no process stands for, and that are yet to be waited for.
     pub abandoned: Vec<rustix::process::Pid>,
 }
 
@@ -50,6 +51,13 @@ impl Channels {
             self.child_events = Some(reader);
         }
         Ok(())
+    }
+
+    /// Sleeps until a child changes state or a signal comes, or a while in case SIGCHLD is blocked.
+    pub fn wait_for_child_event(&self) {
+        let mut watched: Vec<PollFd> =
+            self.child_events.iter().map(|events| PollFd::new(events, PollFlags::IN)).collect();
+        let _ = poll(&mut watched, Some(&Timespec { tv_sec: 0, tv_nsec: 50_000_000 }));
     }
 
     /// Whether any child has changed state since the last call.
@@ -92,7 +100,7 @@ pub(crate) fn open_terminal() -> io::Result<(Pty, Pts)> {
     Ok((near, far))
 }
 
-pub(crate) fn from_terminal_error(error: pty_process::Error) -> io::Error {
+fn from_terminal_error(error: pty_process::Error) -> io::Error {
     match error {
         pty_process::Error::Io(error) => error,
         other => io::Error::other(other.to_string()),

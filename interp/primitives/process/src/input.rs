@@ -1,5 +1,6 @@
 //! Sending text to a process.
 
+use crate::codings;
 use crate::process::{Process, designated};
 use crate::status::{self, State};
 use crate::wait::Wait;
@@ -7,20 +8,11 @@ use lisp_coding::Coding;
 use lisp_vm::*;
 use std::io::{ErrorKind, Write};
 
-/// The variant of a coding system for writing, which needs its line ends decided.
-pub(crate) fn with_line_ends(vm: &mut Vm, name: Value) -> Result<Value> {
-    if !Coding::are_defined(vm) {
-        return Ok(name);
-    }
-    let name = name.or(sym!(vm, "raw-text"));
-    let coding = Coding::named(vm, name)?;
-    Ok(if coding.eol().is_some() { name } else { coding.with_eol(vm, Some(0)).name() })
-}
-
 fn check_running(vm: &mut Vm, process: Process) -> Result<()> {
     status::collect_children(vm);
     if process.state() != State::Running {
-        bail!(vm, "Process {} not running: {}", process.label(), process.state().message());
+        let state = process.state().message(vm)?;
+        bail!(vm, "Process {} not running: {}", process.label(), state.to_text());
     }
     Ok(())
 }
@@ -46,28 +38,48 @@ pub(crate) fn write(vm: &mut Vm, process: Process, bytes: &[u8]) -> Result<()> {
                 Wait { writing: Some(process), ..Wait::at_most(0.02) }.run(vm)?;
             }
             Err(error) if error.kind() == ErrorKind::BrokenPipe => {
+                vm.extension::<lisp_notation::Streams>().exit_if_broken_pipes_are_fatal();
                 crate::signals::forget_child(vm, process);
                 process.change_state(vm, State::Exited(256));
                 process.close(vm);
-                bail!(vm, "Process {} no longer connected to pipe; closed it", process.label());
+                bail!(vm, "process {} no longer connected to pipe; closed it", process.label());
             }
             Err(error) => {
-                let name = vm.check(process.name())?;
-                return Err(lisp_system::failure(vm, "Writing to process", error, &[name]));
+                let culprit = list!(vm, process);
+                return Err(lisp_system::failure_about(vm, "Writing to process", error, culprit));
             }
         }
     }
 }
 
 fn send(vm: &mut Vm, process: Process, text: LispString) -> Result<()> {
-    let mut coding = with_line_ends(vm, process.encoding())?;
-    if text.is_multibyte() {
-        set_var!(vm, "last-coding-system-used", coding)?;
+    check_running(vm, process)?;
+    let (bytes, before) = (text.to_bytes(), process.last_encoding());
+    let coding = if text.is_multibyte() {
+        let complete = codings::completed(vm, process.encoding())?;
+        process.set_encoding(vm, complete);
+        set_var!(vm, "last-coding-system-used", complete).map(|()| complete)?
     } else {
-        coding = lisp_coding::without_text_conversion(vm, coding)?;
+        let current = before.or(process.encoding()).or(sym!(vm, "undecided"));
+        set_var!(vm, "last-coding-system-used", current)?;
+        lisp_coding::without_text_conversion(vm, current)?
+    };
+    let encoded = lisp_coding::encode(vm, &bytes, text.is_multibyte(), coding)?;
+    // A byte-order mark starts the stream, and not each piece.
+    let is_unicode =
+        Coding::are_defined(vm) && matches!(Coding::named(vm, coding)?.kind(vm), "utf-8" | "utf-16");
+    let mark =
+        if is_unicode && coding == before { lisp_coding::encode(vm, b"", true, coding)?.len() } else { 0 };
+    if text.is_multibyte() || Coding::are_defined(vm) && needs_encoding(vm, before.or(process.encoding()))? {
+        process.set_last_encoding(vm, coding);
     }
-    let bytes = lisp_coding::encode(vm, &text.to_bytes(), text.is_multibyte(), coding)?;
-    write(vm, process, &bytes)
+    write(vm, process, encoded.get(mark..).unwrap_or_default())
+}
+
+/// Whether a coding system would change even bytes that are no text.
+fn needs_encoding(vm: &mut Vm, name: Value) -> Result<bool> {
+    let coding = Coding::named(vm, name)?;
+    Ok(!matches!(coding.kind(vm), "raw-text" | "undecided") || coding.eol().is_some_and(|eol| eol > 0))
 }
 
 #[primitive("process-send-string")]

@@ -6,6 +6,7 @@
 mod address;
 mod attributes;
 mod channel;
+mod codings;
 mod input;
 mod output;
 mod process;

@@ -1,9 +1,9 @@
 //! Reading what a process writes, and handing it to the filter.
 
+use crate::codings;
 use crate::process::Process;
 use crate::status::State;
 use lisp_buffer::edit::{self, Insertion};
-use lisp_coding::Coding;
 use lisp_vm::*;
 use std::io::{ErrorKind, Read};
 
@@ -48,23 +48,19 @@ fn deliver(vm: &mut Vm, process: Process, is_last: bool) -> Result<()> {
     if bytes.is_empty() || process.filter() == T {
         return Ok(());
     }
-    let to_unibyte = process.filter() == sym!(vm, "internal-default-process-filter")
-        && process.live_buffer().is_some_and(|buffer| !buffer.is_multibyte());
-    let mut coding = process.decoding().or(sym!(vm, "undecided"));
-    if to_unibyte {
-        coding = lisp_coding::without_text_conversion(vm, coding)?;
-    }
+    let is_inserted = process.filter() == sym!(vm, "internal-default-process-filter");
+    let coding = codings::for_output(vm, process.decoding(), process.live_buffer().filter(|_| is_inserted))?;
     let (ready, rest) =
         bytes.split_at(if is_last { bytes.len() } else { lisp_coding::complete_prefix(vm, &bytes, coding)? });
     if let Some(channel) = process.channel(vm) {
         channel.undecoded = rest.to_vec();
     }
-    let (text, used) = lisp_coding::decode_to_string(vm, ready, coding)?;
+    let (text, used) = codings::decode(vm, ready, coding)?;
     set_var!(vm, "last-coding-system-used", used)?;
-    if !to_unibyte && used != coding {
+    if used != process.decoding() {
         process.set_decoding(vm, used);
-        if process.encoding().is_nil() && Coding::are_defined(vm) {
-            let encoding = crate::input::with_line_ends(vm, used)?;
+        if process.encoding().is_nil() {
+            let encoding = lisp_system::with_line_ends(vm, used, NIL)?;
             process.set_encoding(vm, encoding);
         }
     }
@@ -83,7 +79,7 @@ pub(crate) fn call_back(
     text: Value,
     context: &str,
 ) -> Result<()> {
-    let (match_data, deactivates) = (call!(vm, "match-data", T)?, var!(vm, "deactivate-mark"));
+    let deactivates = var!(vm, "deactivate-mark");
     let guarded = |vm: &mut Vm| {
         bind!(vm, "inhibit-quit", T)?;
         bind!(vm, "last-nonmenu-event", T)?;
@@ -95,10 +91,7 @@ pub(crate) fn call_back(
         vm.handling(errors, |vm| call!(vm, function, process, text))?
             .or_else(|error| call!(vm, report, error, context, NIL))
     };
-    vm.protecting(
-        |vm| vm.in_buffer(vm.buffer(), |vm| vm.with_bindings(guarded)),
-        |vm| call!(vm, "set-match-data", match_data).map(drop),
-    )?;
+    lisp_search::saving_match_data(vm, |vm| vm.in_buffer(vm.buffer(), |vm| vm.with_bindings(guarded)))?;
     set_var!(vm, "deactivate-mark", deactivates)
 }
 

@@ -23,6 +23,8 @@ object_type!(Process, PROCESS, "processp" {
     plist set_plist: Value,
     decoding set_decoding: Value,
     encoding set_encoding: Value,
+    /// The coding system that text was last sent in, or nil at the start of the stream.
+    last_encoding set_last_encoding: Value,
     inherits_coding set_inherits_coding: bool,
     queries_on_exit set_queries_on_exit: bool,
     terminal_name set_terminal_name: Value,
@@ -178,8 +180,9 @@ fn coding_systems(vm: &mut Vm, process: Process) -> Value {
 
 #[primitive("set-process-coding-system")]
 fn set_coding_systems(vm: &mut Vm, process: Process, decoding: OrNil, encoding: OrNil) -> Result<()> {
-    call!(vm, "check-coding-system", decoding)?;
-    let encoding = crate::input::with_line_ends(vm, encoding)?;
+    crate::codings::check(vm, decoding)?;
+    let encoding = lisp_system::with_line_ends(vm, encoding, NIL)?;
+    process.set_last_encoding(vm, NIL);
     process.set_decoding(vm, decoding);
     process.set_encoding(vm, encoding);
     Ok(())
@@ -245,7 +248,8 @@ fn set_window_size(vm: &mut Vm, process: Process, height: Value, width: Value) -
 
 #[primitive("delete-process")]
 pub(crate) fn delete_process(vm: &mut Vm, process: OrNil) -> Result<()> {
-    let process = designated(vm, process)?;
+    let is_command = process == sym!(vm, "message");
+    let process = designated(vm, if is_command { NIL } else { process })?;
     status::collect_children(vm);
     if process.is_pipe() {
         process.change_state(vm, State::Exited(0));
@@ -255,5 +259,9 @@ pub(crate) fn delete_process(vm: &mut Vm, process: OrNil) -> Result<()> {
     process.close(vm);
     status::run_sentinels(vm)?;
     process.unlist(vm);
+    if is_command {
+        let text = vm.string("Deleted process");
+        lisp_control::announce(vm, text)?;
+    }
     Ok(())
 }

@@ -1,99 +1,93 @@
-//! What a child starts with: its program, arguments, folder, environment and coding systems.
+//! Starting a child: its program, arguments, folder and environment.
 
-use lisp_notation::external_bytes;
-use lisp_system::{failure, path};
+use crate::channel::Channels;
+use crate::status::State;
+use lisp_notation::{Streams, external_bytes};
+use lisp_os::spawn::Command;
+use lisp_system::{failure, path, unquoted};
 use lisp_vm::*;
 use rustix::io::Errno;
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
-use std::process::Command;
-
-pub(crate) fn find(vm: &mut Vm, program: LispString) -> Result<LispString> {
-    const EXECUTABLE: u32 = 1;
-    let program = unquoted(vm, program);
-    let (folders, suffixes) = (var!(vm, "exec-path"), var!(vm, "exec-suffixes"));
-    let found = call!(vm, "locate-file-internal", program, folders, suffixes, EXECUTABLE)?;
-    found.as_string().ok_or_else(|| {
-        let error = match path(program).metadata() {
-            Ok(data) if program.bytes(vm).starts_with(b"/") => {
-                if data.is_dir() {
-                    Errno::ISDIR
-                } else {
-                    Errno::ACCESS
-                }
-            }
-            _ => Errno::NOENT,
-        };
-        failure(vm, "Searching for program", error, &[program])
-    })
-}
+use std::collections::HashSet;
+use std::os::fd::BorrowedFd;
+use std::os::unix::ffi::OsStringExt;
 
 /// The current buffer's folder, or the home folder if only a file name handler can reach that.
 pub(crate) fn folder(vm: &mut Vm) -> Result<LispString> {
-    let (own, home) = (var!(vm, "default-directory"), value!(vm, "~"));
-    let local = call!(vm, "unhandled-file-name-directory", own.or(home))?.or(home);
-    let local = vm.check(local).and_then(|local| lisp_system::expand_file_name(vm, local, NIL))?;
-    let local = unquoted(vm, local);
-    match path(local).join(".").metadata() {
+    let own = var!(vm, "default-directory");
+    let own = vm.check(own)?;
+    let local = lisp_system::unhandled_directory(vm, own)?.unwrap_or_else(|| vm.string("~"));
+    let local = lisp_system::expand_to_file(vm, local)?;
+    match local_path(vm, local)?.join("./").metadata() {
         Ok(_) => Ok(local),
-        Err(error) => {
-            Err(failure(vm, "Setting current directory", error, &[own.as_string().unwrap_or(local)]))
-        }
+        Err(error) => Err(failure(vm, "Setting current directory", error, &[own])),
     }
 }
 
-/// A name without the prefix that keeps file name handlers away.
-pub(crate) fn unquoted(vm: &mut Vm, name: LispString) -> LispString {
-    name.bytes(vm).strip_prefix(b"/:").map_or(name, |rest| vm.string_of_bytes(rest, name.is_multibyte()))
+pub(crate) fn local_path(vm: &mut Vm, name: LispString) -> Result<std::path::PathBuf> {
+    let name = unquoted(vm, name);
+    path(vm, name)
 }
 
-/// The command for a program that has been found. Its arguments are encoded with `coding`.
-pub(crate) fn command(vm: &mut Vm, program: LispString, args: Value, coding: Value) -> Result<Command> {
-    let (mut command, folder) = (Command::new(path(unquoted(vm, program))), path(folder(vm)?));
-    command.current_dir(&folder).env_clear();
-    // The first entry for a name wins, and one without a value unsets it.
-    let entries: Vec<Vec<u8>> =
-        var!(vm, "process-environment").items().filter_map(Value::as_string).map(external_bytes).collect();
-    for entry in entries.iter().rev() {
-        match entry.iter().position(|&byte| byte == b'=') {
-            Some(at) => command.env(OsStr::from_bytes(&entry[..at]), OsStr::from_bytes(&entry[at + 1..])),
-            None => command.env_remove(OsStr::from_bytes(entry)),
-        };
-    }
-    if command.get_envs().any(|(name, value)| name == "PWD" && value.is_some()) {
-        command.env("PWD", folder.components().as_path());
-    }
-    let coding = argument_coding(vm, coding)?;
+/// In the order of `process-environment`. The first entry for a name wins, and one without a value unsets it.
+fn environment(vm: &mut Vm, folder: &[u8]) -> Vec<Vec<u8>> {
+    let listed: Vec<Vec<u8>> =
+        var!(vm, "process-environment").items().map_while(Value::as_string).map(external_bytes).collect();
+    let name_of = |entry: &[u8]| entry.split(|&byte| byte == b'=').next().unwrap_or_default().to_vec();
+    let folder = lisp_system::variable(vm, b"PWD").map(|_| [b"PWD=", folder].concat());
+    let display = lisp_system::variable(vm, b"DISPLAY")
+        .filter(|_| !listed.iter().any(|entry| name_of(entry) == b"DISPLAY"))
+        .map(|display| [b"DISPLAY=", &*display].concat());
+    let mut seen = HashSet::new();
+    let entries = folder.into_iter().chain(display).chain(listed);
+    entries.filter(|entry| seen.insert(name_of(entry)) && entry.contains(&b'=')).collect()
+}
+
+/// The command for a program that has been found. Its multibyte arguments are encoded with `coding`.
+pub(crate) fn command(
+    vm: &mut Vm,
+    program: LispString,
+    args: Value,
+    coding: Value,
+    folder: LispString,
+) -> Result<Command> {
+    let mut arguments = vec![local_path(vm, program)?.into_os_string().into_vec()];
     for arg in args.items() {
         let arg: LispString = vm.check(arg)?;
-        if arg.bytes(vm).contains(&0) {
-            return Err(vm.wrong_type("filenamep", arg.into()));
-        } else if arg.len() == arg.size() || coding.is_nil() {
-            command.arg(path(arg));
+        let bytes = arg.to_bytes();
+        arguments.push(if arg.is_multibyte() {
+            lisp_coding::encode(vm, &bytes, true, coding)?
         } else {
-            command.arg(OsStr::from_bytes(&lisp_coding::encode(vm, &arg.to_bytes(), true, coding)?));
-        }
+            bytes
+        });
     }
-    Ok(command)
+    let folder = local_path(vm, folder)?.into_os_string().into_vec();
+    Ok(Command { arguments, environment: environment(vm, &folder), folder })
 }
 
-/// Arguments can only be in a coding system that leaves ASCII alone. Nil stands for UTF-8.
-fn argument_coding(vm: &mut Vm, name: Value) -> Result<Value> {
-    if name.is_nil() || !lisp_coding::Coding::are_defined(vm) {
-        return Ok(NIL);
-    }
-    let coding = lisp_coding::Coding::named(vm, name)?;
-    Ok(if coding.property(vm, ":ascii-compatible-p").is_nil() { NIL } else { coding.base().name() })
-}
-
-/// The coding systems for the output and the input of a process. `operation` is the call that starts it.
-pub(crate) fn codings(vm: &mut Vm, operation: Value) -> Result<(Value, Value)> {
-    let (decoding, encoding) = (var!(vm, "coding-system-for-read"), var!(vm, "coding-system-for-write"));
-    let mut chosen = NIL;
-    if operation.is_non_nil() && (decoding.is_nil() || encoding.is_nil()) {
-        let find = sym!(vm, "find-operation-coding-system");
-        chosen = vm.apply_to_list(find, operation)?;
-    }
-    let chosen = chosen.or(var!(vm, "default-process-coding-system"));
-    Ok((decoding.or(chosen.car_safe()), encoding.or(chosen.cdr_safe())))
+/// Returns the child's number. A program that cannot be run ends as it would in a shell: with a complaint on its
+/// standard error, and the state that the inner error gives.
+pub(crate) fn start(
+    vm: &mut Vm,
+    command: &Command,
+    streams: [BorrowedFd; 3],
+    terminal: Option<&[u8]>,
+) -> Result<std::result::Result<i32, State>> {
+    let watched = vm.extension::<Channels>().watch_children();
+    watched.map_err(|error| failure(vm, "Creating pipe for child signal", error, &[]))?;
+    vm.extension::<Streams>().flush();
+    let error = match command.spawn(streams, terminal) {
+        Ok(pid) => return Ok(Ok(pid)),
+        Err(error) => error,
+    };
+    let status = match Errno::from_io_error(&error) {
+        Some(Errno::AGAIN | Errno::NOMEM) | None => return Err(failure(vm, "Doing vfork", error, &[])),
+        Some(Errno::NOENT) => 127,
+        Some(_) => 126,
+    };
+    let own_name = std::env::args_os().next().unwrap_or_default().into_vec();
+    let reason = lisp_system::error_description(vm, &error);
+    let complaint = [&own_name[..], b": ", &command.arguments[0], b": ", &reason, b"\n"].concat();
+    // The status tells of the failure in any case.
+    let _ = lisp_os::descriptors::write_all(streams[2], &complaint);
+    Ok(Err(State::Exited(status)))
 }

@@ -7,52 +7,52 @@ use lisp_vm::*;
 use rustix::process::{self as system, Pid, Signal as SystemSignal};
 use rustix::termios::{self, SpecialCodeIndex};
 
-/// Linux's signals, from number 1.
-#[rustfmt::skip]
-const SIGNALS: [(&str, &str); 31] = [
-    ("HUP", "Hangup"), ("INT", "Interrupt"), ("QUIT", "Quit"), ("ILL", "Illegal instruction"),
-    ("TRAP", "Trace/breakpoint trap"), ("ABRT", "Aborted"), ("BUS", "Bus error"),
-    ("FPE", "Floating point exception"), ("KILL", "Killed"), ("USR1", "User defined signal 1"),
-    ("SEGV", "Segmentation fault"), ("USR2", "User defined signal 2"), ("PIPE", "Broken pipe"),
-    ("ALRM", "Alarm clock"), ("TERM", "Terminated"), ("STKFLT", "Stack fault"), ("CHLD", "Child exited"),
-    ("CONT", "Continued"), ("STOP", "Stopped (signal)"), ("TSTP", "Stopped"), ("TTIN", "Stopped (tty input)"),
-    ("TTOU", "Stopped (tty output)"), ("URG", "Urgent I/O condition"), ("XCPU", "CPU time limit exceeded"),
-    ("XFSZ", "File size limit exceeded"), ("VTALRM", "Virtual timer expired"),
-    ("PROF", "Profiling timer expired"), ("WINCH", "Window changed"), ("POLL", "I/O possible"),
-    ("PWR", "Power failure"), ("SYS", "Bad system call"),
+/// Linux's signals, from number 0.
+const NAMES: [&str; 32] = [
+    "EXIT", "HUP", "INT", "QUIT", "ILL", "TRAP", "ABRT", "BUS", "FPE", "KILL", "USR1", "SEGV", "USR2",
+    "PIPE", "ALRM", "TERM", "STKFLT", "CHLD", "CONT", "STOP", "TSTP", "TTIN", "TTOU", "URG", "XCPU", "XFSZ",
+    "VTALRM", "PROF", "WINCH", "POLL", "PWR", "SYS",
 ];
-const FIRST_REAL_TIME: i32 = 34;
 
-pub(crate) fn description(signal: i32) -> String {
-    match SIGNALS.get((signal as usize).wrapping_sub(1)) {
-        Some(entry) => entry.1.to_owned(),
-        None if signal >= FIRST_REAL_TIME => format!("Real-time signal {}", signal - FIRST_REAL_TIME),
-        None => format!("Unknown signal {signal}"),
-    }
+/// A real-time signal counts from either end of their range.
+fn real_time_number(name: &str) -> Option<i32> {
+    let range = lisp_os::signals::real_time();
+    let (end, distance) = name.split_at_checked("RTMIN".len())?;
+    let end = [("RTMIN", range.start()), ("RTMAX", range.end())].into_iter().find(|known| known.0 == end)?.1;
+    end.checked_add(if distance.is_empty() { 0 } else { distance.parse().ok()? })
+        .filter(|number| range.contains(number))
 }
 
-fn number_of(vm: &mut Vm, signal: Value) -> Result<i64> {
+fn number_of(vm: &mut Vm, signal: Value) -> Result<i32> {
     if let Some(number) = signal.as_fixnum() {
-        return Ok(number);
+        let bounds = [i32::MIN, i32::MAX].map(|bound| Value::fixnum(bound.into()));
+        return i32::try_from(number).map_err(|_| vm.args_out_of_range(&[signal, bounds[0], bounds[1]]));
     }
     let given = vm.check::<Symbol>(signal)?.name(vm).to_text();
-    let name = given.to_uppercase();
-    let name = match name.strip_prefix("SIG").unwrap_or(&name) {
-        "EXIT" => return Ok(0),
+    let name = given.strip_prefix("SIG").or(given.strip_prefix("sig")).unwrap_or(&given).to_ascii_uppercase();
+    let name = match &*name {
         "IO" => "POLL",
         "IOT" => "ABRT",
         "CLD" => "CHLD",
         name => name,
     };
-    let index = SIGNALS.iter().position(|entry| entry.0 == name);
-    index.map(|index| index as i64 + 1).ok_or_else(|| vm.error(format!("Undefined signal name {given}")))
+    let number = NAMES.iter().position(|&known| known == name).map(|index| index as i32);
+    number
+        .or_else(|| real_time_number(name))
+        .ok_or_else(|| vm.error(format!("Undefined signal name {given}")))
 }
 
 /// The signals that can be sent by name, highest first.
 #[primitive("signal-names")]
 fn signal_names(vm: &mut Vm) -> Value {
-    let names = std::iter::once("EXIT").chain(SIGNALS.iter().map(|entry| entry.0));
-    names.fold(NIL, |list, name| cons!(vm, name, list))
+    let (first, last) = lisp_os::signals::real_time().into_inner();
+    let real_time = (first..=last).map(|number| match (number - first, number - last) {
+        (0, _) => "RTMIN".to_owned(),
+        (_, 0) => "RTMAX".to_owned(),
+        (above, below) if above <= -below => format!("RTMIN+{above}"),
+        (_, below) => format!("RTMAX{below}"),
+    });
+    NAMES.map(str::to_owned).into_iter().chain(real_time).fold(NIL, |list, name| cons!(vm, &*name, list))
 }
 
 /// The process group that has the terminal of a process.
@@ -134,13 +134,8 @@ fn hang_up(vm: &mut Vm, buffer: Option<Buffer>) -> Result<()> {
 
 #[primitive("interrupt-process")]
 fn interrupt(vm: &mut Vm, process: OrNil, current_group: OrNil) -> Result<Value> {
-    call!(
-        vm,
-        "run-hook-with-args-until-success",
-        sym!(vm, "interrupt-process-functions"),
-        process,
-        current_group
-    )
+    let hook = sym!(vm, "interrupt-process-functions");
+    Ok(lisp_control::until_success(vm, hook, &[process, current_group])?.unwrap_or(NIL))
 }
 
 #[primitive("internal-default-interrupt-process")]
@@ -188,14 +183,8 @@ fn running_child(vm: &mut Vm, process: OrNil) -> Result<Value> {
 
 #[primitive("signal-process")]
 fn signal_process(vm: &mut Vm, process: Value, signal: Value, remote: OrNil) -> Result<Value> {
-    call!(
-        vm,
-        "run-hook-with-args-until-success",
-        sym!(vm, "signal-process-functions"),
-        process,
-        signal,
-        remote
-    )
+    let hook = sym!(vm, "signal-process-functions");
+    Ok(lisp_control::until_success(vm, hook, &[process, signal, remote])?.unwrap_or(NIL))
 }
 
 #[primitive("internal-default-signal-process")]
@@ -207,8 +196,9 @@ fn default_signal(vm: &mut Vm, mut target: Value, signal: Value, _remote: OrNil)
         };
         target = found;
     }
-    let pid = match target.as_fixnum() {
-        Some(pid) => Some(i32::try_from(pid).map_err(|_| vm.args_out_of_range(&[target]))?),
+    let pid = match target.as_fixnum().map(|pid| pid as f64).or(target.as_float()) {
+        Some(pid) if f64::from(pid as i32) == pid => Some(pid as i32),
+        Some(_) => bail!(vm, "Not an in-range integer, integral float, or cons of integers"),
         None => {
             let process = designated(vm, target)?;
             if process.pid().is_none_or(|pid| pid <= 0) {
@@ -218,16 +208,5 @@ fn default_signal(vm: &mut Vm, mut target: Value, signal: Value, _remote: OrNil)
         }
     };
     let number = number_of(vm, signal)?;
-    let signal = i32::try_from(number).ok().and_then(SystemSignal::from_named_raw);
-    let sent = pid.filter(|_| signal.is_some() || number == 0).is_some_and(|pid| {
-        match (pid.checked_abs().and_then(Pid::from_raw), signal) {
-            (Some(one), Some(signal)) if pid > 0 => system::kill_process(one, signal).is_ok(),
-            (Some(one), None) if pid > 0 => system::test_kill_process(one).is_ok(),
-            (Some(group), Some(signal)) => system::kill_process_group(group, signal).is_ok(),
-            (Some(group), None) => system::test_kill_process_group(group).is_ok(),
-            (None, Some(signal)) => pid == 0 && system::kill_current_process_group(signal).is_ok(),
-            (None, None) => pid == 0,
-        }
-    });
-    Ok(Value::fixnum(if sent { 0 } else { -1 }))
+    Ok(Value::fixnum(if pid.is_some_and(|pid| lisp_os::signals::send(pid, number)) { 0 } else { -1 }))
 }

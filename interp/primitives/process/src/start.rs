@@ -1,16 +1,14 @@
 //! Making processes.
 
-use crate::channel::{Channel, Channels, from_terminal_error, near_end, open_terminal};
+use crate::channel::{Channel, Channels, near_end, open_terminal};
 use crate::process::{Process, get_process};
-use crate::status::State;
-use crate::{input, program};
+use crate::{codings, program};
+use lisp_os::spawn::Command;
 use lisp_system::failure;
 use lisp_vm::*;
 use pty_process::blocking::Pts;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::process::CommandExt;
-use std::process::Command;
 
 /// Keyword arguments.
 #[derive(Clone, Copy)]
@@ -22,28 +20,34 @@ impl Options {
     }
 
     fn name(self, vm: &mut Vm) -> Result<LispString> {
-        let name = self.get(vm, ":name");
-        if name.is_nil() { Err(vm.error("Missing :name keyword parameter")) } else { vm.check(name) }
+        let Some(name) = self.0.plist_get(sym!(vm, ":name")) else {
+            bail!(vm, "Missing :name keyword parameter")
+        };
+        name.as_string().ok_or_else(|| vm.error(":name value not a string"))
+    }
+
+    /// The coding systems for output and input that are asked for. Nil leaves one open.
+    fn codings(self, vm: &mut Vm) -> (Value, Value) {
+        match self.get(vm, ":coding") {
+            NIL => (var!(vm, "coding-system-for-read"), var!(vm, "coding-system-for-write")),
+            pair if pair.is_cons() => (pair.car_safe(), pair.cdr_safe()),
+            both => (both, both),
+        }
     }
 }
 
 /// A process with the options that all kinds share. It is not listed yet.
-fn describe(vm: &mut Vm, options: Options, buffer: Value, operation: Value) -> Result<Process> {
+fn describe(
+    vm: &mut Vm,
+    options: Options,
+    buffer: Option<Buffer>,
+    (decoding, encoding): (Value, Value),
+) -> Result<Process> {
     let (process, mark) = (Process::blank(vm), Marker::blank(vm));
-    let buffer = buffer.non_nil().map(|name| lisp_buffer::create_buffer(vm, name, false)).transpose()?;
-    let (decoding, encoding) = match options.get(vm, ":coding") {
-        NIL => program::codings(vm, operation)?,
-        pair if pair.is_cons() => (pair.car_safe(), pair.cdr_safe()),
-        both => (both, both),
-    };
-    if lisp_coding::Coding::are_defined(vm) {
-        lisp_coding::Coding::named(vm, decoding)?;
-    }
-    let encoding = input::with_line_ends(vm, encoding)?;
+    let (decoding, encoding) = (codings::check(vm, decoding)?, codings::check(vm, encoding)?);
     let filter = options.get(vm, ":filter").or(sym!(vm, "internal-default-process-filter"));
     let sentinel = options.get(vm, ":sentinel").or(sym!(vm, "internal-default-process-sentinel"));
     let queries = options.get(vm, ":noquery").is_nil();
-    let inherits = buffer.is_some() && var!(vm, "inherit-process-coding-system").is_non_nil();
     process.set_contact(vm, T);
     process.set_buffer(vm, buffer);
     process.set_mark(vm, mark);
@@ -53,7 +57,6 @@ fn describe(vm: &mut Vm, options: Options, buffer: Value, operation: Value) -> R
     process.set_filter(vm, filter);
     process.set_sentinel(vm, sentinel);
     process.set_queries_on_exit(vm, queries);
-    process.set_inherits_coding(vm, inherits);
     Ok(process)
 }
 
@@ -62,7 +65,8 @@ fn publish(vm: &mut Vm, process: Process, name: LispString, channel: Channel) ->
     let (mut unique, mut number) = (name.into(), 0u32);
     while get_process(vm, unique)?.is_some() {
         number += 1;
-        unique = call!(vm, "format", "%s<%d>", name, number)?;
+        let suffix = value!(vm, &*format!("<{number}>"));
+        unique = lisp_data::concat(vm, &[name.into(), suffix])?.into();
     }
     let key = vm.extension::<Channels>().add(channel);
     process.set_name(vm, unique);
@@ -79,7 +83,15 @@ fn make_pipe_process(vm: &mut Vm, args: &[Value]) -> Result<Value> {
     let options = Options(vm.list(args));
     let name = options.name(vm)?;
     let (buffer, paused) = (options.get(vm, ":buffer").or(name), options.get(vm, ":stop").is_non_nil());
-    let (process, plist) = (describe(vm, options, buffer, NIL)?, options.get(vm, ":plist"));
+    let (buffer, (mut decoding, mut encoding)) =
+        (lisp_buffer::create_buffer(vm, buffer, false)?, options.codings(vm));
+    if options.get(vm, ":coding").is_nil() {
+        let default = var!(vm, "default-process-coding-system");
+        decoding = if buffer.is_multibyte() { decoding.or(default.car_safe()) } else { decoding };
+        encoding = if vm.buffer().is_multibyte() { encoding.or(default.cdr_safe()) } else { encoding };
+    }
+    let (process, plist) =
+        (describe(vm, options, Some(buffer), (decoding, encoding))?, options.get(vm, ":plist"));
     let plist = vm.list_of(plist.items());
     process.set_contact(vm, options.0);
     process.set_plist(vm, plist);
@@ -135,38 +147,15 @@ fn connect(reads_terminal: bool, writes_terminal: bool) -> io::Result<(Channel, 
     Ok((channel, FarSide { input, output, terminal: far }))
 }
 
-/// Starts a child that leads a process group, and a session if it has a terminal. Returns its number.
-#[allow(clippy::zombie_processes, reason = "`collect_children` waits for it")]
-fn spawn(mut command: Command, side: FarSide, errors: Option<OwnedFd>) -> io::Result<u32> {
-    let errors = errors.map_or_else(|| side.output.try_clone(), Ok)?;
-    let Some(terminal) = side.terminal else {
-        return Ok(command
-            .stdin(side.input)
-            .stdout(side.output)
-            .stderr(errors)
-            .process_group(0)
-            .spawn()?
-            .id());
-    };
-    let child = pty_process::blocking::Command::new(command.get_program())
-        .args(command.get_args())
-        .env_clear()
-        .envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))))
-        .current_dir(command.get_current_dir().unwrap_or(".".as_ref()))
-        .stdin(side.input)
-        .stdout(side.output)
-        .stderr(errors)
-        .spawn(terminal);
-    Ok(child.map_err(from_terminal_error)?.id())
-}
-
 fn error_pipe(vm: &mut Vm, options: Options) -> Result<Option<Process>> {
     let given = options.get(vm, ":stderr");
     match Process::of(given) {
         Some(process) if !process.is_pipe() => bail!(vm, "Process is not a pipe process"),
         None if given.is_non_nil() => {
+            let parts = [options.name(vm)?.into(), value!(vm, " stderr")];
             let (name, quiet) =
-                (call!(vm, "concat", options.name(vm)?, " stderr")?, options.get(vm, ":noquery"));
+                (lisp_data::concat(vm, &parts)?.into(), options.get(vm, ":noquery").is_non_nil().into());
+            let given = lisp_buffer::create_buffer(vm, given, false)?.into();
             let args =
                 [quote!(vm, ":name"), name, quote!(vm, ":buffer"), given, quote!(vm, ":noquery"), quiet];
             make_pipe_process(vm, &args).map(Process::of)
@@ -175,15 +164,51 @@ fn error_pipe(vm: &mut Vm, options: Options) -> Result<Option<Process>> {
     }
 }
 
-fn command_for(vm: &mut Vm, process: Process) -> Result<Option<Command>> {
-    let Some(name) = process.command().car_safe().non_nil() else { return Ok(None) };
-    let mut name = vm.check(name).map(|name| program::unquoted(vm, name))?;
+fn command_for(vm: &mut Vm, process: Process, folder: LispString) -> Result<Option<Command>> {
+    let Some(mut name) = process.command().car_safe().as_string() else { return Ok(None) };
     if !name.bytes(vm).starts_with(b"/") {
-        name = program::find(vm, name)?;
-    } else if lisp_system::path(name).is_dir() {
+        name = lisp_system::find_program(vm, name)
+            .and_then(|name| lisp_system::expand_file_name(vm, name, NIL))?;
+    } else if lisp_system::is_directory(vm, name)?.is_non_nil() {
         bail!(vm, "Specified program for new process is a directory");
     }
-    program::command(vm, name, process.command().cdr_safe(), process.encoding()).map(Some)
+    let coding = codings::completed(vm, process.encoding())?;
+    program::command(vm, name, process.command().cdr_safe(), coding, folder).map(Some)
+}
+
+/// What `options` leave open comes from the rules for the program, or the default. `call` is as for `start-process`.
+fn program_codings(vm: &mut Vm, options: Options, call: Value) -> Result<(Value, Value)> {
+    let ((decoding, encoding), operation) = (options.codings(vm), quote!(vm, "start-process"));
+    let is_open = call.nth(2).is_non_nil() && (decoding.is_nil() || encoding.is_nil());
+    let usual = if is_open { codings::by_rules(vm, operation, call)? } else { NIL };
+    let usual = codings::or_default(vm, usual);
+    Ok((decoding.or(usual.car_safe()), encoding.or(usual.cdr_safe())))
+}
+
+/// Connects a process to a new child.
+fn launch(vm: &mut Vm, process: Process, command: Option<Command>) -> Result<Channel> {
+    let connected = connect(process.reads_terminal(), process.writes_terminal());
+    let (mut channel, side) = connected.map_err(|error| failure(vm, "Creating pipe", error, &[]))?;
+    let terminal = side.terminal.as_ref().and_then(|terminal| rustix::termios::ttyname(terminal, []).ok());
+    let terminal_name = value!(vm, terminal.as_ref().and_then(|name| name.to_str().ok()));
+    process.set_terminal_name(vm, terminal_name);
+    let Some(command) = command else {
+        // With no program there is only the terminal, for some other program to open.
+        const NO_PROGRAM: i64 = -2;
+        channel.far_writer = Some(side.output);
+        process.set_pid(vm, Some(NO_PROGRAM));
+        return Ok(channel);
+    };
+    let errors = process.error_pipe().and_then(|pipe| pipe.channel(vm)).and_then(|pipe| {
+        (pipe.far_reader, pipe.writer) = (None, None);
+        pipe.far_writer.take()
+    });
+    let streams = [side.input.as_fd(), side.output.as_fd(), errors.as_ref().unwrap_or(&side.output).as_fd()];
+    match program::start(vm, &command, streams, terminal.as_ref().map(|name| name.as_bytes()))? {
+        Ok(pid) => process.set_pid(vm, Some(pid.into())),
+        Err(state) => process.change_state(vm, state),
+    }
+    Ok(channel)
 }
 
 #[primitive("make-process")]
@@ -193,62 +218,36 @@ fn make_process(vm: &mut Vm, args: &[Value]) -> Result<Value> {
     }
     let options = Options(vm.list(args));
     if options.get(vm, ":file-handler").is_non_nil() {
-        let operation = sym!(vm, "make-process");
+        let (operation, directory) = (quote!(vm, "make-process"), var!(vm, "default-directory"));
         if let Some(handler) =
-            call!(vm, "find-file-name-handler", var!(vm, "default-directory"), operation)?.non_nil()
+            vm.check(directory).and_then(|name| lisp_system::find_handler(vm, name, operation))?
         {
-            return call!(vm, "apply", handler, operation, options.0);
+            let args = vm.cons(operation, options.0);
+            return vm.apply_to_list(handler, args);
         }
     }
-    let name = options.name(vm)?;
     let [buffer, words, stop, connection] =
         [":buffer", ":command", ":stop", ":connection-type"].map(|key| options.get(vm, key));
+    let buffer = buffer.non_nil().map(|name| lisp_buffer::create_buffer(vm, name, false)).transpose()?;
+    let (folder, name) = (program::folder(vm)?, options.name(vm)?);
+    words.car_safe().non_nil().map(|program| vm.check::<LispString>(program)).transpose()?;
+    let errors = error_pipe(vm, options)?;
     if stop.is_non_nil() {
         return Err(vm.wrong_type("null", stop));
     }
-    let operation = match vm.car(words)? {
-        NIL => NIL,
-        program if !program.is_string() => return Err(vm.wrong_type("stringp", program)),
-        _ => cons!(vm, sym!(vm, "start-process"), cons!(vm, name, vm.cons(buffer, words))),
-    };
     let (input, output) =
         connection.as_cons().map_or((connection, connection), |pair| (pair.car(), pair.cdr()));
     let (reads_terminal, writes_terminal) = (wants_terminal(vm, input)?, wants_terminal(vm, output)?);
-    let process = describe(vm, options, buffer, operation)?;
-    let words = vm.list_of(words.items());
+    let (words, inherits) =
+        (lisp_data::copy_sequence(vm, words)?, var!(vm, "inherit-process-coding-system").is_non_nil());
+    let call = cons!(vm, name, cons!(vm, buffer, words));
+    let process =
+        program_codings(vm, options, call).and_then(|codings| describe(vm, options, buffer, codings))?;
     process.set_command(vm, words);
+    process.set_inherits_coding(vm, inherits && buffer.is_some());
     process.set_reads_terminal(vm, reads_terminal);
     process.set_writes_terminal(vm, writes_terminal);
-    let (command, errors) = (command_for(vm, process)?, error_pipe(vm, options)?);
     process.set_error_pipe(vm, errors);
-
-    let connected =
-        vm.extension::<Channels>().watch_children().and_then(|()| connect(reads_terminal, writes_terminal));
-    let (mut channel, side) = connected.map_err(|error| failure(vm, "Creating pipe", error, &[]))?;
-    let terminal_name =
-        side.terminal.as_ref().and_then(|terminal| rustix::termios::ttyname(terminal, []).ok());
-    let terminal_name = value!(vm, terminal_name.as_ref().and_then(|name| name.to_str().ok()));
-    process.set_terminal_name(vm, terminal_name);
-    let Some(command) = command else {
-        // With no program there is only the terminal, for some other program to open.
-        const NO_PROGRAM: i64 = -2;
-        channel.far_writer = Some(side.output);
-        process.set_pid(vm, Some(NO_PROGRAM));
-        return publish(vm, process, name, channel);
-    };
-    let errors = errors.and_then(|pipe| pipe.channel(vm)).and_then(|pipe| {
-        pipe.far_reader = None;
-        pipe.far_writer.take()
-    });
-    vm.extension::<lisp_notation::Streams>().flush();
-    match spawn(command, side, errors) {
-        Ok(pid) => process.set_pid(vm, Some(pid.into())),
-        // Emacs finds this out only in the child, which then exits as a shell would.
-        Err(error) if error.kind() == io::ErrorKind::NotFound => process.change_state(vm, State::Exited(127)),
-        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
-            process.change_state(vm, State::Exited(126))
-        }
-        Err(error) => return Err(failure(vm, "Doing vfork", error, &[])),
-    }
+    let channel = command_for(vm, process, folder).and_then(|command| launch(vm, process, command))?;
     publish(vm, process, name, channel)
 }

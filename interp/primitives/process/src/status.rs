@@ -1,8 +1,8 @@
 //! Whether a process runs, has stopped or has ended, and telling its sentinel.
 
 use crate::channel::Channels;
+use crate::output;
 use crate::process::{self, Process, designated};
-use crate::{output, signals};
 use lisp_vm::*;
 use rustix::process::{Pid, WaitOptions, WaitStatus, waitpid};
 
@@ -39,7 +39,7 @@ impl FieldValue for State {
 }
 
 impl State {
-    fn of(status: WaitStatus) -> State {
+    pub fn of(status: WaitStatus) -> State {
         const CORE_DUMPED: i32 = 0x80;
         match (status.exit_status(), status.terminating_signal(), status.stopping_signal()) {
             (Some(code), ..) => State::Exited(code),
@@ -63,18 +63,21 @@ impl State {
     }
 
     /// The event that a sentinel gets.
-    pub fn message(self) -> String {
-        let described = |signal| {
-            let text = signals::description(signal);
-            text[..1].to_lowercase() + &text[1..]
+    pub fn message(self, vm: &mut Vm) -> Result<LispString> {
+        let mut described = |signal, end: &str| {
+            let text = lisp_system::signal_description(vm, signal)?.to_text();
+            let mut chars = text.chars();
+            let first = chars.next().into_iter().flat_map(char::to_lowercase);
+            Ok(first.chain(chars).chain(end.chars()).collect::<String>())
         };
-        match self {
+        let text = match self {
             State::Running => "run".to_owned(),
             State::Exited(0) => "finished\n".to_owned(),
             State::Exited(code) => format!("exited abnormally with code {code}\n"),
-            State::Killed { signal, dumped_core: true } => described(signal) + " (core dumped)\n",
-            State::Killed { signal, .. } | State::Stopped(signal) => described(signal) + "\n",
-        }
+            State::Killed { signal, dumped_core: true } => described(signal, " (core dumped)\n")?,
+            State::Killed { signal, .. } | State::Stopped(signal) => described(signal, "\n")?,
+        };
+        Ok(vm.string(&text))
     }
 }
 
@@ -124,7 +127,7 @@ pub(crate) fn run_sentinels(vm: &mut Vm) -> Result<bool> {
         }
         // A filter may have waited, and so have seen a later state than the one that was news.
         process.set_has_news(vm, false);
-        let message = value!(vm, &*state.message());
+        let message = state.message(vm)?.into();
         output::call_back(vm, process.sentinel(), process, message, "error in process sentinel: ")?;
     }
     Ok(had_news)
@@ -159,6 +162,6 @@ fn default_sentinel(vm: &mut Vm, process: Process, message: LispString) -> Resul
     if process.state() == State::Running {
         return Ok(());
     }
-    let text = call!(vm, "concat", "\nProcess ", process.name(), " ", message)?;
-    vm.check(text).and_then(|text| output::insert_at_mark(vm, process, text, false))
+    let parts = [value!(vm, "\nProcess "), process.name(), value!(vm, " "), message.into()];
+    lisp_data::concat(vm, &parts).and_then(|text| output::insert_at_mark(vm, process, text, false))
 }

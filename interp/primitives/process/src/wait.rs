@@ -122,7 +122,7 @@ impl Wait {
 }
 
 fn duration(vm: &mut Vm, seconds: Value, milliseconds: Option<Fixnum>) -> Result<f64> {
-    let seconds = call!(vm, "float", seconds)?.as_float().filter(|seconds| !seconds.is_nan());
+    let seconds = lisp_data::float(vm, seconds)?.as_float().filter(|seconds| !seconds.is_nan());
     Ok(seconds.unwrap_or(0.0) + milliseconds.map_or(0.0, |more| more.0 as f64 / 1000.0))
 }
 

@@ -99,6 +99,12 @@ fn set_match_data(vm: &mut Leaf, list: Value, reseat: bool) -> Result<()> {
     Ok(())
 }
 
+/// Lisp's `save-match-data`.
+pub fn saving_match_data<T>(vm: &mut Vm, body: impl FnOnce(&mut Vm) -> Result<T>) -> Result<T> {
+    let saved = match_data(vm, false, NIL, false);
+    vm.protecting(body, |vm| set_match_data(vm, saved, true))
+}
+
 #[primitive("match-data--translate", reads)]
 fn translate(vm: &Leaf, Fixnum(by): Fixnum) {
     groups(vm).iter_mut().flatten().for_each(|group| *group = ((group.0 + by).max(0), (group.1 + by).max(0)));

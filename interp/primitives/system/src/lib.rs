@@ -1,33 +1,30 @@
-//! What lies outside Lisp: files, loading, time and the environment, and data formats.
+//! What lies outside Lisp: files, loading, time and the host, and data formats.
 #![forbid(unsafe_code)]
 
-mod annotations;
-mod auto_save;
-mod calendar;
-mod contents;
-mod digests;
-mod directories;
-mod environment;
 mod files;
-mod json;
-mod load;
-mod locks;
-mod names;
+mod formats;
+mod host;
+mod loading;
 mod time;
 
-pub use environment::adopt_process;
-pub use files::{File, failure, path};
-pub use names::expand_file_name;
+pub use files::errors::{failure, failure_about};
+pub use files::expansion::{File, expand_file_name, expand_to_file};
+pub use files::handlers::find_handler;
+pub use files::names::{unhandled_directory, unquoted};
+pub use files::queries::is_directory;
+pub use files::temporary::scratch_file;
+pub use files::writing::write_to_open_file;
+pub use host::codings::{encoded, from_system, name_of, path, to_system, with_line_ends};
+pub use host::environment::{adopt_process, variable};
+pub use host::locale::{error_description, signal_description};
+pub use host::users::{group_name, identify_user, login_name};
+pub use loading::load::load;
+pub use loading::search::find_program;
+pub use time::timestamps::time_of_ticks;
 
 /// Defines the errors and variables of this crate, and so links in its primitives.
 pub fn install(vm: &mut lisp_vm::Vm) {
-    vm.define_error("file-error", "File error", "error");
-    vm.define_error("file-missing", "File is missing", "file-error");
-    vm.define_error("file-already-exists", "File already exists", "file-error");
-    vm.define_error("file-date-error", "Cannot set file date", "file-error");
-    vm.define_error("file-notify-error", "File notification error", "file-error");
-    vm.define_error("remote-file-error", "Remote file error", "file-error");
-    vm.define_error("permission-denied", "Cannot access file or directory", "file-error");
-    json::define_errors(vm);
-    load::define_variables(vm);
+    files::errors::define(vm);
+    formats::json::define_errors(vm);
+    loading::define_variables(vm);
 }

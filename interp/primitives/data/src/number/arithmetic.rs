@@ -173,7 +173,7 @@ fn differ(vm: &Leaf, a: Value, b: Value) -> Result<bool> {
 }
 
 #[primitive("car-less-than-car", reads)]
-fn car_less_than_car(vm: &Leaf, a: Value, b: Value) -> Result<bool> {
+pub fn car_less_than_car(vm: &Leaf, a: Value, b: Value) -> Result<bool> {
     let (a, b) = (vm.car(a)?, vm.car(b)?);
     increasing(vm, a, &[b])
 }

@@ -1,6 +1,6 @@
 //! Numbers: fixnums, bignums and floats.
 
-mod arithmetic;
+pub(crate) mod arithmetic;
 mod bits;
 pub(crate) mod float;
 mod integer;

@@ -18,19 +18,23 @@ fn encode(vm: &Leaf, string: LispString, engine: &GeneralPurpose, line_length: u
 }
 
 #[primitive("base64-encode-string", reads)]
-fn base64_encode_string(vm: &Leaf, string: LispString, one_line: Option<Value>) -> Result<LispString> {
+pub fn base64_encode_string(vm: &Leaf, string: LispString, one_line: Option<Value>) -> Result<LispString> {
     let line_length = if one_line.is_some() { usize::MAX } else { LINE_LENGTH };
     encode(vm, string, &base64::engine::general_purpose::STANDARD, line_length)
 }
 
 #[primitive("base64url-encode-string", reads)]
-fn base64url_encode_string(vm: &Leaf, string: LispString, no_padding: Option<Value>) -> Result<LispString> {
+pub fn base64url_encode_string(
+    vm: &Leaf,
+    string: LispString,
+    no_padding: Option<Value>,
+) -> Result<LispString> {
     let config = GeneralPurposeConfig::new().with_encode_padding(no_padding.is_none());
     encode(vm, string, &GeneralPurpose::new(&URL_SAFE, config), usize::MAX)
 }
 
 #[primitive("base64-decode-string", reads)]
-fn base64_decode_string(
+pub fn base64_decode_string(
     vm: &Leaf,
     string: LispString,
     url: Option<Value>,

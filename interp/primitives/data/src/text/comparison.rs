@@ -72,7 +72,7 @@ fn mismatch(
 
 #[primitive("compare-strings", reads)]
 #[expect(clippy::too_many_arguments, reason = "the signature is Emacs's")]
-fn compare_strings(
+pub fn compare_strings(
     vm: &Leaf,
     a: LispString,
     a_from: Value,

@@ -1,10 +1,10 @@
 //! Strings and characters.
 
-mod base64;
+pub(crate) mod base64;
 pub(crate) mod build;
 mod case;
 mod character;
-mod comparison;
+pub(crate) mod comparison;
 mod mutation;
 pub(crate) mod representation;
 

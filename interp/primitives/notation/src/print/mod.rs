@@ -4,7 +4,7 @@ mod atoms;
 mod options;
 mod printer;
 
-use crate::streams::{Streams, push_external};
+use crate::streams::Streams;
 use lisp_buffer::edit;
 use lisp_text::encoding::{self, Chars};
 use lisp_vm::*;
@@ -74,12 +74,9 @@ impl Destination {
         let is_quiet = self.is_quiet(vm)?;
         match self {
             // Emacs encodes its output only when it has a display table. Else a raw byte goes out as two.
-            Destination::StandardOutput
-                if !text.is_ascii() && var!(vm, "standard-display-table").is_non_nil() =>
-            {
-                let mut encoded = Vec::new();
-                push_external(&mut encoded, text);
-                vm.extension::<Streams>().print(&encoded)
+            Destination::StandardOutput if var!(vm, "standard-display-table").is_non_nil() => {
+                let shown = crate::streams::as_displayed(vm, text)?;
+                vm.extension::<Streams>().print(&shown)
             }
             Destination::StandardOutput => vm.extension::<Streams>().print(text),
             Destination::Buffer(buffer) if !buffer.is_live() => {
@@ -145,7 +142,12 @@ impl Destination {
 }
 
 #[primitive("prin1", writes(EDITOR, TABLES))]
-fn prin1(vm: &mut Attempt, object: Value, stream: Option<Value>, overrides: Option<Value>) -> Result<Value> {
+pub fn prin1(
+    vm: &mut Attempt,
+    object: Value,
+    stream: Option<Value>,
+    overrides: Option<Value>,
+) -> Result<Value> {
     with_overrides(vm, overrides, |vm| Destination::of(vm, stream).print(vm, object, true))
 }
 
@@ -165,7 +167,7 @@ pub fn princ(vm: &mut Attempt, object: Value, stream: Option<Value>) -> Result<V
 }
 
 #[primitive("print")]
-fn print(vm: &mut Attempt, object: Value, stream: Option<Value>) -> Result<Value> {
+pub fn print(vm: &mut Attempt, object: Value, stream: Option<Value>) -> Result<Value> {
     let destination = Destination::of(vm, stream);
     destination.write(vm, b"\n")?;
     destination.print(vm, object, true)?;

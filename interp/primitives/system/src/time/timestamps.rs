@@ -82,6 +82,11 @@ pub(crate) fn prefers_lists(vm: &Heap) -> bool {
     sym!(vm, "current-time-list").bound_value(vm) != Some(NIL)
 }
 
+/// The timestamp of so many ticks of a clock.
+pub fn time_of_ticks(vm: &mut Vm, ticks: i64, hertz: i64) -> Value {
+    Time { ticks: ticks.into(), hertz: hertz.into(), is_ratio: false }.into_value(vm)
+}
+
 impl IntoValue for Time {
     fn into_value(self, vm: &Heap) -> Value {
         if prefers_lists(vm) { self.to_list(vm) } else { self.to_ratio(vm) }

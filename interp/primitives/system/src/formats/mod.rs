@@ -1,0 +1,7 @@
+//! Data formats, and sums of text.
+
+mod base64;
+mod compression;
+mod digests;
+pub(crate) mod json;
+mod line_statistics;

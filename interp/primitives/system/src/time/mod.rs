@@ -1,0 +1,6 @@
+//! Time: timestamps, zones, dates and their text.
+
+mod calendar;
+mod formatting;
+pub(crate) mod timestamps;
+mod zones;
