@@ -116,6 +116,31 @@ fn circular_lists() {
     check("rings", &cases);
 }
 
+#[test]
+fn circular_keymaps() {
+    const TOO_DEEP: &str = "Keymaps are nested too deeply";
+    check(
+        "keymaps",
+        &[
+            ("(let ((m (list 'keymap))) (lookup-key (nconc m (list m)) [1]))", TOO_DEEP),
+            ("(let ((m (list 'keymap))) (define-key (nconc m (list m)) [1] 'b))", TOO_DEEP),
+            ("(let ((m (list 'keymap))) (map-keymap 'ignore (nconc m (list m))))", TOO_DEEP),
+            ("(let ((m (list 'keymap))) (keymap-prompt (nconc m (list m))))", TOO_DEEP),
+            ("(lookup-key (cons 'keymap (ring)) [9])", "circular-list"),
+            ("(map-keymap 'ignore (cons 'keymap (ring)))", "circular-list"),
+            (
+                "(progn (fset 'own-parent '(keymap . own-parent)) (lookup-key 'own-parent [1]))",
+                "circular-list",
+            ),
+            ("(let ((item (list \"a\"))) (keymap--get-keyelt (setcdr item item) nil))", "circular-list"),
+            (
+                "(let ((item (list \"a\"))) (copy-keymap (list 'keymap (cons 1 (setcdr item item)))))",
+                TOO_DEEP,
+            ),
+        ],
+    );
+}
+
 const EXHAUSTED: &str = "Memory exhausted";
 
 #[test]

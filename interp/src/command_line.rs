@@ -84,17 +84,8 @@ pub fn run_command_line(vm: &mut Vm, arguments: &[OsString]) -> u8 {
         vm.extension::<Streams>().message(format!("spoor: {problem}").as_bytes());
         return 2;
     }
-    match (arguments[1].to_str().and_then(option_name), library) {
-        (Some("version"), Some(library)) => {
-            let (own, directory) = (env!("CARGO_PKG_VERSION"), library.directory.display());
-            vm.extension::<Streams>().print(
-                format!("spoor {own}\nGNU Emacs {}'s Lisp library, in {directory}\n", library.version)
-                    .as_bytes(),
-            );
-            return 0;
-        }
-        (Some("h" | "help"), _) | (_, None) => {}
-        (_, Some(library)) => return crate::library::run(vm, &library, arguments),
+    if let Some(library) = library.filter(|_| arguments[1] != "-h") {
+        return crate::library::run(vm, &library, arguments);
     }
     let succeeded = reporting_errors(vm, |vm| {
         crate::boot(vm)?;

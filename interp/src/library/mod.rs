@@ -53,7 +53,7 @@ fn describe_process(vm: &mut Vm, library: &Library, options: &arguments::Options
     )?;
     let sites: Vec<LispString> = library
         .site_directories()
-        .filter(|_| options.uses_site_lisp)
+        .filter(|_| !options.skips_site_lisp)
         .map(|path| name_of(vm, &path))
         .collect();
     let own = name_of(vm, &library.directory);
@@ -76,6 +76,17 @@ pub(crate) fn run(vm: &mut Vm, library: &Library, arguments: &[OsString]) -> u8 
             return 1;
         }
     };
+    if options.wants_version {
+        // Build scripts read the version of Emacs from the first line.
+        let (own, directory) = (env!("CARGO_PKG_VERSION"), library.directory.display());
+        let text =
+            format!("GNU Emacs {}\nspoor {own}, on the Lisp library in {directory}\n", library.version);
+        vm.extension::<Streams>().print(text.as_bytes());
+        return 0;
+    } else if options.wants_help {
+        vm.extension::<Streams>().print(crate::command_line::USAGE.as_bytes());
+        return 0;
+    }
     if let Some(directory) = &options.directory
         && let Err(error) = std::env::set_current_dir(directory)
     {

@@ -7,7 +7,7 @@ use lisp_control::LastWords;
 use lisp_notation::{Streams, error_message, print_to_bytes};
 use lisp_vm::*;
 
-/// Of a longer backtrace, this many frames are shown at each end.
+/// Of a longer backtrace of a run that goes on, this many frames are shown at each end.
 const FRAMES_AT_EACH_END: usize = 40;
 
 /// Runs `body`, and says whether it ended without an error. If not, the error is reported.
@@ -26,13 +26,16 @@ pub(crate) fn reporting_briefly(vm: &mut Vm, body: impl FnOnce(&mut Vm) -> Resul
 fn reporting_with(vm: &mut Vm, handler: &str, body: impl FnOnce(&mut Vm) -> Result<()>) -> bool {
     let handler = vm.cons(sym::ERROR, Subr::named(handler).map_or(NIL, Value::from));
     let handlers = vm.cons(handler, NIL);
-    let error = match vm.handling(T, |vm| vm.with_handlers(handlers, body)) {
+    // `debug` among the conditions lets the debugger see the error.
+    let conditions = lisp_vm::list!(vm, sym!(vm, "debug"), T);
+    let error = match vm.handling(conditions, |vm| vm.with_handlers(handlers, body)) {
         Ok(Ok(())) => return true,
         Ok(Err(error)) => error,
         Err(_) => NIL,
     };
     let message = message_of(vm, error);
     vm.extension::<Streams>().message(&message);
+    confirm_place(vm);
     false
 }
 
@@ -42,22 +45,34 @@ pub fn message_of(vm: &mut Vm, error: Value) -> Vec<u8> {
     message.unwrap_or_else(|| b"An error whose data cannot be printed".into())
 }
 
+/// The place of the last error that no `condition-case` was there for. A debugger may still catch it.
+#[derive(Default)]
+struct ErrorPlace(String);
+
+fn confirm_place(vm: &mut Vm) {
+    *vm.extension() = LastWords(std::mem::take(vm.extension::<ErrorPlace>()).0);
+}
+
 #[primitive("internal--note-error-place")]
 fn note_place(vm: &mut Vm, error: Value) {
     let message = message_of(vm, error);
     let summary = format!("error: {}", String::from_utf8_lossy(&message).lines().next().unwrap_or_default());
-    *vm.extension() = LastWords(place::describe(vm, error, &summary));
+    *vm.extension() = ErrorPlace(place::describe(vm, error, &summary));
 }
 
 #[primitive("internal--print-backtrace")]
 fn print_backtrace(vm: &mut Vm, error: Value) -> Result<()> {
     note_place(vm, error);
-    let conditions = lisp_vm::get!(vm, error.car_safe(), "error-conditions");
-    if vm.offer_to_debugger(error, conditions)? {
+    let (debugs, debugger) = (var!(vm, "debug-on-error").is_non_nil(), var!(vm, "debugger"));
+    // The library's debugger prints a backtrace of its own, and ends the process.
+    if debugs && debugger == sym!(vm, "debug") {
+        confirm_place(vm);
+        return Ok(());
+    } else if var!(vm, "backtrace-on-error-noninteractive").is_nil() && !(debugs && debugger.is_nil()) {
         return Ok(());
     }
-    let wanted = [sym!(vm, "backtrace-on-error-noninteractive"), sym!(vm, "debug-on-error")];
-    if wanted.iter().all(|variable| variable.value_or_nil(vm).is_nil()) {
+    if let Ok(text) = vm.handling(T, |vm| backtrace_by_library(vm, error))? {
+        vm.extension::<Streams>().message(text.trim_ascii());
         return Ok(());
     }
     let frames = vm.backtrace().cdr_safe();
@@ -66,6 +81,18 @@ fn print_backtrace(vm: &mut Vm, error: Value) -> Result<()> {
         print_call(vm, text, error, b" ")?;
         print_frames(vm, text, frames)
     })
+}
+
+/// The text that Emacs prints. This fails on the embedded core.
+fn backtrace_by_library(vm: &mut Vm, error: Value) -> Result<Vec<u8>> {
+    let (name, base) = (vm.string(" *backtrace*"), Subr::named("internal--print-backtrace"));
+    let buffer = lisp_buffer::create_buffer(vm, name.into(), true)?;
+    let print = |vm: &mut Vm| {
+        bind!(vm, "standard-output", buffer)?;
+        call!(vm, "debug--early", error, base)?;
+        Ok(buffer.substring(vm, 1..buffer.limit(), false).bytes(vm).to_vec())
+    };
+    vm.protecting(|vm| vm.with_bindings(print), |vm| lisp_buffer::kill_buffer(vm, buffer.into()).map(drop))
 }
 
 /// Prints the backtrace and the place of a run that goes on afterwards.

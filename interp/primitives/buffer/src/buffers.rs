@@ -274,14 +274,6 @@ pub fn other_buffer(vm: &mut Vm, buffer: OrNil, visible_ok: bool, _frame: OrNil)
     visible.map_or_else(|| create_buffer(vm, scratch.into(), false), Ok)
 }
 
-#[primitive("bury-buffer-internal")]
-fn bury_buffer(vm: &mut Vm, buffer: Buffer) -> Result<()> {
-    let others = vm.remq(buffer, vm.buffers());
-    let all = if buffer.is_live() { vm.appended(others, buffer) } else { others };
-    vm.set_buffers(all);
-    announce_list_change(vm, buffer)
-}
-
 #[primitive("set-buffer-major-mode")]
 fn set_buffer_major_mode(vm: &mut Vm, buffer: Buffer) -> Result<()> {
     let Some(name) = buffer.name().as_string() else {

@@ -77,7 +77,7 @@ fn details(vm: &Leaf, components: Value, own_text: Value) -> Result<(Value, bool
 }
 
 /// The columns that a range takes, if it is exactly one composition.
-pub(crate) fn width(vm: &Leaf, buffer: Buffer, range: Range<usize>) -> Result<Option<usize>> {
+pub fn width(vm: &Leaf, buffer: Buffer, range: Range<usize>) -> Result<Option<usize>> {
     let key = quote!(vm, "composition");
     let head = Text::Buffer(buffer).get(vm, range.start, key).car_safe();
     if head.car_safe() != Value::natural(range.len()) {

@@ -20,10 +20,11 @@ mod upcalls;
 
 pub use buffers::{create_buffer, get_buffer, kill_buffer, live_buffer, other_buffer, unused_name};
 pub use columns::{char_width, current_column, indent_to, invisible_p, move_to_column};
+pub use compositions::width as composition_width;
 pub use markers::set_marker;
 pub use motion::{constrain_to_field, find_newlines, line_end, line_start};
 pub use overlays::{
-    char_property, delete_all_overlays, get_char_property, next_change, next_single_char_change,
+    char_property, delete_all_overlays, get_char_property, next_change, next_single_char_change, overlay_get,
     previous_single_char_change,
 };
 pub use restriction::{saving_excursion, saving_restriction};

@@ -154,7 +154,7 @@ fn overlay_properties(vm: &Leaf, overlay: Overlay) -> Value {
 }
 
 #[primitive("overlay-get", reads)]
-fn overlay_get(vm: &Leaf, overlay: Overlay, key: Value) -> Value {
+pub fn overlay_get(vm: &Leaf, overlay: Overlay, key: Value) -> Value {
     property(vm, overlay, key)
 }
 

@@ -7,11 +7,9 @@ upcalls! {
     pub fn file_exists_p(name: Value) -> Value = "file-exists-p";
     pub fn float_time(time: Value) -> Value = "float-time";
     pub fn forward_word(count: i64) -> Value = "forward-word";
-    pub fn frame_width() -> Value = "frame-total-cols";
     pub fn get_buffer_window(buffer: Buffer) -> Value = "get-buffer-window";
     pub fn load(file: LispString, may_be_absent: bool, is_quiet: bool, is_whole_name: bool, needs_suffix: bool) -> Value = "load";
     pub fn lock_file(name: Value) -> Value = "lock-file";
     pub fn unlock_file(name: Value) -> Value = "unlock-file";
-    pub fn window_body_width(window: Value) -> Value = "window-body-width";
     pub fn window_buffer(window: Value) -> Value = "window-buffer";
 }

@@ -41,17 +41,21 @@ fn prefixes(bits: i64) -> String {
     MODIFIERS.iter().filter(|modifier| bits & modifier.2 != 0).map(|modifier| modifier.0).collect()
 }
 
-/// The form of an event under which keymaps hold it.
-pub(crate) fn canonical(vm: &mut Vm, event: Value) -> Result<Value> {
+/// Whether an event is a list of modifiers and a base.
+fn is_description(vm: &Vm, event: Value) -> bool {
     let mut parts = event.tails();
-    let is_description = event.is_cons()
+    event.is_cons()
         && parts.all(|part| part.car().is_fixnum() || part.car().is_symbol())
         && parts.end().is_nil()
         && !matches!(
             event.car_safe().symbol_name(vm),
             "help-echo" | "vertical-line" | "mode-line" | "tab-line" | "header-line"
-        );
-    let head = if is_description {
+        )
+}
+
+/// The form of an event under which keymaps hold it.
+pub(crate) fn canonical(vm: &mut Vm, event: Value) -> Result<Value> {
+    let head = if is_description(vm, event) {
         convert_list(vm, event)?
     } else if event.is_cons() && !event.car_safe().is_fixnum() {
         event.car_safe()
@@ -146,9 +150,12 @@ pub(crate) fn events_of(vm: &mut Vm, keys: Value) -> Result<ValueVec> {
 }
 
 fn describe(vm: &mut Vm, event: Value, no_angles: bool, out: &mut Vec<u8>) -> Result<()> {
-    let event = if event.is_cons() { canonical(vm, event)? } else { event };
     let is_range = event.car_safe().is_fixnum() && event.cdr_safe().is_fixnum();
-    let event = if is_range { event } else { event.as_cons().map_or(event, Cons::car) };
+    let event = match event.as_cons() {
+        Some(_) if is_description(vm, event) => convert_list(vm, event)?,
+        Some(event) if !is_range => event.car(),
+        _ => event,
+    };
     match event.kind() {
         Kind::Fixnum(bits) => {
             let code = bits as u32 & 0x3F_FFFF;

@@ -178,20 +178,3 @@ fn attribute_values(vm: &mut Vm, attribute: Symbol) -> Value {
         _ => NIL,
     }
 }
-
-#[primitive("get-display-property")]
-fn display_property(vm: &mut Vm, position: Value, key: Value, object: OrNil, given: OrNil) -> Result<Value> {
-    let display = match given {
-        NIL => {
-            let (at, key) = (vm.check(position)?, quote!(vm, "display"));
-            lisp_buffer::get_char_property(vm, at, key, object)?
-        }
-        _ => given,
-    };
-    let specifications = match display.as_vector() {
-        Some(vector) => vm.list_of(vector.slots().iter()),
-        None if display.car_safe().is_cons() => display,
-        None => list!(vm, display),
-    };
-    Ok(specifications.items().find(|item| item.car_safe() == key).map_or(NIL, |item| item.nth(1)))
-}

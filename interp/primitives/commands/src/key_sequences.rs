@@ -103,23 +103,42 @@ impl Translators {
     }
 }
 
-/// Replaces the last event by a simpler one that is bound, if it is not. Says whether to keep it at all.
-fn settle_click(vm: &mut Vm, maps: Value, events: &mut ValueVec) -> Result<bool> {
+/// Prepares the last event for lookup, in case it is from the mouse. Says whether it is kept at all.
+fn settle_click(vm: &mut Vm, maps: &mut Value, events: &mut ValueVec) -> Result<bool> {
+    let (mut start, original) = (events.len() - 1, events[events.len() - 1]);
+    let (place, area) = (click_place(vm, original), original.nth(1).nth(1));
+    // A click outside the text has the name of its area for a prefix.
+    if place.is_cons() && area.is_symbol()
+        || matches!(area.symbol_name(vm), "menu-bar" | "tab-bar" | "tool-bar")
+    {
+        if start > 0 && events[start - 1] == area {
+            start -= 1;
+        } else {
+            events.set(vm, start, area);
+            events.push(vm, original);
+        }
+    }
+    if start == 0 && place.is_cons() {
+        *maps = active_maps(vm, true, place)?;
+    }
     let last = events.len() - 1;
-    let original = events[last];
     loop {
-        let bound = lookup(vm, maps, events)?;
+        let bound = lookup(vm, *maps, events)?;
         if bound.is_non_nil() && !bound.is_fixnum() {
             return Ok(true);
         }
         match fallback(vm, events[last]) {
             Fallback::Simpler(event) => events.set(vm, last, event),
-            Fallback::Ignore => return Ok(false),
-            Fallback::None => break,
+            Fallback::Ignore => {
+                events.truncate(start);
+                return Ok(false);
+            }
+            Fallback::None => {
+                events.set(vm, last, original);
+                return Ok(true);
+            }
         }
     }
-    events.set(vm, last, original);
-    Ok(true)
 }
 
 /// Reads events until they are bound to something other than a prefix. Returns them and that binding.
@@ -146,23 +165,20 @@ pub(crate) fn read_key(vm: &mut Vm, prompt: Value, keep_case: bool) -> Result<Op
         set_var!(vm, "quit-flag", NIL)?;
         raw = vm.appended(raw, event);
         RAW_KEYS.set(vm, raw);
-        let (place, before_event) = (click_place(vm, event), events.len());
         if events.is_empty() {
-            maps = active_maps(vm, true, if place.is_cons() { place } else { NIL })?;
-        }
-        // A click outside the text has the name of its area for a prefix.
-        let area = event.nth(1).nth(1);
-        if place.is_cons() && area.is_symbol()
-            || matches!(area.symbol_name(vm), "menu-bar" | "tab-bar" | "tool-bar")
-        {
-            events.push(vm, area);
+            maps = active_maps(vm, true, NIL)?;
         }
         events.push(vm, event);
-        if !(event.is_fixnum() || settle_click(vm, maps, &mut events)?) {
-            events.truncate(before_event);
-            continue;
-        }
         loop {
+            if events.last().is_some_and(|last| !last.is_fixnum())
+                && !settle_click(vm, &mut maps, &mut events)?
+            {
+                translators
+                    .0
+                    .iter_mut()
+                    .for_each(|translator| translator.skip_to(translator.start.min(events.len())));
+                break;
+            }
             if events.len() > LONGEST_KEY {
                 bail!(vm, "Key sequence too long");
             }

@@ -2,7 +2,7 @@
 
 use crate::command_loop;
 use crate::keyboard::Keys;
-use crate::windows::{self, configurations};
+use crate::windows::{self, Window, configurations};
 use lisp_buffer::edit::{self, Insertion};
 use lisp_buffer::properties;
 use lisp_vm::*;
@@ -169,7 +169,10 @@ pub(crate) fn read_variable(vm: &mut Vm, prompt: Value, default: OrNil) -> Resul
 
 #[primitive("yes-or-no-p")]
 fn yes_or_no_p(vm: &mut Vm, prompt: LispString) -> Result<Value> {
-    if var!(vm, "use-short-answers").is_non_nil() {
+    if crate::menus::prefers_dialog(vm) {
+        let contents = list!(vm, prompt, cons!(vm, "Yes", T), cons!(vm, "No", NIL));
+        return crate::menus::popup_dialog(vm, T, contents, NIL).map(|()| NIL);
+    } else if var!(vm, "use-short-answers").is_non_nil() {
         return call!(vm, "y-or-n-p", prompt);
     }
     let space = value!(vm, (!matches!(prompt.bytes(vm), [] | [.., b' ' | b'\t' | b'\n'])).then_some(" "));
@@ -370,8 +373,9 @@ fn current_prompt(vm: &mut Vm) -> Value {
 }
 
 #[primitive("minibuffer-selected-window")]
-fn calling_window(vm: &mut Vm) -> Value {
-    MINIBUFFER_CALLER.get(vm)
+fn calling_window(vm: &mut Vm) -> Result<Option<Window>> {
+    let is_inside = crate::frame::selected(vm)?.window().is_minibuffer();
+    Ok(Window::of(MINIBUFFER_CALLER.get(vm)).filter(|window| is_inside && window.buffer().is_some()))
 }
 
 #[primitive("active-minibuffer-window")]

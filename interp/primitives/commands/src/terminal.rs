@@ -150,3 +150,36 @@ pub(crate) fn dribble(vm: &mut Vm, event: Value) {
     // Reading a key does not fail because its record does.
     let _ = vm.extension::<Dribble>().0.as_mut().map(|file| file.write_all(&text));
 }
+
+#[primitive("terminal-list")]
+fn list(vm: &mut Vm) -> Result<Value> {
+    Ok(list!(vm, selected(vm)?.terminal()))
+}
+
+/// A copy of the standard error that the process started with, once that has been replaced.
+#[derive(Default)]
+struct OriginalErrors(Option<std::os::fd::OwnedFd>);
+
+#[primitive("redirect-debugging-output")]
+fn redirect_errors(vm: &mut Vm, name: Value, append: bool) -> Result<()> {
+    if name.is_nil() {
+        let restored = vm.extension::<OriginalErrors>().0.take().map_or(Ok(()), rustix::stdio::dup2_stderr);
+        return restored.map_err(|error| lisp_system::failure(vm, "dup2", error, &[]));
+    }
+    let name = vm.check(name).and_then(|name| lisp_system::expand_file_name(vm, name, NIL))?;
+    let (path, original) = (lisp_system::path(vm, name)?, vm.extension::<OriginalErrors>());
+    let mut redirect = || -> std::io::Result<()> {
+        let file = std::fs::OpenOptions::new()
+            .write(true)
+            .create(true)
+            .append(append)
+            .truncate(!append)
+            .open(&path)?;
+        if original.0.is_none() {
+            original.0 = Some(rustix::stdio::stderr().try_clone_to_owned()?);
+        }
+        Ok(rustix::stdio::dup2_stderr(file)?)
+    };
+    redirect()
+        .map_err(|error| lisp_system::failure(vm, "Cannot open debugging output stream", error, &[name]))
+}

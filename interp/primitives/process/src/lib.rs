@@ -19,7 +19,7 @@ mod timers;
 mod wait;
 
 pub use timers::run_due as run_timers;
-pub use wait::{sleep_for, wait_for_activity};
+pub use wait::{sleep_for, wait_count, wait_for_activity};
 
 /// Defines the variables that the embedded core needs too, and so links in this crate's primitives.
 pub fn install(vm: &mut lisp_vm::Vm) {

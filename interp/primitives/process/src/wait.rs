@@ -51,6 +51,7 @@ impl Wait {
 
     /// Returns whether the output that was waited for came.
     pub fn run(self, vm: &mut Vm) -> Result<bool> {
+        vm.extension::<WaitCount>().0 += 1;
         status::collect_children(vm);
         let running = self.awaited.filter(|process| process.state() == State::Running);
         let has_output = self.run_until_output(vm)?;
@@ -176,4 +177,12 @@ pub fn wait_for_activity(vm: &mut Vm, seconds: f64) -> Result<bool> {
         Wait::at_most(seconds).run(vm)?;
     }
     Ok(seconds.is_finite())
+}
+
+#[derive(Default)]
+struct WaitCount(usize);
+
+/// How often Lisp has waited.
+pub fn wait_count(vm: &mut Vm) -> usize {
+    vm.extension::<WaitCount>().0
 }

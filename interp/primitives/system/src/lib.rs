@@ -20,7 +20,7 @@ pub use host::locale::{error_description, signal_description};
 pub use host::users::{group_name, identify_user, login_name};
 pub use loading::load::load;
 pub use loading::search::find_program;
-pub use time::timestamps::time_of_ticks;
+pub use time::timestamps::{current_time, time_of_ticks};
 
 /// Defines the errors and variables of this crate, and so links in its primitives.
 pub fn install(vm: &mut lisp_vm::Vm) {

@@ -10,7 +10,7 @@ const BILLION: i64 = 1_000_000_000;
 const TRILLION: i64 = 1000 * BILLION;
 
 #[derive(Clone)]
-pub(crate) struct Time {
+pub struct Time {
     pub ticks: BigInt,
     pub hertz: BigInt,
     /// Whether it was given as (TICKS . HZ), a form that results then keep.
@@ -110,7 +110,7 @@ impl FromValue for Time {
 }
 
 #[primitive("current-time")]
-fn current_time() -> Time {
+pub fn current_time() -> Time {
     let now = std::time::UNIX_EPOCH.elapsed().unwrap_or_default();
     Time::of_parts(now.as_secs() as i64, now.subsec_nanos().into())
 }
