@@ -3,7 +3,6 @@
 
 use std::fs;
 use std::os::unix::fs::FileExt;
-use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -85,14 +84,70 @@ fn the_image_is_only_a_cache() {
 fn an_image_that_was_not_finished_is_not_used() {
     let cache = empty_folder("unfinished");
     let files = || fs::read_dir(cache.join("spoor")).unwrap().count();
-    // Past the limit on a file's size, a write fails as on a full disk, or else its signal kills the process.
-    let full = output(spoor_after("ulimit -f 2000 && trap '' XFSZ", &cache).env("PROBE", "full").args(PROBE));
-    assert_eq!((&*full, files()), ("10full", 0));
-    let killed = spoor_after("ulimit -f 2000 && ulimit -c 0", &cache).args(PROBE).output().unwrap();
-    assert_eq!((killed.status.signal(), files()), (Some(libc::SIGXFSZ), 1));
+    let limited = output(spoor_after("ulimit -f 2000", &cache).env("PROBE", "limited").args(PROBE));
+    assert_eq!((&*limited, files()), ("10limited", 0));
     for run in ["next", "mapped"] {
         assert_eq!(output(spoor(&cache).env("PROBE", run).args(PROBE)), format!("10{run}"));
     }
+}
+
+/// Replaces text in a file by text of the same length, and leaves its time of modification as it was.
+fn edit_unnoticeably(file: &Path, old: &str, new: &str) {
+    let (bytes, modified) = (fs::read(file).unwrap(), file.metadata().unwrap().modified().unwrap());
+    let at =
+        bytes.windows(old.len()).position(|text| text == old.as_bytes()).expect("the text is in the file");
+    // A child of another test must not inherit a descriptor that keeps the program busy, so `dd` does the writing.
+    let script = format!(
+        r#"printf %s "$1" | dd of="$2" bs=1 seek={at} conv=notrunc status=none && touch -m -d "$3" "$2""#
+    );
+    let time = modified.duration_since(std::time::UNIX_EPOCH).unwrap();
+    let time = format!("@{}.{:09}", time.as_secs(), time.subsec_nanos());
+    output(Command::new("sh").args(["-c", &script, "sh", new]).arg(file).arg(time));
+    assert_eq!((old.len(), file.metadata().unwrap().modified().unwrap()), (new.len(), modified));
+}
+
+#[test]
+#[ignore = "needs Emacs 30's Lisp library"]
+fn a_changed_binary_or_library_never_meets_an_old_image() {
+    let (folder, installed) =
+        (empty_folder("changes"), PathBuf::from(std::env::var_os("SPOOR_LISP_DIR").unwrap()));
+    let (program, library) = (folder.join("spoor"), folder.join("lisp"));
+    output(Command::new("cp").arg(env!("CARGO_BIN_EXE_spoor")).arg(&program));
+    output(Command::new("cp").arg("-rs").args([&installed, &installed.with_file_name("etc"), &folder]));
+    let own_copy = |name: &str| {
+        fs::remove_file(library.join(name)).unwrap();
+        fs::copy(installed.join(name), library.join(name)).unwrap();
+        library.join(name)
+    };
+    let (compiled, map) = (own_copy("progmodes/elisp-mode.elc"), own_copy("../etc/charsets/JISX0201.map"));
+    let run = || {
+        let probe =
+            "(prin1 (list (get 'inhibited-interaction 'error-message) (get 'lisp-interaction-mode 'probe)
+                                  (with-temp-buffer (lisp-interaction-mode) mode-name)))";
+        let mut command = Command::new(&program);
+        command.args(["-Q", "--batch", "--eval", probe]).env("XDG_CACHE_HOME", folder.join("cache"));
+        let answer = output(command.env("SPOOR_LISP_DIR", &library));
+        let images = fs::read_dir(folder.join("cache/spoor")).unwrap();
+        let mut times: Vec<_> =
+            images.map(|image| image.unwrap().metadata().unwrap().modified().unwrap()).collect();
+        times.sort();
+        (answer, times.pop().expect("an image is saved"))
+    };
+    let first = run();
+    assert_eq!(first.0, r#"("User interaction while inhibited" nil "Lisp Interaction")"#);
+    assert_eq!(run(), first, "the image is used again");
+
+    edit_unnoticeably(&program, "while inhibited\")", "while forbidden\")");
+    assert_eq!(run().0, r#"("User interaction while forbidden" nil "Lisp Interaction")"#);
+    edit_unnoticeably(&compiled, "\"Lisp Interaction\"", "\"Lisp INTERACTION\"");
+    let edited = run();
+    assert_eq!(edited.0, r#"("User interaction while forbidden" nil "Lisp INTERACTION")"#);
+    edit_unnoticeably(&map, "Generated", "GENERATED");
+    assert_ne!(run().1, edited.1, "a changed map makes a new image");
+
+    fs::remove_file(library.join("leim/leim-list.el")).unwrap();
+    fs::write(library.join("leim/leim-list.el"), "(put 'lisp-interaction-mode 'probe t)").unwrap();
+    assert_eq!(run().0, r#"("User interaction while forbidden" t "Lisp INTERACTION")"#);
 }
 
 #[test]

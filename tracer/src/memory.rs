@@ -2,6 +2,42 @@
 
 use std::io;
 use std::ops::Range;
+use std::path::Path;
+use std::sync::OnceLock;
+
+/// The least memory limit of the control groups that `membership` lists and of those above them, in bytes.
+fn group_limit(membership: &str, root: &Path) -> Option<usize> {
+    let limits = membership.lines().filter_map(|line| {
+        let (controllers, group) = line.split_once(':')?.1.split_once(':')?;
+        let (tree, file) = match controllers {
+            "" => (root.to_owned(), "memory.max"),
+            "memory" => (root.join("memory"), "memory.limit_in_bytes"),
+            _ => return None,
+        };
+        let limit =
+            |group: &Path| std::fs::read_to_string(tree.join(group).join(file)).ok()?.trim().parse().ok();
+        Path::new(group.trim_start_matches('/')).ancestors().filter_map(limit).min()
+    });
+    limits.min()
+}
+
+/// The address space that all reservations must share.
+fn address_space() -> usize {
+    // A control group counts only the pages that are used, and live data may take under a quarter of this space.
+    // So the heap is collected in time, and a runaway program gets an error before the kernel kills it.
+    const SPARSENESS: usize = 4;
+    static GROUP: OnceLock<Option<usize>> = OnceLock::new();
+    let group = GROUP.get_or_init(|| {
+        group_limit(&std::fs::read_to_string("/proc/self/cgroup").ok()?, "/sys/fs/cgroup".as_ref())
+    });
+    let [all, writable] = [libc::RLIMIT_AS, libc::RLIMIT_DATA].map(|resource| {
+        let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
+        // SAFETY: `limit` is a valid place for the answer, and stays infinite on failure.
+        unsafe { libc::getrlimit(resource, &mut limit) };
+        limit.rlim_cur as usize
+    });
+    all.min(writable).min(group.map_or(usize::MAX, |limit| limit.saturating_mul(SPARSENESS)))
+}
 
 /// Zeroed pages that cost nothing until they are touched, and never move.
 pub struct Reservation {
@@ -10,13 +46,10 @@ pub struct Reservation {
 }
 
 impl Reservation {
-    /// Reserves `wanted` bytes, or `1 / share` of the address space limit if that is less.
+    /// Reserves `wanted` bytes, or `1 / share` of the address space that the limits leave, if that is less.
     pub fn within_limit(wanted: usize, share: usize) -> io::Result<Reservation> {
-        let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
-        // SAFETY: `limit` is a valid place for the answer, and stays infinite on failure.
-        unsafe { libc::getrlimit(libc::RLIMIT_AS, &mut limit) };
         const UNIT: usize = 1 << 20;
-        let mut len = wanted.min((limit.rlim_cur as usize / share).next_multiple_of(UNIT));
+        let mut len = wanted.min((address_space() / share).next_multiple_of(UNIT));
         loop {
             match Reservation::new(len) {
                 // Strict overcommit accounting refuses what the limit allows.
@@ -84,5 +117,28 @@ impl Drop for Reservation {
     fn drop(&mut self) {
         // SAFETY: this is the mapping that `new` made, and its owner is done with it.
         unsafe { libc::munmap(self.start as *mut _, self.len) };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_tightest_control_group_counts() {
+        let root = std::env::temp_dir().join(format!("spoor-groups-{}", std::process::id()));
+        for (file, limit) in [
+            ("a/memory.max", "2000\n"),
+            ("a/b/memory.max", "max\n"),
+            ("a/b/c/memory.max", "3000\n"),
+            ("memory/memory.limit_in_bytes", "1000\n"),
+        ] {
+            std::fs::create_dir_all(root.join(file).parent().unwrap()).unwrap();
+            std::fs::write(root.join(file), limit).unwrap();
+        }
+        let memberships = ["0::/a/b/c\n", "0::/\n", "4:memory:/hidden/by/a/namespace\n3:cpu:/a\n0::/a\n"];
+        let limits = memberships.map(|membership| group_limit(membership, &root));
+        std::fs::remove_dir_all(root).unwrap();
+        assert_eq!(limits, [Some(2000), None, Some(1000)]);
     }
 }

@@ -57,10 +57,12 @@ impl Heap {
         self.error_about(message.as_ref(), &[])
     }
 
-    /// Signals a plain `error` whose data are a message and some objects.
+    /// Signals a plain `error` whose data are a message and some objects. Curved quotes become those of the current style.
     #[cold]
     pub fn error_about(&self, message: &str, objects: &[Value]) -> Signal {
-        let (message, objects) = (self.string(message), self.list(objects));
+        let [opening, closing] = if message.is_ascii() { ["‘", "’"] } else { self.quotes() };
+        let (message, objects) =
+            (self.string(&message.replace('‘', opening).replace('’', closing)), self.list(objects));
         let data = self.cons(message, objects);
         let error = self.cons(sym::ERROR, data);
         self.raise(error)

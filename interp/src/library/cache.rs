@@ -1,27 +1,28 @@
 //! The heap image in the user's cache folder. It is only a cache: whatever goes wrong here, the run boots instead.
+//!
+//! After the heap, the file lists what the boot read, and ends with the length of that list.
 
 use super::Library;
+use super::sources::{Sources, stamp_of_program};
 use lisp_vm::*;
+use nix::sys::resource::{Resource, getrlimit};
 use std::fs::{self, File};
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash, Hasher};
-use std::io::{self, IsTerminal};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
+use std::io::{self, IsTerminal, Write};
+use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 /// How many images stay, for those who use several builds or libraries.
 const KEPT: usize = 4;
 
-/// What the image depends on: this program, and the library.
+fn hash_of(value: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(value)
+}
+
+/// Which image serves this program and this library.
 fn key(library: &Library) -> Option<u64> {
-    let mut hasher = DefaultHasher::new();
-    library.directory.hash(&mut hasher);
-    let files = ["", "loadup.el", "subr.elc", "emacs-lisp"].map(|name| library.directory.join(name));
-    for path in files.into_iter().chain([std::env::current_exe().ok()?]) {
-        let data = path.metadata().ok()?;
-        (data.len(), data.mtime(), data.mtime_nsec()).hash(&mut hasher);
-    }
-    Some(hasher.finish())
+    Some(hash_of((&library.directory, stamp_of_program()?)))
 }
 
 fn folder() -> Option<PathBuf> {
@@ -37,20 +38,30 @@ fn path(key: u64) -> Option<PathBuf> {
     Some(folder()?.join(format!("{key:016x}.image")))
 }
 
-/// What the image itself records. Whatever writes to the file later changes its time, and so breaks this.
-fn seal(key: u64, written: SystemTime) -> u64 {
-    BuildHasherDefault::<DefaultHasher>::new().hash_one((key, written))
+/// What the image itself records. A change of a source breaks it, and so does a later write, by the file's time.
+fn seal(key: u64, library: &Library, sources: &Sources, written: SystemTime) -> u64 {
+    hash_of((key, sources, sources.stamps(library), written))
+}
+
+fn read_sources(file: &File, len: u64) -> Option<Sources> {
+    const LONGEST: u64 = 1 << 20;
+    let (end, mut size) = (len.checked_sub(8)?, [0; 8]);
+    file.read_exact_at(&mut size, end).ok()?;
+    let size = Some(u64::from_ne_bytes(size)).filter(|&size| size <= LONGEST)?;
+    let mut list = vec![0; size as usize];
+    file.read_exact_at(&mut list, end.checked_sub(size)?).ok().map(|()| Sources(list))
 }
 
 /// Maps the image, and says whether there was one.
 pub(super) fn restore(vm: &mut Vm, library: &Library) -> bool {
     let opened = key(library).and_then(|key| {
         let file = File::open(path(key)?).ok()?;
-        let written = file.metadata().ok().filter(is_private)?.modified().ok()?;
-        Some((file, seal(key, written)))
+        let data = file.metadata().ok().filter(is_private)?;
+        let seal = seal(key, library, &read_sources(&file, data.len())?, data.modified().ok()?);
+        Some((file, seal))
     });
     let restored =
-        opened.map_or(Ok(false), |(file, key)| vm.load_image(&file, key)).unwrap_or_else(|error| {
+        opened.map_or(Ok(false), |(file, seal)| vm.load_image(&file, seal)).unwrap_or_else(|error| {
             eprintln!("spoor: cannot map the heap image: {error}");
             std::process::exit(1)
         });
@@ -76,18 +87,45 @@ fn prune(folder: &Path) -> io::Result<()> {
         .try_for_each(|file| fs::remove_file(&file.1))
 }
 
-pub(super) fn save(vm: &mut Vm, library: &Library) {
+/// Fails before a write would pass the limit on a file's size, whose signal would end the run.
+struct WithinLimit<'a> {
+    file: &'a File,
+    room: u64,
+}
+
+impl Write for WithinLimit<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if bytes.len() as u64 > self.room {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
+        self.file.write(bytes).inspect(|&count| self.room -= count as u64)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.file.flush()
+    }
+}
+
+/// Saves the heap of a boot that began at `started`.
+pub(super) fn save(vm: &mut Vm, library: &Library, started: SystemTime) {
     let Some((key, (folder, path))) = key(library).and_then(|key| Some((key, folder().zip(path(key))?)))
     else {
         return;
     };
-    let partial = path.with_extension(format!("{}.partial", std::process::id()));
+    let (sources, partial) =
+        (Sources::of_boot(vm, library), path.with_extension(format!("{}.partial", std::process::id())));
     let saved = fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder).and_then(|()| {
         let file = File::options().write(true).create_new(true).mode(0o600).open(&partial)?;
         // Earlier than any write to come, in the unit that the file system keeps.
         file.set_modified(SystemTime::now() - Duration::from_secs(2))?;
         let written = file.metadata()?.modified()?;
-        vm.save_image(&file, seal(key, written))?;
+        let seal = seal(key, library, &sources, written);
+        if sources.have_changed_since(library, started) {
+            return Err(io::Error::other("the library changed during the boot"));
+        }
+        let mut out = WithinLimit { file: &file, room: getrlimit(Resource::RLIMIT_FSIZE)?.0 };
+        vm.save_image(&mut out, seal)?;
+        out.write_all(&[&sources.0[..], &(sources.0.len() as u64).to_ne_bytes()].concat())?;
         file.set_modified(written)?;
         file.sync_all()?;
         fs::rename(&partial, &path)

@@ -4,6 +4,7 @@ mod arguments;
 mod boot;
 mod cache;
 mod location;
+mod sources;
 
 pub use location::Library;
 pub(crate) use location::UserFiles;
@@ -108,10 +109,11 @@ pub fn boot_library(vm: &mut Vm, library: &Library) -> bool {
 
 fn start(vm: &mut Vm, library: &Library, options: &arguments::Options) -> bool {
     if !cache::restore(vm, library) {
+        let started = std::time::SystemTime::now();
         if !reporting_errors(vm, |vm| boot::load(vm, library)) {
             return false;
         }
-        cache::save(vm, library);
+        cache::save(vm, library, started);
     }
     lisp_buffer::connect(vm);
     reporting_errors(vm, |vm| {

@@ -3,7 +3,7 @@
 use crate::prelude::*;
 
 upcalls! {
-    fn load(file: Value, may_be_absent: Value, is_quiet: bool, is_whole_name: bool, needs_suffix: bool) -> Value = "load";
+    fn load(file: Value, may_be_absent: Value, needs_suffix: bool) -> Value = "internal--load-on-demand";
 }
 
 impl Vm {
@@ -17,7 +17,7 @@ impl Vm {
         let symbol: Symbol = self.check(name)?;
         let ignore_errors = if is_macro { NIL } else { macro_only };
         let file = definition.cdr_safe().car_safe();
-        load(self, file, ignore_errors, true, false, true)?;
+        load(self, file, ignore_errors, true)?;
         if name.is_nil() || ignore_errors.is_non_nil() {
             return Ok(NIL);
         }

@@ -132,7 +132,7 @@ pub impl Heap {
         let (blocks, capacity) = (blocks as usize, self.space().arena.range().len() / BLOCK);
         if found != key
             || blocks > capacity / 2
-            || file.metadata().map_or(true, |data| data.len() != layout(blocks)[2] as u64)
+            || file.metadata().map_or(true, |data| data.len() < layout(blocks)[2] as u64)
         {
             return Ok(false);
         }

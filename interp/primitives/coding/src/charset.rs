@@ -11,6 +11,10 @@ state! {
     CHARSET_PRIORITIES: Value;
 }
 
+/// The files of the maps that were read. An image depends on them.
+#[derive(Default)]
+pub struct MapFiles(pub Vec<std::path::PathBuf>);
+
 object_type!(Charset, CHARSET, "charsetp" {
     name set_name: Value,
     id set_id: usize,
@@ -104,10 +108,12 @@ impl Charset {
                 .items()
                 .filter_map(Value::as_string)
                 .map(|folder| format!("{}/{}.map", folder.to_text(), name.to_text()));
-            let (text, hex) = (
-                paths.find_map(|path| std::fs::read_to_string(path).ok()).unwrap_or_default(),
-                |word: &str| u32::from_str_radix(word.strip_prefix("0x")?, 16).ok(),
-            );
+            let found = paths.find_map(|path| std::fs::read_to_string(&path).ok().map(|text| (path, text)));
+            let (path, text) = found.unzip();
+            vm.extension::<MapFiles>().0.extend(path.map(Into::into));
+            let (text, hex) = (text.unwrap_or_default(), |word: &str| {
+                u32::from_str_radix(word.strip_prefix("0x")?, 16).ok()
+            });
             entries.extend(text.lines().filter_map(|line| {
                 let mut words = line.split_ascii_whitespace();
                 let (from, to) = words.next().map(|codes| codes.split_once('-').unwrap_or((codes, codes)))?;

@@ -13,6 +13,7 @@ mod stream;
 mod system;
 mod translation;
 
+pub use charset::MapFiles;
 pub use conversion::{decode, encode, note_charsets};
 pub use stream::{complete_prefix, decode_file, decode_to_string, without_text_conversion};
 pub use system::{Coding, coding_system_p, find_operation_coding, priority_list};

@@ -18,7 +18,7 @@ fn indirect_function(vm: &Leaf, object: Value, _noerror: Option<Value>) -> Value
 }
 
 #[primitive("fset")]
-fn fset(vm: &mut Leaf, symbol: Symbol, definition: Value) -> Result<Value> {
+pub(crate) fn fset(vm: &mut Leaf, symbol: Symbol, definition: Value) -> Result<Value> {
     if NIL == symbol && definition.is_non_nil() {
         return Err(vm.signal_named("setting-constant", &[NIL]));
     }
@@ -48,6 +48,7 @@ fn defalias(vm: &mut Vm, symbol: Symbol, definition: Value, documentation: Optio
         vm.note_definition(entry);
     }
     if old.is_non_nil() {
+        crate::rollback::note_function(vm, symbol, old);
         let file = var!(vm, "load-file-name");
         put!(
             vm,

@@ -19,41 +19,21 @@ pub fn format(vm: &mut Attempt, template: LispString, arguments: &[Value]) -> Re
 
 #[primitive("format-message", writes(PROPERTIES, TABLES))]
 pub fn format_message(vm: &mut Attempt, template: LispString, arguments: &[Value]) -> Result<LispString> {
-    let quotes = quotes(vm);
+    let quotes = vm.quotes();
     expand(vm, template, arguments, quotes)
 }
 
 #[primitive("text-quoting-style", reads)]
 fn text_quoting_style(vm: &Leaf) -> Symbol {
-    let style = sym!(vm, "text-quoting-style").value_or_nil(vm);
-    [sym!(vm, "grave"), sym!(vm, "straight")].into_iter().find(|&known| style == known).unwrap_or_else(|| {
-        if style.is_nil() && !shows_curves(vm) { sym!(vm, "grave") } else { sym!(vm, "curve") }
-    })
-}
-
-/// Not outside a UTF-8 locale, nor where the display table shows a curved quote as a grave accent.
-fn shows_curves(vm: &Leaf) -> bool {
-    let shown = crate::streams::glyphs_of(vm, '‘'.into());
-    sym!(vm, "internal--text-quoting-flag").bound_value(vm) != Some(lisp_vm::NIL)
-        && shown != Some(vec!['`'.into()])
+    vm.quoting_style()
 }
 
 const GRAVE_QUOTES: [&str; 2] = ["`", "'"];
 
-/// What a grave accent and an apostrophe become in a message.
-pub(crate) fn quotes(vm: &Leaf) -> [&'static str; 2] {
-    match text_quoting_style(vm) {
-        style if style == sym!(vm, "grave") => GRAVE_QUOTES,
-        style if style == sym!(vm, "straight") => ["'", "'"],
-        _ => ["‘", "’"],
-    }
-}
-
-/// Signals an `error` whose message has its quotes translated.
+/// Signals an `error` whose message has its apostrophes translated.
 #[cold]
 fn error(vm: &Leaf, message: &str) -> Signal {
-    let closing = quotes(vm)[1];
-    vm.error(message.replace('\'', closing))
+    vm.error(message.replace('\'', "’"))
 }
 
 /// What stands between a `%` and its conversion letter.

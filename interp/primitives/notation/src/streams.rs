@@ -207,7 +207,7 @@ pub fn encode_for_stream(vm: &mut Attempt, text: &[u8]) -> Result<Vec<u8>> {
 }
 
 /// The characters that `standard-display-table` shows for one, if it has an entry.
-pub(crate) fn glyphs_of(vm: &Leaf, char: u32) -> Option<Vec<u32>> {
+fn glyphs_of(vm: &Leaf, char: u32) -> Option<Vec<u32>> {
     let glyphs = CharTable::of(var!(vm, "standard-display-table"))?.get(char).as_vector()?;
     Some(glyphs.slots().iter().filter_map(Value::as_char).collect())
 }

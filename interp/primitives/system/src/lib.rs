@@ -18,7 +18,6 @@ pub use host::codings::{encoded, from_system, name_of, path, to_system, with_lin
 pub use host::environment::{adopt_process, variable};
 pub use host::locale::{error_description, signal_description};
 pub use host::users::{group_name, identify_user, login_name};
-pub use loading::load::load;
 pub use loading::search::find_program;
 pub use time::timestamps::{current_time, time_of_ticks};
 

@@ -243,7 +243,7 @@ pub fn error_message(vm: &mut Attempt, error: Value) -> Result<Vec<u8>> {
         }
         data = data.cdr_safe();
     } else if let Some(message) = symbol.get(vm, property).as_string() {
-        let [opening, closing] = crate::format::quotes(vm);
+        let [opening, closing] = vm.quotes();
         push_string(vm, &mut text, message);
         for byte in std::mem::take(&mut text) {
             match byte {

@@ -24,6 +24,7 @@ fn provide(vm: &mut Vm, feature: Symbol, subfeatures: Option<Value>) -> Result<S
         put!(vm, feature, "subfeatures", subfeatures);
     }
     if !featurep(vm, feature, None)? {
+        lisp_control::note_features(vm);
         set_var!(vm, "features", cons!(vm, feature, var!(vm, "features")))?;
     }
     let entry = cons!(vm, sym!(vm, "provide"), feature);
@@ -47,6 +48,14 @@ fn note_requirement(vm: &mut Vm, feature: Symbol) {
     }
 }
 
+/// Loads for `require` or an autoload. The code that needs the file must not notice that, nor find it half loaded.
+#[primitive("internal--load-on-demand")]
+fn load_on_demand(vm: &mut Vm, file: LispString, no_error: Value, must_suffix: bool) -> Result<Value> {
+    lisp_control::undoing_on_failure(vm, |vm| {
+        lisp_search::saving_match_data(vm, |vm| load(vm, file, no_error, T, NIL, must_suffix.into()))
+    })
+}
+
 #[primitive("require")]
 fn require(vm: &mut Vm, feature: Symbol, file: OrNil, no_error: OrNil) -> Result<Option<Symbol>> {
     note_requirement(vm, feature);
@@ -66,8 +75,7 @@ fn require(vm: &mut Vm, feature: Symbol, file: OrNil, no_error: OrNil) -> Result
         return Err(signal!(vm, "file-missing", "Cannot open load file", reason, file));
     }
     FEATURES_IN_PROGRESS.set(vm, vm.cons(feature, outer));
-    let loaded =
-        lisp_search::saving_match_data(vm, |vm| load(vm, file, no_error, T, NIL, must_suffix.into()));
+    let loaded = load_on_demand(vm, file, no_error, must_suffix);
     FEATURES_IN_PROGRESS.set(vm, outer);
     if loaded?.is_nil() {
         return Ok(None);

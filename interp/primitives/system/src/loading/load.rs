@@ -106,7 +106,7 @@ impl Load {
         let file = self.found;
         let text = if is_compiled { Ok(source_file::decode_utf8(bytes)) } else { source_file::decode(bytes) };
         let text = text.map_err(|coding| {
-            vm.error(format!("Unsupported coding system `{coding}' in {}", file.to_text()))
+            vm.error(format!("Unsupported coding system ‘{coding}’ in {}", file.to_text()))
         })?;
         let lexical = is_lexical(&text);
         history::recording(vm, file.into(), |vm| {

@@ -1,0 +1,143 @@
+;; The grammar of the random steps.  Each entry is (NAME CHOICE...), and a symbol $NAME stands for one of the choices.
+;; A choice that is listed twice is twice as likely.
+;;
+;; A name that reaches the file system stays inside the sequence's folder: `..' only follows a folder's name, and
+;; no link points upwards.  Other names are in `$any-name', which only the operations on text take.
+
+(name "a" "a" "b" "b" "new" "new" "d" "d/" "d/a" "d/new" "d/../b" "./a" "e" "e/" "empty" "big" "to-a" "to-d" "to-d/"
+      "to-d/a" "dangling" "loop" "fifo" "closed/a" "closed" "locked" "read-only" "a/x" "a/" "missing/x" "é" "é/ü" "\351"
+      "sp ace" "-x" "d/~" "~/a" "$V" "A" "x.el" "x.elc" "handled" "handled-new" "d/handled" "z.gz"
+      (quoted "a") (quoted "new") (absolute "b") (absolute "d/") (make-string 300 ?n))
+(file $name $name $name $name $name $name $name $name $name $name $name "a" "b" "new" "a\0b" 7 nil)
+(folder "d" "d" "d/" "." "e" "to-d" "closed" "a" "missing" "é" "~" (absolute "d") (quoted "d") "handled-folder")
+(target "a" "b" "d" "missing" "" "é" "d/a" "loop" "~/a" (absolute "a") "someone@elsewhere.1" "someone@elsewhere.1:2")
+(piece "" "/" "/" "//" "." ".." "a" "b.c" "é" "\351" "~" "~root" "~nobody-at-all" "$V" "${V}" "$$" "$UNSET" "/:" "handled")
+(any-name $name (concat $piece $piece) (concat $piece $piece $piece) (concat $piece $piece $piece $piece $piece))
+(flag nil t)
+(seldom nil nil nil nil t)
+(overwrite nil nil t t 1)
+(mode #o644 #o600 #o755 #o444 #o000 #o200 #o4755 #o2750 #o1777 #o100644 -1)
+(text "" "one" "one\n" "one\ntwo\n" "one\ntwo\nthree\n" "zero\ntwo\nthree\n" "a\r\nb\r\n" "a\rb\r" "é\n" "café → x\n" "a\0b"
+      "\351\n" "caf\303\251\n" "caf\303" "\357\273\277bom\n" ";; -*- coding: latin-1 -*-\n\351\n" (string-to-multibyte "ascii\n")
+      (concat "é" (string-to-multibyte "\377") "\n") "(setq loaded 'text)\n")
+(coding nil nil nil nil 'utf-8 'utf-8-unix 'utf-8-dos 'utf-8-with-signature 'utf-16 'utf-16le 'latin-1 'latin-1-mac
+        'raw-text 'raw-text-dos 'binary 'undecided 'undecided-unix 'us-ascii 'prefer-utf-8 'utf-8-emacs 'unknown)
+(position 1 1 2 3 5 (point) (point-min) (point-max) (point-max) (point-max-marker) 1000)
+(offset nil nil nil 0 1 2 4 6 100 2.0 2.5 -1)
+(count nil nil nil 0 2 100 -1)
+(pattern nil nil "a" "\\`[^.]" "É" "[")
+(prefix "" "a" "A" "to-" "t" "d" "x" "x.el" "é" "." "e" "handled" "nothing")
+(past 1000000000 1000000500 '(15258 51712) 999999999.5 '(1000000000123 . 1000) -1 0)
+(time $past $past 1720000000 1711846800 1729990799 1730613600 1704067199 951782400 -2208988800 -62200000000 253402300800
+      '(26000 100 7 9000) '(1 2 . 3) '(-1 . 3) 1e18 0.1 'bad '(1 . 0))
+(zone nil t t 0 3600 -12600 20700 45 "Europe/Berlin" "America/New_York" "Australia/Lord_Howe" "Asia/Tokyo" "Europe/Dublin"
+      "Africa/Casablanca" "EST5EDT" "CET-1CEST" "XXX-2YYY,M3.5.0,M10.5.0/3" ":UTC" "" "Nowhere/Land" "<-00>0" '(7200 "ABC")
+      '(-60 "A") 'wall 'bad 100000)
+(letter "a" "A" "b" "B" "c" "C" "d" "D" "e" "F" "g" "G" "h" "H" "I" "j" "k" "l" "m" "M" "n" "N" "p" "P" "q" "r" "R" "s" "S"
+        "t" "T" "u" "U" "V" "w" "W" "x" "X" "y" "Y" "z" ":z" "::z" ":::z" "Z" "%" "Q" "é" "" ":")
+(conversion (concat "%" $letter) (concat "%" $style $letter) (concat "%" $style $style $width $modifier $letter))
+(style "" "-" "_" "0" "^" "#" "+")
+(width "" "" "1" "3" "6" "12")
+(modifier "" "" "" "E" "O")
+(number 0 1 2 3 12 30 31 59 60 -1 400)
+(year 1970 2024 2024 2025 1900 987 0 -5 12000 3000000000)
+(script "printf 'out\\n'; printf 'err\\n' >&2" "exit 3" "kill -TERM $$" "printf 'caf\\303\\251\\r\\n'" "printf '\\351\\n'"
+        "printf '\\377\\376a\\000'" "printf '%s|' \"$V\" \"${UNSET-unset}\" \"$PWD\"" "pwd -P" "echo made > new"
+        "test -t 0; echo $?; test -t 1; echo $?" "printf 'caf\\303'")
+(command '("sh" "-c" $script) '("sh" "-c" $script) '("sh" "-c" $script) (list "printf" "%s|" $text $text) '("env") '("missing")
+         '("./a") (list (absolute "d")) (list (absolute "run")) '("run" "x") '("printf" 1))
+(reader '("od" "-An" "-tx1") '("dd" "bs=65536" "iflag=fullblock" "status=none") '("wc" "-c"))
+(destination t t t t nil (other-buffer-name) '(t nil) '(t t) (list t (openable $name)) (list :file (openable $name))
+             (list (list :file "new") nil) '(nil "b") 'bad)
+
+(binding (coding-system-for-read $coding) (coding-system-for-read $coding) (coding-system-for-write $coding)
+         (coding-system-for-write $coding) (file-name-coding-system 'latin-1) (create-lockfiles nil)
+         (default-directory (absolute $folder)) (completion-ignore-case t) (completion-regexp-list '("a"))
+         (current-time-list nil) (inhibit-eol-conversion t) (write-region-inhibit-fsync nil) (load-prefer-newer t)
+         (coding-system-require-warning t) (buffer-read-only t) (text-quoting-style 'grave)
+         (process-environment (append '("V=new" "UNSET" "V=old") process-environment)) (process-environment (list "V=é" (concat "HOME=" (getenv "HOME"))))
+         (exec-path (list nil "closed")) (exec-path (cons "." exec-path)) (default-process-coding-system nil)
+         (process-coding-system-alist '(("" latin-1 . utf-16))) (file-coding-system-alist '(("a\\'" . latin-1-dos)))
+         (write-region-annotate-functions (list $annotator $annotator))
+         (after-insert-file-functions (list $decoder)) (load-source-file-function nil))
+(annotator (lambda (start end) (note 'annotate start end) nil) (lambda (&rest _) '((1 . "<") (3 . "é")))
+           (lambda (&rest _) '((2 . "-") (1 . "early"))) (lambda (&rest _) (switch-to-annotation) nil))
+(decoder (lambda (len) (note 'decode len (point)) len) (lambda (len) (save-excursion (insert "+")) (1+ len))
+         (lambda (_) 100000) #'ignore)
+
+(on-names
+ (expand-file-name $any-name) (expand-file-name $any-name $any-name) (substitute-in-file-name $any-name)
+ (file-name-directory $any-name) (file-name-nondirectory $any-name) (file-name-as-directory $any-name)
+ (directory-file-name $any-name) (file-name-absolute-p $any-name) (directory-name-p $any-name)
+ (unhandled-file-name-directory $any-name) (file-name-concat $any-name $piece nil $any-name))
+(question
+ (file-exists-p $file) (file-readable-p $file) (file-writable-p $file) (file-executable-p $file) (file-directory-p $file)
+ (file-regular-p $file) (file-symlink-p $file) (file-accessible-directory-p $file) (file-modes $file $flag)
+ (access-file $file "Looking") (file-newer-than-file-p $file $file) (steady (file-attributes $file))
+ (steady (file-attributes $file 'string)) (file-name-case-insensitive-p $file) (length (file-system-info $file))
+ (file-selinux-context $file) (file-truename $name) (file-locked-p $file)
+ (directory-files $folder $flag $pattern $flag $count)
+ (mapcar (lambda (entry) (cons (car entry) (steady (cdr entry))))
+         (directory-files-and-attributes $folder $flag "[^.]" $flag nil $count))
+ (file-name-completion $prefix $folder) (file-name-completion $prefix "." (lambda (name) (string-search "a" name)))
+ (file-name-completion $prefix ".") (file-name-all-completions $prefix $folder)
+ (locate-file-internal $name (list $folder $folder) '("" ".el") $test))
+(test #'file-exists-p (lambda (_) 'dir-ok) 1 2 4)
+(change
+ (copy-file $file (openable $file) $overwrite $flag $flag $flag) (copy-file "a" (openable $file) $overwrite $flag $flag $flag)
+ (rename-file $file $file $overwrite) (rename-file $file $file $overwrite) (add-name-to-file $file $file $overwrite)
+ (make-symbolic-link $target $file $overwrite) (delete-file $file) (delete-file-internal $file)
+ (make-directory-internal $file) (make-directory $file $flag) (delete-directory-internal $file)
+ (set-file-modes $file $mode $seldom) (set-file-times $file $past $flag) (set-file-times $file)
+ (progn (set-default-file-modes $mode) (prog1 (default-file-modes) (set-default-file-modes (logior #o700 (default-file-modes)))))
+ (settled (make-temp-file-internal (absolute $name) $flag ".tmp" nil))
+ (settled (make-temp-file-internal (absolute "t") nil "" $text)) (lock-file $name) (unlock-file $name)
+ (make-symbolic-link $target ".#a" t) (make-symbolic-link (quoted "a") "new" 1) (copy-file "b" ".#b"))
+(transfer
+ (insert-file-contents (openable $file)) (insert-file-contents (openable $file) nil $offset $offset $flag)
+ (insert-file-contents (openable $file) $flag nil nil $flag) (insert-file-contents (openable "a") t nil nil t)
+ (insert-file-contents (openable "b") $flag nil nil 'if-regular)
+ (progn (erase-buffer) (insert-file-contents (openable $name) $flag))
+ (write-region nil nil (openable $file)) (write-region nil nil (openable $file) $append $visit nil $newness)
+ (write-region $position $position (openable $file) $append $visit) (write-region $text nil (openable $file) $append $visit)
+ (write-region $text nil (openable "a")) (write-region $text nil (openable "b") $append nil $name $newness)
+ (progn (setq loaded nil) (list (load $library $flag t $seldom $seldom) loaded)))
+(library "x" "x.el" "x.elc" "y" "b" "d" "missing" (absolute "x") (absolute (openable $name)) (quoted "x") "handled" "")
+(append nil nil nil t 0 2 10 2.0 -1)
+(visit nil nil t t 'quiet "b" "handled")
+(newness nil nil nil t 'excl)
+(editing
+ (insert $text) (insert $text) (insert $text) (erase-buffer) (goto-char $position) (narrow-to-region $position $position) (widen)
+ (set-buffer-multibyte $flag) (setq buffer-file-coding-system $own-coding) (setq selective-display $hiding)
+ (set-buffer-modified-p $flag) (setq buffer-file-truename buffer-file-name) (set-visited-file-modtime)
+ (set-visited-file-modtime $past) (lock-buffer) (unlock-buffer) (md5 (current-buffer))
+ (progn (setq buffer-auto-save-file-name (absolute "saved")) (do-auto-save t t) (recent-auto-save-p)))
+(own-coding 'utf-8 'utf-8-dos 'latin-1 'utf-16 'raw-text 'undecided-mac nil)
+(hiding t 4 nil)
+(running
+ (let ((command $command)) (apply #'call-process (car command) nil $destination nil (cdr command)))
+ (let ((command $reader)) (apply #'call-process (car command) (openable $file) t nil (cdr command)))
+ (let ((command $reader)) (apply #'call-process-region $position $position (car command) $flag $destination nil (cdr command)))
+ (let ((command $reader)) (apply #'call-process-region $whole nil (car command) $seldom t nil (cdr command)))
+ (converse nil :command $command :coding $coding :connection-type $connection :buffer $place :stderr $errors)
+ (converse (list $text $text) :command $reader :coding (cons $coding $coding) :connection-type 'pipe :buffer $place)
+ (signal-child $signal))
+(whole nil $text)
+(connection 'pipe 'pipe 'pty '(pipe . pty) '(pty . pipe))
+(place nil (current-buffer))
+(errors nil nil nil (other-buffer-name))
+(signal 'term 'SIGINT 'Hup 9 'RTMIN 'rtmax-1 'usr1 'unknown)
+(on-time
+ (format-time-string (concat $conversion " " $conversion) $time $zone) (format-time-string $conversion $time $zone)
+ (decode-time $time $zone $flag) (current-time-string $time $zone) (current-time-zone $time $zone)
+ (encode-time (list $number $number $number $number $number $year nil $saving $zone))
+ (encode-time $time $number $number $number $number $year $zone) (time-add $time $time) (time-subtract $time $time)
+ (time-less-p $time $time) (time-equal-p $time $time) (float-time $time) (time-convert $time $form)
+ (string-collate-lessp $text $text $locale $flag) (string-collate-equalp $name $name $locale $flag))
+(saving -1 -1 nil t)
+(form nil t 'integer 'list 1000 0)
+(locale nil "C" "POSIX" "C.UTF-8" "unknown")
+
+(action $on-names $question $question $change $change $change $transfer $transfer $transfer $transfer $editing $editing
+        $running $on-time)
+(step $action $action $action (let ($binding) $action) (let ($binding) $transfer) (let ($binding $binding) $action))
