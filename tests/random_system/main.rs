@@ -1,14 +1,16 @@
 //! Random sequences of file, process and time primitives must do in spoor what they do in Emacs: the same values,
 //! errors and calls, and the same tree afterwards. `steps.eld` has the grammar, and `sequences.el` runs it.
 //!
-//! `SPOOR_TEST_SEQUENCES` says how many, `SPOOR_TEST_SEED` which is the first, `SPOOR_TEST_EMACS` and
-//! `SPOOR_TEST_BINARY` which programs. Run it with `SPOOR_LISP_DIR=... cargo test --test random_system -- --ignored`.
+//! `SPOOR_TEST_EMACS` is the absolute name of Emacs 30. `SPOOR_TEST_SEQUENCES` says how many to run, `SPOOR_TEST_SEED`
+//! which is the first, and `SPOOR_TEST_BINARY` names another build of spoor. Run it with
+//! `SPOOR_LISP_DIR=... SPOOR_TEST_EMACS=... cargo test --test random_system -- --ignored`.
 
 use nix::sys::stat::Mode;
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::sync::Mutex;
 
 /// How many sequences one process runs.
 const BATCH: u64 = 100;
@@ -41,10 +43,13 @@ fn describe_tree(path: &Path, lines: &mut Vec<String>) {
     }
 }
 
-/// For each seed, what the sequence printed and then its tree, with nothing that names the run.
+/// For each seed, what the sequence printed and then its tree.
 fn run(program: &str, folder: &Path, seeds: std::ops::Range<u64>) -> Vec<Vec<String>> {
+    // Each program runs in a fresh folder of the same name, and under the same name, so that all paths agree.
+    fs::create_dir(folder).unwrap();
+    std::os::unix::fs::symlink(program, folder.join("emacs")).unwrap();
     for seed in seeds.clone() {
-        fs::create_dir_all(folder.join(seed.to_string())).unwrap();
+        fs::create_dir(folder.join(seed.to_string())).unwrap();
         nix::unistd::mkfifo(&folder.join(format!("{seed}/fifo")), Mode::S_IRUSR | Mode::S_IWUSR).unwrap();
     }
     let mut command = Command::new("sh");
@@ -54,7 +59,7 @@ fn run(program: &str, folder: &Path, seeds: std::ops::Range<u64>) -> Vec<Vec<Str
         command.args(["setpriv", "--bounding-set", "-dac_override,-dac_read_search,-fowner,-chown,-fsetid"]);
     }
     let no_bus = format!("unix:path={}/no-bus", folder.display());
-    let child = (command.args([program, "-Q", "--batch", "-l"]))
+    let child = (command.args(["./emacs", "-Q", "--batch", "-l"]))
         .arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/random_system/sequences.el"))
         .args([seeds.start, seeds.end - seeds.start].map(|number| number.to_string()))
         .current_dir(folder)
@@ -76,9 +81,7 @@ fn run(program: &str, folder: &Path, seeds: std::ops::Range<u64>) -> Vec<Vec<Str
         "{program} ended with {} in {seeds:?}, at {last}\n{errors}",
         result.status
     );
-    let anonymous = |line: &String| {
-        line.replace(folder.to_str().unwrap(), "/FOLDER").replace(&format!(".{pid}:"), ".PID:")
-    };
+    let anonymous = |line: &String| line.replace(&format!(".{pid}:"), ".PID:");
     let transcripts: Vec<&str> = printed.split("sequence ").skip(1).collect();
     assert_eq!(transcripts.len() as u64, seeds.end - seeds.start);
     let whole = |(seed, transcript): (u64, &str)| {
@@ -86,7 +89,9 @@ fn run(program: &str, folder: &Path, seeds: std::ops::Range<u64>) -> Vec<Vec<Str
         describe_tree(&folder.join(seed.to_string()), &mut lines);
         lines.iter().map(anonymous).collect()
     };
-    seeds.zip(transcripts).map(whole).collect()
+    let results = seeds.zip(transcripts).map(whole).collect();
+    fs::remove_dir_all(folder).unwrap();
+    results
 }
 
 /// The first difference, after the step that it belongs to.
@@ -103,22 +108,23 @@ fn difference(expected: &[String], found: &[String]) -> Option<String> {
 fn sequences_agree_with_emacs() {
     let [first, count] = [("SPOOR_TEST_SEED", "0"), ("SPOOR_TEST_SEQUENCES", "200")]
         .map(|(name, default)| setting(name, default).parse::<u64>().unwrap());
-    let programs =
-        [setting("SPOOR_TEST_EMACS", "emacs"), setting("SPOOR_TEST_BINARY", env!("CARGO_BIN_EXE_spoor"))];
-    let mut differences = Vec::new();
-    for start in (first..first + count).step_by(BATCH as usize) {
-        let (scratch, seeds) = (tempfile::tempdir().unwrap(), start..(start + BATCH).min(first + count));
-        // Names of one length, so that lengths and positions agree too.
-        let folders = ["emacs", "spoor"].map(|name| scratch.path().canonicalize().unwrap().join(name));
-        let [expected, found] = std::thread::scope(|scope| {
-            let (programs, folders, seeds) = (&programs, &folders, &seeds);
-            [0, 1]
-                .map(|side| scope.spawn(move || run(&programs[side], &folders[side], seeds.clone())))
-                .map(|run| run.join().unwrap())
-        });
-        differences
-            .extend(expected.iter().zip(&found).filter_map(|(expected, found)| difference(expected, found)));
-    }
+    let emacs = std::env::var("SPOOR_TEST_EMACS").expect("SPOOR_TEST_EMACS is the absolute name of Emacs 30");
+    let programs = [emacs, setting("SPOOR_TEST_BINARY", env!("CARGO_BIN_EXE_spoor"))];
+    let batches = Mutex::new((first..first + count).step_by(BATCH as usize));
+    let differences = Mutex::new(Vec::new());
+    let work = || {
+        while let Some(start) = { batches.lock().unwrap().next() } {
+            let (scratch, seeds) = (tempfile::tempdir().unwrap(), start..(start + BATCH).min(first + count));
+            let folder = scratch.path().canonicalize().unwrap().join("run");
+            let [expected, found] = programs.each_ref().map(|program| run(program, &folder, seeds.clone()));
+            let new = expected.iter().zip(&found).filter_map(|(expected, found)| difference(expected, found));
+            differences.lock().unwrap().extend(new);
+        }
+    };
+    std::thread::scope(|scope| {
+        (0..std::thread::available_parallelism().map_or(1, usize::from)).for_each(|_| _ = scope.spawn(work));
+    });
+    let differences = differences.into_inner().unwrap();
     assert!(
         differences.is_empty(),
         "{} of {count} sequences differ\n{}",

@@ -40,6 +40,19 @@
   "NAME, unless it is the named pipe's, where opening would wait for ever."
   (if (equal name "fifo") (error "Skipped") name))
 
+(defun size-of (name)
+  (ignore-errors (file-attribute-size (file-attributes (file-truename (file-name-unquote name))))))
+
+(defun read-from (name visit start end replace)
+  ;; Emacs takes the buffer's own text for that of a file that it cannot open, and decodes it a second time.
+  (when (and visit (stringp name) (not (unobserved (file-readable-p (file-name-unquote name)))))
+    (erase-buffer))
+  ;; From past the end of a file, Emacs reads a negative number of bytes.
+  (when (and (numberp start) (> start (or (unobserved (size-of name)) 0)))
+    (error "Skipped"))
+  (let (inhibit-eol-conversion)
+    (insert-file-contents (openable name) visit start end replace)))
+
 (defun steady (attributes)
   "ATTRIBUTES without those that differ from one folder or run to the next."
   (and attributes (mapcar (lambda (index) (nth index attributes)) '(0 1 2 3 5 8 9))))
@@ -53,6 +66,14 @@
   (erase-buffer)
   (insert "é replaced\n")
   (setq-local write-region-post-annotation-function (lambda () (note 'cleaned (buffer-name)))))
+
+(defun without-charset-changes (events)
+  "EVENTS without the changes of `charset' properties, which Emacs reports from the middle of decoding."
+  (pcase events
+    ('nil nil)
+    ((and `((before ,start ,end) (after ,start ,end ,length) . ,rest) (guard (and (> length 0) (= length (- end start)))))
+     (without-charset-changes rest))
+    (_ (cons (car events) (without-charset-changes (cdr events))))))
 
 (defun await (process)
   (while (not (process-get process 'has-ended)) (accept-process-output nil 0.001))
@@ -76,6 +97,8 @@
            (buffer-undo-list t)
            (result (await process)))
       (while (and errors (get-process "child stderr")) (accept-process-output nil 0.001))
+      ;; Where a mark at point ends up depends on the pieces too.
+      (set-marker (mark-marker) 1)
       (setq last-coding-system-used nil)
       (list result output))))
 
@@ -95,13 +118,17 @@
 (setq native-comp-enable-subr-trampolines nil
       native-comp-jit-compilation nil
       process-adaptive-read-buffering nil
+      use-short-answers t
+      load-suffixes '(".elc" ".el")
       inhibit-message t)
 ;; Whatever a step needs is loaded now, under the usual settings.
 (dolist (file '("jka-compr" "userlock" "warnings")) (load file nil t))
-(mapc #'answer-randomly '(y-or-n-p yes-or-no-p ask-user-about-lock userlock--ask-user-about-supersession-threat))
-(fset 'display-warning (lambda (&rest arguments) (apply #'note 'warning arguments)))
+(mapc #'answer-randomly '(y-or-n-p ask-user-about-lock userlock--ask-user-about-supersession-threat))
+(fset 'display-warning (lambda (type text &rest _) (note 'warning type (string-to-multibyte text))))
 (fset 'select-safe-coding-system-interactively (lambda (&rest _) (note 'unsafe) 'utf-8))
 (fset 'jka-compr-make-temp-name (lambda (&rest _) (concat scratch "compressing")))
+;; Without -n, gzip records the time.
+(aset (jka-compr-get-compression-info "z.gz") 3 '("-c" "-q" "-n"))
 (push '("handled" . handler) file-name-handler-alist)
 
 ;;; A sequence
@@ -143,16 +170,17 @@
      is-current)))
 
 (defun plain (object)
-  "OBJECT as data that shows which strings are multibyte, and no time of the clock's."
-  (cond ((and (stringp object) (multibyte-string-p object)) (vector object))
-        ((and (consp object) (eq (car object) t) (ignore-errors (time-less-p recent (cdr object)))) '(t . recent))
+  "OBJECT as data that shows which strings are multibyte, and no text properties, marker or time of the clock's."
+  (cond ((stringp object) (funcall (if (multibyte-string-p object) #'vector #'identity) (substring-no-properties object)))
+        ((and (eq (car-safe object) t) (consp (cdr object)) (ignore-errors (float-time (cdr object))))
+         (cons t (if (time-less-p recent (cdr object)) 'recent (float-time (cdr object)))))
+        ((markerp (car-safe (car-safe object))) (plain (cdr object)))
         ((consp object) (cons (plain (car object)) (plain (cdr object))))
         ((and (functionp object) (not (symbolp object))) 'function)
         (t object)))
 
 (defun show (label object)
-  (let ((print-escape-newlines t) (print-escape-control-characters t) (print-escape-nonascii t) (print-escape-multibyte t)
-        (print-charset-text-property t))
+  (let ((print-escape-newlines t) (print-escape-control-characters t) (print-escape-nonascii t) (print-escape-multibyte t))
     (princ (concat label (string-replace (make-string 5000 ?x) "x..." (prin1-to-string object)) "\n"))))
 
 (defun run-step (index)
@@ -161,13 +189,13 @@
     (setq last-coding-system-used nil)
     (show "  gives " (plain (condition-case error (eval form t) (error (cons 'signal error)))))
     (set-buffer buffer)
-    (show "  calls " (plain (reverse notes)))
+    (show "  calls " (plain (without-charset-changes (reverse notes))))
     (dolist (process (process-list))
       (set-process-sentinel process #'ignore)
       (delete-process process))
     (show "  leaves "
           (plain (list last-coding-system-used (point) (point-min) (point-max) (marker-position (mark-marker))
-                       (save-restriction (widen) (buffer-string)) (buffer-modified-p) buffer-file-name
+                       (save-restriction (widen) (buffer-string)) (and (buffer-modified-p) t) buffer-file-name
                        buffer-file-coding-system buffer-undo-list (stop-the-clock (+ 1100000000 index))
                        (visited-file-modtime) (and (get-buffer "other") (with-current-buffer "other" (buffer-string))))))
     (setq buffer-undo-list nil)))

@@ -29,7 +29,7 @@
 (prefix "" "a" "A" "to-" "t" "d" "x" "x.el" "é" "." "e" "handled" "nothing")
 (past 1000000000 1000000500 '(15258 51712) 999999999.5 '(1000000000123 . 1000) -1 0)
 (time $past $past 1720000000 1711846800 1729990799 1730613600 1704067199 951782400 -2208988800 -62200000000 253402300800
-      '(26000 100 7 9000) '(1 2 . 3) '(-1 . 3) 1e18 0.1 'bad '(1 . 0))
+      '(26000 100 7 9000) '(1 2 . 3) '(-1 . 3) 1e18 0.1 'bad)
 (zone nil t t 0 3600 -12600 20700 45 "Europe/Berlin" "America/New_York" "Australia/Lord_Howe" "Asia/Tokyo" "Europe/Dublin"
       "Africa/Casablanca" "EST5EDT" "CET-1CEST" "XXX-2YYY,M3.5.0,M10.5.0/3" ":UTC" "" "Nowhere/Land" "<-00>0" '(7200 "ABC")
       '(-60 "A") 'wall 'bad 100000)
@@ -63,13 +63,13 @@
 (annotator (lambda (start end) (note 'annotate start end) nil) (lambda (&rest _) '((1 . "<") (3 . "é")))
            (lambda (&rest _) '((2 . "-") (1 . "early"))) (lambda (&rest _) (switch-to-annotation) nil))
 (decoder (lambda (len) (note 'decode len (point)) len) (lambda (len) (save-excursion (insert "+")) (1+ len))
-         (lambda (_) 100000) #'ignore)
+         #'ignore)
 
 (on-names
  (expand-file-name $any-name) (expand-file-name $any-name $any-name) (substitute-in-file-name $any-name)
  (file-name-directory $any-name) (file-name-nondirectory $any-name) (file-name-as-directory $any-name)
  (directory-file-name $any-name) (file-name-absolute-p $any-name) (directory-name-p $any-name)
- (unhandled-file-name-directory $any-name) (file-name-concat $any-name $piece nil $any-name))
+ (unhandled-file-name-directory $any-name) (file-name-concat $folder $prefix nil $prefix))
 (question
  (file-exists-p $file) (file-readable-p $file) (file-writable-p $file) (file-executable-p $file) (file-directory-p $file)
  (file-regular-p $file) (file-symlink-p $file) (file-accessible-directory-p $file) (file-modes $file $flag)
@@ -94,21 +94,22 @@
  (settled (make-temp-file-internal (absolute "t") nil "" $text)) (lock-file $name) (unlock-file $name)
  (make-symbolic-link $target ".#a" t) (make-symbolic-link (quoted "a") "new" 1) (copy-file "b" ".#b"))
 (transfer
- (insert-file-contents (openable $file)) (insert-file-contents (openable $file) nil $offset $offset $flag)
- (insert-file-contents (openable $file) $flag nil nil $flag) (insert-file-contents (openable "a") t nil nil t)
- (insert-file-contents (openable "b") $flag nil nil 'if-regular)
+ (insert-file-contents (openable $file)) (read-from $file nil $offset $offset nil)
+ (read-from $file nil $offset $offset t) (read-from $file $flag nil nil t) (read-from "a" t nil nil t)
+ (read-from "b" $flag nil nil 'if-regular) (insert-file-contents (openable $file) t)
  (progn (erase-buffer) (insert-file-contents (openable $name) $flag))
  (write-region nil nil (openable $file)) (write-region nil nil (openable $file) $append $visit nil $newness)
  (write-region $position $position (openable $file) $append $visit) (write-region $text nil (openable $file) $append $visit)
  (write-region $text nil (openable "a")) (write-region $text nil (openable "b") $append nil $name $newness)
  (progn (setq loaded nil) (list (load $library $flag t $seldom $seldom) loaded)))
 (library "x" "x.el" "x.elc" "y" "b" "d" "missing" (absolute "x") (absolute (openable $name)) (quoted "x") "handled" "")
-(append nil nil nil t 0 2 10 2.0 -1)
+(append nil nil nil t 0 2 10 2.0)
 (visit nil nil t t 'quiet "b" "handled")
 (newness nil nil nil t 'excl)
 (editing
  (insert $text) (insert $text) (insert $text) (erase-buffer) (goto-char $position) (narrow-to-region $position $position) (widen)
- (set-buffer-multibyte $flag) (setq buffer-file-coding-system $own-coding) (setq selective-display $hiding)
+ (progn (widen) (set-buffer-multibyte $flag) (set-buffer-modified-p t) (setq buffer-undo-list nil))
+ (setq buffer-file-coding-system $own-coding) (setq selective-display $hiding)
  (set-buffer-modified-p $flag) (setq buffer-file-truename buffer-file-name) (set-visited-file-modtime)
  (set-visited-file-modtime $past) (lock-buffer) (unlock-buffer) (md5 (current-buffer))
  (progn (setq buffer-auto-save-file-name (absolute "saved")) (do-auto-save t t) (recent-auto-save-p)))

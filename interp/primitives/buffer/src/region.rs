@@ -473,7 +473,7 @@ pub fn set_multibyte(vm: &mut Vm, flag: Value) -> Result<Value> {
         buffer.goto(vm, point);
         sym!(vm, "enable-multibyte-characters").store_in(vm, buffer, multibyte.into());
     }
-    if var!(vm, "buffer-undo-list") != T && !old.is_empty() {
+    if var!(vm, "buffer-undo-list") != T {
         let entry = list!(vm, sym!(vm, "apply"), sym!(vm, "set-buffer-multibyte"), !multibyte);
         set_var!(vm, "buffer-undo-list", cons!(vm, entry, var!(vm, "buffer-undo-list")))?;
     }

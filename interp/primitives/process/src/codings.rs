@@ -29,11 +29,11 @@ pub(crate) fn completed(vm: &mut Vm, name: Value) -> Result<Value> {
     let (mut base, mut line_ends) = (NIL, NIL);
     let choices =
         [name, var!(vm, "default-process-coding-system").cdr_safe(), lisp_coding::priority_list(vm, true)];
-    for choice in choices.into_iter().filter(|choice| choice.is_non_nil()) {
+    for (index, choice) in choices.into_iter().enumerate().filter(|(_, choice)| choice.is_non_nil()) {
         let coding = Coding::named(vm, choice)?;
         base = if coding.kind(vm) == "undecided" { base } else { base.or(coding.base().name()) };
         line_ends = if coding.eol().is_none() { line_ends } else { line_ends.or(choice) };
-        if choice == name && base.is_non_nil() && line_ends.is_non_nil() {
+        if index == 0 && base.is_non_nil() && line_ends.is_non_nil() {
             return Ok(name);
         }
     }

@@ -44,7 +44,7 @@ fn describe(
     (decoding, encoding): (Value, Value),
 ) -> Result<Process> {
     let (process, mark) = (Process::blank(vm), Marker::blank(vm));
-    let (decoding, encoding) = (codings::check(vm, decoding)?, codings::check(vm, encoding)?);
+
     let filter = options.get(vm, ":filter").or(sym!(vm, "internal-default-process-filter"));
     let sentinel = options.get(vm, ":sentinel").or(sym!(vm, "internal-default-process-sentinel"));
     let queries = options.get(vm, ":noquery").is_nil();
@@ -90,8 +90,8 @@ fn make_pipe_process(vm: &mut Vm, args: &[Value]) -> Result<Value> {
         decoding = if buffer.is_multibyte() { decoding.or(default.car_safe()) } else { decoding };
         encoding = if vm.buffer().is_multibyte() { encoding.or(default.cdr_safe()) } else { encoding };
     }
-    let (process, plist) =
-        (describe(vm, options, Some(buffer), (decoding, encoding))?, options.get(vm, ":plist"));
+    let codings = (codings::check(vm, decoding)?, codings::check(vm, encoding)?);
+    let (process, plist) = (describe(vm, options, Some(buffer), codings)?, options.get(vm, ":plist"));
     let plist = vm.list_of(plist.items());
     process.set_contact(vm, options.0);
     process.set_plist(vm, plist);
@@ -248,6 +248,8 @@ fn make_process(vm: &mut Vm, args: &[Value]) -> Result<Value> {
     process.set_reads_terminal(vm, reads_terminal);
     process.set_writes_terminal(vm, writes_terminal);
     process.set_error_pipe(vm, errors);
-    let channel = command_for(vm, process, folder).and_then(|command| launch(vm, process, command))?;
+    let command = command_for(vm, process, folder)?;
+    codings::check(vm, process.decoding()).and_then(|_| codings::check(vm, process.encoding()))?;
+    let channel = launch(vm, process, command)?;
     publish(vm, process, name, channel)
 }

@@ -77,7 +77,9 @@ impl State {
             State::Killed { signal, dumped_core: true } => described(signal, " (core dumped)\n")?,
             State::Killed { signal, .. } | State::Stopped(signal) => described(signal, "\n")?,
         };
-        Ok(vm.string(&text))
+        // What the C library says counts as decoded.
+        let is_described = matches!(self, State::Killed { .. } | State::Stopped(_));
+        Ok(vm.string_of_bytes(text.as_bytes(), is_described))
     }
 }
 

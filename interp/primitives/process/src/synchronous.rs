@@ -5,7 +5,7 @@ use crate::status::{self, State};
 use crate::{codings, program};
 use lisp_buffer::edit::{self, Insertion};
 use lisp_coding::Coding;
-use lisp_system::{File, failure, unquoted};
+use lisp_system::{File, FileHere, failure, unquoted};
 use lisp_vm::*;
 use rustix::process::{Pid, WaitOptions, waitpid};
 use std::fs;
@@ -43,7 +43,9 @@ impl FromArgument for Destination {
             T => Sink::Buffer(vm.buffer()),
             _ if given.is_nil() || given.is_fixnum() => Sink::Nowhere,
             _ if given.car_safe() == file_key => {
-                file(vm, given.cdr_safe().as_cons().map_or(given.cdr_safe(), Cons::car))?
+                let FileHere(name) =
+                    vm.argument(given.cdr_safe().as_cons().map_or(given.cdr_safe(), Cons::car))?;
+                Sink::File(unquoted(vm, name))
             }
             _ => Sink::Buffer(lisp_buffer::create_buffer(vm, given, false)?),
         };

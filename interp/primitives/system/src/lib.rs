@@ -8,7 +8,7 @@ mod loading;
 mod time;
 
 pub use files::errors::{failure, failure_about};
-pub use files::expansion::{File, expand_file_name, expand_to_file};
+pub use files::expansion::{File, FileHere, expand_file_name, expand_to_file};
 pub use files::handlers::find_handler;
 pub use files::names::{unhandled_directory, unquoted};
 pub use files::queries::is_directory;

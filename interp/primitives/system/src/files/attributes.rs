@@ -3,7 +3,7 @@
 use super::errors::Attempt;
 use super::handlers::{delegate, handled};
 use crate::time::timestamps::Time;
-use crate::{File, expand_to_file, from_system, name_of, path};
+use crate::{File, FileHere, expand_to_file, from_system, name_of, path};
 use lisp_vm::*;
 use nix::fcntl::AT_FDCWD;
 use nix::sys::stat::{self, FchmodatFlags, Mode, UtimensatFlags};
@@ -82,7 +82,7 @@ pub(super) fn file_modes(vm: &mut Vm, name: LispString, no_follow: OrNil) -> Res
 
 #[primitive("set-file-modes")]
 fn set_file_modes(vm: &mut Vm, name: Value, Fixnum(mode): Fixnum, no_follow: OrNil) -> Result<Value> {
-    let File(name) = vm.argument(name)?;
+    let FileHere(name) = vm.argument(name)?;
     delegate!(vm, "set-file-modes", [name], name, mode, no_follow);
     let links =
         if no_follow.is_nil() { FchmodatFlags::FollowSymlink } else { FchmodatFlags::NoFollowSymlink };
@@ -114,7 +114,7 @@ fn set_file_times(vm: &mut Vm, name: Value, time: OrNil, no_follow: OrNil) -> Re
             .split(vm)
             .map(|(seconds, nanoseconds)| TimeSpec::new(seconds, nanoseconds))?,
     };
-    let File(name) = vm.argument(name)?;
+    let FileHere(name) = vm.argument(name)?;
     delegate!(vm, "set-file-times", [name], name, time, no_follow);
     let links =
         if no_follow.is_nil() { UtimensatFlags::FollowSymlink } else { UtimensatFlags::NoFollowSymlink };
@@ -132,7 +132,7 @@ fn acl(vm: &mut Vm, name: LispString) -> Result<Option<Value>> {
 }
 
 #[primitive("set-file-acl")]
-fn set_acl(vm: &mut Vm, File(name): File, acl: Value) -> Result<Option<Value>> {
+fn set_acl(vm: &mut Vm, FileHere(name): FileHere, acl: Value) -> Result<Option<Value>> {
     Ok(handled!(vm, "set-file-acl", [name], name, acl))
 }
 
@@ -143,6 +143,6 @@ fn selinux_context(vm: &mut Vm, name: LispString) -> Result<Value> {
 }
 
 #[primitive("set-file-selinux-context")]
-fn set_selinux_context(vm: &mut Vm, File(name): File, context: Value) -> Result<Option<Value>> {
+fn set_selinux_context(vm: &mut Vm, FileHere(name): FileHere, context: Value) -> Result<Option<Value>> {
     Ok(handled!(vm, "set-file-selinux-context", [name], name, context))
 }

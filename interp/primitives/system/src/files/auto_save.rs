@@ -6,6 +6,7 @@ use super::writing::write_region;
 use crate::{File, find_handler, is_directory, path};
 use lisp_notation::external_bytes;
 use lisp_vm::*;
+use std::os::unix::fs::MetadataExt;
 
 /// It holds through a handler, whose own `write-region` is the auto-save.
 #[derive(Default)]
@@ -61,8 +62,11 @@ fn has_shrunk_a_lot(vm: &mut Vm, saved_size: usize) -> bool {
 /// Writes the current buffer to a file that is as private as the visited one.
 fn write(vm: &mut Vm, name: LispString) -> Result<Value> {
     let visited =
-        var!(vm, "buffer-file-name").as_string().map(|name| file_modes(vm, name, NIL)).transpose()?;
-    let mode = visited.and_then(Value::as_natural).map_or(0o666, |mode| mode as u32 & 0o777 | 0o600);
+        var!(vm, "buffer-file-name").as_string().map(|name| match std::fs::metadata(path(vm, name)?) {
+            Ok(state) => Ok(Some(state.mode())),
+            Err(_) => file_modes(vm, name, NIL).map(|modes| modes.as_natural().map(|modes| modes as u32)),
+        });
+    let mode = visited.transpose()?.flatten().map_or(0o666, |mode| mode & 0o777 | 0o600);
     let visit = if var!(vm, "auto-save-visited-file-name").is_nil() { quote!(vm, "lambda") } else { T };
     let outer = vm.extension::<AutoSaving>().mode.replace(mode);
     let written = write_region(vm, NIL, NIL, name.into(), NIL, visit, NIL, NIL);

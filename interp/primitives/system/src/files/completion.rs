@@ -92,17 +92,22 @@ impl Request {
         Ok((self.predicate.is_nil() || call!(vm, self.predicate, name)?.is_non_nil()).then_some(name))
     }
 
+    /// Visits candidates for as long as `visit` says that more could matter.
     fn for_each(
         &self,
         vm: &mut Vm,
         directory: LispString,
-        mut visit: impl FnMut(&mut Vm, Candidate) -> Result<()>,
+        mut visit: impl FnMut(&mut Vm, Candidate) -> Result<bool>,
     ) -> Result<()> {
         vm.with_bindings(|vm| {
             bind!(vm, "default-directory", directory)?;
             let folder = directory_file_name(vm, directory).and_then(|name| path(vm, name))?;
             for entry in entries(vm, &folder, directory)? {
-                self.candidate(vm, &folder, &entry)?.map(|candidate| visit(vm, candidate)).transpose()?;
+                if self.candidate(vm, &folder, &entry)?.map(|candidate| visit(vm, candidate)).transpose()?
+                    == Some(false)
+                {
+                    break;
+                }
             }
             Ok(())
         })
@@ -138,7 +143,7 @@ fn all_completions(vm: &mut Vm, prefix: LispString, File(directory): File) -> Re
     let (request, mut names) = (Request::new(vm, prefix, NIL)?, NIL);
     request.for_each(vm, directory, |vm, candidate| {
         names = request.offer(vm, &candidate)?.map_or(names, |name| vm.cons(name, names));
-        Ok(())
+        Ok(true)
     })?;
     Ok(names)
 }
@@ -150,7 +155,7 @@ fn completion(vm: &mut Vm, prefix: LispString, File(directory): File, predicate:
         (Request::new(vm, prefix, predicate)?, None::<Common>, true);
     request.for_each(vm, directory, |vm, candidate| {
         match (request.is_dull(vm, &candidate)?, are_all_dull) {
-            (true, false) => return Ok(()),
+            (true, false) => return Ok(true),
             (false, true) => (common, are_all_dull) = (None, false),
             _ => {}
         }
@@ -160,7 +165,8 @@ fn completion(vm: &mut Vm, prefix: LispString, File(directory): File, predicate:
                 None => Common { model: name, len: name.len(), is_unique: true },
             });
         }
-        Ok(())
+        let shortest = if request.ignores_case { 0 } else { prefix.len() };
+        Ok(are_all_dull || common.as_ref().is_none_or(|common| common.is_unique || common.len > shortest))
     })?;
     match common {
         None => Ok(NIL),

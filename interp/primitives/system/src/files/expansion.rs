@@ -18,6 +18,16 @@ impl FromArgument for File {
     }
 }
 
+/// The same, where a handler is told of `default-directory` instead of nil.
+pub struct FileHere(pub LispString);
+
+impl FromArgument for FileHere {
+    fn from_argument(vm: &mut Vm, value: Value) -> Result<FileHere> {
+        let directory = var!(vm, "default-directory");
+        vm.check(value).and_then(|name| expand_file_name(vm, name, directory)).map(FileHere)
+    }
+}
+
 fn account(name: &[u8]) -> Option<User> {
     User::from_name(std::str::from_utf8(name).ok()?).ok()?
 }

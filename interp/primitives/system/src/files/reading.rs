@@ -176,6 +176,23 @@ fn scale_point(vm: &mut Vm, point: Marker, position: usize, old: Range<usize>, l
     }
 }
 
+/// The hooks hear of each `charset` property of new text, as of a change of its own.
+fn announce_charsets(vm: &mut Vm, runs: Runs, text: Range<usize>) -> Result<()> {
+    if var!(vm, "before-change-functions").or(var!(vm, "after-change-functions")).is_nil() {
+        return Ok(());
+    }
+    let marked: Vec<Range<usize>> =
+        runs.within(0..text.len()).filter(|run| run.1.is_non_nil()).map(|run| run.0).collect();
+    vm.with_bindings(|vm| {
+        bind!(vm, "buffer-file-truename", NIL)?;
+        marked.into_iter().try_for_each(|run| {
+            let [start, end] = [run.start, run.end].map(|index| (text.start + index).min(vm.buffer().end()));
+            edit::before_change(vm, start..end)
+                .and_then(|range| edit::after_change(vm, range.clone(), range.len()))
+        })
+    })
+}
+
 /// Calls a function of the library, unless it is not defined.
 fn call_library(vm: &mut Vm, function: Symbol, args: &[Value]) -> Result<Option<Value>> {
     function.function(vm).non_nil().map(|_| vm.funcall(function, args)).transpose()
@@ -201,7 +218,11 @@ impl Request {
             && Coding::are_defined(vm)
             && Coding::named(vm, coding)?.property(vm, ":for-unibyte").is_non_nil()
         {
+            let undo = var!(vm, "buffer-undo-list");
             region::set_multibyte(vm, NIL)?;
+            if !bytes.is_empty() {
+                set_var!(vm, "buffer-undo-list", undo)?;
+            }
         }
         Decoded::new(vm, bytes, coding)
     }
@@ -229,7 +250,9 @@ impl Request {
             },
         )?;
         let decoded = self.decode(vm, bytes, coding)?;
+        let (runs, start) = (decoded.noted.and_then(LispString::runs), vm.buffer().point());
         let inserted = decoded.splice(vm, vm.buffer().is_multibyte())?;
+        runs.map(|runs| announce_charsets(vm, runs, start..start + inserted.len)).transpose()?;
         if inserted.len > 0 && (self.visit.is_nil() || self.replace.is_non_nil()) {
             let point = vm.buffer().point();
             edit::after_change(vm, point..point + inserted.len, 0)?;
@@ -245,6 +268,14 @@ impl Request {
         coding: Value,
         point: Marker,
     ) -> Result<Inserted> {
+        let is_verbatim = !Coding::are_defined(vm) || {
+            let system = Coding::named(vm, coding)?;
+            matches!(system.kind(vm), "raw-text" | "undecided") && system.eol() == Some(0)
+        };
+        if !is_verbatim && self.end.is_non_nil() {
+            // Where it has to decode, Emacs reads past END.
+            source.range.end = u64::MAX;
+        }
         let mut decoded = source.read(vm, self.name).and_then(|bytes| Decoded::new(vm, bytes, coding))?;
         let (buffer, is_multibyte) = (vm.buffer(), vm.buffer().is_multibyte());
         let ((head, tail), len, position) =
@@ -260,11 +291,14 @@ impl Request {
                 return Ok(Inserted { len: 0, coding: Some(decoded.coding) });
             }
             vm.buffer().goto(vm, start);
-            if !decoded.text.is_empty() {
+            if !decoded.text.is_empty() && (!is_verbatim || self.visit.is_nil()) {
                 edit::before_change(vm, vm.buffer().point()..vm.buffer().point())?;
             }
             let (point, inserted) = (vm.buffer().point(), decoded.splice(vm, is_multibyte)?);
-            edit::after_change(vm, point..point + inserted.len, 0).map(|()| inserted)
+            if inserted.len > 0 || !is_verbatim {
+                edit::after_change(vm, point..point + inserted.len, 0)?;
+            }
+            Ok(inserted)
         })?;
         if inserted.len > 0 {
             scale_point(vm, point, position, start..end, inserted.len);

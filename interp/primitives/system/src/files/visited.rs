@@ -23,7 +23,7 @@ pub(super) fn refuse_indirect(vm: &mut Vm) -> Result<()> {
 pub(super) fn note_file(vm: &mut Vm, state: std::result::Result<&Metadata, &io::Error>) {
     let (time, size) = match state {
         Ok(data) => {
-            (value!(vm, Time::of_parts(data.mtime(), data.mtime_nsec())), value!(vm, data.size() as usize))
+            (Time::of_parts(data.mtime(), data.mtime_nsec()).to_list(vm), value!(vm, data.size() as usize))
         }
         Err(error) => (if means_absent(error) { ABSENT } else { NIL }, NIL),
     };
@@ -59,7 +59,7 @@ fn set_visited_time(vm: &mut Vm, time: OrNil) -> Result<Value> {
         Some(_) => return Err(vm.args_out_of_range(&[time, ABSENT, Value::fixnum(0)])),
         None if time.is_non_nil() => {
             let (seconds, nanoseconds) = vm.check::<Time>(time)?.split(vm)?;
-            value!(vm, Time::of_parts(seconds, nanoseconds))
+            Time::of_parts(seconds, nanoseconds).to_list(vm)
         }
         None if vm.buffer().base().is_some() => bail!(vm, "An indirect buffer does not have a visited file"),
         None => {

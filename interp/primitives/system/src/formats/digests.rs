@@ -62,7 +62,11 @@ impl Input {
         // The question about a coding system may have changed the buffer.
         let range = region::range_or_all(vm, buffer, self.start, self.end)?;
         let text = buffer.substring(vm, range, false);
-        self.encoded(vm, text, coding)
+        let bytes = self.encoded(vm, text, coding)?;
+        if text.is_multibyte() {
+            set_var!(vm, "last-coding-system-used", coding.or(sym!(vm, "no-conversion")))?;
+        }
+        Ok(bytes)
     }
 
     fn random(&self, vm: &mut Vm) -> Result<Vec<u8>> {
