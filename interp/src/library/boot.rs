@@ -20,6 +20,7 @@ fn define_variables(vm: &mut Vm) -> Result<()> {
             match &*kind {
                 "per-buffer" => variable.make_local_if_set(vm),
                 "integer" => variable.restrict(vm, true),
+                "unlisted-boolean" => variable.restrict(vm, false),
                 "boolean" => {
                     variable.restrict(vm, false);
                     set_var!(vm, "byte-boolean-vars", cons!(vm, variable, var!(vm, "byte-boolean-vars")))?;

@@ -4,28 +4,12 @@
 ;; unbound, since programs ask for it with `fboundp'.
 
 (defconst internal--missing-primitives
-  '((bidi-find-overridden-directionality 3 4) (bidi-resolved-levels 0 1) (close-font 1 2)
-    (composition-get-gstring 4 4) (daemon-initialized 0 0) (declare-equiv-charset 4 4)
-    (display--update-for-mouse-movement 2 2)
-    (face-attributes-as-vector 1 1) (find-font 1 2) (font-at 1 3) (font-family-list 0 1) (font-get 2 2)
-    (font-get-glyphs 3 4) (font-has-char-p 2 3) (font-match-p 2 2) (font-put 3 3) (font-shape-gstring 2 2)
-    (font-spec 0 many) (font-variation-glyphs 2 2) (font-xlfd-name 1 3)
-   
-    (internal--hash-table-buckets 1 1)
-    (internal--hash-table-histogram 1 1) (internal--hash-table-index-size 1 1) (internal--obarray-buckets 1 1)
-    (list-fonts 1 4) (make-network-process 0 many)
-    (memory-info 0 0) (memory-use-counts 0 0)
+  '((composition-get-gstring 4 4) (display--update-for-mouse-movement 2 2) (font-has-char-p 2 3)
+    (font-shape-gstring 2 2) (internal--hash-table-buckets 1 1) (internal--hash-table-histogram 1 1)
+    (internal--hash-table-index-size 1 1) (internal--obarray-buckets 1 1) (make-network-process 0 many)
     (move-point-visually 1 1) (network-interface-info 1 1) (network-interface-list 0 2)
-    (network-lookup-address-info 1 3) (newline-cache-check 0 1)
-    (open-font 1 3) (profiler-memory-log 0 0)
-    (profiler-memory-running-p 0 0) (profiler-memory-start 0 0) (profiler-memory-stop 0 0) (query-font 1 1)
-    (re--describe-compiled 1 2)
-   
-   
-    (set-network-process-option 3 4) (set-quit-char 1 1)
-    (subr-type 1 1) (suspend-emacs 0 1)
-   
-   )
+    (network-lookup-address-info 1 3) (profiler-memory-log 0 0) (profiler-memory-start 0 0)
+    (re--describe-compiled 1 2) (set-network-process-option 3 4) (suspend-emacs 0 1))
   "Each (NAME LEAST MOST) is a primitive that only signals `void-function', with its arity.")
 
 (dolist (entry internal--missing-primitives)

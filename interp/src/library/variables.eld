@@ -16,7 +16,9 @@
  coding-system-alist coding-system-for-read coding-system-for-write coding-system-list
  combine-after-change-calls command-debug-status (command-error-function command-error-default-function)
  command-history command-line-args (comment-use-syntax-ppss t) completion-ignored-extensions
- completion-regexp-list compose-chars-after-function composition-function-table configure-info-directory
+ completion-regexp-list
+ (compose-chars-after-function compose-chars-after)
+ composition-function-table configure-info-directory
  (ctags-program-name "ctags") current-iso639-language current-key-remap-sequence current-load-list
  current-minibuffer-command current-prefix-arg data-directory debug-ignored-errors debug-on-error
  (debug-on-event sigusr2) debug-on-message debug-on-signal (debugger debug-early)
@@ -39,10 +41,14 @@
  (font-weight-table [[0 thin] [40 ultra-light ultralight extra-light extralight] [50 light] [55 semi-light semilight demilight] [80 regular normal unspecified book] [100 medium] [180 semi-bold semibold demibold demi-bold demi] [200 bold] [205 extra-bold extrabold ultra-bold ultrabold] [210 black heavy] [250 ultra-heavy ultraheavy]])
  (font-width-table [[50 ultra-condensed ultracondensed] [63 extra-condensed extracondensed] [75 condensed compressed narrow] [87 semi-condensed semicondensed demicondensed] [100 normal medium regular unspecified] [113 semi-expanded semiexpanded demiexpanded] [125 expanded] [150 extra-expanded extraexpanded] [200 ultra-expanded ultraexpanded wide]])
  fontification-functions (frame-alpha-lower-limit 20) (frame-inhibit-implied-resize (tab-bar-lines))
- frame-internal-parameters frame-size-history frame-title-format function-key-map (gc-cons-percentage 1.0)
+ (frame-internal-parameters (name parent-id window-id outer-window-id))
+ frame-size-history
+ (frame-title-format (multiple-frames "%b" ("" "%b - GNU Emacs at " system-name)))
+ function-key-map (gc-cons-percentage 1.0)
  (gc-elapsed 0.0) global-disable-point-adjustment global-mode-string glyph-table glyphless-char-display
  (help-char 8) help-event-list help-form (hexl-program-name "hexl") (history-add-new-input t)
- (history-length 100) (hourglass-delay 1) (hscroll-step 0) icon-title-format
+ (history-length 100) (hourglass-delay 1) (hscroll-step 0)
+ (icon-title-format (multiple-frames "%b" ("" "%b - GNU Emacs at " system-name)))
  (iconify-child-frame iconify-top-level) inhibit-changing-match-data inhibit-debugger
  inhibit-field-text-motion inhibit-file-name-handlers inhibit-file-name-operation inhibit-modification-hooks
  (inhibit-point-motion-hooks t) inhibit-quit inhibit-read-only inhibit-redisplay initial-environment
@@ -74,7 +80,9 @@
  overriding-local-map overriding-local-map-menu-flag overriding-plist-environment
  overriding-terminal-local-map (overriding-text-conversion-style lambda) (path-separator ":")
  (polling-period 2.0) post-command-hook post-gc-hook post-select-region-hook post-self-insert-hook
- pre-command-hook pre-redisplay-function prefix-arg prefix-help-command preloaded-file-list
+ pre-command-hook
+ (pre-redisplay-function ignore)
+ prefix-arg prefix-help-command preloaded-file-list
  (print-charset-text-property default) print-circle print-continuous-numbering print-gensym print-length
  print-level print-number-table print-unreadable-function printable-chars (process-adaptive-read-buffering t)
  process-coding-system-alist (process-connection-type t) process-environment purify-flag quit-flag
@@ -103,7 +111,9 @@
  (truncate-partial-width-windows 50) tty-defined-color-alist tty-erase-char undo-outer-limit
  undo-outer-limit-function unicode-category-table unread-command-events unread-input-method-events
  unread-post-input-method-events user-full-name user-init-file user-login-name user-real-login-name values
- (void-text-area-pointer arrow) where-is-preferred-modifier while-no-input-ignore-events
+ (void-text-area-pointer arrow) where-is-preferred-modifier
+ (while-no-input-ignore-events (thread-event file-notify dbus-event select-window help-echo move-frame iconify-frame
+                                make-frame-visible focus-in focus-out config-changed-event selection-request))
  window-buffer-change-functions (window-combination-limit window-size) window-combination-resize
  window-configuration-change-hook (window-persistent-parameters ((clone-of . t))) window-point-insertion-type
  window-restore-killed-buffer-windows window-scroll-functions window-selection-change-functions
@@ -133,38 +143,43 @@
  (vertical-scroll-bar t) word-wrap wrap-prefix)
 
 (boolean
- (attempt-orderly-shutdown-on-fatal-signal t) (attempt-stack-overflow-recovery t)
- (auto-raise-tab-bar-buttons t) (auto-raise-tool-bar-buttons t) auto-save-no-message (auto-window-vscroll t)
+ (auto-raise-tab-bar-buttons t) (auto-raise-tool-bar-buttons t) (auto-window-vscroll t)
  (backtrace-on-error-noninteractive t) backtrace-on-redisplay-error bidi-inhibit-bpa binary-as-unsigned
- cannot-suspend coding-system-require-warning completion-ignore-case composition-break-at-point
+ case-symbols-as-words comment-end-can-be-escaped completion-ignore-case composition-break-at-point
  (create-lockfiles t) (current-time-list t) cursor-in-echo-area debug-on-next-call debug-on-quit
- (debugger-may-continue t) debugger-stack-frame-as-list (delete-auto-save-files t) delete-by-moving-to-trash
- (delete-exited-processes t) disable-ascii-optimization disable-inhibit-text-conversion (display-hourglass t)
- display-raw-bytes-as-hex (echo-keystrokes-help t) enable-recursive-minibuffers face-filters-always-match
- fast-but-imprecise-scrolling (fast-read-process-output t) force-load-messages frame-resize-pixelwise
- garbage-collection-messages highlight-nonselected-windows history-delete-duplicates (indent-tabs-mode t)
- inherit-process-coding-system inhibit--record-char inhibit-bidi-mirroring inhibit-compacting-font-caches
- inhibit-eol-conversion inhibit-eval-during-redisplay inhibit-free-realized-faces inhibit-interaction
- inhibit-iso-escape-detection inhibit-load-charset-map inhibit-menubar-update inhibit-message
- inhibit-mouse-event-check inhibit-null-byte-detection (inhibit-x-resources t)
- (input-pending-p-filter-events t) (internal--text-quoting-flag t) inverse-video
- kill-buffer-delete-auto-save-files load-convert-to-unibyte load-dangerous-libraries load-force-doc-strings
- load-in-progress load-no-native load-prefer-newer make-window-start-visible (menu-prompting t)
- message-truncate-lines minibuffer-allow-text-properties minibuffer-auto-raise
+ (debugger-may-continue t) debugger-stack-frame-as-list (delete-auto-save-files t) (delete-exited-processes t)
+ display-fill-column-indicator (display-hourglass t) display-line-numbers-widen display-raw-bytes-as-hex
+ enable-recursive-minibuffers fast-but-imprecise-scrolling (fast-read-process-output t) force-load-messages
+ frame-resize-pixelwise highlight-nonselected-windows history-delete-duplicates (indent-tabs-mode t)
+ inhibit-bidi-mirroring inhibit-compacting-font-caches inhibit-eval-during-redisplay
+ inhibit-free-realized-faces inhibit-interaction inhibit-menubar-update inhibit-message
+ inhibit-modification-hooks inhibit-mouse-event-check (inhibit-x-resources t) (internal--text-quoting-flag t)
+ inverse-video kill-buffer-delete-auto-save-files load-dangerous-libraries load-no-native load-prefer-newer
+ make-window-start-visible message-truncate-lines minibuffer-allow-text-properties minibuffer-auto-raise
  (mode-line-in-non-selected-windows t) mouse-fine-grained-tracking mouse-prefer-closest-glyph
- multibyte-syntax-as-symbol multiple-frames (mwheel-coalesce-scroll-events t) no-redraw-on-reenter
- nobreak-char-ascii-display (noninteractive t) (open-paren-in-column-0-is-defun-start t)
- parse-sexp-ignore-comments parse-sexp-lookup-properties print-escape-control-characters
- print-escape-multibyte print-escape-newlines print-escape-nonascii print-integers-as-characters
- (print-quoted t) print-symbols-bare process-prioritize-lower-fds query-all-font-backends
- read-buffer-completion-ignore-case (read-minibuffer-restore-windows t) record-all-keys
+ multibyte-syntax-as-symbol multiple-frames no-redraw-on-reenter nobreak-char-ascii-display (noninteractive t)
+ (open-paren-in-column-0-is-defun-start t) parse-sexp-ignore-comments parse-sexp-lookup-properties
+ print-escape-control-characters print-escape-multibyte print-escape-newlines print-escape-nonascii
+ print-integers-as-characters (print-quoted t) print-symbols-bare process-prioritize-lower-fds
+ query-all-font-backends read-buffer-completion-ignore-case (read-minibuffer-restore-windows t)
  redisplay--inhibit-bidi (redisplay-adhoc-scroll-in-resize-mini-windows t) (redisplay-dont-pause t)
  redisplay-skip-fontification-on-input (redisplay-skip-initial-frame t) (scroll-bar-adjust-thumb-portion t)
  (scroll-minibuffer-conservatively t) (system-uses-terminfo t) tab-bar--dragging-in-progress
- tooltip-reuse-hidden-frame (translate-upper-case-key-bindings t) tty-menu-calls-mouse-position-function
- undo-inhibit-record-point unibyte-display-via-language-environment (use-dialog-box t) (use-file-dialog t)
- use-short-answers (use-system-tooltips t) visible-bell (visible-cursor t) window-resize-pixelwise
- words-include-escapes (write-region-inhibit-fsync t) x-stretch-cursor (xft-ignore-color-fonts t))
+ tooltip-reuse-hidden-frame tty-menu-calls-mouse-position-function undo-inhibit-record-point
+ unibyte-display-via-language-environment (use-system-tooltips t) visible-bell (visible-cursor t)
+ window-resize-pixelwise word-wrap-by-category words-include-escapes x-stretch-cursor
+ (xft-ignore-color-fonts t))
+
+;; Emacs leaves these out of `byte-boolean-vars', so the byte-compiler makes other code for them.
+(unlisted-boolean
+ (attempt-orderly-shutdown-on-fatal-signal t) (attempt-stack-overflow-recovery t) auto-save-no-message
+ cannot-suspend coding-system-require-warning delete-by-moving-to-trash disable-ascii-optimization
+ disable-inhibit-text-conversion (echo-keystrokes-help t) face-filters-always-match
+ garbage-collection-messages inherit-process-coding-system inhibit--record-char inhibit-eol-conversion
+ inhibit-iso-escape-detection inhibit-load-charset-map inhibit-null-byte-detection
+ (input-pending-p-filter-events t) load-convert-to-unibyte load-force-doc-strings load-in-progress
+ (menu-prompting t) (mwheel-coalesce-scroll-events t) record-all-keys (translate-upper-case-key-bindings t)
+ (use-dialog-box t) (use-file-dialog t) use-short-answers (write-region-inhibit-fsync t))
 
 (integer
  (auto-save-interval 300) (baud-rate 0) (cons-cells-consed 0) (display-line-numbers-major-tick 0)

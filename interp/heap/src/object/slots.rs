@@ -80,6 +80,7 @@ impl ObjectKind {
     pub const LOCAL_BINDING: ObjectKind = ObjectKind(Value::fixnum(29));
     pub const CHARSET: ObjectKind = ObjectKind(Value::fixnum(30));
     pub const CODING: ObjectKind = ObjectKind(Value::fixnum(31));
+    pub const FONT: ObjectKind = ObjectKind(Value::fixnum(32));
 }
 
 /// The slots of an object that Lisp can see.

@@ -117,7 +117,7 @@ fn decode(vm: &Leaf, table: CharTable, entry: Value) -> Value {
 }
 
 #[primitive("unicode-property-table-internal")]
-fn property_table(vm: &mut Vm, property: Value) -> Result<Value> {
+pub fn property_table(vm: &mut Vm, property: Value) -> Result<Value> {
     let Some(entry) = var!(vm, "char-code-property-alist").assq(property) else { return Ok(NIL) };
     if entry.cdr().is_string() {
         let folder = vm.string("international/");
@@ -128,7 +128,7 @@ fn property_table(vm: &mut Vm, property: Value) -> Result<Value> {
 }
 
 #[primitive("get-unicode-property-internal")]
-fn get_property(vm: &Leaf, table: CharTable, Char(char): Char) -> Result<Value> {
+pub fn get_property(vm: &Leaf, table: CharTable, Char(char): Char) -> Result<Value> {
     if table.is_property_table(vm) {
         Ok(decode(vm, table, table.get(char)))
     } else {

@@ -10,6 +10,9 @@ state! {
     /// What `before_change` found, for `after_change`.
     OVERLAY_HOOKS: Value;
     INSERTION_HOOKS: Value;
+    /// A (BUFFER HEAD TAIL GROWTH) while `combine-after-change-calls` holds changes back: the characters that none has
+    /// touched at each end, and how many they have added.
+    HELD_CHANGES: Value;
 }
 
 /// Text on its way into the current buffer. It is measured and converted only after the hooks have run, since they may
@@ -271,6 +274,54 @@ pub fn before_change(vm: &mut Vm, mut range: Range<usize>) -> Result<Range<usize
     Ok(accessible_part(vm, range))
 }
 
+/// Changes are combined only while nothing has to see the text between them.
+fn may_combine(vm: &Leaf) -> bool {
+    if var!(vm, "combine-after-change-calls").is_nil() {
+        return false;
+    }
+    let (hook, flush) = (sym!(vm, "before-change-functions"), quote!(vm, "syntax-ppss-flush-cache"));
+    let functions = hook.value_or_nil(vm);
+    vm.buffer().overlays().is_none()
+        && (functions.is_nil() || functions.items().eq([T, flush]) && hook.default_value(vm).is_nil())
+}
+
+fn hold_change(vm: &mut Vm, range: Range<usize>, old_len: usize) -> Result<()> {
+    let buffer = vm.buffer();
+    if HELD_CHANGES.get(vm).car_safe() != Value::from(buffer) {
+        report_held_changes(vm)?;
+    }
+    let held = |index: usize| HELD_CHANGES.get(vm).nth(index).as_fixnum();
+    let (growth, head) = (range.len() as i64 - old_len as i64, range.start as i64 - 1);
+    let tail = buffer.limit() as i64 - range.start as i64 - growth;
+    let changes = list!(
+        vm,
+        buffer,
+        held(1).unwrap_or(head).min(head),
+        held(2).unwrap_or(tail).min(tail),
+        held(3).unwrap_or(0) + growth
+    );
+    HELD_CHANGES.set(vm, changes);
+    Ok(())
+}
+
+#[primitive("combine-after-change-execute")]
+fn report_held_changes(vm: &mut Vm) -> Result<()> {
+    let held = HELD_CHANGES.get(vm);
+    let Some(buffer) = Buffer::of(held.car_safe()) else { return Ok(()) };
+    HELD_CHANGES.set(vm, NIL);
+    if !buffer.is_live() {
+        return Ok(());
+    }
+    let [head, tail, growth] = [1, 2, 3].map(|index| held.nth(index).as_fixnum().unwrap_or(0));
+    let (start, end) = (1 + head, (buffer.limit() as i64 - tail).max(1 + head));
+    vm.in_buffer(buffer, |vm| {
+        vm.with_bindings(|vm| {
+            bind!(vm, "combine-after-change-calls", NIL)?;
+            after_change(vm, start as usize..end as usize, (end - start - growth).max(0) as usize)
+        })
+    })
+}
+
 /// Runs the hooks for `range` having taken the place of `old_len` characters.
 pub fn after_change(vm: &mut Vm, range: Range<usize>, old_len: usize) -> Result<()> {
     let (after, overlay_hooks, insertion_hooks) =
@@ -279,7 +330,10 @@ pub fn after_change(vm: &mut Vm, range: Range<usize>, old_len: usize) -> Result<
         || var!(vm, "inhibit-modification-hooks").is_non_nil()
     {
         return Ok(());
+    } else if may_combine(vm) {
+        return hold_change(vm, range, old_len);
     }
+    report_held_changes(vm)?;
     let args = [range.start, range.end, old_len].map(Value::natural);
     vm.with_bindings(|vm| {
         bind!(vm, "inhibit-modification-hooks", T)?;

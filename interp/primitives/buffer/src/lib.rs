@@ -19,6 +19,7 @@ mod undo;
 mod upcalls;
 
 pub use buffers::{create_buffer, get_buffer, kill_buffer, live_buffer, other_buffer, unused_name};
+pub use char_tables::{get_property, property_table};
 pub use columns::{char_width, current_column, indent_to, invisible_p, move_to_column};
 pub use compositions::width as composition_width;
 pub use markers::set_marker;

@@ -95,13 +95,30 @@ fn insert_byte(vm: &mut Vm, Fixnum(byte): Fixnum, count: Fixnum, inherits: bool)
 fn insert_buffer_substring(vm: &mut Vm, buffer: Value, start: OrNil, end: OrNil) -> Result<()> {
     let buffer = live_buffer(vm, buffer)?;
     let range = range_or_all(vm, buffer, start, end)?;
-    let text = buffer.substring(vm, range, true);
+    let text = vm.in_buffer(buffer, |vm| fontified(vm, range))?;
     edit::insert_string(vm, text)
 }
 
+/// Text of the current buffer with its properties, which `buffer-access-fontify-functions` may first add.
+#[inline(always)]
+fn fontified(vm: &mut Attempt, range: Range<usize>) -> Result<LispString> {
+    let buffer = vm.buffer();
+    if var!(vm, "buffer-access-fontify-functions").is_nil() {
+        return Ok(buffer.substring(vm, range, true));
+    }
+    let (key, vm) = (var!(vm, "buffer-access-fontified-property"), vm.lisp()?);
+    if key.is_nil()
+        || range.clone().any(|at| crate::properties::Text::Buffer(buffer).get(vm, at, key).is_nil())
+    {
+        let hook = sym!(vm, "buffer-access-fontify-functions");
+        vm.run_hook_with(hook, &[range.start, range.end].map(Value::natural))?;
+    }
+    Ok(buffer.substring(vm, range.start.min(buffer.limit())..range.end.min(buffer.limit()), true))
+}
+
 #[primitive("buffer-substring", writes(PROPERTIES))]
-fn buffer_substring(vm: &mut Leaf, start: Value, end: Value) -> Result<LispString> {
-    range(vm, start, end).map(|range| vm.buffer().substring(vm, range, true))
+fn buffer_substring(vm: &mut Attempt, start: Value, end: Value) -> Result<LispString> {
+    range(vm, start, end).and_then(|range| fontified(vm, range))
 }
 
 #[primitive("buffer-substring-no-properties", reads)]
@@ -110,8 +127,8 @@ fn substring_no_properties(vm: &Leaf, start: Value, end: Value) -> Result<LispSt
 }
 
 #[primitive("buffer-string", writes(PROPERTIES))]
-fn buffer_string(vm: &mut Leaf) -> LispString {
-    vm.buffer().substring(vm, vm.buffer().start()..vm.buffer().end(), true)
+fn buffer_string(vm: &mut Attempt) -> Result<LispString> {
+    fontified(vm, vm.buffer().start()..vm.buffer().end())
 }
 
 #[primitive("delete-region")]

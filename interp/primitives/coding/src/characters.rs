@@ -7,7 +7,7 @@ use lisp_vm::*;
 fn decode_one(vm: &mut Vm, coding: &str, code: usize) -> Result<u32> {
     let (name, bytes) = (vm.intern(coding), (code as u16).to_be_bytes());
     let coding = Coding::named(vm, name.into())?;
-    let text = codecs::decode(vm, coding, &bytes[usize::from(code < 0x100)..])?;
+    let text = codecs::decode(vm, coding, &bytes[usize::from(code < 0x100)..])?.text;
     match encoding::first_char(&text) {
         (char, len) if code <= 0xFFFF && len == text.len() && encoding::as_raw_byte(char).is_none() => {
             Ok(char)

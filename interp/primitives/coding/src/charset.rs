@@ -36,15 +36,19 @@ object_type!(Charset, CHARSET, "charsetp" {
     plist set_plist: Value,
 });
 
-/// Runs of (first index, first character, length), sorted by index and by character.
+/// Runs of (first index, first character, length, place in the file), sorted by index and by character.
 #[derive(Default)]
-struct Map([Vec<[u32; 3]>; 2]);
+struct Map([Vec<[u32; 4]>; 2]);
 
 impl Map {
     fn translate(&self, from: usize, key: u32) -> Option<u32> {
         let runs = &self.0[from];
         let candidates = runs[..runs.partition_point(|run| run[from] <= key)].iter().rev().take(4);
-        candidates.filter(|run| key - run[from] < run[2]).map(|run| run[1 - from] + key - run[from]).min()
+        let matching = candidates.filter(|run| key - run[from] < run[2]);
+        // The first code for a character counts, and the last character for a code.
+        let run =
+            if from == 0 { matching.max_by_key(|run| run[3]) } else { matching.min_by_key(|run| run[3]) }?;
+        Some(run[1 - from] + key - run[from])
     }
 }
 
@@ -69,6 +73,15 @@ impl Charset {
         let [low, high] =
             [self.lowest(), self.highest()].map(|packed| (packed >> (8 * dimension)) as u32 & 0xFF);
         (low, (high + 1).saturating_sub(low).max(1))
+    }
+
+    /// Whether it fills the places of space and delete, in ISO 2022.
+    pub fn has_96(self) -> bool {
+        self.bytes(0).1 == 96
+    }
+
+    pub fn is_ascii(self) -> bool {
+        self.id() == 0
     }
 
     fn raw_index(self, code: u32) -> Option<u32> {
@@ -123,10 +136,12 @@ impl Charset {
         let run = |[from, to, char]: [u32; 3]| {
             Some([self.index_of(from)?, char, (self.index_of(to)? + 1).checked_sub(self.index_of(from)?)?])
         };
-        let runs: Vec<[u32; 3]> = entries
+        let runs: Vec<[u32; 4]> = entries
             .into_iter()
             .filter_map(run)
             .filter(|run| run[2] > 0 && run[1].saturating_add(run[2]) <= MAX_CHAR + 1)
+            .zip(0..)
+            .map(|([index, char, len], place)| [index, char, len, place])
             .collect();
         let mut map = Map([runs.clone(), runs]);
         (0..2).for_each(|key| map.0[key].sort_by_key(|run| run[key]));
@@ -195,7 +210,7 @@ impl Charset {
         let (Some(first), Some(last)) = (self.index_of(from), self.index_of(to)) else { return };
         if let Some(map) = self.loaded_map(vm) {
             let runs = map.0[1].iter().filter(|run| run[0] <= last && run[0] + run[2] > first);
-            for (start, end) in runs.map(|&[index, char, len]| {
+            for (start, end) in runs.map(|&[index, char, len, _]| {
                 (char + first.saturating_sub(index), char + (len - 1).min(last - index))
             }) {
                 match ranges.last_mut() {
@@ -557,14 +572,41 @@ fn sort_charsets(vm: &mut Vm, names: Value) -> Value {
     vm.list(&names)
 }
 
+state! {
+    /// A (KEY . CHARSET) for each `declare-equiv-charset`.
+    EQUIVALENTS: Value;
+}
+
+fn final_key(dimension: usize, is_96: bool, last: Value) -> Value {
+    Value::natural(last.as_natural().unwrap_or(0) % 256 * 8 + dimension % 4 * 2 + usize::from(is_96))
+}
+
 pub(crate) fn with_final(vm: &mut Vm, dimension: usize, is_96: bool, last: Value) -> Option<Charset> {
-    by_priority(vm)
-        .filter(|charset| {
-            charset.iso_final() == last
-                && charset.dimension() == dimension
-                && (charset.bytes(0).1 == 96) == is_96
-        })
-        .max_by_key(|charset| charset.id())
+    let declared = EQUIVALENTS
+        .get(vm)
+        .assq(final_key(dimension, is_96, last))
+        .and_then(|entry| Charset::of(entry.cdr()));
+    let fits = |charset: &Charset| {
+        charset.iso_final() == last && charset.dimension() == dimension && charset.has_96() == is_96
+    };
+    declared.or_else(|| by_priority(vm).filter(fits).max_by_key(|charset| charset.id()))
+}
+
+#[primitive("declare-equiv-charset")]
+fn declare_equivalent(
+    vm: &mut Vm,
+    dimension: Fixnum,
+    chars: Fixnum,
+    Char(last): Char,
+    name: Value,
+) -> Result<()> {
+    let (charset, (dimension, is_96)) = (named(vm, name)?, iso_shape(vm, dimension, chars)?);
+    if !(0x30..0x7F).contains(&last) {
+        bail!(vm, "Invalid FINAL-CHAR ‘{}’, it should be ‘0’..‘~’", char::from_u32(last).unwrap_or('?'));
+    }
+    let entry = vm.cons(final_key(dimension, is_96, Value::fixnum(last.into())), charset);
+    EQUIVALENTS.set(vm, vm.cons(entry, EQUIVALENTS.get(vm)));
+    Ok(())
 }
 
 #[primitive("iso-charset")]

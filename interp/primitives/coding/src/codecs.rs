@@ -1,7 +1,7 @@
 //! Between bytes and characters, for each type of coding system. Line ends are not their concern.
 
 use crate::charset::Charset;
-use crate::{Coding, ccl, emacs_mule, iso2022};
+use crate::{Coding, Decoded, ccl, emacs_mule, iso2022, shift_jis};
 use lisp_text::encoding::{self, Chars, byte_to_char, push_char};
 use lisp_text::source_file::decode_utf8;
 use lisp_vm::*;
@@ -15,93 +15,90 @@ fn text_of(chars: impl Iterator<Item = u32>) -> Cow<'static, [u8]> {
     text.into()
 }
 
-/// The character that `bytes` start with in one of some charsets, and its length.
-fn decode_in(vm: &mut Vm, charsets: &[Charset], bytes: &[u8]) -> Option<(u32, usize)> {
-    charsets.iter().find_map(|charset| {
-        Some((
-            charset.decode(
-                vm,
-                bytes.get(..charset.dimension())?.iter().fold(0, |code, &byte| code << 8 | u32::from(byte)),
-            )?,
-            charset.dimension(),
-        ))
-    })
+fn code_of(bytes: &[u8]) -> u32 {
+    bytes.iter().fold(0, |code, &byte| code << 8 | u32::from(byte))
 }
 
-fn decode_big5(vm: &mut Vm, charsets: &[Charset], bytes: &[u8]) -> Option<(u32, usize)> {
-    if matches!(bytes, [0x80..=0xFF, 0x7F..=0xA0, ..]) { None } else { decode_in(vm, charsets, bytes) }
-}
-
-fn decode_shift_jis(vm: &mut Vm, charsets: &[Charset], bytes: &[u8]) -> Option<(u32, usize)> {
-    match *bytes {
-        [byte @ ..=0x7F, ..] => Some((byte.into(), 1)),
-        [byte @ 0xA1..=0xDF, ..] => Some((charsets.get(1)?.decode(vm, u32::from(byte) - 0x80)?, 1)),
-        [lead @ (0x81..=0x9F | 0xE0..=0xEF), trail @ (0x40..=0x7E | 0x80..=0xFC), ..] => {
-            let row = 2 * u32::from(lead - if lead < 0xA0 { 0x70 } else { 0xB0 }) - u32::from(trail < 0x9F);
-            let cell = trail
-                - if trail >= 0x9F {
-                    0x7E
-                } else if trail >= 0x80 {
-                    0x20
-                } else {
-                    0x1F
-                };
-            Some((charsets.get(2)?.decode(vm, row << 8 | u32::from(cell))?, 2))
-        }
-        _ => None,
+/// The charset and the character that `bytes` start with, and their length.
+fn first_char(vm: &mut Vm, kind: &str, charsets: &[Charset], bytes: &[u8]) -> Option<(Charset, u32, usize)> {
+    let mut decode =
+        |(charset, code, len): (Charset, u32, usize)| Some((charset, charset.decode(vm, code)?, len));
+    match (kind, bytes) {
+        ("shift-jis", _) => decode(shift_jis::first_code(charsets, bytes)?),
+        ("big5", [0x80..=0xFF, 0x7F..=0xA0, ..]) => None,
+        _ => charsets.iter().find_map(|&charset| {
+            decode((charset, code_of(bytes.get(..charset.dimension())?), charset.dimension()))
+        }),
     }
 }
 
-/// The multibyte text for `bytes`. What is not valid becomes raw bytes.
-pub(crate) fn decode<'a>(vm: &mut Vm, coding: Coding, mut bytes: &'a [u8]) -> Result<Cow<'a, [u8]>> {
-    let (kind, has_mark) = (coding.kind(vm), coding.specific(0).is_non_nil());
-    Ok(match kind {
-        "utf-8" => decode_utf8(bytes.strip_prefix(UTF8_MARK).filter(|_| has_mark).unwrap_or(bytes)),
-        "utf-16" => {
-            let mut is_little = coding.specific(1) == sym!(vm, "little");
-            if let (true, [first, second, rest @ ..]) = (has_mark, bytes)
-                && matches!((first, second), (0xFF, 0xFE) | (0xFE, 0xFF))
-            {
-                (is_little, bytes) = (*first == 0xFF, rest);
+/// Whether `bytes` are only the start of a character.
+fn is_cut(kind: &str, charsets: &[Charset], bytes: &[u8]) -> bool {
+    let starts = |charset: &Charset| {
+        let (low, count) = charset.bytes(charset.dimension() - 1);
+        (low..low + count).contains(&bytes[0].into())
+    };
+    match kind {
+        "shift-jis" => matches!(bytes, [0x81..=0x9F | 0xE0..=0xEF]),
+        _ => charsets.iter().any(|charset| bytes.len() < charset.dimension() && starts(charset)),
+    }
+}
+
+fn decode_utf16(bytes: &[u8], is_little: bool, has_mark: bool) -> Cow<'static, [u8]> {
+    let unit = |&pair: &[u8; 2]| if is_little { u16::from_le_bytes(pair) } else { u16::from_be_bytes(pair) };
+    let ((units, odd), mut text, mut pending) = (bytes.as_chunks(), Vec::new(), None::<&[u8; 2]>);
+    for pair in &units[usize::from(has_mark && units.first().map(unit) == Some(0xFEFF))..] {
+        let code = u32::from(unit(pair));
+        match pending.take() {
+            Some(high) if code & 0xFC00 == 0xDC00 => {
+                push_char(&mut text, 0x10000 + (u32::from(unit(high) & 0x3FF) << 10 | code & 0x3FF));
+                continue;
             }
-            let (units, odd) = bytes.as_chunks();
-            let chars =
-                char::decode_utf16(units.iter().map(|&pair| {
-                    if is_little { u16::from_le_bytes(pair) } else { u16::from_be_bytes(pair) }
-                }));
-            text_of(
-                chars
-                    .map(|char| char.map_or_else(|error| error.unpaired_surrogate().into(), u32::from))
-                    .chain(odd.iter().copied().map(byte_to_char)),
-            )
+            Some(high) => high.iter().for_each(|&byte| push_char(&mut text, byte.into())),
+            None => {}
         }
-        "iso-2022" => iso2022::decode(vm, coding, bytes).into(),
+        if code & 0xFC00 == 0xD800 { pending = Some(pair) } else { push_char(&mut text, code) }
+    }
+    odd.iter().for_each(|&byte| push_char(&mut text, byte_to_char(byte)));
+    text.into()
+}
+
+/// What is not valid becomes raw bytes.
+pub(crate) fn decode<'a>(vm: &mut Vm, coding: Coding, mut bytes: &'a [u8]) -> Result<Decoded<'a>> {
+    let (kind, mark) = (coding.kind(vm), coding.specific(0));
+    Ok(Decoded::plain(match kind {
+        "utf-8" => decode_utf8(bytes.strip_prefix(UTF8_MARK).filter(|_| mark.is_non_nil()).unwrap_or(bytes)),
+        "utf-16" => decode_utf16(bytes, coding.specific(1) == sym!(vm, "little"), mark == T),
+        "iso-2022" => return Ok(iso2022::decode(vm, coding, bytes)),
         "ccl" => {
             let input: Vec<u32> = bytes.iter().map(|&byte| byte.into()).collect();
             ccl::text_of(&ccl::convert(vm, coding.specific(0), &input)?).into()
         }
-        _ if bytes.is_ascii() && coding.property(vm, ":ascii-compatible-p").is_non_nil() => bytes.into(),
+        "raw-text" | "undecided" if bytes.is_ascii() => bytes.into(),
         "emacs-mule" => {
             let charsets = coding.charsets(vm);
-            emacs_mule::decode(vm, &charsets, bytes).into()
+            return Ok(emacs_mule::decode(vm, &charsets, bytes));
         }
         "raw-text" | "undecided" => text_of(bytes.iter().copied().map(byte_to_char)),
         "charset" | "big5" | "shift-jis" => {
-            let step = match kind {
-                "shift-jis" => decode_shift_jis,
-                "big5" => decode_big5,
-                _ => decode_in,
-            };
-            let charsets = coding.charsets(vm);
-            text_of(std::iter::from_fn(|| {
-                let raw = (byte_to_char(*bytes.first()?), 1);
-                let (char, len) = step(vm, &charsets, bytes).unwrap_or(raw);
-                bytes = &bytes[len..];
-                Some(char)
-            }))
+            let (mut charsets, mut decoded) = (coding.charsets(vm), Decoded::default());
+            if kind == "charset" {
+                charsets.sort_by_key(|charset| charset.dimension());
+            }
+            while let Some(&byte) = bytes.first() {
+                let found = first_char(vm, kind, &charsets, bytes);
+                if found.is_none() && is_cut(kind, &charsets, bytes) {
+                    decoded.push_cut(bytes);
+                    break;
+                }
+                found.into_iter().for_each(|found| decoded.enter(found.0));
+                decoded.push(found.map_or(byte_to_char(byte), |found| found.1));
+                bytes = &bytes[found.map_or(1, |found| found.2)..];
+            }
+            return Ok(decoded);
         }
         _ => bail!(vm, "Coding systems of type ‘{kind}’ are not supported"),
-    })
+    }))
 }
 
 /// The bytes for multibyte text.
@@ -141,9 +138,7 @@ pub(crate) fn encode(
         "ccl" => bytes.extend(
             ccl::convert(vm, coding.specific(1), &chars.collect::<Vec<_>>())?.iter().map(|&byte| byte as u8),
         ),
-        _ if text.is_ascii() && coding.property(vm, ":ascii-compatible-p").is_non_nil() => {
-            bytes.extend_from_slice(text)
-        }
+        _ if text.is_ascii() && coding.is_ascii_compatible(vm) => bytes.extend_from_slice(text),
         "emacs-mule" => {
             let charsets = coding.charsets(vm);
             return Ok(emacs_mule::encode(vm, &charsets, chars));
@@ -151,25 +146,24 @@ pub(crate) fn encode(
         "charset" | "big5" | "shift-jis" => {
             let (charsets, default) =
                 (coding.charsets(vm), coding.property(vm, ":default-char").as_char().unwrap_or(0x20));
+            let keeps_ascii = coding.is_ascii_compatible(vm);
             for char in chars {
-                match charsets.iter().enumerate().find_map(|(index, charset)| {
-                    Some((index, charset.encode(vm, char)?.to_be_bytes(), charset.dimension()))
-                }) {
-                    Some((1, [.., byte], _)) if kind == "shift-jis" => bytes.push(byte | 0x80),
-                    Some((2, [.., row, cell], _)) if kind == "shift-jis" => {
-                        bytes.extend([
-                            row.div_ceil(2) + if row < 0x5F { 0x70 } else { 0xB0 },
-                            cell.wrapping_add(if row % 2 == 0 {
-                                0x7E
-                            } else if cell >= 0x60 {
-                                0x20
-                            } else {
-                                0x1F
-                            }),
-                        ]);
+                if char < 0x80 && keeps_ascii || encoding::as_raw_byte(char).is_some() {
+                    bytes.push(char as u8);
+                    continue;
+                }
+                match charsets
+                    .iter()
+                    .enumerate()
+                    .find_map(|(place, charset)| Some((place, charset.encode(vm, char)?)))
+                {
+                    Some((place, code)) if kind == "shift-jis" => {
+                        shift_jis::push_code(&mut bytes, place, code)
                     }
-                    Some((_, code, len)) => bytes.extend(&code[4 - len..]),
-                    None => bytes.push(encoding::as_raw_byte(char).unwrap_or(default as u8)),
+                    Some((place, code)) => {
+                        bytes.extend(&code.to_be_bytes()[4 - charsets[place].dimension()..])
+                    }
+                    None => bytes.push(default as u8),
                 }
             }
         }

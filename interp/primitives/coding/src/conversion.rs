@@ -1,8 +1,9 @@
 //! Whole conversions: detection, the codec, line ends, and the functions that a coding system adds.
 
 use crate::charset::{self, Charset};
-use crate::system::{DOS, MAC};
-use crate::{Coding, codecs, detection, translation};
+use crate::detection::Sample;
+use crate::system::{DOS, MAC, UNIX};
+use crate::{Coding, Decoded, codecs, detection, translation};
 use lisp_buffer::edit::{self, Insertion};
 use lisp_buffer::region;
 use lisp_text::encoding::{self, byte_to_char};
@@ -40,41 +41,49 @@ fn through_buffer(
     vm.protecting(|vm| vm.in_buffer(buffer, body), |vm| lisp_buffer::kill_buffer(vm, buffer.into()).map(drop))
 }
 
-/// The multibyte text for `bytes`, and the name of the coding system that they turned out to be in.
-pub fn decode<'a>(vm: &mut Vm, bytes: &'a [u8], name: Value) -> Result<(Cow<'a, [u8]>, Value)> {
+/// The text for `bytes`, and the name of the coding system that they turned out to be in.
+pub fn decode<'a>(vm: &mut Vm, bytes: &'a [u8], name: Value) -> Result<(Decoded<'a>, Value)> {
+    decode_sample(vm, Sample { bytes, is_whole: true }, name)
+}
+
+/// The same for a file or a part of one, where a last character that is cut does not count against a coding system.
+pub fn decode_file<'a>(vm: &mut Vm, bytes: &'a [u8], name: Value) -> Result<(Decoded<'a>, Value)> {
+    decode_sample(vm, Sample { bytes, is_whole: false }, name)
+}
+
+fn decode_sample<'a>(vm: &mut Vm, sample: Sample<'a>, name: Value) -> Result<(Decoded<'a>, Value)> {
     if !Coding::are_defined(vm) {
-        return Ok((lisp_text::source_file::decode_utf8(bytes), name));
+        return Ok((Decoded::plain(lisp_text::source_file::decode_utf8(sample.bytes)), name));
     }
     let given = Coding::named(vm, name)?;
-    let detected = match (given.kind(vm), given.specific(0).as_cons()) {
-        ("undecided", _) => {
-            detection::candidates(vm, bytes, 1, given.specific(2).is_non_nil())?.first().copied()
-        }
-        ("utf-8", Some(choice)) => Some(Coding::named(
-            vm,
-            if bytes.starts_with(codecs::UTF8_MARK) { choice.car() } else { choice.cdr() },
-        )?),
-        ("utf-16", Some(choice)) if matches!(bytes, [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..]) => {
-            Some(Coding::named(vm, if bytes[0] == 0xFF { choice.car() } else { choice.cdr() })?)
-        }
-        _ => None,
-    };
-    let coding = detected.map_or(given, |found| found.base().with_eol(vm, given.eol()));
-    let text = codecs::decode(vm, coding, bytes)?;
-    let mut text = translation::translate(vm, coding, text, true);
+    let coding = detection::settle(vm, sample, given)?.with_eol(vm, given.eol());
+    // A file of plain ASCII gets no `charset` property.
+    let is_plain = !sample.is_whole
+        && coding.kind(vm) != "utf-8"
+        && coding.is_ascii_compatible(vm)
+        && sample.bytes.is_ascii();
+    let mut decoded =
+        if is_plain { Decoded::plain(sample.bytes) } else { codecs::decode(vm, coding, sample.bytes)? };
+    for table in translation::tables(vm, coding, true) {
+        decoded.convert(|text| translation::apply(table, text));
+    }
     let converts = var!(vm, "inhibit-eol-conversion").is_nil();
-    let coding = coding.with_eol(vm, detection::line_ends(&text).filter(|_| converts));
+    let coding = coding.with_eol(vm, detection::line_ends(&decoded.text).filter(|_| converts));
     match coding.eol().filter(|_| converts) {
-        Some(DOS) => {
-            text = (0..text.len()).filter(|&at| !text[at..].starts_with(b"\r\n")).map(|at| text[at]).collect()
-        }
-        Some(MAC) => text = text.iter().map(|&byte| if byte == b'\r' { b'\n' } else { byte }).collect(),
+        Some(DOS) => decoded.convert(|text| {
+            (0..text.len()).filter(|&at| !text[at..].starts_with(b"\r\n")).map(|at| text[at]).collect()
+        }),
+        Some(MAC) => decoded
+            .convert(|text| text.iter().map(|&byte| if byte == b'\r' { b'\n' } else { byte }).collect()),
         _ => {}
     }
     if let Some(function) = coding.property(vm, ":post-read-conversion").non_nil() {
-        text = through_buffer(vm, &text, |vm, buffer| call!(vm, function, buffer.limit() - 1))?.0.into();
+        let text = through_buffer(vm, &decoded.text, |vm, buffer| call!(vm, function, buffer.limit() - 1))?.0;
+        if *text != *decoded.text {
+            decoded = Decoded::plain(text);
+        }
     }
-    Ok((text, if coding == given { name.or(given.name()) } else { coding.name() }))
+    Ok((decoded, if coding == given { name.or(given.name()) } else { detection::reported_name(vm, coding) }))
 }
 
 /// The bytes for text, which is multibyte or else is bytes already.
@@ -123,7 +132,9 @@ fn encode_preferring(
         Some(MAC) => text = text.iter().map(|&byte| if byte == b'\n' { b'\r' } else { byte }).collect(),
         _ => {}
     }
-    let text = translation::translate(vm, coding, text, false);
+    for table in translation::tables(vm, coding, false) {
+        text = translation::apply(table, &text).into();
+    }
     codecs::encode(vm, coding, &text, preferred)
 }
 
@@ -140,16 +151,12 @@ fn decode_lisp_string(vm: &mut Vm, string: LispString, name: Value) -> Result<(L
     let bytes_of = |chars: &[u32]| -> Vec<u8> {
         chars.iter().filter(|char| !is_decoded(char)).map(|&char| char as u8).collect()
     };
-    let (used, mut text) = (decode(vm, &bytes_of(&chars), name)?.1, Vec::new());
+    let (used, mut text) = (decode(vm, &bytes_of(&chars), name)?.1, Decoded::default());
     for piece in chars.split_inclusive(is_decoded) {
-        text.extend_from_slice(&decode(vm, &bytes_of(piece), used)?.0);
-        piece
-            .last()
-            .into_iter()
-            .filter(|char| is_decoded(char))
-            .for_each(|&char| encoding::push_char(&mut text, char));
+        text.append(decode(vm, &bytes_of(piece), used)?.0);
+        piece.last().into_iter().filter(|char| is_decoded(char)).for_each(|&char| text.push(char));
     }
-    Ok((vm.string_of_bytes(&text, true), used))
+    Ok((text.to_string(vm), used))
 }
 
 fn convert(vm: &mut Vm, string: LispString, name: Value, decodes: bool) -> Result<LispString> {
@@ -160,39 +167,7 @@ fn convert(vm: &mut Vm, string: LispString, name: Value, decodes: bool) -> Resul
         encode_preferring(vm, &string.to_bytes(), string.is_multibyte(), name, &preferred)
             .map(|bytes| (vm.string_of_bytes(&bytes, false), name))?
     };
-    if decodes {
-        note_charsets(vm, result, used)?;
-    }
     set_var!(vm, "last-coding-system-used", used).map(|()| result)
-}
-
-/// Gives decoded text the `charset` property. A run goes on through ASCII, until another charset starts.
-pub fn note_charsets(vm: &mut Vm, text: LispString, name: Value) -> Result<()> {
-    if text.len() == text.size() || !Coding::are_defined(vm) {
-        return Ok(());
-    }
-    let coding = Coding::named(vm, name)?;
-    if !matches!(coding.kind(vm), "charset" | "iso-2022" | "shift-jis" | "big5") {
-        return Ok(());
-    }
-    let (mut charsets, mut starts) = (coding.charsets(vm), Vec::new());
-    // Where a charset has ASCII too, its run starts with the text.
-    let least = if coding.kind(vm) == "charset" { 0 } else { 0x80 };
-    charsets.retain(|charset| charset.name().symbol_name(vm) != "ascii");
-    for (index, char) in text.each_char().enumerate().filter(|char| char.1 >= least) {
-        let found =
-            charsets.iter().find(|charset| charset.encode(vm, char).is_some()).map(|charset| charset.name());
-        starts.extend(
-            found
-                .filter(|&name| starts.last().is_none_or(|&(_, last)| last != name))
-                .map(|name| (index, name)),
-        );
-    }
-    for (index, &(start, name)) in starts.iter().enumerate() {
-        let plist = list!(vm, sym!(vm, "charset"), name);
-        text.add_plist(vm, start..starts.get(index + 1).map_or(text.len(), |next| next.0), plist);
-    }
-    Ok(())
 }
 
 /// Returns the result, or inserts it after point in a buffer and returns its length.
@@ -202,10 +177,43 @@ fn deliver(vm: &mut Vm, result: LispString, destination: Value) -> Result<Value>
     vm.in_buffer(buffer, |vm| put(vm, buffer.point()..buffer.point(), result))
 }
 
+/// Markers within the range go as for a deletion and then an insertion, but those at its ends stay outside.
 fn put(vm: &mut Vm, range: std::ops::Range<usize>, text: LispString) -> Result<Value> {
     let bytes = (!vm.buffer().is_multibyte()).then(|| source_bytes(text));
     let new = bytes.as_ref().map_or(Insertion::of_string(text), |bytes| Insertion::of_bytes(bytes, false));
-    edit::replace(vm, range, &new).map(|()| Value::natural(bytes.as_ref().map_or(text.len(), Vec::len)))
+    let deactivates = var!(vm, "deactivate-mark");
+    let (range, buffer) = (edit::before_change(vm, range)?, vm.buffer());
+    let edge = |marker: &Marker| if marker.advances() { range.start } else { range.end };
+    let outer: Rooted<Marker> = buffer
+        .text()
+        .markers(vm)
+        .filter(|marker| !range.is_empty() && marker.position() == edge(marker))
+        .collect();
+    let follows = buffer.point() == range.end && !range.is_empty();
+    if !range.is_empty() {
+        edit::splice(vm, range.clone(), &Insertion::NOTHING);
+    }
+    let inserted = edit::splice(vm, range.start..range.start, &new);
+    outer.iter().for_each(|marker| {
+        marker.set_position(vm, if marker.advances() { inserted.start } else { inserted.end })
+    });
+    if follows {
+        buffer.goto(vm, inserted.end);
+    }
+    edit::after_change(vm, inserted.clone(), range.len())?;
+    set_var!(vm, "deactivate-mark", deactivates).map(|()| Value::natural(inserted.len()))
+}
+
+/// Whether a string is ASCII, with no line ends to convert.
+fn is_left_alone(vm: &mut Vm, string: LispString, name: Value, decodes: bool) -> Result<bool> {
+    if !Coding::are_defined(vm) || !string.is_ascii() {
+        return Ok(false);
+    }
+    let coding = Coding::named(vm, name)?;
+    let keeps_lines = coding.eol() == Some(UNIX)
+        || var!(vm, "inhibit-eol-conversion").is_non_nil()
+        || !string.bytes(vm).contains(if decodes { &b'\r' } else { &b'\n' });
+    Ok(keeps_lines && coding.is_ascii_compatible(vm))
 }
 
 fn convert_string(
@@ -221,6 +229,9 @@ fn convert_string(
     }
     let result = if name.is_nil() {
         lisp_data::copy_sequence(vm, string.into()).and_then(|copy| vm.check(copy))?
+    } else if Buffer::of(destination).is_none() && is_left_alone(vm, string, name, decodes)? {
+        set_var!(vm, "last-coding-system-used", name)?;
+        vm.string_of_bytes(string.bytes(vm), decodes)
     } else {
         convert(vm, string, name, decodes)?
     };

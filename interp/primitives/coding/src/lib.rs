@@ -6,16 +6,20 @@ mod characters;
 mod charset;
 mod codecs;
 mod conversion;
+mod decoded;
 mod detection;
 mod emacs_mule;
+mod encodability;
 mod iso2022;
+mod shift_jis;
 mod stream;
 mod system;
 mod translation;
 
 pub use charset::MapFiles;
-pub use conversion::{decode, encode, note_charsets};
-pub use stream::{complete_prefix, decode_file, decode_to_string, without_text_conversion};
+pub use conversion::{decode, decode_file, encode};
+pub use decoded::Decoded;
+pub use stream::{complete_prefix, decode_to_string, without_text_conversion};
 pub use system::{Coding, coding_system_p, find_operation_coding, priority_list};
 
 /// Defines the built-in charsets and coding systems, on which the library builds the rest.

@@ -32,7 +32,7 @@ const EOL_NAMES: [&str; 3] = ["unix", "dos", "mac"];
 /// Where the arguments that depend on the type start.
 const SPECIFIC: usize = 13;
 
-fn find(vm: &mut Vm, name: Value) -> Option<Coding> {
+pub(crate) fn find(vm: &mut Vm, name: Value) -> Option<Coding> {
     Coding::of(CODING_SYSTEMS.get(vm)?.get(vm, name).ok()??)
 }
 
@@ -85,6 +85,15 @@ impl Coding {
 
     pub fn property(self, vm: &mut Vm, key: &str) -> Value {
         self.base().plist().plist_get(vm.intern(key)).unwrap_or(NIL)
+    }
+
+    pub(crate) fn is_ascii_compatible(self, vm: &mut Vm) -> bool {
+        self.property(vm, ":ascii-compatible-p").is_non_nil()
+    }
+
+    /// Whether it takes every charset of its type, and not a list of them.
+    pub(crate) fn takes_any_charset(self) -> bool {
+        !self.argument(3).is_list()
     }
 
     pub(crate) fn charsets(self, vm: &mut Vm) -> Vec<Charset> {
@@ -164,12 +173,11 @@ impl Coding {
             "iso-2022" => {
                 match first.as_vector().and_then(|initial| charset::find(vm, initial.slots().iter().nth(1)?))
                 {
-                    Some(second) if self.argument(3).is_cons() => {
-                        if second.dimension() == 1 {
-                            "iso-8-1"
-                        } else {
-                            "iso-8-2"
-                        }
+                    Some(second)
+                        if self.argument(3).is_cons()
+                            && self.specific(3).as_natural().unwrap_or(0) & 0x10 == 0 =>
+                    {
+                        if second.dimension() == 1 { "iso-8-1" } else { "iso-8-2" }
                     }
                     _ => "iso-8-else",
                 }
@@ -204,7 +212,10 @@ pub(crate) fn install(vm: &mut Vm) -> Result<()> {
             sym!(vm, ":eol-type"),
             eol
         );
-        let args = list!(vm, name, mnemonic, kind, charsets, T, NIL, NIL, NIL, NIL, NIL, is_raw, plist, eol);
+        let args = list!(
+            vm, name, mnemonic, kind, charsets, T, NIL, NIL, NIL, NIL, NIL, is_raw, plist, eol, 0u32, 0u32,
+            NIL
+        );
         define(vm, &args.items().collect::<Vec<_>>())?;
     }
     Ok(())

@@ -3,7 +3,6 @@
 use crate::Coding;
 use lisp_text::encoding::{Chars, push_char};
 use lisp_vm::*;
-use std::borrow::Cow;
 
 fn items(sequence: Value) -> Vec<u32> {
     let items = sequence.as_vector().map_or(vec![sequence], |vector| vector.slots().iter().collect());
@@ -11,7 +10,7 @@ fn items(sequence: Value) -> Vec<u32> {
 }
 
 /// An entry is a character, a vector of them, or a list of (FROM . TO) for sequences that start with its index.
-fn apply(table: CharTable, text: &[u8]) -> Vec<u8> {
+pub(crate) fn apply(table: CharTable, text: &[u8]) -> Vec<u8> {
     let (chars, mut translated) = (Chars { rest: text, multibyte: true }.collect::<Vec<_>>(), Vec::new());
     let mut rest = &chars[..];
     while let Some(&char) = rest.first() {
@@ -45,13 +44,4 @@ pub(crate) fn tables(vm: &mut Vm, coding: Coding, decodes: bool) -> Vec<CharTabl
     (own.items().chain([own, standard]).filter(|table| table.is_non_nil()))
         .filter_map(|table| CharTable::of(get!(vm, table, "translation-table").or(table)))
         .collect()
-}
-
-pub(crate) fn translate<'a>(
-    vm: &mut Vm,
-    coding: Coding,
-    text: Cow<'a, [u8]>,
-    decodes: bool,
-) -> Cow<'a, [u8]> {
-    tables(vm, coding, decodes).into_iter().fold(text, |text, table| apply(table, &text).into())
 }

@@ -1,5 +1,6 @@
 //! What Emacs answers when it is built without a feature, or has no display, daemon or input to use it with.
 
+use crate::windows::{self, Window};
 use lisp_vm::*;
 
 /// Declares primitives that do nothing but give a value.
@@ -25,37 +26,25 @@ answers! {
         "threadp" is_thread(object;)
         "mutexp" is_mutex(object;)
         "condition-variable-p" is_condition(object;)
-        "fontp" is_font(object; kind)
+        "set-quit-char" set_quit_char(char;)
+        "profiler-memory-running-p" is_profiling_memory(;)
+        "profiler-memory-stop" stop_profiling_memory(;)
         "daemonp" is_daemon(;)
         "pdumper-stats" dump_statistics(;)
         "display-supports-face-attributes-p" supports_attributes(attributes; display)
-        "face-font" face_font(face; frame char)
         "clear-face-cache" clear_face_cache(; thoroughly)
         "clear-font-cache" clear_font_cache(;)
         "clear-composition-cache" clear_composition_cache(;)
-        "internal-set-font-selection-order" set_font_order(order;)
         "set-buffer-redisplay" set_redisplay(symbol value operation place;)
         "redraw-display" redraw_display(;)
         "menu-or-popup-active-p" is_menu_active(;)
-        "fringe-bitmaps-at-pos" fringe_bitmaps(; position window)
-        "window-line-height" window_line_height(; line window)
-        "window-lines-pixel-dimensions" line_dimensions(; window first last body inverse left)
         "long-line-optimizations-p" long_lines(;)
-        "internal-show-cursor" show_cursor(window show;)
-        "internal-char-font" char_font(position; char)
         "current-message" current_message(;)
         "next-read-file-uses-dialog-p" uses_dialog(;)
-        "combine-after-change-execute" run_combined_hooks(;)
     }
     given => {
-        "internal-set-alternative-font-family-alist" set_font_families(given;)
-        "internal-set-alternative-font-registry-alist" set_font_registries(given;)
         "tty-suppress-bold-inverse-default-colors" suppress_bold(given;)
         "force-mode-line-update" update_mode_line(; given)
-    }
-    T => {
-        "internal-show-cursor-p" shows_cursor(; window)
-        "set-binary-mode" set_binary_mode(stream mode;)
     }
     Value::fixnum(1) => {
         "line-pixel-height" line_height(;)
@@ -72,7 +61,7 @@ fn format_mode_line(
     buffer: OrNil,
 ) -> Result<&'static str> {
     if window.is_non_nil() {
-        vm.check::<crate::windows::Window>(window)?;
+        vm.check::<Window>(window)?;
     }
     if buffer.is_non_nil() {
         vm.check::<Buffer>(buffer)?;
@@ -80,7 +69,49 @@ fn format_mode_line(
     Ok("")
 }
 
-#[primitive("current-bidi-paragraph-direction")]
-fn paragraph_direction(vm: &mut Vm, _buffer: Option<Buffer>) -> Value {
-    var!(vm, "bidi-paragraph-direction").or(sym!(vm, "left-to-right"))
+queries! {
+    (vm: &mut Vm, _line: OrNil, window: OrNil), vm, window;
+    "window-line-height" window_line_height: windows::live => NIL;
+}
+
+queries! {
+    (vm: &mut Vm, window: OrNil, _first: OrNil, _last: OrNil, _body: OrNil, _inverse: OrNil, _left: OrNil), vm, window;
+    "window-lines-pixel-dimensions" line_dimensions: windows::live => NIL;
+}
+
+#[primitive("fringe-bitmaps-at-pos")]
+fn fringe_bitmaps(vm: &mut Vm, position: OrNil, window: OrNil) -> Result<()> {
+    let window = windows::any(vm, window)?;
+    if position.is_non_nil()
+        && vm.check::<Position>(position)?.within(vm.buffer().start(), vm.buffer().end()).is_none()
+    {
+        return Err(signal!(vm, "args-out-of-range", window, position));
+    }
+    Ok(())
+}
+
+/// No line has been displayed.
+#[primitive("bidi-resolved-levels")]
+fn resolved_levels(_line: Option<Fixnum>) {}
+
+/// There is no cache of newlines to check.
+#[primitive("newline-cache-check")]
+fn check_newline_cache(_buffer: Option<Buffer>) {}
+
+/// Only native code declares a type.
+#[primitive("subr-type")]
+fn subr_type(_subr: Subr) {}
+
+#[primitive("daemon-initialized")]
+fn daemon_initialized(vm: &mut Vm) -> Result<()> {
+    Err(vm.error("This function can only be called if emacs is run as a daemon"))
+}
+
+/// Streams have no text mode here.
+#[primitive("set-binary-mode")]
+fn set_binary_mode(vm: &mut Vm, stream: Symbol, _mode: Value) -> Result<bool> {
+    match Value::from(stream).symbol_name(vm) {
+        "stdin" | "stdout" | "stderr" => Ok(true),
+        _ => Err(vm.error_about("unsupported stream", &[stream.into()])),
+    }
 }

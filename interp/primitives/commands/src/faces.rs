@@ -178,3 +178,27 @@ fn attribute_values(vm: &mut Vm, attribute: Symbol) -> Value {
         _ => NIL,
     }
 }
+
+/// A terminal has no fonts. Of the face for new frames, this says whether it is bold or italic.
+#[primitive("face-font")]
+fn face_font(vm: &mut Vm, face: Value, frame: OrNil, _char: OrNil) -> Result<Value> {
+    if frame != T {
+        crate::frame::live(vm, frame)?;
+    }
+    let (attributes, mut styles) = (existing(vm, face, frame)?, NIL);
+    for (attribute, style) in [(":weight", "bold"), (":slant", "italic")] {
+        let attribute = vm.intern(attribute);
+        let value = attributes.get(index_of(vm, attribute)?);
+        if frame == T && !matches!(value.symbol_name(vm), "normal" | "unspecified" | ":ignore-defface") {
+            styles = cons!(vm, vm.intern(style), styles);
+        }
+    }
+    Ok(styles)
+}
+
+#[primitive("face-attributes-as-vector")]
+fn attributes_as_vector(vm: &mut Vm, plist: Value) -> Vector {
+    let attributes =
+        ATTRIBUTES.map(|name| plist.plist_get(vm.intern(name)).unwrap_or(quote!(vm, "unspecified")));
+    vm.vector(&attributes)
+}

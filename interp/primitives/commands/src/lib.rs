@@ -14,6 +14,7 @@ mod completion;
 mod documentation;
 mod events;
 mod faces;
+mod fonts;
 mod frame;
 mod interactive;
 mod key_sequences;

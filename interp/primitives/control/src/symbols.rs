@@ -88,9 +88,21 @@ fn position_symbol(vm: &Leaf, symbol: Value, position: Value) -> Result<Value> {
     }
 }
 
+/// A name with the first of `read-symbol-shorthands` that fits it expanded.
+#[inline(always)]
+fn longhand(vm: &Leaf, name: LispString) -> LispString {
+    let mut rules = var!(vm, "read-symbol-shorthands")
+        .items()
+        .filter_map(|rule| rule.car_safe().as_string().zip(rule.cdr_safe().as_string()));
+    let expanded = rules.find_map(|(short, long)| {
+        Some([long.bytes(vm), name.bytes(vm).strip_prefix(short.bytes(vm))?].concat())
+    });
+    expanded.map_or(name, |bytes| lisp_notation::external_string(vm, &bytes))
+}
+
 #[primitive("intern", writes(VECTORS))]
 pub fn intern(vm: &mut Leaf, name: LispString, obarray: Option<Value>) -> Result<Symbol> {
-    Ok(vm.obarray_argument(obarray)?.intern(vm, name))
+    Ok(vm.obarray_argument(obarray)?.intern(vm, longhand(vm, name)))
 }
 
 /// The symbol of `obarray` that `name` is, or names.
@@ -98,7 +110,7 @@ fn member(vm: &Leaf, obarray: Obarray, name: Value) -> Result<Option<Symbol>> {
     let symbol = vm.as_symbol(name);
     let text = match symbol {
         Some(symbol) => symbol.name(vm),
-        None => vm.check(name)?,
+        None => longhand(vm, vm.check(name)?),
     };
     Ok(obarray
         .find(vm, text.bytes(vm), text.len())

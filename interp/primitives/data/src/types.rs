@@ -111,6 +111,7 @@ fn object_type(vm: &Leaf, kind: ObjectKind) -> Symbol {
         ObjectKind::FRAME => sym!(vm, "frame"),
         ObjectKind::TERMINAL => sym!(vm, "terminal"),
         ObjectKind::WINDOW_CONFIGURATION => sym!(vm, "window-configuration"),
+        ObjectKind::FONT => sym!(vm, "font-spec"),
         ObjectKind::PROCESS => sym!(vm, "process"),
         ObjectKind::FINALIZER => sym!(vm, "finalizer"),
         _ => unreachable!("Lisp never sees an object of {kind:?}"),

@@ -222,7 +222,9 @@ impl Output {
         let start = self.text.len();
         match (letter, vm.as_symbol(argument).map_or(argument.kind(), Kind::Symbol)) {
             (b's', Kind::String(string)) => self.string(vm, string),
-            (b's', Kind::Symbol(symbol)) => self.string(vm, symbol.name(vm)),
+            (b's', _) if vm.as_symbol(argument).is_some() => {
+                self.string(vm, vm.check::<Symbol>(argument)?.name(vm))
+            }
             (b's' | b'S', _) => {
                 print_to_bytes(vm, &mut self.text, argument, letter == b'S')?;
                 self.multibyte |= !self.text[start..].is_ascii();

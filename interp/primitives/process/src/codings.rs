@@ -52,6 +52,5 @@ pub(crate) fn for_output(vm: &mut Vm, name: Value, buffer: Option<Buffer>) -> Re
 
 /// A child's output as a string, and the coding system that it turned out to be in.
 pub(crate) fn decode(vm: &mut Vm, bytes: &[u8], name: Value) -> Result<(LispString, Value)> {
-    let (text, used) = lisp_coding::decode_to_string(vm, bytes, name)?;
-    lisp_coding::note_charsets(vm, text, used).map(|()| (text, used))
+    lisp_coding::decode_to_string(vm, bytes, name)
 }

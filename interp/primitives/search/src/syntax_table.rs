@@ -100,11 +100,12 @@ pub(crate) fn install(vm: &mut Leaf) {
         let entry = match byte {
             b'(' | b'[' | b'{' => cons!(vm, 4u32, u32::from(byte + if byte == b'(' { 1 } else { 2 })),
             b')' | b']' | b'}' => cons!(vm, 5u32, u32::from(byte - if byte == b')' { 1 } else { 2 })),
+            // These two are not shared, which shows in a compiled file.
+            b'"' => list!(vm, u32::from(class::STRING)),
+            b'\\' => list!(vm, u32::from(class::ESCAPE)),
             _ => {
                 plain[usize::from(match byte {
                     b' ' | b'\t' | b'\n' | b'\r' | 0x0C => class::SPACE,
-                    b'"' => class::STRING,
-                    b'\\' => class::ESCAPE,
                     _ if byte.is_ascii_alphanumeric() || b"$%".contains(&byte) => class::WORD,
                     _ if b"_-+*/&|<>=".contains(&byte) => class::SYMBOL,
                     _ => class::PUNCTUATION,

@@ -4,6 +4,7 @@
 //! properties or word wrap. Measurement follows the rules of redisplay.
 
 mod coordinates;
+mod direction;
 mod glyphs;
 mod measure;
 mod motion;

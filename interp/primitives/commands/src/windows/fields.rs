@@ -30,6 +30,7 @@ queries! {
 queries! {
     (vm: &mut Vm, window: OrNil), vm, window;
     "window-buffer" window_buffer: any => window.buffer();
+    "internal-show-cursor-p" shows_cursor: any => !window.hides_cursor();
     "window-frame" window_frame: valid => selected(vm)?;
     "window-minibuffer-p" is_minibuffer: valid => window.is_minibuffer();
     "window-parent" parent: valid => window.parent();
@@ -82,6 +83,7 @@ queries! {
     "set-window-next-buffers" set_next_buffers: live => { window.set_next_buffers(vm, value); value };
     "set-window-display-table" set_display_table: live => { window.set_display_table(vm, value); value };
     "set-window-combination-limit" set_combination_limit: internal => { window.set_combination_limit(vm, value); value };
+    "internal-show-cursor" show_cursor: any => window.set_hides_cursor(vm, value.is_nil());
     "window-parameter" window_parameter: any => window.parameters().assq(value).map_or(NIL, Cons::cdr);
 }
 

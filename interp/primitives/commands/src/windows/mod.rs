@@ -50,6 +50,7 @@ object_type!(Window, WINDOW, "windowp" {
     combination_limit set_combination_limit: Value,
     display_table set_display_table: Value,
     cursor_type set_cursor_type: Value,
+    hides_cursor set_hides_cursor: bool,
 });
 
 #[derive(Clone, Copy, PartialEq)]
@@ -286,7 +287,7 @@ pub(crate) fn make_first(vm: &mut Vm, frame: Frame) -> Result<()> {
     lisp_buffer::create_buffer(vm, name, false).map(|buffer| minibuffer.show(vm, buffer, 1))
 }
 
-fn any(vm: &mut Vm, window: Value) -> Result<Window> {
+pub(crate) fn any(vm: &mut Vm, window: Value) -> Result<Window> {
     let window = window.or(selected(vm)?.window());
     vm.check(window)
 }

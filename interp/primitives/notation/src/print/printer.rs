@@ -42,7 +42,8 @@ impl<'a> Printer<'a> {
         if self.options.continuous_numbering {
             // The labels are then kept in a variable.
             vm.lisp()?;
-        } else {
+        } else if self.escape || object.as_string().is_none_or(|string| string.runs().is_some()) {
+            // `princ` of a plain string leaves the count alone, and the byte-compiler's labels show that.
             vm.extension::<LastLabel>().0 = 0;
         }
         if self.options.circle && self.may_be_labelled(vm, object) {
@@ -120,6 +121,12 @@ impl<'a> Printer<'a> {
             Some(string) => shown_runs(vm, string)?,
             None => NIL,
         };
+        if let Some(font) = object.as_object_of(ObjectKind::FONT) {
+            self.enclosing.push(vm, object);
+            self.row(vm, "#<font-spec ", font.slots(), ">")?;
+            self.enclosing.pop();
+            return Ok(());
+        }
         if runs.is_nil() && !object.is_cons() && !object.is_hash_table() && slots_of(object).is_none() {
             return self.atom(vm, object);
         }
@@ -158,9 +165,9 @@ impl<'a> Printer<'a> {
     }
 
     /// The reader's shorthand for `list`, and how it changes the depth of backquotes.
-    fn shorthand(&self, list: Cons) -> Option<(&'static str, isize)> {
+    fn shorthand(&self, vm: &Leaf, list: Cons) -> Option<(&'static str, isize)> {
         list.cdr().as_cons().filter(|rest| self.options.quoted && rest.cdr().is_nil())?;
-        match list.car().as_symbol()? {
+        match vm.as_symbol(list.car())? {
             sym::QUOTE => Some(("'", 0)),
             sym::FUNCTION => Some(("#'", 0)),
             sym::BACKQUOTE => Some(("`", 1)),
@@ -175,7 +182,7 @@ impl<'a> Printer<'a> {
             self.text("...");
             return Ok(());
         }
-        if let Some((prefix, nesting)) = self.shorthand(list) {
+        if let Some((prefix, nesting)) = self.shorthand(vm, list) {
             self.text(prefix);
             self.backquotes = self.backquotes.wrapping_add_signed(nesting);
             self.quotes += usize::from(nesting == 0);
@@ -267,29 +274,28 @@ fn shown_runs(vm: &mut Attempt, string: LispString) -> Result<Value> {
     let mut shown = ListBuilder::default();
     let runs: Rooted<Run> =
         string.runs().into_iter().flat_map(|runs| runs.within(0..runs.text_len())).collect();
+    let (key, shows_charsets) = (quote!(vm, "charset"), shows_charsets(vm, string, &runs)?);
     for (range, plist) in runs {
-        if let Some(plist) = shown_properties(vm, string, range.clone(), plist)?.non_nil() {
+        let others = plist.pairs().filter(|pair| pair.0 != key).flat_map(|(key, value)| [key, value]);
+        let plist = if shows_charsets || plist.plist_get(key).is_none() { plist } else { vm.list_of(others) };
+        if plist.is_non_nil() {
             shown.push(vm, list!(vm, range.start, range.end, plist));
         }
     }
     Ok(shown.finish())
 }
 
-/// The properties of a run, less a `charset` that `print-charset-text-property` hides.
-fn shown_properties(
-    vm: &mut Attempt,
-    string: LispString,
-    run: std::ops::Range<usize>,
-    plist: Value,
-) -> Result<Value> {
+/// By default, `charset` properties show only if one is not the charset that a character would be taken to have.
+fn shows_charsets(vm: &mut Attempt, string: LispString, runs: &[Run]) -> Result<bool> {
     let (key, setting) = (sym!(vm, "charset"), var!(vm, "print-charset-text-property"));
-    let Some(charset) = plist.plist_get(key).filter(|_| setting != T) else { return Ok(plist) };
-    // By default it shows only where it is not the charset that a character would be taken to have.
-    for index in run.filter(|&index| setting.is_non_nil() && index < string.len()) {
-        let char = string.char_at(vm, index);
-        if char >= 0x80 && char_charset(vm.lisp()?, char)? != charset {
-            return Ok(plist);
+    for (range, plist) in runs.iter().filter(|_| setting != T && setting != NIL) {
+        let Some(charset) = plist.plist_get(key) else { continue };
+        for index in range.clone().filter(|&index| index < string.len()) {
+            let char = string.char_at(vm, index);
+            if char >= 0x80 && char_charset(vm.lisp()?, char)? != charset {
+                return Ok(true);
+            }
         }
     }
-    Ok(vm.list_of(plist.pairs().filter(|pair| pair.0 != key).flat_map(|(key, value)| [key, value])))
+    Ok(setting == T)
 }

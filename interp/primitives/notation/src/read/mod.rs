@@ -209,7 +209,8 @@ impl<S: Source> Reader<S> {
                 Token::Close(b')') => break items.finish(),
                 Token::Dot if items.last().is_some() => {
                     let tail = self.object(vm)?;
-                    if !matches!(self.token(vm)?, Token::Close(b')')) {
+                    self.skip_blanks(vm)?;
+                    if self.source.next(vm)? != Some(b')'.into()) {
                         return Err(invalid(vm, "expected )"));
                     }
                     break items.finish_with(vm, tail);

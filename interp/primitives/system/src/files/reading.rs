@@ -102,20 +102,14 @@ impl Decoded {
         if !is_multibyte && (!Coding::are_defined(vm) || Coding::named(vm, coding)?.eol() == Some(0)) {
             return Ok(Decoded { text: bytes, noted: None, coding });
         }
-        let (mut text, coding) = match lisp_coding::decode_file(vm, &bytes, coding)? {
-            (Cow::Borrowed(text), coding) if text.len() == len => (bytes, coding),
-            (text, coding) => (text.into_owned(), coding),
+        let (decoded, coding) = lisp_coding::decode_file(vm, &bytes, coding)?;
+        let noted = (is_multibyte && decoded.has_charsets()).then(|| decoded.to_string(vm));
+        let mut text = match decoded.text {
+            Cow::Borrowed(text) if text.len() == len => bytes,
+            text => text.into_owned(),
         };
-        let mut noted = None;
         if !is_multibyte && !text.is_ascii() {
             text = encoding::Chars { rest: &text, multibyte: true }.map(|char| char as u8).collect();
-        } else if !text.is_ascii()
-            && Coding::are_defined(vm)
-            && Coding::named(vm, coding)?.kind(vm) != "utf-8"
-        {
-            let string = vm.string_of_bytes(&text, true);
-            lisp_coding::note_charsets(vm, string, coding)?;
-            noted = Some(string);
         }
         Ok(Decoded { text, noted, coding })
     }

@@ -1,6 +1,6 @@
 //! Base 64 on regions.
 
-use lisp_buffer::edit::{self, Insertion};
+use lisp_buffer::edit;
 use lisp_buffer::region;
 use lisp_vm::*;
 
@@ -13,7 +13,14 @@ fn convert_region(
     let range = region::range(vm, start, end)?;
     let old = vm.buffer().substring(vm, range.clone(), false);
     let new = convert(vm, old)?;
-    edit::replace(vm, range, &Insertion::of_string(new)).map(|()| new.len())
+    // The new text comes before the old goes, so markers within end up behind it.
+    let (buffer, point) = (vm.buffer(), vm.buffer().point());
+    buffer.goto(vm, range.start);
+    edit::insert_string(vm, new)?;
+    edit::delete(vm, buffer.point()..buffer.end().min(buffer.point() + range.len()))?;
+    buffer
+        .goto(vm, if point >= range.end { point - range.len() + new.len() } else { point.min(range.start) });
+    Ok(new.len())
 }
 
 #[primitive("base64-encode-region")]

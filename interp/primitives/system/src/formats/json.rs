@@ -154,13 +154,7 @@ struct Parser<'a> {
 
 impl Parser<'_> {
     fn error(&self, vm: &Leaf, name: &str) -> Signal {
-        let (read, count) = (&self.bytes[..self.at], lisp_text::encoding::count_chars);
-        let line = read.rsplit(|&byte| byte == b'\n').next().unwrap_or(read);
-        vm.signal_named(
-            name,
-            &[1 + read.iter().filter(|&&byte| byte == b'\n').count(), count(line), count(read)]
-                .map(Value::natural),
-        )
+        error_after(vm, name, &self.bytes[..self.at])
     }
 
     fn next(&mut self, vm: &Leaf) -> Result<u8> {
@@ -198,11 +192,13 @@ impl Parser<'_> {
     fn string(&mut self, vm: &Leaf, mut text: Vec<u8>) -> Result<LispString> {
         loop {
             let len = self.skip(|byte| byte >= b' ' && byte != b'"' && byte != b'\\');
-            text.extend(
-                std::str::from_utf8(&self.bytes[self.at - len..self.at])
-                    .map_err(|_| self.error(vm, "json-utf8-decode-error"))?
-                    .bytes(),
-            );
+            let run = &self.bytes[self.at - len..self.at];
+            if let Err(error) = std::str::from_utf8(run) {
+                // The place is just past the first character that is not valid.
+                let valid = &self.bytes[..self.at - len + error.valid_up_to()];
+                return Err(error_after(vm, "json-utf8-decode-error", &[valid, b"?"].concat()));
+            }
+            text.extend(run);
             match self.next(vm)? {
                 b'"' => return Ok(vm.string_of_bytes(&text, true)),
                 byte => self.require(vm, byte == b'\\')?,
@@ -365,4 +361,15 @@ fn parse_buffer(vm: &mut Leaf, args: &[Value]) -> Result<Value> {
     let end = buffer.position_of(vm, buffer.point_offset() + parser.at);
     buffer.goto(vm, end);
     Ok(value)
+}
+
+/// An error with the line, the column and the position at the end of what has been read.
+fn error_after(vm: &Leaf, name: &str, read: &[u8]) -> Signal {
+    let count = lisp_text::encoding::count_chars;
+    let line = read.rsplit(|&byte| byte == b'\n').next().unwrap_or(read);
+    vm.signal_named(
+        name,
+        &[1 + read.iter().filter(|&&byte| byte == b'\n').count(), count(line), count(read)]
+            .map(Value::natural),
+    )
 }

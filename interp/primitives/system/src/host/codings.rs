@@ -23,8 +23,7 @@ fn decoded(vm: &mut Vm, bytes: &[u8], coding: Value) -> Result<LispString> {
     } else if coding.is_nil() || bytes.is_ascii() {
         return Ok(vm.string_of_bytes(bytes, coding.is_non_nil()));
     }
-    let (text, used) = lisp_coding::decode_to_string(vm, bytes, coding)?;
-    lisp_coding::note_charsets(vm, text, used).map(|()| text)
+    lisp_coding::decode_to_string(vm, bytes, coding).map(|(text, _)| text)
 }
 
 /// The string for bytes that nothing decodes: multibyte if they happen to be UTF-8.

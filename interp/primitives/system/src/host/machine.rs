@@ -54,3 +54,27 @@ fn load_average(vm: &mut Vm, as_floats: bool) -> Result<Value> {
         loads.map(|load| if as_floats { vm.float(load) } else { Value::fixnum((load * 100.0) as i64) });
     Ok(vm.list(&loads))
 }
+
+/// The total and the free memory, and then swap space, in units of 1024 bytes.
+#[primitive("memory-info")]
+fn memory_info(vm: &mut Vm) -> Result<Value> {
+    let operation = sym!(vm, "memory-info");
+    if let Some(directory) = var!(vm, "default-directory").as_string()
+        && let Some(handler) = crate::find_handler(vm, directory, operation.into())?
+    {
+        return call!(vm, handler, operation);
+    }
+    let table = std::fs::read_to_string("/proc/meminfo").unwrap_or_default();
+    let size = |name: &str| {
+        table
+            .lines()
+            .find_map(|line| line.strip_prefix(name)?.split_whitespace().next()?.parse().ok())
+            .map(Value::natural)
+    };
+    let [Some(total), Some(free), Some(swap), Some(free_swap)] =
+        ["MemTotal:", "MemFree:", "SwapTotal:", "SwapFree:"].map(size)
+    else {
+        return Ok(NIL);
+    };
+    Ok(list!(vm, total, free, swap, free_swap))
+}

@@ -1,0 +1,184 @@
+//! Reading ISO 2022.
+
+use super::*;
+use crate::Decoded;
+use lisp_text::encoding::byte_to_char;
+
+struct Decoder {
+    profile: Profile,
+    registers: [Option<Charset>; 4],
+    /// Which registers were last given a charset that may not be used. The sequence that resets one stays in the text.
+    are_spoiled: [bool; 4],
+    /// The register for bytes below 128, and its charset. As in Emacs, that stays when a shifted register is reloaded.
+    left: usize,
+    left_charset: Option<Charset>,
+    /// The final byte of the sequence that opened a composition.
+    composition: Option<u8>,
+    decoded: Decoded<'static>,
+}
+
+/// How many bytes were taken, or why none were.
+type Step = std::result::Result<usize, Fault>;
+
+enum Fault {
+    Invalid,
+    Cut,
+}
+
+impl Decoder {
+    fn copy(&mut self, bytes: &[u8]) -> usize {
+        bytes.iter().for_each(|&byte| self.decoded.push(byte_to_char(byte)));
+        bytes.len()
+    }
+
+    /// Reads a character of a charset, after `shift` bytes that selected that.
+    fn character(&mut self, vm: &mut Vm, charset: Option<Charset>, bytes: &[u8], shift: usize) -> Step {
+        let charset = charset.ok_or(Fault::Invalid)?;
+        let first = *bytes.get(shift).ok_or(Fault::Cut)?;
+        if shift > 0 && (first & 0x7F < 0x20 || !self.profile.has(SEVEN_BITS) && first < 0x80) {
+            return Err(Fault::Invalid);
+        }
+        if self.composition.is_none() {
+            self.decoded.enter(charset);
+        }
+        let code = bytes.get(shift..shift + charset.dimension()).ok_or(Fault::Cut)?;
+        if code[1..].iter().any(|byte| byte & 0x7F < 0x20 || (byte ^ first) >= 0x80) {
+            return Err(Fault::Invalid);
+        }
+        match charset.decode(vm, code.iter().fold(0, |code, &byte| code << 8 | u32::from(byte & 0x7F))) {
+            // The characters that a composition is shown as are not part of the text.
+            Some(_) if matches!(self.composition, Some(b'3' | b'4')) => {}
+            Some(char) => self.decoded.push(char),
+            None => drop(self.copy(&bytes[..shift + code.len()])),
+        }
+        let has_rule = matches!(self.composition, Some(b'2' | b'4'));
+        let rule = bytes
+            .get(shift + code.len())
+            .filter(|&&rule| has_rule && rule != ESCAPE)
+            .map_or(0, |&rule| 1 + usize::from(rule >= 32 + 81));
+        Ok(bytes.len().min(shift + code.len() + rule))
+    }
+
+    fn single_shift(&mut self, vm: &mut Vm, register: usize, bytes: &[u8], shift: usize) -> Step {
+        self.character(vm, self.registers[register].filter(|_| self.profile.has(SINGLE_SHIFT)), bytes, shift)
+    }
+
+    fn lock(&mut self, register: usize, len: usize) -> Step {
+        if !self.profile.has(LOCKING_SHIFT) || register > 0 && self.registers[register].is_none() {
+            return Err(Fault::Invalid);
+        }
+        (self.left, self.left_charset) = (register, self.registers[register]);
+        Ok(len)
+    }
+
+    fn designate(&mut self, Designation { register, charset, len }: Designation) -> Step {
+        let charset = charset.filter(|&charset| self.profile.register_for(charset).is_some());
+        let real = self
+            .profile
+            .disguises
+            .iter()
+            .flatten()
+            .find(|pair| Some(pair.1) == charset)
+            .map(|pair| pair.0)
+            .or(charset);
+        self.registers[register] = real;
+        if register == 0 {
+            self.left_charset = self.registers[self.left];
+        }
+        let was_spoiled = std::mem::replace(&mut self.are_spoiled[register], real.is_none());
+        if real.is_none() || was_spoiled && real == self.profile.ascii {
+            Err(Fault::Invalid)
+        } else {
+            Ok(1 + len)
+        }
+    }
+
+    fn direction(&self, bytes: &[u8], start: usize) -> Step {
+        match bytes[start..] {
+            _ if !self.profile.has(DIRECTION) => Err(Fault::Invalid),
+            [b']', ..] => Ok(start + 1),
+            [b'0'..=b'2', b']', ..] => Ok(start + 2),
+            _ => Err(Fault::Invalid),
+        }
+    }
+
+    fn escape(&mut self, vm: &mut Vm, bytes: &[u8]) -> Step {
+        match bytes[1..] {
+            [b'&', b'@'..=b'~', ESCAPE, ..] => Ok(3),
+            [last @ (b'n' | b'o'), ..] => self.lock(2 + usize::from(last - b'n'), 2),
+            [last @ (b'N' | b'O'), ..] => self.single_shift(vm, 2 + usize::from(last - b'N'), bytes, 2),
+            [last @ (b'0' | b'2'..=b'4'), ..] if self.profile.has(COMPOSITION) => {
+                self.composition = Some(last);
+                self.decoded.leave();
+                Ok(2)
+            }
+            [b'1', ..] => self.composition.take().map(|_| 2).ok_or(Fault::Invalid),
+            [b'[', ..] => self.direction(bytes, 2),
+            // The segments of compound text are left to its `:post-read-conversion`.
+            [b'%', b'/', b'0'..=b'4', high @ 0x80..=0xFF, low @ 0x80..=0xFF, ..] => Ok(self.copy(
+                &bytes[..bytes.len().min(6 + 128 * usize::from(high - 0x80) + usize::from(low - 0x80))],
+            )),
+            [b'%', b'G', ..] => {
+                Ok(self
+                    .copy(&bytes[..memchr::memmem::find(bytes, b"\x1B%@").map_or(bytes.len(), |at| at + 3)]))
+            }
+            _ if !self.profile.has(DESIGNATION) => Err(Fault::Invalid),
+            [] | [b'&' | b'%' | b'$' | b'('..=b'/'] | [b'$', b'('..=b'/'] => Err(Fault::Cut),
+            _ => self.designate(designation(vm, &bytes[1..]).ok_or(Fault::Invalid)?),
+        }
+    }
+
+    fn step(&mut self, vm: &mut Vm, bytes: &[u8]) -> Step {
+        let (left, right) = (self.left_charset, self.registers[1].filter(|_| !self.profile.has(SEVEN_BITS)));
+        match bytes[0] {
+            ESCAPE => self.escape(vm, bytes),
+            SHIFT_OUT => self.lock(1, 1),
+            SHIFT_IN => self.lock(0, 1),
+            0x19 if self.profile.has(SEVEN_BITS) => self.single_shift(vm, 2, bytes, 1),
+            shift @ (0x8E | 0x8F) => self.single_shift(vm, 2 + usize::from(shift - 0x8E), bytes, 1),
+            0x9B => self.direction(bytes, 1),
+            0x19 | 0x80..0xA0 => Err(Fault::Invalid),
+            ..0x20 => {
+                self.composition = None;
+                Ok(self.copy(&bytes[..1]))
+            }
+            0x20 | 0x7F => {
+                self.character(vm, left.filter(|charset| charset.has_96()).or(self.profile.ascii), bytes, 0)
+            }
+            0xA0 | 0xFF => self.character(vm, right.filter(|charset| charset.has_96()), bytes, 0),
+            0x21..=0x7E => self.character(vm, left.or(self.profile.ascii), bytes, 0),
+            _ => self.character(vm, right, bytes, 0),
+        }
+    }
+}
+
+pub(crate) fn decode(vm: &mut Vm, coding: Coding, mut bytes: &[u8]) -> Decoded<'static> {
+    let profile = Profile::of(vm, coding);
+    let mut decoder = Decoder {
+        registers: profile.initial,
+        left_charset: profile.initial[0],
+        profile,
+        are_spoiled: [false; 4],
+        left: 0,
+        composition: None,
+        decoded: Decoded::default(),
+    };
+    while !bytes.is_empty() {
+        let len = match decoder.step(vm, bytes) {
+            Ok(len) => len,
+            Err(Fault::Cut) => {
+                decoder.decoded.push_cut(bytes);
+                break;
+            }
+            // Going back to ASCII keeps one bad byte from spoiling the rest.
+            Err(Fault::Invalid) => {
+                (decoder.left, decoder.registers[0], decoder.are_spoiled[0], decoder.composition) =
+                    (0, decoder.profile.ascii, false, None);
+                decoder.left_charset = decoder.profile.ascii;
+                decoder.copy(&bytes[..1])
+            }
+        };
+        bytes = &bytes[len..];
+    }
+    decoder.decoded
+}
