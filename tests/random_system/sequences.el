@@ -51,7 +51,10 @@
   (when (and (numberp start) (> start (or (unobserved (size-of name)) 0)))
     (error "Skipped"))
   (let (inhibit-eol-conversion)
-    (insert-file-contents (openable name) visit start end replace)))
+    (prog1 (insert-file-contents (openable name) visit start end replace)
+      ;; With nothing to decode, Emacs has two ways to replace, and picks one by a field that it has not set.
+      (when (and replace (memq (coding-system-type last-coding-system-used) '(raw-text undecided)))
+        (setq notes (seq-remove (lambda (event) (memq (car event) '(before after))) notes))))))
 
 (defun steady (attributes)
   "ATTRIBUTES without those that differ from one folder or run to the next."

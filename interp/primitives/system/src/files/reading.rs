@@ -2,6 +2,7 @@
 
 use super::errors::Attempt;
 use super::handlers::handled;
+use super::points::Points;
 use super::{locks, reading_coding, visited};
 use crate::{File, failure, path};
 use lisp_buffer::edit::{self, Insertion};
@@ -9,11 +10,13 @@ use lisp_buffer::region;
 use lisp_coding::Coding;
 use lisp_text::encoding;
 use lisp_vm::*;
+use nix::fcntl::OFlag;
 use std::borrow::Cow;
 use std::fs::{self, Metadata};
 use std::io::{Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::os::fd::AsFd;
+use std::os::unix::fs::OpenOptionsExt;
 
 /// A place in a file, which may be given as a whole float.
 pub(super) fn file_offset(vm: &mut Vm, value: Value) -> Result<u64> {
@@ -162,14 +165,6 @@ fn common_ends(vm: &mut Vm, text: &[u8]) -> (usize, usize) {
     (head, (0..=tail).rfind(|&len| is_boundary(text.len() - len)).unwrap_or(0))
 }
 
-/// Keeps a point that was at `position` in `old` as far through the `len` characters that replaced that.
-fn scale_point(vm: &mut Vm, point: Marker, position: usize, old: Range<usize>, len: usize) {
-    if (old.start + 1..=old.end).contains(&position) {
-        let (buffer, growth) = (vm.buffer(), len as f64 / old.len() as f64);
-        point.set(vm, buffer, (old.start as f64 + growth * (position - old.start) as f64) as usize);
-    }
-}
-
 /// The hooks hear of each `charset` property of new text, as of a change of its own.
 fn announce_charsets(vm: &mut Vm, runs: Runs, text: Range<usize>) -> Result<()> {
     if var!(vm, "before-change-functions").or(var!(vm, "after-change-functions")).is_nil() {
@@ -260,7 +255,7 @@ impl Request {
         vm: &mut Vm,
         source: &mut Source,
         coding: Value,
-        point: Marker,
+        points: Points,
     ) -> Result<Inserted> {
         let is_verbatim = !Coding::are_defined(vm) || {
             let system = Coding::named(vm, coding)?;
@@ -272,8 +267,7 @@ impl Request {
         }
         let mut decoded = source.read(vm, self.name).and_then(|bytes| Decoded::new(vm, bytes, coding))?;
         let (buffer, is_multibyte) = (vm.buffer(), vm.buffer().is_multibyte());
-        let ((head, tail), len, position) =
-            (common_ends(vm, &decoded.text), decoded.text.len(), buffer.point());
+        let ((head, tail), len) = (common_ends(vm, &decoded.text), decoded.text.len());
         let [start, end] =
             [buffer.start_offset() + head, buffer.end_offset() - tail].map(|at| buffer.position_of(vm, at));
         decoded.cut_to(vm, head..len - tail);
@@ -285,23 +279,20 @@ impl Request {
                 return Ok(Inserted { len: 0, coding: Some(decoded.coding) });
             }
             vm.buffer().goto(vm, start);
-            if !decoded.text.is_empty() && (!is_verbatim || self.visit.is_nil()) {
+            if !decoded.text.is_empty() {
                 edit::before_change(vm, vm.buffer().point()..vm.buffer().point())?;
             }
             let (point, inserted) = (vm.buffer().point(), decoded.splice(vm, is_multibyte)?);
-            if inserted.len > 0 || !is_verbatim {
-                edit::after_change(vm, point..point + inserted.len, 0)?;
-            }
-            Ok(inserted)
+            edit::after_change(vm, point..point + inserted.len, 0).map(|()| inserted)
         })?;
         if inserted.len > 0 {
-            scale_point(vm, point, position, start..end, inserted.len);
+            points.scale(vm, start..end, inserted.len)?;
         }
         Ok(inserted)
     }
 
-    /// `point` is where point goes back to after a replacement.
-    fn read_open_file(self, vm: &mut Vm, source: &mut Source, point: Option<Marker>) -> Result<Inserted> {
+    /// There are `points` for a replacement.
+    fn read_open_file(self, vm: &mut Vm, source: &mut Source, points: Option<Points>) -> Result<Inserted> {
         if !source.is_regular() && self.replace.is_non_nil() && self.replace != sym!(vm, "if-regular") {
             return Err(signal!(vm, "file-error", "not a regular file", self.name));
         } else if !source.is_regular() && self.start.is_non_nil() {
@@ -326,8 +317,8 @@ impl Request {
             None
         };
         let old = vm.buffer().start()..vm.buffer().end();
-        match coding.zip(point).filter(|_| size.is_some() && !old.is_empty()) {
-            Some((coding, point)) => self.replace_middle(vm, source, coding, point),
+        match coding.zip(points).filter(|_| size.is_some() && !old.is_empty()) {
+            Some((coding, points)) => self.replace_middle(vm, source, coding, points),
             None => self.insert(vm, source, coding),
         }
     }
@@ -439,15 +430,18 @@ impl Request {
         let mut bound =
             |given: Value, default| given.non_nil().map_or(Ok(default), |given| file_offset(vm, given));
         let range = bound(self.start, 0)?..bound(self.end, u64::MAX)?;
-        let file = match fs::File::open(path(vm, self.name)?) {
+        // The wait for the writer of a named pipe is left to reading, which heeds signals.
+        let opened =
+            fs::File::options().read(true).custom_flags(OFlag::O_NONBLOCK.bits()).open(path(vm, self.name)?);
+        let file = match opened {
             Err(error) if visits => return self.visit_unopened(vm, error, forgets_undo),
             opened => opened.or_signal(vm, "Opening input file", &[self.name])?,
         };
         let state = file.metadata().or_signal(vm, "Input file status", &[self.name])?;
         let mut source = Source { file, state, range };
-        let point = self.replace.non_nil().map(|_| Marker::new(vm, vm.buffer(), vm.buffer().point()));
+        let points = self.replace.non_nil().map(|_| Points::of_buffer(vm)).transpose()?;
         let read = |vm: &mut Vm| {
-            let inserted = self.read_open_file(vm, &mut source, point)?;
+            let inserted = self.read_open_file(vm, &mut source, points)?;
             if visits {
                 self.note_visit(vm, Some(Ok(&source.state)))?;
                 if !source.is_regular() {
@@ -457,10 +451,7 @@ impl Request {
             self.finish(vm, inserted, forgets_undo)
         };
         vm.protecting(read, |vm| {
-            if let Some(point) = point {
-                point.get().into_iter().for_each(|position| vm.buffer().goto(vm, position));
-                point.detach(vm);
-            }
+            points.into_iter().for_each(|points| points.restore(vm));
             Ok(())
         })
     }
