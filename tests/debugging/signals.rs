@@ -2,7 +2,8 @@
 
 use crate::{Folder, Lisp, MODES, Outcome, THRESHOLD, on_both};
 use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
+use nix::sys::stat::Mode;
+use nix::unistd::{Pid, mkfifo};
 use std::io::{BufRead, BufReader, Read};
 use std::process::{Child, ChildStderr, Stdio};
 
@@ -110,26 +111,35 @@ fn a_run_that_hangs_says_where_and_goes_on(lisp: Lisp) {
 }
 
 fn a_primitive_that_hangs_is_left(lisp: Lisp) {
-    let program = format!("{PROLOGUE}(defun ask () (message \"ready\") (read-from-minibuffer \"\"))\n(ask)");
+    let program =
+        format!("{PROLOGUE}(defun ask () (message \"ready\") (write-region \"\" nil \"pipe\"))\n(ask)");
     let folder = Folder::new("stuck", lisp).with_program(&program);
+    mkfifo(&folder.path.join("pipe"), Mode::S_IRWXU).unwrap();
     let mut running = Running::start(&folder, &["main.el"], "1000");
     running.await_line("ready");
     running.send(Signal::SIGUSR2);
-    ["within a primitive", "  read-from-minibuffer", "  ask"]
-        .into_iter()
-        .for_each(|line| running.await_line(line));
+    ["within a primitive", "  write-region", "  ask"].into_iter().for_each(|line| running.await_line(line));
     let outcome = running.end(Signal::SIGTERM);
     assert_eq!((outcome.status, &*outcome.output), (15, "start-"));
 }
 
 #[test]
 fn a_wait_ends_with_its_hooks() {
-    let folder = Folder::new("wait", Lisp::Core)
-        .with_program(&format!("{PROLOGUE}(message \"ready\") (sleep-for 900)"));
-    let mut running = Running::start(&folder, &["main.el"], "1000");
-    running.await_line("ready");
-    let outcome = running.end(Signal::SIGINT);
-    assert_eq!((outcome.status, &*outcome.output), (2, "start-hook"));
+    let waits = [
+        "(sleep-for 900)",
+        "(read-from-minibuffer \"\")",
+        "(call-process \"sleep\" nil nil nil \"900\")",
+        "(insert-file-contents \"pipe\")",
+    ];
+    for wait in waits {
+        let folder =
+            Folder::new("wait", Lisp::Core).with_program(&format!("{PROLOGUE}(message \"ready\") {wait}"));
+        mkfifo(&folder.path.join("pipe"), Mode::S_IRWXU).unwrap();
+        let mut running = Running::start(&folder, &["main.el"], "1000");
+        running.await_line("ready");
+        let outcome = running.end(Signal::SIGINT);
+        assert_eq!((outcome.status, &*outcome.output), (2, "start-hook"), "{wait}");
+    }
 }
 
 /// The variables of the loop are in registers, and its float has no box.

@@ -50,6 +50,9 @@
   ;; From past the end of a file, Emacs reads a negative number of bytes.
   (when (and (numberp start) (> start (or (unobserved (size-of name)) 0)))
     (error "Skipped"))
+  ;; So it does with an END past that, in one of its ways to replace.
+  (when (and replace (numberp end))
+    (setq end (min end (or (unobserved (size-of name)) 0))))
   (let (inhibit-eol-conversion)
     (prog1 (insert-file-contents (openable name) visit start end replace)
       ;; With nothing to decode, Emacs has two ways to replace, and picks one by a field that it has not set.
@@ -62,6 +65,7 @@
 
 (defun settled (name)
   "Give the temporary file NAME a name that is not random."
+  (setq notes nil)
   (unobserved (rename-file name (concat root "temporary-" (number-to-string random-state)))))
 
 (defun switch-to-annotation ()
@@ -120,6 +124,7 @@
 
 (setq native-comp-enable-subr-trampolines nil
       native-comp-jit-compilation nil
+      load-no-native t
       process-adaptive-read-buffering nil
       use-short-answers t
       load-suffixes '(".elc" ".el")

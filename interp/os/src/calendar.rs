@@ -9,7 +9,7 @@ unsafe extern "C" {
     fn tzset();
 }
 
-const YEAR_BASE: i64 = 1900;
+pub const YEAR_BASE: i64 = 1900;
 
 /// The rule that the C library has read last. Whoever changes `TZ` holds this lock.
 static LOADED: Mutex<Option<Option<Vec<u8>>>> = Mutex::new(None);

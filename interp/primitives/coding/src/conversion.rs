@@ -114,7 +114,14 @@ fn encode_preferring(
 ) -> Result<Vec<u8>> {
     let mut text = Cow::from(text);
     if !multibyte && !text.is_ascii() {
-        text = text.iter().flat_map(|&byte| encoding::Encoded::new(byte_to_char(byte)).to_vec()).collect();
+        // To a coding system that has characters, bytes that spell one are that character.
+        let has_chars = Coding::are_defined(vm)
+            && !matches!(Coding::named(vm, name)?.kind(vm), "raw-text" | "undecided" | "ccl");
+        text = if has_chars {
+            lisp_text::source_file::decode_utf8(&text).into_owned().into()
+        } else {
+            text.iter().flat_map(|&byte| encoding::Encoded::new(byte_to_char(byte)).to_vec()).collect()
+        };
     }
     if !Coding::are_defined(vm) {
         return Ok(source_bytes(vm.string_of_bytes(&text, true)));

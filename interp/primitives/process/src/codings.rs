@@ -30,6 +30,9 @@ pub(crate) fn completed(vm: &mut Vm, name: Value) -> Result<Value> {
     let choices =
         [name, var!(vm, "default-process-coding-system").cdr_safe(), lisp_coding::priority_list(vm, true)];
     for (index, choice) in choices.into_iter().enumerate().filter(|(_, choice)| choice.is_non_nil()) {
+        if !lisp_coding::coding_system_p(vm, choice) {
+            continue;
+        }
         let coding = Coding::named(vm, choice)?;
         base = if coding.kind(vm) == "undecided" { base } else { base.or(coding.base().name()) };
         line_ends = if coding.eol().is_none() { line_ends } else { line_ends.or(choice) };
@@ -48,6 +51,14 @@ pub(crate) fn for_output(vm: &mut Vm, name: Value, buffer: Option<Buffer>) -> Re
     } else {
         lisp_coding::without_text_conversion(vm, name)
     }
+}
+
+/// The coding system for output that ends within a character, which counts in its detection.
+pub(crate) fn for_cut_output(vm: &mut Vm, bytes: &[u8], name: Value) -> Result<Value> {
+    if !Coding::are_defined(vm) || Coding::named(vm, name)?.kind(vm) != "undecided" {
+        return Ok(name);
+    }
+    lisp_coding::decode_file(vm, bytes, name).map(|(_, used)| used)
 }
 
 /// A child's output as a string, and the coding system that it turned out to be in.

@@ -45,15 +45,21 @@ pub(crate) fn finish(vm: &mut Vm, process: Process) -> Result<()> {
 
 fn deliver(vm: &mut Vm, process: Process, is_last: bool) -> Result<()> {
     let bytes = process.channel(vm).map(|channel| std::mem::take(&mut channel.undecoded)).unwrap_or_default();
-    if bytes.is_empty() || process.filter() == T {
+    // Emacs takes the end of a terminal for an error, and so drops a character that it cuts.
+    if bytes.is_empty() || process.filter() == T || is_last && process.writes_terminal() && !bytes.is_ascii()
+    {
         return Ok(());
     }
     let is_inserted = process.filter() == sym!(vm, "internal-default-process-filter");
-    let coding = codings::for_output(vm, process.decoding(), process.live_buffer().filter(|_| is_inserted))?;
+    let mut coding =
+        codings::for_output(vm, process.decoding(), process.live_buffer().filter(|_| is_inserted))?;
     let (ready, rest) =
         bytes.split_at(if is_last { bytes.len() } else { lisp_coding::complete_prefix(vm, &bytes, coding)? });
     if let Some(channel) = process.channel(vm) {
         channel.undecoded = rest.to_vec();
+    }
+    if !rest.is_ascii() {
+        coding = codings::for_cut_output(vm, &bytes, coding)?;
     }
     let (text, used) = codings::decode(vm, ready, coding)?;
     set_var!(vm, "last-coding-system-used", used)?;

@@ -171,8 +171,9 @@ fn move_by_copying(vm: &mut Vm, from: LispString, to: LispString, overwrite: Val
 }
 
 #[primitive("rename-file")]
-fn rename_file(vm: &mut Vm, File(from): File, to: LispString, overwrite: OrNil) -> Result<Value> {
-    let to = directory_file_name(vm, from).and_then(|own| destination(vm, own, to))?;
+fn rename_file(vm: &mut Vm, File(from): File, to: Value, overwrite: OrNil) -> Result<Value> {
+    let (own, to) = (directory_file_name(vm, from)?, vm.check(to)?);
+    let to = destination(vm, own, to)?;
     delegate!(vm, "rename-file", [from, to], from, to, overwrite);
     let (source, target) = (path(vm, from)?, path(vm, to)?);
     let mut result = Err(Errno::EEXIST);

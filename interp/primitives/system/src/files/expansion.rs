@@ -151,7 +151,10 @@ pub fn expand_file_name(vm: &mut Vm, name: LispString, directory: OrNil) -> Resu
         let is_text = |bytes: &[u8]| std::str::from_utf8(bytes).is_ok();
         is_multibyte &=
             (start.is_multibyte() || is_text(start.bytes(vm))) && (name.is_multibyte() || is_text(rest));
-        let start = trimmed(start.bytes(vm));
+        let start = match (start.bytes(vm), trimmed(start.bytes(vm))) {
+            ([b'/', b'/', ..], b"/") => b"//",
+            (_, start) => start,
+        };
         let is_joined = matches!(rest, [] | [b'/', ..]) || start.ends_with(b"/");
         normalize(&[start, if is_joined { b"" } else { b"/" }, rest].concat())
     };

@@ -8,6 +8,7 @@ use super::reading::file_offset;
 use super::{copying, locks, visited, writing_coding};
 use crate::{File, path};
 use lisp_coding::Coding;
+use lisp_text::source_file::decode_utf8;
 use lisp_vm::*;
 use nix::errno::Errno;
 use std::fs::{self, Metadata};
@@ -69,8 +70,8 @@ impl Encoder {
             return Ok(None);
         }
         let mut whole = Vec::new();
-        self.for_each_piece(vm, text, |vm, bytes, is_multibyte| {
-            lisp_notation::push_string(vm, &mut whole, vm.string_of_bytes(bytes, is_multibyte));
+        self.for_each_piece(vm, text, |_, bytes, is_multibyte| {
+            whole.extend_from_slice(&if is_multibyte { bytes.into() } else { decode_utf8(bytes) });
             Ok(())
         })?;
         if whole.is_empty() {
@@ -137,6 +138,11 @@ fn state_after_closing(path: &Path, open: Metadata) -> Metadata {
         .unwrap_or(open)
 }
 
+fn auto_saves_in_place(vm: &mut Vm) -> Result<bool> {
+    let (own, spare) = (var!(vm, "buffer-file-name"), var!(vm, "buffer-auto-save-file-name"));
+    vm.equal(own, spare)
+}
+
 impl Request<'_> {
     fn visits(self) -> bool {
         self.visit == T || self.visit.is_string()
@@ -183,7 +189,7 @@ impl Request<'_> {
         Ok(Written { result, state: state.map(|state| state_after_closing(&path, state)) })
     }
 
-    fn annotate_and_write(self, vm: &mut Vm, bounds: [Value; 2], is_to_own_file: bool) -> Result<Written> {
+    fn annotate_and_write(self, vm: &mut Vm, bounds: [Value; 2]) -> Result<Written> {
         let (buffer, is_auto_save) = (vm.buffer(), vm.extension::<AutoSaving>().mode.is_some());
         buffer.set_restrictions(vm, NIL);
         if bounds[0].is_nil() {
@@ -194,7 +200,7 @@ impl Request<'_> {
             text.collect(vm, is_auto_save)?;
         }
         let [start, end] = text.bounds;
-        let coding = if is_auto_save && !is_to_own_file {
+        let coding = if is_auto_save && !auto_saves_in_place(vm)? {
             quote!(vm, "utf-8-emacs-unix")
         } else {
             writing_coding::choose(vm, [start, end, self.name.into(), self.append, self.visit, self.lock])?
@@ -219,13 +225,11 @@ impl Request<'_> {
         let (Request { name, append, visit, lock, .. }, [start, end]) = (self, bounds);
         let answer =
             handled!(vm, "write-region", [name, given], start, end, name, append, visit, lock, must_be_new);
-        let (own, spare) = (var!(vm, "buffer-file-name"), var!(vm, "buffer-auto-save-file-name"));
+
         let is_to_own_file =
-            answer.is_none() && vm.extension::<AutoSaving>().mode.is_some() && vm.equal(own, spare)?;
+            answer.is_none() && vm.extension::<AutoSaving>().mode.is_some() && auto_saves_in_place(vm)?;
         if answer.is_none() {
-            let written = lisp_buffer::saving_restriction(vm, |vm| {
-                self.annotate_and_write(vm, bounds, is_to_own_file)
-            })?;
+            let written = lisp_buffer::saving_restriction(vm, |vm| self.annotate_and_write(vm, bounds))?;
             // Even after a failure, what is in the file is this buffer's doing and no threat to it.
             written.state.iter().for_each(|state| visited::note_file(vm, Ok(state)));
             written.result.or_signal(vm, "Write error", &[name])?;

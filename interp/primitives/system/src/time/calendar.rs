@@ -3,7 +3,7 @@
 use super::timestamps::{Time, overflow, prefers_lists};
 use super::zones::{offset_name, zone_of};
 use crate::from_system;
-use lisp_os::calendar::Date;
+use lisp_os::calendar::{Date, YEAR_BASE};
 use lisp_vm::*;
 use num_integer::Integer;
 use num_traits::One;
@@ -98,8 +98,9 @@ fn encode_time(vm: &mut Vm, first: Value, rest: &[Value]) -> Result<Value> {
     let (whole, fraction) = second.ticks.div_mod_floor(&second.hertz);
     parts[0] = vm.integer_of_big_int(&whole);
     let mut numbers = [0; 6];
-    for (number, part) in numbers.iter_mut().zip(parts) {
+    for ((number, part), base) in numbers.iter_mut().zip(parts).zip([0, 0, 0, 0, 1, YEAR_BASE]) {
         *number = vm.check::<Fixnum>(part)?.0;
+        i32::try_from(*number - base).map_err(|_| overflow(vm))?;
     }
     let seconds = zone_of(vm, zone)?.seconds_at(numbers, is_summer).ok_or_else(|| overflow(vm))?;
     Ok(match second.hertz.is_one() {
