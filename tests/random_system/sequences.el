@@ -50,12 +50,13 @@
   ;; From past the end of a file, Emacs reads a negative number of bytes.
   (when (and (numberp start) (> start (or (unobserved (size-of name)) 0)))
     (error "Skipped"))
-  ;; So it does with an END past that, in one of its ways to replace.
-  (when (and replace (numberp end))
-    (setq end (min end (or (unobserved (size-of name)) 0))))
+  ;; With nothing to decode, Emacs has a second way to replace, which miscounts BEG and END and detects on its own.
+  (when (and replace (memq coding-system-for-read '(binary no-conversion raw-text-unix undecided-unix)))
+    (setq start nil end nil)
+    (when (eq coding-system-for-read 'undecided-unix) (setq coding-system-for-read 'undecided)))
   (let (inhibit-eol-conversion)
     (prog1 (insert-file-contents (openable name) visit start end replace)
-      ;; With nothing to decode, Emacs has two ways to replace, and picks one by a field that it has not set.
+      ;; It picks between the two by a field that it has not set, and they run different hooks.
       (when (and replace (memq (coding-system-type last-coding-system-used) '(raw-text undecided)))
         (setq notes (seq-remove (lambda (event) (memq (car event) '(before after))) notes))))))
 

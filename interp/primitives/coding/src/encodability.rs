@@ -3,16 +3,39 @@
 use crate::Coding;
 use crate::charset::Charset;
 use lisp_buffer::region;
+use lisp_text::encoding::Chars;
 use lisp_vm::*;
+use std::collections::BTreeSet;
+use std::ops::Range;
 
-/// The text of a string, or of a range of the current buffer whatever its narrowing, and where it starts.
+/// A range of the current buffer, whatever its narrowing.
+fn range_argument(vm: &mut Vm, start: Value, end: Value) -> Result<Range<usize>> {
+    let [a, b] = [vm.check::<Position>(start)?, vm.check(end)?].map(|at| at.within(1, vm.buffer().limit()));
+    a.zip(b).map(|(a, b)| a.min(b)..a.max(b)).ok_or_else(|| vm.args_out_of_range(&[start, end]))
+}
+
+/// The text of a string or of such a range, and where it starts.
 fn text_argument(vm: &mut Vm, start: Value, end: Value) -> Result<(LispString, usize)> {
     if let Some(string) = start.as_string() {
         return Ok((string, 0));
     }
-    let [a, b] = [vm.check::<Position>(start)?, vm.check(end)?].map(|at| at.within(1, vm.buffer().limit()));
-    let (a, b) = a.zip(b).ok_or_else(|| vm.args_out_of_range(&[start, end]))?;
-    Ok((vm.buffer().substring(vm, a.min(b)..a.max(b), false), a.min(b)))
+    range_argument(vm, start, end).map(|range| (vm.buffer().substring(vm, range.clone(), false), range.start))
+}
+
+/// The characters beyond ASCII in a string or such a range. Every save asks, so the text is not copied.
+fn wide_chars(vm: &mut Vm, start: Value, end: Value) -> Result<BTreeSet<u32>> {
+    let (bytes, is_multibyte) = match start.as_string() {
+        Some(string) => (string.bytes(vm), string.is_multibyte()),
+        None => {
+            let (range, buffer) = (range_argument(vm, start, end)?, vm.buffer());
+            (buffer.bytes(vm, range), buffer.is_multibyte())
+        }
+    };
+    let mut chars = BTreeSet::new();
+    if is_multibyte && !bytes.is_ascii() {
+        chars.extend(Chars { rest: bytes, multibyte: true }.filter(|&char| char >= 0x80));
+    }
+    Ok(chars)
 }
 
 /// The indices of the first `most` characters that a coding system cannot encode.
@@ -29,11 +52,10 @@ fn unencodable(vm: &mut Vm, coding: Coding, chars: impl Iterator<Item = u32>, mo
 
 #[primitive("find-coding-systems-region-internal")]
 fn find_codings(vm: &mut Vm, start: Value, end: Value, excluded: OrNil) -> Result<Value> {
-    let (text, _) = text_argument(vm, start, end)?;
-    if text.len() == text.size() {
+    let chars = wide_chars(vm, start, end)?;
+    if chars.is_empty() {
         return Ok(T);
     }
-    let chars: std::collections::BTreeSet<u32> = text.chars(vm).filter(|&char| char >= 0x80).collect();
     let mut found = list!(vm, sym!(vm, "raw-text"), sym!(vm, "no-conversion"));
     for name in var!(vm, "coding-system-list").items().filter(|&name| !excluded.contains(name)) {
         if get!(vm, name, "coding-system-define-form").is_nil() {

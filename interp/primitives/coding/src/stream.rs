@@ -59,7 +59,7 @@ pub fn complete_prefix(vm: &mut Vm, bytes: &[u8], name: Value) -> Result<usize> 
 /// Like `decode`, but makes a string, which is unibyte if the coding system is for bytes.
 pub fn decode_to_string(vm: &mut Vm, bytes: &[u8], name: Value) -> Result<(LispString, Value)> {
     let (decoded, used) = crate::decode(vm, bytes, name)?;
-    if Coding::are_defined(vm) && Coding::named(vm, name)?.property(vm, ":for-unibyte").is_non_nil() {
+    if Coding::are_defined(vm) && Coding::named(vm, used)?.property(vm, ":for-unibyte").is_non_nil() {
         let bytes: Vec<u8> = Chars { rest: &decoded.text, multibyte: true }.map(|char| char as u8).collect();
         return Ok((vm.string_of_bytes(&bytes, false), used));
     }
