@@ -23,7 +23,7 @@
 (defconst compatibility-absent
   '(("Threads" thread) ("Native compilation" comp) ("Modules" emacs-module) ("TLS" gnutls) ("SQLite" sqlite)
     ("Tree-sitter" treesit) ("libxml" xml) ("D-Bus" dbusbind) ("File notification" inotify)
-    ("Fonts, images and sound" font fontset fringe image lcms sound))
+    ("Real fonts, images and sound" font fontset fringe image lcms sound))
   "The features that spoor leaves out, apart from window systems, and their C files.")
 
 (defun compatibility-read-doc-file ()
@@ -67,9 +67,9 @@
   (let ((entries (compatibility-read-doc-file)))
     (insert "# Compatibility with Emacs " emacs-version "
 
-Which of Emacs's primitives and built-in variables spoor defines. Calling a primitive that is missing signals
-`void-function` with its name. The lists come from Emacs's `etc/DOC`, which also has names that only a debugging
-build or another system defines. [The library page](library.md#limits) says where a defined primitive differs.
+Which of Emacs's primitives and built-in variables spoor has. A primitive that is missing signals `void-function` with
+its name, and is not counted even if it is `fboundp`. The lists come from Emacs's `etc/DOC`, which also has names that only
+a debugging build or another system defines. [The library page](library.md#limits) says where a primitive differs.
 
 This page is generated:
 

@@ -112,6 +112,14 @@ impl Leaf {
             .map(|(index, entry)| (index, entry[1]))
     }
 
+    /// Whether a `let` that ran in the current buffer binds the default value of a variable that can be local.
+    pub fn is_default_bound_here(&self, variable: Symbol) -> bool {
+        let entries = self.thread.bindings.entries().iter().filter(|entry| entry[0] == variable);
+        entries
+            .filter_map(|entry| LocalBinding::of(entry[1]))
+            .any(|binding| !binding.is_local() && binding.buffer() == self.buffer())
+    }
+
     /// The value outside every `let`, or `UNBOUND`. `None` if no `let` binds the variable.
     pub fn value_outside_bindings(&self, symbol: Symbol) -> Option<Value> {
         self.outermost_binding(symbol)

@@ -18,7 +18,8 @@ fn define_variables(vm: &mut Vm) -> Result<()> {
             // A number stands for a doc string that is in Emacs's DOC file.
             put!(vm, variable, "variable-documentation", 1u32);
             match &*kind {
-                "per-buffer" => variable.make_local_if_set(vm),
+                "per-buffer" => lisp_buffer::make_field(vm, variable),
+                "local-if-set" => variable.make_local_if_set(vm),
                 "integer" => variable.restrict(vm, true),
                 "unlisted-boolean" => variable.restrict(vm, false),
                 "boolean" => {

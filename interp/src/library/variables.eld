@@ -128,19 +128,20 @@
  buffer-auto-save-file-name buffer-backed-up (buffer-display-count 0) buffer-display-table
  buffer-display-time buffer-file-coding-system buffer-file-format buffer-file-name buffer-file-truename
  (buffer-invisibility-spec t) buffer-read-only (buffer-saved-size 0) buffer-undo-list (cache-long-scans t)
- (case-fold-search t) case-symbols-as-words comment-end-can-be-escaped (ctl-arrow t)
- (cursor-in-non-selected-windows t) (cursor-type t) deactivate-mark default-directory
- display-fill-column-indicator display-fill-column-indicator-character
- (display-fill-column-indicator-column t) display-line-numbers (display-line-numbers-offset 0)
- display-line-numbers-widen display-line-numbers-width (enable-multibyte-characters t) (fill-column 70)
- fringe-cursor-alist fringe-indicator-alist fringes-outside-margins header-line-format
- (horizontal-scroll-bar t) indicate-buffer-boundaries indicate-empty-lines left-fringe-width (left-margin 0)
- (left-margin-width 0) lexical-binding line-prefix line-spacing local-abbrev-table local-minor-modes
- major-mode mark-active (mode-line-format "%-") mode-name overwrite-mode point-before-scroll
- right-fringe-width (right-margin-width 0) scroll-bar-height scroll-bar-width scroll-down-aggressively
- scroll-up-aggressively selective-display (selective-display-ellipses t) show-trailing-whitespace
- (syntax-propertize--done -1) tab-line-format (tab-width 8) text-conversion-style truncate-lines
- (vertical-scroll-bar t) word-wrap wrap-prefix)
+ (ctl-arrow t) (cursor-in-non-selected-windows t) (cursor-type t) default-directory
+ (enable-multibyte-characters t) (fill-column 70) fringe-cursor-alist fringe-indicator-alist
+ fringes-outside-margins header-line-format (horizontal-scroll-bar t) indicate-buffer-boundaries
+ indicate-empty-lines left-fringe-width (left-margin 0) (left-margin-width 0) line-spacing local-abbrev-table
+ local-minor-modes major-mode mark-active (mode-line-format "%-") mode-name overwrite-mode
+ point-before-scroll right-fringe-width (right-margin-width 0) scroll-bar-height scroll-bar-width
+ scroll-down-aggressively scroll-up-aggressively selective-display (selective-display-ellipses t)
+ tab-line-format (tab-width 8) text-conversion-style truncate-lines (vertical-scroll-bar t) word-wrap)
+
+(local-if-set
+ case-symbols-as-words comment-end-can-be-escaped deactivate-mark display-fill-column-indicator
+ display-fill-column-indicator-character (display-fill-column-indicator-column t) display-line-numbers
+ (display-line-numbers-offset 0) display-line-numbers-widen display-line-numbers-width lexical-binding
+ line-prefix show-trailing-whitespace (syntax-propertize--done -1) wrap-prefix)
 
 (boolean
  (auto-raise-tab-bar-buttons t) (auto-raise-tool-bar-buttons t) (auto-window-vscroll t)

@@ -383,7 +383,7 @@ fn recent_auto_save_p(vm: &Leaf) -> bool {
 #[primitive("find-buffer")]
 fn find_buffer(vm: &Leaf, variable: Symbol, value: Value) -> Result<Option<Buffer>> {
     for buffer in all(vm) {
-        if vm.equal(variable.value_in(vm, buffer), value)? {
+        if vm.equal(crate::locals::buffer_local_value(vm, variable, buffer)?, value)? {
             return Ok(Some(buffer));
         }
     }

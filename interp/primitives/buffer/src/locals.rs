@@ -29,6 +29,8 @@ const RESET_BY_MODES: usize = 4;
 state! {
     /// A (VARIABLE . VALUE) for each of `ALWAYS_LOCAL`.
     INITIAL_LOCALS: Value;
+    /// The other variables that Emacs keeps in the buffer object itself.
+    FIELDS: Value;
 }
 
 pub(crate) fn define_variables(vm: &mut Leaf) {
@@ -51,9 +53,11 @@ pub(crate) fn define_variables(vm: &mut Leaf) {
     INITIAL_LOCALS.set(vm, cells.finish());
     let multibyte = sym!(vm, "enable-multibyte-characters");
     vm.define_constant(multibyte, T);
-    for (name, default) in [("case-fold-search", T), ("tab-width", Value::fixnum(8)), ("ctl-arrow", T)] {
-        vm.define_variable(name, default).make_local_if_set(vm);
+    for (name, default) in [("tab-width", Value::fixnum(8)), ("ctl-arrow", T)] {
+        let variable = vm.define_variable(name, default);
+        make_field(vm, variable);
     }
+    vm.define_variable("case-fold-search", T).make_local_if_set(vm);
     for name in [
         "inhibit-read-only",
         "inhibit-modification-hooks",
@@ -63,6 +67,12 @@ pub(crate) fn define_variables(vm: &mut Leaf) {
         vm.define_variable(name, NIL);
     }
     vm.define_variable("deactivate-mark", NIL).make_local_if_set(vm);
+}
+
+/// Makes a built-in variable one that every buffer may have a value of.
+pub fn make_field(vm: &mut Leaf, variable: Symbol) {
+    variable.make_local_if_set(vm);
+    FIELDS.set(vm, cons!(vm, variable, FIELDS.get(vm)));
 }
 
 fn initial_locals(vm: &Leaf) -> impl Iterator<Item = (Symbol, Value)> + use<> {
@@ -100,8 +110,17 @@ fn localizable(vm: &Leaf, symbol: Symbol) -> Result<Symbol> {
 }
 
 #[primitive("make-local-variable")]
-fn make_local_variable(vm: &mut Leaf, symbol: Symbol) -> Result<Symbol> {
+fn make_local_variable(vm: &mut Attempt, symbol: Symbol) -> Result<Symbol> {
     let variable = localizable(vm, symbol)?;
+    if variable.is_localized(vm)
+        && !variable.is_local_in(vm, vm.buffer())
+        && vm.is_default_bound_here(variable)
+        && !FIELDS.get(vm).items().any(|field| field == variable)
+    {
+        let vm = vm.lisp()?;
+        let template = vm.string("Making %s buffer-local while locally let-bound!");
+        crate::upcalls::message(vm, template, variable)?;
+    }
     variable.store_in(vm, vm.buffer(), variable.value_in(vm, vm.buffer()));
     Ok(symbol)
 }
@@ -141,7 +160,7 @@ fn variable_binding_locus(vm: &Leaf, symbol: Symbol) -> Option<Buffer> {
 }
 
 #[primitive("buffer-local-value", reads)]
-fn buffer_local_value(vm: &Leaf, symbol: Symbol, buffer: Buffer) -> Result<Value> {
+pub(crate) fn buffer_local_value(vm: &Leaf, symbol: Symbol, buffer: Buffer) -> Result<Value> {
     Some(symbol.value_in(vm, buffer))
         .filter(|&value| value != UNBOUND)
         .ok_or_else(|| signal!(vm, "void-variable", symbol))

@@ -240,7 +240,7 @@ fn line_number_at_pos(vm: &Leaf, position: Option<Position>, absolute: bool) -> 
 /// The ends of the field around `at`.
 fn field(vm: &Leaf, at: Option<Position>, merge: bool, limits: [Value; 2]) -> Result<[usize; 2]> {
     let (buffer, key, boundary) = (vm.buffer(), quote!(vm, "field"), quote!(vm, "boundary"));
-    let at = Text::Buffer(buffer).check(vm, at.unwrap_or(Position(buffer.point() as i64)))?;
+    let at = Text::Buffer(buffer).check_for_overlays(vm, at.unwrap_or(Position(buffer.point() as i64)))?;
     let after = overlays::char_property(vm, buffer, at, key).0;
     let before = if at > buffer.start() { overlays::char_property(vm, buffer, at - 1, key).0 } else { after };
     let own = properties::position_property(vm, buffer, at, key);

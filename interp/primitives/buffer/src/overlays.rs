@@ -283,7 +283,7 @@ fn property_and_overlay(
         object = crate::upcalls::window_buffer(vm.lisp()?, object)?;
     }
     let text = Text::of(vm, object)?;
-    let at = text.check(vm, at)?;
+    let at = text.check_for_overlays(vm, at)?;
     Ok(if let Text::Buffer(buffer) = text {
         char_property(vm, buffer, at, key)
     } else {
@@ -333,7 +333,7 @@ pub(crate) fn single_char_change(
     if !is_before_limit(at) {
         return Ok(Value::fixnum(limit));
     }
-    let start = text.check(vm, at)?;
+    let start = text.check_for_overlays(vm, at)?;
     let initial = char_property(vm, buffer, start - behind, key).0;
     loop {
         let edge = if forward {

@@ -59,6 +59,16 @@ impl Text {
             .ok_or_else(|| signal!(vm, "args-out-of-range", at.0, at.0))
     }
 
+    /// As `check`, where overlays count. Emacs then names a buffer's position only once.
+    #[inline]
+    pub(crate) fn check_for_overlays(self, vm: &Leaf, at: Position) -> Result<usize> {
+        match (self, at.within(self.bounds().start, self.bounds().end)) {
+            (_, Some(at)) => Ok(at),
+            (Text::Buffer(_), None) => Err(signal!(vm, "args-out-of-range", at.0)),
+            _ => self.check(vm, at),
+        }
+    }
+
     #[inline]
     fn range(self, vm: &Leaf, start: Position, end: Position) -> Result<Range<usize>> {
         match start.range_to(end, self.bounds().start, self.bounds().end) {
@@ -562,6 +572,9 @@ pub(crate) fn previous_single_change(
 
 #[primitive("object-intervals")]
 fn object_intervals(vm: &Leaf, object: Value) -> Result<Value> {
+    if object.is_nil() {
+        return Err(vm.wrong_type("buffer-or-string-p", object));
+    }
     let Some(runs) = Text::of(vm, object)?.runs() else { return Ok(NIL) };
     let intervals: Vec<Value> =
         runs.within(0..runs.text_len()).map(|(run, plist)| list!(vm, run.start, run.end, plist)).collect();

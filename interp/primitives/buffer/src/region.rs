@@ -86,14 +86,20 @@ pub fn insert_char(vm: &mut Vm, Char(char): Char, count: Option<Fixnum>, inherit
 }
 
 #[primitive("insert-byte")]
-fn insert_byte(vm: &mut Vm, Fixnum(byte): Fixnum, count: Fixnum, inherits: bool) -> Result<()> {
+fn insert_byte(vm: &mut Vm, Fixnum(byte): Fixnum, count: Value, inherits: bool) -> Result<()> {
     let byte = u8::try_from(byte).map_err(|_| signal!(vm, "args-out-of-range", byte, 0i64, 255i64))?;
-    insert_char(vm, Char(encoding::byte_to_char(byte)), Some(count), inherits)
+    let count = count.non_nil().map(|count| vm.check(count)).transpose()?;
+    insert_char(vm, Char(encoding::byte_to_char(byte)), count, inherits)
+}
+
+/// The buffer that text is taken from, for which nil does not stand.
+fn source_buffer(vm: &Leaf, buffer: Value) -> Result<Buffer> {
+    if buffer.is_nil() { Err(vm.wrong_type("stringp", buffer)) } else { live_buffer(vm, buffer) }
 }
 
 #[primitive("insert-buffer-substring")]
 fn insert_buffer_substring(vm: &mut Vm, buffer: Value, start: OrNil, end: OrNil) -> Result<()> {
-    let buffer = live_buffer(vm, buffer)?;
+    let buffer = source_buffer(vm, buffer)?;
     let range = range_or_all(vm, buffer, start, end)?;
     let text = vm.in_buffer(buffer, |vm| fontified(vm, range))?;
     edit::insert_string(vm, text)
@@ -201,6 +207,9 @@ fn subst_char_in_region(
 #[primitive("translate-region-internal")]
 fn translate_region(vm: &mut Vm, start: Value, end: Value, table: Value) -> Result<usize> {
     let range = range(vm, start, end)?;
+    if !table.is_string() && CharTable::of(table).is_none() {
+        bail!(vm, "Not a translation table");
+    }
     let (old, mut index, mut position, mut changes) =
         (chars_of(vm, vm.buffer(), range.clone()), 0, range.start, 0);
     while let Some(&char) = old.get(index) {
@@ -350,7 +359,7 @@ fn compare_substrings(
 
 #[primitive("replace-buffer-contents")]
 fn replace_contents(vm: &mut Vm, source: Value, max_seconds: OrNil, _max_costs: OrNil) -> Result<bool> {
-    let (buffer, source) = (vm.buffer(), live_buffer(vm, source)?);
+    let (buffer, source) = (vm.buffer(), source_buffer(vm, source)?);
     if buffer == source {
         bail!(vm, "Cannot replace a buffer with itself");
     }
@@ -358,10 +367,11 @@ fn replace_contents(vm: &mut Vm, source: Value, max_seconds: OrNil, _max_costs: 
         chars_of(vm, buffer, buffer.start()..buffer.end()),
         chars_of(vm, source, source.start()..source.end()),
     );
-    if old == new {
-        return Ok(true);
-    }
     let (start, text) = (buffer.start(), source.substring(vm, source.start()..source.end(), true));
+    if old.is_empty() || new.is_empty() {
+        edit::delete(vm, start..buffer.end())?;
+        return edit::insert_string(vm, text).map(|()| true);
+    }
     let seconds = max_seconds
         .non_nil()
         .map(|time| crate::upcalls::float_time(vm, time))

@@ -10,6 +10,7 @@ upcalls! {
     pub fn get_buffer_window(buffer: Buffer) -> Value = "get-buffer-window";
     pub fn load(file: LispString, may_be_absent: bool, is_quiet: bool, is_whole_name: bool, needs_suffix: bool) -> Value = "load";
     pub fn lock_file(name: Value) -> Value = "lock-file";
+    pub fn message(template: LispString, argument: Symbol) -> Value = "message";
     pub fn unlock_file(name: Value) -> Value = "unlock-file";
     pub fn window_buffer(window: Value) -> Value = "window-buffer";
 }

@@ -69,7 +69,13 @@ fn words(vm: &mut Vm, program: Value) -> Option<Vec<i32>> {
 
 #[primitive("ccl-program-p")]
 fn is_program(vm: &mut Vm, object: Value) -> bool {
-    object.is_vector() || CCL_PROGRAMS.get(vm).assq(object).is_some()
+    let is_word = |word: Value| {
+        word.as_fixnum().is_some() || word.is_symbol() || word.is_cons() && word.car_safe().is_symbol()
+    };
+    match object.as_vector() {
+        Some(words) => words.slots().len() > MAIN && words.slots().iter().all(is_word),
+        None => CCL_PROGRAMS.get(vm).assq(object).is_some(),
+    }
 }
 
 enum Halt {

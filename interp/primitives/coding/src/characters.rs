@@ -22,7 +22,7 @@ fn encode_one(vm: &mut Vm, coding: &str, label: &str, char: u32) -> Result<u32> 
     if !coding.charsets(vm).iter().any(|charset| charset.encode(vm, char).is_some()) {
         bail!(vm, "Can’t encode by {label} encoding: {}", char::from_u32(char).unwrap_or('?'));
     }
-    Ok(codecs::encode(vm, coding, &Encoded::new(char), &[])?
+    Ok(codecs::encode(vm, coding, &Encoded::new(char), codecs::Manner::default())?
         .into_iter()
         .fold(0, |code, byte| code << 8 | u32::from(byte)))
 }

@@ -566,10 +566,14 @@ fn set_priority(vm: &mut Vm, names: &[Value]) -> Result<()> {
 }
 
 #[primitive("sort-charsets")]
-fn sort_charsets(vm: &mut Vm, names: Value) -> Value {
-    let mut names: Vec<Value> = names.items().collect();
-    names.sort_by_cached_key(|&name| by_priority(vm).position(|charset| Some(charset) == find(vm, name)));
-    vm.list(&names)
+fn sort_charsets(vm: &mut Vm, names: Value) -> Result<Value> {
+    let names = ValueVec::of_list(vm, names)?;
+    if names.len() < 2 {
+        return Ok(vm.list(&names));
+    }
+    let mut charsets = names.iter().map(|&name| named(vm, name)).collect::<Result<Vec<_>>>()?;
+    charsets.sort_by_cached_key(|&own| by_priority(vm).position(|charset| charset == own));
+    Ok(vm.list_of(charsets.into_iter().map(Charset::name)))
 }
 
 state! {

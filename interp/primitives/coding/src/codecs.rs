@@ -101,13 +101,17 @@ pub(crate) fn decode<'a>(vm: &mut Vm, coding: Coding, mut bytes: &'a [u8]) -> Re
     }))
 }
 
+/// What an encoder heeds besides the text.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Manner<'a> {
+    /// May name, for each character beyond ASCII, the charset to try first.
+    pub preferred: &'a [Option<Charset>],
+    /// Whether ISO 2022 stays in its last state, instead of going back to the first.
+    pub is_open_ended: bool,
+}
+
 /// The bytes for multibyte text.
-pub(crate) fn encode(
-    vm: &mut Vm,
-    coding: Coding,
-    text: &[u8],
-    preferred: &[Option<Charset>],
-) -> Result<Vec<u8>> {
+pub(crate) fn encode(vm: &mut Vm, coding: Coding, text: &[u8], manner: Manner) -> Result<Vec<u8>> {
     let (kind, has_mark, chars) =
         (coding.kind(vm), coding.specific(0).is_non_nil(), Chars { rest: text, multibyte: true });
     let mut bytes = Vec::with_capacity(text.len());
@@ -134,7 +138,7 @@ pub(crate) fn encode(
                 }
             }
         }
-        "iso-2022" => return Ok(iso2022::encode(vm, coding, chars, preferred)),
+        "iso-2022" => return Ok(iso2022::encode(vm, coding, chars, manner)),
         "ccl" => bytes.extend(
             ccl::convert(vm, coding.specific(1), &chars.collect::<Vec<_>>())?.iter().map(|&byte| byte as u8),
         ),

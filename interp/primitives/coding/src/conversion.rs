@@ -1,6 +1,7 @@
 //! Whole conversions: detection, the codec, line ends, and the functions that a coding system adds.
 
 use crate::charset::{self, Charset};
+use crate::codecs::Manner;
 use crate::detection::Sample;
 use crate::system::{DOS, MAC, UNIX};
 use crate::{Coding, Decoded, codecs, detection, translation};
@@ -88,7 +89,20 @@ fn decode_sample<'a>(vm: &mut Vm, sample: Sample<'a>, name: Value) -> Result<(De
 
 /// The bytes for text, which is multibyte or else is bytes already.
 pub fn encode(vm: &mut Vm, text: &[u8], multibyte: bool, name: Value) -> Result<Vec<u8>> {
-    encode_preferring(vm, text, multibyte, name, &[])
+    encode_in_manner(vm, text, multibyte, name, Manner::default())
+}
+
+/// As `encode`, heeding the `charset` properties of `model`, whose characters beyond ASCII are those of `text`.
+/// Emacs leaves a file in the last state of its ISO 2022.
+pub fn encode_file(vm: &mut Vm, text: &[u8], model: LispString, name: Value) -> Result<Vec<u8>> {
+    let preferred = preferred_charsets(vm, model);
+    encode_in_manner(
+        vm,
+        text,
+        model.is_multibyte(),
+        name,
+        Manner { preferred: &preferred, is_open_ended: true },
+    )
 }
 
 /// For each character beyond ASCII, the charset that its `charset` property names. Empty if none has one.
@@ -105,12 +119,12 @@ fn preferred_charsets(vm: &mut Vm, text: LispString) -> Vec<Option<Charset>> {
     places.map(|(at, _)| charset::find(vm, named(runs.at(at))?)).collect()
 }
 
-fn encode_preferring(
+fn encode_in_manner(
     vm: &mut Vm,
     text: &[u8],
     multibyte: bool,
     name: Value,
-    mut preferred: &[Option<Charset>],
+    mut manner: Manner,
 ) -> Result<Vec<u8>> {
     let mut text = Cow::from(text);
     if !multibyte && !text.is_ascii() {
@@ -132,7 +146,7 @@ fn encode_preferring(
             through_buffer(vm, &text, |vm, buffer| call!(vm, function, 1u32, buffer.limit()))?;
         // It may have made a buffer for its result.
         lisp_buffer::kill_buffer(vm, holder.into())?;
-        (text, preferred) = (converted.into(), &[]);
+        (text, manner.preferred) = (converted.into(), &[]);
     }
     match coding.eol().filter(|_| var!(vm, "inhibit-eol-conversion").is_nil()) {
         Some(DOS) => text = text.split(|&byte| byte == b'\n').collect::<Vec<_>>().join(&b"\r\n"[..]).into(),
@@ -142,7 +156,7 @@ fn encode_preferring(
     for table in translation::tables(vm, coding, false) {
         text = translation::apply(table, &text).into();
     }
-    codecs::encode(vm, coding, &text, preferred)
+    codecs::encode(vm, coding, &text, manner)
 }
 
 /// The characters of a multibyte string that are no bytes are decoded already, and stay as they are.
@@ -171,8 +185,14 @@ fn convert(vm: &mut Vm, string: LispString, name: Value, decodes: bool) -> Resul
         decode_lisp_string(vm, string, name)?
     } else {
         let preferred = preferred_charsets(vm, string);
-        encode_preferring(vm, &string.to_bytes(), string.is_multibyte(), name, &preferred)
-            .map(|bytes| (vm.string_of_bytes(&bytes, false), name))?
+        encode_in_manner(
+            vm,
+            &string.to_bytes(),
+            string.is_multibyte(),
+            name,
+            Manner { preferred: &preferred, is_open_ended: false },
+        )
+        .map(|bytes| (vm.string_of_bytes(&bytes, false), name))?
     };
     set_var!(vm, "last-coding-system-used", used).map(|()| result)
 }

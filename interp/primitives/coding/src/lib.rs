@@ -17,7 +17,7 @@ mod system;
 mod translation;
 
 pub use charset::MapFiles;
-pub use conversion::{decode, decode_file, encode};
+pub use conversion::{decode, decode_file, encode, encode_file};
 pub use decoded::Decoded;
 pub use stream::{complete_prefix, decode_to_string, without_text_conversion};
 pub use system::{Coding, coding_system_p, find_operation_coding, priority_list};

@@ -295,9 +295,22 @@ fn coding_system_aliases(vm: &mut Vm, name: Value) -> Result<Value> {
     Ok(Coding::named(vm, name)?.aliases())
 }
 
+/// A coding system, where nil does not stand for one.
+fn not_nil(vm: &mut Vm, name: Value) -> Result<Coding> {
+    if name.is_nil() { Err(vm.wrong_type("coding-system-p", name)) } else { Coding::named(vm, name) }
+}
+
+/// Batch mode has one terminal. Its frame stands for it too.
+fn check_terminal(vm: &Leaf, terminal: Value) -> Result<()> {
+    let is_terminal = [ObjectKind::TERMINAL, ObjectKind::FRAME]
+        .into_iter()
+        .any(|kind| terminal.as_object_of(kind).is_some());
+    if terminal.is_nil() || is_terminal { Ok(()) } else { Err(vm.wrong_type("terminal-live-p", terminal)) }
+}
+
 #[primitive("coding-system-put")]
 fn coding_system_put(vm: &mut Vm, name: Value, key: Value, value: Value) -> Result<Value> {
-    let base = Coding::named(vm, name)?.base();
+    let base = not_nil(vm, name)?.base();
     let plist = vm.plist_with(base.plist(), key, value);
     base.set_plist(vm, plist);
     Ok(value)
@@ -330,7 +343,7 @@ pub fn priority_list(vm: &mut Vm, highest: bool) -> Value {
 #[primitive("set-coding-system-priority")]
 fn set_priority(vm: &mut Vm, names: &[Value]) -> Result<()> {
     for &name in names.iter().rev() {
-        let category = Coding::named(vm, name)?.property(vm, ":category");
+        let category = not_nil(vm, name)?.property(vm, ":category");
         vm.check::<Symbol>(category)?.store(vm, name);
         let categories = var!(vm, "coding-category-list");
         set_var!(vm, "coding-category-list", cons!(vm, category, vm.remq(category, categories)))?;
@@ -339,7 +352,8 @@ fn set_priority(vm: &mut Vm, names: &[Value]) -> Result<()> {
 }
 
 #[primitive("set-terminal-coding-system-internal")]
-fn set_terminal_coding(vm: &mut Vm, name: Value, _terminal: OrNil) -> Result<()> {
+fn set_terminal_coding(vm: &mut Vm, name: Value, terminal: OrNil) -> Result<()> {
+    check_terminal(vm, terminal)?;
     Coding::named(vm, name).map(|_| TERMINAL_CODING.set(vm, name))
 }
 
@@ -349,18 +363,19 @@ fn set_safe_terminal_coding(vm: &mut Vm, name: Value) -> Result<()> {
 }
 
 #[primitive("set-keyboard-coding-system-internal")]
-fn set_keyboard_coding(vm: &mut Vm, name: Value, _terminal: OrNil) -> Result<()> {
+fn set_keyboard_coding(vm: &mut Vm, name: Value, terminal: OrNil) -> Result<()> {
+    check_terminal(vm, terminal)?;
     Coding::named(vm, name).map(|_| KEYBOARD_CODING.set(vm, name))
 }
 
 #[primitive("terminal-coding-system")]
-fn terminal_coding(vm: &mut Vm, _terminal: OrNil) -> Value {
-    TERMINAL_CODING.get(vm)
+fn terminal_coding(vm: &mut Vm, terminal: OrNil) -> Result<Value> {
+    check_terminal(vm, terminal).map(|()| TERMINAL_CODING.get(vm))
 }
 
 #[primitive("keyboard-coding-system")]
-fn keyboard_coding(vm: &mut Vm, _terminal: OrNil) -> Value {
-    KEYBOARD_CODING.get(vm).or(sym!(vm, "no-conversion"))
+fn keyboard_coding(vm: &mut Vm, terminal: OrNil) -> Result<Value> {
+    check_terminal(vm, terminal).map(|()| KEYBOARD_CODING.get(vm).or(sym!(vm, "no-conversion")))
 }
 
 #[primitive("find-operation-coding-system")]

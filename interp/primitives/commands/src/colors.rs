@@ -69,7 +69,8 @@ fn distance(vm: &mut Vm, a: Value, b: Value, _frame: OrNil, metric: OrNil) -> Re
 }
 
 #[primitive("color-gray-p")]
-fn is_gray(vm: &mut Vm, name: LispString, _frame: OrNil) -> Result<bool> {
+fn is_gray(vm: &mut Vm, name: LispString, frame: OrNil) -> Result<bool> {
+    crate::frame::any(vm, frame)?;
     let are_close = |a: i64, b: i64| (a - b).abs() < a.max(b) / 20;
     Ok(of_name(vm, name)?.is_some_and(|[red, green, blue]| {
         red.max(green).max(blue) < 5000
@@ -78,6 +79,7 @@ fn is_gray(vm: &mut Vm, name: LispString, _frame: OrNil) -> Result<bool> {
 }
 
 #[primitive("color-supported-p")]
-fn is_supported(vm: &mut Vm, name: LispString, _frame: OrNil, _background: OrNil) -> Result<bool> {
+fn is_supported(vm: &mut Vm, name: LispString, frame: OrNil, _background: OrNil) -> Result<bool> {
+    crate::frame::any(vm, frame)?;
     Ok(of_name(vm, name)?.is_some())
 }

@@ -17,7 +17,14 @@ fn ignores_case(vm: &mut Vm) -> bool {
 }
 
 fn is_function(vm: &mut Vm, collection: Value) -> bool {
-    collection.is_non_nil() && (collection.is_symbol() || lisp_control::functionp(vm, collection))
+    match collection.is_list() {
+        true => collection.is_cons() && lisp_control::functionp(vm, collection),
+        false => {
+            collection.as_hash_table().is_none()
+                && collection.as_obarray().is_none()
+                && !collection.is_vector()
+        }
+    }
 }
 
 /// The names in a collection that start with `prefix`, or are all of it if `exact`, and pass every filter.

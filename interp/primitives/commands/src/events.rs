@@ -207,6 +207,9 @@ fn single_key_description(vm: &mut Vm, event: Value, no_angles: bool) -> Result<
 pub(crate) fn key_description(vm: &mut Vm, keys: Value, prefix: OrNil) -> Result<LispString> {
     let (mut events, mut text, escape) = (ValueVec::default(), Vec::new(), Value::fixnum(27));
     for keys in [prefix, keys] {
+        if !(keys.is_list() || keys.is_string() || keys.is_vector()) {
+            return Err(vm.wrong_type("sequencep", keys));
+        }
         let more = if keys.is_list() { ValueVec::of_list(vm, keys)? } else { events_of(vm, keys)? };
         events.extend(vm, more.iter().copied());
     }

@@ -50,7 +50,14 @@ fn find(vm: &mut Vm, face: Value, for_new_frames: bool) -> Result<Option<Vector>
 }
 
 fn existing(vm: &mut Vm, face: Value, frame: Value) -> Result<Slots> {
-    find(vm, face, frame == T)?.map(Vector::slots).ok_or_else(|| vm.error_about("Invalid face", &[face]))
+    if frame != T {
+        crate::frame::live(vm, frame)?;
+    }
+    if let Some(found) = find(vm, face, frame == T)? {
+        return Ok(found.slots());
+    }
+    let name = face.as_string().map_or(face, |name| vm.initial_obarray().intern(vm, name).into());
+    Err(vm.error_about("Invalid face", name.non_nil().as_slice()))
 }
 
 fn index_of(vm: &mut Vm, attribute: Symbol) -> Result<usize> {

@@ -1,6 +1,7 @@
 //! Writing ISO 2022.
 
 use super::*;
+use crate::codecs::Manner;
 use lisp_text::encoding::{self, Chars};
 
 struct Encoder {
@@ -110,15 +111,9 @@ impl Encoder {
     }
 }
 
-/// `preferred` may name, for each character beyond ASCII, the charset to try first.
-pub(crate) fn encode(
-    vm: &mut Vm,
-    coding: Coding,
-    mut chars: Chars,
-    preferred: &[Option<Charset>],
-) -> Vec<u8> {
+pub(crate) fn encode(vm: &mut Vm, coding: Coding, mut chars: Chars, manner: Manner) -> Vec<u8> {
     let (profile, mut preferred, mut starts_line) =
-        (Profile::of(vm, coding), preferred.iter().copied(), true);
+        (Profile::of(vm, coding), manner.preferred.iter().copied(), true);
     let stand_in = if profile.has(SAFE) {
         b'?'.into()
     } else {
@@ -149,7 +144,7 @@ pub(crate) fn encode(
             out.write(vm, charset, code);
         }
     }
-    if out.profile.has(RESET_AT_EOL) {
+    if out.profile.has(RESET_AT_EOL) && !manner.is_open_ended {
         out.reset(vm);
     }
     out.bytes

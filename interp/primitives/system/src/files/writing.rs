@@ -25,6 +25,10 @@ struct Encoder {
     mark_len: Option<usize>,
 }
 
+fn reveal_lines(bytes: &mut [u8]) {
+    bytes.iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
+}
+
 impl Encoder {
     fn new(vm: &mut Vm, coding: Value, reveals_lines: bool) -> Result<Encoder> {
         let is_stateless = !Coding::are_defined(vm) || {
@@ -46,7 +50,7 @@ impl Encoder {
         const PIECE: usize = 256 << 10;
         let mut pass_on = |vm: &mut Vm, mut bytes: Vec<u8>, is_multibyte| {
             if self.reveals_lines {
-                bytes.iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
+                reveal_lines(&mut bytes);
             }
             if bytes.is_empty() { Ok(()) } else { visit(vm, &bytes, is_multibyte) }
         };
@@ -69,15 +73,25 @@ impl Encoder {
         if self.mark_len.is_some() {
             return Ok(None);
         }
-        let mut whole = Vec::new();
-        self.for_each_piece(vm, text, |_, bytes, is_multibyte| {
-            whole.extend_from_slice(&if is_multibyte { bytes.into() } else { decode_utf8(bytes) });
+        // The text keeps its properties, since `charset` chooses among the charsets that have a character.
+        let mut parts = ValueVec::default();
+        text.for_each_part(vm, |vm, part| {
+            let string = match part {
+                Part::String(string) => string,
+                Part::Region(range) => vm.buffer().substring(vm, range, true),
+            };
+            parts.push(vm, string);
             Ok(())
         })?;
-        if whole.is_empty() {
-            Ok(Some(whole))
+        let whole = lisp_data::concat(vm, &parts)?;
+        let mut bytes = whole.to_bytes();
+        if self.reveals_lines {
+            reveal_lines(&mut bytes);
+        }
+        if bytes.is_empty() {
+            Ok(Some(bytes))
         } else {
-            lisp_coding::encode(vm, &whole, true, self.coding).map(Some)
+            lisp_coding::encode_file(vm, &bytes, whole, self.coding).map(Some)
         }
     }
 

@@ -50,7 +50,15 @@ impl Options {
                 }
                 (":null-object", _) => options.null = value,
                 (":false-object", _) => options.falsity = value,
-                _ => return Err(vm.error_about("Invalid JSON option", &[key, value])),
+                (key, _) => {
+                    let choices = match key {
+                        _ if !parsing => ":null-object or :false-object",
+                        ":object-type" => "hash-table, alist or plist",
+                        ":array-type" => "array or list",
+                        _ => ":object-type, :array-type, :null-object or :false-object",
+                    };
+                    return Err(vm.error_about(&format!("One of {choices} should be specified"), &[value]));
+                }
             }
         }
         Ok(options)
