@@ -20,7 +20,7 @@ pub use charset::MapFiles;
 pub use conversion::{decode, decode_file, encode, encode_file};
 pub use decoded::Decoded;
 pub use stream::{complete_prefix, decode_to_string, without_text_conversion};
-pub use system::{Coding, coding_system_p, find_operation_coding, priority_list};
+pub use system::{Coding, coding_system_p, find_operation_coding, priority_list, terminal_coding};
 
 /// Defines the built-in charsets and coding systems, on which the library builds the rest.
 pub fn install(vm: &mut lisp_vm::Vm) -> lisp_vm::Result<()> {

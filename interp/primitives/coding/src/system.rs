@@ -369,7 +369,7 @@ fn set_keyboard_coding(vm: &mut Vm, name: Value, terminal: OrNil) -> Result<()> 
 }
 
 #[primitive("terminal-coding-system")]
-fn terminal_coding(vm: &mut Vm, terminal: OrNil) -> Result<Value> {
+pub fn terminal_coding(vm: &mut Vm, terminal: OrNil) -> Result<Value> {
     check_terminal(vm, terminal).map(|()| TERMINAL_CODING.get(vm))
 }
 

@@ -322,12 +322,6 @@ fn input_pending_p(vm: &mut Vm, check_timers: bool) -> Result<bool> {
     Ok(is_pending)
 }
 
-/// Nothing is drawn, but timers run.
-#[primitive("redisplay")]
-fn redisplay(vm: &mut Vm, _force: OrNil) -> Result<bool> {
-    lisp_process::run_timers(vm).map(|()| var!(vm, "executing-kbd-macro").is_nil())
-}
-
 #[primitive("discard-input")]
 pub(crate) fn discard_input(vm: &mut Vm) -> Result<()> {
     if var!(vm, "defining-kbd-macro").is_non_nil() {

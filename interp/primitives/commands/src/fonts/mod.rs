@@ -1,5 +1,6 @@
 //! Font specifications. Batch mode has no fonts, so none is ever found or opened.
 
+mod glyph_strings;
 mod names;
 
 use crate::frame;

@@ -3,7 +3,7 @@
 mod parameters;
 mod size;
 
-pub(crate) use size::{bounded, lay_out};
+pub(crate) use size::{bounded, lay_out, settle};
 
 use crate::terminal::Terminal;
 use crate::windows::{self, Window};

@@ -19,14 +19,15 @@ pub(super) fn postpone_layout(vm: &mut Vm, frame: Frame) {
 }
 
 pub(super) fn take_pending(vm: &mut Vm, frame: Frame) -> Result<()> {
-    let [Some(width), Some(height), Some(waits)] =
-        [0, 1, 2].map(|index| frame.pending_size().nth(index).as_fixnum())
-    else {
+    let has_waited = |waits| lisp_process::wait_count(vm) as i64 != waits;
+    if frame.pending_size().nth(2).as_fixnum().is_some_and(has_waited) { settle(vm, frame) } else { Ok(()) }
+}
+
+/// Gives the frame the size that was put off, if one was.
+pub(crate) fn settle(vm: &mut Vm, frame: Frame) -> Result<()> {
+    let [Some(width), Some(height)] = [0, 1].map(|index| frame.pending_size().nth(index).as_fixnum()) else {
         return Ok(());
     };
-    if lisp_process::wait_count(vm) as i64 == waits {
-        return Ok(());
-    }
     frame.set_pending_size(vm, NIL);
     resize(vm, frame, width, height)
 }

@@ -8,6 +8,7 @@ mod direction;
 mod glyphs;
 mod measure;
 mod motion;
+mod redisplay;
 mod scrolling;
 
 pub(crate) use motion::lines_from;

@@ -23,6 +23,7 @@ pub(super) fn note_selection(vm: &mut Vm, frame: Frame, buffer: Buffer, window: 
 
 impl Window {
     pub(super) fn show(self, vm: &mut Vm, buffer: Buffer, start: usize) {
+        self.set_unshown_tail(vm, 0);
         self.set_buffer(vm, Some(buffer));
         self.set_hscroll(vm, 0);
         self.point().set(vm, buffer, buffer.point());
@@ -105,7 +106,7 @@ pub(super) fn dimension(vm: &mut Vm, size: Value) -> Result<i64> {
 }
 
 #[primitive("run-window-scroll-functions")]
-fn run_scroll_functions(vm: &mut Vm, window: OrNil) -> Result<()> {
+pub(crate) fn run_scroll_functions(vm: &mut Vm, window: OrNil) -> Result<()> {
     let (window, hook) = (live(vm, window)?, sym!(vm, "window-scroll-functions"));
     let arguments = [window.into(), Value::natural(window.start().position())];
     vm.in_buffer(window.buffer().unwrap_or(vm.buffer()), |vm| {

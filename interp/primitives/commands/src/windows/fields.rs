@@ -23,7 +23,7 @@ queries! {
     "window-body-width" body_width "window-text-width" text_width: live => window.body_width(selected(vm)?);
     "window-body-height" body_height "window-text-height" text_height: live => window.body_height(vm);
     "window-normal-size" normal_size: valid => window.normal(Axis::of(flag));
-    "window-end" window_end: live => window.buffer().map(Buffer::limit);
+    "window-end" window_end: live => window.buffer().map(|buffer| buffer.limit().saturating_sub(window.unshown_tail()).max(1));
     "window-vscroll" vscroll: live => 0u32;
 }
 

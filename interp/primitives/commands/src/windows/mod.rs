@@ -6,7 +6,7 @@ mod fields;
 pub(crate) mod layout;
 mod selection;
 
-pub(crate) use buffers::{set_window_buffer, shown_buffer};
+pub(crate) use buffers::{run_scroll_functions, set_window_buffer, shown_buffer};
 pub(crate) use selection::{buffer_window, next_window, select};
 
 use crate::frame::{self, Frame, selected};
@@ -39,6 +39,9 @@ object_type!(Window, WINDOW, "windowp" {
     point set_point: Marker,
     old_point set_old_point: Marker,
     start set_start: Marker,
+    /// As of the last redisplay: where it started, and how many characters came after its end.
+    last_start set_last_start: usize,
+    unshown_tail set_unshown_tail: usize,
     hscroll set_hscroll: i64,
     left_margin set_left_margin: i64,
     right_margin set_right_margin: i64,

@@ -8,7 +8,6 @@ use super::reading::file_offset;
 use super::{copying, locks, visited, writing_coding};
 use crate::{File, path};
 use lisp_coding::Coding;
-use lisp_text::source_file::decode_utf8;
 use lisp_vm::*;
 use nix::errno::Errno;
 use std::fs::{self, Metadata};
