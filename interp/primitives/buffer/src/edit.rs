@@ -249,6 +249,8 @@ pub fn before_change(vm: &mut Vm, mut range: Range<usize>) -> Result<Range<usize
     }
     if hooks.or(first_hook).or(before.value_or_nil(vm)).or(overlay_hooks).is_non_nil() {
         let (start, end) = (Marker::new(vm, buffer, range.start), Marker::new(vm, buffer, range.end));
+        // The change goes on from a marker of its own, as the undo list shows if a hook deletes around it.
+        let origin = if range.is_empty() { start } else { Marker::new(vm, buffer, range.start) };
         // Each kind of hook is told where the range is after the hooks before it.
         let ends = || [start, end].map(|marker| Value::natural(marker.position()));
         vm.with_bindings(|vm| {
@@ -262,9 +264,8 @@ pub fn before_change(vm: &mut Vm, mut range: Range<usize>) -> Result<Range<usize
                 call!(vm, hook.car_safe(), hook.cdr_safe(), NIL, ends()[0], ends()[1]).map(drop)
             })
         })?;
-        range = start.position()..start.position() + range.len();
-        start.detach(vm);
-        end.detach(vm);
+        range = origin.position()..origin.position() + range.len();
+        [origin, start, end].into_iter().for_each(|marker| marker.detach(vm));
     }
     OVERLAY_HOOKS.set(vm, overlay_hooks);
     INSERTION_HOOKS.set(vm, insertion_hooks);

@@ -55,7 +55,7 @@ fn documentation(vm: &mut Vm, function: Value, raw: bool) -> Result<Value> {
         _ => call!(
             vm,
             "function-documentation",
-            if definition.car_safe() == sym::MACRO { definition.cdr_safe() } else { definition }
+            if vm.eq(definition.car_safe(), sym::MACRO.into()) { definition.cdr_safe() } else { definition }
         )?,
     };
     fetch(vm, reference, raw)

@@ -120,11 +120,9 @@ pub(crate) fn interactive_form(vm: &mut Vm, command: Value) -> Result<Value> {
                 _ => NIL,
             }
         }
-        _ => match definition
-            .items()
-            .skip(2)
-            .find(|form| definition.car_safe() == sym::LAMBDA && form.car_safe() == interactive)
-        {
+        _ => match definition.items().skip(2).find(|form| {
+            vm.eq(definition.car_safe(), sym::LAMBDA.into()) && vm.eq(form.car_safe(), interactive.into())
+        }) {
             Some(form) if form.items().count() > 2 => list!(vm, interactive, form.nth(1)),
             form => form.unwrap_or(NIL),
         },

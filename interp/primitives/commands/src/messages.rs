@@ -14,23 +14,6 @@ pub(crate) fn ding(vm: &mut Vm, _continue: OrNil) {
     vm.extension::<lisp_notation::Streams>().send(b"\x07");
 }
 
-/// Nothing interrupts the function, so the message comes when it waits, or else when it ends.
-#[primitive("funcall-with-delayed-message")]
-fn with_delayed_message(vm: &mut Vm, timeout: Value, message: LispString, function: Value) -> Result<Value> {
-    let seconds = lisp_data::float(vm, timeout)?.as_float().unwrap_or(0.0);
-    let (start, shower) = (std::time::Instant::now(), Subr::named("message").map_or(NIL, Value::from));
-    let timer = call!(vm, "run-at-time", timeout, NIL, shower, "%s", message)?;
-    vm.protecting(
-        |vm| vm.funcall(function, &[]),
-        |vm| {
-            if var!(vm, "timer-list").contains(timer) && start.elapsed().as_secs_f64() >= seconds {
-                show(vm, message)?;
-            }
-            call!(vm, "cancel-timer", timer).map(drop)
-        },
-    )
-}
-
 /// How often a message has now been logged in a row, or 1 if it only replaces `previous`, as "Doing...done" does.
 fn repetitions(previous: &[u8], line: &[u8]) -> Option<u64> {
     let shared = previous.iter().zip(line).take_while(|(a, b)| a == b).count();

@@ -3,6 +3,7 @@
 
 mod backquote;
 mod backtraces;
+mod delayed_messages;
 mod dialogs;
 mod exit;
 mod flow;

@@ -13,6 +13,7 @@ fn write_line(vm: &mut Vm, message: Option<LispString>) -> Result<()> {
 
 /// Logs a message and shows it, as far as the variables allow.
 pub fn announce(vm: &mut Vm, message: LispString) -> Result<()> {
+    crate::delayed_messages::show_overdue(vm)?;
     if var!(vm, "message-log-max").is_non_nil() {
         call!(vm, "internal--log-message", message)?;
     }
