@@ -50,10 +50,10 @@
   ;; From past the end of a file, Emacs reads a negative number of bytes.
   (when (and (numberp start) (> start (or (unobserved (size-of name)) 0)))
     (error "Skipped"))
-  ;; With nothing to decode, Emacs has a second way to replace, which miscounts BEG and END and detects on its own.
-  (when (and replace (memq coding-system-for-read '(binary no-conversion raw-text-unix undecided-unix)))
-    (setq start nil end nil)
-    (when (eq coding-system-for-read 'undecided-unix) (setq coding-system-for-read 'undecided)))
+  ;; With nothing to decode, Emacs has a second way to replace, which miscounts BEG, END and raw bytes.
+  (when replace
+    (setq coding-system-for-read
+          (alist-get coding-system-for-read '((binary . raw-text) (undecided-unix . undecided)) coding-system-for-read)))
   (let (inhibit-eol-conversion)
     (prog1 (insert-file-contents (openable name) visit start end replace)
       ;; It picks between the two by a field that it has not set, and they run different hooks.
@@ -64,10 +64,13 @@
   "ATTRIBUTES without those that differ from one folder or run to the next."
   (and attributes (mapcar (lambda (index) (nth index attributes)) '(0 1 2 3 5 8 9))))
 
-(defun settled (name)
-  "Give the temporary file NAME a name that is not random."
-  (setq notes nil)
-  (unobserved (rename-file name (concat root "temporary-" (number-to-string random-state)))))
+(defmacro settled (form)
+  "Run FORM, which makes a temporary file, so that the file's random name shows nowhere."
+  `(unwind-protect
+       (let* (file-coding-system-alist (name ,form))
+         (unobserved (rename-file name (concat root "temporary-" (number-to-string random-state)))))
+     (setq notes nil)
+     (unobserved (mapc #'delete-file (ignore-errors (directory-files root t "\\`t[[:alnum:]]\\{6\\}\\'"))))))
 
 (defun switch-to-annotation ()
   (set-buffer (get-buffer-create "annotation"))
@@ -184,6 +187,10 @@
         ((and (eq (car-safe object) t) (consp (cdr object)) (ignore-errors (float-time (cdr object))))
          (cons t (if (time-less-p recent (cdr object)) 'recent (float-time (cdr object)))))
         ((markerp (car-safe (car-safe object))) (plain (cdr object)))
+        ;; By the time that Emacs reports this, it may have lost the reason.
+        ((equal (car-safe object) "Read error") (cons "Read error" (plain (cddr object))))
+        ;; Text that is loaded as Lisp makes symbols of raw bytes, and their names are not the subject here.
+        ((and (symbolp object) (string-match-p "[^[:ascii:]]" (symbol-name object))) 'wide-symbol)
         ((consp object) (cons (plain (car object)) (plain (cdr object))))
         ((and (functionp object) (not (symbolp object))) 'function)
         (t object)))

@@ -52,8 +52,13 @@ pub fn complete_prefix(vm: &mut Vm, bytes: &[u8], name: Value) -> Result<usize> 
             bytes.len().saturating_sub(undecoded.min(3))
         }
     };
-    let may_pair = coding.eol().unwrap_or(DOS) == DOS && bytes[..len].ends_with(b"\r");
-    Ok(len - usize::from(may_pair))
+    let carriage_return: &[u8] = match coding.kind(vm) {
+        "utf-16" if coding.specific(1) == sym!(vm, "little") => b"\r\0",
+        "utf-16" => b"\0\r",
+        _ => b"\r",
+    };
+    let may_pair = coding.eol().unwrap_or(DOS) == DOS && bytes[..len].ends_with(carriage_return);
+    Ok(len - if may_pair { carriage_return.len() } else { 0 })
 }
 
 /// Like `decode`, but makes a string, which is unibyte if the coding system is for bytes.

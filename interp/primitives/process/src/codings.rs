@@ -53,8 +53,8 @@ pub(crate) fn for_output(vm: &mut Vm, name: Value, buffer: Option<Buffer>) -> Re
     }
 }
 
-/// The coding system for output that ends within a character, which counts in its detection.
-pub(crate) fn for_cut_output(vm: &mut Vm, bytes: &[u8], name: Value) -> Result<Value> {
+/// The coding system for output that may end within a character, which then counts in its detection.
+pub(crate) fn for_unfinished_output(vm: &mut Vm, bytes: &[u8], name: Value) -> Result<Value> {
     if !Coding::are_defined(vm) || Coding::named(vm, name)?.kind(vm) != "undecided" {
         return Ok(name);
     }

@@ -136,7 +136,8 @@ fn output_coding(vm: &mut Vm, call: Value) -> Result<Value> {
     if coding.is_nil() {
         coding = codings::by_rules(vm, operation, call).map(|pair| codings::or_default(vm, pair))?.car_safe();
     }
-    codings::check(vm, coding).and_then(|coding| codings::for_output(vm, coding, Some(vm.buffer())))
+    let buffer = coding.non_nil().map(|_| vm.buffer());
+    codings::check(vm, coding).and_then(|coding| codings::for_output(vm, coding, buffer))
 }
 
 /// `given` are the arguments of `call-process` before the program's own.
