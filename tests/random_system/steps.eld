@@ -97,7 +97,7 @@
  (insert-file-contents (openable $file)) (read-from $file nil $offset $offset nil)
  (read-from $file nil $offset $offset t) (read-from $file $flag nil nil t) (read-from "a" t nil nil t)
  (read-from "b" $flag nil nil 'if-regular) (insert-file-contents (openable $file) t)
- (progn (erase-buffer) (insert-file-contents (openable $name) $flag))
+ (progn (erase-buffer) (read-from $name $flag nil nil nil))
  (write-region nil nil (openable $file)) (write-region nil nil (openable $file) $append $visit nil $newness)
  (write-region $position $position (openable $file) $append $visit) (write-region $text nil (openable $file) $append $visit)
  (write-region $text nil (openable "a")) (write-region $text nil (openable "b") $append nil $name $newness)

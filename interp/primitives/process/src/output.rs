@@ -46,14 +46,19 @@ pub(crate) fn finish(vm: &mut Vm, process: Process) -> Result<()> {
 
 fn deliver(vm: &mut Vm, process: Process, is_last: bool) -> Result<()> {
     let bytes = process.channel(vm).map(|channel| std::mem::take(&mut channel.undecoded)).unwrap_or_default();
-    // Emacs takes the end of a terminal for an error, and so drops a character that it cuts.
-    if bytes.is_empty() || process.filter() == T || is_last && process.writes_terminal() && !bytes.is_ascii()
-    {
+    if bytes.is_empty() || process.filter() == T {
         return Ok(());
     }
     let is_inserted = process.filter() == sym!(vm, "internal-default-process-filter");
     let mut coding =
         codings::for_output(vm, process.decoding(), process.live_buffer().filter(|_| is_inserted))?;
+    // Emacs takes the end of a terminal for an error, and so drops a character that it cuts.
+    if is_last
+        && process.writes_terminal()
+        && (!bytes.is_ascii() || Coding::are_defined(vm) && Coding::named(vm, coding)?.kind(vm) == "utf-16")
+    {
+        return Ok(());
+    }
     let (ready, rest) =
         bytes.split_at(if is_last { bytes.len() } else { lisp_coding::complete_prefix(vm, &bytes, coding)? });
     if let Some(channel) = process.channel(vm) {

@@ -334,8 +334,7 @@ impl Request {
         let Some(state) = state else { return Ok(()) };
         visited::note_file(vm, state);
         visited::set_name(vm, self.name);
-        let encoded = path(vm, self.name)?;
-        let encoded = vm.string_of_bytes(encoded.as_os_str().as_encoded_bytes(), false);
+        let encoded = reading_coding::encoded_name(vm, self.name)?;
         for name in var!(vm, "buffer-file-truename").as_string().into_iter().chain([encoded]) {
             locks::unlock_file(vm, name)?;
         }

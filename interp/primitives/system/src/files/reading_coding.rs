@@ -12,13 +12,18 @@ use std::os::unix::fs::FileExt;
 const HEAD: usize = 1024;
 const TAIL: usize = 3072;
 
+/// A name as the system gets it, which is how Lisp hears of a file that is being read.
+pub(super) fn encoded_name(vm: &mut Vm, name: LispString) -> Result<LispString> {
+    if name.is_ascii() { Ok(name) } else { name_bytes(vm, name).map(|name| vm.string_of_bytes(&name, false)) }
+}
+
 /// Lets `set-auto-coding-function` see bytes in the current buffer, which is empty, and leaves no trace of that.
 fn declared_in(vm: &mut Vm, name: LispString, bytes: &[u8]) -> Result<Value> {
     let (finder, buffer, text) = (var!(vm, "set-auto-coding-function"), vm.buffer(), vm.buffer().text());
     if finder.is_nil() || bytes.is_empty() {
         return Ok(NIL);
     }
-    let name = name_bytes(vm, name).map(|name| vm.string_of_bytes(&name, false))?;
+    let name = encoded_name(vm, name)?;
     let (was_multibyte, ticks) = (text.is_multibyte(), (text.tick(), text.chars_tick()));
     let ask = |vm: &mut Vm| {
         text.set_multibyte(vm, false);

@@ -104,7 +104,9 @@ impl Load {
 
     fn evaluate(self, vm: &mut Vm, bytes: &[u8], is_compiled: bool) -> Result<()> {
         let file = self.found;
-        let text = if is_compiled { Ok(source_file::decode_utf8(bytes)) } else { source_file::decode(bytes) };
+        // With no coding systems, this stands in for the loader that would heed a cookie or a byte-order mark.
+        let is_verbatim = is_compiled || lisp_coding::Coding::are_defined(vm);
+        let text = if is_verbatim { Ok(source_file::decode_utf8(bytes)) } else { source_file::decode(bytes) };
         let text = text.map_err(|coding| {
             vm.error(format!("Unsupported coding system ‘{coding}’ in {}", file.to_text()))
         })?;
