@@ -168,7 +168,7 @@ impl Assembled {
     }
 }
 
-pub trait Backend {
+pub trait Backend: Send + Sync {
     fn registers(&self) -> &'static Registers;
     fn stubs(&self, address: usize, hooks: &Hooks) -> (Vec<u8>, Stubs);
     fn assemble(&self, trace: &Lowered, placement: &Placement) -> Assembled;

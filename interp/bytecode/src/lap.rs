@@ -49,6 +49,12 @@ pub enum Op {
     Save(Saved),
 
     // Only the built-in compiler emits the rest.
+    /// Pushes the function that a symbol stands for. It loads that if need be, and signals if there is none.
+    Definition(Symbol),
+    /// As `Call`, of the `Definition` of this symbol, which frames show in its place.
+    CallAs(u32, Symbol),
+    /// Puts a variable in its own slot, counted from the bottom, where a debugger finds it.
+    Keep(u32),
     /// Pushes the running closure's lexical environment.
     Environment,
     /// Pops an environment, and pushes a copy of this interpreted closure that has it. The copy shares the

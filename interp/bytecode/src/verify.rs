@@ -71,11 +71,12 @@ pub fn verify(function: &Function) -> Result<Verified, Malformed> {
 pub fn stack_effect(op: Op) -> (u32, u32, u32) {
     use Op::*;
     match op {
-        Constant(_) | Captured(_) | VarRef(_) | Environment => (0, 0, 1),
+        Constant(_) | Captured(_) | VarRef(_) | Environment | Definition(_) => (0, 0, 1),
         StackRef(offset) => (offset + 1, 0, 1),
         StackSet(offset) => (offset + 1, 1, 0),
         Discard(count) => (count, count, 0),
-        DiscardUnder(count) | Call(count) => (count + 1, count + 1, 1),
+        Keep(slot) => (slot + 1, 0, 0),
+        DiscardUnder(count) | Call(count) | CallAs(count, _) => (count + 1, count + 1, 1),
         Primitive(_, count) | Missing(_, count) => (count, count, 1),
         VarSet(_)
         | VarBind(_)

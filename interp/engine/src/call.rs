@@ -36,7 +36,10 @@ impl Vm {
         let function = function.into();
 
         self.in_call_frame(function, args, |vm| {
-            vm.poll()?;
+            if vm.safepoint_finds_interrupt() {
+                let mut call = |vm: &mut Vm| vm.call_definition(function, vm.indirect_function(function), args);
+                return vm.begin_frame_interrupted(sym::LAMBDA.into(), &mut call);
+            }
             let definition = vm.indirect_function(function);
             if let Some(subr) = definition.as_subr().filter(|subr| subr.primitive().accepts(args.len())) {
                 return (subr.primitive().function)(vm, args);
@@ -73,6 +76,14 @@ impl Vm {
                 self.call_definition(function, loaded, args)
             }
             _ => Err(self.not_a_function(function, definition)),
+        }
+    }
+
+    /// What a form with this head calls, as the evaluator finds it before it evaluates the arguments.
+    pub(crate) fn loaded_definition(&mut self, head: Value) -> Result<Value> {
+        match self.autoload(self.indirect_function(head), head, NIL)? {
+            NIL => Err(self.not_a_function(head, NIL)),
+            definition => Ok(definition),
         }
     }
 

@@ -2,11 +2,13 @@
 
 use crate::prelude::*;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::{Arc, atomic::AtomicBool};
 use std::time::Instant;
 
 #[derive(Default)]
 pub(crate) struct Collector {
-    pub is_collecting: bool,
+    /// Signal handlers read this.
+    pub is_collecting: Arc<AtomicBool>,
     /// The bytes that had been allocated at the last collection that Lisp was told of.
     counted_at: u64,
     /// Whether the next `poll` must run what follows a collection.
@@ -80,7 +82,7 @@ impl Vm {
         }
         self.attention.store(false, SeqCst);
         let is_interrupted =
-            self.is_interrupted() || self.space().is_exhausted || self.collector.has_followup;
+            self.is_interrupted() || self.space().is_exhausted || self.collector.has_followup || self.has_request();
         self.attention.fetch_or(is_interrupted, SeqCst);
         is_interrupted
     }
@@ -155,8 +157,7 @@ impl Vm {
     /// Collects without telling Lisp.
     #[inline(never)]
     pub(crate) fn collect_now(&mut self, full: bool) {
-        // The profiler's signal handler reads this.
-        *std::hint::black_box(&mut self.collector.is_collecting) = true;
+        self.collector.is_collecting.store(true, SeqCst);
         let Leaf { thread, heap, collector, jit, traced, compiler, source_positions, .. } = &mut ***self;
         let stack_end = thread.native_stack.end;
         let permanent = &collector.permanent;
@@ -165,7 +166,7 @@ impl Vm {
             stack_end,
             &mut Roots { thread, permanent, jit, traced, compiler, source_positions },
         );
-        self.collector.is_collecting = false;
+        self.collector.is_collecting.store(false, SeqCst);
         if self.space().is_exhausted {
             self.interrupt();
         }

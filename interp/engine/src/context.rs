@@ -31,7 +31,7 @@ pub struct Leaf {
     pub(crate) heap: Heap,
     pub(crate) collector: crate::collect::Collector,
     pub(crate) observers: Vec<crate::observer::Observer>,
-    pub(crate) signals: Option<crate::interrupts::Signals>,
+    pub(crate) signals: Option<crate::interrupts::Watching>,
     pub(crate) coverage: Option<Box<crate::coverage::Coverage>>,
     pub(crate) jit: Jit<Vm>,
     pub(crate) traced: Traced,

@@ -107,10 +107,7 @@ impl Vm {
             match entry[0] {
                 entry_kind::CONDITION_CASE if handles(entry[1], conditions) => {
                     let handled = entry[1];
-                    if crate::var!(self, "debug-on-error").is_non_nil()
-                        && (handled.contains(sym!(self, "debug"))
-                            || crate::var!(self, "debug-on-signal").is_non_nil())
-                    {
+                    if handled.contains(sym!(self, "debug")) || crate::var!(self, "debug-on-signal").is_non_nil() {
                         self.offer_to_debugger(error, conditions)?;
                     }
                     return Ok(target);
@@ -130,7 +127,7 @@ impl Vm {
         Ok(Pending::UNHANDLED)
     }
 
-    /// Calls `debugger` for an error, if `debug-on-error` and `debug-ignored-errors` ask for that.
+    /// Calls `debugger` for an error, if `debug-on-error` or `debug-on-quit` and `debug-ignored-errors` ask for that.
     pub fn offer_to_debugger(&mut self, error: Value, conditions: Value) -> Result<bool> {
         let (wanted, debugger, ignored) = (
             crate::var!(self, "debug-on-error"),
@@ -138,20 +135,32 @@ impl Vm {
             crate::var!(self, "debug-ignored-errors"),
         );
         let names = |list: Value| conditions.items().any(|condition| list.contains(condition));
-        if wanted.is_list() && !names(wanted)
+        let is_wanted = if conditions.contains(sym!(self, "quit")) {
+            crate::var!(self, "debug-on-quit").is_non_nil()
+        } else {
+            !wanted.is_list() || names(wanted)
+        };
+        if !is_wanted
             || names(ignored)
             || debugger.is_nil()
             || crate::var!(self, "inhibit-debugger").is_non_nil()
         {
             return Ok(false);
         }
+        self.call_debugger(&[sym::ERROR.into(), error]).map(|_| true)
+    }
+
+    pub(crate) fn call_debugger(&mut self, arguments: &[Value]) -> Result<Value> {
+        sym!(self, "debug-on-next-call").store(self, NIL);
         self.with_spare_depth(|vm| {
             vm.with_bindings(|vm| {
+                crate::bind!(vm, "debugger-may-continue", T)?;
+                crate::bind!(vm, "inhibit-redisplay", NIL)?;
                 crate::bind!(vm, "inhibit-debugger", T)?;
-                vm.funcall(debugger, &[sym::ERROR.into(), error])
+                crate::bind!(vm, "inhibit-changing-match-data", NIL)?;
+                vm.funcall(crate::var!(vm, "debugger"), arguments)
             })
         })
-        .map(|_| true)
     }
 
     /// Lets a handler run although the error is that the nesting is too deep.

@@ -1,14 +1,16 @@
 //! Signals to the process.
 //!
 //! A handler only notes its signal, and gets the machine to its next `poll`: the interpreters by the flag that
-//! their safepoints test anyway, and machine code by `Jit::interrupt`. A timer repeats that until it has worked.
+//! their safepoints test anyway, and machine code by the `Interrupter`. A timer repeats that until it has worked.
 //! If it does not, the machine is stuck in a primitive, and the response must make do without Lisp.
 
 use crate::prelude::*;
 use libc::{c_int, ucontext_t};
 use std::ptr::null_mut;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64};
+use std::sync::{Arc, OnceLock};
+use tracer::Interrupter;
 use tracer::sampling::Interruption;
 
 const TICK_MICROSECONDS: libc::suseconds_t = 10_000;
@@ -18,8 +20,9 @@ const LAST_SECONDS: u32 = 10;
 /// No signal has the number zero. Its bit asks only that the machine be put back in order.
 const TIDY_UP: u64 = 1;
 
+static WATCH: OnceLock<Watch> = OnceLock::new();
+/// Only for a machine that is stuck, or that the process will not return to.
 static MACHINE: AtomicPtr<Vm> = AtomicPtr::new(null_mut());
-static THREAD: AtomicU64 = AtomicU64::new(0);
 /// A bit for each signal.
 static PENDING: AtomicU64 = AtomicU64::new(0);
 static TICKS: AtomicU32 = AtomicU32::new(0);
@@ -29,13 +32,33 @@ static TICKS: AtomicU32 = AtomicU32::new(0);
 pub struct Responses {
     /// Called where Lisp may run.
     pub usual: fn(&mut Vm, c_int) -> Result<()>,
-    /// Called from a signal handler, in the middle of a primitive. Says whether that dealt with the signal.
-    pub when_stuck: fn(&mut Vm, c_int, Interruption) -> bool,
+    /// Called from a signal handler, in the middle of a primitive. It may look only at what is `Inside`.
+    pub when_stuck: fn(&Leaf, c_int, Interruption) -> Verdict,
+    /// Called before `Verdict::Abandon` ends the process.
+    pub last_rites: fn(&mut Leaf),
 }
 
-pub(crate) struct Signals(Responses);
+/// What becomes of a signal that found the machine stuck.
+pub enum Verdict {
+    Served,
+    StaysPending,
+    /// The process ends, with the signal's number as its status.
+    Abandon,
+}
 
-impl Drop for Signals {
+/// All that a handler has of the machine, unless that is stuck.
+struct Watch {
+    thread: libc::pthread_t,
+    attention: Attention,
+    is_collecting: Arc<AtomicBool>,
+    interrupter: Interrupter,
+    responses: Responses,
+}
+
+/// The one machine that gets the signals has this.
+pub(crate) struct Watching(&'static Watch);
+
+impl Drop for Watching {
     fn drop(&mut self) {
         MACHINE.store(null_mut(), SeqCst);
     }
@@ -96,26 +119,58 @@ fn registers(context: &mut ucontext_t) -> (&mut u64, usize) {
 
 /// Handles a watched signal, or a tick of the timer.
 extern "C" fn on_signal(signal: c_int, _: *mut libc::siginfo_t, context: &mut ucontext_t) {
-    // SAFETY: the thread outlives its machine, which is touched only while that thread waits for this handler.
-    // These calls may be made here, and `errno` is put back.
+    let Some(watch) = WATCH.get().filter(|_| !MACHINE.load(SeqCst).is_null()) else { return };
+    // SAFETY: the thread outlives its machine. These calls may be made here, and `errno` is put back.
     unsafe {
-        let (errno, thread) = (*libc::__errno_location(), THREAD.load(SeqCst));
-        match MACHINE.load(SeqCst) {
-            machine if machine.is_null() => {}
-            machine if libc::pthread_self() == thread => {
-                let at = (*machine).interruption(context);
-                (*machine).note_signal(signal, at);
-            }
-            _ => _ = libc::pthread_kill(thread, signal),
+        let errno = *libc::__errno_location();
+        if libc::pthread_self() != watch.thread {
+            libc::pthread_kill(watch.thread, signal);
+        } else if watch.note_signal(signal) {
+            watch.respond_while_stuck(context);
         }
         *libc::__errno_location() = errno;
     }
 }
 
+impl Watch {
+    /// Says whether the machine has just turned out to be stuck.
+    fn note_signal(&self, signal: c_int) -> bool {
+        if signal != libc::SIGALRM {
+            start_ticking(1 << signal);
+        }
+        if PENDING.load(SeqCst) == 0 {
+            return false;
+        }
+        self.attention.store(true, SeqCst);
+        self.interrupter.interrupt();
+        !self.is_collecting.load(SeqCst) && TICKS.fetch_add(1, SeqCst) == TICKS_UNTIL_STUCK
+    }
+
+    /// # Safety
+    /// A handler on the machine's thread was given `context`, and there is a machine.
+    unsafe fn respond_while_stuck(&self, context: &mut ucontext_t) {
+        for signal in signals_in(PENDING.load(SeqCst)) {
+            // SAFETY: the machine waits for this handler, which only reads it.
+            let verdict = unsafe {
+                let vm = &*MACHINE.load(SeqCst);
+                (self.responses.when_stuck)(vm, signal, vm.interruption(context))
+            };
+            match verdict {
+                Verdict::Served => _ = PENDING.fetch_and(!(1 << signal), SeqCst),
+                Verdict::StaysPending => {}
+                // SAFETY: the interrupted code never runs again, so its borrow of the machine is over.
+                Verdict::Abandon => unsafe { &mut *MACHINE.load(SeqCst) }.abandon(signal, self.responses.last_rites),
+            }
+        }
+        if PENDING.load(SeqCst) == TIDY_UP {
+            set_timer(0);
+        }
+    }
+}
+
 extern "C" fn on_illegal_instruction(signal: c_int, _: *mut libc::siginfo_t, context: &mut ucontext_t) {
     let (instruction, _) = registers(context);
-    // SAFETY: only the machine's own thread runs machine code, and it waits for this handler.
-    match unsafe { MACHINE.load(SeqCst).as_ref() }.and_then(|vm| vm.jit.exit_of_trap(*instruction as usize)) {
+    match WATCH.get().and_then(|watch| watch.interrupter.exit_of_trap(*instruction as usize)) {
         Some(exit) => *instruction = exit as u64,
         // SAFETY: this may be called here. The instruction then faults again, and ends the process.
         None => _ = unsafe { libc::signal(signal, libc::SIG_DFL) },
@@ -130,17 +185,34 @@ extern "C" fn on_exit() {
     }
 }
 
+impl Leaf {
+    /// Gets the machine to its next `poll` without a signal. Only one that watches signals can stop a compiled loop.
+    pub(crate) fn interrupt(&mut self) {
+        self.attention.store(true, SeqCst);
+        if self.signals.is_some() {
+            start_ticking(0);
+            self.jit.interrupter().interrupt();
+        }
+    }
+}
+
 impl Vm {
     /// Makes this machine respond to these signals, but for those that the process was told to ignore. Only the
     /// first machine to ask gets them.
     pub fn watch_signals(&mut self, signals: &[c_int], responses: Responses) {
-        if MACHINE.compare_exchange(null_mut(), self, SeqCst, SeqCst).is_ok() {
-            self.signals = Some(Signals(responses));
-            // SAFETY: neither call has preconditions.
-            unsafe {
-                THREAD.store(libc::pthread_self(), SeqCst);
-                libc::atexit(on_exit);
-            }
+        let watch = Watch {
+            // SAFETY: this has no preconditions.
+            thread: unsafe { libc::pthread_self() },
+            attention: self.attention.clone(),
+            is_collecting: self.collector.is_collecting.clone(),
+            interrupter: self.jit.interrupter().clone(),
+            responses,
+        };
+        if WATCH.set(watch).is_ok() {
+            self.signals = WATCH.get().map(Watching);
+            MACHINE.store(self, SeqCst);
+            // SAFETY: this has no preconditions.
+            unsafe { libc::atexit(on_exit) };
             signals
                 .iter()
                 .filter(|&&signal| !is_ignored(signal))
@@ -160,36 +232,6 @@ impl Vm {
         Interruption { instruction: instruction as usize, cpu_stack }
     }
 
-    /// Gets the machine to its next `poll` without a signal. Only one that watches signals can stop a compiled loop.
-    pub(crate) fn interrupt(&mut self) {
-        self.attention.store(true, SeqCst);
-        if self.signals.is_some() {
-            start_ticking(0);
-            self.jit.interrupt();
-        }
-    }
-
-    fn note_signal(&mut self, signal: c_int, at: Interruption) {
-        if signal != libc::SIGALRM {
-            start_ticking(1 << signal);
-        }
-        let Some(&Signals(responses)) = self.signals.as_ref().filter(|_| self.is_interrupted()) else {
-            return;
-        };
-        self.attention.store(true, SeqCst);
-        self.jit.interrupt();
-        if !self.collector.is_collecting && TICKS.fetch_add(1, SeqCst) == TICKS_UNTIL_STUCK {
-            for signal in signals_in(PENDING.load(SeqCst)) {
-                if (responses.when_stuck)(self, signal, at) {
-                    PENDING.fetch_and(!(1 << signal), SeqCst);
-                }
-            }
-            if PENDING.load(SeqCst) == TIDY_UP {
-                set_timer(0);
-            }
-        }
-    }
-
     pub(crate) fn is_interrupted(&self) -> bool {
         self.signals.is_some() && PENDING.load(SeqCst) != 0
     }
@@ -198,6 +240,7 @@ impl Vm {
     #[inline(never)]
     pub(crate) fn serve_interrupts(&mut self) -> Result<()> {
         self.serve_signals()?;
+        self.check_quit()?;
         if std::mem::take(&mut self.space().is_exhausted) {
             Err(self.memory_exhausted())
         } else {
@@ -206,10 +249,10 @@ impl Vm {
     }
 
     fn serve_signals(&mut self) -> Result<()> {
-        let Some(&Signals(responses)) = self.signals.as_ref() else { return Ok(()) };
+        let Some(&Watching(Watch { responses, .. })) = self.signals.as_ref() else { return Ok(()) };
         set_timer(0);
         let signals = signals_in(PENDING.swap(0, SeqCst));
-        self.jit.resume();
+        self.jit.interrupter().resume();
         // One that ends in a non-local exit must not hide another that ends the process.
         let mut exit = None;
         for signal in signals {
@@ -221,9 +264,9 @@ impl Vm {
         })
     }
 
-    /// Ends the process from `Responses::when_stuck`, after `last_rites` and the observers. They may block on a
+    /// Ends the process from a signal handler, after `last_rites` and the observers. They may block on a
     /// lock that the interrupted code holds, so a timer ends the process in any case.
-    pub fn abandon(&mut self, status: c_int, last_rites: impl FnOnce(&mut Vm)) -> ! {
+    fn abandon(&mut self, status: c_int, last_rites: fn(&mut Leaf)) -> ! {
         set_timer(0);
         // SAFETY: these only change how the process is treated. The set is valid when zeroed, and then empty.
         unsafe {

@@ -31,12 +31,13 @@ mod locals;
 mod macros;
 pub mod observer;
 mod primitive;
+mod requests;
 mod tables;
 mod variables;
 
 pub use backtrace::{Backtrace, Place};
 pub use context::{Attempt, Leaf, Vm};
-pub use interrupts::Responses;
+pub use interrupts::{Responses, Verdict};
 #[doc(hidden)]
 pub use linkme;
 pub use lisp_heap::safe::*;

@@ -80,7 +80,7 @@ impl Leaf {
             jit: &self.jit,
             stack: &self.thread.stack,
             direct_call: self.thread.direct_call,
-            is_collecting: self.collector.is_collecting,
+            is_collecting: self.collector.is_collecting.load(std::sync::atomic::Ordering::SeqCst),
             is_compiling: self.jit.is_recording() || self.compiler.nesting > 0,
         }
     }

@@ -205,12 +205,22 @@ impl Leaf {
         self.define_variable("max-lisp-eval-depth", DEFAULT_DEPTH).set_flags(self, flag::MIRRORED, true);
         self.define_variable("symbols-with-pos-enabled", NIL).set_flags(self, flag::MIRRORED, true);
         self.define_variable("signal-hook-function", NIL);
+        self.define_request_variables();
         self.define_variable("obarray", self.initial_obarray());
     }
 
     fn mirror(&mut self, variable: Symbol, value: Value) -> Result<()> {
         if variable == sym::SYMBOLS_WITH_POS_ENABLED {
             self.set_symbols_with_pos_enabled(value.is_non_nil());
+            return Ok(());
+        }
+        if variable != sym!(self, "max-lisp-eval-depth") {
+            if value.is_non_nil() {
+                if variable == sym!(self, "debug-on-next-call") {
+                    self.drop_compiled_source();
+                }
+                self.interrupt();
+            }
             return Ok(());
         }
         const LEAST_DEPTH: i64 = 100;

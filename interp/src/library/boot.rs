@@ -55,5 +55,6 @@ pub(super) fn load(vm: &mut Vm, library: &Library) -> Result<()> {
     lisp_control::load_embedded(vm, include_str!("missing.el"))?;
     set_var!(vm, "current-load-list", NIL)?;
     lisp_control::IS_BOOTING.set(vm, false);
+    vm.trust_pure_macros();
     Ok(())
 }

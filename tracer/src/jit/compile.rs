@@ -173,7 +173,7 @@ pub(crate) fn finish_recording<L: Language>(host: &mut L, recording: Recording<L
     if allocated.lowered.frame_size > MAX_FRAME_SIZE {
         return abort_recording(host, &recording, TOO_MANY_VALUES);
     }
-    match jit.changing_tables(|jit| jit.install(&recording, &optimized, &mut allocated)) {
+    match jit.changing_tables(|jit, stops| jit.install(&recording, &optimized, &mut allocated, stops)) {
         Ok(Some(_)) if !jit.settings.has_audience() => {}
         Ok(Some((address, assembled))) => {
             let origins = allocated.lowered.actions.iter().map(|&(_, origin)| origin);
@@ -274,6 +274,7 @@ impl<L: Language> Jit<L> {
         recording: &Recording<L>,
         optimized: &Optimized,
         allocated: &mut Allocated,
+        stops: &mut super::Stops,
     ) -> io::Result<Option<(usize, Assembled)>> {
         let (parent, first_exit) = (self.parent(recording), self.exits.len() as u32);
         let validity = recording.head.unit.map(|unit| self.unit(unit).validity);
@@ -282,6 +283,7 @@ impl<L: Language> Jit<L> {
             unreachable!("recording began with a backend and an arena")
         };
         let Some(validity) = validity.or_else(|| arena.add_word(FAILED)) else { return Ok(None) };
+        stops.machine_code.get_or_insert_with(|| (arena.pages.clone(), backend.clone()));
         let counter = self.settings.observed.then(|| arena.add_word(0)).flatten();
         if let Some(counter) = counter {
             allocated.lowered.actions.insert(0, (Action::Count(counter), 0));
@@ -302,12 +304,15 @@ impl<L: Language> Jit<L> {
             self.tallies.push(Tally { entries: 0, exits: vec![0; assembled.exits.len()], counter });
         }
         let id = match recording.head.start {
-            Start::Anchor(anchor) => self.add_unit(anchor, validity, address),
+            Start::Anchor(anchor) => {
+                stops.validity_words.insert(validity);
+                self.add_unit(anchor, validity, address)
+            }
             Start::Exit(_) => recording.head.unit.expect("an exit has a unit"),
         };
         self.register(id, recording, optimized, allocated, &assembled);
         self.trace_starts.push((address, id));
-        self.polls.add(assembled.poll);
+        stops.add_poll(assembled.poll);
         if self.settings.mapped {
             self.map_trace(id, recording, &allocated.lowered, address, &assembled);
         }

@@ -164,7 +164,7 @@ impl<L: Language> Jit<L> {
     pub fn tallies(&mut self) -> &[Tally] {
         for tally in &mut self.tallies {
             if let (Some(counter), Some(native)) = (tally.counter, &self.native) {
-                tally.entries = native.arena.word(counter);
+                tally.entries = native.arena.pages.word(counter);
             }
         }
         &self.tallies

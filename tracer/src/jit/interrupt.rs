@@ -3,72 +3,94 @@
 //! Code that runs for ever either returns from calls or goes round a loop. After a call it checks its unit's
 //! validity word, so an interrupt zeroes those. Before it jumps to the head of a loop it passes an `Op::Poll`, so
 //! an interrupt writes an illegal instruction over what follows each. The handler of that fault goes on at
-//! `Jit::exit_of_trap`. Either way the interpreter takes over, and the language notices its own flag there.
+//! `Interrupter::exit_of_trap`. Either way the interpreter takes over, and the language notices its own flag there.
 
-use super::Jit;
-use crate::Language;
-use crate::backend::Poll;
+use super::arena::Pages;
+use crate::backend::{Backend, Poll};
 use crate::ir::FAILED;
+use hashbrown::HashSet;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+/// The only part of a JIT that a signal handler may change. A handler never waits for the lock.
+#[derive(Clone, Default)]
+pub struct Interrupter(Arc<Mutex<Stops>>);
+
+/// Where machine code can be made to stop. Whoever writes code must hold this.
 #[derive(Default)]
-pub(super) struct Polls {
+pub(super) struct Stops {
+    pub machine_code: Option<(Arc<Pages>, Arc<dyn Backend>)>,
+    /// The addresses of the validity words of the valid units.
+    pub validity_words: HashSet<usize>,
     /// In order of address, each with room for the bytes that its trap replaces.
-    all: Vec<(Poll, [u8; 4])>,
+    polls: Vec<(Poll, [u8; 4])>,
     /// How many of the first have a trap.
     armed: usize,
     is_interrupted: bool,
 }
 
-impl Polls {
-    pub fn add(&mut self, poll: Option<Poll>) {
-        self.all.extend(poll.map(|poll| (poll, [0; 4])));
+impl Stops {
+    pub fn add_poll(&mut self, poll: Option<Poll>) {
+        self.polls.extend(poll.map(|poll| (poll, [0; 4])));
+    }
+
+    /// Forgets all units.
+    pub fn clear(&mut self) {
+        *self = Stops { machine_code: self.machine_code.take(), ..Stops::default() };
     }
 }
 
-impl<L: Language> Jit<L> {
+impl Interrupter {
+    pub(super) fn lock(&self) -> MutexGuard<'_, Stops> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     /// Makes all machine code leave for the interpreter soon, until `resume`. A signal handler on the language's
     /// own thread may call this. It misses code that is compiled meanwhile, so repeat it until it has worked.
-    pub fn interrupt(&mut self) {
-        if !self.tables_are_whole() || self.units.is_empty() {
+    pub fn interrupt(&self) {
+        let Ok(mut stops) = self.0.try_lock() else { return };
+        let Stops { machine_code: Some((pages, backend)), validity_words, polls, armed, is_interrupted } =
+            &mut *stops
+        else {
             return;
-        }
-        let (Some(backend), Some(native)) = (&self.backend, &mut self.native) else { return };
-        self.polls.is_interrupted = true;
-        self.units.iter().flatten().for_each(|unit| native.arena.set_word(unit.validity, 0));
+        };
+        *is_interrupted = true;
+        validity_words.iter().for_each(|&word| pages.set_word(word, 0));
         let trap = backend.trap();
-        for (poll, replaced) in &mut self.polls.all[self.polls.armed..] {
-            replaced[..trap.len()].copy_from_slice(native.arena.code(poll.site, trap.len()));
-            if native.arena.write(&[(poll.site, trap)]).is_err() {
+        for (poll, replaced) in &mut polls[*armed..] {
+            pages.read(poll.site, &mut replaced[..trap.len()]);
+            if pages.write(&[(poll.site, trap)]).is_err() {
                 return;
             }
             backend.flush(poll.site..poll.site + trap.len());
-            self.polls.armed += 1;
+            *armed += 1;
         }
     }
 
     /// Where to go on after an illegal instruction at this address, if `interrupt` put it there.
     pub fn exit_of_trap(&self, address: usize) -> Option<usize> {
-        let armed = self.polls.all.get(..self.polls.armed)?;
+        let stops = self.0.try_lock().ok()?;
+        let armed = &stops.polls[..stops.armed];
         armed.binary_search_by_key(&address, |(poll, _)| poll.site).ok().map(|index| armed[index].0.exit)
     }
 
     /// Undoes `interrupt`. No code is lost.
-    pub fn resume(&mut self) {
-        self.changing_tables(|jit| {
-            let (Some(backend), Some(native)) = (&jit.backend, &mut jit.native) else { return };
-            if !std::mem::take(&mut jit.polls.is_interrupted) {
-                return;
-            }
-            let valid = jit.units.iter().flatten().filter(|unit| unit.valid);
-            valid.for_each(|unit| native.arena.set_word(unit.validity, FAILED));
-            let len = backend.trap().len();
-            // A trap that cannot be removed stays known, and only costs time.
-            while let Some((poll, replaced)) = jit.polls.all[..jit.polls.armed].last()
-                && native.arena.write(&[(poll.site, &replaced[..len])]).is_ok()
-            {
-                backend.flush(poll.site..poll.site + len);
-                jit.polls.armed -= 1;
-            }
-        });
+    pub fn resume(&self) {
+        let Stops { machine_code: Some((pages, backend)), validity_words, polls, armed, is_interrupted } =
+            &mut *self.lock()
+        else {
+            return;
+        };
+        if !std::mem::take(is_interrupted) {
+            return;
+        }
+        validity_words.iter().for_each(|&word| pages.set_word(word, FAILED));
+        let len = backend.trap().len();
+        // A trap that cannot be removed stays known, and only costs time.
+        while let Some((poll, replaced)) = polls[..*armed].last()
+            && pages.write(&[(poll.site, &replaced[..len])]).is_ok()
+        {
+            backend.flush(poll.site..poll.site + len);
+            *armed -= 1;
+        }
     }
 }

@@ -4,7 +4,7 @@
 //! with `take_constants` until that gives nothing, and ends with `retain_codes`. A unit stays while it has a frame, or
 //! is valid and the owner of its code is reached.
 
-use super::{Jit, UnitId};
+use super::{Jit, Stops, UnitId};
 use crate::stack::{NATIVE, Stack};
 use crate::{Code, CodeRef, Language};
 
@@ -51,9 +51,9 @@ impl<L: Language> Jit<L> {
     /// Frees the units and the codes that a full collection did not reach.
     pub fn retain_codes(&mut self, mut is_reached: impl FnMut(u64) -> bool) {
         if !self.unreached.is_empty() {
-            self.changing_tables(|jit| {
+            self.changing_tables(|jit, stops| {
                 let unreached = std::mem::take(&mut jit.unreached);
-                jit.free_units(unreached);
+                jit.free_units(unreached, stops);
             });
         }
         let dead: hashbrown::HashSet<u64> =
@@ -64,8 +64,9 @@ impl<L: Language> Jit<L> {
     }
 
     /// Their machine code stays in the arena until that is full.
-    fn free_units(&mut self, units: Vec<UnitId>) {
+    fn free_units(&mut self, units: Vec<UnitId>, stops: &mut Stops) {
         for unit in units.into_iter().filter_map(|id| self.units[id].take()) {
+            stops.validity_words.remove(&unit.validity);
             unit.exits.iter().for_each(|&exit| self.exits[exit as usize] = None);
         }
         self.call_sites.retain(|_, exit| self.exits[*exit as usize].is_some());
@@ -82,7 +83,7 @@ impl<L: Language> Jit<L> {
         }
     }
 
-    fn free_retired(&mut self) {
+    fn free_retired(&mut self, stops: &mut Stops) {
         for unit in self.retired.drain(..).filter_map(|id| self.units[id].take()) {
             unit.exits.iter().for_each(|&exit| self.exits[exit as usize] = None);
         }
@@ -93,7 +94,8 @@ impl<L: Language> Jit<L> {
         if let Some(native) = self.native.as_mut().filter(|_| self.is_full) {
             native.arena.rewind(native.first_trace);
             (self.units, self.exits, self.call_sites, self.dependents) = Default::default();
-            (self.polls, self.maps, self.trace_starts) = Default::default();
+            (self.maps, self.trace_starts) = Default::default();
+            stops.clear();
             self.is_full = false;
             self.statistics.flushes += 1;
         }

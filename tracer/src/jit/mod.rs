@@ -22,6 +22,9 @@ pub(crate) use compile::{Head, Recording, abort_recording, begin_recording, fini
 pub(crate) use exit::{Exit, ExitId, Place, Position, Resumption, Source};
 pub use frames::{FrameView, frames};
 use hashbrown::HashMap;
+pub use interrupt::Interrupter;
+use interrupt::Stops;
+use std::sync::Arc;
 use std::cell::{Cell, OnceCell};
 use std::ptr::NonNull;
 use std::rc::Rc;
@@ -125,7 +128,7 @@ pub struct Jit<L: Language> {
     /// What `Code::entry` is while a function has no unit.
     interpreter_entry: usize,
     settings: Settings,
-    backend: Option<Box<dyn Backend>>,
+    backend: Option<Arc<dyn Backend>>,
     native: Option<Native>,
     is_full: bool,
     codes: Vec<CodeRef<L>>,
@@ -148,10 +151,10 @@ pub struct Jit<L: Language> {
     exit_result: Option<u64>,
     statistics: Statistics,
     tallies: Vec<events::Tally>,
-    polls: interrupt::Polls,
+    interrupter: Interrupter,
     /// In order of address. Only kept if the settings ask for it.
     maps: Vec<sampling::TraceMap<L>>,
-    /// Whether a signal handler must keep off the arena, and the tables of units, exits, polls and maps.
+    /// Whether a signal handler must not read the tables of units, exits and maps.
     is_changing: AtomicBool,
 }
 
@@ -166,12 +169,12 @@ impl<L: Language> Jit<L> {
             native_runs: 0,
             caller_of_run: std::ptr::null(),
             tallies: Vec::new(),
-            polls: Default::default(),
+            interrupter: Interrupter::default(),
             maps: Vec::new(),
             is_changing: AtomicBool::new(false),
             interpreter_entry: 0,
             settings,
-            backend,
+            backend: backend.map(Arc::from),
             native: None,
             is_full: false,
             codes: Vec::new(),
@@ -188,6 +191,10 @@ impl<L: Language> Jit<L> {
             exit_result: None,
             statistics: Statistics::default(),
         }
+    }
+
+    pub fn interrupter(&self) -> &Interrupter {
+        &self.interrupter
     }
 
     pub fn settings(&self) -> &Settings {
@@ -271,7 +278,8 @@ impl<L: Language> Jit<L> {
             return;
         };
         unit.valid = false;
-        native.arena.set_word(unit.validity, 0);
+        jit.interrupter.lock().validity_words.remove(&unit.validity);
+        native.arena.pages.set_word(unit.validity, 0);
         let (anchor, trace) = (unit.anchor, unit.root);
         if anchor.loop_head.is_none() {
             anchor.code.entry.set(jit.interpreter_entry);
@@ -293,10 +301,10 @@ impl<L: Language> Jit<L> {
         })
     }
 
-    fn changing_tables<R>(&mut self, change: impl FnOnce(&mut Jit<L>) -> R) -> R {
+    fn changing_tables<R>(&mut self, change: impl FnOnce(&mut Jit<L>, &mut Stops) -> R) -> R {
         self.is_changing.store(true, Ordering::Relaxed);
         compiler_fence(Ordering::SeqCst);
-        let result = change(self);
+        let result = change(self, &mut self.interrupter.clone().lock());
         self.is_changing.store(false, Ordering::Release);
         result
     }

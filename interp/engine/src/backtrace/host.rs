@@ -100,6 +100,21 @@ impl Vm {
         self.in_frame(FORM, [form.into(), self.thread.evaluator.environment], &[], body)
     }
 
+    /// Turns the frame of `form` into that of its call while `body` runs.
+    pub(crate) fn as_application<T>(
+        &mut self,
+        form: Cons,
+        args: &[Value],
+        body: impl FnOnce(&mut Vm) -> Result<T>,
+    ) -> Result<T> {
+        let label = self.thread.bindings.top as usize | FORM;
+        self.thread.stack.pop_host();
+        let result = self.in_application_frame(form, args, body);
+        let words = [form.into(), self.thread.evaluator.environment].map(Value::bits);
+        assert!(self.thread.stack.push_host(label, words, [].into_iter()), "the frame was there before");
+        result
+    }
+
     /// Runs `body` in a frame for the call that a form makes.
     #[inline(always)]
     pub(crate) fn in_application_frame<T>(

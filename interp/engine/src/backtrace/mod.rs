@@ -38,21 +38,12 @@ pub struct Backtrace {
     frames: Vec<Frame>,
 }
 
-/// What compiled source says of the next call in the backtrace.
-#[derive(Clone, Copy)]
-enum NextCall {
-    AsItIs,
-    /// It is the one that this form makes.
-    Of(Value),
-    /// It only signals that this form's function is void, which the evaluator does without a call.
-    Hidden(Value),
-}
-
 impl Backtrace {
     pub fn of(vm: &mut Vm) -> Backtrace {
         let mut backtrace = Backtrace { views: tracer::frames(vm), frames: Vec::new() };
         backtrace.views.reverse();
-        let (mut frames, mut next) = (Vec::new(), NextCall::AsItIs);
+        // `next` is the form of compiled source that makes the next call.
+        let (mut frames, mut next) = (Vec::new(), None);
         for view in 0..backtrace.views.len() {
             let (forms, calls) = backtrace.contents(vm, view, &mut next);
             frames.extend(forms.into_iter().map(|(call, site)| Frame {
@@ -66,12 +57,8 @@ impl Backtrace {
                 let is_made_by = |form: Value| {
                     vm.indirect_function(form.car_safe()) == vm.indirect_function(call.car_safe())
                 };
-                match std::mem::replace(&mut next, NextCall::AsItIs) {
-                    NextCall::Of(form) if is_made_by(form) => {
-                        show_as_written(vm, Cons::unchecked(call), form)
-                    }
-                    NextCall::Hidden(form) if is_made_by(form) => continue,
-                    _ => {}
+                if let Some(form) = next.take().filter(|&form| is_made_by(form)) {
+                    show_as_written(vm, Cons::unchecked(call), form);
                 }
                 frames.push(Frame { is_evaluated: true, call, view, site: None });
             }
@@ -84,7 +71,7 @@ impl Backtrace {
         &self,
         vm: &mut Vm,
         view: usize,
-        next: &mut NextCall,
+        next: &mut Option<Value>,
     ) -> (Vec<(Value, Option<SiteId>)>, Vec<Value>) {
         let (code, pc, slots) = match &self.views[view] {
             FrameView::Code { code, pc, slots } => (*code, *pc, slots),
@@ -111,22 +98,14 @@ impl Backtrace {
             forms.reverse();
             if instruction.is_application() && !is_taken_over {
                 let form = source[site].form;
-                match vm.indirect_function(form.car_safe()) {
-                    NIL if self.code(view + 1).is_none()
-                        && calls.first().is_some_and(|call| call.len() == 1) =>
-                    {
-                        *next = NextCall::Hidden(form)
-                    }
-                    definition => {
-                        forms.pop();
-                        if definition.as_subr().is_some_and(|subr| subr.primitive().name == "funcall")
-                            && let Some(call) = calls.first()
-                        {
-                            calls.insert(0, [&[sym::FUNCALL.into()], &call[..]].concat());
-                        }
-                        *next = NextCall::Of(form);
-                    }
+                forms.pop();
+                let definition = vm.indirect_function(form.car_safe());
+                if definition.as_subr().is_some_and(|subr| subr.primitive().name == "funcall")
+                    && let Some(call) = calls.first()
+                {
+                    calls.insert(0, [&[sym::FUNCALL.into()], &call[..]].concat());
                 }
+                *next = Some(form);
             }
         }
         // Any other callee has a host frame of its own.

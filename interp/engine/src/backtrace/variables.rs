@@ -1,9 +1,9 @@
 //! The variables of a frame.
 //!
 //! The evaluator's frames record their environment. For compiled source one is made up, of the closure's own and of
-//! the slots. A slot that the code no longer needs may hold anything, so its variable is left out.
+//! the slots, which stay live while their variables are in scope.
 
-use super::{Backtrace, Frame};
+use super::{Backtrace, Frame, HostFrame};
 use crate::bytecode::open_entries;
 use crate::eval::find_cell;
 use crate::prelude::*;
@@ -78,7 +78,7 @@ impl Backtrace {
             (around.call.cdr_safe(), code.data.arity.required + code.data.arity.optional);
         for local in source.locals_in(source[site].scope).collect::<Vec<_>>().into_iter().rev() {
             let (name, slot) = (local.variable.name, local.variable.slot as Slot + 1);
-            if let Some(stale) = find_cell(environment, name).filter(|_| local.role == Role::Copy) {
+            if let Some(stale) = find_cell(vm, environment, name).filter(|_| local.role == Role::Copy) {
                 environment = vm.remq(stale, environment);
             }
             let contents = match local.role {
@@ -155,6 +155,27 @@ impl Backtrace {
                     .error_about("Cannot set a variable of compiled code", &[changed.car_safe().car_safe()]))
             }
             None => Ok(value),
+        }
+    }
+}
+
+
+impl Vm {
+    /// Whether a lexical environment that the current one has taken the place of binds `variable`.
+    pub(crate) fn has_outer_cell(&mut self, variable: Symbol) -> bool {
+        let current = self.thread.evaluator.environment;
+        let binds = |vm: &Vm, environment| environment != current && find_cell(vm, environment, variable).is_some();
+        let walked = self.thread.stack.host_frames().map(|(label, words)| HostFrame::new(label, words));
+        if walked.filter_map(HostFrame::environment).any(|environment| binds(self, environment)) {
+            return true;
+        }
+        // Most variables are bound by no compiled code, and looking at its frames is slow.
+        self.compiler.may_bind(variable) && {
+            let backtrace = Backtrace::of(self);
+            (0..backtrace.views.len()).any(|view| {
+                let environment = backtrace.compiled_environment(self, view, backtrace.site_in(view), &mut { NIL });
+                environment.is_some_and(|environment| binds(self, environment))
+            })
         }
     }
 }

@@ -38,15 +38,24 @@ pub fn fail(vm: &mut Vm) -> u64 {
 }
 
 /// Takes a function and its arguments.
-static FUNCALL: Helper<Vm> = helper!("funcall", |vm, args| match vm.spread_once(args)? {
-    Some(mut call) => {
-        while let Some(inner) = vm.spread_once(&call)? {
-            call = inner;
-        }
-        vm.funcall(call[0], &call[1..])
+static FUNCALL: Helper<Vm> = helper!("funcall", funcall);
+
+/// Takes a symbol, what it was defined as, and the arguments. A frame shows the symbol if it can.
+static FUNCALL_AS: Helper<Vm> = helper!("funcall_as", |vm, args| {
+    if vm.indirect_function(args[0]) == args[1] && vm.special_of(args[1]) == Special::None {
+        return vm.funcall(args[0], &args[2..]);
     }
-    None => vm.funcall(args[0], &args[1..]),
+    funcall(vm, &args[1..])
 });
+
+#[inline(always)]
+fn funcall(vm: &mut Vm, args: &[Value]) -> Result<Value> {
+    let Some(mut call) = vm.spread_once(args)? else { return vm.funcall(args[0], &args[1..]) };
+    while let Some(inner) = vm.spread_once(&call)? {
+        call = inner;
+    }
+    vm.funcall(call[0], &call[1..])
+}
 
 impl Leaf {
     #[inline(always)]
@@ -82,6 +91,9 @@ impl Leaf {
             calls.push(inner.to_vec());
         }
         _ = self.set_pending(pending);
+        if instruction.calls_definition() {
+            calls[0][0] = instruction.constant;
+        }
         calls
     }
 }
@@ -125,6 +137,13 @@ fn definition<M: Machine<Vm>>(m: &mut M, function: M::Word) -> M::Word {
     }
     let function = function_cell(m, function);
     if is_tagged(m, function, SYMBOL) { function_cell(m, function) } else { function }
+}
+
+#[inline(always)]
+pub fn function_named<M: Machine<Vm>>(m: &mut M, name: Value) -> Option<M::Word> {
+    let name = m.constant(name.bits());
+    let function = definition(m, name);
+    (is_tagged(m, function, CLOSURE) || is_tagged(m, function, SUBR)).then_some(function)
 }
 
 #[inline(always)]
@@ -236,7 +255,13 @@ pub fn general<M: Machine<Vm>>(m: &mut M, i: &Instruction) -> Step {
         Form::Three => &[first, m.get(i.b), m.get(i.c), m.get(i.third())],
         Form::B | Form::Nothing | Form::Closure => &[first, m.get(i.b)],
     };
-    call_primitive(m, i, call, primitive.is_nil()).unwrap_or_else(|| m.call_out(&FUNCALL, call))
+    call_primitive(m, i, call, primitive.is_nil()).unwrap_or_else(|| {
+        if i.calls_definition() {
+            let named: Words<M> = [first].into_iter().chain(call.iter().copied()).collect();
+            return m.call_out(&FUNCALL_AS, &named);
+        }
+        m.call_out(&FUNCALL, call)
+    })
 }
 
 /// Makes a call without a host frame, if it is of a primitive that needs none. `call` starts with the function.

@@ -223,6 +223,7 @@ fn perform(vm: &mut Vm, args: &[Value]) -> Result<Value> {
         _ if opcode == is(Opcode::Save) => return Ok((saver(vm)?.save)(vm)),
         _ if opcode == is(Opcode::Restore) => (saver(vm)?.restore)(vm, operand),
         _ if opcode == is(Opcode::LoopBack) => vm.poll()?,
+        _ if opcode == is(Opcode::Definition) => return vm.loaded_definition(constant),
         _ => return Err(vm.not_a_function(constant, NIL)),
     }
     Ok(NIL)

@@ -82,8 +82,13 @@ impl Instruction {
         self.opcode.can_fail()
             && !matches!(
                 self.opcode,
-                LoopBack | VarRef | VarSet | VarBind | Unbind | PushHandler | Save | Restore
+                LoopBack | Definition | VarRef | VarSet | VarBind | Unbind | PushHandler | Save | Restore
             )
+    }
+
+    #[inline(always)]
+    pub(super) fn calls_definition(&self) -> bool {
+        self.opcode == Opcode::Call && { self.constant }.is_symbol()
     }
 
     /// For people. `name` writes a constant.
@@ -98,7 +103,7 @@ impl Instruction {
             .collect();
         if matches!(
             self.opcode,
-            Opcode::Constant | Opcode::VarRef | Opcode::VarSet | Opcode::VarBind | Opcode::Unbind
+            Opcode::Constant | Opcode::Definition | Opcode::VarRef | Opcode::VarSet | Opcode::VarBind | Opcode::Unbind
         ) {
             operands.insert(0, name(self.constant));
         }
@@ -283,6 +288,8 @@ instruction_set! {
     }
     fallible {
         LoopBack(Nothing) => calls::loop_back(m, i),
+        Definition(Nothing) => calls::function_named(m, i.constant).map(|function| i.store(m, function)),
+        // Its constant is the symbol whose `Definition` it calls, if it does.
         Call(Row) => calls::call(m, i, None),
         CallConstant(ConstantAndRow) => calls::call(m, i, Some(i.constant)),
         VarRef(Nothing) => extents::variable(m, i.constant).map(|value| i.store(m, value)),

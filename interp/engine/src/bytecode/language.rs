@@ -5,10 +5,10 @@ use super::layout;
 use crate::observer::Observation;
 use crate::prelude::*;
 use lisp_bytecode::lap::{Arity, Position};
-use lisp_bytecode::source_map::SourceMap;
+use lisp_bytecode::source_map::{Role, SourceMap};
 use tracer::events::Event;
 use tracer::stack::Stack;
-use tracer::{Barrier, CodeRef, Flow, Jit, Language, Machine, Step, Tag};
+use tracer::{Barrier, CodeRef, Flow, Jit, Language, Machine, Slot, Step, Tag};
 
 pub struct CodeData {
     pub name: String,
@@ -25,6 +25,13 @@ impl CodeData {
     /// Where the form is that an instruction belongs to.
     pub fn position(&self, pc: usize) -> Option<Position> {
         self.source.as_ref()?[self.origins[pc]].position
+    }
+
+    /// The slots of the variables in scope. Where Lisp can run, a debugger may ask for any of them.
+    fn variables_at(&self, pc: usize) -> impl Iterator<Item = Slot> {
+        let locals = self.source.iter().flat_map(move |source| source.locals_in(source[self.origins[pc]].scope));
+        // The caller's frame has the arguments.
+        locals.filter(|local| !matches!(local.role, Role::Argument(_))).map(|local| local.variable.slot as Slot + 1)
     }
 
     /// Whether this is a loop of a function that the evaluator runs, and no call.
@@ -79,7 +86,7 @@ impl Language for Vm {
             .filter_map(|operand| if let Operand::Slot(slot) = operand { Some(slot) } else { None });
         let (next, target) = (pc + 1, pc.wrapping_add_signed(instruction.target as isize));
         Flow {
-            reads: slots.collect(),
+            reads: slots.chain(code.data.variables_at(pc).filter(|_| instruction.opcode.can_fail())).collect(),
             writes: matches!(instruction.outcome, Outcome::Store | Outcome::StoreOrJump)
                 .then_some(instruction.a)
                 .into_iter()

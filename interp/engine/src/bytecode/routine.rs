@@ -72,13 +72,11 @@ impl Routine {
         self.code().is_none()
     }
 
-    /// Unlinks the routine from every closure. Frames that are running it go on, and with `at_once` they give
-    /// the forms that are still to come to the evaluator.
-    pub fn make_stale(self, vm: &mut Leaf, at_once: bool) {
+    /// Unlinks the routine from every closure. Frames that are running it give the forms that are still to come to
+    /// the evaluator.
+    pub fn make_stale(self, vm: &mut Leaf) {
         let code = CodeRef::<Vm>::at(self.0.slots().get(OWN_CODE).bits());
-        if at_once {
-            super::checkpoints::activate(code);
-        }
+        super::checkpoints::activate(code);
         self.0.slots().set(vm, CODE, Value::fixnum(0));
         vm.invalidate(self.key(), |_| {
             format!("something that `{}` was compiled for changed", code.data.name)

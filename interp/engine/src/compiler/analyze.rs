@@ -143,7 +143,7 @@ impl Analysis {
         Ok(Unit { variables: std::mem::take(&mut self.variables), shape })
     }
 
-    /// The elements of a proper list, which stay alive even if a macro edits it. An atom that coverage counts comes
+    /// The elements of a proper list, which stay alive while macros run. An atom that coverage counts comes
     /// as (UNBOUND COUNTER . ATOM), for `statement`.
     fn elements(&mut self, vm: &mut Vm, list: Value) -> Result<Vec<Value>> {
         let mut tails = list.tails();
@@ -159,7 +159,7 @@ impl Analysis {
     }
 
     fn at_position(&self, form: Form) -> Node {
-        Node { site: self.site, counter: None, source: None, form }
+        Node { site: self.site, counter: None, source: None, is_expansion: false, form }
     }
 
     fn position(&self) -> Option<Position> {
@@ -186,6 +186,7 @@ impl Analysis {
     }
 
     fn add_variable(&mut self, name: Symbol, outer: Option<Outer>) -> Place {
+        self.assumptions.push(Assumption::Specialness(name));
         self.scope.push(Entry::Cell(self.variables.len()));
         self.variables.push(Variable { name, outer, used: false, assigned: false, captured: false });
         Place::Lexical(self.variables.len() - 1)
@@ -279,10 +280,10 @@ impl Analysis {
                 let declarations = self.declarations(vm);
                 let source = vm.cons(form, declarations);
                 self.roots.push(vm, source);
-                // A macro's expansion keeps its own source, so that it is not expanded again.
-                let node = self.list(vm, list.car(), list.cdr(), may_declare);
+                let is_expansion = list.car().as_symbol().is_some_and(|head| vm.names_macro(head));
+                let node = self.list(vm, list, may_declare);
                 let node = node.map(|node| self.counted(node, vm.counter_address(|_| own_position)));
-                let node = node.map(|node| Node { source: node.source.or(Some(source)), ..node });
+                let node = node.map(|node| Node { source: Some(source), is_expansion, ..node });
                 if node.is_err() {
                     self.refused.get_or_insert((list.car(), self.position()));
                 }
@@ -297,8 +298,8 @@ impl Analysis {
         self.assumptions.extend(head.function_aliases(vm).map(assumption));
     }
 
-    fn list(&mut self, vm: &mut Vm, head: Value, operands: Value, may_declare: bool) -> Result<Node> {
-        let forms = self.elements(vm, operands)?;
+    fn list(&mut self, vm: &mut Vm, list: Cons, may_declare: bool) -> Result<Node> {
+        let (head, forms) = (list.car(), self.elements(vm, list.cdr())?);
         let Some(name) = head.as_symbol() else {
             require(head.car_safe() == sym::LAMBDA)?;
             let function = self.closure(vm, head)?;
@@ -307,39 +308,36 @@ impl Analysis {
         // Edebug reads and sets variables in the environment of this call.
         require(name != sym!(vm, "edebug-after"))?;
         let definition = vm.indirect_function(head);
-        let definition = vm.autoload(definition, head, sym::MACRO.into())?;
+        
         if let Some(subr) = definition.as_subr() {
             return self.primitive(vm, name, subr, &forms, may_declare);
         }
-        if definition.car_safe() == sym::MACRO {
+        if vm.names_macro(name) {
             self.assume(vm, name, Assumption::Definition);
-            let environment = self.declarations(vm);
-            let expansion =
-                vm.in_dialect_of(environment, |vm| vm.apply_to_list(definition.cdr_safe(), operands))?;
+            let expansion = vm.expand_if_pure(name, list.into())?.ok_or(Failure::Declined)?;
             self.roots.push(vm, expansion);
             vm.cover(expansion);
             return self.statement(vm, expansion, may_declare);
         }
-        let mut function = self.constant(vm, head);
         if definition.is_nil() {
             self.assume(vm, name, Assumption::Definition);
-            function = self.checked_function(vm, name)?;
         } else {
             require(
                 definition.is_closure() || definition.is_autoload() || definition.car_safe() == sym::LAMBDA,
             )?;
             self.assume(vm, name, Assumption::Callable);
         }
-        self.call(vm, function, &forms)
+        self.call_by_name(vm, name, &forms)
     }
 
-    /// `name`, after a check that it is defined: the evaluator signals before it evaluates the arguments.
-    fn checked_function(&mut self, vm: &mut Vm, name: Symbol) -> Result<Node> {
-        let lookup = Subr::named("indirect-function").ok_or(Failure::Declined)?;
-        let [looked_up, defined, called] = [(); 3].map(|()| self.constant(vm, name));
-        let test = self.at_position(Form::Primitive(lookup, vec![looked_up]));
-        let failure = self.at_position(Form::Call(vec![called]));
-        Ok(self.at_position(Form::If(Box::new([test, defined, failure]))))
+    /// The evaluator finds the function first. That shows if it signals or loads, or if an argument redefines it.
+    fn call_by_name(&mut self, vm: &mut Vm, name: Symbol, arguments: &[Value]) -> Result<Node> {
+        let (mut nodes, definition) = (self.nodes(vm, arguments)?, vm.indirect_function(name.into()));
+        if definition.is_nil() || definition.is_autoload() || nodes.iter().any(Node::has_call) {
+            return Ok(self.at_position(Form::CallDefinition(name, nodes)));
+        }
+        nodes.insert(0, self.constant(vm, name));
+        Ok(self.at_position(Form::Call(nodes)))
     }
 
     /// An environment that tells macros what the real one would.
@@ -377,8 +375,7 @@ impl Analysis {
                 name if OPEN_CODED.contains(&name) => Form::Primitive(subr, self.nodes(vm, forms)?),
                 _ => {
                     self.assume(vm, head, Assumption::Callable);
-                    let function = self.constant(vm, head);
-                    return self.call(vm, function, forms);
+                    return self.call_by_name(vm, head, forms);
                 }
             }
         };
@@ -552,7 +549,8 @@ impl Analysis {
     /// Expands `lambda`, and returns the entries that it keeps.
     fn capture(&mut self, vm: &mut Vm, lambda: &mut Lambda, entries: &[Entry]) -> Result<Vec<Entry>> {
         let environment = self.declarations(vm);
-        let usage = lambda.expand(vm, environment)?;
+        require(vm.has_only_pure_macros(lambda.body)?)?;
+        let usage = lambda.expand(vm, environment, NIL)?;
         let kept = usage.kept(entries.iter().map(|entry| match *entry {
             Entry::Cell(local) => (self.variables[local].name.into(), true),
             Entry::Special(name) => (name.into(), false),

@@ -36,14 +36,25 @@ impl Dependents {
     }
 }
 
+impl super::Compiler {
+    /// False if no compiled source has `variable` for a lexical one.
+    pub fn may_bind(&self, variable: Symbol) -> bool {
+        self.dependents.routines.contains_key(&Assumption::Specialness(variable))
+    }
+}
+
 impl Leaf {
+    /// Hands all compiled source back to the evaluator.
+    pub(crate) fn drop_compiled_source(&mut self) {
+        for routine in std::mem::take(&mut self.compiler.dependents.routines).into_values().flatten() {
+            routine.make_stale(self);
+        }
+    }
     fn break_assumption(&mut self, assumption: Assumption) {
-        // A running function keeps its expansions, as one that `load` has expanded does in Emacs.
-        let is_macro = matches!(assumption, Assumption::Definition(name) if self.indirect_function(name.into()).car_safe() == crate::sym::MACRO);
         let dependents = &mut self.compiler.dependents;
         dependents.broken.iter_mut().for_each(|broken| broken.push(assumption));
         for routine in dependents.routines.remove(&assumption).unwrap_or_default() {
-            routine.make_stale(self, !is_macro);
+            routine.make_stale(self);
         }
     }
 

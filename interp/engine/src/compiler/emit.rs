@@ -139,6 +139,7 @@ impl Emitter<'_> {
         let Home { value, cell } = self.homes[local];
         let Some(slot) = value.or(cell) else { return };
         let variable = lap::Variable { name: self.variables[local].name, slot, is_cell: value.is_none() };
+        self.op(Op::Keep(slot), 0, 0);
         self.map.locals.push(source_map::Local { variable, role, outer: self.scope });
         self.scope = Some(self.map.locals.len() as u32 - 1);
     }
@@ -323,8 +324,11 @@ impl Emitter<'_> {
     /// Emits the code of `node`, as a checkpoint if it needs to be one.
     fn checkpoint(&mut self, node: &Node, end: FormEnd, emit: impl FnOnce(&mut Self)) {
         // Control forms assume nothing themselves, so their parts are the checkpoints.
-        let assumes =
-            matches!(node.form, Form::Let { .. } | Form::Call(_) | Form::Primitive(..) | Form::Not(_));
+        let assumes = node.is_expansion
+            || matches!(
+                node.form,
+                Form::Let { .. } | Form::Call(_) | Form::CallDefinition(..) | Form::Primitive(..) | Form::Not(_)
+            );
         let Some(source) = node.source.filter(|_| self.after_call && assumes) else { return emit(self) };
         let mut used = Vec::new();
         node.walk(&mut |form| match form {
@@ -396,6 +400,12 @@ impl Emitter<'_> {
             Form::Call(nodes) => {
                 let count = self.values(nodes);
                 self.op(Op::Call(count - 1), count, 1);
+                self.after_call = true;
+            }
+            Form::CallDefinition(name, nodes) => {
+                self.op(Op::Definition(*name), 0, 1);
+                let count = self.values(nodes);
+                self.op(Op::CallAs(count, *name), count + 1, 1);
                 self.after_call = true;
             }
             Form::Primitive(subr, nodes) => {
@@ -472,7 +482,7 @@ impl Emitter<'_> {
     fn branch(&mut self, node: &Node, sense: bool, label: &mut Label) {
         let outer = self.enter(node.site);
         match &node.form {
-            _ if node.counter.is_some() => self.branch_on_value(node, sense, label),
+            _ if node.counter.is_some() || node.is_expansion && self.after_call => self.branch_on_value(node, sense, label),
             Form::Constant(value) if value.is_non_nil() == sense => self.jump(Op::Goto, 0, label),
             Form::Constant(_) => {}
             Form::Not(operand) => self.branch(operand, !sense, label),

@@ -6,6 +6,7 @@ mod analyze;
 mod assumptions;
 mod cache;
 mod emit;
+mod pure_macros;
 mod tree;
 
 use crate::bytecode::routine::Routine;
@@ -135,7 +136,12 @@ impl Vm {
         (record.heat, record.attempts) = (0, record.attempts.saturating_add(1));
         let Some(fingerprint) = self.compiler.cache.fingerprint(subject) else { return Ok(None) };
         self.compiler.nesting += 1;
-        let compiled = self.handling(T, |vm| vm.translate(subject, name, fingerprint));
+        let compiled = self.with_bindings(|vm| {
+            // A malformed use of a macro signals here, and nothing may hear that.
+            vm.bind(sym!(vm, "signal-hook-function"), NIL)?;
+            vm.bind(sym!(vm, "debug-on-signal"), NIL)?;
+            vm.handling(T, |vm| vm.translate(subject, name, fingerprint))
+        });
         self.compiler.nesting -= 1;
         let compiled = match compiled? {
             Ok(Some(compiled)) => compiled,

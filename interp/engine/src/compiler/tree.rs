@@ -43,6 +43,8 @@ pub struct Node {
     pub counter: Option<Value>,
     /// If it was a list: that, in front of the part of its environment that has no variables.
     pub source: Option<Value>,
+    /// Whether that list is a use of a macro.
+    pub is_expansion: bool,
     pub form: Form,
 }
 
@@ -61,6 +63,7 @@ impl Node {
             | Form::And(nodes)
             | Form::Or(nodes)
             | Form::Call(nodes)
+            | Form::CallDefinition(_, nodes)
             | Form::Primitive(_, nodes) => all(nodes),
             Form::First(nodes) | Form::While(nodes) | Form::Catch(nodes) | Form::Protect(nodes) => {
                 all(&nodes[..])
@@ -78,7 +81,7 @@ impl Node {
 
     pub fn has_call(&self) -> bool {
         let mut found = false;
-        self.walk(&mut |form| found |= matches!(form, Form::Call(_)));
+        self.walk(&mut |form| found |= matches!(form, Form::Call(_) | Form::CallDefinition(..)));
         found
     }
 
@@ -120,6 +123,8 @@ pub enum Form {
     },
     /// The function, and then its arguments.
     Call(Vec<Node>),
+    /// Calls what a symbol is defined as before the arguments are evaluated.
+    CallDefinition(Symbol, Vec<Node>),
     Primitive(Subr, Vec<Node>),
     /// A copy of `template` whose environment is `entries` in front of `tail`.
     Closure {

@@ -50,8 +50,7 @@ impl Lambda {
     }
 
     /// Expands the macros in the body, and finds the variables that it uses.
-    pub fn expand(&mut self, vm: &mut Vm, environment: Value) -> Result<Usage> {
-        let macros = sym!(vm, "macroexpand-all-environment").value_or_nil(vm);
+    pub fn expand(&mut self, vm: &mut Vm, environment: Value, macros: Value) -> Result<Usage> {
         self.body = vm.in_dialect_of(environment, |vm| vm.macroexpand_body(self.body, macros))?;
         Usage::of_lambda(vm, self)
     }
@@ -144,7 +143,8 @@ impl Vm {
         if environment.is_non_nil() && lambda.take_untrimmed_marker(self) {
             self.thread.evaluator.share_all();
         } else if environment.items().any(Value::is_cons) {
-            let usage = lambda.expand(self, environment)?;
+            let macros = sym!(self, "macroexpand-all-environment").value_or_nil(self);
+            let usage = lambda.expand(self, environment, macros)?;
             environment = self.trim_environment(environment, &usage);
         }
         lambda.close_over(self, environment).map(Value::from)

@@ -1,6 +1,7 @@
 //! Expanding macros ahead of evaluation. A form with nothing to expand is returned itself, not a copy.
 
 use crate::prelude::*;
+use std::cell::Cell;
 
 impl Vm {
     /// The function that expands a call of `head`. `macros` is an alist that overrides definitions.
@@ -48,6 +49,13 @@ impl Vm {
         self.expanding(macros, |vm, expansion| expansion.forms(vm, body, 0))
     }
 
+    /// Whether every macro in these forms is one of the `pure_macros`. No other is expanded to find that out.
+    pub(crate) fn has_only_pure_macros(&mut self, body: Value) -> Result<bool> {
+        let is_pure = Cell::new(true);
+        Expansion { macros: NIL, depth: 0, is_pure: Some(&is_pure) }.forms(self, body, 0)?;
+        Ok(is_pure.get())
+    }
+
     fn expanding(
         &mut self,
         macros: Value,
@@ -56,15 +64,17 @@ impl Vm {
         let variable = sym!(self, "macroexpand-all-environment");
         self.with_bindings(|vm| {
             vm.bind(variable, macros)?;
-            body(vm, Expansion { macros, depth: 0 })
+            body(vm, Expansion { macros, depth: 0, is_pure: None })
         })
     }
 }
 
 #[derive(Clone, Copy)]
-struct Expansion {
+struct Expansion<'a> {
     macros: Value,
     depth: i64,
+    /// With this, only pure macros are expanded, and any other clears it.
+    is_pure: Option<&'a Cell<bool>>,
 }
 
 /// `list` with `change` applied to its elements and their indices.
@@ -86,7 +96,7 @@ fn map_list(
     Ok(vm.in_place_of(list, mapped))
 }
 
-impl Expansion {
+impl Expansion<'_> {
     /// Expands the elements of a list, but for the first `skip`.
     fn forms(self, vm: &mut Vm, list: Value, skip: usize) -> Result<Value> {
         map_list(vm, list, |vm, index, form| if index < skip { Ok(form) } else { self.form(vm, form) })
@@ -107,6 +117,13 @@ impl Expansion {
         self.depth += 1;
         if self.depth > vm.thread.stack.depth_limit() || vm.native_stack_is_full() {
             return Err(vm.signal_named("excessive-lisp-nesting", &[Value::fixnum(self.depth)]));
+        }
+        if let Some(is_pure) = self.is_pure
+            && let Some(name) = vm.as_symbol(form.car_safe()).filter(|&name| vm.names_macro(name))
+        {
+            let expansion = vm.expand_if_pure(name, form)?;
+            is_pure.set(is_pure.get() && expansion.is_some());
+            return expansion.map_or(Ok(form), |expansion| self.form(vm, expansion));
         }
         let form = vm.macroexpand(form, self.macros)?;
         let Some(list) = form.as_cons() else { return Ok(form) };
@@ -134,7 +151,9 @@ impl Expansion {
     }
 
     fn call(self, vm: &mut Vm, head: Symbol, form: Value) -> Result<Value> {
-        if let Some(rewritten) = apply_compiler_macro(vm, head, form)? {
+        if self.is_pure.is_some() {
+            return self.forms(vm, form, 1);
+        } else if let Some(rewritten) = apply_compiler_macro(vm, head, form)? {
             return self.form(vm, rewritten);
         }
         let expanded = self.forms(vm, form, 1)?;
@@ -165,8 +184,7 @@ fn direct_call(vm: &mut Vm, operands: Value) -> Option<Value> {
     let function = operands.car_safe();
     let name = function.cdr_safe().car_safe().as_symbol().filter(|_| function.car_safe() == sym::FUNCTION)?;
     let definition = vm.indirect_function(name.into());
-    let takes_forms = definition.car_safe() == sym::MACRO
-        || definition.is_autoload() && definition.autoload_type().is_non_nil()
+    let takes_forms = vm.names_macro(name)
         || definition.as_subr().is_some_and(|subr| subr.primitive().max_args == MaxArgs::Unevaluated);
     (!takes_forms).then(|| vm.cons(name, operands.cdr_safe()))
 }

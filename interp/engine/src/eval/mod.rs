@@ -50,8 +50,8 @@ impl Evaluator {
 
 /// The cell of `symbol` in a lexical environment.
 #[inline]
-pub(crate) fn find_cell(environment: Value, symbol: Symbol) -> Option<Cons> {
-    environment.items().filter_map(Value::as_cons).find(|cell| cell.car() == symbol)
+pub(crate) fn find_cell(heap: &Heap, environment: Value, symbol: Symbol) -> Option<Cons> {
+    environment.items().filter_map(Value::as_cons).find(|cell| heap.eq(cell.car(), symbol.into()))
 }
 
 /// What is left to do for a form once its frame of unevaluated arguments has ended.
@@ -130,7 +130,7 @@ impl Vm {
             return self.eval_list(form);
         }
         let Some(symbol) = self.as_symbol(form) else { return Ok(form) };
-        match find_cell(self.thread.evaluator.environment, symbol) {
+        match find_cell(self, self.thread.evaluator.environment, symbol) {
             Some(cell) => Ok(cell.cdr()),
             None => symbol.value(self),
         }
@@ -161,6 +161,9 @@ impl Vm {
         let (head, forms) = (form.car(), form.cdr());
         let mut args = ValueVec::default();
         self.count_form(form.into());
+        if self.safepoint_finds_interrupt() {
+            return self.eval_list_interrupted(form);
+        }
         match self.in_form_frame(form, |vm| vm.begin_form(head, forms, &mut args))? {
             Step::Done(value) => Ok(value),
             Step::Call(definition) => {
@@ -169,10 +172,24 @@ impl Vm {
         }
     }
 
+    #[cold]
+    #[inline(never)]
+    fn eval_list_interrupted(&mut self, form: Cons) -> Result<Value> {
+        let mut evaluate = |vm: &mut Vm| {
+            let mut args = ValueVec::default();
+            match vm.begin_form(form.car(), form.cdr(), &mut args)? {
+                Step::Done(value) => Ok(value),
+                Step::Call(definition) => {
+                    vm.as_application(form, &args, |vm| vm.call_definition(form.car(), definition, &args))
+                }
+            }
+        };
+        self.in_form_frame(form, |vm| vm.begin_frame_interrupted(T, &mut evaluate))
+    }
+
     /// Evaluates a special form or a macro call, or else the arguments of a function call.
     #[inline(always)]
     fn begin_form(&mut self, head: Value, forms: Value, args: &mut ValueVec) -> Result<Step> {
-        self.poll()?;
         if !forms.is_list() {
             return Err(self.wrong_type("listp", forms));
         }

@@ -93,7 +93,7 @@ fn setq(vm: &mut Vm, forms: Value) -> Result<Value> {
         };
         value = vm.eval(form.car())?;
         let variable: Symbol = vm.check(pair.car())?;
-        match find_cell(vm.thread.evaluator.environment, variable) {
+        match find_cell(vm, vm.thread.evaluator.environment, variable) {
             Some(cell) => cell.set_cdr(vm, value),
             None => variable.set(vm, value)?,
         }
@@ -161,13 +161,17 @@ fn definition_parts(vm: &mut Vm, forms: Value) -> Result<(Symbol, Option<Value>,
 }
 
 #[primitive("internal--define-uninitialized-variable")]
-fn declare_variable(vm: &mut Vm, variable: Symbol, documentation: Option<Value>) {
+fn declare_variable(vm: &mut Vm, variable: Symbol, documentation: Option<Value>) -> Result<()> {
+    if !variable.is_special(vm) && vm.has_outer_cell(variable) {
+        return Err(vm.error_about("Defining as dynamic an already lexical var", &[variable.into()]));
+    }
     variable.set_special(vm, true);
     vm.note_definition(variable.into());
     if let Some(documentation) = documentation {
         let property = sym!(vm, "variable-documentation");
         variable.put(vm, property, documentation);
     }
+    Ok(())
 }
 
 fn define_variable(
@@ -176,7 +180,7 @@ fn define_variable(
     documentation: Value,
     value: impl FnOnce(&mut Vm) -> Result<Value>,
 ) -> Result<Symbol> {
-    declare_variable(vm, variable, documentation.non_nil());
+    declare_variable(vm, variable, documentation.non_nil())?;
     if variable.default_value(vm) == UNBOUND {
         let value = value(vm)?;
         variable.set_default(vm, value)?;
@@ -214,7 +218,7 @@ fn defconst(vm: &mut Vm, forms: Value) -> Result<Symbol> {
 
 #[primitive("defconst-1")]
 fn defconst_1(vm: &mut Vm, variable: Symbol, value: Value, documentation: Option<Value>) -> Result<Symbol> {
-    declare_variable(vm, variable, documentation);
+    declare_variable(vm, variable, documentation)?;
     variable.set_default(vm, value)?;
     let property = sym!(vm, "risky-local-variable");
     variable.put(vm, property, T);

@@ -8,7 +8,25 @@ pub struct Obarray(Object);
 
 const BUCKETS: usize = 0;
 const COUNT: usize = 1;
+/// Non-nil in one that a program made. It has Emacs's buckets, since generated files depend on `mapatoms`'s order.
+const HAS_EMACS_ORDER: usize = 2;
 const END: Value = Value::fixnum(0);
+
+/// The bucket that Emacs 30 has for a name, of two to the power of `bits`.
+fn emacs_bucket(name: &[u8], bits: u32) -> usize {
+    const GOLDEN_RATIO: u32 = 2_654_435_769;
+    let number = |bytes: &[u8]| bytes.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte));
+    let add = |hash: u64, word: u64| hash.rotate_left(4).wrapping_add(word);
+    let hash = if let Some(last) = name.last_chunk::<8>() {
+        let samples = name.windows(8).step_by((name.len() / 8).max(8));
+        samples.chain([&last[..]]).map(number).fold(name.len() as u64, add)
+    } else {
+        let (four, rest) = name.split_at(name.len() & 4);
+        let (two, one) = rest.split_at(name.len() & 2);
+        add(name.len() as u64, [four, two, one].iter().fold(0, |word, part| word << (8 * part.len()) | number(part)))
+    };
+    (u64::from(((hash ^ hash >> 32) as u32).wrapping_mul(GOLDEN_RATIO)) >> (32 - bits)) as usize
+}
 
 impl From<Obarray> for Value {
     fn from(obarray: Obarray) -> Value {
@@ -23,17 +41,33 @@ impl Value {
 }
 
 impl Obarray {
-    pub fn new(heap: &Heap, capacity: usize) -> Obarray {
+    pub const DEFAULT_BITS: u32 = 3;
+
+    pub(crate) fn new(heap: &Heap, capacity: usize) -> Obarray {
         let buckets = heap.filled_vector(capacity.next_power_of_two(), END);
-        Obarray(heap.object(ObjectKind::OBARRAY, &[buckets.into(), Value::fixnum(0)]))
+        Obarray(heap.object(ObjectKind::OBARRAY, &[buckets.into(), Value::fixnum(0), NIL]))
+    }
+
+    /// One for a program, with two to the power of `bits` buckets.
+    pub fn with_bits(heap: &Heap, bits: u32) -> crate::Result<Obarray> {
+        heap.check_room(1 << bits, 8)?;
+        let obarray = Obarray::new(heap, 1 << bits);
+        obarray.0.slots().set_unseen(heap, HAS_EMACS_ORDER, T);
+        Ok(obarray)
+    }
+
+    fn has_emacs_order(self) -> bool {
+        self.0.slots().get(HAS_EMACS_ORDER).is_non_nil()
     }
 
     fn buckets(self) -> Slots {
         Vector(self.0.slots().get(BUCKETS)).slots()
     }
 
+    #[inline(always)]
     fn bucket_of(self, name: &[u8]) -> usize {
-        lisp_text::hash_bytes(name) as usize & (self.buckets().len() - 1)
+        let len = self.buckets().len();
+        if self.has_emacs_order() { emacs_bucket(name, len.ilog2()) } else { lisp_text::hash_bytes(name) as usize & (len - 1) }
     }
 
     fn chain(heap: &Heap, first: Value) -> impl Iterator<Item = Symbol> {
@@ -56,7 +90,7 @@ impl Obarray {
     #[inline]
     pub fn find(self, heap: &Heap, name: &[u8], len: usize) -> Option<Symbol> {
         let hash = lisp_text::hash_bytes(name);
-        Obarray::chain(heap, self.buckets().get(hash as usize & (self.buckets().len() - 1)))
+        Obarray::chain(heap, self.buckets().get(self.bucket_of(name)))
             .filter(|symbol| symbol.flags(heap) & flag::NAME_HASH == hash as i64 & flag::NAME_HASH)
             .find(|symbol| symbol.name(heap).bytes(heap) == name && symbol.name(heap).len() == len)
     }
@@ -71,14 +105,14 @@ impl Obarray {
     }
 
     fn add(self, heap: &Heap, symbol: Symbol) {
-        if 2 * self.count() >= self.buckets().len() {
+        self.link(heap, symbol);
+        self.set_count(heap, self.count() + 1);
+        if self.count() > self.buckets().len() / if self.has_emacs_order() { 1 } else { 2 } {
             let symbols: Vec<Symbol> = self.symbols(heap).collect();
             let buckets = heap.filled_vector(self.buckets().len() * 2, END);
             self.0.slots().set_unseen(heap, BUCKETS, buckets);
             symbols.into_iter().for_each(|symbol| self.link(heap, symbol));
         }
-        self.link(heap, symbol);
-        self.set_count(heap, self.count() + 1);
         symbol.set_flags(
             heap,
             flag::INTERNED | lisp_text::hash_bytes(symbol.name(heap).bytes(heap)) as i64 & flag::NAME_HASH,
@@ -96,6 +130,12 @@ impl Obarray {
         let bucket = self.bucket_of(symbol.name(heap).bytes(heap));
         symbol.write_unseen(heap, SymbolSlot::Next, self.buckets().get(bucket));
         self.buckets().set_unseen(heap, bucket, symbol);
+    }
+
+    pub fn clear(self, heap: &Heap) {
+        self.symbols(heap).for_each(|symbol| symbol.set_flags(heap, flag::INTERNED | flag::IN_INITIAL_OBARRAY, false));
+        self.0.slots().set_unseen(heap, BUCKETS, heap.filled_vector(1 << Obarray::DEFAULT_BITS, END));
+        self.set_count(heap, 0);
     }
 
     /// Removes `symbol`, and says whether it was there.
@@ -125,7 +165,7 @@ impl Heap {
         let value = argument.unwrap_or_else(|| sym::OBARRAY.value_or_nil(self));
         let holder = value.as_vector().map(Vector::slots).filter(|slots| !slots.is_empty());
         if let Some(slots) = holder.filter(|slots| slots.get(0) == Value::fixnum(0)) {
-            let obarray = Obarray::new(self, 8);
+            let obarray = Obarray::with_bits(self, 0)?;
             slots.set(self, 0, obarray);
         }
         holder

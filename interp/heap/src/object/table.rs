@@ -43,7 +43,8 @@ impl Weakness {
 
 #[derive(Clone, Copy)]
 enum TableWord {
-    /// Keys and values in turn. A free entry has the key `UNBOUND`, and the next free one for a value.
+    /// Keys and values in turn. A free entry has the key `UNBOUND`, and the next free one for a value. Those
+    /// of a weak table end with the table itself: see `weak_table_of_entries`.
     Entries,
     Index,
     Count,
@@ -355,9 +356,12 @@ impl HashTable {
             .filter(|&word| word != 0)
             .for_each(|word| place(index.words(), word));
         let old = self.storage().as_vector().map_or(&[][..], |entries| entries.as_slice(heap));
-        let entries =
-            heap.vector_with(2 * capacity, UNBOUND, |slots| slots[..old.len()].copy_from_slice(old));
-        if self.weakness().is_some() {
+        let (used, is_weak) = (2 * self.capacity(), self.weakness().is_some());
+        let entries = heap.vector_with(2 * capacity + usize::from(is_weak), UNBOUND, |slots| {
+            slots[..used].copy_from_slice(&old[..used]);
+            slots[2 * capacity..].fill(self.0);
+        });
+        if is_weak {
             // A stale word on the stack may keep the old vector, which would hold its entries strongly.
             self.empty_slots();
         }
@@ -413,7 +417,11 @@ impl HashTable {
                 heap.bytes_with(index.len(), |copy| copy.copy_from_slice(index.get(heap))).into();
             words[TableWord::Entries as usize] = heap.vector(self.slots().as_slice(heap)).into();
         }
-        HashTable::of_words(heap, words)
+        let copy = HashTable::of_words(heap, words);
+        if self.weakness().is_some() && self.capacity() > 0 {
+            copy.slots().set_unseen(heap, 2 * self.capacity(), copy);
+        }
+        copy
     }
 }
 

@@ -154,7 +154,13 @@ impl Collection<'_> {
                 && (address == word as usize || shape == Shape::Symbol)
                 && self.space.state(cell) == YOUNG
             {
-                self.promote(cell, shape);
+                // SAFETY: only initialized cells are young at a safepoint.
+                let contents = unsafe { contents(cell, shape) };
+                let may_be_entries = self.full && shape == Shape::Slots;
+                match may_be_entries.then(|| super::weak::weak_table_of_entries(cell, &contents)).flatten() {
+                    Some(table) => self.mark(table.into()),
+                    None => self.promote(cell, shape),
+                }
             }
         }
     }

@@ -24,7 +24,13 @@ fn survives(space: &Space, table: HashTable, key: Value, value: Value) -> bool {
 fn weak_storage(table: HashTable) -> Option<std::ops::Range<usize>> {
     let entries = table.storage().as_vector().filter(|_| table.weakness().is_some() && !table.is_locked())?;
     let start = table.storage().address();
-    Some(start..start + (8 * (1 + entries.slots().len())).next_multiple_of(GRANULE))
+    Some(start..start + 8 * (1 + entries.slots().len()))
+}
+
+/// The weak table that has the vector at `address` for its entries. A stale word on the stack often points there,
+/// and must not make the entries strong.
+pub(super) fn weak_table_of_entries(address: usize, contents: &[Value]) -> Option<HashTable> {
+    contents.last()?.as_hash_table().filter(|&table| weak_storage(table).is_some_and(|range| range.start == address))
 }
 
 impl Collection<'_> {
@@ -33,8 +39,6 @@ impl Collection<'_> {
         let table = HashTable(Value(address as u64 + tag::TABLE));
         if let Some(storage) = weak_storage(table).filter(|storage| self.space.state(storage.start) == YOUNG)
         {
-            // SAFETY: the count and the pairs are an odd number of words, so the last word is padding.
-            unsafe { ((storage.end - 8) as *mut u64).write(0) };
             self.space.side_bytes(storage.start, storage.len()).fill(OLD);
             self.space.old_bytes += storage.len();
             self.weak_tables.0.push(table);

@@ -69,7 +69,7 @@ fn execute(vm: &mut Vm, original: Value) -> Result<()> {
         lisp_buffer::POINT_AT_BOUNDARY.set(vm, cons!(vm, vm.buffer(), vm.buffer().point()));
         call!(vm, "command-execute", var!(vm, "this-command"))?;
     }
-    lisp_control::check_quit(vm)?;
+    vm.check_quit()?;
     set_var!(vm, "last-prefix-arg", var!(vm, "current-prefix-arg"))
 }
 
@@ -93,7 +93,7 @@ fn run_commands(vm: &mut Vm) -> Result<()> {
     Keys::clear(vm);
     finish_command(vm)?;
     loop {
-        lisp_control::check_quit(vm)?;
+        vm.check_quit()?;
         let shown = shown_buffer(vm)?;
         vm.set_buffer(shown);
         clear(vm, &["this-command", "real-this-command", "this-original-command"])?;

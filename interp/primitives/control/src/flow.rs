@@ -2,19 +2,8 @@
 
 use lisp_vm::*;
 
-/// Acts on `quit-flag`. Whoever sets it calls this or `eval` to have it noticed, so nothing polls it.
-pub fn check_quit(vm: &mut Vm) -> Result<()> {
-    let flag = var!(vm, "quit-flag");
-    if flag.is_nil() || var!(vm, "inhibit-quit").is_non_nil() {
-        return Ok(());
-    }
-    set_var!(vm, "quit-flag", NIL)?;
-    Err(if flag == var!(vm, "throw-on-input") { vm.throw(flag, T) } else { vm.signal_named("quit", &[]) })
-}
-
 #[primitive("eval")]
 pub fn eval(vm: &mut Vm, form: Value, lexical: Option<Value>) -> Result<Value> {
-    check_quit(vm)?;
     let environment = lexical.filter(|lexical| lexical.is_cons());
     let environment = environment.unwrap_or_else(|| vm.empty_environment(lexical.is_some()));
     vm.in_environment(environment, |vm| vm.eval(form))

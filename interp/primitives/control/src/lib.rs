@@ -16,7 +16,7 @@ mod top_level;
 mod variables;
 
 pub use exit::{LastWords, exit, run_exit_hooks, run_hook_safely};
-pub use flow::{check_quit, eval};
+pub use flow::eval;
 pub use functions::{func_arity, functionp};
 pub use hooks::{run_hook_with_args, run_hook_wrapped, until_success};
 use lisp_vm::*;
@@ -32,7 +32,7 @@ state! {
 
 /// Defines the variables of this crate, and so links in its primitives.
 pub fn install(vm: &mut Leaf) {
-    for name in ["kill-emacs-hook", "inhibit-message", "inhibit-quit", "debug-on-error"] {
+    for name in ["kill-emacs-hook", "inhibit-message", "debug-on-error"] {
         vm.define_variable(name, NIL);
     }
     for name in ["noninteractive", "backtrace-on-error-noninteractive"] {

@@ -137,9 +137,13 @@ fn mapatoms(vm: &mut Vm, function: Value, obarray: Option<Value>) -> Result<()> 
 }
 
 #[primitive("obarray-make", reads)]
-fn obarray_make(vm: &Leaf, size: Option<Natural>) -> Obarray {
-    // The size is only a hint: the table grows.
-    Obarray::new(vm, size.map_or(8, |size| size.0.min(1 << 16)))
+fn obarray_make(vm: &Leaf, size: Option<Natural>) -> Result<Obarray> {
+    const MOST_BITS: u32 = 31;
+    let Some(Natural(size)) = size else { return Obarray::with_bits(vm, Obarray::DEFAULT_BITS) };
+    match usize::BITS - size.leading_zeros() {
+        bits @ ..=MOST_BITS => Obarray::with_bits(vm, bits),
+        _ => Err(vm.signal_named("args-out-of-range", &[Value::natural(size)])),
+    }
 }
 
 #[primitive("obarrayp", reads)]
@@ -150,8 +154,6 @@ fn obarrayp(object: Value) -> bool {
 #[primitive("obarray-clear")]
 fn obarray_clear(vm: &Leaf, object: Value) -> Result<Value> {
     let obarray = object.as_obarray().ok_or_else(|| vm.wrong_type("obarrayp", object))?;
-    for symbol in obarray.symbols(vm).collect::<Vec<_>>() {
-        obarray.remove(vm, symbol);
-    }
+    obarray.clear(vm);
     Ok(NIL)
 }

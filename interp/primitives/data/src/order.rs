@@ -147,19 +147,24 @@ fn sorted(vm: &mut Vm, items: Vector, options: &SortOptions) -> Result<impl Iter
         if options.reverse {
             order.reverse();
         }
-        if let Some(key) = options.key {
+        if let Some(key) = options.key.map(|key| resolved(vm, key)) {
             keys = vm.filled_vector(order.len(), NIL);
             for &index in &order {
                 let key = vm.funcall(key, &[items.slots().get(index)])?;
                 keys.slots().set(vm, index, key);
             }
         }
-        sort_by_key(vm, &mut order, keys.slots(), options.less)?;
+        sort_by_key(vm, &mut order, keys.slots(), options.less.map(|less| resolved(vm, less)))?;
         if options.reverse {
             order.reverse();
         }
     }
     Ok(order.into_iter().map(move |index| items.slots().get(index)))
+}
+
+/// Emacs looks a function up once for a whole sort, so frames show the definition.
+fn resolved(vm: &Leaf, function: Value) -> Value {
+    vm.indirect_function(function).non_nil().filter(|definition| !definition.is_autoload()).unwrap_or(function)
 }
 
 fn sort_by_key(vm: &mut Vm, order: &mut [usize], keys: Slots, less: Option<Value>) -> Result<()> {
