@@ -67,6 +67,13 @@ fn with_the_jit_off() {
 }
 
 #[test]
+fn in_the_reference_mode() {
+    for program in [programs("tests/cases/core"), programs("tests/cases/jit")].concat() {
+        assert_eq!(totals(&run(&program, &[("SPOOR_REFERENCE", "1")])).traces, 0);
+    }
+}
+
+#[test]
 fn by_default() {
     all_cases_compile_and_match(&[]);
 }

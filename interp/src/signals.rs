@@ -28,7 +28,6 @@ pub fn quit_on_interrupt(vm: &mut Vm) {
 }
 
 fn usual(vm: &mut Vm, signal: i32) -> Result<()> {
-    
     match signal {
         // It is an input event, and batch Emacs reads none.
         SIGUSR1 => Ok(()),
@@ -42,7 +41,6 @@ fn usual(vm: &mut Vm, signal: i32) -> Result<()> {
 }
 
 fn when_stuck(vm: &Leaf, signal: i32, at: Interruption) -> Verdict {
-    
     let heading = match signal {
         SIGUSR1 => return Verdict::Served,
         SIGUSR2 => "Backtrace on SIGUSR2, within a primitive:\n",

@@ -1,8 +1,9 @@
 //! Random Lisp programs: one hot loop, whose statements do what a tracing JIT finds hard.
 //!
 //! Every program has the same variables, so any statement can be left out. `a`, `b` and `c` hold integers, `x`
-//! and `y` any numbers, `p` and `q` conses, `v` and `w` vectors, `l` a list and `k` a function. Programs end,
-//! and depend on nothing that Emacs leaves open, such as `eq` on floats.
+//! and `y` any numbers, `p` and `q` conses, `v` and `w` vectors, `l` a list, `k` a function and `text` a string.
+//! `big` is a vector too large for a pool, and `weak` a weak table as large, whose lasting keys are in `keys`. Programs
+//! end, and depend on nothing that Emacs leaves open, such as `eq` on floats.
 
 use fastrand::Rng;
 
@@ -21,6 +22,8 @@ const INTEGERS: &[&str] = &[
     "(let ((s 0)) (dotimes (j (% i 4)) (setq s (+ s j $I))) s)",
     "(let ((s 0)) (dolist (e (mapcar k (list $I i))) (setq s (logxor s e))) s)",
     "(let ((e (% i 5))) (cond ((eq e 0) $I) ((eq e 1) $C) ((eq e 3) $I) (t e)))",
+    "(f@ (progn (when (= i $L) (redefine@)) $I) $I)", "(car (gethash (aref keys (% i 3)) weak '(0)))",
+    "(or (car (aref big (* 997 (% i 5)))) 0)", "(length $X)", "(aref $X 0)", "(string-bytes $X)",
 ];
 
 #[rustfmt::skip]
@@ -41,6 +44,28 @@ const CONSES: &[&str] =
     &["(cons $N $P)", "(cons $N nil)", "(list $N $N)", "(if $T $P $P)", "(or (cdr $P) p)", "(rest@ $N $N)"];
 
 const VECTORS: &[&str] = &["(vector $N $N $N)", "(make-vector 3 $N)", "(if $T $V $V)", "(copy-sequence $V)"];
+
+/// None is empty, and none is a constant.
+#[rustfmt::skip]
+const STRINGS: &[&str] = &[
+    "(concat $X \"é\")", "(substring $X -1)", "(format \"%d%s\" i (substring $X 0 1))", "(upcase $X)", "(if $T $X $X)",
+    "(make-string (1+ (% i 3)) ?☃)", "(propertize $X 'face i)", "(substring (make-string 40000 ?a) -2)",
+];
+
+/// What a change hook does. Emacs does not survive them all, so only spoor runs them.
+#[rustfmt::skip]
+const HOOKS: &[&str] = &[
+    "(aset inserted 0 ?☃)", "(clear-string inserted)", "(set-buffer other@)", "(set-buffer-multibyte (= 0 (% i 2)))",
+    "(erase-buffer)", "(garbage-collect)", "(narrow-to-region (point) (point))", "(insert (make-string 300 ?é))",
+    "(set-text-properties 0 1 '(face bold) inserted)", "(goto-char (point-min))", "(set-match-data (list 1 9000))",
+];
+
+#[rustfmt::skip]
+const EDITS: &[&str] = &[
+    "(insert inserted)", "(insert-before-markers inserted ?é)", "(delete-region (point-min) (point))",
+    "(progn (goto-char 1) (re-search-forward \"b.\") (replace-match inserted))", "(upcase-region 1 (point-max))",
+    "(put-text-property 1 3 'face inserted)", "(subst-char-in-region 1 (point-max) ?a ?b)",
+];
 
 /// Keeps the value of every iteration in view, where an assignment shows only the last.
 const CHECKSUM: &str = "(setq checksum (logand (+ (* checksum 31) $I (* 3 $I) (* 5 $I)) #xffffffff))";
@@ -65,6 +90,15 @@ const STATEMENTS: &[&str] = &[
     "(let ((u (list 'a i))) (ignore-errors (plist-put (if (< i $L) '(1) u) 'b $N)) (note@ u))",
     "(let ((u (list 1 i 3))) (ignore-errors (nreverse (if (< i $L) i u))) (note@ u))",
     "(save-current-buffer $S)", "(catch 'out (save-excursion $S (when $T (leave@ $I))))",
+    "(puthash (aref keys (% i 3)) (list $I) weak)", "(puthash (list i) (list $I) weak)",
+    "(progn (puthash (list i) i weak) (when (= i $L) (garbage-collect)))", "(remhash (aref keys 1) weak)",
+    "(aset big (* 997 (% i 5)) (list $I))", "(when (= i $L) (setq big (copy-sequence big)))",
+    "(setq text $X)", "(aset text 0 (if (= i $L) ?é ?b))", "(note@ (concat $X \"\"))",
+    "(when (> i $L) (let ((inserted (concat $X \"\"))) (edit@ (lambda () $E) (lambda (&rest _) $H) (% i 2))))",
+    // Macros that are still there when the code runs.
+    "(when (= i $L) (note@ (mapcar (eval '(lambda (n) (if (< n $C) (counted@) (fresh@))) t) '(0 1 2 3 4 5 6 7))))",
+    "(when (= i $L) (note@ (eval '(let (s) (dotimes (j 40 s) (when (> j 99) (counted@)) (push (fresh@) s))) t)))",
+    "(when (= i $L) (note@ (eval '(let (s) (dotimes (j 40 s) (unless (< j $C) (push `(,j . 1) s)))) t)))",
 ];
 
 const SMALL: &[&str] = &["1", "2", "3", "-1", "4", "7", "-8", "10", "255", "1000003"];
@@ -89,15 +123,32 @@ const FRAME: &str = "
 (defun rest@ (&rest all) all)
 (defun leave@ (n) (throw 'out n))
 (defun risky@ (n) (if (= 0 (% n 11)) (signal 'arith-error (list n)) n))
+(defvar expansions@ 0)
+(defmacro counted@ () (setq expansions@ (1+ expansions@)))
+(defmacro fresh@ () `(let ((cell ',(list 0))) (setcar cell (1+ (car cell)))))
+(defvar other@ (get-buffer-create \"other@\"))
+(defvar edits@ nil)
+(defun edit@ (edit hook after)
+  (when (boundp 'has-hostile-hooks)
+    (save-current-buffer
+      (set-buffer (get-buffer-create \"edited@\"))
+      (widen) (erase-buffer) (insert \"abécd\")
+      (let ((before-change-functions (and (= after 0) (list hook)))
+            (after-change-functions (and (= after 1) (list hook))))
+        (push (condition-case e (funcall edit) (error (car e))) edits@))
+      (push (list (point) (buffer-size) (position-bytes (point-max))) edits@))))
 (defun main@ ()
   (let* ((a $C) (b 0) (c $K) (x $C) (y 1.5) (p (list 1 2)) (q p) (v (vector 1 2.5 3)) (w v) (l nil)
-         (k (lambda (n) (- n 1))) (table (make-hash-table)) (checksum 0))
+         (k (lambda (n) (- n 1))) (table (make-hash-table)) (checksum 0) (text (copy-sequence \"text\"))
+         (big (make-vector 5000 nil)) (keys (vector (list 0) (list 1) (list 2)))
+         (weak (make-hash-table :weakness 'key :size 2500)))
     (dotimes (i ITERATIONS)
       BODY)
-    (list checksum a b c x y p q v w l d@ g@ (funcall k 1) notes@)))
+    (list checksum a b c x y p q v w l d@ g@ (funcall k 1) text expansions@ notes@)))
 (let ((print-circle t) (result (condition-case e (main@) (error (list e d@ g@ notes@)))))
   (prin1 result)
-  (terpri))
+  (terpri)
+  (when (boundp 'has-hostile-hooks) (prin1 edits@) (terpri)))
 ";
 
 struct Generator {
@@ -106,7 +157,7 @@ struct Generator {
     text: String,
 }
 
-/// A program that prints one line. `seed` decides its outline, and each gene one statement.
+/// A program that prints a line of results, and one about its edits. `seed` decides its outline, and each gene one statement.
 pub fn program(seed: u64, genes: &[u64]) -> String {
     let mut rng = Rng::with_seed(!seed);
     // One in eight is long enough for the default threshold.
@@ -144,6 +195,9 @@ impl Generator {
             "T" => (&["(< a b)", "(> i $L)", "(= 0 (% i 2))", "(eq p q)"], TESTS),
             "P" => (&["p", "q"], CONSES),
             "V" => (&["v", "w"], VECTORS),
+            "X" => (&["text"], STRINGS),
+            "E" => (EDITS, &[]),
+            "H" => (HOOKS, &[]),
             "S" if depth > 0 => (STATEMENTS, STATEMENTS),
             "S" => (&["(setq a (1+ a))", "(setcar q i)", "(setq y (* y 0.5))", "(note@ b)"], &[]),
             "J" => (&["a", "b", "c"], &[]),

@@ -1,4 +1,5 @@
-//! Random Lisp programs print the same in every mode of the JIT and the collector, and in Emacs 30.
+//! Random Lisp programs print the same in the reference mode, in every mode of the JIT and the collector, and in
+//! Emacs 30.
 
 mod generate;
 
@@ -11,23 +12,32 @@ const BATCH: usize = 50;
 const MOST_STATEMENTS: usize = 8;
 
 /// Each with its JIT threshold, and whether the collector is stressed.
-const MODES: [(&str, &str, bool); 4] =
-    [("warm", "200", false), ("eager", "0", false), ("early", "3", false), ("gc", "3", true)];
+const MODES: [(&str, &str, bool); 5] = [
+    ("off", "-1", false),
+    ("warm", "200", false),
+    ("eager", "0", false),
+    ("early", "3", false),
+    ("gc", "3", true),
+];
 
-fn spoor(file: &Path, programs: usize, threshold: &str, stress: bool) -> Output {
+/// Without a threshold it runs in the reference mode.
+fn spoor(file: &Path, programs: usize, threshold: Option<&str>, stress: bool) -> Output {
     // A collection verifies the whole heap, so only a program that runs alone can afford many.
     let stress = if stress { (20 * programs).to_string() } else { String::new() };
     let binary = std::env::var("SPOOR_TEST_BINARY").unwrap_or(env!("CARGO_BIN_EXE_spoor").into());
     let settings = [
         ("SPOOR_LISP_DIR", "none"),
         ("SPOOR_JIT_LOG", "1"),
-        ("SPOOR_JIT_THRESHOLD", threshold),
+        threshold.map_or(("SPOOR_REFERENCE", "1"), |threshold| ("SPOOR_JIT_THRESHOLD", threshold)),
         ("SPOOR_GC_STRESS", &stress),
     ];
     // A miscompiled loop may never end.
     let limited = format!("ulimit -t {}; exec \"$@\"", 3 + programs / 2);
     let mut command = Command::new("sh");
-    command.args(["-c", &limited, "sh", &binary, "--batch", "-l"]).arg(file).envs(settings);
+    command
+        .args(["-c", &limited, "sh", &binary, "--batch", "--eval", "(setq has-hostile-hooks t)", "-l"])
+        .arg(file)
+        .envs(settings);
     command.output().expect("the shell starts")
 }
 
@@ -55,34 +65,39 @@ fn printed(name: &str, output: &Output) -> Result<String, String> {
 fn compare(programs: &[String]) -> Result<[usize; MODES.len()], String> {
     let file = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join(format!("random-{}.el", std::process::id()));
     std::fs::write(&file, format!(";; -*- lexical-binding: t -*-\n{}", programs.concat())).unwrap();
-    let expected = printed("the interpreter", &spoor(&file, programs.len(), "-1", false))?;
-    assert_eq!(expected.lines().count(), programs.len());
-    let agrees = |name: &str, output: &Output| match printed(name, output)? {
+    let expected = printed("the reference mode", &spoor(&file, programs.len(), None, false))?;
+    assert_eq!(expected.lines().count(), 2 * programs.len());
+    let agrees = |name: &str, output: &Output, expected: &str| match printed(name, output)? {
         actual if actual == expected => Ok(()),
-        actual => Err(format!("the interpreter prints\n{expected}but {name} prints\n{actual}")),
+        actual => Err(format!("the reference mode prints\n{expected}but {name} prints\n{actual}")),
     };
     let mut traces = [0; MODES.len()];
     for (traces, (name, threshold, stress)) in traces.iter_mut().zip(MODES) {
-        let output = spoor(&file, programs.len(), threshold, stress);
-        agrees(&format!("mode `{name}`"), &output)?;
+        let output = spoor(&file, programs.len(), Some(threshold), stress);
+        agrees(&format!("mode `{name}`"), &output, &expected)?;
         *traces = String::from_utf8_lossy(&output.stderr).matches("jit: compiled").count();
     }
     if let Some(mut emacs) = emacs() {
-        agrees("Emacs", &emacs.arg(&file).output().expect("Emacs starts"))?;
+        // Every second line is about hooks that can corrupt Emacs's own memory.
+        let expected: String = expected.split_inclusive('\n').step_by(2).collect();
+        agrees("Emacs", &emacs.arg(&file).output().expect("Emacs starts"), &expected)?;
     }
     std::fs::remove_file(file).unwrap();
     Ok(traces)
 }
 
 #[test]
-fn every_mode_prints_what_the_interpreter_does() {
+fn every_mode_prints_what_the_reference_mode_does() {
     let seeds: Vec<u64> = search::seeds(2 * BATCH as u64).collect();
     let genes = |seed| search::genes(seed, MOST_STATEMENTS);
     for batch in seeds.chunks(BATCH) {
         let programs: Vec<String> = batch.iter().map(|&seed| generate::program(seed, &genes(seed))).collect();
         let failure = match compare(&programs) {
             Ok(traces) => {
-                assert!(batch.len() < BATCH || !traces.contains(&0), "a mode compiled nothing: {traces:?}");
+                assert!(
+                    batch.len() < BATCH || !traces[1..].contains(&0),
+                    "a mode compiled nothing: {traces:?}"
+                );
                 continue;
             }
             Err(failure) => failure,

@@ -19,7 +19,7 @@ pub struct Flow {
 }
 
 #[repr(C)]
-pub(crate) struct Site<I> {
+pub(crate) struct CodeCell<I> {
     pub instruction: I,
     /// At the head of a loop: iterations left before the driver looks at it.
     pub heat: Cell<i32>,
@@ -34,7 +34,7 @@ pub struct Code<L: Language> {
     /// Parameters are the first slots.
     pub parameters: u32,
     pub(crate) frame_size: usize,
-    pub(crate) sites: Box<[Site<L::Instruction>]>,
+    pub(crate) sites: Box<[CodeCell<L::Instruction>]>,
     pub data: L::CodeData,
     /// A word that keeps this code alive while the collector finds it.
     pub owner: u64,
@@ -117,7 +117,7 @@ impl<L: Language> Code<L> {
 
     #[inline(always)]
     pub(crate) fn pc_of(&self, place: usize) -> usize {
-        (place - self.place_of(0)) / size_of::<Site<L::Instruction>>()
+        (place - self.place_of(0)) / size_of::<CodeCell<L::Instruction>>()
     }
 }
 

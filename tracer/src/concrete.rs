@@ -2,7 +2,7 @@
 //!
 //! `Concrete` is a local of `interpret` whose address never escapes, so its fields stay in registers.
 
-use crate::code::Site;
+use crate::code::CodeCell;
 use crate::driver::Next;
 use crate::ir::{Binary, Checked, Condition, FAILED, Field, Layout, Tag, Unary};
 use crate::stack::{Frame, NATIVE};
@@ -11,7 +11,7 @@ use std::ops::Deref;
 
 pub(crate) struct Concrete<'a, L: Language> {
     pub host: &'a mut L,
-    site: *const Site<L::Instruction>,
+    site: *const CodeCell<L::Instruction>,
     frame: *mut Frame,
 }
 

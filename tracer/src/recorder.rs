@@ -9,7 +9,7 @@ use crate::driver::Next;
 use crate::ir::{
     Binary, Checked, Class, Condition, FAILED, Field, Layout, Op, Ref, Tag, Target, Trace, Unary,
 };
-use crate::jit::{Anchor, ExitId, Head, Place, Position, Recording, Resumption, Source};
+use crate::jit::{Anchor, ExitId, ExitPoint, Head, Location, Recording, Resumption, Source};
 use crate::optimizer::LabelHints;
 use crate::stack::DEPTH_MARGIN;
 use crate::{CodeRef, Helper, Language, Machine, Slot, Step, Stop};
@@ -287,10 +287,10 @@ impl<L: Language> Recorder<'_, L> {
         Err(Stop(()))
     }
 
-    fn position(&mut self) -> Position<L> {
+    fn position(&mut self) -> Location<L> {
         let pc = self.pc();
         self.top().pc = pc;
-        Position(self.frames.iter().map(|frame| (frame.code, frame.pc)).collect::<Rc<[_]>>())
+        Location(self.frames.iter().map(|frame| (frame.code, frame.pc)).collect::<Rc<[_]>>())
     }
 
     fn top(&mut self) -> &mut ShadowFrame<L> {
@@ -307,7 +307,7 @@ impl<L: Language> Recorder<'_, L> {
         values.extend(self.result);
         let misses = if self.steps == 0 { self.out.head.misses } else { 0 };
         let (has_result, depth_checked) = (self.result.is_some(), self.depth_checked);
-        self.out.places.push(Place { position, resumption, has_result, depth_checked, misses });
+        self.out.places.push(ExitPoint { position, resumption, has_result, depth_checked, misses });
         self.out.trace.add_snapshot(self.out.places.len() as u32 - 1, values)
     }
 

@@ -37,7 +37,8 @@ impl Vm {
 
         self.in_call_frame(function, args, |vm| {
             if vm.safepoint_finds_interrupt() {
-                let mut call = |vm: &mut Vm| vm.call_definition(function, vm.indirect_function(function), args);
+                let mut call =
+                    |vm: &mut Vm| vm.call_definition(function, vm.indirect_function(function), args);
                 return vm.begin_frame_interrupted(sym::LAMBDA.into(), &mut call);
             }
             let definition = vm.indirect_function(function);

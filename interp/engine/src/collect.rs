@@ -81,8 +81,10 @@ impl Vm {
             self.collect_automatically();
         }
         self.attention.store(false, SeqCst);
-        let is_interrupted =
-            self.is_interrupted() || self.space().is_exhausted || self.collector.has_followup || self.has_request();
+        let is_interrupted = self.is_interrupted()
+            || self.space().is_exhausted
+            || self.collector.has_followup
+            || self.has_request();
         self.attention.fetch_or(is_interrupted, SeqCst);
         is_interrupted
     }
@@ -110,6 +112,7 @@ impl Vm {
     /// Lisp's `garbage-collect`.
     pub fn collect_garbage(&mut self) -> Result<()> {
         self.collector.compact.map_or(Ok(()), |compact| compact(self))?;
+        tracer::Jit::<Vm>::clear_dead_slots(&mut self.thread.stack);
         self.collect_and_count(true);
         self.collector.has_followup = true;
         self.follow_collection()

@@ -107,7 +107,9 @@ impl Vm {
             match entry[0] {
                 entry_kind::CONDITION_CASE if handles(entry[1], conditions) => {
                     let handled = entry[1];
-                    if handled.contains(sym!(self, "debug")) || crate::var!(self, "debug-on-signal").is_non_nil() {
+                    if handled.contains(sym!(self, "debug"))
+                        || crate::var!(self, "debug-on-signal").is_non_nil()
+                    {
                         self.offer_to_debugger(error, conditions)?;
                     }
                     return Ok(target);

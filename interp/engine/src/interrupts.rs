@@ -64,9 +64,9 @@ impl Drop for Watching {
     }
 }
 
-type Handler = extern "C" fn(c_int, *mut libc::siginfo_t, &mut ucontext_t);
+type SignalHandler = extern "C" fn(c_int, *mut libc::siginfo_t, &mut ucontext_t);
 
-fn handle(signal: c_int, handler: Handler) {
+fn handle(signal: c_int, handler: SignalHandler) {
     // SAFETY: the structure is valid when zeroed, and the handler has the signature of `SA_SIGINFO`.
     unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();
@@ -159,7 +159,9 @@ impl Watch {
                 Verdict::Served => _ = PENDING.fetch_and(!(1 << signal), SeqCst),
                 Verdict::StaysPending => {}
                 // SAFETY: the interrupted code never runs again, so its borrow of the machine is over.
-                Verdict::Abandon => unsafe { &mut *MACHINE.load(SeqCst) }.abandon(signal, self.responses.last_rites),
+                Verdict::Abandon => {
+                    unsafe { &mut *MACHINE.load(SeqCst) }.abandon(signal, self.responses.last_rites)
+                }
             }
         }
         if PENDING.load(SeqCst) == TIDY_UP {

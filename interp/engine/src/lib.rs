@@ -11,6 +11,62 @@
 //!
 //! A value in a local needs no care. In a function that has a `Vm`, a collection of values is a [`ValueVec`] or a
 //! [`Rooted`].
+//!
+//! # What does not build
+//!
+//! A slice of the heap is used up before Lisp runs, or copied:
+//!
+//! ```
+//! # use lisp_vm::*;
+//! fn first_byte(vm: &mut Vm, string: LispString, hook: Value) -> Result<Option<u8>> {
+//!     let bytes = string.bytes(vm).to_vec();
+//!     vm.funcall(hook, &[])?;
+//!     Ok(bytes.first().copied())
+//! }
+//! ```
+//!
+//! ```compile_fail,E0502
+//! # use lisp_vm::*;
+//! fn first_byte(vm: &mut Vm, string: LispString, hook: Value) -> Result<Option<u8>> {
+//!     let bytes = string.bytes(vm);
+//!     vm.funcall(hook, &[])?;
+//!     Ok(bytes.first().copied())
+//! }
+//! ```
+//!
+//! A primitive may call Lisp, or declare its effects so that traces call it directly, but not both:
+//!
+//! ```
+//! # use lisp_vm::*;
+//! #[primitive("run")]
+//! fn run(vm: &mut Vm, hook: Value) -> Result<Value> {
+//!     vm.funcall(hook, &[])
+//! }
+//!
+//! #[primitive("wrap", reads)]
+//! fn wrap(vm: &Leaf, hook: Value) -> Result<Value> {
+//!     Ok(vm.cons(hook, NIL))
+//! }
+//! # fn main() {}
+//! ```
+//!
+//! ```compile_fail,E0308
+//! # use lisp_vm::*;
+//! #[primitive("run", reads)]
+//! fn run(vm: &mut Vm, hook: Value) -> Result<Value> {
+//!     vm.funcall(hook, &[])
+//! }
+//! # fn main() {}
+//! ```
+//!
+//! ```compile_fail,E0599
+//! # use lisp_vm::*;
+//! #[primitive("run", reads)]
+//! fn run(vm: &Leaf, hook: Value) -> Result<Value> {
+//!     vm.funcall(hook, &[])
+//! }
+//! # fn main() {}
+//! ```
 
 extern crate self as lisp_vm;
 
@@ -36,6 +92,7 @@ mod tables;
 mod variables;
 
 pub use backtrace::{Backtrace, Place};
+pub use bytecode::open_coded_primitives;
 pub use context::{Attempt, Leaf, Vm};
 pub use interrupts::{Responses, Verdict};
 #[doc(hidden)]

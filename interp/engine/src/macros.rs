@@ -1,6 +1,7 @@
 //! Macros that let primitives call Lisp and write variables as briefly as Lisp does.
 
-/// Calls a function, or the definition of a literal name.
+/// Calls a function, or what a literal name is defined as now. That is for Lisp's own functions: a primitive is called
+/// as a Rust function, where no mock of it shows.
 #[macro_export]
 macro_rules! call {
     ($vm:expr, $name:literal $(, $argument:expr)* $(,)?) => {

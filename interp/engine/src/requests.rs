@@ -24,7 +24,11 @@ impl Vm {
             return Ok(());
         }
         sym!(self, "quit-flag").store(self, NIL);
-        Err(if flag == var!(self, "throw-on-input") { self.throw(flag, T) } else { self.signal_named("quit", &[]) })
+        Err(if flag == var!(self, "throw-on-input") {
+            self.throw(flag, T)
+        } else {
+            self.signal_named("quit", &[])
+        })
     }
 
     /// Serves an interrupt as a frame begins, and runs the frame's `body`. `kind` is what the debugger is told.

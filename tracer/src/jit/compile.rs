@@ -1,9 +1,10 @@
-//! From a recording to installed machine code, and the policy that shapes a unit.
+//! From a recording to installed machine code.
 
 use super::arena::Arena;
 use super::events::{Compiled, Event, ExitName, Tally, ending_of, report};
 use super::exit::Recipe;
-use super::{Anchor, Exit, Jit, Native, Place, Position, Resumption, Unit, UnitId, Versions, native};
+use super::policy::{Head, MAX_FRAME_SIZE, MAX_REFUSALS, MAX_TRACES};
+use super::{Anchor, Exit, ExitPoint, Jit, Location, Native, Resumption, Unit, UnitId, Versions, native};
 use crate::backend::{Action, Assembled, Placement};
 use crate::ir::{Class, FAILED, Op, Trace};
 use crate::optimizer::{self, Context, Facts, LabelHints, Optimized};
@@ -15,61 +16,14 @@ use std::cell::Cell;
 use std::io;
 use std::rc::Rc;
 
-/// A unit with this many traces grows no more.
-const MAX_TRACES: usize = 2000;
-/// Such a unit is retired once it has lacked this many bridges: by then its exits have cost more than compiling it did.
-const MAX_REFUSALS: u32 = 8 * MAX_TRACES as u32;
-/// `MAX_DEPTH` frames of this size fit the native stack that a language sets aside.
-const MAX_FRAME_SIZE: u32 = 1536;
 const TOO_MANY_VALUES: &str = "too many values are live";
-
-/// Where a trace starts, and what the unit looks like so far.
-pub(crate) struct Head<L: Language> {
-    pub(super) start: Start<L>,
-    unit: Option<UnitId>,
-    unit_traces: usize,
-    /// How many guards have failed on the way from the last label.
-    pub generation: u32,
-    pub misses: u32,
-    pub attempts: u32,
-}
-
-impl<L: Language> Head<L> {
-    /// Copying the code after a join is fastest, but grows as the number of paths does. So the less likely a
-    /// path and the larger its unit, the sooner it shares.
-    pub fn stops_at_joins(&self) -> bool {
-        let copies = match self.unit_traces {
-            0..24 => 3,
-            24..64 => 2,
-            64..400 => 1,
-            _ => 0,
-        };
-        self.generation >= copies
-    }
-
-    /// A small unit tries its luck even where others have guessed wrong: its callers may be more regular.
-    pub fn can_afford_guesses(&self) -> bool {
-        self.unit_traces < 12
-    }
-
-    /// `recursions` counts the frames of the same function that are open in this unit.
-    pub fn may_inline(&self, instructions: usize, recursions: usize) -> bool {
-        let largest = match (recursions, self.unit_traces) {
-            (0, 0..100) => 200,
-            (0, 100..300) | (1, 0..40) => 40,
-            (0, _) => 12,
-            _ => 0,
-        };
-        instructions <= largest
-    }
-}
 
 pub(crate) struct Recording<L: Language> {
     pub head: Head<L>,
     pub trace: Trace,
     /// The result that each instruction had.
     pub observed: Vec<u64>,
-    pub places: Vec<Place<L>>,
+    pub places: Vec<ExitPoint<L>>,
     /// The interpreter's instructions that were run.
     pub origins: Vec<(CodeRef<L>, usize)>,
     /// For each of those but the first, how many frames of the unit lie under its own.
@@ -77,9 +31,9 @@ pub(crate) struct Recording<L: Language> {
     pub assumptions: Vec<u64>,
     /// The codes that the trace calls or inlines.
     pub callees: Vec<CodeRef<L>>,
-    pub label: Option<(Position<L>, LabelHints)>,
+    pub label: Option<(Location<L>, LabelHints)>,
     /// The merge point at which it ends.
-    pub destination: Option<Position<L>>,
+    pub destination: Option<Location<L>>,
 }
 
 /// Says where the trace starts, or cools that place and refuses.
@@ -212,11 +166,11 @@ impl<L: Language> Jit<L> {
         self.units[id].as_mut().expect("a unit that grows is valid")
     }
 
-    fn versions(&self, head: &Head<L>, position: Option<&Position<L>>) -> Option<&Versions> {
+    fn versions(&self, head: &Head<L>, position: Option<&Location<L>>) -> Option<&Versions> {
         self.units[head.unit?].as_ref()?.labels.get(position?)
     }
 
-    pub(crate) fn label_count(&self, head: &Head<L>, position: &Position<L>) -> usize {
+    pub(crate) fn label_count(&self, head: &Head<L>, position: &Location<L>) -> usize {
         self.versions(head, Some(position)).map_or(0, |versions| versions.signatures.len())
     }
 

@@ -15,9 +15,9 @@ use std::rc::Rc;
 pub(crate) type ExitId = u32;
 
 /// The code and pc of each frame of a unit, outermost first.
-pub(crate) struct Position<L: Language>(pub Rc<[(CodeRef<L>, usize)]>);
+pub(crate) struct Location<L: Language>(pub Rc<[(CodeRef<L>, usize)]>);
 
-impl<L: Language> Position<L> {
+impl<L: Language> Location<L> {
     pub fn frames(&self) -> &[(CodeRef<L>, usize)] {
         &self.0
     }
@@ -27,21 +27,21 @@ impl<L: Language> Position<L> {
     }
 }
 
-impl<L: Language> Clone for Position<L> {
+impl<L: Language> Clone for Location<L> {
     fn clone(&self) -> Self {
-        Position(self.0.clone())
+        Location(self.0.clone())
     }
 }
 
-impl<L: Language> PartialEq for Position<L> {
+impl<L: Language> PartialEq for Location<L> {
     fn eq(&self, other: &Self) -> bool {
         self.key().eq(other.key())
     }
 }
 
-impl<L: Language> Eq for Position<L> {}
+impl<L: Language> Eq for Location<L> {}
 
-impl<L: Language> Hash for Position<L> {
+impl<L: Language> Hash for Location<L> {
     fn hash<H: Hasher>(&self, state: &mut H) {
         self.key().for_each(|frame| frame.hash(state));
     }
@@ -65,17 +65,17 @@ pub(crate) enum Resumption {
 }
 
 /// What the values of a snapshot mean: the call depth, the live slots of each frame, and perhaps a result.
-pub(crate) struct Place<L: Language> {
-    pub position: Position<L>,
+pub(crate) struct ExitPoint<L: Language> {
+    pub position: Location<L>,
     pub resumption: Resumption,
     pub has_result: bool,
     pub depth_checked: bool,
     pub misses: u32,
 }
 
-impl<L: Language> Clone for Place<L> {
+impl<L: Language> Clone for ExitPoint<L> {
     fn clone(&self) -> Self {
-        Place { position: self.position.clone(), ..*self }
+        ExitPoint { position: self.position.clone(), ..*self }
     }
 }
 
@@ -105,7 +105,7 @@ pub(crate) struct Exit<L: Language> {
     pub name: ExitName,
     /// The guard and its operands, while the JIT is observed.
     pub guard: Option<Box<(Op, SmallVec<[Operand; 3]>)>>,
-    pub place: Place<L>,
+    pub place: ExitPoint<L>,
     pub recipe: Recipe,
     pub frame_size: u32,
     pub branches: SmallVec<[usize; 2]>,

@@ -5,7 +5,7 @@
 //! is valid and the owner of its code is reached.
 
 use super::{Jit, Stops, UnitId};
-use crate::stack::{NATIVE, Stack};
+use crate::stack::{Frame, NATIVE, Stack};
 use crate::{Code, CodeRef, Language};
 
 impl<L: Language> Jit<L> {
@@ -36,6 +36,23 @@ impl<L: Language> Jit<L> {
         }
         let interpreted = stack.frames().filter(|(frame, _)| frame.code > NATIVE);
         interpreted.for_each(|(frame, _)| visit(CodeRef::<L>::at(frame.code as u64).owner));
+    }
+
+    /// Zeroes the slots that interpreted frames no longer need, so that they keep nothing alive. Each of those frames
+    /// must be in a call.
+    pub fn clear_dead_slots(stack: &mut Stack) {
+        let interpreted = stack.frames().filter(|(frame, _)| frame.code > NATIVE);
+        let frames: Vec<*const Frame> = interpreted.map(|(frame, _)| std::ptr::from_ref(frame)).collect();
+        for frame in frames {
+            // SAFETY: the frame is on the stack, and has the slots of its code.
+            unsafe {
+                let code = CodeRef::<L>::at((*frame).code as u64);
+                let live: Vec<usize> = code.analysis().live_slots(code.pc_of((*frame).place)).collect();
+                for slot in (0..code.frame_size).filter(|slot| !live.contains(slot)) {
+                    (*frame).end.sub(code.frame_size - slot).write(0);
+                }
+            }
+        }
     }
 
     /// The constants of the valid units whose owners have been reached since the last call.

@@ -8,26 +8,28 @@ mod frames;
 mod interrupt;
 mod lifetime;
 pub(crate) mod native;
+mod policy;
 pub mod sampling;
 
 use crate::backend::{Backend, Hooks, Stubs};
-use crate::code::Site;
+use crate::code::CodeCell;
 use crate::driver::Next;
 use crate::optimizer::Signature;
 use crate::regalloc::Landing;
 use crate::stack::Frame;
 use crate::{Code, CodeRef, Language, Settings};
 use arena::Arena;
-pub(crate) use compile::{Head, Recording, abort_recording, begin_recording, finish_recording};
-pub(crate) use exit::{Exit, ExitId, Place, Position, Resumption, Source};
+pub(crate) use compile::{Recording, abort_recording, begin_recording, finish_recording};
+pub(crate) use exit::{Exit, ExitId, ExitPoint, Location, Resumption, Source};
 pub use frames::{FrameView, frames};
 use hashbrown::HashMap;
 pub use interrupt::Interrupter;
 use interrupt::Stops;
-use std::sync::Arc;
+pub(crate) use policy::Head;
 use std::cell::{Cell, OnceCell};
 use std::ptr::NonNull;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering, compiler_fence};
 
 /// Where the interpreter can enter a unit.
@@ -79,7 +81,7 @@ struct Unit<L: Language> {
     valid: bool,
     /// The address of the word that `GuardReturned` reads.
     validity: usize,
-    labels: HashMap<Position<L>, Versions>,
+    labels: HashMap<Location<L>, Versions>,
     /// Roots for the collector.
     constants: Vec<u64>,
     exits: Vec<ExitId>,
@@ -244,7 +246,7 @@ impl<L: Language> Jit<L> {
             frame_size: frame_size.max(1),
             sites: instructions
                 .into_iter()
-                .map(|instruction| Site { instruction, heat: Cell::new(heat) })
+                .map(|instruction| CodeCell { instruction, heat: Cell::new(heat) })
                 .collect(),
             data,
             owner,

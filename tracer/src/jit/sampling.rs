@@ -1,6 +1,6 @@
 //! What a thread was running when a signal came. Nothing that a handler calls here allocates or locks.
 
-use super::{Jit, Position, Recording, UnitId};
+use super::{Jit, Location, Recording, UnitId};
 use crate::backend::{Assembled, Lowered};
 use crate::stack::{HOST, NATIVE, Stack};
 use crate::{CodeRef, Language};
@@ -39,7 +39,7 @@ pub(super) struct TraceMap<L: Language> {
     code: Range<usize>,
     frame_size: u32,
     /// Where the work for each instruction of the interpreter starts, in order of address.
-    steps: Vec<(usize, Position<L>)>,
+    steps: Vec<(usize, Location<L>)>,
 }
 
 /// A frame of machine code: an address for `Running::Trace`, and the index of its lowest word in the CPU's stack.
@@ -62,11 +62,11 @@ impl<L: Language> Jit<L> {
         let parent = self.parent(recording);
         let mut frames =
             parent.map_or(vec![recording.origins[0]], |exit| exit.place.position.frames().to_vec());
-        let mut positions = vec![Position(frames[..].into())];
+        let mut positions = vec![Location(frames[..].into())];
         for (&origin, &callers) in recording.origins[1..].iter().zip(&recording.callers) {
             frames.truncate(callers.into());
             frames.push(origin);
-            positions.push(Position(frames[..].into()));
+            positions.push(Location(frames[..].into()));
         }
         let origins = lowered.actions.iter().map(|&(_, origin)| origin as usize);
         let mut steps: Vec<(usize, usize)> = assembled.addresses.iter().copied().zip(origins).collect();
@@ -87,7 +87,7 @@ impl<L: Language> Jit<L> {
     }
 
     /// The words of the native frame, and the interpreter's frames, at the instruction before `address`.
-    fn state_before(&self, address: usize) -> Option<(usize, &Position<L>)> {
+    fn state_before(&self, address: usize) -> Option<(usize, &Location<L>)> {
         let instruction =
             Some(address.wrapping_sub(1)).filter(|&at| self.tables_are_whole() && self.holds(at))?;
         if let Some(&exit) = self.call_sites.get(&address) {

@@ -159,12 +159,12 @@ impl Backtrace {
     }
 }
 
-
 impl Vm {
     /// Whether a lexical environment that the current one has taken the place of binds `variable`.
     pub(crate) fn has_outer_cell(&mut self, variable: Symbol) -> bool {
         let current = self.thread.evaluator.environment;
-        let binds = |vm: &Vm, environment| environment != current && find_cell(vm, environment, variable).is_some();
+        let binds =
+            |vm: &Vm, environment| environment != current && find_cell(vm, environment, variable).is_some();
         let walked = self.thread.stack.host_frames().map(|(label, words)| HostFrame::new(label, words));
         if walked.filter_map(HostFrame::environment).any(|environment| binds(self, environment)) {
             return true;
@@ -173,7 +173,8 @@ impl Vm {
         self.compiler.may_bind(variable) && {
             let backtrace = Backtrace::of(self);
             (0..backtrace.views.len()).any(|view| {
-                let environment = backtrace.compiled_environment(self, view, backtrace.site_in(view), &mut { NIL });
+                let environment =
+                    backtrace.compiled_environment(self, view, backtrace.site_in(view), &mut { NIL });
                 environment.is_some_and(|environment| binds(self, environment))
             })
         }

@@ -2,7 +2,7 @@
 
 use super::data::{allocate_slots, is_tagged, symbol_cell};
 use super::extents;
-use super::instruction::{Form, Instruction, Opcode, Operand, Special, apply_handler};
+use super::instruction::{Instruction, Opcode, Operand, OperandFields, Special, apply_handler};
 use super::layout::*;
 use super::routine::{Routine, unpack_arity};
 use crate::prelude::*;
@@ -233,8 +233,8 @@ pub fn general<M: Machine<Vm>>(m: &mut M, i: &Instruction) -> Step {
     let primitive = m.host().traced.primitive(i.opcode);
     let first = m.constant(if primitive.is_nil() { i.constant.bits() } else { primitive.bits() });
     let (mut few, many): ([M::Word; 5], Words<M>);
-    let call: &[M::Word] = match i.opcode.form() {
-        Form::Row | Form::ConstantAndRow => {
+    let call: &[M::Word] = match i.opcode.operand_fields() {
+        OperandFields::Row | OperandFields::ConstantAndRow => {
             let (row, has_function) = (m.slots(i.b, i.c.into()), usize::from(i.opcode == Opcode::Call));
             few = [first; 5];
             if row.len() < few.len() {
@@ -246,14 +246,14 @@ pub fn general<M: Machine<Vm>>(m: &mut M, i: &Instruction) -> Step {
                 &many[has_function..]
             }
         }
-        form if primitive.is_nil() => {
-            let operand = if form == Form::B { m.get(i.b) } else { first };
+        fields if primitive.is_nil() => {
+            let operand = if fields == OperandFields::B { m.get(i.b) } else { first };
             return extents::general(m, i, operand);
         }
-        Form::BC => &[first, m.get(i.b), m.get(i.c)],
-        Form::BConstant => &[first, m.get(i.b), m.constant(i.constant.bits())],
-        Form::Three => &[first, m.get(i.b), m.get(i.c), m.get(i.third())],
-        Form::B | Form::Nothing | Form::Closure => &[first, m.get(i.b)],
+        OperandFields::BC => &[first, m.get(i.b), m.get(i.c)],
+        OperandFields::BConstant => &[first, m.get(i.b), m.constant(i.constant.bits())],
+        OperandFields::Three => &[first, m.get(i.b), m.get(i.c), m.get(i.third())],
+        OperandFields::B | OperandFields::Nothing | OperandFields::Closure => &[first, m.get(i.b)],
     };
     call_primitive(m, i, call, primitive.is_nil()).unwrap_or_else(|| {
         if i.calls_definition() {

@@ -39,7 +39,7 @@ pub(super) enum Outcome {
 
 /// Which fields hold an instruction's operands.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Form {
+pub(super) enum OperandFields {
     Nothing,
     /// Slot zero.
     Closure,
@@ -64,15 +64,15 @@ impl Instruction {
         let (b, c, constant) =
             (Operand::Slot(self.b), Operand::Slot(self.c), Operand::Constant(self.constant));
         let row = || (self.b..self.b + self.c).map(Operand::Slot);
-        match self.opcode.form() {
-            Form::Nothing => smallvec![],
-            Form::Closure => smallvec![Operand::Slot(0)],
-            Form::B => smallvec![b],
-            Form::BC => smallvec![b, c],
-            Form::BConstant => smallvec![b, constant],
-            Form::Three => smallvec![b, c, Operand::Slot(self.third())],
-            Form::Row => row().collect(),
-            Form::ConstantAndRow => [constant].into_iter().chain(row()).collect(),
+        match self.opcode.operand_fields() {
+            OperandFields::Nothing => smallvec![],
+            OperandFields::Closure => smallvec![Operand::Slot(0)],
+            OperandFields::B => smallvec![b],
+            OperandFields::BC => smallvec![b, c],
+            OperandFields::BConstant => smallvec![b, constant],
+            OperandFields::Three => smallvec![b, c, Operand::Slot(self.third())],
+            OperandFields::Row => row().collect(),
+            OperandFields::ConstantAndRow => [constant].into_iter().chain(row()).collect(),
         }
     }
 
@@ -103,7 +103,12 @@ impl Instruction {
             .collect();
         if matches!(
             self.opcode,
-            Opcode::Constant | Opcode::Definition | Opcode::VarRef | Opcode::VarSet | Opcode::VarBind | Opcode::Unbind
+            Opcode::Constant
+                | Opcode::Definition
+                | Opcode::VarRef
+                | Opcode::VarSet
+                | Opcode::VarBind
+                | Opcode::Unbind
         ) {
             operands.insert(0, name(self.constant));
         }
@@ -167,14 +172,14 @@ macro_rules! instruction_set {
 
         impl Opcode {
             #[inline(always)]
-            pub fn form(self) -> Form {
+            pub fn operand_fields(self) -> OperandFields {
                 match self {
-                    $(Opcode::$plain => Form::$plain_form,)*
-                    $(Opcode::$control => Form::$control_form,)*
-                    $(Opcode::$unary)|* | $(Opcode::$predicate)|* => Form::B,
-                    $(Opcode::$binary)|* | $(Opcode::$relation)|* => Form::BC,
-                    $(Opcode::$ternary)|* => Form::Three,
-                    _ => Form::BConstant,
+                    $(Opcode::$plain => OperandFields::$plain_form,)*
+                    $(Opcode::$control => OperandFields::$control_form,)*
+                    $(Opcode::$unary)|* | $(Opcode::$predicate)|* => OperandFields::B,
+                    $(Opcode::$binary)|* | $(Opcode::$relation)|* => OperandFields::BC,
+                    $(Opcode::$ternary)|* => OperandFields::Three,
+                    _ => OperandFields::BConstant,
                 }
             }
 
@@ -375,6 +380,11 @@ instruction_set! {
         AtMost | AtMostConstant "<=" => numbers::compare(m, Condition::FloatAtMost, a, b),
         AtLeast | AtLeastConstant ">=" => numbers::compare(m, Condition::FloatAtMost, b, a),
     }
+}
+
+/// Each primitive that has an instruction of its own, with the number of arguments that this takes.
+pub fn open_coded_primitives() -> impl Iterator<Item = (&'static str, usize)> {
+    OPEN_CODINGS.iter().map(|coding| (coding.name, coding.arguments))
 }
 
 /// What calls treat specially in a primitive.

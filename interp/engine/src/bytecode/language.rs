@@ -29,9 +29,12 @@ impl CodeData {
 
     /// The slots of the variables in scope. Where Lisp can run, a debugger may ask for any of them.
     fn variables_at(&self, pc: usize) -> impl Iterator<Item = Slot> {
-        let locals = self.source.iter().flat_map(move |source| source.locals_in(source[self.origins[pc]].scope));
+        let locals =
+            self.source.iter().flat_map(move |source| source.locals_in(source[self.origins[pc]].scope));
         // The caller's frame has the arguments.
-        locals.filter(|local| !matches!(local.role, Role::Argument(_))).map(|local| local.variable.slot as Slot + 1)
+        locals
+            .filter(|local| !matches!(local.role, Role::Argument(_)))
+            .map(|local| local.variable.slot as Slot + 1)
     }
 
     /// Whether this is a loop of a function that the evaluator runs, and no call.
@@ -86,7 +89,9 @@ impl Language for Vm {
             .filter_map(|operand| if let Operand::Slot(slot) = operand { Some(slot) } else { None });
         let (next, target) = (pc + 1, pc.wrapping_add_signed(instruction.target as isize));
         Flow {
-            reads: slots.chain(code.data.variables_at(pc).filter(|_| instruction.opcode.can_fail())).collect(),
+            reads: slots
+                .chain(code.data.variables_at(pc).filter(|_| instruction.opcode.can_fail()))
+                .collect(),
             writes: matches!(instruction.outcome, Outcome::Store | Outcome::StoreOrJump)
                 .then_some(instruction.a)
                 .into_iter()

@@ -195,7 +195,9 @@ impl Translator<'_> {
                 }
                 Operand::Slot(_) => self.on_row(Opcode::Call, count as usize + 1, Value::fixnum(0)),
             },
-            Op::Definition(name) => self.produce(Instruction { constant: name.into(), ..store(Opcode::Definition) }),
+            Op::Definition(name) => {
+                self.produce(Instruction { constant: name.into(), ..store(Opcode::Definition) })
+            }
             Op::CallAs(count, name) => self.on_row(Opcode::Call, count as usize + 1, name.into()),
             Op::Keep(slot) => self.materialize(slot as usize),
             Op::Primitive(subr, count) => self.primitive(function, subr, count as usize),

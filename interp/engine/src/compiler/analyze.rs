@@ -1,7 +1,7 @@
 //! From source to a tree. It follows the evaluator step for step, and declines whatever would be an error there.
 
 use super::assumptions::Assumption;
-use super::tree::{Entry, Form, Handler, Local, Node, Outer, Place, Shape, Unit, Variable};
+use super::tree::{Access, Expression, Handler, Local, Node, Outer, Outline, Program, ScopeEntry, Variable};
 use super::{Binding, Subject};
 use crate::eval::closure::Lambda;
 use crate::prelude::*;
@@ -107,7 +107,7 @@ pub struct Analysis {
     roots: ValueVec,
     variables: Vec<Variable>,
     /// The environment, innermost last.
-    scope: Vec<Entry>,
+    scope: Vec<ScopeEntry>,
     /// How many entries of `scope` come from outside.
     outer_entries: usize,
     pub sites: Vec<Site>,
@@ -116,10 +116,10 @@ pub struct Analysis {
 }
 
 impl Analysis {
-    pub fn unit(&mut self, vm: &mut Vm, subject: &Subject) -> Result<Unit> {
+    pub fn program(&mut self, vm: &mut Vm, subject: &Subject) -> Result<Program> {
         for (index, binding) in subject.environment.iter().enumerate().rev() {
             match *binding {
-                Binding::Special(name) => self.scope.push(Entry::Special(name)),
+                Binding::Special(name) => self.scope.push(ScopeEntry::Special(name)),
                 Binding::Cell { name, private } => {
                     _ = self.add_variable(name, Some(Outer { index, private }))
                 }
@@ -133,14 +133,16 @@ impl Analysis {
         };
         self.sites.push(Site { form: NIL, parent: 0, position, scope: None });
         let forms = self.elements(vm, subject.forms)?;
-        let shape = match subject.parameters {
+        let outline = match subject.parameters {
             Some(parameters) => {
                 let (arity, parameters) = self.parameters(vm, parameters)?;
-                Shape::Function { arity, parameters, body: self.body(vm, &forms, true)? }
+                Outline::Function { arity, parameters, body: self.body(vm, &forms, true)? }
             }
-            None => Shape::Loop { test: self.node(vm, forms[0])?, body: self.body(vm, &forms[1..], false)? },
+            None => {
+                Outline::Loop { test: self.node(vm, forms[0])?, body: self.body(vm, &forms[1..], false)? }
+            }
         };
-        Ok(Unit { variables: std::mem::take(&mut self.variables), shape })
+        Ok(Program { variables: std::mem::take(&mut self.variables), outline })
     }
 
     /// The elements of a proper list, which stay alive while macros run. An atom that coverage counts comes
@@ -158,7 +160,7 @@ impl Analysis {
         require(tails.end().is_nil()).map(|()| elements)
     }
 
-    fn at_position(&self, form: Form) -> Node {
+    fn at_position(&self, form: Expression) -> Node {
         Node { site: self.site, counter: None, source: None, is_expansion: false, form }
     }
 
@@ -171,52 +173,52 @@ impl Analysis {
         match counter {
             None => node,
             _ if node.source.is_none() && node.counter.is_none() => Node { counter, ..node },
-            _ => Node { counter, ..self.at_position(Form::Sequence(vec![node])) },
+            _ => Node { counter, ..self.at_position(Expression::Sequence(vec![node])) },
         }
     }
 
     fn constant(&mut self, vm: &mut Vm, value: impl Into<Value>) -> Node {
         let value = value.into();
         self.roots.push(vm, value);
-        self.at_position(Form::Constant(value))
+        self.at_position(Expression::Constant(value))
     }
 
     fn is_lexical(&self) -> bool {
         self.outer_entries > 0
     }
 
-    fn add_variable(&mut self, name: Symbol, outer: Option<Outer>) -> Place {
+    fn add_variable(&mut self, name: Symbol, outer: Option<Outer>) -> Access {
         self.assumptions.push(Assumption::Specialness(name));
-        self.scope.push(Entry::Cell(self.variables.len()));
+        self.scope.push(ScopeEntry::Cell(self.variables.len()));
         self.variables.push(Variable { name, outer, used: false, assigned: false, captured: false });
-        Place::Lexical(self.variables.len() - 1)
+        Access::Lexical(self.variables.len() - 1)
     }
 
     fn is_declared_special(&self, name: Symbol) -> bool {
-        self.scope.iter().any(|entry| matches!(entry, Entry::Special(other) if *other == name))
+        self.scope.iter().any(|entry| matches!(entry, ScopeEntry::Special(other) if *other == name))
     }
 
-    fn bind_parameter(&mut self, name: Symbol) -> Place {
-        if self.is_lexical() { self.add_variable(name, None) } else { Place::Dynamic(name) }
+    fn bind_parameter(&mut self, name: Symbol) -> Access {
+        if self.is_lexical() { self.add_variable(name, None) } else { Access::Dynamic(name) }
     }
 
-    fn bind_variable(&mut self, vm: &Vm, name: Symbol) -> Place {
+    fn bind_variable(&mut self, vm: &Vm, name: Symbol) -> Access {
         self.assumptions.push(Assumption::Specialness(name));
         if name.is_special(vm) || self.is_declared_special(name) {
-            Place::Dynamic(name)
+            Access::Dynamic(name)
         } else {
             self.bind_parameter(name)
         }
     }
 
-    fn resolve(&mut self, name: Symbol, assigns: bool) -> Place {
+    fn resolve(&mut self, name: Symbol, assigns: bool) -> Access {
         let found = self.scope.iter().rev().find_map(|entry| match *entry {
-            Entry::Cell(local) if self.variables[local].name == name => Some(local),
+            ScopeEntry::Cell(local) if self.variables[local].name == name => Some(local),
             _ => None,
         });
-        let Some(local) = found else { return Place::Dynamic(name) };
+        let Some(local) = found else { return Access::Dynamic(name) };
         self.note_use(local, assigns);
-        Place::Lexical(local)
+        Access::Lexical(local)
     }
 
     fn note_use(&mut self, local: Local, assigns: bool) {
@@ -224,8 +226,8 @@ impl Analysis {
         self.variables[local].assigned |= assigns;
     }
 
-    fn parameters(&mut self, vm: &mut Vm, list: Value) -> Result<(Arity, Vec<Place>)> {
-        let (mut arity, mut optional, mut places) = (Arity::default(), false, Vec::new());
+    fn parameters(&mut self, vm: &mut Vm, list: Value) -> Result<(Arity, Vec<Access>)> {
+        let (mut arity, mut optional, mut accesses) = (Arity::default(), false, Vec::new());
         let names = self.elements(vm, list)?;
         for (index, &name) in names.iter().enumerate() {
             match symbol(name)? {
@@ -233,13 +235,13 @@ impl Analysis {
                 sym::AND_OPTIONAL if !optional && !arity.rest => optional = true,
                 sym::AND_REST | sym::AND_OPTIONAL => return Err(Failure::Declined),
                 name => {
-                    places.push(self.bind_parameter(name));
+                    accesses.push(self.bind_parameter(name));
                     *(if optional { &mut arity.optional } else { &mut arity.required }) +=
                         u32::from(!arity.rest);
                 }
             }
         }
-        Ok((arity, places))
+        Ok((arity, accesses))
     }
 
     fn node(&mut self, vm: &mut Vm, form: Value) -> Result<Node> {
@@ -252,17 +254,17 @@ impl Analysis {
 
     fn body(&mut self, vm: &mut Vm, forms: &[Value], may_declare: bool) -> Result<Node> {
         let nodes = forms.iter().map(|&form| self.statement(vm, form, may_declare)).collect::<Result<_>>()?;
-        Ok(self.at_position(Form::Sequence(nodes)))
+        Ok(self.at_position(Expression::Sequence(nodes)))
     }
 
     /// `may_declare` says that `form` runs once whenever its scope does, so a `(defvar SYMBOL)` can be followed.
     fn statement(&mut self, vm: &mut Vm, form: Value, may_declare: bool) -> Result<Node> {
         match form.kind() {
             Kind::Symbol(name) => Ok(match self.resolve(name, false) {
-                Place::Dynamic(_) if form == NIL || form == T || name.is_keyword(vm) => {
+                Access::Dynamic(_) if form == NIL || form == T || name.is_keyword(vm) => {
                     self.constant(vm, form)
                 }
-                place => self.at_position(Form::Get(place)),
+                access => self.at_position(Expression::Get(access)),
             }),
             Kind::Cons(list) if list.car() == UNBOUND => self
                 .node(vm, list.cdr().cdr_safe())
@@ -308,7 +310,7 @@ impl Analysis {
         // Edebug reads and sets variables in the environment of this call.
         require(name != sym!(vm, "edebug-after"))?;
         let definition = vm.indirect_function(head);
-        
+
         if let Some(subr) = definition.as_subr() {
             return self.primitive(vm, name, subr, &forms, may_declare);
         }
@@ -334,25 +336,25 @@ impl Analysis {
     fn call_by_name(&mut self, vm: &mut Vm, name: Symbol, arguments: &[Value]) -> Result<Node> {
         let (mut nodes, definition) = (self.nodes(vm, arguments)?, vm.indirect_function(name.into()));
         if definition.is_nil() || definition.is_autoload() || nodes.iter().any(Node::has_call) {
-            return Ok(self.at_position(Form::CallDefinition(name, nodes)));
+            return Ok(self.at_position(Expression::CallDefinition(name, nodes)));
         }
         nodes.insert(0, self.constant(vm, name));
-        Ok(self.at_position(Form::Call(nodes)))
+        Ok(self.at_position(Expression::Call(nodes)))
     }
 
     /// An environment that tells macros what the real one would.
     fn declarations(&self, vm: &mut Vm) -> Value {
         let empty = vm.empty_environment(self.is_lexical());
         self.scope.iter().fold(empty, |rest, entry| match *entry {
-            Entry::Special(name) => vm.cons(name, rest),
-            Entry::Cell(_) => rest,
+            ScopeEntry::Special(name) => vm.cons(name, rest),
+            ScopeEntry::Cell(_) => rest,
         })
     }
 
     fn call(&mut self, vm: &mut Vm, function: Node, arguments: &[Value]) -> Result<Node> {
         let mut nodes = self.nodes(vm, arguments)?;
         nodes.insert(0, function);
-        Ok(self.at_position(Form::Call(nodes)))
+        Ok(self.at_position(Expression::Call(nodes)))
     }
 
     fn primitive(
@@ -370,9 +372,9 @@ impl Analysis {
         } else {
             require(primitive.accepts(forms.len()))?;
             match primitive.name {
-                "null" => Form::Not(Box::new(self.node(vm, forms[0])?)),
-                "funcall" => Form::Call(self.nodes(vm, forms)?),
-                name if OPEN_CODED.contains(&name) => Form::Primitive(subr, self.nodes(vm, forms)?),
+                "null" => Expression::Not(Box::new(self.node(vm, forms[0])?)),
+                "funcall" => Expression::Call(self.nodes(vm, forms)?),
+                name if OPEN_CODED.contains(&name) => Expression::Primitive(subr, self.nodes(vm, forms)?),
                 _ => {
                     self.assume(vm, head, Assumption::Callable);
                     return self.call_by_name(vm, head, forms);
@@ -387,24 +389,30 @@ impl Analysis {
         Ok(Box::new([self.node(vm, forms[0])?, self.body(vm, &forms[1..], false)?]))
     }
 
-    fn special_form(&mut self, vm: &mut Vm, name: &str, forms: &[Value], may_declare: bool) -> Result<Form> {
+    fn special_form(
+        &mut self,
+        vm: &mut Vm,
+        name: &str,
+        forms: &[Value],
+        may_declare: bool,
+    ) -> Result<Expression> {
         Ok(match (name, forms) {
             ("function", &[lambda]) if lambda.car_safe().without_position() == sym::LAMBDA => {
                 self.closure(vm, lambda)?.form
             }
-            ("quote" | "function", &[value]) if value.car_safe() != UNBOUND => Form::Constant(value),
-            ("interactive", _) => Form::Constant(NIL),
+            ("quote" | "function", &[value]) if value.car_safe() != UNBOUND => Expression::Constant(value),
+            ("interactive", _) => Expression::Constant(NIL),
             ("progn", _) => self.body(vm, forms, may_declare)?.form,
-            ("prog1", _) => Form::First(self.first_and_rest(vm, forms)?),
-            ("while", _) => Form::While(self.first_and_rest(vm, forms)?),
-            ("catch", _) => Form::Catch(self.first_and_rest(vm, forms)?),
-            ("unwind-protect", _) => Form::Protect(self.first_and_rest(vm, forms)?),
+            ("prog1", _) => Expression::First(self.first_and_rest(vm, forms)?),
+            ("while", _) => Expression::While(self.first_and_rest(vm, forms)?),
+            ("catch", _) => Expression::Catch(self.first_and_rest(vm, forms)?),
+            ("unwind-protect", _) => Expression::Protect(self.first_and_rest(vm, forms)?),
             ("save-current-buffer", _) => self.saving(vm, Saved::CurrentBuffer, forms)?,
             ("save-excursion", _) => self.saving(vm, Saved::Excursion, forms)?,
             ("save-restriction", _) => self.saving(vm, Saved::Restriction, forms)?,
-            ("and", _) => Form::And(self.nodes(vm, forms)?),
-            ("or", _) => Form::Or(self.nodes(vm, forms)?),
-            ("if", [test, then, rest @ ..]) => Form::If(Box::new([
+            ("and", _) => Expression::And(self.nodes(vm, forms)?),
+            ("or", _) => Expression::Or(self.nodes(vm, forms)?),
+            ("if", [test, then, rest @ ..]) => Expression::If(Box::new([
                 self.node(vm, *test)?,
                 self.node(vm, *then)?,
                 self.body(vm, rest, false)?,
@@ -418,27 +426,27 @@ impl Analysis {
                 self.assumptions.push(Assumption::Specialness(name));
                 if self.is_lexical() && !name.is_special(vm) && !self.is_declared_special(name) {
                     require(may_declare)?;
-                    self.scope.push(Entry::Special(name));
+                    self.scope.push(ScopeEntry::Special(name));
                 }
-                Form::Constant(variable)
+                Expression::Constant(variable)
             }
             _ => return Err(Failure::Declined),
         })
     }
 
-    fn saving(&mut self, vm: &mut Vm, saved: Saved, forms: &[Value]) -> Result<Form> {
-        Ok(Form::Saving(saved, Box::new(self.body(vm, forms, false)?)))
+    fn saving(&mut self, vm: &mut Vm, saved: Saved, forms: &[Value]) -> Result<Expression> {
+        Ok(Expression::Saving(saved, Box::new(self.body(vm, forms, false)?)))
     }
 
-    fn cond(&mut self, vm: &mut Vm, clauses: &[Value]) -> Result<Form> {
+    fn cond(&mut self, vm: &mut Vm, clauses: &[Value]) -> Result<Expression> {
         require(self.depth + clauses.len() < 10 * DEEPEST)?;
         let mut rest = self.constant(vm, NIL);
         for &clause in clauses.iter().rev() {
             let form = match &self.elements(vm, clause)?[..] {
                 [] => continue,
-                [test] => Form::Or(vec![self.node(vm, *test)?, rest]),
+                [test] => Expression::Or(vec![self.node(vm, *test)?, rest]),
                 [test, body @ ..] => {
-                    Form::If(Box::new([self.node(vm, *test)?, self.body(vm, body, false)?, rest]))
+                    Expression::If(Box::new([self.node(vm, *test)?, self.body(vm, body, false)?, rest]))
                 }
             };
             rest = self.at_position(form);
@@ -446,14 +454,14 @@ impl Analysis {
         Ok(rest.form)
     }
 
-    fn setq(&mut self, vm: &mut Vm, forms: &[Value]) -> Result<Form> {
+    fn setq(&mut self, vm: &mut Vm, forms: &[Value]) -> Result<Expression> {
         let (pairs, []) = forms.as_chunks() else { return Err(Failure::Declined) };
         let assignments = pairs.iter().map(|&[variable, form]| {
             let value = Box::new(self.node(vm, form)?);
-            let place = self.resolve(symbol(variable)?, true);
-            Ok(self.at_position(Form::Set(place, value)))
+            let access = self.resolve(symbol(variable)?, true);
+            Ok(self.at_position(Expression::Set(access, value)))
         });
-        assignments.collect::<Result<_>>().map(Form::Sequence)
+        assignments.collect::<Result<_>>().map(Expression::Sequence)
     }
 
     fn let_form(
@@ -462,18 +470,18 @@ impl Analysis {
         forms: &[Value],
         sequential: bool,
         may_declare: bool,
-    ) -> Result<Form> {
+    ) -> Result<Expression> {
         let (outer, mut bindings) = (self.scope.len(), Vec::new());
         for binding in self.elements(vm, forms[0])? {
             let parts = if binding.is_cons() { self.elements(vm, binding)? } else { vec![binding] };
             require(parts.len() <= 2)?;
             let (name, value) = (symbol(parts[0])?, self.node(vm, parts.get(1).copied().unwrap_or(NIL))?);
             bindings
-                .push((if sequential { self.bind_variable(vm, name) } else { Place::Dynamic(name) }, value));
+                .push((if sequential { self.bind_variable(vm, name) } else { Access::Dynamic(name) }, value));
         }
-        for (place, _) in bindings.iter_mut().filter(|_| !sequential) {
-            if let Place::Dynamic(name) = *place {
-                *place = self.bind_variable(vm, name);
+        for (access, _) in bindings.iter_mut().filter(|_| !sequential) {
+            if let Access::Dynamic(name) = *access {
+                *access = self.bind_variable(vm, name);
             }
         }
         // As in the evaluator, declarations outlive a `let` that binds nothing lexically.
@@ -482,10 +490,10 @@ impl Analysis {
         if is_scope {
             self.scope.truncate(outer);
         }
-        Ok(Form::Let { bindings, sequential, body })
+        Ok(Expression::Let { bindings, sequential, body })
     }
 
-    fn condition_case(&mut self, vm: &mut Vm, forms: &[Value]) -> Result<Form> {
+    fn condition_case(&mut self, vm: &mut Vm, forms: &[Value]) -> Result<Expression> {
         let (name, body) = (symbol(forms[0])?, Box::new(self.node(vm, forms[1])?));
         let (mut handlers, mut success) = (Vec::new(), None);
         for &clause in forms[2..].iter().filter(|clause| clause.is_non_nil()) {
@@ -498,7 +506,7 @@ impl Analysis {
             self.scope.truncate(outer);
             if clause[0] == sym::SUCCESS { success = Some(Box::new(handler)) } else { handlers.push(handler) }
         }
-        Ok(Form::Handle { body, handlers, success })
+        Ok(Expression::Handle { body, handlers, success })
     }
 
     /// Makes the closure that the evaluator would, linked to its code already.
@@ -509,17 +517,18 @@ impl Analysis {
         let hook = sym!(vm, "internal-make-interpreted-closure-function").value_or_nil(vm);
         require(hook.is_nil() || hook == sym!(vm, "cconv-make-interpreted-closure"))?;
 
-        let innermost_first: Vec<Entry> = self.scope.iter().rev().copied().collect();
-        let (entries, tail, visible) = if self.scope.iter().any(|entry| matches!(entry, Entry::Cell(_))) {
+        let innermost_first: Vec<ScopeEntry> = self.scope.iter().rev().copied().collect();
+        let (entries, tail, visible) = if self.scope.iter().any(|entry| matches!(entry, ScopeEntry::Cell(_)))
+        {
             let mut kept = self.capture(vm, &mut lambda, &innermost_first)?;
             if kept.is_empty() {
-                kept.push(Entry::Special(Symbol::unchecked(T)));
+                kept.push(ScopeEntry::Special(Symbol::unchecked(T)));
             }
-            (kept.clone(), Form::Constant(NIL), kept)
+            (kept.clone(), Expression::Constant(NIL), kept)
         } else {
             (
                 innermost_first[..self.scope.len() - self.outer_entries].to_vec(),
-                Form::Environment,
+                Expression::Environment,
                 innermost_first,
             )
         };
@@ -531,8 +540,8 @@ impl Analysis {
         self.roots.push(vm, template);
 
         let environment = visible.iter().map(|entry| match *entry {
-            Entry::Cell(local) => Binding::Cell { name: self.variables[local].name, private: false },
-            Entry::Special(name) => Binding::Special(name),
+            ScopeEntry::Cell(local) => Binding::Cell { name: self.variables[local].name, private: false },
+            ScopeEntry::Special(name) => Binding::Special(name),
         });
         let subject = Subject {
             parameters: Some(lambda.parameters),
@@ -543,20 +552,29 @@ impl Analysis {
             template.link(vm, compiled.routine);
             self.assumptions.extend(compiled.assumptions.iter());
         }
-        Ok(self.at_position(Form::Closure { template, entries, tail: Box::new(self.at_position(tail)) }))
+        Ok(self.at_position(Expression::Closure {
+            template,
+            entries,
+            tail: Box::new(self.at_position(tail)),
+        }))
     }
 
     /// Expands `lambda`, and returns the entries that it keeps.
-    fn capture(&mut self, vm: &mut Vm, lambda: &mut Lambda, entries: &[Entry]) -> Result<Vec<Entry>> {
+    fn capture(
+        &mut self,
+        vm: &mut Vm,
+        lambda: &mut Lambda,
+        entries: &[ScopeEntry],
+    ) -> Result<Vec<ScopeEntry>> {
         let environment = self.declarations(vm);
         require(vm.has_only_pure_macros(lambda.body)?)?;
         let usage = lambda.expand(vm, environment, NIL)?;
         let kept = usage.kept(entries.iter().map(|entry| match *entry {
-            Entry::Cell(local) => (self.variables[local].name.into(), true),
-            Entry::Special(name) => (name.into(), false),
+            ScopeEntry::Cell(local) => (self.variables[local].name.into(), true),
+            ScopeEntry::Special(name) => (name.into(), false),
         }));
         for &index in &kept {
-            if let Entry::Cell(local) = entries[index] {
+            if let ScopeEntry::Cell(local) = entries[index] {
                 self.variables[local].captured = true;
                 self.note_use(local, usage.may_assign(self.variables[local].name));
             }

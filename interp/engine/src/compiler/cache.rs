@@ -18,7 +18,7 @@ pub struct Compiled {
 }
 
 #[derive(Default)]
-pub struct Record {
+pub struct Warmth {
     pub heat: u32,
     /// How often it was compiled or declined. Each time doubles the heat that the next needs.
     pub attempts: u32,
@@ -28,17 +28,17 @@ pub struct Record {
 #[derive(Default)]
 pub struct Cache {
     /// By the list of forms, and a hash of what surrounds them.
-    records: HashMap<(Value, u64), Record>,
+    records: HashMap<(Value, u64), Warmth>,
     /// What was added since the last collection. A minor one keeps it, and so need not look at the rest.
     recent: Vec<Value>,
 }
 
 impl Cache {
-    pub fn record(&mut self, subject: &Subject) -> &mut Record {
+    pub fn record(&mut self, subject: &Subject) -> &mut Warmth {
         let surroundings = self.records.hasher().hash_one((subject.parameters, &subject.environment));
         self.records.entry((subject.forms, surroundings)).or_insert_with(|| {
             self.recent.push(subject.forms);
-            Record::default()
+            Warmth::default()
         })
     }
 

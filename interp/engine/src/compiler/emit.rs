@@ -1,6 +1,6 @@
 //! From a tree to operations of the stack machine.
 
-use super::tree::{Entry, Form, Handler, Local, Node, Place, Shape, Unit, Variable};
+use super::tree::{Access, Expression, Handler, Local, Node, Outline, Program, ScopeEntry, Variable};
 use crate::prelude::*;
 use lisp_bytecode::lap::{self, FormEnd, Function, Op, Target};
 use lisp_bytecode::source_map::{self, Role, Scope, Site, SiteId, SourceMap};
@@ -24,7 +24,7 @@ impl CellPrimitives {
 
 /// The stack slots of a variable, counted from the bottom. If it has both, the value is the one to use.
 #[derive(Clone, Copy, Default)]
-struct Home {
+struct VariableSlots {
     value: Option<u32>,
     cell: Option<u32>,
 }
@@ -44,7 +44,7 @@ type Jump = fn(Target) -> Op;
 struct Emitter<'a> {
     function: Function,
     variables: &'a [Variable],
-    homes: Vec<Home>,
+    homes: Vec<VariableSlots>,
     primitives: CellPrimitives,
     depth: u32,
     map: SourceMap,
@@ -54,24 +54,28 @@ struct Emitter<'a> {
     after_call: bool,
 }
 
-pub fn emit(unit: &Unit, sites: Vec<Site>, name: String, primitives: CellPrimitives) -> Function {
+pub fn emit(program: &Program, sites: Vec<Site>, name: String, primitives: CellPrimitives) -> Function {
     let mut emitter = Emitter {
         function: Function { name, ..Function::default() },
-        variables: &unit.variables,
-        homes: vec![Home::default(); unit.variables.len()],
+        variables: &program.variables,
+        homes: vec![VariableSlots::default(); program.variables.len()],
         primitives,
         depth: 0,
-        map: SourceMap { sites, locals: Vec::new(), is_loop: matches!(unit.shape, Shape::Loop { .. }) },
+        map: SourceMap {
+            sites,
+            locals: Vec::new(),
+            is_loop: matches!(program.outline, Outline::Loop { .. }),
+        },
         site: 0,
         scope: None,
         after_call: false,
     };
-    match &unit.shape {
-        Shape::Function { arity, parameters, body } => {
+    match &program.outline {
+        Outline::Function { arity, parameters, body } => {
             emitter.function.arity = *arity;
             emitter.function_body(parameters, body);
         }
-        Shape::Loop { test, body } => emitter.whole_loop(test, body),
+        Outline::Loop { test, body } => emitter.whole_loop(test, body),
     }
     Function { source: Some(Box::new(emitter.map)), ..emitter.function }
 }
@@ -136,7 +140,7 @@ impl Emitter<'_> {
 
     /// Brings a variable that has its home into the scope that backtraces show.
     fn declare(&mut self, local: Local, role: Role) {
-        let Home { value, cell } = self.homes[local];
+        let VariableSlots { value, cell } = self.homes[local];
         let Some(slot) = value.or(cell) else { return };
         let variable = lap::Variable { name: self.variables[local].name, slot, is_cell: value.is_none() };
         self.op(Op::Keep(slot), 0, 0);
@@ -150,12 +154,12 @@ impl Emitter<'_> {
         let outer: Vec<_> =
             used.filter_map(|(local, variable)| Some((local, variable.outer?))).rev().collect();
         let mut reached = 0;
-        for (number, &(local, place)) in outer.iter().enumerate() {
+        for (number, &(local, outer_cell)) in outer.iter().enumerate() {
             if number == 0 {
                 self.op(Op::Environment, 0, 1);
             }
-            (reached..place.index).for_each(|_| self.primitive(self.primitives.cdr, 1));
-            reached = place.index;
+            (reached..outer_cell.index).for_each(|_| self.primitive(self.primitives.cdr, 1));
+            reached = outer_cell.index;
             let slot = self.depth - 1;
             if number + 1 < outer.len() {
                 // The rest of the environment moves up, to leave its slot to the cell.
@@ -168,9 +172,9 @@ impl Emitter<'_> {
             }
             self.homes[local].cell = Some(slot);
         }
-        for (local, place) in outer {
-            if place.private && !self.variables[local].captured {
-                self.get(Place::Lexical(local));
+        for (local, outer_cell) in outer {
+            if outer_cell.private && !self.variables[local].captured {
+                self.get(Access::Lexical(local));
                 self.homes[local].value = Some(self.depth - 1);
                 if self.variables[local].assigned {
                     self.declare(local, Role::Copy);
@@ -179,10 +183,10 @@ impl Emitter<'_> {
         }
     }
 
-    fn function_body(&mut self, parameters: &[Place], body: &Node) {
+    fn function_body(&mut self, parameters: &[Access], body: &Node) {
         self.depth = parameters.len() as u32;
         self.fetch_outer_variables();
-        let bound = parameters.iter().zip(0..).map(|(&place, slot)| self.bind(place, slot)).sum();
+        let bound = parameters.iter().zip(0..).map(|(&access, slot)| self.bind(access, slot)).sum();
         self.node(body, Want::Value);
         self.unbind(bound);
         self.op(Op::Return, 1, 0);
@@ -240,14 +244,14 @@ impl Emitter<'_> {
     }
 
     /// Binds a variable to the value in `slot`. Returns the number of dynamic bindings that this makes.
-    fn bind(&mut self, place: Place, slot: u32) -> u32 {
-        let local = match place {
-            Place::Dynamic(name) => {
+    fn bind(&mut self, access: Access, slot: u32) -> u32 {
+        let local = match access {
+            Access::Dynamic(name) => {
                 self.load(slot);
                 self.op(Op::VarBind(name), 1, 0);
                 return 1;
             }
-            Place::Lexical(local) => local,
+            Access::Lexical(local) => local,
         };
         let Variable { name, assigned, captured, .. } = self.variables[local];
         self.homes[local].value = Some(slot);
@@ -257,9 +261,9 @@ impl Emitter<'_> {
             self.primitive(self.primitives.cons, 2);
             self.homes[local] = if assigned {
                 self.store(slot);
-                Home { value: None, cell: Some(slot) }
+                VariableSlots { value: None, cell: Some(slot) }
             } else {
-                Home { value: Some(slot), cell: Some(self.depth - 1) }
+                VariableSlots { value: Some(slot), cell: Some(self.depth - 1) }
             };
         }
         // Only parameters are bound outside every form.
@@ -277,10 +281,10 @@ impl Emitter<'_> {
         self.load(self.homes[local].cell.expect("a variable that is shared has a cell"));
     }
 
-    fn get(&mut self, place: Place) {
-        match place {
-            Place::Dynamic(name) => self.op(Op::VarRef(name), 0, 1),
-            Place::Lexical(local) => match self.homes[local].value {
+    fn get(&mut self, access: Access) {
+        match access {
+            Access::Dynamic(name) => self.op(Op::VarRef(name), 0, 1),
+            Access::Lexical(local) => match self.homes[local].value {
                 Some(slot) => self.load(slot),
                 None => {
                     self.load_cell(local);
@@ -290,19 +294,19 @@ impl Emitter<'_> {
         }
     }
 
-    fn set(&mut self, place: Place, value: &Node, want: Want) {
+    fn set(&mut self, access: Access, value: &Node, want: Want) {
         let value_to_store = |this: &mut Self| {
             this.node(value, Want::Value);
             if want == Want::Value {
                 this.load(this.depth - 1);
             }
         };
-        match place {
-            Place::Dynamic(name) => {
+        match access {
+            Access::Dynamic(name) => {
                 value_to_store(self);
                 self.op(Op::VarSet(name), 1, 0);
             }
-            Place::Lexical(local) => match self.homes[local].value {
+            Access::Lexical(local) => match self.homes[local].value {
                 Some(slot) => {
                     value_to_store(self);
                     self.store(slot);
@@ -327,16 +331,22 @@ impl Emitter<'_> {
         let assumes = node.is_expansion
             || matches!(
                 node.form,
-                Form::Let { .. } | Form::Call(_) | Form::CallDefinition(..) | Form::Primitive(..) | Form::Not(_)
+                Expression::Let { .. }
+                    | Expression::Call(_)
+                    | Expression::CallDefinition(..)
+                    | Expression::Primitive(..)
+                    | Expression::Not(_)
             );
         let Some(source) = node.source.filter(|_| self.after_call && assumes) else { return emit(self) };
         let mut used = Vec::new();
         node.walk(&mut |form| match form {
-            Form::Get(Place::Lexical(local)) | Form::Set(Place::Lexical(local), _) => used.push(*local),
-            Form::Closure { entries, .. } => used.extend(
+            Expression::Get(Access::Lexical(local)) | Expression::Set(Access::Lexical(local), _) => {
+                used.push(*local)
+            }
+            Expression::Closure { entries, .. } => used.extend(
                 entries
                     .iter()
-                    .filter_map(|entry| if let Entry::Cell(local) = entry { Some(local) } else { None }),
+                    .filter_map(|entry| if let ScopeEntry::Cell(local) = entry { Some(local) } else { None }),
             ),
             _ => {}
         });
@@ -367,61 +377,63 @@ impl Emitter<'_> {
         let (depth, scope, outer) = (self.depth, self.scope, self.enter(node.site));
         node.counter.into_iter().for_each(|counter| self.op(Op::Count(counter), 0, 0));
         match &node.form {
-            Form::Constant(_) | Form::Get(Place::Lexical(_)) if want == Want::Effect => {}
-            Form::Constant(value) => self.constant(*value),
-            Form::Environment => self.op(Op::Environment, 0, 1),
-            Form::Get(place) => self.get(*place),
-            Form::Set(place, value) => self.set(*place, value, want),
-            Form::Sequence(nodes) => {
+            Expression::Constant(_) | Expression::Get(Access::Lexical(_)) if want == Want::Effect => {}
+            Expression::Constant(value) => self.constant(*value),
+            Expression::Environment => self.op(Op::Environment, 0, 1),
+            Expression::Get(access) => self.get(*access),
+            Expression::Set(access, value) => self.set(*access, value, want),
+            Expression::Sequence(nodes) => {
                 if let Some((last, leading)) = nodes.split_last() {
                     leading.iter().for_each(|node| self.node(node, Want::Effect));
                     self.node(last, want);
                 }
             }
-            Form::First(nodes) => {
+            Expression::First(nodes) => {
                 self.node(&nodes[0], want);
                 self.node(&nodes[1], Want::Effect);
             }
-            Form::If(nodes) if want == Want::Effect && nodes[1..].iter().any(Node::is_inert) => {
+            Expression::If(nodes) if want == Want::Effect && nodes[1..].iter().any(Node::is_inert) => {
                 let (skips_if, mut end) = (nodes[1].is_inert(), Label::default());
                 self.branch(&nodes[0], skips_if, &mut end);
                 self.node(&nodes[if skips_if { 2 } else { 1 }], want);
                 self.place(end, depth);
             }
-            Form::If(nodes) => self.choose(nodes, |this, arm| this.node(arm, want)),
-            Form::Not(operand) => {
+            Expression::If(nodes) => self.choose(nodes, |this, arm| this.node(arm, want)),
+            Expression::Not(operand) => {
                 self.node(operand, Want::Value);
                 self.primitive(self.primitives.null, 1);
             }
-            Form::And(nodes) => self.short_circuit(nodes, false, want),
-            Form::Or(nodes) => self.short_circuit(nodes, true, want),
-            Form::While(nodes) => self.repeat(&nodes[0], &nodes[1], None),
-            Form::Let { bindings, sequential, body } => self.let_form(bindings, *sequential, body, want),
-            Form::Call(nodes) => {
+            Expression::And(nodes) => self.short_circuit(nodes, false, want),
+            Expression::Or(nodes) => self.short_circuit(nodes, true, want),
+            Expression::While(nodes) => self.repeat(&nodes[0], &nodes[1], None),
+            Expression::Let { bindings, sequential, body } => {
+                self.let_form(bindings, *sequential, body, want)
+            }
+            Expression::Call(nodes) => {
                 let count = self.values(nodes);
                 self.op(Op::Call(count - 1), count, 1);
                 self.after_call = true;
             }
-            Form::CallDefinition(name, nodes) => {
+            Expression::CallDefinition(name, nodes) => {
                 self.op(Op::Definition(*name), 0, 1);
                 let count = self.values(nodes);
                 self.op(Op::CallAs(count, *name), count + 1, 1);
                 self.after_call = true;
             }
-            Form::Primitive(subr, nodes) => {
+            Expression::Primitive(subr, nodes) => {
                 let count = self.values(nodes);
                 self.primitive(*subr, count);
             }
-            Form::Closure { template, entries, tail } => {
+            Expression::Closure { template, entries, tail } => {
                 entries.iter().for_each(|entry| match *entry {
-                    Entry::Cell(local) => self.load_cell(local),
-                    Entry::Special(name) => self.constant(name),
+                    ScopeEntry::Cell(local) => self.load_cell(local),
+                    ScopeEntry::Special(name) => self.constant(name),
                 });
                 self.node(tail, Want::Value);
                 entries.iter().for_each(|_| self.primitive(self.primitives.cons, 2));
                 self.op(Op::MakeClosure(*template), 1, 1);
             }
-            Form::Catch(nodes) => {
+            Expression::Catch(nodes) => {
                 let mut end = Label::default();
                 self.node(&nodes[0], Want::Value);
                 self.jump(Op::PushCatch, 1, &mut end);
@@ -429,18 +441,18 @@ impl Emitter<'_> {
                 self.op(Op::PopHandler, 0, 0);
                 self.place(end, depth + 1);
             }
-            Form::Protect(nodes) => {
+            Expression::Protect(nodes) => {
                 self.protect(
                     |this| this.node(&nodes[0], Want::Value),
                     |this| this.node(&nodes[1], Want::Effect),
                 );
             }
-            Form::Saving(saved, body) => {
+            Expression::Saving(saved, body) => {
                 self.op(Op::Save(*saved), 0, 0);
                 self.node(body, want);
                 self.unbind(1);
             }
-            Form::Handle { body, handlers, success } => self.handle(body, handlers, success.as_deref()),
+            Expression::Handle { body, handlers, success } => self.handle(body, handlers, success.as_deref()),
         }
         if want == Want::Value && self.depth == depth {
             self.constant(NIL);
@@ -450,7 +462,7 @@ impl Emitter<'_> {
     }
 
     fn choose(&mut self, [test, then, otherwise]: &[Node; 3], mut arm: impl FnMut(&mut Self, &Node)) {
-        if let (Form::Constant(value), None) = (&test.form, test.counter) {
+        if let (Expression::Constant(value), None) = (&test.form, test.counter) {
             return arm(self, if value.is_nil() { otherwise } else { then });
         }
         let (depth, mut second, mut end) = (self.depth, Label::default(), Label::default());
@@ -482,17 +494,19 @@ impl Emitter<'_> {
     fn branch(&mut self, node: &Node, sense: bool, label: &mut Label) {
         let outer = self.enter(node.site);
         match &node.form {
-            _ if node.counter.is_some() || node.is_expansion && self.after_call => self.branch_on_value(node, sense, label),
-            Form::Constant(value) if value.is_non_nil() == sense => self.jump(Op::Goto, 0, label),
-            Form::Constant(_) => {}
-            Form::Not(operand) => self.branch(operand, !sense, label),
-            Form::If(nodes) => self.choose(nodes, |this, arm| this.branch(arm, sense, label)),
-            Form::Sequence(nodes) if !nodes.is_empty() => {
+            _ if node.counter.is_some() || node.is_expansion && self.after_call => {
+                self.branch_on_value(node, sense, label)
+            }
+            Expression::Constant(value) if value.is_non_nil() == sense => self.jump(Op::Goto, 0, label),
+            Expression::Constant(_) => {}
+            Expression::Not(operand) => self.branch(operand, !sense, label),
+            Expression::If(nodes) => self.choose(nodes, |this, arm| this.branch(arm, sense, label)),
+            Expression::Sequence(nodes) if !nodes.is_empty() => {
                 nodes[..nodes.len() - 1].iter().for_each(|node| self.node(node, Want::Effect));
                 self.branch(&nodes[nodes.len() - 1], sense, label);
             }
-            Form::And(nodes) | Form::Or(nodes) if !nodes.is_empty() => {
-                let (stop_at, mut end) = (matches!(node.form, Form::Or(_)), Label::default());
+            Expression::And(nodes) | Expression::Or(nodes) if !nodes.is_empty() => {
+                let (stop_at, mut end) = (matches!(node.form, Expression::Or(_)), Label::default());
                 for node in &nodes[..nodes.len() - 1] {
                     self.branch(node, stop_at, if stop_at == sense { label } else { &mut end });
                 }
@@ -511,12 +525,13 @@ impl Emitter<'_> {
         });
     }
 
-    fn let_form(&mut self, bindings: &[(Place, Node)], sequential: bool, body: &Node, want: Want) {
+    fn let_form(&mut self, bindings: &[(Access, Node)], sequential: bool, body: &Node, want: Want) {
         let (depth, mut bound) = (self.depth, 0);
         for group in bindings.chunks(if sequential { 1 } else { bindings.len().max(1) }) {
             let first = self.depth;
             group.iter().for_each(|(_, value)| self.node(value, Want::Value));
-            bound += group.iter().zip(first..).map(|(&(place, _), slot)| self.bind(place, slot)).sum::<u32>();
+            bound +=
+                group.iter().zip(first..).map(|(&(access, _), slot)| self.bind(access, slot)).sum::<u32>();
         }
         self.node(body, want);
         self.unbind(bound);
@@ -526,7 +541,7 @@ impl Emitter<'_> {
     /// Replaces the value on top by what `handler` makes of it.
     fn handler(&mut self, handler: &Handler) {
         let (slot, scope) = (self.depth - 1, self.scope);
-        let bound = handler.variable.map_or(0, |place| self.bind(place, slot));
+        let bound = handler.variable.map_or(0, |access| self.bind(access, slot));
         self.node(&handler.body, Want::Value);
         self.unbind(bound);
         self.drop_to(slot, Want::Value);

@@ -158,8 +158,8 @@ impl Vm {
         self.compiler.primitives = self.compiler.primitives.or_else(CellPrimitives::find);
         let Some(primitives) = self.compiler.primitives else { return Ok(None) };
         let (mut analysis, earlier_macros) = (Analysis::default(), self.compiler.macros_used.len());
-        let unit = match analysis.unit(self, subject) {
-            Ok(unit) => unit,
+        let program = match analysis.program(self, subject) {
+            Ok(program) => program,
             Err(Failure::Declined) => {
                 let attempts = self.compiler.cache.record(subject).attempts;
                 let weight = 1 << attempts.min(MOST_DOUBLINGS);
@@ -177,10 +177,10 @@ impl Vm {
         if self.compiler.dependents.broken.iter().flatten().any(|broken| assumptions.contains(broken)) {
             return Ok(None);
         }
-        let captured = unit.variables.iter().filter(|variable| variable.captured);
+        let captured = program.variables.iter().filter(|variable| variable.captured);
         let captured = captured.filter_map(|variable| variable.outer.filter(|outer| outer.private));
         Ok(Some(Compiled {
-            routine: self.make_routine(emit::emit(&unit, analysis.sites, name.to_owned(), primitives))?,
+            routine: self.make_routine(emit::emit(&program, analysis.sites, name.to_owned(), primitives))?,
             assumptions: assumptions.into_iter().collect(),
             captured: captured.map(|outer| outer.index).collect(),
             fingerprint,

@@ -8,7 +8,7 @@ use crate::prelude::*;
 
 /// What the operands must look like. In other shapes these macros warn, or look up how a place is set.
 #[derive(Clone, Copy)]
-enum Operands {
+enum Requirement {
     Any,
     /// Something follows the first, which is not quoted.
     WithBody,
@@ -22,50 +22,50 @@ enum Operands {
 
 struct PureMacro {
     name: &'static str,
-    operands: Operands,
+    operands: Requirement,
     /// The file of the library that defines it, unless it is there from the start.
     file: Option<&'static str>,
 }
 
-const fn preloaded(name: &'static str, operands: Operands) -> PureMacro {
+const fn preloaded(name: &'static str, operands: Requirement) -> PureMacro {
     PureMacro { name, operands, file: None }
 }
 
-const fn loaded(name: &'static str, operands: Operands, file: &'static str) -> PureMacro {
+const fn loaded(name: &'static str, operands: Requirement, file: &'static str) -> PureMacro {
     PureMacro { name, operands, file: Some(file) }
 }
 
 const PURE_MACROS: &[PureMacro] = &[
-    preloaded("`", Operands::Template),
-    preloaded("and-let*", Operands::Any),
-    preloaded("backquote-list*", Operands::Any),
-    preloaded("declare-function", Operands::Any),
-    preloaded("dolist", Operands::Any),
-    preloaded("dotimes", Operands::Any),
-    preloaded("if-let", Operands::Any),
-    preloaded("if-let*", Operands::Any),
-    preloaded("ignore-error", Operands::WithBody),
-    preloaded("ignore-errors", Operands::Any),
-    preloaded("lambda", Operands::Any),
-    preloaded("pop", Operands::VariableAt(0)),
-    preloaded("prog2", Operands::Any),
-    preloaded("push", Operands::VariableAt(1)),
-    preloaded("save-match-data", Operands::Any),
-    preloaded("setq-default", Operands::Any),
-    preloaded("setq-local", Operands::Any),
-    preloaded("unless", Operands::WithBody),
-    preloaded("when", Operands::WithBody),
-    preloaded("when-let", Operands::Any),
-    preloaded("when-let*", Operands::Any),
-    preloaded("with-current-buffer", Operands::Any),
-    preloaded("with-output-to-string", Operands::Any),
-    preloaded("with-temp-buffer", Operands::Any),
-    loaded("cl-callf", Operands::VariableAt(1), "emacs-lisp/cl-macs.elc"),
-    loaded("cl-decf", Operands::VariableAt(0), "emacs-lisp/cl-lib.elc"),
-    loaded("cl-incf", Operands::VariableAt(0), "emacs-lisp/cl-lib.elc"),
-    loaded("cl-return", Operands::Any, "emacs-lisp/cl-macs.elc"),
-    loaded("cl-return-from", Operands::Any, "emacs-lisp/cl-macs.elc"),
-    loaded("setf", Operands::VariablesInPairs, "emacs-lisp/gv.elc"),
+    preloaded("`", Requirement::Template),
+    preloaded("and-let*", Requirement::Any),
+    preloaded("backquote-list*", Requirement::Any),
+    preloaded("declare-function", Requirement::Any),
+    preloaded("dolist", Requirement::Any),
+    preloaded("dotimes", Requirement::Any),
+    preloaded("if-let", Requirement::Any),
+    preloaded("if-let*", Requirement::Any),
+    preloaded("ignore-error", Requirement::WithBody),
+    preloaded("ignore-errors", Requirement::Any),
+    preloaded("lambda", Requirement::Any),
+    preloaded("pop", Requirement::VariableAt(0)),
+    preloaded("prog2", Requirement::Any),
+    preloaded("push", Requirement::VariableAt(1)),
+    preloaded("save-match-data", Requirement::Any),
+    preloaded("setq-default", Requirement::Any),
+    preloaded("setq-local", Requirement::Any),
+    preloaded("unless", Requirement::WithBody),
+    preloaded("when", Requirement::WithBody),
+    preloaded("when-let", Requirement::Any),
+    preloaded("when-let*", Requirement::Any),
+    preloaded("with-current-buffer", Requirement::Any),
+    preloaded("with-output-to-string", Requirement::Any),
+    preloaded("with-temp-buffer", Requirement::Any),
+    loaded("cl-callf", Requirement::VariableAt(1), "emacs-lisp/cl-macs.elc"),
+    loaded("cl-decf", Requirement::VariableAt(0), "emacs-lisp/cl-lib.elc"),
+    loaded("cl-incf", Requirement::VariableAt(0), "emacs-lisp/cl-lib.elc"),
+    loaded("cl-return", Requirement::Any, "emacs-lisp/cl-macs.elc"),
+    loaded("cl-return-from", Requirement::Any, "emacs-lisp/cl-macs.elc"),
+    loaded("setf", Requirement::VariablesInPairs, "emacs-lisp/gv.elc"),
 ];
 
 crate::state! {
@@ -73,13 +73,15 @@ crate::state! {
     OWN_EXPANDERS: Value;
 }
 
-impl Operands {
+impl Requirement {
     fn allow(self, operands: Value) -> bool {
         match self {
-            Operands::Any | Operands::Template => true,
-            Operands::WithBody => operands.cdr_safe().is_cons() && operands.car_safe().car_safe() != sym::QUOTE,
-            Operands::VariableAt(index) => operands.nth(index).is_symbol(),
-            Operands::VariablesInPairs => operands.items().step_by(2).all(Value::is_symbol),
+            Requirement::Any | Requirement::Template => true,
+            Requirement::WithBody => {
+                operands.cdr_safe().is_cons() && operands.car_safe().car_safe() != sym::QUOTE
+            }
+            Requirement::VariableAt(index) => operands.nth(index).is_symbol(),
+            Requirement::VariablesInPairs => operands.items().step_by(2).all(Value::is_symbol),
         }
     }
 }
@@ -115,7 +117,8 @@ impl Leaf {
         if let Some(entry) = OWN_EXPANDERS.get(self).items().find(|entry| entry.car_safe() == expander) {
             return PURE_MACROS.get(entry.cdr_safe().as_natural()?);
         }
-        let index = PURE_MACROS.iter().position(|pure| pure.name.as_bytes() == name.name(self).bytes(self))?;
+        let index =
+            PURE_MACROS.iter().position(|pure| pure.name.as_bytes() == name.name(self).bytes(self))?;
         let library = crate::var!(self, "lisp-directory").as_string()?.to_text();
         let own_file = std::path::Path::new(&library).join(PURE_MACROS[index].file?).canonicalize().ok()?;
         (own_file.as_os_str() == self.file_of_byte_code(expander.as_closure()?)?.as_str()).then(|| {
@@ -133,7 +136,7 @@ impl Vm {
         let pure = (definition.car_safe() == sym::MACRO).then(|| self.pure_macro(name, expander)).flatten();
         let Some(pure) = pure.filter(|pure| pure.operands.allow(operands)) else { return Ok(None) };
         let expansion = self.apply_to_list(expander, operands)?;
-        if let Operands::Template = pure.operands {
+        if let Requirement::Template = pure.operands {
             let again = self.apply_to_list(expander, operands)?;
             return Ok(quote_same_lists(self, expansion, again).then_some(expansion));
         }
@@ -145,6 +148,7 @@ impl Leaf {
     /// Whether `head` names a macro, loaded or not.
     pub(crate) fn names_macro(&self, head: Symbol) -> bool {
         let definition = self.indirect_function(head.into());
-        definition.car_safe() == sym::MACRO || definition.is_autoload() && definition.autoload_type().is_non_nil()
+        definition.car_safe() == sym::MACRO
+            || definition.is_autoload() && definition.autoload_type().is_non_nil()
     }
 }

@@ -4,7 +4,7 @@ use crate::prelude::*;
 use lisp_bytecode::lap::{Arity, Saved};
 use lisp_bytecode::source_map::SiteId;
 
-/// An index into `Unit::variables`.
+/// An index into `Program::variables`.
 pub type Local = usize;
 
 /// A lexical variable.
@@ -25,14 +25,14 @@ pub struct Outer {
 }
 
 #[derive(Clone, Copy)]
-pub enum Place {
+pub enum Access {
     Lexical(Local),
     Dynamic(Symbol),
 }
 
 /// An element of a lexical environment.
 #[derive(Clone, Copy)]
-pub enum Entry {
+pub enum ScopeEntry {
     Cell(Local),
     Special(Symbol),
 }
@@ -45,34 +45,35 @@ pub struct Node {
     pub source: Option<Value>,
     /// Whether that list is a use of a macro.
     pub is_expansion: bool,
-    pub form: Form,
+    pub form: Expression,
 }
 
 impl Node {
     /// Visits this node and all within it.
-    pub fn walk(&self, visit: &mut impl FnMut(&Form)) {
+    pub fn walk(&self, visit: &mut impl FnMut(&Expression)) {
         visit(&self.form);
         let mut all = |nodes: &[Node]| nodes.iter().for_each(|node| node.walk(visit));
         match &self.form {
-            Form::Constant(_) | Form::Environment | Form::Get(_) => {}
-            Form::Set(_, node)
-            | Form::Not(node)
-            | Form::Saving(_, node)
-            | Form::Closure { tail: node, .. } => node.walk(visit),
-            Form::Sequence(nodes)
-            | Form::And(nodes)
-            | Form::Or(nodes)
-            | Form::Call(nodes)
-            | Form::CallDefinition(_, nodes)
-            | Form::Primitive(_, nodes) => all(nodes),
-            Form::First(nodes) | Form::While(nodes) | Form::Catch(nodes) | Form::Protect(nodes) => {
-                all(&nodes[..])
-            }
-            Form::If(nodes) => all(&nodes[..]),
-            Form::Let { bindings, body, .. } => {
+            Expression::Constant(_) | Expression::Environment | Expression::Get(_) => {}
+            Expression::Set(_, node)
+            | Expression::Not(node)
+            | Expression::Saving(_, node)
+            | Expression::Closure { tail: node, .. } => node.walk(visit),
+            Expression::Sequence(nodes)
+            | Expression::And(nodes)
+            | Expression::Or(nodes)
+            | Expression::Call(nodes)
+            | Expression::CallDefinition(_, nodes)
+            | Expression::Primitive(_, nodes) => all(nodes),
+            Expression::First(nodes)
+            | Expression::While(nodes)
+            | Expression::Catch(nodes)
+            | Expression::Protect(nodes) => all(&nodes[..]),
+            Expression::If(nodes) => all(&nodes[..]),
+            Expression::Let { bindings, body, .. } => {
                 bindings.iter().map(|(_, value)| value).chain([&**body]).for_each(|node| node.walk(visit))
             }
-            Form::Handle { body, handlers, success } => {
+            Expression::Handle { body, handlers, success } => {
                 let handlers = handlers.iter().chain(success.as_deref()).map(|handler| &handler.body);
                 handlers.chain([&**body]).for_each(|node| node.walk(visit));
             }
@@ -81,7 +82,7 @@ impl Node {
 
     pub fn has_call(&self) -> bool {
         let mut found = false;
-        self.walk(&mut |form| found |= matches!(form, Form::Call(_) | Form::CallDefinition(..)));
+        self.walk(&mut |form| found |= matches!(form, Expression::Call(_) | Expression::CallDefinition(..)));
         found
     }
 
@@ -89,24 +90,24 @@ impl Node {
     pub fn is_inert(&self) -> bool {
         match &self.form {
             _ if self.counter.is_some() => false,
-            Form::Sequence(nodes) => nodes.iter().all(Node::is_inert),
-            form => matches!(form, Form::Constant(_)),
+            Expression::Sequence(nodes) => nodes.iter().all(Node::is_inert),
+            form => matches!(form, Expression::Constant(_)),
         }
     }
 }
 
 pub struct Handler {
     pub conditions: Value,
-    pub variable: Option<Place>,
+    pub variable: Option<Access>,
     pub body: Node,
 }
 
-pub enum Form {
+pub enum Expression {
     Constant(Value),
     /// The environment that the code runs in.
     Environment,
-    Get(Place),
-    Set(Place, Box<Node>),
+    Get(Access),
+    Set(Access, Box<Node>),
     Sequence(Vec<Node>),
     /// The value of the first, after the second has run.
     First(Box<[Node; 2]>),
@@ -117,7 +118,7 @@ pub enum Form {
     /// The test and the body.
     While(Box<[Node; 2]>),
     Let {
-        bindings: Vec<(Place, Node)>,
+        bindings: Vec<(Access, Node)>,
         sequential: bool,
         body: Box<Node>,
     },
@@ -129,7 +130,7 @@ pub enum Form {
     /// A copy of `template` whose environment is `entries` in front of `tail`.
     Closure {
         template: Closure,
-        entries: Vec<Entry>,
+        entries: Vec<ScopeEntry>,
         tail: Box<Node>,
     },
     /// The tag and the body.
@@ -146,15 +147,15 @@ pub enum Form {
 }
 
 /// What becomes one routine.
-pub struct Unit {
+pub struct Program {
     pub variables: Vec<Variable>,
-    pub shape: Shape,
+    pub outline: Outline,
 }
 
-pub enum Shape {
+pub enum Outline {
     Function {
         arity: Arity,
-        parameters: Vec<Place>,
+        parameters: Vec<Access>,
         body: Node,
     },
     /// Returns nil when the loop ends, and t if it must go on in the evaluator.

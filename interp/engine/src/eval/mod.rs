@@ -55,7 +55,7 @@ pub(crate) fn find_cell(heap: &Heap, environment: Value, symbol: Symbol) -> Opti
 }
 
 /// What is left to do for a form once its frame of unevaluated arguments has ended.
-enum Step {
+enum Begun {
     Done(Value),
     Call(Value),
 }
@@ -165,8 +165,8 @@ impl Vm {
             return self.eval_list_interrupted(form);
         }
         match self.in_form_frame(form, |vm| vm.begin_form(head, forms, &mut args))? {
-            Step::Done(value) => Ok(value),
-            Step::Call(definition) => {
+            Begun::Done(value) => Ok(value),
+            Begun::Call(definition) => {
                 self.in_application_frame(form, &args, |vm| vm.call_definition(head, definition, &args))
             }
         }
@@ -178,8 +178,8 @@ impl Vm {
         let mut evaluate = |vm: &mut Vm| {
             let mut args = ValueVec::default();
             match vm.begin_form(form.car(), form.cdr(), &mut args)? {
-                Step::Done(value) => Ok(value),
-                Step::Call(definition) => {
+                Begun::Done(value) => Ok(value),
+                Begun::Call(definition) => {
                     vm.as_application(form, &args, |vm| vm.call_definition(form.car(), definition, &args))
                 }
             }
@@ -189,7 +189,7 @@ impl Vm {
 
     /// Evaluates a special form or a macro call, or else the arguments of a function call.
     #[inline(always)]
-    fn begin_form(&mut self, head: Value, forms: Value, args: &mut ValueVec) -> Result<Step> {
+    fn begin_form(&mut self, head: Value, forms: Value, args: &mut ValueVec) -> Result<Begun> {
         if !forms.is_list() {
             return Err(self.wrong_type("listp", forms));
         }
@@ -202,7 +202,7 @@ impl Vm {
                 Kind::Subr(subr) => {
                     let (primitive, count) = (subr.primitive(), self.list_length(forms)?);
                     if primitive.max_args == MaxArgs::Unevaluated && count >= primitive.min_args {
-                        return (primitive.function)(self, &[forms]).map(Step::Done);
+                        return (primitive.function)(self, &[forms]).map(Begun::Done);
                     }
                     if !primitive.accepts(count) {
                         return Err(self.wrong_argument_count(head, count));
@@ -213,7 +213,7 @@ impl Vm {
                 Kind::Cons(list) if self.eq(list.car(), sym::LAMBDA.into()) => break,
                 Kind::Cons(list) if self.eq(list.car(), sym::MACRO.into()) => {
                     let expansion = self.expand_for_eval(list.cdr(), forms)?;
-                    return self.eval(expansion).map(Step::Done);
+                    return self.eval(expansion).map(Begun::Done);
                 }
                 Kind::Cons(list) if self.eq(list.car(), sym::AUTOLOAD.into()) && head != definition => {
                     definition = self.autoload(definition, head, NIL)?;
@@ -226,7 +226,7 @@ impl Vm {
             let value = self.eval(form)?;
             args.push(self, value);
         }
-        Ok(Step::Call(definition))
+        Ok(Begun::Call(definition))
     }
 
     #[inline(never)]

@@ -23,7 +23,10 @@ fn emacs_bucket(name: &[u8], bits: u32) -> usize {
     } else {
         let (four, rest) = name.split_at(name.len() & 4);
         let (two, one) = rest.split_at(name.len() & 2);
-        add(name.len() as u64, [four, two, one].iter().fold(0, |word, part| word << (8 * part.len()) | number(part)))
+        add(
+            name.len() as u64,
+            [four, two, one].iter().fold(0, |word, part| word << (8 * part.len()) | number(part)),
+        )
     };
     (u64::from(((hash ^ hash >> 32) as u32).wrapping_mul(GOLDEN_RATIO)) >> (32 - bits)) as usize
 }
@@ -67,7 +70,11 @@ impl Obarray {
     #[inline(always)]
     fn bucket_of(self, name: &[u8]) -> usize {
         let len = self.buckets().len();
-        if self.has_emacs_order() { emacs_bucket(name, len.ilog2()) } else { lisp_text::hash_bytes(name) as usize & (len - 1) }
+        if self.has_emacs_order() {
+            emacs_bucket(name, len.ilog2())
+        } else {
+            lisp_text::hash_bytes(name) as usize & (len - 1)
+        }
     }
 
     fn chain(heap: &Heap, first: Value) -> impl Iterator<Item = Symbol> {
@@ -133,7 +140,8 @@ impl Obarray {
     }
 
     pub fn clear(self, heap: &Heap) {
-        self.symbols(heap).for_each(|symbol| symbol.set_flags(heap, flag::INTERNED | flag::IN_INITIAL_OBARRAY, false));
+        self.symbols(heap)
+            .for_each(|symbol| symbol.set_flags(heap, flag::INTERNED | flag::IN_INITIAL_OBARRAY, false));
         self.0.slots().set_unseen(heap, BUCKETS, heap.filled_vector(1 << Obarray::DEFAULT_BITS, END));
         self.set_count(heap, 0);
     }

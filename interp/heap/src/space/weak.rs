@@ -30,7 +30,10 @@ fn weak_storage(table: HashTable) -> Option<std::ops::Range<usize>> {
 /// The weak table that has the vector at `address` for its entries. A stale word on the stack often points there,
 /// and must not make the entries strong.
 pub(super) fn weak_table_of_entries(address: usize, contents: &[Value]) -> Option<HashTable> {
-    contents.last()?.as_hash_table().filter(|&table| weak_storage(table).is_some_and(|range| range.start == address))
+    contents
+        .last()?
+        .as_hash_table()
+        .filter(|&table| weak_storage(table).is_some_and(|range| range.start == address))
 }
 
 impl Collection<'_> {

@@ -164,7 +164,10 @@ fn sorted(vm: &mut Vm, items: Vector, options: &SortOptions) -> Result<impl Iter
 
 /// Emacs looks a function up once for a whole sort, so frames show the definition.
 fn resolved(vm: &Leaf, function: Value) -> Value {
-    vm.indirect_function(function).non_nil().filter(|definition| !definition.is_autoload()).unwrap_or(function)
+    vm.indirect_function(function)
+        .non_nil()
+        .filter(|definition| !definition.is_autoload())
+        .unwrap_or(function)
 }
 
 fn sort_by_key(vm: &mut Vm, order: &mut [usize], keys: Slots, less: Option<Value>) -> Result<()> {

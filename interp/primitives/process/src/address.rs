@@ -23,7 +23,10 @@ fn text_of(parts: &[u16]) -> Option<String> {
 fn format_address(vm: &mut Vm, address: Value, omit_port: bool) -> Result<Value> {
     Ok(match address.kind() {
         Kind::String(_) => address,
-        Kind::Cons(family) => call!(vm, "format", "<Family %d>", family.car())?,
+        Kind::Cons(family) => {
+            let template = vm.string("<Family %d>");
+            lisp_notation::format(vm, template, &[family.car()])?.into()
+        }
         Kind::Vector(vector) => {
             let count = vector.slots().len() & !usize::from(omit_port);
             let parts = vector.slots().iter().take(count).map(|part| part.as_fixnum()?.try_into().ok());

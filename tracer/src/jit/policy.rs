@@ -1,0 +1,53 @@
+//! The numbers that shape a unit: how far it grows, and what it copies, guesses and inlines.
+
+use super::UnitId;
+use crate::Language;
+use crate::recorder::Start;
+
+/// A unit with this many traces grows no more.
+pub(super) const MAX_TRACES: usize = 2000;
+/// Such a unit is retired once it has lacked this many bridges: by then its exits have cost more than compiling it did.
+pub(super) const MAX_REFUSALS: u32 = 8 * MAX_TRACES as u32;
+/// `MAX_DEPTH` frames of this size fit the native stack that a language sets aside.
+pub(super) const MAX_FRAME_SIZE: u32 = 1536;
+
+/// Where a trace starts, and what the unit looks like so far.
+pub(crate) struct Head<L: Language> {
+    pub(super) start: Start<L>,
+    pub(super) unit: Option<UnitId>,
+    pub(super) unit_traces: usize,
+    /// How many guards have failed on the way from the last label.
+    pub generation: u32,
+    pub misses: u32,
+    pub attempts: u32,
+}
+
+impl<L: Language> Head<L> {
+    /// Copying the code after a join is fastest, but grows as the number of paths does. So the less likely a
+    /// path and the larger its unit, the sooner it shares.
+    pub fn stops_at_joins(&self) -> bool {
+        let copies = match self.unit_traces {
+            0..24 => 3,
+            24..64 => 2,
+            64..400 => 1,
+            _ => 0,
+        };
+        self.generation >= copies
+    }
+
+    /// A small unit tries its luck even where others have guessed wrong: its callers may be more regular.
+    pub fn can_afford_guesses(&self) -> bool {
+        self.unit_traces < 12
+    }
+
+    /// `recursions` counts the frames of the same function that are open in this unit.
+    pub fn may_inline(&self, instructions: usize, recursions: usize) -> bool {
+        let largest = match (recursions, self.unit_traces) {
+            (0, 0..100) => 200,
+            (0, 100..300) | (1, 0..40) => 40,
+            (0, _) => 12,
+            _ => 0,
+        };
+        instructions <= largest
+    }
+}
