@@ -16,7 +16,8 @@ fn run(vm: &mut Vm, forms: &str) -> Value {
 }
 
 fn routine_of(vm: &mut Vm, function: &str) -> Option<Value> {
-    run(vm, &format!("(indirect-function {function})")).as_closure().unwrap().routine().map(Value::from)
+    let closure = run(vm, &format!("(indirect-function {function})")).as_closure().unwrap();
+    vm.routine_of(closure).map(Value::from)
 }
 
 #[test]
@@ -44,7 +45,7 @@ fn closures_of_one_lambda_share_heat_and_code() {
 #[test]
 fn only_what_was_assumed_makes_code_stale() {
     let changes = [
-        ("(defmacro m () 2)", true),
+        ("(defmacro when (_ form) form)", true),
         ("(defvar v 0)", true),
         ("(fset 'sqrt 'identity)", true),
         ("(defmacro g () 2)", true),
@@ -53,7 +54,7 @@ fn only_what_was_assumed_makes_code_stale() {
     ];
     for (change, stale) in changes {
         with_machine(|vm| {
-            run(vm, "(defmacro m () 1) (defun g () 1) (defun f () (let ((v (m))) (sqrt (+ v (g)))))");
+            run(vm, "(defun g () 1) (defun f () (let ((v (when t 1))) (sqrt (+ v (g)))))");
             run(vm, "(f) (f) (f) (f)");
             assert!(routine_of(vm, "'f").is_some());
             run(vm, change);
@@ -65,21 +66,29 @@ fn only_what_was_assumed_makes_code_stale() {
 #[test]
 fn a_warm_loop_leaves_the_evaluator() {
     with_machine(|vm| {
-        // The evaluator expands a macro each time that it gets there, and the compiler once.
-        run(vm, "(setq expansions 0) (defmacro counted () (setq expansions (1+ expansions)) nil)");
-        let expansions = run(vm, "(dotimes (_ 1000) (counted)) expansions").as_fixnum().unwrap();
-        assert!((2..32).contains(&expansions), "{expansions}");
+        // The evaluator makes a cell for each binding, and compiled code none.
+        let conses = "(let ((before (car (memory-use-counts)))) (dotimes (i 10000) (when i nil)) (- (car (memory-use-counts)) before))";
+        let conses = run(vm, conses).as_fixnum().unwrap();
+        assert!((1..5000).contains(&conses), "{conses}");
+    });
+}
+
+#[test]
+fn a_macro_of_the_program_keeps_its_function_with_the_evaluator() {
+    with_machine(|vm| {
+        run(vm, "(defmacro m () 1) (defun f () (m)) (dotimes (_ 99) (f))");
+        assert_eq!(routine_of(vm, "'f"), None);
     });
 }
 
 #[test]
 fn stale_code_that_is_running_outlives_a_collection() {
     with_machine(|vm| {
+        run(vm, "(defun change () (defvar v 0) (dotimes (_ 99) (f nil)) (garbage-collect))");
         run(
             vm,
-            "(defmacro m () 1) (defun change () (defmacro m () 1) (dotimes (_ 99) (f nil)) (garbage-collect))",
+            "(defun f (deep) (when deep (change)) (let ((v 1)) (+ v (length '(a b))))) (dotimes (_ 9) (f nil))",
         );
-        run(vm, "(defun f (deep) (when deep (change)) (+ (m) (length '(a b)))) (dotimes (_ 9) (f nil))");
         assert_eq!(run(vm, "(f t)"), Value::fixnum(3));
     });
 }

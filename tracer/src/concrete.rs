@@ -193,6 +193,12 @@ impl<'a, L: Language> Machine<L> for Concrete<'a, L> {
     }
 
     #[inline(always)]
+    fn suspend(&mut self) -> Step {
+        self.publish();
+        self.stop(Next::Suspended)
+    }
+
+    #[inline(always)]
     fn test(&mut self, condition: Condition, a: u64, b: u64) -> bool {
         condition.apply(a, b)
     }

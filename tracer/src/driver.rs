@@ -18,6 +18,8 @@ pub(crate) enum Next {
     HotLoop,
     /// It was rebuilt by an exit that deserves a bridge.
     HotExit(ExitId),
+    /// Its instruction is for `Language::run_suspended`.
+    Suspended,
 }
 
 /// Calls `code` from the host, at the depth of the top frame. Returns its value or `FAILED`.
@@ -69,8 +71,18 @@ pub(crate) fn drive<L: Language>(host: &mut L, mut next: Next) -> u64 {
             Next::HotFunction => hot_function(host),
             Next::HotLoop => hot_loop(host),
             Next::HotExit(exit) => recorder::record(host, Start::Exit(exit)),
+            Next::Suspended => {
+                wipe_native_stack();
+                Next::Returned(host.run_suspended())
+            }
         }
     }
+}
+
+/// Zeroes what the calls that have returned left below the caller's frame.
+#[inline(never)]
+pub fn wipe_native_stack() {
+    std::hint::black_box(&mut [0u8; 8 << 10]);
 }
 
 #[inline]

@@ -65,6 +65,12 @@ pub trait Language: Sized + 'static {
     /// Called after a store to a field with a barrier, at least when the `Barrier` says so.
     fn note_store(&mut self, _slot: usize) {}
 
+    /// Returns the result of an instruction that called `Machine::suspend`, or `FAILED`. The native frames of the
+    /// interpreter and of the unit are gone and wiped by now, so a conservative collector finds no stale words there.
+    fn run_suspended(&mut self) -> u64 {
+        unreachable!("this language suspends no instruction")
+    }
+
     /// Hears what the JIT does, after `Jit::observe`.
     fn observe(&mut self, _event: crate::events::Event<Self>) {}
 
@@ -151,6 +157,9 @@ pub trait Machine<L: Language> {
 
     /// Ends the trace here, with an exit that never grows a bridge. Only the interpreter gets past this.
     fn leave_to_interpreter(&mut self) -> Step;
+
+    /// Leaves the instruction to `Language::run_suspended`, and goes on as after a call.
+    fn suspend(&mut self) -> Step;
 
     fn test(&mut self, condition: Condition, a: Self::Word, b: Self::Word) -> bool;
     fn has_tag(&mut self, word: Self::Word, tag: &'static Tag) -> bool;

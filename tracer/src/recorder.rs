@@ -412,6 +412,10 @@ impl<'a, L: Language> Machine<L> for Recorder<'a, L> {
         if self.out.head.attempts < MAX_POSTPONEMENTS { self.stop(End::Abort(reason)) } else { Ok(()) }
     }
 
+    fn suspend(&mut self) -> Step {
+        self.leave_to_interpreter()
+    }
+
     fn leave_to_interpreter(&mut self) -> Step {
         let snapshot = self.snapshot_as(Resumption::Never);
         self.emit(Op::Exit, &[], Some(snapshot), 0);

@@ -18,6 +18,7 @@ pub(crate) struct Collector {
     /// Whether `compact` had to give up, since it needs Lisp.
     owes_compaction: bool,
     permanent: Vec<Value>,
+    is_paused: bool,
 }
 
 impl Leaf {
@@ -56,6 +57,17 @@ impl Leaf {
 }
 
 impl Vm {
+    /// Runs `body`, which may keep values anywhere, with no collection. It must allocate little.
+    pub fn with_collector_paused<R>(&mut self, body: impl FnOnce(&mut Vm) -> R) -> R {
+        let was_paused = std::mem::replace(&mut self.collector.is_paused, true);
+        let result = body(self);
+        self.collector.is_paused = was_paused;
+        if self.space().wants_collection() {
+            self.attention.store(true, SeqCst);
+        }
+        result
+    }
+
     /// Collects if enough was allocated.
     #[inline(always)]
     pub fn safepoint(&mut self) {
@@ -77,7 +89,7 @@ impl Vm {
     #[cold]
     #[inline(never)]
     fn attend(&mut self) -> bool {
-        if self.space().wants_collection() {
+        if self.space().wants_collection() && !self.collector.is_paused {
             self.collect_automatically();
         }
         self.attention.store(false, SeqCst);
@@ -111,6 +123,9 @@ impl Vm {
 
     /// Lisp's `garbage-collect`.
     pub fn collect_garbage(&mut self) -> Result<()> {
+        if self.collector.is_paused {
+            return Ok(());
+        }
         self.collector.compact.map_or(Ok(()), |compact| compact(self))?;
         tracer::Jit::<Vm>::clear_dead_slots(&mut self.thread.stack);
         self.collect_and_count(true);

@@ -158,8 +158,8 @@ impl Watch {
             match verdict {
                 Verdict::Served => _ = PENDING.fetch_and(!(1 << signal), SeqCst),
                 Verdict::StaysPending => {}
-                // SAFETY: the interrupted code never runs again, so its borrow of the machine is over.
                 Verdict::Abandon => {
+                    // SAFETY: the interrupted code never runs again, so its borrow of the machine is over.
                     unsafe { &mut *MACHINE.load(SeqCst) }.abandon(signal, self.responses.last_rites)
                 }
             }

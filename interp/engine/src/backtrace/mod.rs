@@ -39,8 +39,8 @@ pub struct Backtrace {
 }
 
 impl Backtrace {
-    pub fn of(vm: &mut Vm) -> Backtrace {
-        let mut backtrace = Backtrace { views: tracer::frames(vm), frames: Vec::new() };
+    pub fn of(vm: &mut Leaf) -> Backtrace {
+        let mut backtrace = Backtrace { views: tracer::frames(vm.host()), frames: Vec::new() };
         backtrace.views.reverse();
         // `next` is the form of compiled source that makes the next call.
         let (mut frames, mut next) = (Vec::new(), None);
@@ -69,7 +69,7 @@ impl Backtrace {
     /// The forms and then the calls that a view is in the middle of, outermost first.
     fn contents(
         &self,
-        vm: &mut Vm,
+        vm: &Leaf,
         view: usize,
         next: &mut Option<Value>,
     ) -> (Vec<(Value, Option<SiteId>)>, Vec<Value>) {
@@ -163,7 +163,7 @@ impl Backtrace {
 }
 
 /// Compiled code calls primitives without their names, and puts a constant operand last where it may.
-fn show_as_written(vm: &mut Vm, call: Cons, form: Value) {
+fn show_as_written(vm: &mut Leaf, call: Cons, form: Value) {
     let arguments = call.cdr();
     if call.car().is_subr()
         && arguments.items().count() == 2

@@ -17,7 +17,7 @@ pub enum Place {
 
 impl Backtrace {
     /// The places that `error` was signalled within, innermost first.
-    pub fn places(&self, vm: &Vm, error: Value) -> Vec<Place> {
+    pub fn places(&self, vm: &Leaf, error: Value) -> Vec<Place> {
         let (mut places, mut has_top_level) = (Vec::new(), false);
         for view in (0..self.views.len()).rev() {
             if let Some(frame) = self.host(view) {
@@ -48,7 +48,7 @@ impl Backtrace {
     }
 
     /// The closure that a view of code runs, unless the name that it was called by has been redefined since.
-    pub(super) fn closure_of(&self, vm: &Vm, view: usize) -> Option<Closure> {
+    pub(super) fn closure_of(&self, vm: &Leaf, view: usize) -> Option<Closure> {
         let (code, _, _) = self.code(view)?;
         let closure = vm.indirect_function(self.frame_around(view)?.call.car_safe()).as_closure()?;
         (closure.link_slot().get(0).bits() == code.owner).then_some(closure)

@@ -25,7 +25,7 @@ fn cells(environment: Value) -> impl Iterator<Item = Value> {
 
 impl Backtrace {
     /// The height of the binding stack in a view, which is at `pc` if it runs code.
-    fn entries(&self, vm: &Vm, view: usize, pc: Option<usize>) -> usize {
+    fn entries(&self, vm: &Leaf, view: usize, pc: Option<usize>) -> usize {
         let mut entries = 0;
         for outer in (0..=view).rev() {
             if let Some((code, own_pc, _)) = self.code(outer) {
@@ -49,7 +49,7 @@ impl Backtrace {
     }
 
     /// Byte-code has no environment, and leaves its caller's in force.
-    fn environment(&self, vm: &mut Vm, view: usize, site: Option<SiteId>, copies: &mut Value) -> Value {
+    fn environment(&self, vm: &Leaf, view: usize, site: Option<SiteId>, copies: &mut Value) -> Value {
         for outer in (0..=view).rev() {
             let site = site.filter(|_| outer == view).unwrap_or_else(|| self.site_in(outer));
             let own = self.host(outer).and_then(|frame| frame.environment());
@@ -62,7 +62,7 @@ impl Backtrace {
 
     fn compiled_environment(
         &self,
-        vm: &mut Vm,
+        vm: &Leaf,
         view: usize,
         site: SiteId,
         copies: &mut Value,
@@ -97,7 +97,7 @@ impl Backtrace {
         Some(environment)
     }
 
-    fn context(&self, vm: &mut Vm, Frame { view, site, .. }: Frame) -> Context {
+    fn context(&self, vm: &Leaf, Frame { view, site, .. }: Frame) -> Context {
         let mut copies = NIL;
         let environment = self.environment(vm, view, site, &mut copies);
         Context {
@@ -107,7 +107,7 @@ impl Backtrace {
         }
     }
 
-    fn found(&self, vm: &mut Vm, index: Option<usize>) -> Result<Frame> {
+    fn found(&self, vm: &Leaf, index: Option<usize>) -> Result<Frame> {
         index.and_then(|index| self.frame(index)).ok_or_else(|| vm.error("Activation frame not found!"))
     }
 
@@ -159,12 +159,12 @@ impl Backtrace {
     }
 }
 
-impl Vm {
+impl Leaf {
     /// Whether a lexical environment that the current one has taken the place of binds `variable`.
     pub(crate) fn has_outer_cell(&mut self, variable: Symbol) -> bool {
         let current = self.thread.evaluator.environment;
         let binds =
-            |vm: &Vm, environment| environment != current && find_cell(vm, environment, variable).is_some();
+            |vm: &Leaf, environment| environment != current && find_cell(vm, environment, variable).is_some();
         let walked = self.thread.stack.host_frames().map(|(label, words)| HostFrame::new(label, words));
         if walked.filter_map(HostFrame::environment).any(|environment| binds(self, environment)) {
             return true;

@@ -37,6 +37,14 @@ pub fn fail(vm: &mut Vm) -> u64 {
     FAILED
 }
 
+/// The one call that is suspended. Programs count on it to empty their weak tables.
+pub fn collect_garbage(vm: &mut Vm) -> u64 {
+    let primitive = Subr::named("garbage-collect").expect("a call of it was suspended");
+    let result =
+        vm.in_call_frame(quote!(vm, "garbage-collect"), &[], |vm| (primitive.primitive().function)(vm, &[]));
+    result.map_or_else(|_| fail(vm), Value::bits)
+}
+
 /// Takes a function and its arguments.
 static FUNCALL: Helper<Vm> = helper!("funcall", funcall);
 
@@ -276,6 +284,9 @@ fn call_primitive<M: Machine<Vm>>(
     let mut spread_args;
     let special = m.host().traced.special(subr);
     if special != Special::None {
+        if special == Special::Collect && args.is_empty() {
+            return Some(m.suspend());
+        }
         let mut closure = None;
         if let Special::Funcall | Special::Apply = special {
             let function = *args.split_off_first()?;

@@ -394,6 +394,7 @@ pub(super) enum Special {
     None,
     Funcall,
     Apply,
+    Collect,
     List,
     Vector,
     Record,
@@ -438,6 +439,7 @@ impl Traced {
         let others = [
             ("funcall", Special::Funcall),
             ("apply", Special::Apply),
+            ("garbage-collect", Special::Collect),
             ("list", Special::List),
             ("vector", Special::Vector),
             ("record", Special::Record),

@@ -136,6 +136,11 @@ impl Language for Vm {
         self.space().note_store(slot);
     }
 
+    #[inline(never)]
+    fn run_suspended(&mut self) -> u64 {
+        super::calls::collect_garbage(self)
+    }
+
     fn observe(&mut self, event: Event<Vm>) {
         self.tell_observer(Observation::Jit(event));
     }

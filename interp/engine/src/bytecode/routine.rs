@@ -121,6 +121,11 @@ impl Leaf {
         Ok(Routine(routine))
     }
 
+    /// The handle on the code that a closure has been translated to, if it has.
+    pub fn routine_of(&self, closure: Closure) -> Option<Routine> {
+        closure.routine()
+    }
+
     /// What the decoder and the verifier know of a function whose first `captured` constants `make-closure` fills in.
     pub fn listing(&self, closure: Closure, captured: usize) -> std::result::Result<Listing, Malformed> {
         Listing::new(self, &OPCODE_PRIMITIVES, closure, captured)

@@ -98,13 +98,12 @@ fn symbol(value: Value) -> Result<Symbol> {
     value.as_symbol().ok_or(Failure::Declined)
 }
 
-/// Keep it on the native stack: `roots` holds the values in the tree alive while macros run.
+/// The values in the tree are no roots: the collector is paused while source is compiled.
 #[derive(Default)]
 pub struct Analysis {
     pub assumptions: Vec<Assumption>,
     /// The head and the place of the innermost form that was declined.
     pub refused: Option<(Value, Option<Position>)>,
-    roots: ValueVec,
     variables: Vec<Variable>,
     /// The environment, innermost last.
     scope: Vec<ScopeEntry>,
@@ -145,7 +144,7 @@ impl Analysis {
         Ok(Program { variables: std::mem::take(&mut self.variables), outline })
     }
 
-    /// The elements of a proper list, which stay alive while macros run. An atom that coverage counts comes
+    /// The elements of a proper list. An atom that coverage counts comes
     /// as (UNBOUND COUNTER . ATOM), for `statement`.
     fn elements(&mut self, vm: &mut Vm, list: Value) -> Result<Vec<Value>> {
         let mut tails = list.tails();
@@ -156,7 +155,6 @@ impl Analysis {
                 None => tail.car(),
             })
             .collect();
-        self.roots.extend(vm, elements.iter().copied());
         require(tails.end().is_nil()).map(|()| elements)
     }
 
@@ -177,10 +175,8 @@ impl Analysis {
         }
     }
 
-    fn constant(&mut self, vm: &mut Vm, value: impl Into<Value>) -> Node {
-        let value = value.into();
-        self.roots.push(vm, value);
-        self.at_position(Expression::Constant(value))
+    fn constant(&self, value: impl Into<Value>) -> Node {
+        self.at_position(Expression::Constant(value.into()))
     }
 
     fn is_lexical(&self) -> bool {
@@ -261,9 +257,7 @@ impl Analysis {
     fn statement(&mut self, vm: &mut Vm, form: Value, may_declare: bool) -> Result<Node> {
         match form.kind() {
             Kind::Symbol(name) => Ok(match self.resolve(name, false) {
-                Access::Dynamic(_) if form == NIL || form == T || name.is_keyword(vm) => {
-                    self.constant(vm, form)
-                }
+                Access::Dynamic(_) if form == NIL || form == T || name.is_keyword(vm) => self.constant(form),
                 access => self.at_position(Expression::Get(access)),
             }),
             Kind::Cons(list) if list.car() == UNBOUND => self
@@ -281,7 +275,6 @@ impl Analysis {
                 (self.site, self.depth) = (self.sites.len() as SiteId - 1, self.depth + 1);
                 let declarations = self.declarations(vm);
                 let source = vm.cons(form, declarations);
-                self.roots.push(vm, source);
                 let is_expansion = list.car().as_symbol().is_some_and(|head| vm.names_macro(head));
                 let node = self.list(vm, list, may_declare);
                 let node = node.map(|node| self.counted(node, vm.counter_address(|_| own_position)));
@@ -292,7 +285,7 @@ impl Analysis {
                 (self.site, self.depth) = (outer, self.depth - 1);
                 node
             }
-            _ => require(form.without_position() == form).map(|()| self.constant(vm, form)),
+            _ => require(form.without_position() == form).map(|()| self.constant(form)),
         }
     }
 
@@ -317,7 +310,6 @@ impl Analysis {
         if vm.names_macro(name) {
             self.assume(vm, name, Assumption::Definition);
             let expansion = vm.expand_if_pure(name, list.into())?.ok_or(Failure::Declined)?;
-            self.roots.push(vm, expansion);
             vm.cover(expansion);
             return self.statement(vm, expansion, may_declare);
         }
@@ -338,7 +330,7 @@ impl Analysis {
         if definition.is_nil() || definition.is_autoload() || nodes.iter().any(Node::has_call) {
             return Ok(self.at_position(Expression::CallDefinition(name, nodes)));
         }
-        nodes.insert(0, self.constant(vm, name));
+        nodes.insert(0, self.constant(name));
         Ok(self.at_position(Expression::Call(nodes)))
     }
 
@@ -440,7 +432,7 @@ impl Analysis {
 
     fn cond(&mut self, vm: &mut Vm, clauses: &[Value]) -> Result<Expression> {
         require(self.depth + clauses.len() < 10 * DEEPEST)?;
-        let mut rest = self.constant(vm, NIL);
+        let mut rest = self.constant(NIL);
         for &clause in clauses.iter().rev() {
             let form = match &self.elements(vm, clause)?[..] {
                 [] => continue,
@@ -499,7 +491,6 @@ impl Analysis {
         for &clause in forms[2..].iter().filter(|clause| clause.is_non_nil()) {
             let (clause, outer) = (self.elements(vm, clause)?, self.scope.len());
             let conditions = if clause[0].is_list() { clause[0] } else { vm.cons(symbol(clause[0])?, NIL) };
-            self.roots.push(vm, conditions);
             let variable = (NIL != name).then(|| self.bind_parameter(name));
             let handler =
                 Handler { conditions, variable, body: self.body(vm, &clause[1..], variable.is_some())? };
@@ -537,7 +528,6 @@ impl Analysis {
         }
         vm.cover_body(lambda.body);
         let template = lambda.close_over(vm, NIL)?;
-        self.roots.push(vm, template);
 
         let environment = visible.iter().map(|entry| match *entry {
             ScopeEntry::Cell(local) => Binding::Cell { name: self.variables[local].name, private: false },

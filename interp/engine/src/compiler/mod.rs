@@ -89,7 +89,10 @@ impl Vm {
         }
         let closure = self.closure(&[NIL, forms, environment]);
         closure.link(self, compiled.routine);
-        self.run_routine(compiled.routine, closure, &[]).map(Value::is_nil)
+        let result = self.run_routine(compiled.routine, closure, &[]);
+        // The evaluator's next frames would have the loop's last values in their gaps, and keep them alive.
+        tracer::wipe_native_stack();
+        result.map(Value::is_nil)
     }
 
     fn cached(&mut self, subject: &Subject) -> Option<Compiled> {
@@ -116,7 +119,7 @@ impl Vm {
             return Ok(None);
         }
         self.compiler.dependents.broken = Some(Vec::new());
-        let compiled = self.compile(subject, name);
+        let compiled = self.with_collector_paused(|vm| vm.compile(subject, name));
         self.compiler.dependents.broken = None;
         self.compiler.macros_used.clear();
         compiled

@@ -24,8 +24,8 @@ struct Variant {
     folds: bool,
     pattern_is_multibyte: bool,
     multibyte: bool,
-    /// The table of canonical characters, which is made anew when the case table changes.
-    cases: Value,
+    /// The address of the table of canonical characters, which is made anew when the case table changes.
+    cases: u64,
 }
 
 pub(crate) struct Compiled {
@@ -80,8 +80,13 @@ pub(crate) fn compile(
     folds: bool,
 ) -> Result<Rc<Compiled>> {
     let cases = Case::current(vm).0.map_or(NIL, |table| table.extra(1));
-    let variant =
-        Variant { is_literal, folds, pattern_is_multibyte: pattern.is_multibyte(), multibyte, cases };
+    let variant = Variant {
+        is_literal,
+        folds,
+        pattern_is_multibyte: pattern.is_multibyte(),
+        multibyte,
+        cases: cases.bits(),
+    };
     if let Some(spaces) = var!(vm, "search-spaces-regexp").as_string().filter(|_| !is_literal) {
         return compile_anew(vm, pattern, variant, Some(spaces));
     }
@@ -93,7 +98,7 @@ pub(crate) fn compile(
     }
     let compiled = match cache.all.find(hash_bytes(pattern.bytes(vm)), is_it) {
         Some(compiled) => compiled.clone(),
-        None => compile_anew(vm, pattern, variant, None).inspect(|compiled| remember(vm, compiled))?,
+        None => compile_anew(vm, pattern, variant, None).inspect(|compiled| remember(vm, compiled, cases))?,
     };
     Ok(vm.extension::<Cache>().recent[slot].insert(compiled).clone())
 }
@@ -114,7 +119,7 @@ fn compile_anew(
 }
 
 #[cold]
-fn remember(vm: &mut Leaf, compiled: &Rc<Compiled>) {
+fn remember(vm: &mut Leaf, compiled: &Rc<Compiled>, cases: Value) {
     if vm.extension::<Cache>().bytes >= CACHE_BYTES {
         *vm.extension() = Cache::default();
         CASES_IN_USE.set(vm, NIL);
@@ -122,8 +127,8 @@ fn remember(vm: &mut Leaf, compiled: &Rc<Compiled>) {
     vm.extension::<Cache>().bytes +=
         size_of::<Compiled>() + compiled.text.len() + compiled.regexp.allocated_bytes();
     let kept = CASES_IN_USE.get(vm);
-    if !kept.contains(compiled.variant.cases) {
-        CASES_IN_USE.set(vm, vm.cons(compiled.variant.cases, kept));
+    if !kept.contains(cases) {
+        CASES_IN_USE.set(vm, vm.cons(cases, kept));
     }
     let hash = |compiled: &Rc<Compiled>| hash_bytes(&compiled.text);
     vm.extension::<Cache>().all.insert_unique(hash(compiled), compiled.clone(), hash);

@@ -107,7 +107,9 @@ impl<'a> Converter<'a> {
             _ if !slot.is_cons() => slot,
             Some(file) => file.documentation(self.vm, slot)?,
             None => {
-                self.vm.handling(T, |vm| call!(vm, "internal--fetch-documentation", slot, T)).ok()?.ok()?
+                let fetch =
+                    |vm: &mut Vm| vm.handling(T, |vm| call!(vm, "internal--fetch-documentation", slot, T));
+                self.vm.with_collector_paused(fetch).ok()?.ok()?
             }
         };
         text.as_string().map(|text| text.to_text())

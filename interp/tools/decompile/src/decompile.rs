@@ -28,7 +28,8 @@ pub fn decompile_file(vm: &mut Vm, bytes: &[u8]) -> Report {
         let functions = parts_of(form).filter_map(as_byte_code).count();
         report.functions += functions;
         let text = converter.top_level(form).map_err(String::from).and_then(|expr| {
-            caught(converter.vm, |vm| top_level_text(vm, expr, &converter.variables, &mut special))
+            let write = |vm: &mut Vm| top_level_text(vm, expr, &converter.variables, &mut special);
+            converter.vm.with_collector_paused(|vm| caught(vm, write))
         });
         match text {
             Ok(text) => report.text += &text,
@@ -130,8 +131,6 @@ pub fn decompile_function(
     let (mut page, special) = (Page::default(), HashSet::new());
     let write =
         |vm: &mut Vm| Writer::new(vm, &expr, &variables, &special, offset.try_into().ok()).top_level(&expr);
-    page.write(&caught(vm, |vm| with_printer(vm, false, write))?);
-    // The constants of the tree are reachable only from the function.
-    std::hint::black_box(function);
+    page.write(&vm.with_collector_paused(|vm| caught(vm, |vm| with_printer(vm, false, write)))?);
     Ok(Excerpt { text: page.text, form: page.marked })
 }

@@ -14,7 +14,7 @@ pub fn disassemble_file(vm: &mut Vm, bytes: &[u8]) -> Report {
     let (_, forms) = CompiledFile::read(vm, bytes, &mut report);
     for (index, &form) in forms.iter().enumerate() {
         let holds_code = |part: &Value| as_byte_code(*part).or_else(|| byte_code_call(vm, *part)).is_some();
-        let objects: Vec<Value> = parts_of(form).filter(holds_code).collect();
+        let objects: lisp_vm::Rooted<Value> = parts_of(form).filter(holds_code).collect();
         let own = name_of(vm, form, index);
         let name = |number: usize| if number == 0 { own.clone() } else { format!("{own}, lambda {number}") };
         let names: HashMap<Value, String> = objects.iter().copied().zip((0..).map(name)).collect();
@@ -22,8 +22,9 @@ pub fn disassemble_file(vm: &mut Vm, bytes: &[u8]) -> Report {
             let Some(closure) = as_byte_code(object).or_else(|| byte_code_call(vm, object)) else { continue };
             let name = &names[&object];
             report.text += &format!("{name}:\n");
-            let listed =
-                caught(vm, |vm| with_printer(vm, false, |vm| list(vm, closure, &names, &mut report.text)));
+            let write =
+                |vm: &mut Vm| with_printer(vm, false, |vm| list(vm, closure, &names, &mut report.text));
+            let listed = vm.with_collector_paused(|vm| caught(vm, write));
             report.functions += usize::from(object.is_closure());
             if let Err(reason) = listed {
                 report.text += &format!("  malformed: {reason}\n");
