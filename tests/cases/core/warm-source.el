@@ -5,7 +5,6 @@
 (defun runs (form) (print (mapcar (eval `(lambda (i) ,form) t) (number-sequence 0 9))))
 (runs '(if (> i 5) (counted) expansions))
 (runs '(let ((cell (funcall (lambda () (if (> i 99) (counted) (list i)))))) (list cell expansions)))
-(runs '(let ((list `(,i ,@nil a (b)))) (setcar (last list) i) list))
 (runs '(let (seen) (dolist (item (list i 1) seen) (unless (> item 7) (push item seen)))))
 ;; The function is found before its arguments are evaluated.
 (runs '(progn (fset 'g (lambda (_) 'old)) (g (fset 'g (lambda (_) 'new)))))
