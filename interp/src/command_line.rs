@@ -190,7 +190,7 @@ fn load_library(vm: &mut Vm, name: LispString) -> Result<()> {
 
 fn add_directory(vm: &mut Vm, directory: LispString, in_front: &mut usize) -> Result<()> {
     let (variable, bytes) = (sym!(vm, "load-path"), external_bytes(directory));
-    let mut directories: Vec<Value> = variable.value_or_nil(vm).items().collect();
+    let mut directories: Rooted<Value> = variable.value_or_nil(vm).items().collect();
     let (name, index) = match bytes.strip_prefix(b":") {
         Some(name) => (name, directories.len()),
         None => (&bytes[..], std::mem::replace(in_front, *in_front + 1).min(directories.len())),

@@ -33,9 +33,7 @@ pub fn install(vm: &mut Vm) {
 pub fn boot(vm: &mut Vm) -> Result<()> {
     install(vm);
     lisp_system::adopt_process(vm)?;
-    CORE.iter().try_for_each(|source| lisp_control::load_embedded(vm, source))?;
-    vm.trust_pure_macros();
-    Ok(())
+    vm.defining_library(|vm| CORE.iter().try_for_each(|source| lisp_control::load_embedded(vm, source)))
 }
 
 /// Reads the first form of `source`, and evaluates it with lexical binding.

@@ -51,10 +51,10 @@ pub(super) fn load(vm: &mut Vm, library: &Library) -> Result<()> {
     set_var!(vm, "data-directory", name_of(vm, &library.data_directory()))?;
     set_var!(vm, "load-path", list!(vm, name_of(vm, &library.directory)))?;
     set_var!(vm, "default-directory", name_of(vm, &library.directory.join("")))?;
-    lisp_control::load_embedded(vm, include_str!("boot.el"))?;
+    vm.defining_library(|vm| lisp_control::load_embedded(vm, include_str!("boot.el")))?;
     lisp_control::load_embedded(vm, include_str!("missing.el"))?;
     set_var!(vm, "current-load-list", NIL)?;
     lisp_control::IS_BOOTING.set(vm, false);
-    vm.trust_pure_macros();
+
     Ok(())
 }

@@ -16,7 +16,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 /// A name as bytes. startup.el decodes it, once it knows the locale.
-fn name_of(vm: &mut Vm, path: &Path) -> LispString {
+fn name_of(vm: &Leaf, path: &Path) -> LispString {
     vm.string_of_bytes(path.as_os_str().as_encoded_bytes(), false)
 }
 

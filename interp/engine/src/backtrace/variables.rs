@@ -147,6 +147,7 @@ impl Backtrace {
     pub fn eval(self, vm: &mut Vm, index: usize, form: Value) -> Result<Value> {
         let frame = self.found(vm, Some(index))?;
         let Context { environment, copies, entries } = self.context(vm, frame);
+        drop(self);
         let value =
             vm.with_outer_bindings(entries, |vm| vm.in_environment(environment, |vm| vm.eval(form)))?;
         match copies.items().find(|copy| copy.car_safe().cdr_safe() != copy.cdr_safe()) {

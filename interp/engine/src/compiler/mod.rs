@@ -31,6 +31,8 @@ pub(crate) struct Compiler {
     pub nesting: usize,
     /// The macros that `macroexpand` has used during those.
     macros_used: Vec<Assumption>,
+    /// Whether every definition so far is the library's own.
+    is_booting: bool,
 }
 
 /// What the compiler needs to know of an element of an environment.

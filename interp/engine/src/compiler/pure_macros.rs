@@ -97,16 +97,6 @@ fn quote_same_lists(vm: &Leaf, one: Value, other: Value) -> bool {
 }
 
 impl Leaf {
-    /// Takes the present definitions of the pure macros for the library's own. Call it before any program runs.
-    pub fn trust_pure_macros(&mut self) {
-        for (index, pure) in PURE_MACROS.iter().enumerate() {
-            let definition = self.indirect_function(self.intern(pure.name).into());
-            if definition.car_safe() == sym::MACRO {
-                self.trust_expander(definition.cdr_safe(), index);
-            }
-        }
-    }
-
     fn trust_expander(&mut self, expander: Value, index: usize) {
         let entry = self.cons(expander, Value::fixnum(index as i64));
         let all = self.cons(entry, OWN_EXPANDERS.get(self));
@@ -119,6 +109,9 @@ impl Leaf {
         }
         let index =
             PURE_MACROS.iter().position(|pure| pure.name.as_bytes() == name.name(self).bytes(self))?;
+        if self.compiler.is_booting {
+            return Some(&PURE_MACROS[index]);
+        }
         let library = crate::var!(self, "lisp-directory").as_string()?.to_text();
         let own_file = std::path::Path::new(&library).join(PURE_MACROS[index].file?).canonicalize().ok()?;
         (own_file.as_os_str() == self.file_of_byte_code(expander.as_closure()?)?.as_str()).then(|| {
@@ -129,6 +122,19 @@ impl Leaf {
 }
 
 impl Vm {
+    /// Runs `boot`, which loads the library, and takes the macros that it defines for the library's own.
+    pub fn defining_library(&mut self, boot: impl FnOnce(&mut Vm) -> Result<()>) -> Result<()> {
+        self.compiler.is_booting = true;
+        let result = boot(self);
+        self.compiler.is_booting = false;
+        for (index, pure) in PURE_MACROS.iter().enumerate() {
+            let definition = self.indirect_function(self.intern(pure.name).into());
+            if definition.car_safe() == sym::MACRO {
+                self.trust_expander(definition.cdr_safe(), index);
+            }
+        }
+        result
+    }
     /// The expansion of `form`, a use of the macro `name`, if it may be kept.
     pub(crate) fn expand_if_pure(&mut self, name: Symbol, form: Value) -> Result<Option<Value>> {
         let (definition, operands) = (self.indirect_function(name.into()), form.cdr_safe());

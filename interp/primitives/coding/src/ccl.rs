@@ -43,7 +43,7 @@ fn register_map(vm: &mut Vm, name: Symbol, map: Vector) -> Result<usize> {
     let known = vm.check::<Vector>(known)?.slots();
     let maps = vm.list_of(known.iter().take_while(|entry| entry.is_cons()));
     let (maps, index) = register(vm, maps, name, map.into());
-    let entries: Vec<Value> =
+    let entries: Rooted<Value> =
         maps.items().chain(std::iter::repeat(NIL)).take(known.len().max(index + 1)).collect();
     set_var!(vm, "code-conversion-map-vector", vm.vector(&entries))?;
     put!(vm, name, "code-conversion-map", map);

@@ -63,7 +63,7 @@ pub(crate) fn named(vm: &mut Vm, name: Value) -> Result<Charset> {
     find(vm, name).ok_or_else(|| vm.wrong_type("charsetp", name))
 }
 
-pub(crate) fn by_priority(vm: &mut Vm) -> impl Iterator<Item = Charset> + use<> {
+pub(crate) fn by_priority(vm: &Leaf) -> impl Iterator<Item = Charset> + use<> {
     CHARSET_PRIORITIES.get(vm).items().filter_map(Charset::of)
 }
 
@@ -289,7 +289,7 @@ pub(crate) fn install(vm: &mut Vm) -> Result<()> {
             NIL,
             plist
         );
-        define(vm, &args.items().collect::<Vec<_>>())?;
+        define(vm, &args.items().collect::<Rooted<_>>())?;
     }
     Ok(())
 }
@@ -355,7 +355,7 @@ fn define(vm: &mut Vm, args: &[Value]) -> Result<()> {
                 item.cdr_safe(),
             )
         })
-        .collect::<Result<Vec<_>>>()?;
+        .collect::<Result<Rooted<_>>>()?;
     let (charset, id, superset) =
         (Charset::blank(vm), old.map_or(by_priority(vm).count(), Charset::id), vm.list(&parts));
     let (min, max) =
@@ -377,17 +377,13 @@ fn define(vm: &mut Vm, args: &[Value]) -> Result<()> {
     charset.set_unify_map(vm, unify_map);
     charset.set_plist(vm, plist);
     vm.extension::<Maps>().0.remove(&id);
-    let mut order: Vec<Charset> = by_priority(vm).collect();
+    let mut order: Rooted<Charset> = by_priority(vm).collect();
     match order.iter().position(|&other| Some(other) == old) {
         Some(index) => order[index] = charset,
         None => {
-            order.insert(
-                order
-                    .iter()
-                    .position(|other| other.is_supplementary() && supplementary.is_nil())
-                    .unwrap_or(order.len()),
-                charset,
-            );
+            let is_later = |other: &Charset| other.is_supplementary() && supplementary.is_nil();
+            let index = order.iter().position(is_later).unwrap_or(order.len());
+            order.insert(index, charset);
             set_var!(vm, "charset-list", cons!(vm, name, var!(vm, "charset-list")))?;
         }
     }
@@ -534,7 +530,7 @@ fn find_in_string(vm: &mut Vm, string: LispString, _table: OrNil) -> Result<Valu
     let mut found = lisp_data::string_to_multibyte(vm, string)
         .each_char()
         .map(|char| char_charset(vm, Char(char), NIL).and_then(|name| named(vm, name)))
-        .collect::<Result<Vec<_>>>()?;
+        .collect::<Result<Rooted<_>>>()?;
     found.sort_by_key(|charset| charset.id());
     found.dedup();
     Ok(vm.list_of(found.into_iter().map(Charset::name)))
@@ -571,7 +567,7 @@ fn sort_charsets(vm: &mut Vm, names: Value) -> Result<Value> {
     if names.len() < 2 {
         return Ok(vm.list(&names));
     }
-    let mut charsets = names.iter().map(|&name| named(vm, name)).collect::<Result<Vec<_>>>()?;
+    let mut charsets = names.iter().map(|&name| named(vm, name)).collect::<Result<Rooted<_>>>()?;
     charsets.sort_by_cached_key(|&own| by_priority(vm).position(|charset| charset == own));
     Ok(vm.list_of(charsets.into_iter().map(Charset::name)))
 }

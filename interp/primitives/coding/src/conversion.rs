@@ -106,14 +106,14 @@ pub fn encode_file(vm: &mut Vm, text: &[u8], model: LispString, name: Value) -> 
 }
 
 /// For each character beyond ASCII, the charset that its `charset` property names. Empty if none has one.
-fn preferred_charsets(vm: &mut Vm, text: LispString) -> Vec<Option<Charset>> {
+fn preferred_charsets(vm: &mut Vm, text: LispString) -> Rooted<Option<Charset>> {
     let key = sym!(vm, "charset");
     let named = |plist: Value| {
         plist.items().step_by(2).position(|item| item == key).map(|index| plist.nth(2 * index + 1))
     };
     let Some(runs) = text.runs().filter(|runs| runs.within(0..text.len()).any(|run| named(run.1).is_some()))
     else {
-        return Vec::new();
+        return Rooted::default();
     };
     let places = text.each_char().enumerate().filter(|&(_, char)| char >= 0x80);
     places.map(|(at, _)| charset::find(vm, named(runs.at(at))?)).collect()

@@ -1,7 +1,6 @@
 //! Which coding systems can encode some text.
 
 use crate::Coding;
-use crate::charset::Charset;
 use lisp_buffer::region;
 use lisp_text::encoding::Chars;
 use lisp_vm::*;
@@ -40,7 +39,7 @@ fn wide_chars(vm: &mut Vm, start: Value, end: Value) -> Result<BTreeSet<u32>> {
 
 /// The indices of the first `most` characters that a coding system cannot encode.
 fn unencodable(vm: &mut Vm, coding: Coding, chars: impl Iterator<Item = u32>, most: usize) -> Vec<usize> {
-    let charsets: Vec<Charset> = coding.charsets(vm);
+    let charsets = coding.charsets(vm);
     let is_raw = coding.kind(vm) == "raw-text";
     let tables = crate::translation::tables(vm, coding, false);
     let is_lost = |&(_, char): &(usize, u32)| {

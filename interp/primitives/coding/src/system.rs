@@ -96,7 +96,7 @@ impl Coding {
         !self.argument(3).is_list()
     }
 
-    pub(crate) fn charsets(self, vm: &mut Vm) -> Vec<Charset> {
+    pub(crate) fn charsets(self, vm: &mut Vm) -> Rooted<Charset> {
         match self.argument(3) {
             names if names.is_list() => names.items().filter_map(|name| charset::find(vm, name)).collect(),
             _ => charset::by_priority(vm)
@@ -216,7 +216,7 @@ pub(crate) fn install(vm: &mut Vm) -> Result<()> {
             vm, name, mnemonic, kind, charsets, T, NIL, NIL, NIL, NIL, NIL, is_raw, plist, eol, 0u32, 0u32,
             NIL
         );
-        define(vm, &args.items().collect::<Vec<_>>())?;
+        define(vm, &args.items().collect::<Rooted<_>>())?;
     }
     Ok(())
 }

@@ -32,9 +32,9 @@ pub(crate) fn apply(table: CharTable, text: &[u8]) -> Vec<u8> {
     translated
 }
 
-pub(crate) fn tables(vm: &mut Vm, coding: Coding, decodes: bool) -> Vec<CharTable> {
+pub(crate) fn tables(vm: &mut Vm, coding: Coding, decodes: bool) -> Rooted<CharTable> {
     if var!(vm, "enable-character-translation").is_nil() {
-        return Vec::new();
+        return Rooted::default();
     }
     let (own, standard) = if decodes {
         (coding.property(vm, ":decode-translation-table"), var!(vm, "standard-translation-table-for-decode"))

@@ -3,6 +3,10 @@
 use lisp_notation::{Streams, encode_for_stream, format_message, push_string};
 use lisp_vm::*;
 
+upcalls! {
+    fn log_message(message: LispString) -> Value = "internal--log-message";
+}
+
 fn write_line(vm: &mut Vm, message: Option<LispString>) -> Result<()> {
     let mut text = Vec::new();
     message.into_iter().for_each(|message| push_string(vm, &mut text, message));
@@ -15,7 +19,7 @@ fn write_line(vm: &mut Vm, message: Option<LispString>) -> Result<()> {
 pub fn announce(vm: &mut Vm, message: LispString) -> Result<()> {
     crate::delayed_messages::show_overdue(vm)?;
     if var!(vm, "message-log-max").is_non_nil() {
-        call!(vm, "internal--log-message", message)?;
+        log_message(vm, message)?;
     }
     if var!(vm, "inhibit-message").is_nil() { write_line(vm, Some(message)) } else { Ok(()) }
 }

@@ -5,7 +5,7 @@ use crate::file::{CompiledFile, as_byte_code, byte_code_call, parts_of};
 use crate::{Reason, TOO_DEEP, TOO_LARGE, lift, scope, simplify, structure};
 
 use lisp_vm::bytecode::lap::{Arity, Op};
-use lisp_vm::{Closure, Leaf, NIL, T, Value, Vm, call, quote, sym};
+use lisp_vm::{Closure, Leaf, NIL, T, Value, Vm, quote, sym};
 
 /// Jumps reach no further than this many bytes.
 const MOST_OPERATIONS: usize = 1 << 16;
@@ -108,7 +108,7 @@ impl<'a> Converter<'a> {
             Some(file) => file.documentation(self.vm, slot)?,
             None => {
                 let fetch =
-                    |vm: &mut Vm| vm.handling(T, |vm| call!(vm, "internal--fetch-documentation", slot, T));
+                    |vm: &mut Vm| vm.handling(T, |vm| lisp_notation::fetch_documentation(vm, slot, true));
                 self.vm.with_collector_paused(fetch).ok()?.ok()?
             }
         };

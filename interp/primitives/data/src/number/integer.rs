@@ -16,7 +16,7 @@ const SCHOOLBOOK_LIMBS: usize = 48;
 
 /// An argument that satisfies `integerp`.
 #[derive(Clone, Copy)]
-pub(crate) struct Integer(Value);
+pub struct Integer(Value);
 
 /// An integer as a sign and limbs, whether or not it is a bignum.
 #[derive(Clone, Copy)]

@@ -7,7 +7,7 @@ mod integer;
 mod limbs;
 mod random;
 mod rounding;
-mod spelling;
+pub(crate) mod spelling;
 
 pub use arithmetic::subtract;
 pub(crate) use integer::Integer;
@@ -28,7 +28,7 @@ pub(crate) fn install(vm: &mut Leaf) {
 
 /// An argument that satisfies `numberp`.
 #[derive(Clone, Copy)]
-pub(crate) enum Number {
+pub enum Number {
     Integer(Integer),
     Float(f64),
 }

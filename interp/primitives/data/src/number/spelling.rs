@@ -5,7 +5,7 @@ use lisp_text::number;
 use lisp_vm::*;
 
 #[primitive("number-to-string", reads)]
-fn number_to_string(vm: &Leaf, number: Number) -> LispString {
+pub fn number_to_string(vm: &Leaf, number: Number) -> LispString {
     match number {
         Number::Integer(integer) => match integer.small() {
             Some(small) => vm.string_of_bytes(number::decimal(&mut [0; 20], small), false),

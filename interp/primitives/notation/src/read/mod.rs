@@ -1,7 +1,7 @@
 //! The reader.
 
 mod characters;
-mod sharp;
+pub(crate) mod sharp;
 mod source;
 
 use hashbrown::HashMap;

@@ -149,7 +149,7 @@ impl<S: Source> Reader<S> {
             .get(Closure::DOCUMENTATION)
             .filter(|slot| slot.is_cons() && var!(vm, "load-force-doc-strings").is_non_nil())
         {
-            let text = call!(vm, "internal--fetch-documentation", reference, true)?;
+            let text = fetch_documentation(vm, reference, true)?;
             slots.set(vm, Closure::DOCUMENTATION, text);
         }
         let well_formed = match slots[..] {
@@ -264,4 +264,8 @@ fn substitute(vm: &mut Attempt, object: Value, placeholder: Value, _completed: O
         }
     }
     Ok(())
+}
+
+upcalls! {
+    pub fn fetch_documentation(reference: Value, is_raw: bool) -> Value = "internal--fetch-documentation";
 }

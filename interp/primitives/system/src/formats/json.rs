@@ -64,7 +64,7 @@ impl Options {
         Ok(options)
     }
 
-    fn write(&self, vm: &mut Attempt, out: &mut Vec<u8>, value: Value, depth: usize) -> Result<()> {
+    fn write(&self, vm: &Leaf, out: &mut Vec<u8>, value: Value, depth: usize) -> Result<()> {
         const MAX_DEPTH: usize = 50;
         let (mut members, mut seen) = (Vec::new(), std::collections::HashSet::new());
         match value.kind() {
@@ -85,7 +85,8 @@ impl Options {
                 return Err(vm.error_about("JSON does not allow Inf or NaN", &[value]));
             }
             Kind::Fixnum(_) | Kind::Bignum(_) | Kind::Float(_) => {
-                return lisp_notation::print_to_bytes(vm, out, value, true);
+                out.extend(lisp_data::number_to_string(vm, vm.check(value)?).bytes(vm));
+                return Ok(());
             }
             Kind::String(string) => return write_string(vm, out, string, 0),
             _ if depth >= MAX_DEPTH => bail!(vm, "Maximum JSON serialization depth exceeded"),
@@ -143,7 +144,7 @@ fn write_string(vm: &Leaf, out: &mut Vec<u8>, string: LispString, skipped: usize
 }
 
 #[primitive("json-serialize")]
-fn serialize(vm: &mut Attempt, value: Value, args: &[Value]) -> Result<LispString> {
+fn serialize(vm: &Leaf, value: Value, args: &[Value]) -> Result<LispString> {
     let mut out = Vec::new();
     Options::of(vm, args, false)?.write(vm, &mut out, value, 0).map(|()| vm.string_of_bytes(&out, false))
 }
