@@ -71,6 +71,9 @@ pub trait Language: Sized + 'static {
         unreachable!("this language suspends no instruction")
     }
 
+    /// Hears that the JIT has taken about so many bytes, which only a full collection can free.
+    fn note_memory(&mut self, _bytes: usize) {}
+
     /// Hears what the JIT does, after `Jit::observe`.
     fn observe(&mut self, _event: crate::events::Event<Self>) {}
 

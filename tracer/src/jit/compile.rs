@@ -16,6 +16,9 @@ use std::cell::Cell;
 use std::io;
 use std::rc::Rc;
 
+/// Roughly what the tables of a trace take.
+const BYTES_PER_TRACE: usize = 1000;
+const BYTES_PER_EXIT: usize = 300;
 const TOO_MANY_VALUES: &str = "too many values are live";
 
 pub(crate) struct Recording<L: Language> {
@@ -152,6 +155,7 @@ pub(crate) fn finish_recording<L: Language>(host: &mut L, recording: Recording<L
         Err(error) => jit.give_up(&error),
     }
     host.jit().recording = false;
+    host.note_memory(BYTES_PER_TRACE + allocated.exits.len() * BYTES_PER_EXIT);
 }
 
 impl<L: Language> Jit<L> {

@@ -141,6 +141,10 @@ impl Language for Vm {
         super::calls::collect_garbage(self)
     }
 
+    fn note_memory(&mut self, bytes: usize) {
+        self.space().spend_outside(bytes);
+    }
+
     fn observe(&mut self, event: Event<Vm>) {
         self.tell_observer(Observation::Jit(event));
     }
