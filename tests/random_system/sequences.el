@@ -88,7 +88,9 @@
 
 (defun await (process)
   (while (not (process-get process 'has-ended)) (accept-process-output nil 0.001))
-  (list (process-status process) (process-exit-status process) (process-coding-system process)))
+  ;; For a unibyte buffer, what Emacs records depends on the last process that had the same descriptor.
+  (list (process-status process) (process-exit-status process)
+        (if enable-multibyte-characters (process-coding-system process) (cdr (process-coding-system process)))))
 
 (defun start-child (&rest options)
   (apply #'make-process :name "child" :sentinel (lambda (process event) (note event) (process-put process 'has-ended t))

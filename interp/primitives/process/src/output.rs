@@ -68,15 +68,8 @@ fn deliver(vm: &mut Vm, process: Process, is_last: bool) -> Result<()> {
         coding = codings::for_unfinished_output(vm, &bytes, coding)?;
     }
     let (text, used) = codings::decode(vm, ready, coding)?;
-    // Bytes that go into a buffer as they are do not count as decoded.
-    let is_verbatim = is_inserted
-        && process.live_buffer().is_some_and(|buffer| !buffer.is_multibyte())
-        && Coding::are_defined(vm)
-        && Coding::named(vm, coding)?.eol() == Some(0);
-    if !is_verbatim {
-        set_var!(vm, "last-coding-system-used", used)?;
-    }
-    if !is_verbatim && used != process.decoding() {
+    set_var!(vm, "last-coding-system-used", used)?;
+    if used != process.decoding() {
         process.set_decoding(vm, used);
         if process.encoding().is_nil() {
             let encoding = lisp_system::with_line_ends(vm, used, NIL)?;
