@@ -10,7 +10,8 @@ use std::process::{Child, ChildStderr, Stdio};
 on_both!(
     any_endless_code_stops_as_in_emacs,
     a_run_that_hangs_says_where_and_goes_on,
-    a_primitive_that_hangs_is_left
+    a_primitive_that_hangs_is_left,
+    a_wait_ends_with_its_hooks
 );
 
 const PROLOGUE: &str = "(add-hook 'kill-emacs-hook (lambda () (princ 'hook)))\n(princ 'start-)\n";
@@ -123,17 +124,15 @@ fn a_primitive_that_hangs_is_left(lisp: Lisp) {
     assert_eq!((outcome.status, &*outcome.output), (15, "start-"));
 }
 
-#[test]
-fn a_wait_ends_with_its_hooks() {
+fn a_wait_ends_with_its_hooks(lisp: Lisp) {
     let waits = [
         "(sleep-for 900)",
+        "(call-process \"/bin/sleep\" nil nil nil \"900\")",
         "(read-from-minibuffer \"\")",
-        "(call-process \"sleep\" nil nil nil \"900\")",
         "(insert-file-contents \"pipe\")",
     ];
     for wait in waits {
-        let folder =
-            Folder::new("wait", Lisp::Core).with_program(&format!("{PROLOGUE}(message \"ready\") {wait}"));
+        let folder = Folder::new("wait", lisp).with_program(&format!("{PROLOGUE}(message \"ready\") {wait}"));
         mkfifo(&folder.path.join("pipe"), Mode::S_IRWXU).unwrap();
         let mut running = Running::start(&folder, &["main.el"], "1000");
         running.await_line("ready");
