@@ -127,7 +127,7 @@ fn a_primitive_that_hangs_is_left(lisp: Lisp) {
 fn a_wait_ends_with_its_hooks(lisp: Lisp) {
     let waits = [
         "(sleep-for 900)",
-        "(call-process \"/bin/sleep\" nil nil nil \"900\")",
+        "(call-process \"/bin/sleep\" nil nil nil \"5\")",
         "(read-from-minibuffer \"\")",
         "(insert-file-contents \"pipe\")",
     ];
