@@ -145,7 +145,7 @@ pub struct Arity {
 
 /// A place in a source file.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
-pub struct Position {
+pub struct SourcePosition {
     /// An index into the machine's table of file names.
     pub file: u32,
     /// Counted from one.

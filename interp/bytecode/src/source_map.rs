@@ -1,6 +1,6 @@
 //! What the built-in compiler remembers of the source, so that the evaluator's frames can be rebuilt on demand.
 
-use crate::lap::{Position, Variable};
+use crate::lap::{SourcePosition, Variable};
 use lisp_heap::Value;
 
 /// An index into `SourceMap::sites`. Zero is the function or loop itself.
@@ -14,7 +14,7 @@ pub struct Site {
     /// The form that it is a part or the expansion of, which has a lower index.
     pub parent: SiteId,
     /// Its own, or else its parent's.
-    pub position: Option<Position>,
+    pub position: Option<SourcePosition>,
     /// As the form begins.
     pub scope: Scope,
 }

@@ -6,14 +6,14 @@
 use crate::eval::closure::Lambda;
 use crate::prelude::*;
 use hashbrown::HashMap;
-use lisp_bytecode::lap::Position;
+use lisp_bytecode::lap::SourcePosition;
 use std::cell::Cell;
 use std::collections::BTreeMap;
 
 #[derive(Default)]
 pub(crate) struct Coverage {
     /// Compiled code holds their addresses.
-    counters: HashMap<Position, Box<Cell<u64>>>,
+    counters: HashMap<SourcePosition, Box<Cell<u64>>>,
     /// By file, the last line that `load` has read.
     lines_read: BTreeMap<u32, u32>,
 }
@@ -29,7 +29,7 @@ impl Leaf {
         self.coverage.is_some()
     }
 
-    pub fn note_read_up_to(&mut self, position: Position) {
+    pub fn note_read_up_to(&mut self, position: SourcePosition) {
         if let Some(coverage) = &mut self.coverage {
             let line = coverage.lines_read.entry(position.file).or_default();
             *line = position.line.max(*line);
@@ -48,13 +48,13 @@ impl Leaf {
         lines_read.map(|(&file, &last)| (file, last, files.remove(&file).unwrap_or_default())).collect()
     }
 
-    fn counter(&mut self, position: Option<Position>) -> Option<&Cell<u64>> {
+    fn counter(&mut self, position: Option<SourcePosition>) -> Option<&Cell<u64>> {
         Some(&**self.coverage.as_mut()?.counters.entry(position?).or_default())
     }
 
     #[cold]
     #[inline(never)]
-    fn count(&mut self, position: impl FnOnce(&Leaf) -> Option<Position>) {
+    fn count(&mut self, position: impl FnOnce(&Leaf) -> Option<SourcePosition>) {
         self.counter(position(self)).into_iter().for_each(|counter| counter.set(counter.get() + 1));
     }
 
@@ -73,7 +73,10 @@ impl Leaf {
     }
 
     /// The address of the counter at a position, if something there counts. It looks like a fixnum.
-    pub(crate) fn counter_address(&self, position: impl FnOnce(&Leaf) -> Option<Position>) -> Option<Value> {
+    pub(crate) fn counter_address(
+        &self,
+        position: impl FnOnce(&Leaf) -> Option<SourcePosition>,
+    ) -> Option<Value> {
         let counter = self.coverage.as_ref()?.counters.get(&position(self)?)?;
         Some(Value::of_word(counter.as_ptr() as u64))
     }

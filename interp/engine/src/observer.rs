@@ -2,7 +2,7 @@
 
 use crate::backtrace::HostFrame;
 use crate::prelude::*;
-use lisp_bytecode::lap::Position;
+use lisp_bytecode::lap::SourcePosition;
 use tracer::Jit;
 use tracer::events::Event;
 use tracer::stack::Stack;
@@ -15,7 +15,7 @@ pub enum Observation<'a> {
     /// and place. `weight` is in proportion to how often it has run since the last refusal.
     Refusal {
         function: &'a str,
-        form: Option<(Value, Option<Position>)>,
+        form: Option<(Value, Option<SourcePosition>)>,
         weight: u64,
     },
     /// The program is about to end.
@@ -91,7 +91,7 @@ impl Leaf {
     }
 
     /// Where the form of a host frame is.
-    pub fn position_of_frame(&self, label: usize, words: &[u64]) -> Option<Position> {
+    pub fn position_of_frame(&self, label: usize, words: &[u64]) -> Option<SourcePosition> {
         self.source_position(HostFrame::new(label, words).form()?)
     }
 

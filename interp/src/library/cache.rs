@@ -124,6 +124,7 @@ pub(super) fn save(vm: &mut Vm, library: &Library, started: SystemTime) {
             return Err(io::Error::other("the library changed during the boot"));
         }
         let mut out = WithinLimit { file: &file, room: getrlimit(Resource::RLIMIT_FSIZE)?.0 };
+        lisp_coding::note_repertoires(vm);
         vm.save_image(&mut out, seal)?;
         out.write_all(&[&sources.0[..], &(sources.0.len() as u64).to_ne_bytes()].concat())?;
         file.set_modified(written)?;

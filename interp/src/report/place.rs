@@ -3,7 +3,7 @@
 use super::excerpt;
 use crate::library::UserFiles;
 use lisp_notation::{Reader, Text};
-use lisp_vm::bytecode::lap::Position;
+use lisp_vm::bytecode::lap::SourcePosition;
 use lisp_vm::*;
 use std::path::Path;
 
@@ -55,7 +55,7 @@ fn in_byte_code(
     format!("{}: {summary}, in {name} at byte {offset}\n{}", brief(file), excerpt.unwrap_or_default())
 }
 
-fn in_source(vm: &mut Vm, position: Position, error: Value, summary: &str) -> String {
+fn in_source(vm: &mut Vm, position: SourcePosition, error: Value, summary: &str) -> String {
     let file = vm.source_file_name(position.file).to_owned();
     let lines = lisp_text::source_file::printable_lines(&std::fs::read(&file).unwrap_or_default());
     let (mut line, mut start) = (position.line as usize - 1, (position.column as usize).saturating_sub(1));

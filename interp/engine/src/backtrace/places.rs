@@ -2,11 +2,11 @@
 
 use super::Backtrace;
 use crate::prelude::*;
-use lisp_bytecode::lap::Position;
+use lisp_bytecode::lap::SourcePosition;
 
 #[derive(Clone, Copy)]
 pub enum Place {
-    Source(Position),
+    Source(SourcePosition),
     /// At the instruction with this offset in the code of a function, which was called as `name`.
     ByteCode {
         name: Value,

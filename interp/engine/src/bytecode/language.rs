@@ -4,7 +4,7 @@ use super::instruction::{self, Instruction, Operand, Outcome};
 use super::layout;
 use crate::observer::Observation;
 use crate::prelude::*;
-use lisp_bytecode::lap::{Arity, Position};
+use lisp_bytecode::lap::{Arity, SourcePosition};
 use lisp_bytecode::source_map::{Role, SourceMap};
 use tracer::events::Event;
 use tracer::stack::Stack;
@@ -23,7 +23,7 @@ pub struct CodeData {
 
 impl CodeData {
     /// Where the form is that an instruction belongs to.
-    pub fn position(&self, pc: usize) -> Option<Position> {
+    pub fn position(&self, pc: usize) -> Option<SourcePosition> {
         self.source.as_ref()?[self.origins[pc]].position
     }
 

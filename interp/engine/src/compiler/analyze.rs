@@ -5,7 +5,7 @@ use super::tree::{Access, Expression, Handler, Local, Node, Outer, Outline, Prog
 use super::{Binding, Subject};
 use crate::eval::closure::Lambda;
 use crate::prelude::*;
-use lisp_bytecode::lap::{Arity, Position, Saved};
+use lisp_bytecode::lap::{Arity, Saved, SourcePosition};
 use lisp_bytecode::source_map::{Site, SiteId};
 
 /// Primitives on plain data, which are called without a look at their function cells.
@@ -103,7 +103,7 @@ fn symbol(value: Value) -> Result<Symbol> {
 pub struct Analysis {
     pub assumptions: Vec<Assumption>,
     /// The head and the place of the innermost form that was declined.
-    pub refused: Option<(Value, Option<Position>)>,
+    pub refused: Option<(Value, Option<SourcePosition>)>,
     variables: Vec<Variable>,
     /// The environment, innermost last.
     scope: Vec<ScopeEntry>,
@@ -162,7 +162,7 @@ impl Analysis {
         Node { site: self.site, counter: None, source: None, is_expansion: false, form }
     }
 
-    fn position(&self) -> Option<Position> {
+    fn position(&self) -> Option<SourcePosition> {
         self.sites[self.site as usize].position
     }
 

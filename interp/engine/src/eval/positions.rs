@@ -6,12 +6,12 @@
 use crate::backtrace::HostFrame;
 use crate::prelude::*;
 use hashbrown::HashMap;
-use lisp_bytecode::lap::Position;
+use lisp_bytecode::lap::SourcePosition;
 use std::sync::atomic::{AtomicBool, Ordering, compiler_fence};
 
 #[derive(Default)]
 struct Table {
-    positions: HashMap<Value, Position>,
+    positions: HashMap<Value, SourcePosition>,
     /// The keys added since the last collection: all that a minor one can free.
     recent: Vec<Value>,
     /// Keeps a signal handler out.
@@ -19,7 +19,7 @@ struct Table {
 }
 
 impl Table {
-    fn get(&self, key: Value) -> Option<Position> {
+    fn get(&self, key: Value) -> Option<SourcePosition> {
         (!self.is_changing.load(Ordering::Relaxed)).then(|| self.positions.get(&key).copied())?
     }
 
@@ -34,7 +34,7 @@ impl Table {
     }
 
     /// Returns the position that `key` has from now on, which is its old one if it had one.
-    fn note(&mut self, key: Value, position: Position) -> Position {
+    fn note(&mut self, key: Value, position: SourcePosition) -> SourcePosition {
         self.changing(|table| {
             *table.positions.entry(key).or_insert_with(|| {
                 table.recent.push(key);
@@ -80,7 +80,7 @@ pub(crate) struct SourcePositions {
     /// By the cons that holds each. Only coverage needs them.
     of_atoms: Table,
     /// The top-level forms that are being loaded, innermost last, each with the height of the binding stack.
-    loading: Vec<(usize, Position)>,
+    loading: Vec<(usize, SourcePosition)>,
     files: Vec<String>,
     compiled: CompiledFiles,
 }
@@ -95,7 +95,7 @@ impl SourcePositions {
 }
 
 impl Leaf {
-    /// The index by which a `Position` names this file.
+    /// The index by which a `SourcePosition` names this file.
     pub fn source_file_index(&mut self, name: &str) -> u32 {
         self.source_positions.files.iter().rposition(|other| other == name).unwrap_or_else(|| {
             let index = self.source_positions.files.len();
@@ -130,30 +130,30 @@ impl Leaf {
         Some(String::from_utf8_lossy(&names[file]).into_owned())
     }
 
-    pub fn source_position(&self, form: Value) -> Option<Position> {
+    pub fn source_position(&self, form: Value) -> Option<SourcePosition> {
         self.source_positions.of_lists.get(form)
     }
 
     /// Where the atom in `tail` is.
-    pub(crate) fn position_of_atom(&self, tail: Cons) -> Option<Position> {
+    pub(crate) fn position_of_atom(&self, tail: Cons) -> Option<SourcePosition> {
         self.source_positions.of_atoms.get(tail.into())
     }
 
     /// Where a function is defined, if it is interpreted.
-    pub(crate) fn position_of_function(&self, function: Value) -> Option<Position> {
+    pub(crate) fn position_of_function(&self, function: Value) -> Option<SourcePosition> {
         let closure =
             self.indirect_function(function).as_closure().filter(|closure| closure.is_interpreted())?;
         self.source_position(closure.slots().get(Closure::BODY))
     }
 
     /// Records where `form` is, if it is a list whose place is not known yet.
-    pub fn note_source_position(&mut self, form: Value, position: Position) {
+    pub fn note_source_position(&mut self, form: Value, position: SourcePosition) {
         if form.is_cons() {
             self.source_positions.of_lists.note(form, position);
         }
     }
 
-    pub fn note_position_of_atom(&mut self, tail: Cons, position: Position) {
+    pub fn note_position_of_atom(&mut self, tail: Cons, position: SourcePosition) {
         self.source_positions.of_atoms.note(tail.into(), position);
     }
 
@@ -207,7 +207,7 @@ impl Leaf {
     }
 
     /// The innermost top-level form that is being loaded within `frame`. Whatever loads a file binds variables.
-    pub(crate) fn top_level_within(&self, frame: HostFrame) -> Option<Position> {
+    pub(crate) fn top_level_within(&self, frame: HostFrame) -> Option<SourcePosition> {
         self.source_positions
             .loading
             .last()
@@ -216,7 +216,7 @@ impl Leaf {
     }
 
     /// Where the evaluator is, as far as the running function or top-level form tells.
-    pub(crate) fn enclosing_position(&self) -> Option<Position> {
+    pub(crate) fn enclosing_position(&self) -> Option<SourcePosition> {
         for frame in self.thread.stack.host_frames().map(|(label, words)| HostFrame::new(label, words)) {
             if let Some((function, _)) = frame.call() {
                 return self.top_level_within(frame).or_else(|| self.position_of_function(function));
@@ -248,7 +248,7 @@ impl Vm {
     /// there is at `position`.
     pub fn at_top_level<T>(
         &mut self,
-        position: Option<Position>,
+        position: Option<SourcePosition>,
         body: impl FnOnce(&mut Vm) -> Result<T>,
     ) -> Result<T> {
         let Some(position) = position else { return body(self) };

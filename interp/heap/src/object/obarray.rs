@@ -13,6 +13,7 @@ const HAS_EMACS_ORDER: usize = 2;
 const END: Value = Value::fixnum(0);
 
 /// The bucket that Emacs 30 has for a name, of two to the power of `bits`.
+#[inline(never)]
 fn emacs_bucket(name: &[u8], bits: u32) -> usize {
     const GOLDEN_RATIO: u32 = 2_654_435_769;
     let number = |bytes: &[u8]| bytes.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte));
@@ -68,13 +69,14 @@ impl Obarray {
     }
 
     #[inline(always)]
-    fn bucket_of(self, name: &[u8]) -> usize {
+    fn bucket_of(self, name: &[u8], hash: u64) -> usize {
         let len = self.buckets().len();
-        if self.has_emacs_order() {
-            emacs_bucket(name, len.ilog2())
-        } else {
-            lisp_text::hash_bytes(name) as usize & (len - 1)
-        }
+        if self.has_emacs_order() { emacs_bucket(name, len.ilog2()) } else { hash as usize & (len - 1) }
+    }
+
+    fn bucket_of_symbol(self, heap: &Heap, symbol: Symbol) -> usize {
+        let name = symbol.name(heap).bytes(heap);
+        self.bucket_of(name, lisp_text::hash_bytes(name))
     }
 
     fn chain(heap: &Heap, first: Value) -> impl Iterator<Item = Symbol> {
@@ -97,7 +99,7 @@ impl Obarray {
     #[inline]
     pub fn find(self, heap: &Heap, name: &[u8], len: usize) -> Option<Symbol> {
         let hash = lisp_text::hash_bytes(name);
-        Obarray::chain(heap, self.buckets().get(self.bucket_of(name)))
+        Obarray::chain(heap, self.buckets().get(self.bucket_of(name, hash)))
             .filter(|symbol| symbol.flags(heap) & flag::NAME_HASH == hash as i64 & flag::NAME_HASH)
             .find(|symbol| symbol.name(heap).bytes(heap) == name && symbol.name(heap).len() == len)
     }
@@ -134,7 +136,7 @@ impl Obarray {
     }
 
     fn link(self, heap: &Heap, symbol: Symbol) {
-        let bucket = self.bucket_of(symbol.name(heap).bytes(heap));
+        let bucket = self.bucket_of_symbol(heap, symbol);
         symbol.write_unseen(heap, SymbolSlot::Next, self.buckets().get(bucket));
         self.buckets().set_unseen(heap, bucket, symbol);
     }
@@ -148,7 +150,7 @@ impl Obarray {
 
     /// Removes `symbol`, and says whether it was there.
     pub fn remove(self, heap: &Heap, symbol: Symbol) -> bool {
-        let bucket = self.bucket_of(symbol.name(heap).bytes(heap));
+        let bucket = self.bucket_of_symbol(heap, symbol);
         let (first, next) = (self.buckets().get(bucket), symbol.read(heap, SymbolSlot::Next));
         let before = Obarray::chain(heap, first).find(|other| other.read(heap, SymbolSlot::Next) == symbol);
         match before {

@@ -75,14 +75,17 @@ impl Symbol {
     /// The default value, or `UNBOUND`.
     pub fn default_value(self, heap: &Heap) -> Value {
         let variable = self.resolve_alias(heap);
-        variable.read(heap, variable.default_slot(heap))
+        match variable.read(heap, variable.default_slot(heap)) {
+            UNBOUND => variable.counted_value(heap).unwrap_or(UNBOUND),
+            value => value,
+        }
     }
 
     /// The value in `buffer`, or `UNBOUND`.
     pub fn value_in(self, heap: &Heap, buffer: Buffer) -> Value {
         let variable = self.resolve_alias(heap);
         if buffer == heap.buffer() || !variable.is_localized(heap) {
-            return variable.read(heap, SymbolSlot::Value);
+            return variable.bound_value(heap).unwrap_or(UNBOUND);
         }
         buffer.locals().assq(variable).map_or(variable.default_value(heap), Cons::cdr)
     }

@@ -34,13 +34,18 @@ object_type!(Charset, CHARSET, "charsetp" {
     unify_map set_unify_map: Value,
     is_unified set_unified: bool,
     plist set_plist: Value,
+    repertoire set_repertoire: Option<LispString>,
 });
 
 /// Runs of (first index, first character, length, place in the file), sorted by index and by character.
 #[derive(Default)]
-struct Map([Vec<[u32; 4]>; 2]);
+pub(crate) struct Map([Vec<[u32; 4]>; 2]);
 
 impl Map {
+    /// In order of their starts.
+    pub fn characters(&self) -> impl Iterator<Item = std::ops::Range<u32>> {
+        self.0[1].iter().map(|&[_, char, len, _]| char..char + len)
+    }
     fn translate(&self, from: usize, key: u32) -> Option<u32> {
         let runs = &self.0[from];
         let candidates = runs[..runs.partition_point(|run| run[from] <= key)].iter().rev().take(4);
@@ -99,7 +104,7 @@ impl Charset {
         self.raw_index(code)?.checked_sub(self.raw_index(self.min_code() as u32)?)
     }
 
-    fn code_of(self, index: u32) -> Option<u32> {
+    pub(crate) fn code_of(self, index: u32) -> Option<u32> {
         let mut rest = index.checked_add(self.raw_index(self.min_code() as u32)?)?;
         let code = (0..4).fold(0, |code, dimension| {
             let (low, count) = self.bytes(dimension);
@@ -148,7 +153,7 @@ impl Charset {
         map
     }
 
-    fn loaded_map(self, vm: &mut Vm) -> Option<Rc<Map>> {
+    pub(crate) fn loaded_map(self, vm: &mut Vm) -> Option<Rc<Map>> {
         let source = if self.is_unified() { self.unify_map() } else { self.map() }.non_nil()?;
         if !vm.extension::<Maps>().0.contains_key(&self.id()) {
             let map = self.read_map(vm, source);
@@ -158,7 +163,7 @@ impl Charset {
     }
 
     /// The charsets that this is made of: each with the codes taken from it, and what is added to those.
-    fn parents(self) -> impl Iterator<Item = (Charset, u32, u32, i64)> {
+    pub(crate) fn parents(self) -> impl Iterator<Item = (Charset, u32, u32, i64)> {
         self.subset().non_nil().into_iter().chain(self.superset().items()).filter_map(|part| {
             let number = |index| part.nth(index).as_fixnum().unwrap_or(0);
             Some((Charset::of(part.car_safe())?, number(1) as u32, number(2) as u32, number(3)))
@@ -424,6 +429,7 @@ fn unify(vm: &mut Vm, name: Value, map: OrNil, undo: bool) -> Result<()> {
     charset.set_unify_map(vm, map.or(charset.unify_map()));
     charset.set_unified(vm, !undo && charset.offset().is_some());
     vm.extension::<Maps>().0.remove(&charset.id());
+    charset.set_repertoire(vm, None);
     Ok(())
 }
 

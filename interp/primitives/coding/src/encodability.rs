@@ -44,7 +44,7 @@ fn unencodable(vm: &mut Vm, coding: Coding, chars: impl Iterator<Item = u32>, mo
     let tables = crate::translation::tables(vm, coding, false);
     let is_lost = |&(_, char): &(usize, u32)| {
         let char = tables.iter().fold(char, |char, table| table.get(char).as_char().unwrap_or(char));
-        char >= 0x80 && !is_raw && !charsets.iter().any(|charset| charset.encode(vm, char).is_some())
+        char >= 0x80 && !is_raw && !charsets.iter().any(|charset| charset.has(vm, char))
     };
     chars.enumerate().filter(is_lost).map(|found| found.0).take(most).collect()
 }

@@ -11,6 +11,7 @@ mod detection;
 mod emacs_mule;
 mod encodability;
 mod iso2022;
+mod repertoire;
 mod shift_jis;
 mod stream;
 mod system;
@@ -19,6 +20,7 @@ mod translation;
 pub use charset::MapFiles;
 pub use conversion::{decode, decode_file, encode, encode_file};
 pub use decoded::Decoded;
+pub use repertoire::note_repertoires;
 pub use stream::{complete_prefix, decode_to_string, without_text_conversion};
 pub use system::{Coding, coding_system_p, find_operation_coding, priority_list, terminal_coding};
 

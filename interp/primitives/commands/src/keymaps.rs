@@ -629,6 +629,10 @@ fn accessible_keymaps(vm: &mut Vm, map: Value, prefix: OrNil) -> Result<Value> {
     while let Some(&entry) = found.get(next) {
         let path = events_of(vm, entry.car_safe())?;
         visit_all(vm, entry.cdr_safe(), &mut |vm, event, value| {
+            // Most entries of a full keymap are empty.
+            if value.is_nil() {
+                return Ok(());
+            }
             let inner = definition(vm, value, NIL).and_then(|value| resolve(vm, value, false))?;
             let leads_here = |other: &Value| {
                 other.car_safe().as_vector().is_some_and(|key| path.starts_with(key.as_slice(vm)))

@@ -3,7 +3,7 @@
 //! A closure copies what it captures, so it starts as a `lambda` in a `let` of copies. A captured variable that
 //! also changes lives in a cons.
 
-use crate::expr::{Expr, Kind, Place, Var, Variables};
+use crate::expr::{Expr, Kind, Storage, Var, Variables};
 use hashbrown::{HashMap, HashSet};
 
 pub fn restore_variables(expr: &mut Expr, variables: &mut Variables) {
@@ -26,11 +26,11 @@ fn drop_copies(expr: &mut Expr, variables: &Variables, originals: &mut HashMap<V
         return expr.parts.iter_mut().for_each(|part| drop_copies(part, variables, originals));
     };
     let mut body = expr.parts.pop().unwrap_or_default();
-    let mut bindings: Vec<(Place, Expr)> = places.drain(..).zip(expr.parts.drain(..)).collect();
+    let mut bindings: Vec<(Storage, Expr)> = places.drain(..).zip(expr.parts.drain(..)).collect();
     bindings.retain_mut(|(place, value)| {
         drop_copies(value, variables, originals);
         match (*place, value.read()) {
-            (Place::Local(copy), Some(original))
+            (Storage::Local(copy), Some(original))
                 if never_changes(copy, variables) && never_changes(original, variables) =>
             {
                 originals.insert(copy, original);
@@ -55,7 +55,7 @@ fn unbox(expr: &mut Expr, variables: &mut Variables) {
     expr.rewrite(&mut |node| {
         let Kind::Let(places) = &node.kind else { return };
         for (place, value) in places.iter().zip(&mut node.parts) {
-            if let Place::Local(var) = *place
+            if let Storage::Local(var) = *place
                 && (value.kind == Kind::Call("list") && value.parts.len() == 1)
                 && never_changes(var, variables)
                 && uses.get(&var) == Some(&variables[var].reads)

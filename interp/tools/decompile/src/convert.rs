@@ -1,6 +1,6 @@
 //! Finds the bytecode in forms and constants, and takes each function through the stages.
 
-use crate::expr::{Expr, Kind, Place, Role, Signature, Var, Variables};
+use crate::expr::{Expr, Kind, Role, Signature, Storage, Var, Variables};
 use crate::file::{CompiledFile, as_byte_code, byte_code_call, parts_of};
 use crate::{Reason, TOO_DEEP, TOO_LARGE, lift, scope, simplify, structure};
 
@@ -182,7 +182,7 @@ impl<'a> Converter<'a> {
         }
         parts.push(body);
         Ok(Expr::bind(
-            copies.into_iter().map(Place::Local).zip(values),
+            copies.into_iter().map(Storage::Local).zip(values),
             Kind::Lambda(Box::new(signature)).of(parts),
         ))
     }
@@ -238,7 +238,7 @@ impl<'a> Converter<'a> {
             return Err(TOO_DEEP);
         }
         let body = Expr::bind(
-            dynamic.into_iter().map(Place::Dynamic).zip(parameters.iter().copied().map(Expr::get)),
+            dynamic.into_iter().map(Storage::Dynamic).zip(parameters.iter().copied().map(Expr::get)),
             body,
         );
         Ok((Signature { parameters, arity, usage: usage.map(String::from), oclosure: None }, body))

@@ -7,7 +7,7 @@ use lisp_vm::{NIL, T, Value};
 pub struct Var(pub usize);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Place {
+pub enum Storage {
     Local(Var),
     Dynamic(Value),
 }
@@ -33,9 +33,9 @@ pub enum Kind {
     /// A form that was never compiled, and a list of such forms.
     Source(Value),
     List,
-    Get(Place),
+    Get(Storage),
     /// The value.
-    Set(Place),
+    Set(Storage),
     /// The arguments. A call of anything but an opcode's primitive is a `funcall`.
     Call(&'static str),
     Progn,
@@ -48,7 +48,7 @@ pub enum Kind {
     /// Test, body.
     While,
     /// A value for each place, then the body.
-    Let(Vec<Place>),
+    Let(Vec<Storage>),
     /// Tag, body.
     Catch,
     /// A function that cleans up, and the body.
@@ -113,11 +113,11 @@ impl Expr {
     }
 
     pub fn get(var: Var) -> Expr {
-        Kind::Get(Place::Local(var)).of([])
+        Kind::Get(Storage::Local(var)).of([])
     }
 
     pub fn set(var: Var, value: Expr) -> Expr {
-        Kind::Set(Place::Local(var)).of([value])
+        Kind::Set(Storage::Local(var)).of([value])
     }
 
     pub fn goto(label: Label) -> Expr {
@@ -125,7 +125,7 @@ impl Expr {
     }
 
     /// Binds the variables, if there are any, around `body`.
-    pub fn bind(bindings: impl IntoIterator<Item = (Place, Expr)>, body: Expr) -> Expr {
+    pub fn bind(bindings: impl IntoIterator<Item = (Storage, Expr)>, body: Expr) -> Expr {
         let (places, mut parts): (Vec<_>, Vec<_>) = bindings.into_iter().unzip();
         if places.is_empty() {
             return body;
@@ -166,16 +166,16 @@ impl Expr {
     }
 
     pub fn read(&self) -> Option<Var> {
-        if let Kind::Get(Place::Local(var)) = self.kind { Some(var) } else { None }
+        if let Kind::Get(Storage::Local(var)) = self.kind { Some(var) } else { None }
     }
 
     pub fn written(&self) -> Option<Var> {
-        if let Kind::Set(Place::Local(var)) = self.kind { Some(var) } else { None }
+        if let Kind::Set(Storage::Local(var)) = self.kind { Some(var) } else { None }
     }
 
     /// Whether evaluating it has no effect, and no call can change its value.
     pub fn is_atom(&self) -> bool {
-        matches!(self.kind, Kind::Constant(_) | Kind::Keys(_) | Kind::Get(Place::Local(_)))
+        matches!(self.kind, Kind::Constant(_) | Kind::Keys(_) | Kind::Get(Storage::Local(_)))
     }
 
     /// Visits every node, parts first.
@@ -261,7 +261,7 @@ impl Variables {
         let mut size = 0;
         expr.visit(&mut |node| {
             let bound: &[Var] = match &node.kind {
-                Kind::Get(Place::Local(var)) | Kind::Set(Place::Local(var)) => &[*var],
+                Kind::Get(Storage::Local(var)) | Kind::Set(Storage::Local(var)) => &[*var],
                 Kind::ConditionCase { caught, .. } => &[*caught],
                 Kind::Lambda(signature) => &signature.parameters,
                 _ => &[],
@@ -274,8 +274,8 @@ impl Variables {
             size += 1;
         });
         expr.visit(&mut |node| match node.kind {
-            Kind::Get(Place::Local(var)) => self[var].reads += 1,
-            Kind::Set(Place::Local(var)) => self[var].writes += 1,
+            Kind::Get(Storage::Local(var)) => self[var].reads += 1,
+            Kind::Set(Storage::Local(var)) => self[var].writes += 1,
             _ => {}
         });
         size

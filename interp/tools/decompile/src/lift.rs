@@ -7,7 +7,7 @@
 //! the arms of a conditional look alike again.
 
 use crate::Reason;
-use crate::expr::{Expr, Kind, Label, Place, Role, Var, Variables};
+use crate::expr::{Expr, Kind, Label, Role, Storage, Var, Variables};
 use crate::webs::{Sources, Webs};
 use hashbrown::{HashMap, HashSet};
 use lisp_vm::bytecode::Listing;
@@ -192,7 +192,7 @@ impl Lifter<'_> {
         self.webs.resolve(self.variables, &self.sources, &self.stored)?;
         let mut blocks = Kind::Blocks.of(self.blocks.into_iter().map(Expr::progn).collect::<Vec<_>>());
         blocks.rewrite(&mut |node| {
-            if let Kind::Get(Place::Local(var)) | Kind::Set(Place::Local(var)) = &mut node.kind {
+            if let Kind::Get(Storage::Local(var)) | Kind::Set(Storage::Local(var)) = &mut node.kind {
                 *var = self.webs.root(*var);
             }
         });
@@ -330,11 +330,11 @@ impl Lifter<'_> {
                 self.truth = truth;
             }
             Op::VarRef(symbol) => {
-                self.push(Expr { origin, ..Kind::Get(Place::Dynamic(symbol.into())).of([]) })
+                self.push(Expr { origin, ..Kind::Get(Storage::Dynamic(symbol.into())).of([]) })
             }
             Op::VarSet(symbol) => {
                 let value = self.pop();
-                self.emit(Expr { origin, ..Kind::Set(Place::Dynamic(symbol.into())).of([value]) });
+                self.emit(Expr { origin, ..Kind::Set(Storage::Dynamic(symbol.into())).of([value]) });
             }
             Op::Call(count) => call(self, "funcall", count + 1),
             Op::Primitive(subr, count) if subr.primitive().name == "null" => call(self, "not", count),
@@ -363,7 +363,7 @@ impl Lifter<'_> {
             }
             Op::VarBind(symbol) => {
                 let value = self.pop();
-                self.open(Expr { origin, ..Kind::Let(vec![Place::Dynamic(symbol.into())]).of([value]) });
+                self.open(Expr { origin, ..Kind::Let(vec![Storage::Dynamic(symbol.into())]).of([value]) });
             }
             Op::UnwindProtect => {
                 let cleanup = self.pop();

@@ -3,7 +3,7 @@
 //! A variable that carries a value from one round of a loop to the next is also set before the loop, so its
 //! `let` is never inside.
 
-use crate::expr::{Expr, Kind, Place, Var, Variables};
+use crate::expr::{Expr, Kind, Storage, Var, Variables};
 use hashbrown::HashMap;
 
 pub fn bind_variables(expr: &mut Expr, variables: &Variables) {
@@ -26,7 +26,7 @@ struct Scopes<'a> {
 }
 
 fn bind_to_nil(vars: Vec<Var>, body: Expr) -> Expr {
-    Expr::bind(vars.into_iter().map(|var| (Place::Local(var), Expr::default())), body)
+    Expr::bind(vars.into_iter().map(|var| (Storage::Local(var), Expr::default())), body)
 }
 
 impl Scopes<'_> {
@@ -72,7 +72,7 @@ impl Scopes<'_> {
                     ended.pop_if(|var| statement.written() == Some(*var) && self.spans[var].0 + 1 == end)
                 {
                     statement =
-                        Expr::bind([(Place::Local(var), statement.parts[0].take())], Expr::progn(body));
+                        Expr::bind([(Storage::Local(var), statement.parts[0].take())], Expr::progn(body));
                 } else {
                     body.insert(0, statement);
                     statement = Expr::progn(body);

@@ -3,7 +3,7 @@
 //! Closures copy what they capture, so at this stage no call can change a local variable.
 
 use crate::conditions::{Use, conditional, joined, negated};
-use crate::expr::{Expr, Kind, Place, Role, Var, Variables};
+use crate::expr::{Expr, Kind, Role, Storage, Var, Variables};
 use hashbrown::HashMap;
 
 const MOST_ROUNDS: usize = 8;
@@ -71,7 +71,7 @@ fn last_statement(expr: &mut Expr) -> &mut Expr {
 /// Collects the reads of locals that come before anything else that `expr` does. Says whether that is all.
 fn leading_reads<'a>(expr: &'a mut Expr, reads: &mut Vec<&'a mut Expr>) -> bool {
     let eager = match &expr.kind {
-        Kind::Get(Place::Local(_)) => {
+        Kind::Get(Storage::Local(_)) => {
             reads.push(expr);
             return true;
         }
@@ -95,7 +95,7 @@ impl Simplifier<'_> {
         let last = expr.parts.len().saturating_sub(1);
         match expr.kind {
             _ if usage == Use::Effect && expr.is_atom() => return Expr::default(),
-            Kind::Set(Place::Local(var)) if self.variables[var].reads == 0 => {
+            Kind::Set(Storage::Local(var)) if self.variables[var].reads == 0 => {
                 return self.simplify(expr.parts[0].take(), usage);
             }
             Kind::Call("not") if usage == Use::Effect => return self.simplify(expr.parts[0].take(), usage),
@@ -188,7 +188,7 @@ impl Simplifier<'_> {
             let value = &last.parts[0];
             let is_read_earlier = |var: Var| positions.get(&var).is_some_and(|other| other[0] < own[0]);
             if own[own.len() - 1] >= limit
-                || own.len() > 1 && !matches!(value.kind, Kind::Get(Place::Dynamic(_)))
+                || own.len() > 1 && !matches!(value.kind, Kind::Get(Storage::Dynamic(_)))
                 || value.any(&|node| node.written().is_some_and(is_read_earlier))
                 || value.height() > MOST_INLINED_HEIGHT
             {
@@ -208,8 +208,8 @@ impl Simplifier<'_> {
         {
             let (reads, is_single) = (self.variables[var].reads, self.variables.is_single(var));
             let is_variable = match place {
-                Place::Local(own) => matches!(self.variables[own].role, Role::Assigned | Role::Parameter),
-                Place::Dynamic(_) => true,
+                Storage::Local(own) => matches!(self.variables[own].role, Role::Assigned | Role::Parameter),
+                Storage::Dynamic(_) => true,
             };
             let (old, new) = (&mut last.parts[0], &mut next.parts[0]);
             if is_variable && new.read() == Some(var) && (reads == 2 || !is_single) {
@@ -222,7 +222,7 @@ impl Simplifier<'_> {
                 if new.parts[0].read() == Some(var) && reads == 2 {
                     new.parts[0] = old.clone();
                     self.variables[var].reads -= 1;
-                    if let Place::Local(own) = place {
+                    if let Storage::Local(own) = place {
                         self.variables[own].reads += 1;
                     }
                 }

@@ -11,7 +11,7 @@
 //! A tree that jumps to its own start becomes the test of a `while` in the same way.
 
 use crate::Reason;
-use crate::expr::{Expr, Kind, Label, Place, Role, Variables};
+use crate::expr::{Expr, Kind, Label, Role, Storage, Variables};
 use crate::lift::Graph;
 use hashbrown::{HashMap, HashSet};
 use lisp_vm::Value;
@@ -163,7 +163,7 @@ fn only_assigns(code: &Expr, is_atom: impl Fn(&Expr) -> bool) -> bool {
     let statements = if code.kind == Kind::Progn { &code.parts[..] } else { std::slice::from_ref(code) };
     statements.len() <= 3
         && statements.iter().all(|statement| match statement.kind {
-            Kind::Set(Place::Local(_)) => is_atom(&statement.parts[0]),
+            Kind::Set(Storage::Local(_)) => is_atom(&statement.parts[0]),
             _ => matches!(statement.kind, Kind::Goto(_)),
         })
 }

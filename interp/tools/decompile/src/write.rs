@@ -2,7 +2,7 @@
 
 use crate::conditions::{negated, reads_better_negated};
 use crate::constants::{doc_string, printed};
-use crate::expr::{Expr, Kind, Place, Role, Signature, Var, Variables};
+use crate::expr::{Expr, Kind, Role, Signature, Storage, Var, Variables};
 use crate::layout::{Style, Text};
 use hashbrown::{HashMap, HashSet};
 use lisp_vm::{NIL, Result, T, Value, Vm};
@@ -26,7 +26,7 @@ impl Expr {
     /// The dynamic variables that it binds.
     pub fn dynamic_bindings(&self) -> impl Iterator<Item = Value> {
         let places = if let Kind::Let(places) = &self.kind { &places[..] } else { &[] };
-        places.iter().filter_map(|place| if let Place::Dynamic(name) = place { Some(*name) } else { None })
+        places.iter().filter_map(|place| if let Storage::Dynamic(name) = place { Some(*name) } else { None })
     }
 
     /// Whether it is `(prog1 LIST (setq LIST (cdr LIST)))`.
@@ -57,7 +57,7 @@ impl<'a> Writer<'a> {
         let mut taken = HashSet::from(["t".to_string(), "nil".to_string()]);
         expr.visit(&mut |node| {
             let used = match node.kind {
-                Kind::Get(Place::Dynamic(name)) | Kind::Set(Place::Dynamic(name)) => Some(name),
+                Kind::Get(Storage::Dynamic(name)) | Kind::Set(Storage::Dynamic(name)) => Some(name),
                 _ => None,
             };
             taken.extend(node.dynamic_bindings().chain(used).map(|name| name.symbol_name(vm).to_string()));
@@ -116,10 +116,10 @@ impl<'a> Writer<'a> {
         name
     }
 
-    fn place(&mut self, place: Place) -> Result<Text> {
+    fn place(&mut self, place: Storage) -> Result<Text> {
         match place {
-            Place::Local(var) => Ok(Text::atom(self.name(var, false))),
-            Place::Dynamic(name) => self.object(name),
+            Storage::Local(var) => Ok(Text::atom(self.name(var, false))),
+            Storage::Dynamic(name) => self.object(name),
         }
     }
 
@@ -205,7 +205,7 @@ impl<'a> Writer<'a> {
         Ok(text)
     }
 
-    fn assignment(&mut self, place: Place, value: &Expr) -> Result<Text> {
+    fn assignment(&mut self, place: Storage, value: &Expr) -> Result<Text> {
         if let (Kind::Call("cons"), [item, list]) = (&value.kind, &value.parts[..])
             && list.kind == Kind::Get(place)
             && (self.marked.is_none() || list.origin != self.marked)
@@ -357,7 +357,8 @@ impl<'a> Writer<'a> {
         };
         let (kind, mut bindings) = (self.object(*kind)?.quoted(), Vec::new());
         for (&slot, value) in slots.iter().zip(&parts[2..]) {
-            bindings.push(Text::list(Style::Call, vec![self.place(Place::Local(slot))?, self.value(value)?]));
+            bindings
+                .push(Text::list(Style::Call, vec![self.place(Storage::Local(slot))?, self.value(value)?]));
         }
         let head = [kind, Text::list(Style::Column, bindings), Text::atom("nil")];
         Ok(Text::form(

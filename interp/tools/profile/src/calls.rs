@@ -1,7 +1,7 @@
 //! The calls that a signal found the machine in. Nothing here allocates or locks.
 
 use crate::sampler::write_raw;
-use lisp_vm::bytecode::lap::Position;
+use lisp_vm::bytecode::lap::SourcePosition;
 use lisp_vm::*;
 use tracer::CodeRef;
 use tracer::sampling::{Interruption, Running};
@@ -14,7 +14,7 @@ struct Walk<'a, F> {
     visit: F,
     /// The name of the last code, which may turn out to have a host frame too.
     unreported: Option<&'a [u8]>,
-    position: Option<Position>,
+    position: Option<SourcePosition>,
 }
 
 impl<'a, F: FnMut(&[u8])> Walk<'a, F> {
@@ -41,7 +41,7 @@ impl<'a, F: FnMut(&[u8])> Walk<'a, F> {
 }
 
 /// Visits the name of each function that is running, innermost first, and returns the innermost place in source.
-pub(crate) fn walk(vm: &Leaf, at: Interruption, visit: impl FnMut(&[u8])) -> Option<Position> {
+pub(crate) fn walk(vm: &Leaf, at: Interruption, visit: impl FnMut(&[u8])) -> Option<SourcePosition> {
     let (inside, mut walk) = (vm.inside(), Walk { vm, visit, unreported: None, position: None });
     let chores =
         [(inside.is_collecting, "(garbage collector)"), (inside.jit.is_recording(), "(JIT compiler)")];

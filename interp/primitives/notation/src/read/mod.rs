@@ -6,7 +6,7 @@ mod source;
 
 use hashbrown::HashMap;
 use lisp_text::{encoding, number};
-use lisp_vm::bytecode::lap::Position;
+use lisp_vm::bytecode::lap::SourcePosition;
 use lisp_vm::*;
 pub use source::{Excerpt, Source, Text};
 
@@ -49,7 +49,7 @@ pub struct Reader<S> {
     labelled: ValueVec,
     /// Whether what is being read is quoted, and so gets no positions.
     is_data: bool,
-    start: Option<Position>,
+    start: Option<SourcePosition>,
 }
 
 impl<S: Source> Reader<S> {
@@ -92,12 +92,12 @@ impl<S: Source> Reader<S> {
     }
 
     /// Where in its source file the object starts that `read_next` gave last.
-    pub fn start(&self) -> Option<Position> {
+    pub fn start(&self) -> Option<SourcePosition> {
         self.start
     }
 
     /// Skips blanks and comments, and says where in its source file the next character is.
-    pub fn skip_blanks(&mut self, vm: &mut Vm) -> Result<Option<Position>> {
+    pub fn skip_blanks(&mut self, vm: &mut Vm) -> Result<Option<SourcePosition>> {
         while let Some(char) = self.source.next(vm)? {
             if char == b';'.into() || char == b'#'.into() && self.accept(vm, b'!')? {
                 self.skip_through(vm, b'\n')?;
@@ -110,7 +110,7 @@ impl<S: Source> Reader<S> {
     }
 
     /// Where the last character is, if it is code in a source file.
-    fn position_in_code(&mut self) -> Option<Position> {
+    fn position_in_code(&mut self) -> Option<SourcePosition> {
         if self.is_data { None } else { self.source.position() }
     }
 

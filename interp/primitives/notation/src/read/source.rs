@@ -2,7 +2,7 @@
 
 use lisp_buffer::properties;
 use lisp_text::encoding;
-use lisp_vm::bytecode::lap::Position;
+use lisp_vm::bytecode::lap::SourcePosition;
 use lisp_vm::*;
 use std::ops::Range;
 
@@ -16,7 +16,7 @@ pub trait Source {
     fn offset(&mut self) -> usize;
 
     /// Where the last character is, if this is a source file.
-    fn position(&mut self) -> Option<Position> {
+    fn position(&mut self) -> Option<SourcePosition> {
         None
     }
 
@@ -97,10 +97,10 @@ impl<B: std::ops::Deref<Target = [u8]>> Source for TextIn<B> {
         self.chars - if self.multibyte { encoding::count_chars(unread) } else { unread.len() }
     }
 
-    fn position(&mut self) -> Option<Position> {
+    fn position(&mut self) -> Option<SourcePosition> {
         let file = self.file?;
         self.count();
-        Some(Position { file, line: self.line, column: (self.chars - self.line_start) as u32 })
+        Some(SourcePosition { file, line: self.line, column: (self.chars - self.line_start) as u32 })
     }
 
     #[inline]

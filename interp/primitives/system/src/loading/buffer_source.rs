@@ -2,7 +2,7 @@
 
 use lisp_notation::Source;
 use lisp_text::encoding;
-use lisp_vm::bytecode::lap::Position;
+use lisp_vm::bytecode::lap::SourcePosition;
 use lisp_vm::{Buffer, Result, Vm};
 
 /// A place in a buffer. It is kept from one form to the next, so that lines are counted only once.
@@ -86,7 +86,7 @@ impl Source for &mut Cursor {
         self.position - 1
     }
 
-    fn position(&mut self) -> Option<Position> {
-        Some(Position { file: self.file?, line: self.line, column: self.column() as u32 })
+    fn position(&mut self) -> Option<SourcePosition> {
+        Some(SourcePosition { file: self.file?, line: self.line, column: self.column() as u32 })
     }
 }

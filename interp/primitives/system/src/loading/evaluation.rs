@@ -6,7 +6,7 @@ use super::load::is_lexical;
 use lisp_buffer::{saving_excursion, saving_restriction};
 use lisp_control::eval_expanded;
 use lisp_notation::Reader;
-use lisp_vm::bytecode::lap::Position as SourcePosition;
+use lisp_vm::bytecode::lap::SourcePosition;
 use lisp_vm::*;
 
 struct Form {

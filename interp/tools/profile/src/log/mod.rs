@@ -3,7 +3,7 @@
 mod samples;
 
 use crate::sampler::Sampler;
-use lisp_vm::bytecode::lap::Position;
+use lisp_vm::bytecode::lap::SourcePosition;
 use lisp_vm::observer::Observation;
 use lisp_vm::*;
 use std::fs::File;
@@ -21,7 +21,7 @@ struct Recording {
     failure: Option<io::Error>,
 }
 
-fn line_of(position: Position) -> Line {
+fn line_of(position: SourcePosition) -> Line {
     Line { file: position.file, line: position.line }
 }
 
