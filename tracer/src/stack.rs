@@ -132,6 +132,11 @@ impl Stack {
         self.frames().take_while(|(frame, _)| frame.code == HOST).map(|(frame, words)| (frame.place, words))
     }
 
+    /// The same of every host frame, whatever lies between them.
+    pub fn all_host_frames(&self) -> impl Iterator<Item = (usize, &[u64])> {
+        self.frames().filter(|(frame, _)| frame.code == HOST).map(|(frame, words)| (frame.place, words))
+    }
+
     /// Pushes a host frame of `first` and then `rest`, unless that exceeds the depth limit or the stack.
     #[inline(always)]
     #[must_use]

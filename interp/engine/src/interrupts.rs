@@ -251,7 +251,8 @@ impl Vm {
     }
 
     fn serve_signals(&mut self) -> Result<()> {
-        let Some(&Watching(Watch { responses, .. })) = self.signals.as_ref() else { return Ok(()) };
+        let watching = self.signals.as_ref().filter(|_| self.is_interrupted());
+        let Some(&Watching(Watch { responses, .. })) = watching else { return Ok(()) };
         set_timer(0);
         let signals = signals_in(PENDING.swap(0, SeqCst));
         self.jit.interrupter().resume();

@@ -163,10 +163,13 @@ impl Backtrace {
 impl Leaf {
     /// Whether a lexical environment that the current one has taken the place of binds `variable`.
     pub(crate) fn has_outer_cell(&mut self, variable: Symbol) -> bool {
-        let current = self.thread.evaluator.environment;
-        let binds =
-            |vm: &Leaf, environment| environment != current && find_cell(vm, environment, variable).is_some();
-        let walked = self.thread.stack.host_frames().map(|(label, words)| HostFrame::new(label, words));
+        // A `(defvar SYMBOL)` extends the current environment in place.
+        let from_first_cell = |environment: Value| environment.tails().find(|tail| tail.car().is_cons());
+        let current = from_first_cell(self.thread.evaluator.environment);
+        let binds = |vm: &Leaf, environment| {
+            find_cell(vm, environment, variable).is_some() && from_first_cell(environment) != current
+        };
+        let walked = self.thread.stack.all_host_frames().map(|(label, words)| HostFrame::new(label, words));
         if walked.filter_map(HostFrame::environment).any(|environment| binds(self, environment)) {
             return true;
         }
