@@ -120,12 +120,18 @@ fn a_changed_binary_or_library_never_meets_an_old_image() {
         library.join(name)
     };
     let (compiled, map) = (own_copy("progmodes/elisp-mode.elc"), own_copy("../etc/charsets/JISX0201.map"));
+    // The dynamic loader starts it, as some wrappers have it do, so the kernel knows of no change.
+    let maps = fs::read_to_string("/proc/self/maps").unwrap();
+    let loader = maps.split_whitespace().find(|word| word.contains("/ld-linux")).unwrap();
     let run = || {
         let probe =
             "(prin1 (list (get 'inhibited-interaction 'error-message) (get 'lisp-interaction-mode 'probe)
                                   (with-temp-buffer (lisp-interaction-mode) mode-name)))";
-        let mut command = Command::new(&program);
-        command.args(["-Q", "--batch", "--eval", probe]).env("XDG_CACHE_HOME", folder.join("cache"));
+        let mut command = Command::new(loader);
+        command
+            .arg(&program)
+            .args(["-Q", "--batch", "--eval", probe])
+            .env("XDG_CACHE_HOME", folder.join("cache"));
         let answer = output(command.env("SPOOR_LISP_DIR", &library));
         let images = fs::read_dir(folder.join("cache/spoor")).unwrap();
         let mut times: Vec<_> =

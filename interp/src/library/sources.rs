@@ -26,9 +26,17 @@ impl From<FileStat> for Stamp {
     }
 }
 
-/// Of the file that runs, even if another has taken its name since.
+/// Of the file that runs, even if another has taken its name since. The kernel takes a loader that started it, such
+/// as `ld.so` or Valgrind, for the program, so the file that this code is mapped from comes first.
 pub(super) fn stamp_of_program() -> Option<Stamp> {
-    stat("/proc/self/exe").ok().map(Stamp::from)
+    let (maps, here) = (std::fs::read("/proc/self/maps").ok()?, stamp_of_program as *const () as usize);
+    let mapped = maps.split(|&byte| byte == b'\n').find_map(|line| {
+        let (fields, name) = line.split_at(line.iter().position(|&byte| byte == b'/')?);
+        let mut bounds =
+            str::from_utf8(fields).ok()?.split(['-', ' ']).map(|hex| usize::from_str_radix(hex, 16).ok());
+        (bounds.next()??..bounds.next()??).contains(&here).then_some(name)
+    });
+    mapped.and_then(|name| stat(name).ok()).or_else(|| stat("/proc/self/exe").ok()).map(Stamp::from)
 }
 
 /// The files that a boot read and the folders that it found them in, each name ended by a zero. A folder changes
