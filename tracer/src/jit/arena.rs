@@ -25,9 +25,10 @@ pub(crate) struct Arena {
 }
 
 impl Pages {
-    pub fn write(&self, pieces: &[(usize, &[u8])]) -> io::Result<()> {
-        let first = pieces.iter().map(|piece| piece.0).min();
-        let Some((first, end)) = first.zip(pieces.iter().map(|piece| piece.0 + piece.1.len()).max()) else {
+    /// Writes all pieces with one pair of system calls, and allocates nothing.
+    pub fn write<'a>(&self, pieces: impl Iterator<Item = (usize, &'a [u8])> + Clone) -> io::Result<()> {
+        let first = pieces.clone().map(|piece| piece.0).min();
+        let Some((first, end)) = first.zip(pieces.clone().map(|piece| piece.0 + piece.1.len()).max()) else {
             return Ok(());
         };
         assert!(self.code_start <= first && end <= self.memory.range().end);
@@ -40,7 +41,7 @@ impl Pages {
             }
         };
         protect(libc::PROT_WRITE)?;
-        for &(address, bytes) in pieces {
+        for (address, bytes) in pieces {
             // SAFETY: the range is in the arena, and was just made writable.
             unsafe { (address as *mut u8).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
         }
@@ -99,9 +100,9 @@ impl Arena {
             .iter()
             .map(|(address, word)| (*address, &word[..]))
             .partition(|patch| start - patch.0 < NEAR_PAGES * self.pages.size);
-        self.pages.write(&[&[(start, code)], &near[..]].concat())?;
+        self.pages.write([(start, code)].into_iter().chain(near.iter().copied()))?;
         self.next_code = end.next_multiple_of(ALIGNMENT);
-        self.pages.write(&far).map(|()| true)
+        self.pages.write(far.iter().copied()).map(|()| true)
     }
 
     /// The address of a new data word, unless they are used up.

@@ -56,13 +56,11 @@ impl Interrupter {
         *is_interrupted = true;
         validity_words.iter().for_each(|&word| pages.set_word(word, 0));
         let trap = backend.trap();
-        for (poll, replaced) in &mut polls[*armed..] {
-            pages.read(poll.site, &mut replaced[..trap.len()]);
-            if pages.write(&[(poll.site, trap)]).is_err() {
-                return;
-            }
-            backend.flush(poll.site..poll.site + trap.len());
-            *armed += 1;
+        let unarmed = &mut polls[*armed..];
+        unarmed.iter_mut().for_each(|(poll, replaced)| pages.read(poll.site, &mut replaced[..trap.len()]));
+        if pages.write(unarmed.iter().map(|(poll, _)| (poll.site, trap))).is_ok() {
+            unarmed.iter().for_each(|(poll, _)| backend.flush(poll.site..poll.site + trap.len()));
+            *armed = polls.len();
         }
     }
 
@@ -86,11 +84,10 @@ impl Interrupter {
         validity_words.iter().for_each(|&word| pages.set_word(word, FAILED));
         let len = backend.trap().len();
         // A trap that cannot be removed stays known, and only costs time.
-        while let Some((poll, replaced)) = polls[..*armed].last()
-            && pages.write(&[(poll.site, &replaced[..len])]).is_ok()
-        {
-            backend.flush(poll.site..poll.site + len);
-            *armed -= 1;
+        let originals = polls[..*armed].iter().map(|(poll, replaced)| (poll.site, &replaced[..len]));
+        if pages.write(originals.clone()).is_ok() {
+            originals.for_each(|(site, _)| backend.flush(site..site + len));
+            *armed = 0;
         }
     }
 }
