@@ -1,5 +1,7 @@
 //! The runner.
 
+mod allocator;
+
 use std::process::ExitCode;
 
 const TRACE_LOG: &str = "SPOOR_TRACE_LOG";
@@ -8,9 +10,10 @@ const TRACE_LOG: &str = "SPOOR_TRACE_LOG";
 extern "C" fn before_rust_starts() {
     lisp_os::descriptors::plug_closed_standard_streams();
     lisp_os::signals::note_broken_pipe_action();
+    allocator::configure();
 }
 
-// SAFETY: the section lists functions of this type, which the loader calls. This one only makes system calls.
+// SAFETY: the section lists functions of this type, which the loader calls. This one needs nothing of Rust's start-up.
 #[unsafe(link_section = ".init_array")]
 #[used]
 static BEFORE_RUST_STARTS: extern "C" fn() = before_rust_starts;

@@ -18,8 +18,9 @@ use std::path::PathBuf;
 
 const CORE: [&str; 2] = [include_str!("core/macros.el"), include_str!("core/functions.el")];
 
-/// Gives a new machine its variables, and no Lisp definitions.
+/// Gives a new machine its primitives and variables, and no Lisp definitions.
 pub fn install(vm: &mut Vm) {
+    vm.define_primitives();
     lisp_data::install(vm);
     lisp_notation::install(vm);
     lisp_control::install(vm);

@@ -1,7 +1,10 @@
 //! Reserved address space, for heaps, stacks and code.
 
+use std::fs::File;
 use std::io;
 use std::ops::Range;
+use std::os::fd::{AsRawFd, RawFd};
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::OnceLock;
 
@@ -83,17 +86,43 @@ impl Reservation {
         }
     }
 
-    /// Makes the first `len` bytes a private copy of a file's from `offset` on. Both are whole pages.
+    /// Makes `part` a private copy of the same part of a file's bytes from `offset` on. All are whole pages.
     ///
     /// # Safety
-    /// Nothing refers to what those bytes held.
-    pub unsafe fn map_file(&self, file: &std::fs::File, offset: usize, len: usize) -> io::Result<()> {
-        use std::os::fd::AsRawFd;
+    /// Nothing refers to what that part held.
+    pub unsafe fn map_file(&self, file: &File, offset: usize, part: Range<usize>) -> io::Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.remap(part.clone(), 0, file.as_raw_fd(), offset + part.start) }
+    }
+
+    /// Reads `len` bytes of a file to the start. All the rest is cleared, and asks for huge pages.
+    ///
+    /// # Safety
+    /// Nothing refers to what the reservation held.
+    pub unsafe fn read_file(&self, file: &File, offset: usize, len: usize) -> io::Result<()> {
         assert!(len <= self.len);
-        let (access, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_FIXED);
-        // SAFETY: the range is inside this reservation, and the caller gives up its contents.
+        // SAFETY: the caller's promise.
+        unsafe { self.remap(0..self.len, libc::MAP_ANONYMOUS | libc::MAP_NORESERVE, -1, 0) }?;
+        self.prefer_huge_pages(0);
+        // SAFETY: these bytes are mapped, and nothing else refers to them.
+        file.read_exact_at(
+            unsafe { std::slice::from_raw_parts_mut(self.start as *mut u8, len) },
+            offset as u64,
+        )
+    }
+
+    /// # Safety
+    /// Nothing refers to what `part` held.
+    unsafe fn remap(&self, part: Range<usize>, flags: i32, file: RawFd, offset: usize) -> io::Result<()> {
+        assert!(part.end <= self.len);
+        if part.is_empty() {
+            return Ok(());
+        }
+        let (access, flags) =
+            (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_FIXED | flags);
+        // SAFETY: the part is inside this reservation, and the caller gives up its contents.
         match unsafe {
-            libc::mmap(self.start as *mut _, len, access, flags, file.as_raw_fd(), offset as libc::off_t)
+            libc::mmap((self.start + part.start) as *mut _, part.len(), access, flags, file, offset as _)
         } {
             libc::MAP_FAILED => Err(io::Error::last_os_error()),
             _ => Ok(()),

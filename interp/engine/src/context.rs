@@ -124,9 +124,9 @@ impl Leaf {
 impl Vm {
     /// Runs `body` with a new machine, on a thread whose stack is large enough for deep recursion.
     ///
-    /// The machine has every primitive that is linked in, and no Lisp definitions.
+    /// The machine has no functions until it is given the primitives, or an image.
     pub fn run<R: Send>(body: impl FnOnce(&mut Vm) -> R + Send) -> io::Result<R> {
-        // The machine's thread would get an arena of its own, which grows by a system call for each page.
+        // The machine's thread would get an arena of its own from the C library, which grows by a system call for each page.
         #[cfg(target_env = "gnu")]
         // SAFETY: these only tune the allocator.
         unsafe {
@@ -174,7 +174,7 @@ impl Vm {
         vm.define_collector_variables();
         vm.define_evaluator_variables();
         vm.define_standard_errors();
-        vm.define_primitives();
+
         Ok(vm)
     }
 
@@ -182,7 +182,6 @@ impl Vm {
     pub fn save_image(&mut self, out: impl io::Write, key: u64) -> io::Result<()> {
         self.collect_now(true);
         self.prepare_image();
-        self.collect_now(true);
         self.write_image(out, key)
     }
 

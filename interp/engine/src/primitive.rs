@@ -131,7 +131,8 @@ impl Vm {
         }
     }
 
-    pub(crate) fn define_primitives(&mut self) {
+    /// Defines every primitive that is linked in.
+    pub fn define_primitives(&mut self) {
         for (index, primitive) in PRIMITIVES.iter().enumerate() {
             let symbol = self.intern(primitive.name);
             debug_assert!(symbol.function(self).is_nil(), "`{}` is declared twice", primitive.name);

@@ -2,7 +2,7 @@
 
 use crate::heap::RawHeap;
 use crate::space::{Collection, Space};
-use crate::{Heap, Symbol, Value, sym};
+use crate::{Heap, sym};
 
 /// What holds values from outside the heap: the engine.
 pub trait Owner {
@@ -28,8 +28,7 @@ pub impl Heap {
             (self.image_roots().map(|root| *root), self.buffers, self.pending().payload);
         let (space, named_symbols, finalizers) = self.parts();
         let mut collection = space.begin_collection(full);
-        let builtin = (0..sym::NAMES.len()).map(|index| Value(sym::NIL.0 + (index * Symbol::SIZE) as u64));
-        builtin
+        sym::builtins()
             .chain(named_symbols.iter())
             .chain(roots)
             .chain([payload])

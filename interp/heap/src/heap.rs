@@ -42,6 +42,26 @@ impl AsMut<Heap> for Heap {
 }
 
 impl Heap {
+    /// One that lacks even the built-in objects.
+    #[inline(always)]
+    pub(crate) fn empty(space: Space) -> Heap {
+        Heap {
+            space: space.into(),
+            pending: Pending::NONE.into(),
+            symbols_with_pos_enabled: false,
+            written: 0,
+            initial_obarray: NIL,
+            current_buffer: NIL,
+            buffers: NIL,
+            char_table_changes: Cell::new(0),
+            finalizers: Finalizers::default(),
+            empty_strings: [NIL; 2],
+            empty_vector: NIL,
+            known_offsets: Cell::default(),
+            named_symbols: NamedSymbols::default(),
+        }
+    }
+
     /// Lisp's `eq`.
     #[inline(always)]
     pub fn eq(&self, a: Value, b: Value) -> bool {
@@ -116,21 +136,7 @@ pub impl Heap {
 
     /// Under `stress`, it asks for a collection after that many allocations.
     fn with_builtins(stress: Option<usize>, attention: Attention) -> io::Result<Heap> {
-        let mut heap = Heap {
-            space: Space::new(stress, attention)?.into(),
-            pending: Pending::NONE.into(),
-            symbols_with_pos_enabled: false,
-            written: 0,
-            initial_obarray: NIL,
-            current_buffer: NIL,
-            buffers: NIL,
-            char_table_changes: Cell::new(0),
-            finalizers: Finalizers::default(),
-            empty_strings: [NIL; 2],
-            empty_vector: NIL,
-            known_offsets: Cell::default(),
-            named_symbols: NamedSymbols::default(),
-        };
+        let mut heap = Heap::empty(Space::new(stress, attention)?);
         heap.make_empty_strings();
         heap.make_empty_vector();
         heap.define_builtin_symbols();

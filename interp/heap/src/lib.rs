@@ -16,6 +16,7 @@ mod heap;
 mod lists;
 mod macros;
 mod object;
+mod prefetch;
 mod quotes;
 mod rooted;
 mod space;

@@ -47,6 +47,6 @@ impl Heap {
             holder.write_unseen(self, SymbolSlot::Plist, table.into());
             table
         });
-        table.intern(self, self.string(name))
+        table.intern_text(self, name.as_bytes())
     }
 }

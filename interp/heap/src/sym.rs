@@ -54,6 +54,11 @@ symbols! {
     OBARRAY = "obarray",
 }
 
+/// The built-in symbols, which are the first cells of every heap.
+pub(crate) fn builtins() -> impl Iterator<Item = Value> {
+    (0..NAMES.len()).map(|index| Value(NIL.0 + (index * Symbol::SIZE) as u64))
+}
+
 /// The interned symbol of a literal name, looked up once for each place that asks.
 #[macro_export]
 macro_rules! sym {
@@ -64,11 +69,12 @@ macro_rules! sym {
 }
 
 /// The symbols that have been looked up. A word that is no symbol stands for one that is not known yet.
-pub(crate) struct NamedSymbols([Cell<Value>; 4096]);
+pub(crate) struct NamedSymbols(Box<[Cell<Value>; 4096]>);
 
 impl Default for NamedSymbols {
     fn default() -> NamedSymbols {
-        NamedSymbols([const { Cell::new(Value::fixnum(0)) }; _])
+        let unknown: Box<[_]> = vec![Cell::new(Value::fixnum(0)); 4096].into();
+        NamedSymbols(unknown.try_into().expect("it has that length"))
     }
 }
 

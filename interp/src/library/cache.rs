@@ -4,12 +4,12 @@
 
 use super::Library;
 use super::sources::{Sources, stamp_of_program};
+use lisp_system::cache_files::{self, WithinLimit};
 use lisp_vm::*;
-use nix::sys::resource::{Resource, getrlimit};
 use std::fs::{self, File};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
-use std::io::{self, IsTerminal, Write};
-use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt};
+use std::io::{self, Write};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -20,22 +20,11 @@ fn hash_of(value: impl Hash) -> u64 {
     BuildHasherDefault::<DefaultHasher>::new().hash_one(value)
 }
 
-/// Which image serves this program and this library.
-fn key(library: &Library) -> Option<u64> {
-    Some(hash_of((&library.directory, stamp_of_program()?)))
-}
-
-fn folder() -> Option<PathBuf> {
-    crate::user_folder("XDG_CACHE_HOME", ".cache")
-}
-
-/// An image is trusted as code is, so nobody else may have been able to write it.
-fn is_private(data: &fs::Metadata) -> bool {
-    data.uid() == nix::unistd::geteuid().as_raw() && data.mode() & 0o022 == 0
-}
-
-fn path(key: u64) -> Option<PathBuf> {
-    Some(folder()?.join(format!("{key:016x}.image")))
+/// The user's cache folder, as this program and this library use it.
+pub(super) struct Cache<'a> {
+    folder: PathBuf,
+    library: &'a Library,
+    key: u64,
 }
 
 /// What the image itself records. A change of a source breaks it, and so does a later write, by the file's time.
@@ -50,25 +39,6 @@ fn read_sources(file: &File, len: u64) -> Option<Sources> {
     let size = Some(u64::from_ne_bytes(size)).filter(|&size| size <= LONGEST)?;
     let mut list = vec![0; size as usize];
     file.read_exact_at(&mut list, end.checked_sub(size)?).ok().map(|()| Sources(list))
-}
-
-/// Maps the image, and says whether there was one.
-pub(super) fn restore(vm: &mut Vm, library: &Library) -> bool {
-    let opened = key(library).and_then(|key| {
-        let file = File::open(path(key)?).ok()?;
-        let data = file.metadata().ok().filter(is_private)?;
-        let seal = seal(key, library, &read_sources(&file, data.len())?, data.modified().ok()?);
-        Some((file, seal))
-    });
-    let restored =
-        opened.map_or(Ok(false), |(file, seal)| vm.load_image(&file, seal)).unwrap_or_else(|error| {
-            eprintln!("spoor: cannot map the heap image: {error}");
-            std::process::exit(1)
-        });
-    if !restored && io::stderr().is_terminal() {
-        eprintln!("spoor: preparing Emacs {}'s Lisp library", library.version);
-    }
-    restored
 }
 
 /// Removes all but the newest images, and what a run that was killed left half written.
@@ -87,50 +57,51 @@ fn prune(folder: &Path) -> io::Result<()> {
         .try_for_each(|file| fs::remove_file(&file.1))
 }
 
-/// Fails before a write would pass the limit on a file's size, whose signal would end the run.
-struct WithinLimit<'a> {
-    file: &'a File,
-    room: u64,
-}
-
-impl Write for WithinLimit<'_> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if bytes.len() as u64 > self.room {
-            return Err(io::ErrorKind::FileTooLarge.into());
-        }
-        self.file.write(bytes).inspect(|&count| self.room -= count as u64)
+impl Cache<'_> {
+    pub fn of(library: &Library) -> Option<Cache<'_>> {
+        let key = hash_of((&library.directory, stamp_of_program()?));
+        Some(Cache { folder: crate::user_folder("XDG_CACHE_HOME", ".cache")?, library, key })
     }
 
-    fn flush(&mut self) -> io::Result<()> {
-        self.file.flush()
+    fn image(&self) -> PathBuf {
+        self.folder.join(format!("{:016x}.image", self.key))
     }
-}
 
-/// Saves the heap of a boot that began at `started`.
-pub(super) fn save(vm: &mut Vm, library: &Library, started: SystemTime) {
-    let Some((key, (folder, path))) = key(library).and_then(|key| Some((key, folder().zip(path(key))?)))
-    else {
-        return;
-    };
-    let (sources, partial) =
-        (Sources::of_boot(vm, library), path.with_extension(format!("{}.partial", std::process::id())));
-    let saved = fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder).and_then(|()| {
-        let file = File::options().write(true).create_new(true).mode(0o600).open(&partial)?;
-        // Earlier than any write to come, in the unit that the file system keeps.
-        file.set_modified(SystemTime::now() - Duration::from_secs(2))?;
-        let written = file.metadata()?.modified()?;
-        let seal = seal(key, library, &sources, written);
-        if sources.have_changed_since(library, started) {
-            return Err(io::Error::other("the library changed during the boot"));
-        }
-        let mut out = WithinLimit { file: &file, room: getrlimit(Resource::RLIMIT_FSIZE)?.0 };
-        lisp_coding::note_repertoires(vm);
-        vm.save_image(&mut out, seal)?;
-        out.write_all(&[&sources.0[..], &(sources.0.len() as u64).to_ne_bytes()].concat())?;
-        file.set_modified(written)?;
-        file.sync_all()?;
-        fs::rename(&partial, &path)
-    });
-    // Neither failure harms the run.
-    let _ = if saved.is_ok() { prune(&folder) } else { fs::remove_file(&partial) };
+    pub fn transcripts(&self) -> lisp_system::Transcripts {
+        lisp_system::Transcripts(Some((self.folder.join("transcripts"), self.key)))
+    }
+
+    /// Maps the image, and says whether there was one.
+    pub fn restore(&self, vm: &mut Vm) -> bool {
+        let opened = cache_files::open_private(&self.image()).and_then(|(file, data)| {
+            let seal = seal(self.key, self.library, &read_sources(&file, data.len())?, data.modified().ok()?);
+            Some((file, seal))
+        });
+        opened.map_or(Ok(false), |(file, seal)| vm.load_image(&file, seal)).unwrap_or_else(|error| {
+            eprintln!("spoor: cannot map the heap image: {error}");
+            std::process::exit(1)
+        })
+    }
+
+    /// Saves the heap of a boot that began at `started`.
+    pub fn save(&self, vm: &mut Vm, started: SystemTime) -> io::Result<()> {
+        let sources = Sources::of_boot(vm, self.library);
+        cache_files::create_folder(&self.folder)?;
+        cache_files::replace(&self.image(), |file| {
+            // Earlier than any write to come, in the unit that the file system keeps.
+            file.set_modified(SystemTime::now() - Duration::from_secs(2))?;
+            let written = file.metadata()?.modified()?;
+            let seal = seal(self.key, self.library, &sources, written);
+            if sources.have_changed_since(self.library, started) {
+                return Err(io::Error::other("the library changed during the boot"));
+            }
+            let mut out = WithinLimit::new(file, 0)?;
+            lisp_coding::note_repertoires(vm);
+            vm.save_image(&mut out, seal)?;
+            out.write_all(&[&sources.0[..], &(sources.0.len() as u64).to_ne_bytes()].concat())?;
+            file.set_modified(written)?;
+            file.sync_all()
+        })?;
+        prune(&self.folder)
+    }
 }

@@ -13,6 +13,7 @@ use crate::report::reporting_errors;
 use lisp_notation::{Streams, external_string};
 use lisp_vm::*;
 use std::ffi::OsString;
+use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
 /// A name as bytes. startup.el decodes it, once it knows the locale.
@@ -108,13 +109,20 @@ pub fn boot_library(vm: &mut Vm, library: &Library) -> bool {
 }
 
 fn start(vm: &mut Vm, library: &Library, options: &arguments::Options) -> bool {
-    if !cache::restore(vm, library) {
+    let cache = cache::Cache::of(library);
+    if !cache.as_ref().is_some_and(|cache| cache.restore(vm)) {
+        if std::io::stderr().is_terminal() {
+            eprintln!("spoor: preparing Emacs {}'s Lisp library", library.version);
+        }
         let started = std::time::SystemTime::now();
         if !reporting_errors(vm, |vm| boot::load(vm, library)) {
             return false;
         }
-        cache::save(vm, library, started);
+        vm.initial_obarray().settle(vm);
+        // A failure only means that the next run boots too.
+        let _ = cache.as_ref().map(|cache| cache.save(vm, started));
     }
+    *vm.extension() = cache.map(|cache| cache.transcripts()).unwrap_or_default();
     lisp_buffer::connect(vm);
     reporting_errors(vm, |vm| {
         describe_process(vm, library, options)?;

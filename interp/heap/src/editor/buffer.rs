@@ -224,6 +224,14 @@ impl Marker {
         self.set_position(heap, position.clamp(1, buffer.limit()));
     }
 
+    /// Tells its buffer where the marker is, in a copy of the heap.
+    pub(crate) fn note_move(self, heap: &Heap) {
+        if let Some(buffer) = self.buffer() {
+            Bytes(buffer.text().marker_places()).words()[self.place()]
+                .set(Value::from(self).0 - heap.base() as u64);
+        }
+    }
+
     pub fn detach(self, heap: &mut Heap) {
         if let Some(buffer) = self.buffer() {
             buffer.text().remove_marker(heap.base(), self.place());

@@ -2,10 +2,12 @@
 
 mod bignum;
 mod bool_vector;
+mod buckets;
 mod bytes;
 mod char_table;
 mod cons;
 mod fields;
+mod name_index;
 mod obarray;
 mod slots;
 mod string;

@@ -1,35 +1,28 @@
 //! Obarrays: tables of symbols by name.
 
+use super::buckets::Buckets;
 use super::internals::{RawSymbol, SymbolSlot, flag};
-use crate::{Heap, LispString, NIL, Object, ObjectKind, Slots, Symbol, T, UNBOUND, Value, Vector, sym};
+use super::name_index::{Name, NameIndex};
+use crate::heap::RawHeap;
+use crate::prefetch::prefetch;
+use crate::{Heap, LispString, NIL, Object, ObjectKind, Symbol, T, UNBOUND, Value, Vector, sym};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Obarray(Object);
 
-const BUCKETS: usize = 0;
+/// The buckets, or the index that takes new symbols.
+const TABLE: usize = 0;
 const COUNT: usize = 1;
-/// Non-nil in one that a program made. It has Emacs's buckets, since generated files depend on `mapatoms`'s order.
-const HAS_EMACS_ORDER: usize = 2;
-const END: Value = Value::fixnum(0);
+/// The index that `settle` made, or nil beside buckets.
+const SETTLED: usize = 2;
+/// How many entries were added to the index that takes new symbols.
+const ADDED: usize = 3;
+const REMOVALS: usize = 4;
 
-/// The bucket that Emacs 30 has for a name, of two to the power of `bits`.
-#[inline(never)]
-fn emacs_bucket(name: &[u8], bits: u32) -> usize {
-    const GOLDEN_RATIO: u32 = 2_654_435_769;
-    let number = |bytes: &[u8]| bytes.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte));
-    let add = |hash: u64, word: u64| hash.rotate_left(4).wrapping_add(word);
-    let hash = if let Some(last) = name.last_chunk::<8>() {
-        let samples = name.windows(8).step_by((name.len() / 8).max(8));
-        samples.chain([&last[..]]).map(number).fold(name.len() as u64, add)
-    } else {
-        let (four, rest) = name.split_at(name.len() & 4);
-        let (two, one) = rest.split_at(name.len() & 2);
-        add(
-            name.len() as u64,
-            [four, two, one].iter().fold(0, |word, part| word << (8 * part.len()) | number(part)),
-        )
-    };
-    (u64::from(((hash ^ hash >> 32) as u32).wrapping_mul(GOLDEN_RATIO)) >> (32 - bits)) as usize
+#[derive(Clone, Copy)]
+enum Table {
+    Buckets(Buckets),
+    Indexes { settled: NameIndex, recent: NameIndex },
 }
 
 impl From<Obarray> for Value {
@@ -47,120 +40,179 @@ impl Value {
 impl Obarray {
     pub const DEFAULT_BITS: u32 = 3;
 
+    fn of_tables(heap: &Heap, table: Vector, settled: Value) -> Obarray {
+        let zero = Value::fixnum(0);
+        Obarray(heap.object(ObjectKind::OBARRAY, &[table.into(), zero, settled, zero, zero]))
+    }
+
+    /// One for spoor's own use.
     pub(crate) fn new(heap: &Heap, capacity: usize) -> Obarray {
-        let buckets = heap.filled_vector(capacity.next_power_of_two(), END);
-        Obarray(heap.object(ObjectKind::OBARRAY, &[buckets.into(), Value::fixnum(0), NIL]))
+        Obarray::of_tables(heap, NameIndex::new(heap, capacity).0, NameIndex::new(heap, 0).0.into())
     }
 
     /// One for a program, with two to the power of `bits` buckets.
     pub fn with_bits(heap: &Heap, bits: u32) -> crate::Result<Obarray> {
         heap.check_room(1 << bits, 8)?;
-        let obarray = Obarray::new(heap, 1 << bits);
-        obarray.0.slots().set_unseen(heap, HAS_EMACS_ORDER, T);
-        Ok(obarray)
-    }
-
-    fn has_emacs_order(self) -> bool {
-        self.0.slots().get(HAS_EMACS_ORDER).is_non_nil()
-    }
-
-    fn buckets(self) -> Slots {
-        Vector(self.0.slots().get(BUCKETS)).slots()
+        Ok(Obarray::of_tables(heap, Buckets::new(heap, 1 << bits).0, NIL))
     }
 
     #[inline(always)]
-    fn bucket_of(self, name: &[u8], hash: u64) -> usize {
-        let len = self.buckets().len();
-        if self.has_emacs_order() { emacs_bucket(name, len.ilog2()) } else { hash as usize & (len - 1) }
+    fn table(self) -> Table {
+        let table = Vector(self.0.slots().get(TABLE));
+        match self.0.slots().get(SETTLED).as_vector() {
+            Some(settled) => Table::Indexes { settled: NameIndex(settled), recent: NameIndex(table) },
+            None => Table::Buckets(Buckets(table)),
+        }
     }
 
-    fn bucket_of_symbol(self, heap: &Heap, symbol: Symbol) -> usize {
-        let name = symbol.name(heap).bytes(heap);
-        self.bucket_of(name, lisp_text::hash_bytes(name))
+    fn number(self, slot: usize) -> usize {
+        self.0.slots().get(slot).0 as usize >> 2
     }
 
-    fn chain(heap: &Heap, first: Value) -> impl Iterator<Item = Symbol> {
-        std::iter::successors(first.as_symbol(), |symbol| symbol.read(heap, SymbolSlot::Next).as_symbol())
+    fn set_number(self, slot: usize, number: usize) {
+        self.0.slots().set_immediate(slot, Value::natural(number));
     }
 
     pub fn count(self) -> usize {
-        self.0.slots().get(COUNT).0 as usize >> 2
+        self.number(COUNT)
     }
 
-    fn set_count(self, heap: &Heap, count: usize) {
-        self.0.slots().set_unseen(heap, COUNT, Value::fixnum(count as i64));
+    /// While this number stays the same, each name keeps its symbol.
+    pub fn removals(self) -> usize {
+        self.number(REMOVALS)
     }
 
     pub fn symbols(self, heap: &Heap) -> impl Iterator<Item = Symbol> {
-        self.buckets().iter().flat_map(|first| Obarray::chain(heap, first))
+        let (buckets, indexes) = match self.table() {
+            Table::Buckets(buckets) => (Some(buckets), None),
+            Table::Indexes { settled, recent } => (None, Some([settled, recent])),
+        };
+        let chained = buckets.into_iter().flat_map(|buckets| buckets.symbols(heap));
+        chained.chain(indexes.into_iter().flatten().flat_map(NameIndex::symbols))
+    }
+
+    #[inline(always)]
+    fn search(self, heap: &Heap, name: Name) -> Option<Symbol> {
+        match self.table() {
+            Table::Buckets(buckets) => buckets.find(heap, name),
+            Table::Indexes { settled, recent } => {
+                settled.find(heap, name).or_else(|| recent.find(heap, name))
+            }
+        }
     }
 
     /// The symbol whose name is these bytes, and `len` characters long.
-    #[inline]
     pub fn find(self, heap: &Heap, name: &[u8], len: usize) -> Option<Symbol> {
-        let hash = lisp_text::hash_bytes(name);
-        Obarray::chain(heap, self.buckets().get(self.bucket_of(name, hash)))
-            .filter(|symbol| symbol.flags(heap) & flag::NAME_HASH == hash as i64 & flag::NAME_HASH)
-            .find(|symbol| symbol.name(heap).bytes(heap) == name && symbol.name(heap).len() == len)
+        self.search(heap, Name::new(name, len))
     }
 
-    /// The symbol of this name. A new one keeps the string itself.
-    pub fn intern(self, heap: &Heap, name: LispString) -> Symbol {
-        self.find(heap, name.bytes(heap), name.len()).unwrap_or_else(|| {
-            let symbol = heap.uninterned_symbol(name);
-            self.add(heap, symbol);
+    /// Makes the coming searches for these names quick. Each waits for memory four times in a row, but here the waits
+    /// of all the names overlap.
+    pub fn prefetch<'a>(self, heap: &Heap, names: impl Iterator<Item = &'a [u8]>) {
+        let Table::Indexes { settled, recent } = self.table() else { return };
+        let names: Vec<Name> = names.map(|name| Name::new(name, name.len())).collect();
+        for &name in &names {
+            settled.prefetch_entry(name);
+            recent.prefetch_entry(name);
+        }
+        let likely = |&name: &Name| settled.likely_symbol(name).or_else(|| recent.likely_symbol(name));
+        let mut symbols = Vec::with_capacity(names.len());
+        for symbol in names.iter().filter_map(likely) {
+            prefetch(heap.base() + symbol.0.address() + 8 * SymbolSlot::Name as usize);
+            symbols.push(symbol);
+        }
+        symbols.iter().for_each(|symbol| prefetch(symbol.name(heap).0.address()));
+        symbols.iter().for_each(|symbol| prefetch(symbol.name(heap).data().0.address()));
+    }
+
+    #[inline(always)]
+    fn intern_with(self, heap: &Heap, name: Name, string: impl FnOnce() -> LispString) -> Symbol {
+        self.search(heap, name).unwrap_or_else(|| {
+            let symbol = heap.uninterned_symbol(string());
+            self.add(heap, name, symbol);
             symbol
         })
     }
 
-    fn add(self, heap: &Heap, symbol: Symbol) {
-        self.link(heap, symbol);
-        self.set_count(heap, self.count() + 1);
-        if self.count() > self.buckets().len() / if self.has_emacs_order() { 1 } else { 2 } {
-            let symbols: Vec<Symbol> = self.symbols(heap).collect();
-            let buckets = heap.filled_vector(self.buckets().len() * 2, END);
-            self.0.slots().set_unseen(heap, BUCKETS, buckets);
-            symbols.into_iter().for_each(|symbol| self.link(heap, symbol));
+    /// The symbol of this name. A new one keeps the string itself.
+    pub fn intern(self, heap: &Heap, name: LispString) -> Symbol {
+        self.intern_with(heap, Name::new(name.bytes(heap), name.len()), || name)
+    }
+
+    /// The symbol of a name in Emacs's encoding. A new one's name is multibyte unless it is all ASCII.
+    pub fn intern_text(self, heap: &Heap, name: &[u8]) -> Symbol {
+        let is_ascii = name.is_ascii();
+        let chars = if is_ascii { name.len() } else { lisp_text::encoding::count_chars(name) };
+        self.intern_with(heap, Name::new(name, chars), || heap.string_of_bytes(name, !is_ascii))
+    }
+
+    fn add(self, heap: &Heap, name: Name, symbol: Symbol) {
+        self.set_number(COUNT, self.count() + 1);
+        match self.table() {
+            Table::Buckets(buckets) => {
+                buckets.add(heap, symbol);
+                if self.count() > buckets.len() {
+                    self.0.slots().set_unseen(heap, TABLE, buckets.doubled(heap).0);
+                }
+            }
+            Table::Indexes { recent, .. } => {
+                recent.add(heap, name, symbol);
+                self.set_number(ADDED, self.number(ADDED) + 1);
+                if !recent.has_room_for(self.number(ADDED) + 1) {
+                    let kept = recent.symbols().count();
+                    self.renew_recent(heap, 2 * kept + 1, kept).add_all(heap, recent);
+                }
+            }
         }
-        symbol.set_flags(
-            heap,
-            flag::INTERNED | lisp_text::hash_bytes(symbol.name(heap).bytes(heap)) as i64 & flag::NAME_HASH,
-            true,
-        );
+        symbol.set_flags(heap, flag::INTERNED, true);
         if Value::from(self) == heap.initial_obarray {
             symbol.set_flags(heap, flag::IN_INITIAL_OBARRAY, true);
-            if symbol.is_keyword(heap) {
+            if name.bytes().starts_with(b":") {
                 symbol.make_constant(heap, symbol.into());
             }
         }
     }
 
-    fn link(self, heap: &Heap, symbol: Symbol) {
-        let bucket = self.bucket_of_symbol(heap, symbol);
-        symbol.write_unseen(heap, SymbolSlot::Next, self.buckets().get(bucket));
-        self.buckets().set_unseen(heap, bucket, symbol);
+    /// Gives new symbols an empty index, into which the caller moves `kept` old ones.
+    fn renew_recent(self, heap: &Heap, capacity: usize, kept: usize) -> NameIndex {
+        let index = NameIndex::new(heap, capacity);
+        self.0.slots().set_unseen(heap, TABLE, index.0);
+        self.set_number(ADDED, kept);
+        index
+    }
+
+    /// Moves the symbols to an index that takes no more. In an image, its pages are then only read.
+    pub fn settle(self, heap: &Heap) {
+        const FIRST_CAPACITY: usize = 300;
+        if let Table::Indexes { settled, recent } = self.table() {
+            let all = NameIndex::new(heap, self.count());
+            [settled, recent].into_iter().for_each(|part| all.add_all(heap, part));
+            self.0.slots().set_unseen(heap, SETTLED, all.0);
+            self.renew_recent(heap, FIRST_CAPACITY, 0);
+        }
     }
 
     pub fn clear(self, heap: &Heap) {
         self.symbols(heap)
             .for_each(|symbol| symbol.set_flags(heap, flag::INTERNED | flag::IN_INITIAL_OBARRAY, false));
-        self.0.slots().set_unseen(heap, BUCKETS, heap.filled_vector(1 << Obarray::DEFAULT_BITS, END));
-        self.set_count(heap, 0);
+        self.0.slots().set_unseen(heap, TABLE, Buckets::new(heap, 1 << Obarray::DEFAULT_BITS).0);
+        self.0.slots().set_immediate(SETTLED, NIL);
+        self.set_number(COUNT, 0);
+        self.set_number(REMOVALS, self.removals() + 1);
     }
 
     /// Removes `symbol`, and says whether it was there.
     pub fn remove(self, heap: &Heap, symbol: Symbol) -> bool {
-        let bucket = self.bucket_of_symbol(heap, symbol);
-        let (first, next) = (self.buckets().get(bucket), symbol.read(heap, SymbolSlot::Next));
-        let before = Obarray::chain(heap, first).find(|other| other.read(heap, SymbolSlot::Next) == symbol);
-        match before {
-            Some(before) => before.write_unseen(heap, SymbolSlot::Next, next),
-            None if first == symbol => self.buckets().set_unseen(heap, bucket, next),
-            None => return false,
+        let was_there = match self.table() {
+            Table::Buckets(buckets) => buckets.remove(heap, symbol),
+            Table::Indexes { settled, recent } => settled.remove(heap, symbol) || recent.remove(heap, symbol),
+        };
+        if was_there {
+            self.set_number(COUNT, self.count() - 1);
+            self.set_number(REMOVALS, self.removals() + 1);
+            symbol.set_flags(heap, flag::INTERNED | flag::IN_INITIAL_OBARRAY, false);
         }
-        self.set_count(heap, self.count() - 1);
-        symbol.set_flags(heap, flag::INTERNED | flag::IN_INITIAL_OBARRAY, false);
-        true
+        was_there
     }
 }
 
@@ -185,14 +237,11 @@ impl Heap {
     }
 
     pub fn intern(&self, name: &str) -> Symbol {
-        self.initial_obarray().find(self, name.as_bytes(), name.chars().count()).unwrap_or_else(|| {
-            let name = self.string(name);
-            self.initial_obarray().intern(self, name)
-        })
+        self.initial_obarray().intern_text(self, name.as_bytes())
     }
 
     pub(crate) fn define_builtin_symbols(&mut self) {
-        let obarray = Obarray::new(self, 8192);
+        let obarray = Obarray::new(self, sym::NAMES.len());
         self.initial_obarray = obarray.into();
 
         for (index, name) in sym::NAMES.iter().enumerate() {
@@ -200,7 +249,7 @@ impl Heap {
             let symbol = self.uninterned_symbol(name);
             assert_eq!(symbol.0.address(), index * Symbol::SIZE, "built-in symbols come first in the heap");
             if UNBOUND != symbol {
-                obarray.add(self, symbol);
+                obarray.add(self, Name::of(self, symbol), symbol);
             }
         }
         [NIL, T].into_iter().for_each(|constant| Symbol(constant).make_constant(self, constant));

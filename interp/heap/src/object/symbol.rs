@@ -58,8 +58,6 @@ pub mod flag {
     /// A built-in variable that holds only t or nil, or only integers.
     pub const BOOLEAN: i64 = 1 << 34;
     pub const INTEGER: i64 = 1 << 35;
-    /// Some bits of the name's hash, so that a search passes other symbols without reading their names.
-    pub const NAME_HASH: i64 = 0xFFFF << 40;
 }
 
 #[easy_ext::ext(RawSymbol)]

@@ -370,6 +370,18 @@ impl HashTable {
         Ok(())
     }
 
+    /// Makes the index anew, in a copy of the heap. `None` if only Lisp could.
+    pub(crate) fn rehash(self, heap: &Heap) -> Option<()> {
+        self.index().iter().for_each(|word| word.set(0));
+        for (number, (key, _)) in
+            (0..self.entry_limit()).filter_map(|number| Some((number, self.entry(number)?)))
+        {
+            let probe = (!self.has_user_test()).then(|| self.probe(heap, key))?.ok()?;
+            place(self.index(), u64::from(probe.hash) << 32 | (number as u64 + 1));
+        }
+        Some(())
+    }
+
     fn empty_slots(self) {
         (0..2 * self.entry_limit()).for_each(|slot| self.slots().set_immediate(slot, UNBOUND));
     }

@@ -1,12 +1,13 @@
 //! Saving the heap to a file, and mapping it back.
 //!
 //! The file holds a header, the use of each block, the side bytes and the arena, the last two at multiples of
-//! the largest page size. They are mapped privately, so a run touches only the pages that it uses. Every object
-//! in them is old. If the arena is not where it was, each address in it is moved.
+//! the largest page size. The side bytes and the start of the arena, which a run changes all over, are read into huge
+//! pages. The rest is mapped privately, so a run touches only the pages that it uses. Every object in the file is old.
+//! If the arena is not where the file expects it, each address in it is moved.
 
 use super::blocks::{BLOCK, Blocks, Use};
 use super::mark::contents;
-use super::{GRANULE, POOLS, Pool, Shape, Space};
+use super::{GRANULE, HUGE_PAGE, POOLS, Pool, Shape, Space};
 use crate::heap::RawHeap;
 use crate::object::internals::RawClosure;
 use crate::value::tag;
@@ -54,6 +55,11 @@ fn read_words(file: &File, first: usize, count: usize) -> Option<Vec<u64>> {
     Some(bytes.as_chunks().0.iter().map(|&word| u64::from_ne_bytes(word)).collect())
 }
 
+fn moved(value: Value, distance: u64) -> Value {
+    let is_address = !(value.is_fixnum() || value.is_symbol() || value.is_subr());
+    if is_address { Value(value.0.wrapping_add(distance)) } else { value }
+}
+
 impl Space {
     /// Visits each slot of each old object.
     fn for_each_slot(&self, mut visit: impl FnMut(*mut Value)) {
@@ -62,6 +68,14 @@ impl Space {
             let count = unsafe { contents(cell, shape) }.len();
             (0..count).for_each(|index| visit((cell as *mut Value).wrapping_add(index)));
         });
+    }
+
+    /// Changes each address in each old object by `distance`.
+    fn relocate(&mut self, distance: u64) {
+        if distance != 0 {
+            // SAFETY: the slot is one of a live object. Nothing follows an address until the objects are there.
+            self.for_each_slot(|slot| unsafe { *slot = moved(*slot, distance) });
+        }
     }
 }
 
@@ -85,7 +99,7 @@ impl Heap {
 
 #[easy_ext::ext(RawImage)]
 pub impl Heap {
-    /// Call this between two full collections, before `write_image`.
+    /// Call this after a full collection, before `write_image`.
     fn prepare_image(&mut self) {
         let (mut closures, mut weak_tables) = (Vec::new(), Vec::new());
         // SAFETY: the slot is one of a live object.
@@ -101,22 +115,18 @@ pub impl Heap {
 
     /// Writes an image that only `map_image` with the same key accepts.
     fn write_image(&mut self, mut out: impl Write, key: u64) -> io::Result<()> {
-        let blocks = self
-            .space()
-            .blocks
-            .uses
-            .iter()
-            .rposition(|&purpose| purpose != Use::Free)
-            .map_or(0, |last| last + 1);
-        let (base, [side, arena, end]) = (self.space().base, layout(blocks));
-        let mut words = vec![MAGIC, key, base as u64, blocks as u64];
-        words.extend(self.image_roots().map(|root| root.0));
-        words.extend(self.space().blocks.uses[..blocks].iter().copied().map(encode));
+        let mut copy = self.compacted()?;
+        let (base, blocks) = (copy.space().base, copy.space().blocks.uses.len());
+        let (distance, [side, arena, end]) = (self.space().base.wrapping_sub(base) as u64, layout(blocks));
+        let mut words = vec![MAGIC, key, self.space().base as u64, blocks as u64];
+        words.extend(copy.image_roots().map(|root| moved(*root, distance).0));
+        words.extend(copy.space().blocks.uses.iter().copied().map(encode));
         let mut head: Vec<u8> = words.into_iter().flat_map(u64::to_ne_bytes).collect();
         head.resize(side, 0);
-        head.extend_from_slice(self.space().side_bytes(base, blocks * BLOCK));
+        head.extend_from_slice(copy.space().side_bytes(base, blocks * BLOCK));
         head.resize(arena, 0);
         out.write_all(&head)?;
+        copy.space().relocate(distance);
         // SAFETY: these blocks are mapped, and nothing writes to them during the call.
         out.write_all(unsafe { std::slice::from_raw_parts(base as *const u8, blocks * BLOCK) })?;
         out.write_all(&vec![0; end - arena - blocks * BLOCK])
@@ -142,32 +152,29 @@ pub impl Heap {
             return Ok(false);
         };
         let (space, [side, arena, end]) = (self.space(), layout(blocks));
+        let read = HUGE_PAGE.min(end - arena);
         // SAFETY: every value that points into the old heap is in the fields that are replaced below.
         unsafe {
-            space.side.map_file(file, side, arena - side)?;
-            space.arena.map_file(file, arena, end - arena)?;
+            space.side.read_file(file, side, arena - side)?;
+            space.arena.read_file(file, arena, read)?;
+            space.arena.map_file(file, arena, read..end - arena)?;
         }
-        space.blocks = Blocks::in_use(uses, (end - arena) / BLOCK, capacity);
+        // New objects start on a huge page.
+        space.image_blocks = (end - arena).next_multiple_of(HUGE_PAGE) / BLOCK;
+        space.blocks = Blocks::in_use(uses, space.image_blocks, capacity);
         (space.free_ranges, space.supplies, space.young_blocks, space.log) = (
             [Default::default(); POOLS],
             std::array::from_fn(|_| Default::default()),
             Vec::new(),
             Vec::new(),
         );
-        space.image_blocks = (end - arena) / BLOCK;
+
         let distance = (space.base as u64).wrapping_sub(base);
-        let moved = |value: Value| {
-            if value.is_fixnum() || value.is_symbol() || value.is_subr() {
-                value
-            } else {
-                Value(value.0.wrapping_add(distance))
-            }
-        };
-        if distance != 0 {
-            // SAFETY: the slot is one of a live object, and what it points to has moved as far.
-            space.for_each_slot(|slot| unsafe { *slot = moved(*slot) });
-        }
-        self.image_roots().into_iter().zip(roots).for_each(|(root, &word)| *root = moved(Value(word)));
+        space.relocate(distance);
+        self.image_roots()
+            .into_iter()
+            .zip(roots)
+            .for_each(|(root, &word)| *root = moved(Value(word), distance));
         self.named_symbols = Default::default();
         self.char_table_changes.update(|count| count + 1);
         self.known_offsets.take();

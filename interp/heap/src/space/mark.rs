@@ -2,6 +2,7 @@
 
 use super::blocks::{BLOCK, Use};
 use super::{FREE, FreeRange, GRANULE, OLD, Pool, Shape, Space, YOUNG};
+use crate::prefetch::prefetch;
 use crate::value::tag;
 use crate::{Cons, T, Value};
 
@@ -141,7 +142,10 @@ impl Collection<'_> {
         match shape {
             Shape::Float => self.space.old_bytes += GRANULE,
             Shape::Raw => self.space.old_bytes += self.space.size_of_cell(address),
-            _ => self.pending.push((address, shape)),
+            _ => {
+                prefetch(address);
+                self.pending.push((address, shape));
+            }
         }
     }
 
@@ -181,6 +185,7 @@ impl Collection<'_> {
                 match part.as_cons() {
                     Some(inner) if claim(part) => {
                         if let Some(Cons(later)) = next.replace(inner) {
+                            prefetch(later.address());
                             self.pending.push((later.address(), Shape::Cons));
                         }
                     }
@@ -262,7 +267,7 @@ impl Space {
         }
     }
 
-    fn size_of_cell(&self, address: usize) -> usize {
+    pub(super) fn size_of_cell(&self, address: usize) -> usize {
         match self.blocks.uses[(address - self.base) / BLOCK] {
             Use::Cells(pool) => pool.cell_size(),
             Use::Large(_, span) => span as usize * BLOCK,

@@ -9,6 +9,7 @@
 
 mod blocks;
 mod census;
+mod compact;
 mod image;
 mod mark;
 mod sweep;
@@ -33,12 +34,15 @@ pub const OLD: u8 = 2;
 const LOGGED: u8 = 3;
 
 const ARENA: usize = 64 << 30;
+const HUGE_PAGE: usize = 2 << 20;
 /// Where the arena goes if it can, so that a heap image needs no relocation.
 const PREFERRED_BASE: usize = 0x20_0000_0000;
 /// Bytes allocated between minor collections: few enough to stay in cache, or more while much survives.
 const NURSERY: RangeInclusive<usize> = 4 << 20..=10 << 20;
 /// The old space may always grow by this much before a full collection.
 const MIN_OLD_GROWTH: usize = 12 << 20;
+/// And by this much before the first, since what a run keeps at first is mostly the libraries that it loads.
+const FIRST_OLD_LIMIT: usize = 28 << 20;
 
 /// Which words of a cell are values.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -86,6 +90,11 @@ impl Pool {
     pub const SYMBOL: Pool = Pool(2);
     pub const STRING: Pool = Pool(3);
     pub const TABLE: Pool = Pool(4);
+
+    /// The pool of a shape whose cells all have one size.
+    fn fixed(shape: Shape) -> Option<Pool> {
+        FIXED.iter().position(|&(other, _)| other == shape).map(|index| Pool(index as u8))
+    }
 
     /// The pool for `bytes` of `Shape::Slots` or `Shape::Raw`, unless that is a large object.
     #[inline(always)]
@@ -178,8 +187,12 @@ impl Space {
     pub fn new(stress: Option<usize>, attention: Attention) -> io::Result<Space> {
         let arena = Reservation::within_limit(ARENA, 2)?.moved_to(PREFERRED_BASE);
         // A short script should not pay for clearing a huge page.
-        arena.prefer_huge_pages(2 << 20);
-        let side = Reservation::new(arena.range().len() / GRANULE)?;
+        arena.prefer_huge_pages(HUGE_PAGE);
+        Space::in_arena(arena, stress, attention)
+    }
+
+    fn in_arena(arena: Reservation, stress: Option<usize>, attention: Attention) -> io::Result<Space> {
+        let side = Reservation::new((arena.range().len() / GRANULE).next_multiple_of(HUGE_PAGE))?;
         let base = arena.range().start;
         let mut space = Space {
             free_ranges: [FreeRange::default(); POOLS],
@@ -196,7 +209,7 @@ impl Space {
             nursery: *NURSERY.start(),
             stress,
             old_bytes: 0,
-            old_limit: MIN_OLD_GROWTH,
+            old_limit: FIRST_OLD_LIMIT,
             overdraft: 0,
             is_exhausted: false,
             collections: 0,

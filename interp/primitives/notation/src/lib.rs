@@ -11,6 +11,7 @@ pub use format::{format, format_message};
 use lisp_vm::*;
 pub use print::{error_message, prin1, princ, print, print_to_bytes, push_string, terpri};
 pub use read::sharp::fetch_documentation;
+pub use read::transcript::CompiledForms;
 pub use read::{Excerpt, Reader, Source, Text, is_delimiter, read};
 pub use streams::{
     Streams, encode_for_stream, external_bytes, external_documentation, external_string, prompt_for_line,

@@ -1,6 +1,7 @@
 //! What lies outside Lisp: files, loading, time and the host, and data formats.
 #![forbid(unsafe_code)]
 
+pub mod cache_files;
 mod files;
 mod formats;
 mod host;
@@ -19,6 +20,7 @@ pub use host::environment::{adopt_process, variable};
 pub use host::locale::{error_description, signal_description};
 pub use host::users::{group_name, identify_user, login_name};
 pub use loading::search::find_program;
+pub use loading::transcripts::Transcripts;
 pub use time::timestamps::{current_time, time_of_ticks};
 
 /// Defines the errors and variables of this crate, and so links in its primitives.

@@ -32,6 +32,7 @@ impl<S: Source> Reader<S> {
         if is_one_of(char, b" \t") {
             return Ok(char);
         }
+        self.is_plain = false;
         let unescaped = sym!(vm, "lread--unescaped-character-literals");
         if let Some(seen) = unescaped
             .bound_value(vm)
@@ -156,6 +157,7 @@ impl<S: Source> Reader<S> {
     /// Reads `{U+HEX}` or `{NAME}`. Only Emacs's Lisp library knows the names.
     fn named_escape(&mut self, vm: &mut Vm) -> Result<u32> {
         const LONGEST_NAME: usize = 200;
+        self.is_plain = false;
         if !self.accept(vm, b'{')? {
             return Err(invalid(vm, "Expected opening brace after \\N"));
         }

@@ -3,6 +3,7 @@
 mod characters;
 pub(crate) mod sharp;
 mod source;
+pub(crate) mod transcript;
 
 use hashbrown::HashMap;
 use lisp_text::{encoding, number};
@@ -47,9 +48,13 @@ pub struct Reader<S> {
     /// For each N of a `#N=`, the index of its object.
     labels: HashMap<u64, usize>,
     labelled: ValueVec,
+    /// What the last `#N=` or `#N#` gave.
+    last_labelled: Value,
     /// Whether what is being read is quoted, and so gets no positions.
     is_data: bool,
     start: Option<SourcePosition>,
+    /// Whether the last object says all that reading it did, and reading it asked for nothing that a transcript ignores.
+    is_plain: bool,
 }
 
 impl<S: Source> Reader<S> {
@@ -62,13 +67,16 @@ impl<S: Source> Reader<S> {
             scratch: Vec::new(),
             labels,
             labelled,
+            last_labelled: NIL,
             is_data: false,
             start: None,
+            is_plain: true,
         }
     }
 
     /// The next object, or `None` if only blanks and comments remain.
     pub fn read_next(&mut self, vm: &mut Vm) -> Result<Option<Value>> {
+        self.is_plain = true;
         self.labels.clear();
         self.labelled.truncate(0);
         self.start = self.skip_blanks(vm)?;
@@ -310,11 +318,7 @@ impl<S: Source> Reader<S> {
     }
 
     fn intern(&self, vm: &mut Leaf) -> Result<Symbol> {
-        let obarray = vm.obarray_argument(None)?;
-        Ok(obarray.find(vm, &self.scratch, encoding::count_chars(&self.scratch)).unwrap_or_else(|| {
-            let name = self.scratch_string(vm);
-            obarray.intern(vm, name)
-        }))
+        Ok(vm.obarray_argument(None)?.intern_text(vm, &self.scratch))
     }
 }
 

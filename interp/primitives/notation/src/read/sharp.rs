@@ -1,6 +1,6 @@
 //! The syntaxes that start with `#`.
 
-use super::{Reader, Source, invalid, with_position};
+use super::{Reader, Source, invalid, is_one_of, with_position};
 use crate::structure::{for_each_part, slots_of};
 use hashbrown::HashSet;
 use lisp_text::number;
@@ -11,6 +11,7 @@ impl<S: Source> Reader<S> {
     #[inline(never)]
     pub(super) fn sharp(&mut self, vm: &mut Vm) -> Result<Option<Value>> {
         let Some(char) = self.source.next(vm)? else { return Err(invalid(vm, "#")) };
+        self.is_plain &= !is_one_of(char, b"(^");
         Ok(Some(match u8::try_from(char).unwrap_or(0) {
             b'\'' => self.prefixed(vm, sym::FUNCTION)?,
             b'#' => {
@@ -106,11 +107,12 @@ impl<S: Source> Reader<S> {
         if self.accept(vm, b'r')? || self.accept(vm, b'R')? {
             self.integer(vm, number)
         } else if circle && self.accept(vm, b'=')? {
-            self.labelled_object(vm, number)
+            self.labelled_object(vm, number).inspect(|&object| self.last_labelled = object)
         } else if let Some(&index) = self.labels.get(&number)
             && self.accept(vm, b'#')?
         {
-            Ok(self.labelled[index])
+            self.last_labelled = self.labelled[index];
+            Ok(self.last_labelled)
         } else {
             Err(self.unknown(vm, &format!("#{number}")))
         }
@@ -126,6 +128,8 @@ impl<S: Source> Reader<S> {
         }
         // As in Emacs, a cons moves into the placeholder, which saves the search for references to it.
         if let (Some(cell), Some(fresh)) = (placeholder.as_cons(), object.as_cons()) {
+            // Two conses then share parts that have no label.
+            self.is_plain &= object != self.last_labelled;
             cell.set_car(vm, fresh.car());
             cell.set_cdr(vm, fresh.cdr());
             return Ok(placeholder);
@@ -138,7 +142,11 @@ impl<S: Source> Reader<S> {
     fn record(&mut self, vm: &mut Vm) -> Result<Value> {
         match &self.items(vm, b')')?[..] {
             [] => Err(invalid(vm, "#s")),
-            [kind, properties @ ..] if *kind == sym!(vm, "hash-table") => hash_table(vm, properties),
+            [kind, properties @ ..] if *kind == sym!(vm, "hash-table") => {
+                let table = hash_table(vm, properties)?;
+                self.is_plain &= is_as_printed(vm, table, properties);
+                Ok(table.into())
+            }
             items => Ok(vm.record(items).into()),
         }
     }
@@ -207,7 +215,20 @@ impl<S: Source> Reader<S> {
     }
 }
 
-fn hash_table(vm: &mut Attempt, properties: &[Value]) -> Result<Value> {
+/// Whether a table holds all the data in `properties`, and those name nothing else that could be a new symbol.
+fn is_as_printed(vm: &Leaf, table: HashTable, properties: &[Value]) -> bool {
+    let (pairs, odd) = properties.as_chunks();
+    let is_kept = |(index, &[name, value]): (usize, &[Value; 2])| match name {
+        _ if name == sym!(vm, "test") => value == table.test_name(vm),
+        _ if name == sym!(vm, "purecopy") => value == T,
+        _ => {
+            name == sym!(vm, "data") && index + 1 == pairs.len() && value.items().count() == 2 * table.count()
+        }
+    };
+    odd.is_empty() && pairs.iter().enumerate().all(is_kept)
+}
+
+fn hash_table(vm: &mut Attempt, properties: &[Value]) -> Result<HashTable> {
     let property = |name: &str| {
         let name = vm.intern(name);
         let pair = properties.chunks_exact(2).find(|pair| pair[0] == name);
@@ -229,7 +250,7 @@ fn hash_table(vm: &mut Attempt, properties: &[Value]) -> Result<Value> {
         table.mark_pure();
     }
     data.tails().step_by(2).try_for_each(|pair| table.put(vm, pair.car(), pair.cdr().car_safe()))?;
-    Ok(table.into())
+    Ok(table)
 }
 
 /// Replaces each reference to `placeholder` inside `object` by `object` itself.

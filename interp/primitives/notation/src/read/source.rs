@@ -62,6 +62,11 @@ impl<'a> Text<'a> {
         Text::of(bytes, multibyte)
     }
 
+    /// How many bytes have been read.
+    pub(super) fn consumed(&self) -> usize {
+        self.next
+    }
+
     /// Multibyte text whose lists are to be given positions in the file of this index.
     pub fn of_file(bytes: &'a [u8], file: u32) -> Text<'a> {
         Text { file: Some(file), ..Text::new(bytes, true) }

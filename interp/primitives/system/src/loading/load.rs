@@ -1,7 +1,7 @@
 //! `load`.
 
 use super::search::{Found, Test, search};
-use super::{MOST_NESTED, history};
+use super::{MOST_NESTED, history, transcripts};
 use crate::files::errors::Attempt;
 use crate::files::handlers::delegate;
 use crate::files::names;
@@ -105,8 +105,11 @@ impl Load {
     fn evaluate(self, vm: &mut Vm, bytes: &[u8], is_compiled: bool) -> Result<()> {
         let file = self.found;
         // With no coding systems, this stands in for the loader that would heed a cookie or a byte-order mark.
-        let is_verbatim = is_compiled || lisp_coding::Coding::are_defined(vm);
-        let text = if is_verbatim { Ok(source_file::decode_utf8(bytes)) } else { source_file::decode(bytes) };
+        let text = match (is_compiled, lisp_coding::Coding::are_defined(vm)) {
+            (true, _) => Ok(bytes.into()),
+            (false, true) => Ok(source_file::decode_utf8(bytes)),
+            (false, false) => source_file::decode(bytes),
+        };
         let text = text.map_err(|coding| {
             vm.error(format!("Unsupported coding system ‘{coding}’ in {}", file.to_text()))
         })?;
@@ -118,7 +121,8 @@ impl Load {
             bind!(vm, "load-in-progress", T)?;
             bind!(vm, "lexical-binding", lexical)?;
             if is_compiled {
-                return eval_text(vm, Text::new(&text, true), lexical, Vm::eval).map(|()| true);
+                let environment = vm.empty_environment(lexical);
+                return vm.in_environment(environment, |vm| transcripts::evaluate(vm, bytes)).map(|()| true);
             }
             let index = vm.source_file_index(&file.to_text());
             eval_text(vm, Text::of_file(&text, index), lexical, eval_expanded).map(|()| true)

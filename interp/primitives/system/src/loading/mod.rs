@@ -4,8 +4,10 @@ mod buffer_source;
 mod evaluation;
 mod features;
 mod history;
+mod listings;
 pub(crate) mod load;
 pub(crate) mod search;
+pub(crate) mod transcripts;
 
 use lisp_vm::*;
 

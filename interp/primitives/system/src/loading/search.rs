@@ -1,5 +1,6 @@
 //! Finding a file along a list of directories, with a list of suffixes.
 
+use super::listings::{Listing, Listings};
 use crate::files::errors::{errno, means_absent};
 use crate::files::queries::{access, is_readable};
 use crate::{expand_file_name, failure, find_handler, is_directory, path, unquoted};
@@ -7,6 +8,7 @@ use lisp_vm::*;
 use nix::errno::Errno;
 use nix::unistd::AccessFlags;
 use std::path::Path;
+use std::rc::Rc;
 use std::time::SystemTime;
 use std::{fs, io};
 
@@ -43,17 +45,52 @@ fn grants(path: &Path, rights: usize) -> io::Result<()> {
     refuse_directory(path.metadata()?).map(drop)
 }
 
+struct ListedFolder {
+    name: Vec<u8>,
+    listing: Rc<Listing>,
+}
+
+impl ListedFolder {
+    /// The folder of a file, if its name needs no encoding.
+    fn of(vm: &mut Vm, file: LispString) -> Option<ListedFolder> {
+        let file = Some(file.bytes(vm)).filter(|file| file.is_ascii() && file.starts_with(b"/"))?;
+        let name = file[..=file.iter().rposition(|&byte| byte == b'/')?].to_vec();
+        vm.extension::<Listings>().current(&name).map(|listing| ListedFolder { name, listing })
+    }
+
+    fn lacks(&self, path: &Path) -> bool {
+        path.as_os_str()
+            .as_encoded_bytes()
+            .strip_prefix(&self.name[..])
+            .is_some_and(|name| self.listing.lacks(name))
+    }
+}
+
 impl Test {
     /// The file and its time, if it was opened.
-    fn apply(self, vm: &mut Vm, name: LispString) -> Result<io::Result<Option<(fs::File, SystemTime)>>> {
+    fn apply(
+        self,
+        vm: &mut Vm,
+        name: LispString,
+        folder: &mut Option<ListedFolder>,
+    ) -> Result<io::Result<Option<(fs::File, SystemTime)>>> {
         let (absent, operation) = (Err(Errno::ENOENT.into()), quote!(vm, "file-exists-p"));
         Ok(match self {
             Test::Grants(rights) => grants(&path(vm, name)?, rights).map(|()| None),
             Test::Opens { .. } if find_handler(vm, name, operation)?.is_none() => {
-                open(&path(vm, name)?).map(Some)
+                let path = path(vm, name)?;
+                if folder.as_ref().is_some_and(|folder| folder.lacks(&path)) {
+                    absent
+                } else {
+                    open(&path).map(Some)
+                }
             }
-            Test::Opens { .. } if is_readable(vm, name)?.is_nil() => absent,
-            Test::Opens { .. } => Ok(None),
+            Test::Opens { .. } => {
+                // The handler may write to the folder.
+                *folder = None;
+                if is_readable(vm, name)?.is_nil() { absent } else { Ok(None) }
+            }
+
             Test::Satisfies(predicate) => match call!(vm, predicate, name)? {
                 NIL => absent,
                 verdict if verdict == sym!(vm, "dir-ok") || is_directory(vm, name)?.is_nil() => Ok(None),
@@ -86,9 +123,12 @@ pub(super) fn search(
         let stem =
             if is_rooted && directories.is_nil() { name } else { expand_file_name(vm, name, directory)? };
         let (stem, mut newest) = (unquoted(vm, stem), None);
+        let is_worth_listing =
+            !is_rooted && matches!(test, Test::Opens { .. }) && suffixes.cdr_safe().is_cons();
+        let mut folder = if is_worth_listing { ListedFolder::of(vm, stem) } else { None };
         for suffix in suffixes.items().filter_map(Value::as_string) {
             let name = with_suffix(vm, stem, suffix)?;
-            match (test.apply(vm, name)?, test) {
+            match (test.apply(vm, name, &mut folder)?, test) {
                 (Ok(Some((file, time))), Test::Opens { prefers_newest: true }) => {
                     if newest.as_ref().is_none_or(|(_, other)| time > *other) {
                         newest = Some((Found { name, file: Some(file) }, time));
