@@ -6,6 +6,7 @@
 
 use crate::prelude::*;
 use libc::{c_int, ucontext_t};
+use lisp_os::signals::is_ignored;
 use std::ptr::null_mut;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64};
@@ -73,15 +74,6 @@ fn handle(signal: c_int, handler: SignalHandler) {
         (action.sa_sigaction, action.sa_flags) = (handler as usize, libc::SA_SIGINFO | libc::SA_RESTART);
         libc::sigfillset(&mut action.sa_mask);
         libc::sigaction(signal, &action, null_mut());
-    }
-}
-
-fn is_ignored(signal: c_int) -> bool {
-    // SAFETY: the structure is valid when zeroed, and this only asks a question.
-    unsafe {
-        let mut action: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(signal, std::ptr::null(), &mut action);
-        action.sa_sigaction == libc::SIG_IGN
     }
 }
 

@@ -15,7 +15,7 @@ pub fn real_time() -> RangeInclusive<i32> {
     libc::SIGRTMIN()..=libc::SIGRTMAX()
 }
 
-fn is_ignored(signal: i32) -> bool {
+pub fn is_ignored(signal: i32) -> bool {
     // SAFETY: the structure is valid when zeroed, and this only asks a question.
     unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();

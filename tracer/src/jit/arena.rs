@@ -14,7 +14,7 @@ const DATA_SHARE: usize = 32;
 /// The arena's memory, which the `Interrupter` writes to as well.
 pub(crate) struct Pages {
     memory: Reservation,
-    size: usize,
+    page_size: usize,
     code_start: usize,
 }
 
@@ -32,7 +32,7 @@ impl Pages {
             return Ok(());
         };
         assert!(self.code_start <= first && end <= self.memory.range().end);
-        let start = first / self.size * self.size;
+        let start = first / self.page_size * self.page_size;
         let protect = |protection| {
             // SAFETY: the pages belong to the arena, and none of its code runs until this function returns.
             match unsafe { libc::mprotect(start as *mut _, end - start, libc::PROT_READ | protection) } {
@@ -76,7 +76,7 @@ impl Arena {
         let data = (size / DATA_SHARE).next_multiple_of(page);
         let memory = Reservation::new(data + size.next_multiple_of(page))?;
         let start = memory.range().start;
-        let pages = Arc::new(Pages { memory, size: page, code_start: start + data });
+        let pages = Arc::new(Pages { memory, page_size: page, code_start: start + data });
         Ok(Arena { pages, next_word: start, next_code: start + data })
     }
 
@@ -99,7 +99,7 @@ impl Arena {
         let (near, far): (SmallVec<[_; 3]>, SmallVec<[_; 3]>) = patches
             .iter()
             .map(|(address, word)| (*address, &word[..]))
-            .partition(|patch| start - patch.0 < NEAR_PAGES * self.pages.size);
+            .partition(|patch| start - patch.0 < NEAR_PAGES * self.pages.page_size);
         self.pages.write([(start, code)].into_iter().chain(near.iter().copied()))?;
         self.next_code = end.next_multiple_of(ALIGNMENT);
         self.pages.write(far.iter().copied()).map(|()| true)
