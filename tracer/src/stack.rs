@@ -162,6 +162,25 @@ impl Stack {
         true
     }
 
+    /// Adds words to the top frame, which is the host's, and gives it another label, unless that exceeds the stack.
+    #[inline(always)]
+    #[must_use]
+    pub fn extend_host(&mut self, label: usize, words: impl ExactSizeIterator<Item = u64>) -> bool {
+        let (frame, len) = (self.top_frame(), words.len());
+        assert!(frame.code == HOST && !frame.previous.is_null(), "the top frame is the host's");
+        let (first, end) = (frame.end, frame.end.wrapping_add(len));
+        if end > self.limit {
+            return false;
+        }
+        // SAFETY: the `len` words lie between the top frame and the limit.
+        unsafe {
+            words.take(len).enumerate().for_each(|(index, word)| first.add(index).write(word));
+            std::sync::atomic::compiler_fence(std::sync::atomic::Ordering::Release);
+            ((*self.top).end, (*self.top).place) = (end, label);
+        }
+        true
+    }
+
     /// Pops the frame that `push_host` pushed last.
     #[inline(always)]
     pub fn pop_host(&mut self) {

@@ -100,29 +100,11 @@ impl Vm {
         self.in_frame(FORM, [form.into(), self.thread.evaluator.environment], &[], body)
     }
 
-    /// Turns the frame of `form` into that of its call while `body` runs.
-    pub(crate) fn as_application<T>(
-        &mut self,
-        form: Cons,
-        args: &[Value],
-        body: impl FnOnce(&mut Vm) -> Result<T>,
-    ) -> Result<T> {
-        let label = self.thread.bindings.top as usize | FORM;
-        self.thread.stack.pop_host();
-        let result = self.in_application_frame(form, args, body);
-        let words = [form.into(), self.thread.evaluator.environment].map(Value::bits);
-        assert!(self.thread.stack.push_host(label, words, [].into_iter()), "the frame was there before");
-        result
-    }
-
-    /// Runs `body` in a frame for the call that a form makes.
+    /// Turns the top frame, which is a form's, into that of its call.
     #[inline(always)]
-    pub(crate) fn in_application_frame<T>(
-        &mut self,
-        form: Cons,
-        args: &[Value],
-        body: impl FnOnce(&mut Vm) -> Result<T>,
-    ) -> Result<T> {
-        self.in_frame(APPLICATION, [form.into(), self.thread.evaluator.environment], args, body)
+    pub(crate) fn begin_application(&mut self, args: &[Value]) -> Result<()> {
+        let label = self.thread.bindings.top as usize | APPLICATION;
+        let fits = self.thread.stack.extend_host(label, args.iter().map(|arg| arg.bits()));
+        if fits { Ok(()) } else { Err(self.too_deep()) }
     }
 }

@@ -54,7 +54,7 @@ pub(crate) fn find_cell(heap: &Heap, environment: Value, symbol: Symbol) -> Opti
     environment.items().filter_map(Value::as_cons).find(|cell| heap.eq(cell.car(), symbol.into()))
 }
 
-/// What is left to do for a form once its frame of unevaluated arguments has ended.
+/// What is left to do for a form once its arguments are evaluated.
 enum Begun {
     Done(Value),
     Call(Value),
@@ -158,33 +158,30 @@ impl Vm {
     }
 
     fn eval_list(&mut self, form: Cons) -> Result<Value> {
-        let (head, forms) = (form.car(), form.cdr());
-        let mut args = ValueVec::default();
         self.count_form(form.into());
         if self.safepoint_finds_interrupt() {
             return self.eval_list_interrupted(form);
         }
-        match self.in_form_frame(form, |vm| vm.begin_form(head, forms, &mut args))? {
-            Begun::Done(value) => Ok(value),
-            Begun::Call(definition) => {
-                self.in_application_frame(form, &args, |vm| vm.call_definition(head, definition, &args))
-            }
-        }
+        self.in_form_frame(form, |vm| vm.evaluate_in_frame(form))
     }
 
     #[cold]
     #[inline(never)]
     fn eval_list_interrupted(&mut self, form: Cons) -> Result<Value> {
-        let mut evaluate = |vm: &mut Vm| {
-            let mut args = ValueVec::default();
-            match vm.begin_form(form.car(), form.cdr(), &mut args)? {
-                Begun::Done(value) => Ok(value),
-                Begun::Call(definition) => {
-                    vm.as_application(form, &args, |vm| vm.call_definition(form.car(), definition, &args))
-                }
+        self.in_form_frame(form, |vm| vm.begin_frame_interrupted(T, &mut |vm| vm.evaluate_in_frame(form)))
+    }
+
+    /// Evaluates `form`, whose frame is the top one.
+    #[inline(always)]
+    fn evaluate_in_frame(&mut self, form: Cons) -> Result<Value> {
+        let (head, mut args) = (form.car(), ValueVec::default());
+        match self.begin_form(head, form.cdr(), &mut args)? {
+            Begun::Done(value) => Ok(value),
+            Begun::Call(definition) => {
+                self.begin_application(&args)?;
+                self.call_definition(head, definition, &args)
             }
-        };
-        self.in_form_frame(form, |vm| vm.begin_frame_interrupted(T, &mut evaluate))
+        }
     }
 
     /// Evaluates a special form or a macro call, or else the arguments of a function call.
