@@ -65,9 +65,11 @@ pub static PRIMITIVES: [Primitive];
 
 #[easy_ext::ext(PrimitiveTable)]
 pub impl Subr {
-    /// The primitive of this name, whatever the function cell holds now. This searches the table.
+    /// The primitive of this name, whatever the function cell holds now.
     fn named(name: &str) -> Option<Subr> {
-        PRIMITIVES.iter().position(|primitive| primitive.name == name).map(Subr::at)
+        static INDICES: LazyLock<hashbrown::HashMap<&str, usize>> =
+            LazyLock::new(|| PRIMITIVES.iter().map(|primitive| primitive.name).zip(0..).collect());
+        INDICES.get(name).copied().map(Subr::at)
     }
 
     #[inline(always)]
