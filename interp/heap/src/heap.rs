@@ -133,6 +133,7 @@ impl Heap {
 pub impl Heap {
     const SPACE_OFFSET: usize = std::mem::offset_of!(Heap, space);
     const PENDING_OFFSET: usize = std::mem::offset_of!(Heap, pending);
+    const POSITIONS_ENABLED_OFFSET: usize = std::mem::offset_of!(Heap, symbols_with_pos_enabled);
 
     /// Under `stress`, it asks for a collection after that many allocations.
     fn with_builtins(stress: Option<usize>, attention: Attention) -> io::Result<Heap> {

@@ -172,19 +172,37 @@ fn may_stand_for_symbol<M: Machine<Vm>>(m: &mut M, word: M::Word) -> bool {
     m.has_tag(word, OBJECT)
 }
 
+/// The symbol that `word` stands for, if it is a symbol with position and those are enabled.
 #[inline(always)]
-pub fn symbolp<M: Machine<Vm>>(m: &mut M, object: M::Word) -> Option<bool> {
-    if m.has_tag(object, SYMBOL) { Some(true) } else { (!may_stand_for_symbol(m, object)).then_some(false) }
+fn symbol_stood_for<M: Machine<Vm>>(m: &mut M, word: M::Word) -> Option<M::Word> {
+    if !may_stand_for_symbol(m, word) {
+        return None;
+    }
+    less_likely();
+    let (vm, kind) = (extents::machine(m), m.load(OBJECT_KIND, word, None));
+    let enabled = m.load(POSITIONS_ENABLED, vm, None);
+    (!m.is(enabled, 0) && m.is(kind, ObjectKind::SYMBOL_WITH_POS.as_value().bits()))
+        .then(|| m.load(BARE_SYMBOL, word, None))
 }
 
 #[inline(always)]
-pub fn eq<M: Machine<Vm>>(m: &mut M, a: M::Word, b: M::Word) -> Option<bool> {
+pub fn symbolp<M: Machine<Vm>>(m: &mut M, object: M::Word) -> bool {
+    m.has_tag(object, SYMBOL) || symbol_stood_for(m, object).is_some()
+}
+
+#[inline(always)]
+pub fn eq<M: Machine<Vm>>(m: &mut M, a: M::Word, b: M::Word) -> bool {
     if m.test(Condition::Equal, a, b) {
-        return Some(true);
+        return true;
     }
     let is_fixnum = |word| M::RECORDING && m.is_constant(word) && FIXNUM.matches(m.peek(word));
-    (is_fixnum(a) || is_fixnum(b) || !may_stand_for_symbol(m, a) && !may_stand_for_symbol(m, b))
-        .then_some(false)
+    if is_fixnum(a) || is_fixnum(b) {
+        return false;
+    }
+    match (symbol_stood_for(m, a), symbol_stood_for(m, b)) {
+        (None, None) => false,
+        (bare_a, bare_b) => m.test(Condition::Equal, bare_a.unwrap_or(a), bare_b.unwrap_or(b)),
+    }
 }
 
 /// `eql` and `equal`, where one side is of a type that only identity makes equal.
@@ -194,7 +212,7 @@ pub fn equal_atoms<M: Machine<Vm>>(m: &mut M, a: M::Word, b: M::Word) -> Option<
     if is_tagged(m, first, FIXNUM) || is_tagged(m, second, FIXNUM) {
         return Some(m.test(Condition::Equal, a, b));
     }
-    if is_tagged(m, first, SYMBOL) || is_tagged(m, second, SYMBOL) { eq(m, a, b) } else { None }
+    if is_tagged(m, first, SYMBOL) || is_tagged(m, second, SYMBOL) { Some(eq(m, a, b)) } else { None }
 }
 
 /// What the fields of a symbol are loaded from.

@@ -59,7 +59,7 @@ pub fn set_variable<M: Machine<Vm>>(m: &mut M, i: &Instruction) -> Option<Step> 
 }
 
 #[inline(always)]
-fn machine<M: Machine<Vm>>(m: &mut M) -> M::Word {
+pub fn machine<M: Machine<Vm>>(m: &mut M) -> M::Word {
     let address = std::ptr::from_mut(m.host()) as u64;
     m.constant(address)
 }

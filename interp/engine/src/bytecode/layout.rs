@@ -61,6 +61,7 @@ pub const STRING_BYTE: &Field =
     &Field { width: Width::Byte, region: regions::STRING_BYTES, ..fixed("string_byte", tag::BYTES, 1) };
 
 pub const OBJECT_KIND: &Field = &fixed("object_kind", tag::OBJECT, 1);
+pub const BARE_SYMBOL: &Field = &fixed("bare_symbol", tag::OBJECT, 2);
 pub const BIT_COUNT: &Field = &Field { length: Some(FIXNUM), ..fixed("bit_count", tag::OBJECT, 2) };
 pub const BIT_DATA: &Field = &fixed("bit_data", tag::OBJECT, 3);
 pub const BIT_BYTE: &Field =
@@ -90,6 +91,11 @@ pub const PENDING_TARGET: &Field =
     &root("pending_target", (PENDING + offset_of!(Pending, target)) / 8, regions::MACHINE);
 pub const PENDING_PAYLOAD: &Field =
     &root("pending_payload", (PENDING + offset_of!(Pending, payload)) / 8, regions::MACHINE);
+pub const POSITIONS_ENABLED: &Field = &Field {
+    width: Width::Byte,
+    region: regions::VARIABLES,
+    ..Field::fixed("positions_enabled", (offset_of!(Leaf, heap) + Heap::POSITIONS_ENABLED_OFFSET) as i32)
+};
 
 pub const COUNTER: &Field = &root("counter", 0, regions::MACHINE);
 
