@@ -164,6 +164,23 @@ pub impl Heap {
         self.with_space(|space| space.is_old(value))
     }
 
+    /// Whether a cons is old, and has not been stored into since the last collection.
+    fn is_watched(&self, cons: crate::Cons) -> bool {
+        self.with_space(|space| space.is_watched(cons.into()))
+    }
+
+    /// How many collections there were, and how many granules were logged since the last.
+    #[inline]
+    fn log_position(&self) -> (u64, usize) {
+        self.with_space(|space| (space.collections, space.logged_granules().len()))
+    }
+
+    /// The word that a cons in the granule at this place of the log would be.
+    #[inline]
+    fn logged_as_cons(&self, index: usize) -> u64 {
+        self.with_space(|space| space.logged_granules()[index] as u64 + crate::value::tag::CONS)
+    }
+
     /// Whether a word that may be anything refers to a live symbol or object with slots. A signal handler may ask.
     fn holds(&self, word: Value) -> bool {
         // SAFETY: this only reads, and `holds` checks each word that it follows.

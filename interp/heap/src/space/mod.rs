@@ -411,6 +411,16 @@ impl Space {
         self.address_of(value).is_none_or(|address| self.state(address) >= OLD)
     }
 
+    /// Whether the barrier would log the next store into this object's first granule.
+    pub fn is_watched(&self, value: Value) -> bool {
+        self.address_of(value).is_some_and(|address| self.state(address) == OLD)
+    }
+
+    /// The old granules that were stored into since the last collection, in that order.
+    pub fn logged_granules(&self) -> &[usize] {
+        &self.log
+    }
+
     pub fn is_stressed(&self) -> bool {
         self.stress.is_some()
     }
