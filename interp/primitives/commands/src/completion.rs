@@ -40,9 +40,12 @@ fn candidates(
         Some(table) => entries.extend(vm, table.entries().flat_map(|(key, value)| [key, value])),
         None if collection.is_list() => entries.extend(vm, collection.items().flat_map(|item| [item, NIL])),
         None => {
-            let symbols: Vec<Value> = vm
-                .obarray_argument(Some(collection))?
+            // Nearly all symbols fail here. ASCII has the same bytes in every string.
+            let obarray = vm.obarray_argument(Some(collection))?;
+            let start = Some(prefix.bytes(vm)).filter(|start| !folds && start.is_ascii()).unwrap_or_default();
+            let symbols: Vec<Value> = obarray
                 .symbols(vm)
+                .filter(|symbol| symbol.name(vm).bytes(vm).starts_with(start))
                 .flat_map(|symbol| [symbol.into(), NIL])
                 .collect();
             entries.extend(vm, symbols);

@@ -3,24 +3,32 @@
 use lisp_notation::{external_bytes, external_documentation};
 use lisp_vm::*;
 use std::os::unix::ffi::OsStrExt;
+use std::rc::Rc;
 
 fn read(name: LispString) -> Vec<u8> {
     std::fs::read(std::ffi::OsStr::from_bytes(&external_bytes(name))).unwrap_or_default()
 }
 
+/// The name and the contents of the DOC file that was read last.
+#[derive(Default)]
+struct DocFile(Vec<u8>, Rc<Vec<u8>>);
+
 /// Empty if there is no such file.
-fn doc_file(vm: &mut Vm) -> Result<Vec<u8>> {
+fn doc_file(vm: &mut Vm) -> Result<Rc<Vec<u8>>> {
     let parts = [var!(vm, "doc-directory"), value!(vm, "DOC")];
-    lisp_data::concat(vm, &parts).map(read)
+    let name = lisp_data::concat(vm, &parts)?;
+    let last = vm.shared_extension::<DocFile>();
+    if last.0 != name.bytes(vm) || last.1.is_empty() {
+        *vm.extension() = DocFile(name.bytes(vm).to_vec(), Rc::new(read(name)));
+    }
+    Ok(vm.shared_extension::<DocFile>().1.clone())
 }
 
 /// The entry for a built-in function or variable in the DOC file.
 fn built_in(vm: &mut Vm, kind: char, name: &str) -> Result<Value> {
     let file = doc_file(vm)?;
     let header = format!("\x1F{kind}{name}\n");
-    Ok(file
-        .windows(header.len())
-        .position(|window| window == header.as_bytes())
+    Ok(memchr::memmem::find(&file, header.as_bytes())
         .map_or(NIL, |at| external_documentation(vm, &file[at + header.len()..])))
 }
 
