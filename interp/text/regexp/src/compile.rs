@@ -2,7 +2,7 @@
 
 use crate::Tables;
 use crate::parse::{self, Anchor, Node, TOO_BIG, UNBOUNDED};
-use crate::set::{OUT, Prepared, Set, variants};
+use crate::set::{ANY_BUT_OUT, Prepared, Set, variants};
 use lisp_text::encoding::{self, Encoded};
 
 #[derive(Clone, Copy)]
@@ -60,8 +60,36 @@ impl Bytes {
         set
     }
 
+    /// The bytes whose verdict has any of these bits.
+    pub fn with_verdict(verdicts: &[u8; 256], bits: u8) -> Bytes {
+        const LOWEST: u64 = 0x0101_0101_0101_0101;
+        /// Multiplying by it gathers the lowest bit of each byte in the highest byte.
+        const GATHER: u64 = 0x0102_0408_1020_4080;
+        let mut set = Bytes::default();
+        for (index, &eight) in verdicts.as_chunks().0.iter().enumerate() {
+            let found = u64::from_le_bytes(eight) & (LOWEST * u64::from(bits));
+            let flags = (found | found >> 1 | found >> 2) & LOWEST;
+            set.0[index / 8] |= flags.wrapping_mul(GATHER) >> 56 << (index % 8 * 8);
+        }
+        set
+    }
+
+    pub fn complement(self) -> Bytes {
+        Bytes(self.0.map(|word| !word))
+    }
+
+    pub fn iter(mut self) -> impl Iterator<Item = u8> {
+        std::iter::from_fn(move || {
+            let word = self.0.iter().position(|&word| word != 0)?;
+            let bit = self.0[word].trailing_zeros();
+            self.0[word] &= self.0[word] - 1;
+            Some(64 * word as u8 + bit as u8)
+        })
+    }
+
     fn union(self, other: Bytes) -> Bytes {
-        Bytes(std::array::from_fn(|word| self.0[word] | other.0[word]))
+        let ([a, b, c, d], [e, f, g, h]) = (self.0, other.0);
+        Bytes([a | e, b | f, c | g, d | h])
     }
 
     fn meets(self, other: Bytes) -> bool {
@@ -194,9 +222,9 @@ impl Regexp {
         self.registers as u32 - 1
     }
 
-    fn add_set(&mut self, set: &Set, tables: &mut impl Tables) -> u32 {
+    fn add_set(&mut self, set: Set, tables: &mut impl Tables) -> u32 {
         const RECENT: usize = 64;
-        let set = Set { folds: self.folds, ..set.clone() };
+        let set = Set { folds: self.folds, ..set };
         if let Some(age) = self.sets.iter().rev().take(RECENT).position(|other| other.set == set) {
             return (self.sets.len() - 1 - age) as u32;
         }
@@ -215,13 +243,13 @@ impl Regexp {
             &Node::Char(char)
                 if variants(char, self.folds, tables).count() > 1 || !self.multibyte && char >= 0x80 =>
             {
-                Step::Set(self.add_set(&Set::of_char(char, false), tables))
+                Step::Set(self.add_set(Set::of_char(char, false), tables))
             }
             &Node::Char(char) => {
                 self.steps.extend(Encoded::new(char).iter().copied().map(Step::Byte));
                 return Ok(());
             }
-            Node::Set(set) => Step::Set(self.add_set(set, tables)),
+            Node::Set(set) => Step::Set(self.add_set(set.clone(), tables)),
             &Node::Anchor(anchor) => {
                 self.uses_syntax |= anchor as u8 >= Anchor::WordBoundary as u8;
                 Step::Anchor(anchor)
@@ -248,8 +276,8 @@ impl Regexp {
             }
             &Node::Repeat { ref body, min, max, greedy } => {
                 let set = match **body {
-                    Node::Char(char) if greedy => self.add_set(&Set::of_char(char, false), tables),
-                    Node::Set(ref set) if greedy => self.add_set(set, tables),
+                    Node::Char(char) if greedy => self.add_set(Set::of_char(char, false), tables),
+                    Node::Set(ref set) if greedy => self.add_set(set.clone(), tables),
                     _ => return self.emit_loop(body, min, max, greedy, tables),
                 };
                 Step::Run { set, min, max, possessive: false, leads: false }
@@ -317,13 +345,12 @@ impl Regexp {
     }
 
     fn analyze(&mut self) {
-        let of_sets: Vec<Bytes> = self
-            .sets
-            .iter()
-            .map(|set| Bytes::of((0..=255).filter(|&byte| set.verdicts[usize::from(byte)] != OUT)))
-            .collect();
+        let of_sets: Vec<Bytes> =
+            self.sets.iter().map(|set| Bytes::with_verdict(&set.verdicts, ANY_BUT_OUT)).collect();
         let mut starts = vec![Bytes::default(); self.steps.len()];
         let mut changed = true;
+        let loops_back = |(index, step): (usize, &Step)| matches!(*step, Step::Fork { first, second } if first.min(second) as usize <= index);
+        let has_loop = self.steps.iter().enumerate().any(loops_back);
         while std::mem::take(&mut changed) {
             for (index, &step) in self.steps.iter().enumerate().rev() {
                 let bytes = match step {
@@ -338,7 +365,7 @@ impl Regexp {
                     Step::Jump(target) => starts[target as usize],
                     Step::ExitIfEmpty { exit, .. } => starts[exit as usize].union(starts[index + 1]),
                 };
-                changed |= std::mem::replace(&mut starts[index], bytes) != bytes;
+                changed |= std::mem::replace(&mut starts[index], bytes) != bytes && has_loop;
             }
         }
         let leader = self.leading_run();
@@ -354,9 +381,8 @@ impl Regexp {
         let first = leading.peek().map(|step| **step);
         let prefix: Vec<u8> =
             leading.map_while(|step| if let Step::Byte(byte) = step { Some(*byte) } else { None }).collect();
-        let candidates: Vec<u8> = (0..=255)
-            .filter(|&byte| starts[0].contains(byte) && (!self.multibyte || encoding::is_lead(byte)))
-            .collect();
+        let leads = starts[0].iter().filter(|&byte| !self.multibyte || encoding::is_lead(byte));
+        let candidates: Vec<u8> = leads.take(4).collect();
         self.scan = match (first, &candidates[..]) {
             (Some(Step::Anchor(Anchor::TextStart)), _) => Scan::TextStart,
             (Some(Step::Anchor(Anchor::LineStart)), _) => Scan::LineStarts,
@@ -367,7 +393,11 @@ impl Regexp {
             (_, &[a, b]) => Scan::Few([a, b, b]),
             (_, &[a, b, c]) => Scan::Few([a, b, c]),
             _ if starts[0] == Bytes::ALL => Scan::Everywhere,
-            _ => Scan::FirstBytes(Box::new(std::array::from_fn(|byte| starts[0].contains(byte as u8)))),
+            _ => {
+                let mut table = Box::new([false; 256]);
+                starts[0].iter().for_each(|byte| table[usize::from(byte)] = true);
+                Scan::FirstBytes(table)
+            }
         };
         self.starts = starts;
         self.has_memory =

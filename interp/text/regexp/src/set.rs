@@ -1,6 +1,7 @@
 //! Character alternatives and named classes.
 
 use crate::Tables;
+use crate::compile::Bytes;
 use unicode_general_category::{GeneralCategory as Category, get_general_category};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -140,6 +141,7 @@ pub(crate) const WIDE: u8 = 3;
 /// It has to be looked up.
 pub(crate) const ASK: u8 = 2;
 pub(crate) const BY_SYNTAX: u8 = 4;
+pub(crate) const ANY_BUT_OUT: u8 = IN | ASK | BY_SYNTAX;
 
 impl Set {
     pub fn of_char(char: u32, negated: bool) -> Set {
@@ -174,7 +176,7 @@ impl Set {
                 *verdict = if fixed.contains(char, None, tables) { member } else { other };
             }
         }
-        let mut stops = (0..=255).filter(|&byte| verdicts[usize::from(byte)] & IN == 0);
+        let mut stops = Bytes::with_verdict(&verdicts, IN).complement().iter();
         let all_but =
             stops.next().filter(|&byte| verdicts[usize::from(byte)] == OUT && stops.next().is_none());
         Prepared { set: self, verdicts, syntaxes, all_but }
