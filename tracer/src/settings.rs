@@ -37,6 +37,8 @@ passes! {
 pub struct Settings {
     /// Calls or iterations before recording. `None` turns the JIT off.
     pub threshold: Option<u32>,
+    /// Whether a place must get hot more often, the more traces there are.
+    pub grows_patient: bool,
     pub passes: Passes,
     /// One prints a line for each trace, abort and invalidation to standard error. Two adds the IR.
     pub log: u8,
@@ -54,6 +56,7 @@ impl Default for Settings {
     fn default() -> Settings {
         Settings {
             threshold: Some(1000),
+            grows_patient: true,
             passes: Passes::ALL,
             log: 0,
             perf_map: false,

@@ -3,7 +3,7 @@
 use super::arena::Arena;
 use super::events::{Compiled, Event, ExitName, Tally, ending_of, report};
 use super::exit::Recipe;
-use super::policy::{Head, MAX_FRAME_SIZE, MAX_REFUSALS, MAX_TRACES};
+use super::policy::{Head, MAX_FRAME_SIZE, MAX_REFUSALS, MAX_TRACES, patience};
 use super::{Anchor, Exit, ExitPoint, Jit, Location, Native, Resumption, Unit, UnitId, Versions, native};
 use crate::backend::{Action, Assembled, Placement};
 use crate::ir::{Class, FAILED, Op, Trace};
@@ -46,11 +46,14 @@ pub(crate) fn begin_recording<L: Language>(host: &mut L, start: Start<L>) -> Opt
     let hooks = native::hooks(host);
     let jit = host.jit();
     let mut head = Head { start, unit: None, unit_traces: 0, generation: 0, misses: 0, attempts: 0 };
+    let patience = if jit.settings.grows_patient { patience(jit.statistics.traces) } else { 0 };
     let is_possible = match start {
         Start::Anchor(anchor) => {
             jit.release_retired();
             anchor.heat().set(jit.heat(0));
-            jit.settings.threshold.is_some()
+            let state = jit.anchors.entry(anchor.key()).or_default();
+            (state.times_hot, head.attempts) = (state.times_hot.saturating_add(1), state.attempts);
+            (state.times_hot > patience || head.attempts > 0)
                 && (anchor.loop_head.is_some() || anchor.code.parameters as usize <= jit.max_parameters())
         }
         Start::Exit(exit) => {
@@ -64,14 +67,12 @@ pub(crate) fn begin_recording<L: Language>(host: &mut L, start: Start<L>) -> Opt
                 refuse_bridge(host, exit.unit);
                 return None;
             }
-            true
+            exit.times_hot.set(exit.times_hot.get().saturating_add(1));
+            exit.times_hot.get() > patience || head.attempts > 0 || exit.is_unconditional
         }
     };
     if !is_possible || !has_room || jit.is_full || jit.settings.threshold.is_none() {
         return None;
-    }
-    if let Start::Anchor(anchor) = start {
-        head.attempts = jit.anchors.entry(anchor.key()).or_default().attempts;
     }
     if jit.native.is_none() {
         let prepared = Arena::new(jit.settings.arena_size).and_then(|mut arena| {
@@ -336,6 +337,7 @@ impl<L: Language> Jit<L> {
                 is_unconditional,
                 generation: recording.head.generation,
                 heat: Cell::new(if is_unconditional { 0 } else { self.settings.exit_threshold() }),
+                times_hot: Cell::new(0),
                 attempts: Cell::new(0),
             })));
         }

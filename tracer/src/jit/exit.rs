@@ -115,6 +115,7 @@ pub(crate) struct Exit<L: Language> {
     pub generation: u32,
     /// Times to take it before a bridge is recorded.
     pub heat: Cell<u32>,
+    pub times_hot: Cell<u32>,
     pub attempts: Cell<u32>,
 }
 

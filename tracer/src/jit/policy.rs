@@ -11,6 +11,16 @@ pub(super) const MAX_REFUSALS: u32 = 8 * MAX_TRACES as u32;
 /// `MAX_DEPTH` frames of this size fit the native stack that a language sets aside.
 pub(super) const MAX_FRAME_SIZE: u32 = 1536;
 
+/// How many more times a place must get hot before it is recorded, once there are so many traces.
+///
+/// A program that spends its time in a few loops needs few traces, and gains from each at once. One that needs hundreds
+/// is spread thin: a trace then saves little each time that it runs, and must run often to repay its compiling.
+pub(super) fn patience(traces: u64) -> u32 {
+    const TRACES_PER_STEP: u64 = 16;
+    const MOST: u64 = 12;
+    (traces / TRACES_PER_STEP).min(MOST) as u32
+}
+
 /// Where a trace starts, and what the unit looks like so far.
 pub(crate) struct Head<L: Language> {
     pub(super) start: Start<L>,

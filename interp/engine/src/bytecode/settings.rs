@@ -8,6 +8,7 @@ pub(crate) fn new_jit() -> Jit<Vm> {
     let mut settings = Settings::default();
     if let Some(threshold) = number::<i64>("SPOOR_JIT_THRESHOLD") {
         settings.threshold = (threshold >= 0).then(|| u32::try_from(threshold).unwrap_or(u32::MAX));
+        settings.grows_patient = false;
     }
     settings.threshold = settings.threshold.filter(|_| !is_reference_mode());
     settings.log = number("SPOOR_JIT_LOG").unwrap_or(settings.log);
