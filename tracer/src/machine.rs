@@ -77,8 +77,8 @@ pub trait Language: Sized + 'static {
     /// Hears what the JIT does, after `Jit::observe`.
     fn observe(&mut self, _event: crate::events::Event<Self>) {}
 
-    /// Whether storing this word can need the barrier, now or later.
-    fn needs_barrier(&self, _word: u64) -> bool {
+    /// Whether storing this word in this field can need the barrier, now or later.
+    fn needs_barrier(&self, _field: &Field, _word: u64) -> bool {
         true
     }
 

@@ -468,7 +468,7 @@ impl<'a, L: Language> Machine<L> for Recorder<'a, L> {
         self.real.store(field, self.peek(base), index.map(|index| self.peek(index)), self.peek(value));
         let args: SmallVec<[Ref; 3]> = [value, base].into_iter().chain(index).collect();
         let barrier = field.barrier
-            && self.out.trace.constant(value).is_none_or(|word| self.real.host.needs_barrier(word));
+            && self.out.trace.constant(value).is_none_or(|word| self.real.host.needs_barrier(field, word));
         self.emit(Op::Store(field, barrier), &args, None, 0);
         self.changed_state = true;
     }

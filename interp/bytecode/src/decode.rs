@@ -3,6 +3,7 @@
 use crate::lap::{Arity, Function, Op, Saved, Switch, Target};
 use lisp_heap::{Closure, Heap, Subr, Symbol, Value, sym};
 use lisp_text::encoding;
+use smallvec::{SmallVec, smallvec};
 use std::borrow::Cow;
 
 /// Why bytecode cannot run.
@@ -49,6 +50,11 @@ impl OpcodePrimitives {
     }
 }
 
+const SWITCH: u8 = 183;
+/// What stands for an offset that no jump may go to: one within an instruction, or between a switch and its table.
+const NO_OP: Target = Target::MAX;
+const AT_SWITCH: Target = NO_OP - 1;
+
 struct Decoder<'a> {
     bytes: std::slice::Iter<'a, u8>,
     primitives: &'a OpcodePrimitives,
@@ -72,34 +78,33 @@ pub fn decode(
     } else {
         text.bytes(heap).into()
     };
-    let function = Function { ops: Vec::with_capacity(bytes.len() + 1), ..Function::default() };
+    let bytes: &[u8] = &bytes;
+    let (ops, origins) = (Vec::with_capacity(bytes.len() + 1), Vec::with_capacity(bytes.len() + 1));
+    let function = Function { ops, origins, ..Function::default() };
     let mut decoder =
         Decoder { bytes: bytes.iter(), primitives, constants: constants.as_slice(heap), captured, function };
     decoder.parameters(heap, slots.get(Closure::ARGUMENTS))?;
-    let mut op_at_offset = vec![None; bytes.len()];
-    let mut is_target = vec![false; bytes.len()];
-    decoder.function.origins.reserve(decoder.function.ops.capacity());
+    let mut op_at_offset: SmallVec<[Target; 256]> = smallvec![NO_OP; bytes.len()];
+    let op_at_offset = op_at_offset.as_mut_slice();
     decoder.function.origins.resize(decoder.function.ops.len(), 0);
     while let Some(&opcode) = decoder.bytes.next() {
         let offset = bytes.len() - decoder.bytes.len() - 1;
-        op_at_offset[offset] = Some(decoder.function.ops.len() as Target);
-        decoder.function.origins.push(offset as u32);
         let op = decoder.op(heap, opcode)?;
+        op_at_offset[offset] =
+            if opcode == SWITCH { AT_SWITCH } else { decoder.function.ops.len() as Target };
+        decoder.function.origins.push(offset as u32);
         decoder.function.ops.push(op);
     }
-    for target in decoder.function.targets_mut() {
-        let op =
-            op_at_offset.get(*target as usize).copied().flatten().ok_or("a jump misses every instruction")?;
-        is_target[*target as usize] = true;
-        *target = op;
+    let mut worst = 0;
+    decoder.function.targets_mut().for_each(|target| {
+        *target = op_at_offset.get(*target as usize).copied().unwrap_or(NO_OP);
+        worst = worst.max(*target);
+    });
+    match worst {
+        NO_OP => Err("a jump misses every instruction"),
+        AT_SWITCH => Err("a jump table is not a constant"),
+        _ => Ok(decoder.function),
     }
-    let is_switch = |offset: usize| {
-        op_at_offset[offset].is_some_and(|op| matches!(decoder.function.ops[op as usize], Op::Switch(_)))
-    };
-    if (0..bytes.len()).any(|offset| is_target[offset] && is_switch(offset)) {
-        return Err("a jump table is not a constant");
-    }
-    Ok(decoder.function)
 }
 
 impl Decoder<'_> {
@@ -148,15 +153,18 @@ impl Decoder<'_> {
         Ok(())
     }
 
+    #[inline(always)]
     fn byte(&mut self) -> Result<u32, Malformed> {
         self.bytes.next().map(|&byte| byte.into()).ok_or("the last instruction is cut short")
     }
 
+    #[inline(always)]
     fn two_bytes(&mut self) -> Result<u32, Malformed> {
         Ok(self.byte()? | self.byte()? << 8)
     }
 
     /// The operand of the opcodes that come in families of eight.
+    #[inline(always)]
     fn family_operand(&mut self, opcode: u8) -> Result<u32, Malformed> {
         match opcode % 8 {
             6 => self.byte(),
@@ -165,6 +173,7 @@ impl Decoder<'_> {
         }
     }
 
+    #[inline(always)]
     fn constant(&self, index: u32) -> Result<Op, Malformed> {
         let &value = self.constants.get(index as usize).ok_or("a constant is out of range")?;
         Ok(if (index as usize) < self.captured { Op::Captured(index) } else { Op::Constant(value) })
@@ -179,6 +188,7 @@ impl Decoder<'_> {
     }
 
     /// Targets are byte offsets for now.
+    #[inline(always)]
     fn op(&mut self, heap: &Heap, opcode: u8) -> Result<Op, Malformed> {
         Ok(match opcode {
             1..8 => Op::StackRef(self.family_operand(opcode)?),
@@ -208,7 +218,7 @@ impl Decoder<'_> {
             182 => self
                 .byte()
                 .map(|count| if count < 128 { Op::Discard(count) } else { Op::DiscardUnder(count - 128) })?,
-            183 => self.switch()?,
+            SWITCH => self.switch()?,
             192.. => self.constant(u32::from(opcode) - 192)?,
             _ => {
                 let (name, subr, count) =

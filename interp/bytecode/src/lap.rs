@@ -102,6 +102,7 @@ pub struct Variable {
 
 impl Op {
     /// Where it may go besides the next operation, unless it is a `Switch`.
+    #[inline(always)]
     pub fn target_mut(&mut self) -> Option<&mut Target> {
         use Op::*;
         match self {

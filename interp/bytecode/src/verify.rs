@@ -5,6 +5,7 @@ use crate::decode::Malformed;
 use crate::lap::{Function, Op, Saved, Target};
 use hashbrown::HashMap;
 use lisp_heap::Symbol;
+use smallvec::SmallVec;
 
 /// An index into `Verified::extents`. Zero is the function itself.
 pub type ExtentId = usize;
@@ -43,7 +44,7 @@ pub struct Verified {
     pub extents: Vec<Extent>,
     pub max_depth: u32,
     known_extents: HashMap<(ExtentKind, ExtentId), ExtentId>,
-    pending: Vec<usize>,
+    pending: SmallVec<[(usize, State); 16]>,
 }
 
 pub fn verify(function: &Function) -> Result<Verified, Malformed> {
@@ -54,20 +55,22 @@ pub fn verify(function: &Function) -> Result<Verified, Malformed> {
         extents: vec![Extent { kind: ExtentKind::Function, outer: 0, keepers: 0, floor: 0 }],
         max_depth: 0,
         known_extents: HashMap::new(),
-        pending: Vec::new(),
+        pending: SmallVec::new(),
     };
     let depth = arity.required.saturating_add(arity.optional).saturating_add(arity.rest.into());
-    verified.reach(0, State { depth, extent: 0 })?;
-    while let Some(index) = verified.pending.pop() {
-        let state = verified.states[index].expect("a pending operation has a state");
-        if let Some(next) = verified.step(function, function.ops[index], state)? {
-            verified.reach(index + 1, next)?;
+    verified.reach_later(0, State { depth, extent: 0 })?;
+    while let Some((mut index, mut state)) = verified.pending.pop() {
+        while let Some(next) = verified.step(function, function.ops[index], state)?
+            && verified.reach(index + 1, next)?
+        {
+            (index, state) = (index + 1, next);
         }
     }
     Ok(verified)
 }
 
 /// How many values an operation needs, how many of them it pops, and how many it pushes.
+#[inline(always)]
 pub fn stack_effect(op: Op) -> (u32, u32, u32) {
     use Op::*;
     match op {
@@ -95,6 +98,7 @@ pub fn stack_effect(op: Op) -> (u32, u32, u32) {
 
 impl Verified {
     /// The state after `op`, if it goes on with the next one.
+    #[inline(always)]
     fn step(&mut self, function: &Function, op: Op, before: State) -> Result<Option<State>, Malformed> {
         let (needs, pops, pushes) = stack_effect(op);
         // Emacs's optimizer replaces a slot by popping it and pushing another, also under a handler. The slots
@@ -170,18 +174,25 @@ impl Verified {
     }
 
     fn jump(&mut self, target: Target, state: State) -> Result<(), Malformed> {
-        self.reach(target as usize, state)?;
+        self.reach_later(target as usize, state)?;
         self.is_target[target as usize] = true;
         Ok(())
     }
 
-    fn reach(&mut self, index: usize, state: State) -> Result<(), Malformed> {
-        self.max_depth = self.max_depth.max(state.depth);
-        match self.states.get_mut(index).ok_or("the code runs off its end")?.replace(state) {
-            None => self.pending.push(index),
-            Some(known) if known != state => return Err("paths that meet disagree on the stack"),
-            Some(_) => {}
+    fn reach_later(&mut self, index: usize, state: State) -> Result<(), Malformed> {
+        if self.reach(index, state)? {
+            self.pending.push((index, state));
         }
         Ok(())
+    }
+
+    /// Says whether the operation is reached for the first time.
+    #[inline(always)]
+    fn reach(&mut self, index: usize, state: State) -> Result<bool, Malformed> {
+        self.max_depth = self.max_depth.max(state.depth);
+        match self.states.get_mut(index).ok_or("the code runs off its end")?.replace(state) {
+            Some(known) if known != state => Err("paths that meet disagree on the stack"),
+            known => Ok(known.is_none()),
+        }
     }
 }

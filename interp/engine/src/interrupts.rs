@@ -185,7 +185,12 @@ impl Leaf {
         self.attention.store(true, SeqCst);
         if self.signals.is_some() {
             start_ticking(0);
-            self.jit.interrupter().interrupt();
+            // The interpreter polls before it enters machine code, so only a unit that runs now can reach a loop.
+            if self.jit.is_in_machine_code(&self.thread.stack) {
+                self.jit.interrupter().interrupt();
+            } else {
+                self.jit.interrupter().interrupt_after_calls();
+            }
         }
     }
 }

@@ -84,6 +84,7 @@ mod extensions;
 mod hooks;
 mod interrupts;
 mod locals;
+mod long_alist;
 mod macros;
 pub mod observer;
 mod primitive;

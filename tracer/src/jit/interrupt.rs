@@ -47,6 +47,15 @@ impl Interrupter {
     /// Makes all machine code leave for the interpreter soon, until `resume`. A signal handler on the language's
     /// own thread may call this. It misses code that is compiled meanwhile, so repeat it until it has worked.
     pub fn interrupt(&self) {
+        self.stop(true);
+    }
+
+    /// Like `interrupt`, but only as a call returns. That takes no system call.
+    pub fn interrupt_after_calls(&self) {
+        self.stop(false);
+    }
+
+    fn stop(&self, in_loops: bool) {
         let Ok(mut stops) = self.0.try_lock() else { return };
         let Stops { machine_code: Some((pages, backend)), validity_words, polls, armed, is_interrupted } =
             &mut *stops
@@ -56,6 +65,9 @@ impl Interrupter {
         *is_interrupted = true;
         validity_words.iter().for_each(|&word| pages.set_word(word, 0));
         let trap = backend.trap();
+        if !in_loops {
+            return;
+        }
         let unarmed = &mut polls[*armed..];
         unarmed.iter_mut().for_each(|(poll, replaced)| pages.read(poll.site, &mut replaced[..trap.len()]));
         if pages.write(unarmed.iter().map(|(poll, _)| (poll.site, trap))).is_ok() {

@@ -16,12 +16,12 @@ use crate::code::CodeCell;
 use crate::driver::Next;
 use crate::optimizer::Signature;
 use crate::regalloc::Landing;
-use crate::stack::Frame;
+use crate::stack::{Frame, Stack};
 use crate::{Code, CodeRef, Language, Settings};
 use arena::Arena;
 pub(crate) use compile::{Recording, abort_recording, begin_recording, finish_recording};
 pub(crate) use exit::{Exit, ExitId, ExitPoint, Location, Resumption, Source};
-pub use frames::{FrameView, frames};
+pub use frames::{FrameView, frames, innermost_frames};
 use hashbrown::HashMap;
 pub use interrupt::Interrupter;
 use interrupt::Stops;
@@ -198,6 +198,11 @@ impl<L: Language> Jit<L> {
 
     pub fn interrupter(&self) -> &Interrupter {
         &self.interrupter
+    }
+
+    /// Whether the top frame is one of machine code, which is in a helper or an allocation.
+    pub fn is_in_machine_code(&self, stack: &Stack) -> bool {
+        self.native_runs > 0 && std::ptr::eq(stack.top, self.caller_of_run)
     }
 
     pub fn settings(&self) -> &Settings {

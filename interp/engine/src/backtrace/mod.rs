@@ -40,19 +40,43 @@ pub struct Backtrace {
 
 impl Backtrace {
     pub fn of(vm: &mut Leaf) -> Backtrace {
-        let mut backtrace = Backtrace { views: tracer::frames(vm.host()), frames: Vec::new() };
-        backtrace.views.reverse();
+        let views = tracer::frames(vm.host());
+        Backtrace::of_views(vm, views)
+    }
+
+    /// Some of the innermost frames: as many as `is_enough` accepts, or else all. Only `frames` may be asked of it.
+    pub fn innermost(
+        vm: &mut Leaf,
+        guess: usize,
+        is_enough: impl Fn(&Leaf, &Backtrace) -> bool,
+    ) -> Backtrace {
+        const SPARE_VIEWS: usize = 16;
+        let mut count = guess.saturating_add(guess / 4 + SPARE_VIEWS);
+        loop {
+            let views = tracer::innermost_frames(vm.host(), count);
+            let is_whole = views.len() < count;
+            let mut backtrace = Backtrace::of_views(vm, views);
+            if is_whole {
+                return backtrace;
+            }
+            // How the outermost call shows depends on the views around it.
+            let unsure = backtrace.frames.iter().position(|frame| frame.is_evaluated);
+            backtrace.frames.drain(..unsure.map_or(backtrace.frames.len(), |call| call + 1));
+            if is_enough(vm, &backtrace) {
+                return backtrace;
+            }
+            count = count.saturating_mul(2);
+        }
+    }
+
+    fn of_views(vm: &mut Leaf, mut views: Vec<FrameView<Vm>>) -> Backtrace {
+        views.reverse();
         // `next` is the form of compiled source that makes the next call.
-        let (mut frames, mut next) = (Vec::new(), None);
+        let (mut frames, mut next, mut calls) = (Vec::with_capacity(views.len()), None, Vec::new());
+        let backtrace = Backtrace { views, frames: Vec::new() };
         for view in 0..backtrace.views.len() {
-            let (forms, calls) = backtrace.contents(vm, view, &mut next);
-            frames.extend(forms.into_iter().map(|(call, site)| Frame {
-                is_evaluated: false,
-                call,
-                view,
-                site,
-            }));
-            for call in calls {
+            backtrace.add_contents(vm, view, &mut next, &mut frames, &mut calls);
+            for call in calls.drain(..) {
                 // It is a handler's instead, if the call failed before it had a frame.
                 let is_made_by = |form: Value| {
                     vm.indirect_function(form.car_safe()) == vm.indirect_function(call.car_safe())
@@ -66,19 +90,22 @@ impl Backtrace {
         Backtrace { frames, ..backtrace }
     }
 
-    /// The forms and then the calls that a view is in the middle of, outermost first.
-    fn contents(
+    /// Adds the forms and the calls that a view is in the middle of, outermost first. `calls` must be empty.
+    fn add_contents(
         &self,
         vm: &Leaf,
         view: usize,
         next: &mut Option<Value>,
-    ) -> (Vec<(Value, Option<SiteId>)>, Vec<Value>) {
+        forms: &mut Vec<Frame>,
+        calls: &mut Vec<Value>,
+    ) {
+        let of_form = |call, site| Frame { is_evaluated: false, call, view, site };
         let (code, pc, slots) = match &self.views[view] {
             FrameView::Code { code, pc, slots } => (*code, *pc, slots),
             FrameView::Host { label, words } => {
                 let frame = HostFrame::new(*label, words);
                 let Some((mut function, arguments)) = frame.call() else {
-                    return (frame.form().map(|form| (form, None)).into_iter().collect(), Vec::new());
+                    return forms.extend(frame.form().map(|form| of_form(form, None)));
                 };
                 if let Some(name) = function.as_subr().map(|subr| subr.primitive().name)
                     && view.checked_sub(1).and_then(|outer| self.code(outer)).is_some()
@@ -86,24 +113,26 @@ impl Backtrace {
                 {
                     function = vm.intern(name).into();
                 }
-                let arguments = vm.list(arguments);
-                return (Vec::new(), vec![vm.cons(function, arguments)]);
+                return calls.push(vm.cons(function, vm.list(arguments)));
             }
         };
-        let (instruction, site) = (checkpoints::original(code, pc), self.site_in(view));
-        let (is_taken_over, mut forms) = (self.taken_over(view).is_some(), Vec::new());
-        let mut calls = if is_taken_over { Vec::new() } else { vm.calls_at(&instruction, slots) };
+        let (instruction, is_taken_over) = (checkpoints::original(code, pc), self.taken_over(view).is_some());
+        if !is_taken_over {
+            vm.add_calls_at(&instruction, slots, calls);
+        }
         if let Some(source) = &code.data.source {
-            forms.extend(source.enclosing(site).map(|site| (source[site].form, Some(site))));
-            forms.reverse();
-            if instruction.is_application() && !is_taken_over {
+            let (site, first) = (self.site_in(view), forms.len());
+            let is_applying = instruction.is_application() && !is_taken_over;
+            let enclosing = source.enclosing(site).skip(usize::from(is_applying));
+            forms.extend(enclosing.map(|site| of_form(source[site].form, Some(site))));
+            forms[first..].reverse();
+            if is_applying {
                 let form = source[site].form;
-                forms.pop();
                 let definition = vm.indirect_function(form.car_safe());
                 if definition.as_subr().is_some_and(|subr| subr.primitive().name == "funcall")
-                    && let Some(call) = calls.first()
+                    && let Some(&call) = calls.first()
                 {
-                    calls.insert(0, [&[sym::FUNCALL.into()], &call[..]].concat());
+                    calls.insert(0, vm.cons(sym::FUNCALL, vm.list_of(call.items())));
                 }
                 *next = Some(form);
             }
@@ -112,7 +141,6 @@ impl Backtrace {
         if self.code(view + 1).is_none() {
             calls.pop();
         }
-        (forms, calls.iter().map(|call| vm.list(call)).collect())
     }
 
     fn host(&self, view: usize) -> Option<HostFrame<'_>> {

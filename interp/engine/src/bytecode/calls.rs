@@ -2,7 +2,7 @@
 
 use super::data::{allocate_slots, is_tagged, symbol_cell};
 use super::extents;
-use super::instruction::{Instruction, Opcode, Operand, OperandFields, Special, apply_handler};
+use super::instruction::{Instruction, Opcode, OperandFields, Special, apply_handler};
 use super::layout::*;
 use super::routine::{Routine, unpack_arity};
 use crate::prelude::*;
@@ -84,25 +84,24 @@ impl Leaf {
         inner.extend_with_list(self, list).map(|()| Some(inner))
     }
 
-    /// The calls that an instruction is in the middle of, outermost first, each with its function in front.
-    pub(crate) fn calls_at(&self, instruction: &Instruction, slots: &[u64]) -> Vec<Vec<Value>> {
-        if !matches!(instruction.opcode, Opcode::Call | Opcode::CallConstant) {
-            return Vec::new();
+    /// Adds the calls that an instruction is in the middle of, outermost first, each as (FUNCTION . ARGUMENTS).
+    pub(crate) fn add_calls_at(&self, instruction: &Instruction, slots: &[u64], calls: &mut Vec<Value>) {
+        let mut call = ValueVec::default();
+        match instruction.opcode {
+            Opcode::Call => {}
+            Opcode::CallConstant => call.push(self, instruction.constant),
+            _ => return,
         }
-        let value = |operand| match operand {
-            Operand::Slot(slot) => Value::of_word(slots[slot as usize]),
-            Operand::Constant(value) => value,
-        };
-        let (mut calls, pending) =
-            (vec![instruction.operands().into_iter().map(value).collect::<Vec<_>>()], self.pending());
-        while let Ok(Some(inner)) = self.spread_once(&calls[calls.len() - 1]) {
-            calls.push(inner.to_vec());
+        let row = &slots[instruction.b.into()..][..instruction.c.into()];
+        call.extend(self, Value::slice_of_words(row).iter().copied());
+        let (name, pending) =
+            (if instruction.calls_definition() { instruction.constant } else { call[0] }, self.pending());
+        calls.push(self.cons(name, self.list(&call[1..])));
+        while let Ok(Some(inner)) = self.spread_once(&call) {
+            calls.push(self.list(&inner));
+            call = inner;
         }
         _ = self.set_pending(pending);
-        if instruction.calls_definition() {
-            calls[0][0] = instruction.constant;
-        }
-        calls
     }
 }
 
@@ -161,7 +160,17 @@ pub fn call<M: Machine<Vm>>(m: &mut M, i: &Instruction, constant: Option<Value>)
         None => (m.get(i.b), m.slots(i.b + 1, usize::from(i.c) - 1)),
     };
     let callee = definition(m, function);
-    if is_tagged(m, callee, CLOSURE) { enter(m, callee, &args) } else { None }
+    if is_tagged(m, callee, CLOSURE) {
+        return enter(m, callee, &args);
+    }
+    // A trace gets to the same call by way of `general`, which also tries the handlers.
+    let subr = Value::of_word(m.peek(callee)).as_subr().filter(|_| !M::RECORDING)?;
+    let direct = m.host().traced.shortcut(subr, args.len())?;
+    let result = m.call(&direct.helper, direct.writes, &args);
+    if m.is(result, FAILED) {
+        return Some(m.out_of_line(move |m| general(m, i, false)));
+    }
+    Some(Vm::resume(m, i, Some(result)))
 }
 
 /// Calls a closure that has code and takes these arguments.
@@ -235,9 +244,9 @@ fn list<M: Machine<Vm>>(m: &mut M, items: &[M::Word]) -> M::Word {
     items.iter().rev().fold(nil, |list, &item| m.allocate(NEW_CONS, &[item, list]))
 }
 
-/// Does the whole job of an instruction whose handler gave up.
+/// Does the whole job of an instruction whose handler gave up, first by a direct call if that `may_succeed`.
 #[inline(always)]
-pub fn general<M: Machine<Vm>>(m: &mut M, i: &Instruction) -> Step {
+pub fn general<M: Machine<Vm>>(m: &mut M, i: &Instruction, may_succeed: bool) -> Step {
     let primitive = m.host().traced.primitive(i.opcode);
     let first = m.constant(if primitive.is_nil() { i.constant.bits() } else { primitive.bits() });
     let (mut few, many): ([M::Word; 5], Words<M>);
@@ -263,13 +272,14 @@ pub fn general<M: Machine<Vm>>(m: &mut M, i: &Instruction) -> Step {
         OperandFields::Three => &[first, m.get(i.b), m.get(i.c), m.get(i.third())],
         OperandFields::B | OperandFields::Nothing | OperandFields::Closure => &[first, m.get(i.b)],
     };
-    call_primitive(m, i, call, primitive.is_nil()).unwrap_or_else(|| {
-        if i.calls_definition() {
-            let named: Words<M> = [first].into_iter().chain(call.iter().copied()).collect();
-            return m.call_out(&FUNCALL_AS, &named);
-        }
-        m.call_out(&FUNCALL, call)
-    })
+    if may_succeed && let Some(step) = call_primitive(m, i, call, primitive.is_nil()) {
+        return step;
+    }
+    if i.calls_definition() {
+        let named: Words<M> = [first].into_iter().chain(call.iter().copied()).collect();
+        return m.call_out(&FUNCALL_AS, &named);
+    }
+    m.call_out(&FUNCALL, call)
 }
 
 /// Makes a call without a host frame, if it is of a primitive that needs none. `call` starts with the function.

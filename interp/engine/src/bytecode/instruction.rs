@@ -35,6 +35,8 @@ pub(super) enum Outcome {
     Jump,
     LoopBack,
     Leave,
+    /// Two results, for `a` and the slot after it.
+    StorePair,
 }
 
 /// Which fields hold an instruction's operands.
@@ -116,6 +118,7 @@ impl Instruction {
             (format!("{:?} {}", self.opcode, operands.join(", ")), self.target, self.a);
         match self.outcome {
             Outcome::Store | Outcome::StoreOrJump => format!("s{result} = {}", text.trim_end()),
+            Outcome::StorePair => format!("s{result}, s{} = {text}", result + 1),
             Outcome::JumpIfNil => format!("unless {} jump {target:+}", text.trim_end()),
             Outcome::JumpIfNonNil => format!("if {} jump {target:+}", text.trim_end()),
             Outcome::Jump | Outcome::LoopBack => format!("{text}{target:+}"),
@@ -131,6 +134,13 @@ impl Instruction {
     #[inline(always)]
     pub(super) fn store<M: Machine<Vm>>(&self, m: &mut M, result: M::Word) -> Step {
         m.set(self.a, result);
+        m.advance()
+    }
+
+    #[inline(always)]
+    fn store_pair<M: Machine<Vm>>(&self, m: &mut M, first: M::Word, second: M::Word) -> Step {
+        m.set(self.a, first);
+        m.set(self.a + 1, second);
         m.advance()
     }
 
@@ -248,7 +258,7 @@ macro_rules! instruction_set {
                     if let Some(result) = handler::$ternary($m, x, y, z) { return $i.store($m, result) }
                 })*
             }
-            $m.out_of_line(move |m| calls::general(m, $i))
+            $m.out_of_line(move |m| calls::general(m, $i, true))
         }
 
         /// Runs the handler of an open-coded primitive that was called as a function.
@@ -271,6 +281,9 @@ instruction_set! {
     infallible {
         Move(B) => { let value = m.get(i.b); i.store(m, value) },
         Constant(Nothing) => { let value = m.constant(i.constant.bits()); i.store(m, value) },
+        Moves(BC) => { let (x, y) = (m.get(i.b), m.get(i.c)); i.store_pair(m, x, y) },
+        MoveAndConstant(BConstant) => { let (x, y) = (m.get(i.b), m.constant(i.constant.bits())); i.store_pair(m, x, y) },
+        ConstantAndMove(BConstant) => { let (x, y) = (m.constant(i.constant.bits()), m.get(i.b)); i.store_pair(m, x, y) },
         Jump(Nothing) => m.jump(i.target),
         Count(Nothing) => data::count(m, i),
         Test(B) => { let value = m.get(i.b); let is_nil = m.is(value, NIL.bits()); i.branch(m, !is_nil) },
@@ -359,7 +372,7 @@ instruction_set! {
         Consp "consp" => Some(m.has_tag(a, CONS)),
         Atom "atom" => Some(!m.has_tag(a, CONS)),
         Listp "listp" => Some(data::is_tagged(m, a, CONS) || m.is(a, NIL.bits()) || m.has_tag(a, CONS)),
-        Symbolp "symbolp" => data::symbolp(m, a),
+        Symbolp "symbolp" => Some(data::symbolp(m, a)),
         Stringp "stringp" => Some(m.has_tag(a, STRING)),
         Vectorp "vectorp" => Some(m.has_tag(a, VECTOR)),
         Recordp "recordp" => Some(m.has_tag(a, RECORD)),
@@ -370,7 +383,7 @@ instruction_set! {
         Natnump "natnump" => numbers::natnump(m, a),
     }
     relations {
-        Eq | EqConstant "eq" => data::eq(m, a, b),
+        Eq | EqConstant "eq" => Some(data::eq(m, a, b)),
         Eql "eql" => data::equal_atoms(m, a, b),
         Equal "equal" => data::equal_atoms(m, a, b),
         Same | SameConstant "=" => numbers::compare(m, Condition::FloatEqual, a, b),
@@ -403,6 +416,20 @@ pub(super) enum Special {
     Map(Mapping),
 }
 
+impl Special {
+    /// Whether a call of it may be more than a call of the primitive.
+    fn is_control(self) -> bool {
+        matches!(self, Special::Funcall | Special::Apply | Special::Collect | Special::Map(_))
+    }
+}
+
+/// All that the interpreter needs for a direct call, in one place.
+struct Shortcut {
+    direct: Option<&'static Direct>,
+    least: u32,
+    most: u32,
+}
+
 /// The links between primitives and opcodes.
 pub(crate) struct Traced {
     /// With this set there are none.
@@ -410,6 +437,8 @@ pub(crate) struct Traced {
     /// By primitive: its instructions for one, two and three arguments, as indices into `OPEN_CODINGS`.
     codings: Vec<[Option<u8>; 3]>,
     specials: Vec<Special>,
+    /// By primitive.
+    shortcuts: Vec<Shortcut>,
     /// By opcode.
     primitives: [Value; 256],
     /// By `Mapping`, for arrays and for lists. These are roots.
@@ -422,6 +451,7 @@ impl Traced {
             is_reference,
             codings: vec![[None; 3]; PRIMITIVES.len()],
             specials: vec![Special::None; PRIMITIVES.len()],
+            shortcuts: Vec::new(),
             primitives: [NIL; 256],
             bodies: Default::default(),
         };
@@ -456,9 +486,26 @@ impl Traced {
                 .into_iter()
                 .for_each(|subr| traced.specials[subr.index()] = special);
         }
+        let shortcuts = PRIMITIVES.iter().zip(&traced.specials).map(|(primitive, special)| {
+            let direct = primitive.direct.as_ref().filter(|_| !is_reference && !special.is_control());
+            let most = match primitive.max_args {
+                MaxArgs::Fixed(most) => most as u32,
+                MaxArgs::Many | MaxArgs::Unevaluated => u32::MAX,
+            };
+            Shortcut { direct, least: primitive.min_args as u32, most }
+        });
+        traced.shortcuts = shortcuts.collect();
         traced
     }
 
+    /// How to call a primitive with so many arguments, if nothing more need be asked.
+    #[inline(always)]
+    pub(super) fn shortcut(&self, subr: Subr, arguments: usize) -> Option<&'static Direct> {
+        let shortcut = self.shortcuts.get(subr.index())?;
+        shortcut.direct.filter(|_| (shortcut.least..=shortcut.most).contains(&(arguments as u32)))
+    }
+
+    #[inline(always)]
     pub(super) fn coding(&self, subr: Subr, arguments: usize) -> Option<OpenCoding> {
         let index = self.codings[subr.index()].get(arguments.checked_sub(1)?)?;
         Some(OPEN_CODINGS[usize::from((*index)?)])

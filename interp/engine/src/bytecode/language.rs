@@ -8,7 +8,7 @@ use lisp_bytecode::lap::{Arity, SourcePosition};
 use lisp_bytecode::source_map::{Role, SourceMap};
 use tracer::events::Event;
 use tracer::stack::Stack;
-use tracer::{Barrier, CodeRef, Flow, Jit, Language, Machine, Slot, Step, Tag};
+use tracer::{Barrier, CodeRef, Field, Flow, Jit, Language, Machine, Slot, Step, Tag};
 
 pub struct CodeData {
     pub name: String,
@@ -92,12 +92,13 @@ impl Language for Vm {
             reads: slots
                 .chain(code.data.variables_at(pc).filter(|_| instruction.opcode.can_fail()))
                 .collect(),
-            writes: matches!(instruction.outcome, Outcome::Store | Outcome::StoreOrJump)
-                .then_some(instruction.a)
-                .into_iter()
-                .collect(),
+            writes: match instruction.outcome {
+                Outcome::Store | Outcome::StoreOrJump => [instruction.a].into_iter().collect(),
+                Outcome::StorePair => [instruction.a, instruction.a + 1].into(),
+                _ => Default::default(),
+            },
             successors: match instruction.outcome {
-                Outcome::Store | Outcome::Next => [next].into_iter().collect(),
+                Outcome::Store | Outcome::StorePair | Outcome::Next => [next].into_iter().collect(),
                 Outcome::JumpIfNil | Outcome::JumpIfNonNil | Outcome::StoreOrJump => {
                     [next, target].into_iter().collect()
                 }
@@ -149,9 +150,13 @@ impl Language for Vm {
         self.tell_observer(Observation::Jit(event));
     }
 
-    /// An old object is young again only within a full collection.
-    fn needs_barrier(&self, word: u64) -> bool {
-        !self.is_old(Value::of_word(word)) && !Value::of_word(word).is_builtin_symbol()
+    /// An old object is young again only within a full collection. `long_alist` must hear of more than the collector.
+    fn needs_barrier(&self, field: &Field, word: u64) -> bool {
+        let value = Value::of_word(word);
+        if field.region & regions::CONSES != 0 {
+            return !(value.is_fixnum() || value.is_subr() || value.is_nil() || value == T);
+        }
+        !self.is_old(value) && !value.is_builtin_symbol()
     }
 
     #[inline(always)]

@@ -16,6 +16,7 @@ mod layout;
 
 mod loops;
 mod numbers;
+mod operand_stack;
 pub(crate) mod routine;
 mod settings;
 

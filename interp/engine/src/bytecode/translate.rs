@@ -8,11 +8,13 @@ use super::checkpoints::{Checkpoint, Use};
 use super::instruction::{Instruction, Opcode, OpenCoding, Operand, Outcome, Special};
 use super::language::CodeData;
 use super::layout::MAX_INLINE_SLOTS;
+use super::operand_stack::{OperandStack, own_slot};
 use crate::bindings::entry_kind;
 use crate::prelude::*;
 use lisp_bytecode::decode::Malformed;
 use lisp_bytecode::lap::{FormEnd, Function, Op, Switch, Target};
 use lisp_bytecode::verify::{Extent, ExtentId, ExtentKind, Verified, stack_effect, verify};
+use smallvec::{SmallVec, smallvec};
 use tracer::Slot;
 
 /// A jump table with more keys is looked up, not compared key by key.
@@ -40,16 +42,16 @@ struct Translator<'a> {
     index: usize,
     origin: u32,
     extent: ExtentId,
-    /// Where each value of Emacs's stack is now. The one at depth `d` has slot `d + 1` as its own.
-    stack: Vec<Operand>,
+    stack: OperandStack,
     instructions: Vec<Instruction>,
-    extents: Vec<ExtentId>,
+    /// By instruction.
+    extents: Vec<u32>,
     origins: Vec<u32>,
     /// No instruction before this one may be changed, since a jump may pass it by.
     last_label: usize,
-    starts: Vec<usize>,
-    pads: Vec<usize>,
-    locals: Vec<usize>,
+    starts: Vec<u32>,
+    pads: SmallVec<[usize; 8]>,
+    locals: SmallVec<[usize; 16]>,
     jumps: Vec<(usize, Label)>,
     /// For each form that has begun: its index, its first instruction and its extent.
     open_forms: Vec<(u32, usize, ExtentId)>,
@@ -71,26 +73,34 @@ pub(super) fn translate(vm: &Leaf, function: Function) -> std::result::Result<Tr
         index: 0,
         origin: 0,
         extent: 0,
-        stack: Vec::with_capacity(frame_size),
+        stack: OperandStack::with_room(frame_size),
         instructions: Vec::with_capacity(function.ops.len() + 2),
         extents: Vec::with_capacity(function.ops.len() + 2),
         origins: Vec::with_capacity(function.ops.len() + 2),
         last_label: 0,
         starts: vec![0; function.ops.len()],
-        pads: vec![0; verified.extents.len()],
-        locals: Vec::new(),
-        jumps: Vec::new(),
+        pads: smallvec![0; verified.extents.len()],
+        locals: SmallVec::new(),
+        jumps: Vec::with_capacity(function.ops.len() / 4),
         open_forms: Vec::new(),
         checkpoints: Vec::new(),
     };
     translator.body(&function);
     translator.all_pads();
     let Translator {
-        mut instructions, extents, origins, starts, pads, locals, jumps, mut checkpoints, ..
+        mut instructions,
+        mut extents,
+        origins,
+        starts,
+        pads,
+        locals,
+        jumps,
+        mut checkpoints,
+        ..
     } = translator;
     for (at, label) in jumps {
         let target = match label {
-            Label::Op(op) => starts[op as usize],
+            Label::Op(op) => starts[op as usize] as usize,
             Label::Pad(extent) => pads[extent],
             Label::Local(local) => locals[local],
         };
@@ -102,15 +112,16 @@ pub(super) fn translate(vm: &Leaf, function: Function) -> std::result::Result<Tr
             *at = at.wrapping_add_signed(instructions[*at].target as isize);
         }
     }
-    instructions.shrink_to_fit();
-    let constants = instructions
+    let mut constants = Vec::with_capacity(instructions.len());
+    instructions
         .iter()
         .map(|instruction| instruction.constant)
         .chain(checkpoints.iter().map(|checkpoint| checkpoint.source))
         .chain(function.source.iter().flat_map(|source| &source.sites).map(|site| site.form))
-        .filter(|&constant| !constant.is_fixnum())
-        .collect();
-    let pads = extents.into_iter().map(|extent| pads[extent] as u32).collect();
+        .filter(|&constant| !constant.is_fixnum() && !constant.is_subr() && !constant.is_builtin_symbol())
+        .for_each(|constant| constants.push(constant));
+    let pads = pads.as_slice();
+    extents.iter_mut().for_each(|extent| *extent = pads[*extent as usize] as u32);
     let frame_size = frame_size - if verified.extents.len() == 1 { KEEPER_SLOTS as usize } else { 0 };
     Ok(Translation {
         instructions,
@@ -118,17 +129,13 @@ pub(super) fn translate(vm: &Leaf, function: Function) -> std::result::Result<Tr
         data: CodeData {
             name: function.name,
             arity: function.arity,
-            pads,
+            pads: extents,
             origins,
             source: function.source,
             checkpoints,
         },
         constants,
     })
-}
-
-fn own_slot(depth: usize) -> Slot {
-    depth as Slot + 1
 }
 
 fn plain(opcode: Opcode, outcome: Outcome) -> Instruction {
@@ -148,18 +155,16 @@ impl Translator<'_> {
                     if falls_through {
                         self.flush();
                     }
-                    self.stack.clear();
-                    self.stack.extend((0..state.depth as usize).map(|depth| Operand::Slot(own_slot(depth))));
-                    self.last_label = self.instructions.len();
+                    self.stack.settle_all(state.depth as usize);
+                    self.place(Label::Op(self.index as Target));
                 }
-                self.starts[self.index] = self.instructions.len();
                 (self.extent, self.origin) =
                     (state.extent, function.origins.get(self.index).copied().unwrap_or(0));
-                let first_changed = state.depth.saturating_sub(stack_effect(op).1) as usize;
                 self.operation(function, op);
                 falls_through = !matches!(op, Op::Goto(_) | Op::Return);
-                if falls_through {
+                if falls_through && self.extent != 0 {
                     // A handler finds each value in its own slot, also one that was popped and pushed again.
+                    let first_changed = state.depth.saturating_sub(stack_effect(op).1) as usize;
                     let kept = self.stack.len().min(self.verified.extents[self.extent].floor as usize);
                     (first_changed.min(kept)..kept).for_each(|depth| self.materialize(depth));
                 }
@@ -168,11 +173,12 @@ impl Translator<'_> {
         }
     }
 
+    #[inline(always)]
     fn operation(&mut self, function: &Function, op: Op) {
         let store = |opcode| plain(opcode, Outcome::Store);
         match op {
             Op::Constant(value) => self.stack.push(Operand::Constant(value)),
-            Op::StackRef(offset) => self.stack.push(self.stack[self.stack.len() - 1 - offset as usize]),
+            Op::StackRef(offset) => self.stack.push(self.stack.at(self.stack.len() - 1 - offset as usize)),
             Op::StackSet(offset) => self.stack_set(self.stack.len() - 1 - offset as usize),
             Op::Discard(count) => self.stack.truncate(self.stack.len() - count as usize),
             Op::DiscardUnder(count) => self.discard_under(count as usize),
@@ -187,7 +193,7 @@ impl Translator<'_> {
             }
             Op::VarSet(variable) => self.consume(Opcode::VarSet, variable.into()),
             Op::VarBind(variable) => self.consume(Opcode::VarBind, variable.into()),
-            Op::Call(count) => match self.stack[self.stack.len() - 1 - count as usize] {
+            Op::Call(count) => match self.stack.at(self.stack.len() - 1 - count as usize) {
                 Operand::Constant(callee) => {
                     let call = self.with_row(Opcode::CallConstant, count as usize, callee);
                     self.stack.pop();
@@ -305,13 +311,15 @@ impl Translator<'_> {
         });
     }
 
+    #[inline(always)]
     fn emit(&mut self, instruction: Instruction) {
         self.instructions.push(instruction);
-        self.extents.push(self.extent);
+        self.extents.push(self.extent as u32);
         self.origins.push(self.origin);
     }
 
     /// Emits an instruction whose result is pushed.
+    #[inline(always)]
     fn produce(&mut self, instruction: Instruction) {
         let a = own_slot(self.stack.len());
         self.emit(Instruction { a, ..instruction });
@@ -323,34 +331,75 @@ impl Translator<'_> {
         self.emit(Instruction { b, constant, ..plain(opcode, Outcome::Next) });
     }
 
+    #[inline(always)]
     fn copy(&mut self, a: Slot, from: Operand) {
-        match from {
-            Operand::Slot(b) if a == b => {}
-            Operand::Slot(b) => self.emit(Instruction { a, b, ..plain(Opcode::Move, Outcome::Store) }),
-            Operand::Constant(constant) => {
-                self.emit(Instruction { a, constant, ..plain(Opcode::Constant, Outcome::Store) })
-            }
+        if from != Operand::Slot(a) {
+            self.emit_copy(a, from);
         }
     }
 
+    fn emit_copy(&mut self, a: Slot, from: Operand) {
+        self.emit(match from {
+            Operand::Slot(b) => Instruction { a, b, ..plain(Opcode::Move, Outcome::Store) },
+            Operand::Constant(constant) => {
+                Instruction { a, constant, ..plain(Opcode::Constant, Outcome::Store) }
+            }
+        });
+    }
+
+    #[inline(always)]
     fn materialize(&mut self, depth: usize) {
-        self.copy(own_slot(depth), self.stack[depth]);
-        self.stack[depth] = Operand::Slot(own_slot(depth));
+        self.copy(own_slot(depth), self.stack.at(depth));
+        self.stack.settle(depth);
+    }
+
+    /// Materializes the values from this depth up, two with one instruction where they fit.
+    #[inline(always)]
+    fn materialize_from(&mut self, first: usize) {
+        let mut depths = self.stack.unsettled();
+        depths.start = depths.start.max(first);
+        while let Some(depth) = depths.next() {
+            let (a, value) = (own_slot(depth), self.stack.at(depth));
+            if value == Operand::Slot(a) {
+                continue;
+            }
+            let above = (!depths.is_empty()).then(|| self.stack.at(depth + 1));
+            let pair = |opcode| Instruction { a, ..plain(opcode, Outcome::StorePair) };
+            self.stack.settle(depth);
+            let instruction = match (value, above.filter(|&above| above != Operand::Slot(a + 1))) {
+                (Operand::Slot(b), Some(Operand::Slot(c))) => Instruction { b, c, ..pair(Opcode::Moves) },
+                (Operand::Slot(b), Some(Operand::Constant(constant))) => {
+                    Instruction { b, constant, ..pair(Opcode::MoveAndConstant) }
+                }
+                (Operand::Constant(constant), Some(Operand::Slot(b))) => {
+                    Instruction { b, constant, ..pair(Opcode::ConstantAndMove) }
+                }
+                _ => {
+                    self.emit_copy(a, value);
+                    continue;
+                }
+            };
+            self.emit(instruction);
+            self.stack.settle(depth + 1);
+        }
     }
 
     fn flush(&mut self) {
-        (0..self.stack.len()).for_each(|depth| self.materialize(depth));
+        self.materialize_from(0);
+        self.stack.settle_all(self.stack.len());
     }
 
     /// A slot that holds the value at this depth.
+    #[inline(always)]
     fn slot_at(&mut self, depth: usize) -> Slot {
-        if let Operand::Slot(slot) = self.stack[depth] {
+        if let Operand::Slot(slot) = self.stack.at(depth) {
             return slot;
         }
         self.materialize(depth);
         own_slot(depth)
     }
 
+    #[inline(always)]
     fn pop_slot(&mut self) -> Slot {
         let slot = self.slot_at(self.stack.len() - 1);
         self.stack.pop();
@@ -372,13 +421,13 @@ impl Translator<'_> {
     }
 
     fn stack_set(&mut self, depth: usize) {
-        let (value, slot) = (self.stack.pop().expect("the stack is verified"), own_slot(depth));
+        let (value, slot) = (self.stack.pop(), own_slot(depth));
         if depth == self.stack.len() || value == Operand::Slot(slot) {
             return;
         }
         let before = self.instructions.len();
-        for above in depth + 1..self.stack.len() {
-            if self.stack[above] == Operand::Slot(slot) {
+        for above in self.stack.unsettled().filter(|&above| above > depth) {
+            if self.stack.at(above) == Operand::Slot(slot) {
                 self.materialize(above);
             }
         }
@@ -387,11 +436,11 @@ impl Translator<'_> {
         } else {
             self.copy(slot, value)
         }
-        self.stack[depth] = Operand::Slot(slot);
+        self.stack.settle(depth);
     }
 
     fn discard_under(&mut self, count: usize) {
-        let mut value = self.stack.pop().expect("the stack is verified");
+        let mut value = self.stack.pop();
         let (top, depth) = (self.stack.len(), self.stack.len() - count);
         if matches!(value, Operand::Slot(slot) if slot > own_slot(depth)) {
             self.put(own_slot(depth), value, top);
@@ -407,7 +456,7 @@ impl Translator<'_> {
         let b = if count == 1 {
             self.slot_at(first)
         } else {
-            (first..self.stack.len()).for_each(|depth| self.materialize(depth));
+            self.materialize_from(first);
             own_slot(first)
         };
         self.stack.truncate(first);
@@ -423,7 +472,7 @@ impl Translator<'_> {
     fn open_coded(&mut self, coding: OpenCoding, depths: &[usize]) -> Instruction {
         let mut instruction =
             Instruction { b: self.slot_at(depths[0]), ..plain(coding.opcode, Outcome::Store) };
-        match (depths.get(1).map(|&second| (second, self.stack[second])), coding.with_constant) {
+        match (depths.get(1).map(|&second| (second, self.stack.at(second))), coding.with_constant) {
             (Some((_, Operand::Constant(constant))), Some(opcode)) => {
                 (instruction.opcode, instruction.constant) = (opcode, constant)
             }
@@ -460,20 +509,20 @@ impl Translator<'_> {
             (Special::Associative, _, Some(binary)) if count > 2 => {
                 // The running result must not overwrite a slot that a later operand is in.
                 for depth in first + 1..first + count {
-                    if self.stack[depth] == Operand::Slot(own_slot(first)) {
+                    if self.stack.at(depth) == Operand::Slot(own_slot(first)) {
                         self.materialize(depth);
                     }
                 }
                 for depth in first + 1..first + count {
                     let instruction = self.open_coded(binary, &[first, depth]);
                     self.emit(Instruction { a: own_slot(first), ..instruction });
-                    self.stack[first] = Operand::Slot(own_slot(first));
+                    self.stack.settle(first);
                 }
                 self.stack.truncate(first + 1);
             }
             (_, Some(coding), _) => {
                 let mut depths = [first, first + 1, first + 2];
-                let is_number = matches!(self.stack[first], Operand::Constant(value) if value.is_fixnum());
+                let is_number = matches!(self.stack.at(first), Operand::Constant(value) if value.is_fixnum());
                 if is_number && matches!(coding.opcode, Opcode::Add | Opcode::Multiply | Opcode::Same) {
                     depths.swap(0, 1);
                 }
@@ -515,10 +564,11 @@ impl Translator<'_> {
         match label {
             Label::Local(local) => self.locals[local] = self.last_label,
             Label::Pad(extent) => self.pads[extent] = self.last_label,
-            Label::Op(op) => self.starts[op as usize] = self.last_label,
+            Label::Op(op) => self.starts[op as usize] = self.last_label as u32,
         }
     }
 
+    #[inline(always)]
     fn jump(&mut self, instruction: Instruction, label: Label) {
         self.jumps.push((self.instructions.len(), label));
         self.emit(instruction);
@@ -572,7 +622,8 @@ impl Translator<'_> {
         let mut targets = switch.targets.clone();
         targets.sort_unstable();
         targets.dedup();
-        self.stack.extend([Operand::Constant(switch.table), Operand::Constant(Value::fixnum(-1))]);
+        self.stack.push(Operand::Constant(switch.table));
+        self.stack.push(Operand::Constant(Value::fixnum(-1)));
         self.on_row(Opcode::CallConstant, 3, Subr::named("gethash").map_or(NIL, Value::from));
         let (number, miss) = (self.pop_slot(), self.new_local());
         self.flush();

@@ -7,14 +7,20 @@ state! {
     FRAMES_TO_DEBUG: Value;
 }
 
-/// The backtrace, and the index in it of the innermost call of BASE. BASE may also be (SKIP . FUNCTION).
-fn backtrace_from(vm: &mut Vm, base: Value) -> (Backtrace, usize) {
+/// The index of the innermost call of BASE, which may also be (SKIP . FUNCTION). Without one it is past the end.
+fn index_of(vm: &Leaf, backtrace: &Backtrace, base: Value) -> usize {
     let (skip, function) = base.car_safe().as_natural().map_or((0, base), |skip| (skip, base.cdr_safe()));
-    let (backtrace, function) = (Backtrace::of(vm), vm.indirect_function(function));
+    let function = vm.indirect_function(function);
     let found = backtrace
         .frames()
         .position(|(_, call)| base.is_nil() || vm.indirect_function(call.car_safe()) == function);
-    let index = found.unwrap_or(backtrace.frames().len()) + skip;
+    found.unwrap_or(backtrace.frames().len()) + skip
+}
+
+/// The backtrace, and the index of BASE in it.
+fn backtrace_from(vm: &mut Vm, base: Value) -> (Backtrace, usize) {
+    let backtrace = Backtrace::of(vm);
+    let index = index_of(vm, &backtrace, base);
     (backtrace, index)
 }
 
@@ -47,8 +53,11 @@ fn mapbacktrace(vm: &mut Vm, function: Value, base: OrNil) -> Result<()> {
 
 #[primitive("backtrace-frame--internal")]
 fn backtrace_frame(vm: &mut Vm, function: Value, index: Natural, base: Value) -> Result<Value> {
-    let (backtrace, first) = backtrace_from(vm, base);
-    visits(vm, &backtrace, first + index.0, 1)
+    // Programs ask for each frame in turn. Only a flagged frame needs to know how many lie outside it.
+    let backtrace = Backtrace::innermost(vm, index.0, |vm, part| {
+        FRAMES_TO_DEBUG.get(vm).is_nil() && index_of(vm, part, base) + index.0 < part.frames().len()
+    });
+    visits(vm, &backtrace, index_of(vm, &backtrace, base) + index.0, 1)
         .items()
         .next()
         .map_or(Ok(NIL), |visit| vm.apply_to_list(function, visit))

@@ -25,10 +25,7 @@ fn setplist(vm: &mut Leaf, symbol: Symbol, plist: Value) -> Value {
 
 #[primitive("get", reads)]
 fn get(vm: &Leaf, symbol: Symbol, property: Value) -> Value {
-    let overriding = var!(vm, "overriding-plist-environment")
-        .cells()
-        .filter_map(|cell| cell.car().as_cons())
-        .find(|entry| entry.car().without_position() == symbol);
+    let overriding = vm.entry_in_long_alist(var!(vm, "overriding-plist-environment"), symbol);
     if let Some(value) = overriding.and_then(|entry| vm.property_cell(entry.cdr(), property)?.car().non_nil())
     {
         return value;
