@@ -55,6 +55,8 @@ pub(super) fn load(vm: &mut Vm, library: &Library) -> Result<()> {
     lisp_control::load_embedded(vm, include_str!("missing.el"))?;
     set_var!(vm, "current-load-list", NIL)?;
     lisp_control::IS_BOOTING.set(vm, false);
+    lisp_system::list_folders(vm, &library.directory)?;
+    vm.initial_obarray().settle(vm);
 
     Ok(())
 }

@@ -118,7 +118,7 @@ fn start(vm: &mut Vm, library: &Library, options: &arguments::Options) -> bool {
         if !reporting_errors(vm, |vm| boot::load(vm, library)) {
             return false;
         }
-        vm.initial_obarray().settle(vm);
+
         // A failure only means that the next run boots too.
         let _ = cache.as_ref().map(|cache| cache.save(vm, started));
     }

@@ -51,7 +51,8 @@ impl Space {
 }
 
 impl Heap {
-    /// A copy of what is live, all old. Symbols and functions, which every run changes, come first.
+    /// A copy of what is live, all old. Symbols, functions and property lists, which every run changes, come first. Then
+    /// come the names of symbols, which every run reads.
     pub(super) fn compacted(&mut self) -> io::Result<Heap> {
         let buffers = self.buffers.items().filter_map(crate::Buffer::of);
         let markers: Vec<Value> =
@@ -59,7 +60,17 @@ impl Heap {
         let mut roots: Vec<Value> = sym::builtins().collect();
         roots.extend(self.image_roots().map(|root| *root).into_iter().chain(markers.iter().copied()));
         let mut objects = self.space().reachable(&roots);
-        objects.sort_by_key(|object| (!object.is_symbol(), !object.is_closure()));
+        let symbols = || objects.iter().filter_map(|object| object.as_symbol());
+        let properties: HashSet<Value> =
+            symbols().flat_map(|symbol| symbol.plist(self).tails()).map(Value::from).collect();
+        let names: HashSet<Value> = symbols()
+            .map(|symbol| symbol.name(self))
+            .flat_map(|name| [name.into(), name.data().into()])
+            .collect();
+        objects.sort_by_cached_key(|object| {
+            [object.is_symbol(), object.is_closure(), properties.contains(object), names.contains(object)]
+                .map(|is| !is)
+        });
 
         let arena = Reservation::new(2 * (self.space().blocks.taken + POOLS) * BLOCK)?;
         let mut copy = Heap::empty(Space::in_arena(arena, None, Default::default())?);

@@ -206,7 +206,8 @@ impl Space {
             image_blocks: 0,
             image_stores: Default::default(),
             budget: 0,
-            nursery: *NURSERY.start(),
+            // Much of what a run allocates at first is the code that it loads.
+            nursery: *NURSERY.end(),
             stress,
             old_bytes: 0,
             old_limit: FIRST_OLD_LIMIT,

@@ -9,12 +9,6 @@ use std::borrow::Cow;
 
 pub(crate) const UTF8_MARK: &[u8] = b"\xEF\xBB\xBF";
 
-fn text_of(chars: impl Iterator<Item = u32>) -> Cow<'static, [u8]> {
-    let mut text = Vec::new();
-    chars.for_each(|char| push_char(&mut text, char));
-    text.into()
-}
-
 fn code_of(bytes: &[u8]) -> u32 {
     bytes.iter().fold(0, |code, &byte| code << 8 | u32::from(byte))
 }
@@ -79,7 +73,7 @@ pub(crate) fn decode<'a>(vm: &mut Vm, coding: Coding, mut bytes: &'a [u8]) -> Re
             let charsets = coding.charsets(vm);
             return Ok(emacs_mule::decode(vm, &charsets, bytes));
         }
-        "raw-text" | "undecided" => text_of(bytes.iter().copied().map(byte_to_char)),
+        "raw-text" | "undecided" => encoding::bytes_to_text(bytes).into(),
         "charset" | "big5" | "shift-jis" => {
             let (mut charsets, mut decoded) = (coding.charsets(vm), Decoded::default());
             if kind == "charset" {

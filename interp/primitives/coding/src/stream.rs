@@ -65,7 +65,7 @@ pub fn complete_prefix(vm: &mut Vm, bytes: &[u8], name: Value) -> Result<usize> 
 pub fn decode_to_string(vm: &mut Vm, bytes: &[u8], name: Value) -> Result<(LispString, Value)> {
     let (decoded, used) = crate::decode(vm, bytes, name)?;
     if Coding::are_defined(vm) && Coding::named(vm, used)?.property(vm, ":for-unibyte").is_non_nil() {
-        let bytes: Vec<u8> = Chars { rest: &decoded.text, multibyte: true }.map(|char| char as u8).collect();
+        let bytes = lisp_text::encoding::text_to_bytes(&decoded.text);
         return Ok((vm.string_of_bytes(&bytes, false), used));
     }
     Ok((decoded.to_string(vm), used))

@@ -42,7 +42,8 @@ fn frame_table(vm: &mut Vm, _frame: OrNil) -> Result<HashTable> {
 fn find(vm: &mut Vm, face: Value, for_new_frames: bool) -> Result<Option<Vector>> {
     const LONGEST_CHAIN: usize = 10;
     let name = face.as_string().map_or(face, |name| vm.initial_obarray().intern(vm, name).into());
-    let name = (0..LONGEST_CHAIN).fold(name, |name, _| get!(vm, name, "face-alias").or(name));
+    let aliases = std::iter::successors(Some(name), |&name| get!(vm, name, "face-alias").non_nil());
+    let name = aliases.take(LONGEST_CHAIN + 1).last().unwrap_or(name);
     Ok(table(vm, for_new_frames)?
         .get(vm, name)?
         .and_then(|entry| entry.cdr_safe().or(entry).as_vector())

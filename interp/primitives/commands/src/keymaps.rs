@@ -621,6 +621,15 @@ fn accessible_keymaps(vm: &mut Vm, map: Value, prefix: OrNil) -> Result<Value> {
     } else {
         events_of(vm, prefix).map(|events| vm.vector(&events))?
     };
+    prefix_maps(vm, map, prefix, false)
+}
+
+fn opens_menu(vm: &Leaf, event: Value) -> bool {
+    matches!(event.symbol_name(vm), "menu-bar" | "tab-bar" | "tool-bar" | "mode-line" | "header-line")
+}
+
+/// Each keymap that keys starting with `prefix` lead to, after its key.
+fn prefix_maps(vm: &mut Vm, map: Value, prefix: Vector, skips_menus: bool) -> Result<Value> {
     let start = keymap(vm, map).and_then(|map| lookup_key(vm, map.into(), prefix.into(), true))?;
     let Some(start) = resolve(vm, start, false)? else { return Ok(NIL) };
     let (mut found, mut next) = (ValueVec::default(), 0);
@@ -630,7 +639,7 @@ fn accessible_keymaps(vm: &mut Vm, map: Value, prefix: OrNil) -> Result<Value> {
         let path = events_of(vm, entry.car_safe())?;
         visit_all(vm, entry.cdr_safe(), &mut |vm, event, value| {
             // Most entries of a full keymap are empty.
-            if value.is_nil() {
+            if value.is_nil() || skips_menus && path.is_empty() && opens_menu(vm, event) {
                 return Ok(());
             }
             let inner = definition(vm, value, NIL).and_then(|value| resolve(vm, value, false))?;
@@ -681,18 +690,8 @@ fn where_is(
     }
     let mut remapped = NIL;
     for map in maps.items() {
-        for entry in accessible_keymaps(vm, map, NIL)?.items() {
+        for entry in prefix_maps(vm, map, vm.vector(&[]), skips_menus)?.items() {
             let path = events_of(vm, entry.car_safe())?;
-            if skips_menus
-                && path.first().is_some_and(|head| {
-                    matches!(
-                        head.symbol_name(vm),
-                        "menu-bar" | "tab-bar" | "tool-bar" | "mode-line" | "header-line"
-                    )
-                })
-            {
-                continue;
-            }
             visit_all(vm, entry.cdr_safe(), &mut |vm, event, value| {
                 let value = if no_indirect { value } else { definition(vm, value, NIL)? };
                 if value == command || command.is_cons() && vm.equal(value, command)? {

@@ -189,7 +189,7 @@ fn finish(vm: &mut Leaf, template: LispString, pieces: &[(usize, usize)], mut ou
         }
     }
     if !out.multibyte && !out.text.is_ascii() {
-        out.text = Chars { rest: &out.text, multibyte: true }.map(|char| char as u8).collect();
+        out.text = encoding::text_to_bytes(&out.text);
     }
     let result = vm.string_of_bytes(&out.text, out.multibyte);
     runs.into_iter().for_each(|(range, plist)| result.add_plist(vm, range, plist));

@@ -73,6 +73,40 @@ pub fn push_char(out: &mut Vec<u8>, char: u32) {
     if char < 0x80 { out.push(char as u8) } else { out.extend_from_slice(&Encoded::new(char)) }
 }
 
+/// Takes the ASCII that `bytes` start with.
+#[inline]
+pub fn split_off_ascii<'a>(bytes: &mut &'a [u8]) -> &'a [u8] {
+    let whole_words = 8 * bytes.as_chunks::<8>().0.iter().take_while(|word| word.is_ascii()).count();
+    let len = whole_words + bytes[whole_words..].iter().take_while(|byte| byte.is_ascii()).count();
+    let (ascii, rest) = bytes.split_at(len);
+    *bytes = rest;
+    ascii
+}
+
+/// Multibyte text in which each byte beyond ASCII is a raw byte.
+pub fn bytes_to_text(mut bytes: &[u8]) -> Vec<u8> {
+    let mut text = Vec::with_capacity(bytes.len());
+    loop {
+        text.extend_from_slice(split_off_ascii(&mut bytes));
+        let Some(&byte) = bytes.split_off_first() else { return text };
+        push_char(&mut text, byte_to_char(byte));
+    }
+}
+
+/// The low byte of each character of multibyte text.
+pub fn text_to_bytes(mut text: &[u8]) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(text.len());
+    loop {
+        bytes.extend_from_slice(split_off_ascii(&mut text));
+        if text.is_empty() {
+            return bytes;
+        }
+        let (char, len) = first_char(text);
+        bytes.push(char as u8);
+        text = &text[len..];
+    }
+}
+
 /// `copy_from_slice`, without a call for the short texts that most are.
 #[inline(always)]
 pub fn copy(to: &mut [u8], from: &[u8]) {

@@ -9,7 +9,9 @@ pub fn decode_utf8(bytes: &[u8]) -> Cow<'_, [u8]> {
         return bytes.into();
     }
     let (mut text, mut rest) = (Vec::with_capacity(bytes.len()), bytes);
-    while let Some(&lead) = rest.first() {
+    loop {
+        text.extend_from_slice(encoding::split_off_ascii(&mut rest));
+        let Some(&lead) = rest.first() else { return text.into() };
         let (len, start) = (encoding::sequence_len(lead), text.len());
         let is_sequence = (0xC2..=0xF8).contains(&lead)
             && rest.get(1..len).is_some_and(|tail| !tail.iter().copied().any(encoding::is_lead));
@@ -25,7 +27,6 @@ pub fn decode_utf8(bytes: &[u8]) -> Cow<'_, [u8]> {
         encoding::push_char(&mut text, byte_to_char(lead));
         rest = &rest[1..];
     }
-    text.into()
 }
 
 fn text_of(chars: impl Iterator<Item = u32>) -> Cow<'static, [u8]> {
@@ -70,7 +71,7 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, [u8]>, String> {
         ([0xFF, 0xFE, rest @ ..], _) => decode_utf16(rest, u16::from_le_bytes),
         ([0xFE, 0xFF, rest @ ..], _) => decode_utf16(rest, u16::from_be_bytes),
         (_, "latin-1" | "iso-latin-1" | "iso-8859-1") => latin_1(),
-        (_, "raw-text" | "binary" | "no-conversion") => text_of(bytes.iter().copied().map(byte_to_char)),
+        (_, "raw-text" | "binary" | "no-conversion") => encoding::bytes_to_text(bytes).into(),
         _ if coding.contains("utf-8") || bytes.is_ascii() && !bytes.contains(&0x1B) => decode_utf8(bytes),
         (_, "" | "undecided") if std::str::from_utf8(bytes).is_ok() => bytes.into(),
         (_, "" | "undecided") => latin_1(),

@@ -1,7 +1,7 @@
 //! Reading characters, strings and their escapes.
 
 use super::{Reader, Source, invalid, is_one_of};
-use lisp_text::encoding::{self, Chars, MAX_CHAR};
+use lisp_text::encoding::{self, MAX_CHAR};
 use lisp_vm::*;
 
 const ALT: u32 = 1 << 22;
@@ -232,7 +232,7 @@ impl<S: Source> Reader<S> {
             encoding::push_char(&mut self.scratch, char);
         }
         if !multibyte && !self.scratch.is_ascii() {
-            self.scratch = Chars { rest: &self.scratch, multibyte: true }.map(|char| char as u8).collect();
+            self.scratch = encoding::text_to_bytes(&self.scratch);
         }
         Ok(vm.string_of_bytes(&self.scratch, multibyte))
     }

@@ -112,7 +112,7 @@ impl Decoded {
             text => text.into_owned(),
         };
         if !is_multibyte && !text.is_ascii() {
-            text = encoding::Chars { rest: &text, multibyte: true }.map(|char| char as u8).collect();
+            text = encoding::text_to_bytes(&text);
         }
         Ok(Decoded { text, noted, coding })
     }

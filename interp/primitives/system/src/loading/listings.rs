@@ -1,106 +1,134 @@
 //! Which names a folder lacks, so that a search asks the kernel once for each folder, and not for each suffix.
 
 use crate::files::errors::means_absent;
-use hashbrown::{HashMap, HashSet};
-use nix::sys::statfs;
-use std::fs;
+use lisp_vm::*;
+use nix::sys::statfs::{self, FsType};
+use std::ffi::OsStr;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
-use std::rc::Rc;
+use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
+use std::{fs, io};
+
+state! {
+    /// By a folder's name: the number of searches so far, or its stamp and the sorted hashes of its names.
+    FOLDERS: Option<HashTable>;
+}
 
 /// Listing a folder costs about as much as this many searches of it.
-const SEARCHES_BEFORE_LISTING: u32 = 4;
+const SEARCHES_BEFORE_LISTING: usize = 4;
 const MOST_FOLDERS: usize = 4096;
 const MOST_NAMES: usize = 4096;
+const LONGEST_NAME: usize = 255;
 /// In seconds. A change this soon after another might leave the folder's times as they were.
 const COARSEST_TICK: i64 = 2;
+/// Where each change of a folder shows in its stamp. Shared and virtual file systems make no such promise.
+const LOCAL: [FsType; 6] = [
+    statfs::EXT4_SUPER_MAGIC,
+    statfs::XFS_SUPER_MAGIC,
+    statfs::BTRFS_SUPER_MAGIC,
+    statfs::F2FS_SUPER_MAGIC,
+    statfs::TMPFS_MAGIC,
+    statfs::OVERLAYFS_SUPER_MAGIC,
+];
 
-/// The device, the inode, and the time of its last change, which no program can set.
-type Stamp = (u64, u64, i64, i64);
-
-fn stamp_of(data: &fs::Metadata) -> Stamp {
-    (data.dev(), data.ino(), data.ctime(), data.ctime_nsec())
+/// It has the time of the inode's last change, which no program can set.
+fn stamp_of(data: &fs::Metadata) -> Value {
+    let identity = (data.dev(), data.ino(), data.ctime(), data.ctime_nsec());
+    Value::fixnum(BuildHasherDefault::<DefaultHasher>::new().hash_one(identity) as i64 >> 2)
 }
 
 /// Some file systems ignore case.
-fn hash_of_name(name: &[u8]) -> u64 {
-    name.iter().fold(0, |hash: u64, byte| {
-        (hash.rotate_left(7) ^ u64::from(byte.to_ascii_lowercase())).wrapping_mul(31)
-    })
+fn hash_of_name(name: &[u8]) -> [u8; 4] {
+    let add = |hash: u32, byte: &u8| hash.wrapping_mul(31).wrapping_add(byte.to_ascii_lowercase().into());
+    name.iter().fold(0, add).to_be_bytes()
 }
 
-/// The hashes of a folder's names, which are all ASCII.
-#[derive(Default)]
-pub(super) struct Listing(HashSet<u64>);
+/// Only of a folder whose next change will show in its stamp, and whose names are all ASCII.
+fn hashes_of_names(folder: &Path, data: &fs::Metadata) -> Option<Vec<[u8; 4]>> {
+    let now = SystemTime::now().duration_since(UNIX_EPOCH).ok()?.as_secs() as i64;
+    if now - data.ctime() <= COARSEST_TICK || !LOCAL.contains(&statfs::statfs(folder).ok()?.filesystem_type())
+    {
+        return None;
+    }
+    let hash = |(index, entry): (usize, io::Result<fs::DirEntry>)| {
+        let name = entry.ok().filter(|_| index < MOST_NAMES)?.file_name();
+        name.is_ascii().then(|| hash_of_name(name.as_bytes()))
+    };
+    let mut hashes: Vec<_> = fs::read_dir(folder).ok()?.enumerate().map(hash).collect::<Option<_>>()?;
+    hashes.sort_unstable();
+    Some(hashes)
+}
+
+fn folders(vm: &Leaf) -> Result<HashTable> {
+    match FOLDERS.get(vm).filter(|table| table.count() < MOST_FOLDERS) {
+        Some(table) => Ok(table),
+        None => HashTable::new(vm, TableTest::Equal, None, 0).inspect(|&table| FOLDERS.set(vm, Some(table))),
+    }
+}
+
+/// What a folder held a moment ago.
+#[derive(Clone, Copy)]
+pub(super) struct Listing {
+    /// It ends in a slash.
+    folder: LispString,
+    hashes: LispString,
+}
 
 impl Listing {
-    /// Only of a folder whose next change will show in its stamp. Shared and virtual file systems make no such promise.
-    fn of(folder: &Path, data: &fs::Metadata) -> Option<Listing> {
-        use statfs::*;
-        let now = SystemTime::now().duration_since(UNIX_EPOCH).ok()?.as_secs() as i64;
-        let local = [
-            EXT4_SUPER_MAGIC,
-            XFS_SUPER_MAGIC,
-            BTRFS_SUPER_MAGIC,
-            F2FS_SUPER_MAGIC,
-            TMPFS_MAGIC,
-            OVERLAYFS_SUPER_MAGIC,
-        ];
-        if now - data.ctime() <= COARSEST_TICK || !local.contains(&statfs(folder).ok()?.filesystem_type()) {
-            return None;
-        }
-        let hash = |(index, entry): (usize, std::io::Result<fs::DirEntry>)| {
-            let name = entry.ok().filter(|_| index < MOST_NAMES)?.file_name();
-            name.is_ascii().then(|| hash_of_name(name.as_bytes()))
-        };
-        fs::read_dir(folder).ok()?.enumerate().map(hash).collect::<Option<_>>().map(Listing)
-    }
-
-    pub fn lacks(&self, name: &[u8]) -> bool {
-        let is_ordinary =
-            name.is_ascii() && !name.starts_with(b".") && !name.contains(&b'/') && !name.contains(&0);
-        is_ordinary && (1..=255).contains(&name.len()) && !self.0.contains(&hash_of_name(name))
-    }
-}
-
-#[derive(Default)]
-struct Folder {
-    searches: u32,
-    listing: Option<(Stamp, Rc<Listing>)>,
-}
-
-#[derive(Default)]
-pub(super) struct Listings(HashMap<Vec<u8>, Folder>);
-
-impl Listings {
-    /// What the folder holds at this moment, if that is quick to tell. Its name ends in a slash.
-    pub fn current(&mut self, name: &[u8]) -> Option<Rc<Listing>> {
-        if self.0.len() > MOST_FOLDERS {
-            self.0.clear();
-        }
-        let folder = self.0.entry_ref(name).or_default();
-        folder.searches = folder.searches.saturating_add(1);
-        // One that could not be listed gets another chance ever more rarely.
-        if folder.listing.is_none()
-            && (folder.searches < SEARCHES_BEFORE_LISTING || !folder.searches.is_power_of_two())
-        {
-            return None;
-        }
-        // With the dot, this fails where the folder may not be searched.
-        let path = PathBuf::from(std::ffi::OsStr::from_bytes(&[name, b"."].concat()));
-        let data = match path.metadata() {
-            Ok(data) => data,
-            Err(error) => return means_absent(&error).then(Rc::default),
-        };
-        match &folder.listing {
-            Some((stamp, _)) if *stamp != stamp_of(&data) => *folder = Folder::default(),
-            Some(_) => {}
-            None => {
-                folder.listing = Listing::of(&path, &data).map(|listing| (stamp_of(&data), listing.into()))
+    /// That of the folder that `file` would be in, if it is quick to have.
+    pub fn around(vm: &mut Attempt, file: LispString) -> Result<Option<Listing>> {
+        let name = Some(file.bytes(vm)).filter(|name| name.is_ascii() && name.starts_with(b"/"));
+        let folder = name.and_then(|name| Some(&name[..=name.iter().rposition(|&byte| byte == b'/')?]));
+        let Some(folder) = folder.map(|name| vm.string_of_bytes(name, false)) else { return Ok(None) };
+        let known = folders(vm)?.get(vm, folder.into())?.unwrap_or(Value::fixnum(0));
+        if let Some(searches) = known.as_natural().map(|earlier| earlier + 1) {
+            folders(vm)?.put(vm, folder.into(), Value::natural(searches))?;
+            // A folder that could not be listed gets another chance ever more rarely.
+            if searches < SEARCHES_BEFORE_LISTING || !searches.is_power_of_two() {
+                return Ok(None);
             }
         }
-        folder.listing.as_ref().map(|(_, listing)| listing.clone())
+        Listing::current(vm, folder, known.as_cons())
     }
+
+    fn current(vm: &mut Attempt, folder: LispString, known: Option<Cons>) -> Result<Option<Listing>> {
+        // With the dot, this fails where the folder may not be searched.
+        let name = [folder.bytes(vm), b"."].concat();
+        let path = Path::new(OsStr::from_bytes(&name));
+        let hashes = match (path.metadata(), known) {
+            (Err(error), _) => means_absent(&error).then(|| vm.string("")),
+            (Ok(data), Some(known)) if known.car() == stamp_of(&data) => known.cdr().as_string(),
+            (Ok(_), Some(_)) => folders(vm)?.put(vm, folder.into(), Value::fixnum(0)).map(|()| None)?,
+            (Ok(data), None) => {
+                let Some(hashes) = hashes_of_names(path, &data) else { return Ok(None) };
+                let hashes = vm.string_of_bytes(hashes.as_flattened(), false);
+                let entry = vm.cons(stamp_of(&data), hashes);
+                folders(vm)?.put(vm, folder.into(), entry).map(|()| Some(hashes))?
+            }
+        };
+        Ok(hashes.map(|hashes| Listing { folder, hashes }))
+    }
+
+    pub fn lacks(self, vm: &Leaf, file: &Path) -> bool {
+        file.as_os_str().as_bytes().strip_prefix(self.folder.bytes(vm)).is_some_and(|name| {
+            (1..=LONGEST_NAME).contains(&name.len())
+                && name[0] != b'.'
+                && name.iter().all(|&byte| byte.is_ascii() && byte != b'/' && byte != 0)
+                && self.hashes.bytes(vm).as_chunks().0.binary_search(&hash_of_name(name)).is_err()
+        })
+    }
+}
+
+/// Lists a folder and those in it ahead of any search, for an image to keep.
+pub fn list_folders(vm: &mut Vm, top: &Path) -> Result<()> {
+    let entries = fs::read_dir(top).into_iter().flatten().flatten();
+    let inner =
+        entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path());
+    for folder in inner.chain([top.to_owned()]) {
+        let name = vm.string_of_bytes(folder.join("").as_os_str().as_bytes(), false);
+        Listing::current(vm, name, None)?;
+    }
+    Ok(())
 }

@@ -4,7 +4,7 @@ mod buffer_source;
 mod evaluation;
 mod features;
 mod history;
-mod listings;
+pub(crate) mod listings;
 pub(crate) mod load;
 pub(crate) mod search;
 pub(crate) mod transcripts;

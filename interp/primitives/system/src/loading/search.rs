@@ -1,6 +1,6 @@
 //! Finding a file along a list of directories, with a list of suffixes.
 
-use super::listings::{Listing, Listings};
+use super::listings::Listing;
 use crate::files::errors::{errno, means_absent};
 use crate::files::queries::{access, is_readable};
 use crate::{expand_file_name, failure, find_handler, is_directory, path, unquoted};
@@ -8,7 +8,7 @@ use lisp_vm::*;
 use nix::errno::Errno;
 use nix::unistd::AccessFlags;
 use std::path::Path;
-use std::rc::Rc;
+
 use std::time::SystemTime;
 use std::{fs, io};
 
@@ -45,41 +45,20 @@ fn grants(path: &Path, rights: usize) -> io::Result<()> {
     refuse_directory(path.metadata()?).map(drop)
 }
 
-struct ListedFolder {
-    name: Vec<u8>,
-    listing: Rc<Listing>,
-}
-
-impl ListedFolder {
-    /// The folder of a file, if its name needs no encoding.
-    fn of(vm: &mut Vm, file: LispString) -> Option<ListedFolder> {
-        let file = Some(file.bytes(vm)).filter(|file| file.is_ascii() && file.starts_with(b"/"))?;
-        let name = file[..=file.iter().rposition(|&byte| byte == b'/')?].to_vec();
-        vm.extension::<Listings>().current(&name).map(|listing| ListedFolder { name, listing })
-    }
-
-    fn lacks(&self, path: &Path) -> bool {
-        path.as_os_str()
-            .as_encoded_bytes()
-            .strip_prefix(&self.name[..])
-            .is_some_and(|name| self.listing.lacks(name))
-    }
-}
-
 impl Test {
     /// The file and its time, if it was opened.
     fn apply(
         self,
         vm: &mut Vm,
         name: LispString,
-        folder: &mut Option<ListedFolder>,
+        folder: &mut Option<Listing>,
     ) -> Result<io::Result<Option<(fs::File, SystemTime)>>> {
         let (absent, operation) = (Err(Errno::ENOENT.into()), quote!(vm, "file-exists-p"));
         Ok(match self {
             Test::Grants(rights) => grants(&path(vm, name)?, rights).map(|()| None),
             Test::Opens { .. } if find_handler(vm, name, operation)?.is_none() => {
                 let path = path(vm, name)?;
-                if folder.as_ref().is_some_and(|folder| folder.lacks(&path)) {
+                if folder.is_some_and(|folder| folder.lacks(vm, &path)) {
                     absent
                 } else {
                     open(&path).map(Some)
@@ -125,7 +104,7 @@ pub(super) fn search(
         let (stem, mut newest) = (unquoted(vm, stem), None);
         let is_worth_listing =
             !is_rooted && matches!(test, Test::Opens { .. }) && suffixes.cdr_safe().is_cons();
-        let mut folder = if is_worth_listing { ListedFolder::of(vm, stem) } else { None };
+        let mut folder = if is_worth_listing { Listing::around(vm, stem)? } else { None };
         for suffix in suffixes.items().filter_map(Value::as_string) {
             let name = with_suffix(vm, stem, suffix)?;
             match (test.apply(vm, name, &mut folder)?, test) {

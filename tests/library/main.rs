@@ -1,5 +1,7 @@
-//! Programs that need Emacs 30's Lisp library, and the heap image. They are ignored unless asked for:
+//! Programs that need Emacs 30's Lisp library, and the caches. They are ignored unless asked for:
 //! `SPOOR_LISP_DIR=... cargo test --test library -- --ignored`.
+
+mod transcripts;
 
 use std::fs;
 use std::os::unix::fs::FileExt;
@@ -27,6 +29,12 @@ fn empty_folder(name: &str) -> PathBuf {
     let _ = fs::remove_dir_all(&folder);
     fs::create_dir_all(&folder).unwrap();
     folder
+}
+
+/// The files in the cache, without its folders.
+fn images(cache: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(cache.join("spoor")).unwrap().map(|entry| entry.unwrap().path());
+    entries.filter(|path| path.is_file()).collect()
 }
 
 fn output(command: &mut Command) -> String {
@@ -66,8 +74,7 @@ fn the_image_is_only_a_cache() {
     for run in first_runs {
         assert_eq!(run.wait_with_output().unwrap().stdout, b"10first");
     }
-    let images: Vec<PathBuf> =
-        fs::read_dir(cache.join("spoor")).unwrap().map(|entry| entry.unwrap().path()).collect();
+    let images = images(&cache);
     assert_eq!(images.len(), 1);
     assert_eq!(output(spoor(&cache).env_remove("PROBE").args(PROBE)), "10nil");
 
@@ -83,7 +90,7 @@ fn the_image_is_only_a_cache() {
 #[ignore = "needs Emacs 30's Lisp library"]
 fn an_image_that_was_not_finished_is_not_used() {
     let cache = empty_folder("unfinished");
-    let files = || fs::read_dir(cache.join("spoor")).unwrap().count();
+    let files = || images(&cache).len();
     let limited = output(spoor_after("ulimit -f 2000", &cache).env("PROBE", "limited").args(PROBE));
     assert_eq!((&*limited, files()), ("10limited", 0));
     for run in ["next", "mapped"] {
@@ -133,9 +140,10 @@ fn a_changed_binary_or_library_never_meets_an_old_image() {
             .args(["-Q", "--batch", "--eval", probe])
             .env("XDG_CACHE_HOME", folder.join("cache"));
         let answer = output(command.env("SPOOR_LISP_DIR", &library));
-        let images = fs::read_dir(folder.join("cache/spoor")).unwrap();
-        let mut times: Vec<_> =
-            images.map(|image| image.unwrap().metadata().unwrap().modified().unwrap()).collect();
+        let mut times: Vec<_> = images(&folder.join("cache"))
+            .iter()
+            .map(|image| image.metadata().unwrap().modified().unwrap())
+            .collect();
         times.sort();
         (answer, times.pop().expect("an image is saved"))
     };
