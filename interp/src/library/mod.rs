@@ -33,6 +33,8 @@ fn search_path(vm: &mut Vm, variable: &str, default: Value, for_empty: Value) ->
 fn describe_process(vm: &mut Vm, library: &Library, options: &arguments::Options) -> Result<()> {
     lisp_system::adopt_process(vm)?;
     lisp_system::identify_user(vm);
+    set_var!(vm, "gcs-done", 0i64)?;
+    set_var!(vm, "gc-elapsed", 0.0)?;
     let (program, here) =
         (std::env::current_exe().unwrap_or_else(|_| PathBuf::from(&options.arguments[0])), list!(vm, "."));
     set_var!(vm, "invocation-name", name_of(vm, Path::new(program.file_name().unwrap_or_default())))?;

@@ -65,7 +65,10 @@ impl Space {
     /// What has outlived a collection.
     pub(crate) fn survivors(&self) -> Census {
         let mut census = Census::default();
-        self.for_each_old(|_, shape, size| census.add(shape, 1, size as u64));
+        for (start, shape, size) in self.used_blocks() {
+            let count = self.old_cells(start, size).count() as u64;
+            census.add(shape, count, count * size as u64);
+        }
         census
     }
 }

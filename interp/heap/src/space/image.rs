@@ -63,7 +63,7 @@ fn moved(value: Value, distance: u64) -> Value {
 impl Space {
     /// Visits each slot of each old object.
     fn for_each_slot(&self, mut visit: impl FnMut(*mut Value)) {
-        self.for_each_old(|cell, shape, _| {
+        self.for_each_old(|cell, shape| {
             // SAFETY: an old cell is an initialized object of its block's shape.
             let count = unsafe { contents(cell, shape) }.len();
             (0..count).for_each(|index| visit((cell as *mut Value).wrapping_add(index)));
@@ -106,7 +106,7 @@ pub impl Heap {
         self.space().for_each_slot(|slot| closures.extend(unsafe { *slot }.as_closure()));
         // Translated code lives outside the heap.
         closures.into_iter().for_each(|closure| closure.link_slot().set(self, 0, NIL));
-        self.space().for_each_old(|cell, shape, _| {
+        self.space().for_each_old(|cell, shape| {
             let table = (shape == Shape::Table).then_some(HashTable(Value(cell as u64 + tag::TABLE)));
             weak_tables.extend(table.filter(|table| table.weakness().is_some()));
         });

@@ -254,16 +254,25 @@ impl Space {
         })
     }
 
-    /// Visits the address, the shape and the size of each old object.
-    pub(super) fn for_each_old(&self, mut visit: impl FnMut(usize, Shape, usize)) {
-        for (block, &purpose) in self.blocks.uses.iter().enumerate() {
-            let (size, shape) = match purpose {
-                Use::Cells(pool) => (pool.cell_size(), pool.shape()),
-                Use::Large(shape, span) => (span as usize * BLOCK, shape),
-                Use::Free | Use::Continued(_) => continue,
-            };
-            let cells = (0..(BLOCK / size).max(1)).map(|index| self.block_start(block as u32) + index * size);
-            cells.filter(|&cell| self.state(cell) >= OLD).for_each(|cell| visit(cell, shape, size));
+    /// The start of each block that has cells, and their shape and size.
+    pub(super) fn used_blocks(&self) -> impl Iterator<Item = (usize, Shape, usize)> {
+        (0..).zip(&self.blocks.uses).filter_map(|(block, &purpose)| match purpose {
+            Use::Cells(pool) => Some((self.block_start(block), pool.shape(), pool.cell_size())),
+            Use::Large(shape, span) => Some((self.block_start(block), shape, span as usize * BLOCK)),
+            Use::Free | Use::Continued(_) => None,
+        })
+    }
+
+    pub(super) fn old_cells(&self, start: usize, size: usize) -> impl Iterator<Item = usize> {
+        (0..(BLOCK / size).max(1))
+            .map(move |index| start + index * size)
+            .filter(|&cell| self.state(cell) >= OLD)
+    }
+
+    /// Visits the address and the shape of each old object.
+    pub(super) fn for_each_old(&self, mut visit: impl FnMut(usize, Shape)) {
+        for (start, shape, size) in self.used_blocks() {
+            self.old_cells(start, size).for_each(|cell| visit(cell, shape));
         }
     }
 

@@ -13,7 +13,7 @@ impl Space {
     /// young ones only from granules that are logged.
     pub(super) fn verify(&self) {
         let image_end = self.block_start(self.image_blocks as u32);
-        self.for_each_old(|cell, shape, _| {
+        self.for_each_old(|cell, shape| {
             // SAFETY: an old cell holds an initialized object of its block's shape.
             for slot in unsafe { contents(cell, shape) }.iter() {
                 let Some(target) = self.address_of(*slot) else { continue };
