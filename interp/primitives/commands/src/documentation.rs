@@ -2,11 +2,20 @@
 
 use lisp_notation::{external_bytes, external_documentation};
 use lisp_vm::*;
+use std::io::{BufRead, BufReader, Seek, SeekFrom};
 use std::os::unix::ffi::OsStrExt;
 use std::rc::Rc;
 
 fn read(name: LispString) -> Vec<u8> {
     std::fs::read(std::ffi::OsStr::from_bytes(&external_bytes(name))).unwrap_or_default()
+}
+
+/// The bytes of a file from an offset up to the separator that ends a doc string.
+fn read_entry(name: LispString, offset: u64) -> std::io::Result<Vec<u8>> {
+    let (mut file, mut entry) =
+        (std::fs::File::open(std::ffi::OsStr::from_bytes(&external_bytes(name)))?, Vec::new());
+    file.seek(SeekFrom::Start(offset))?;
+    BufReader::new(file).read_until(0x1F, &mut entry).map(|_| entry)
 }
 
 /// The name and the contents of the DOC file that was read last.
@@ -42,10 +51,10 @@ fn fetch(vm: &mut Vm, reference: Value, raw: bool) -> Result<Value> {
     let text = match reference.car_safe().as_string().zip(reference.cdr_safe().as_fixnum()) {
         Some((file, at)) => {
             let directory = var!(vm, "lisp-directory");
-            let file = read(lisp_system::expand_file_name(vm, file, directory)?);
-            file.get(at.unsigned_abs() as usize..)
-                .filter(|rest| !rest.is_empty())
-                .map_or(NIL, |rest| external_documentation(vm, rest))
+            read_entry(lisp_system::expand_file_name(vm, file, directory)?, at.unsigned_abs())
+                .ok()
+                .filter(|entry| !entry.is_empty())
+                .map_or(NIL, |entry| external_documentation(vm, &entry))
         }
         None if reference.is_fixnum() => NIL,
         None => lisp_control::eval(vm, reference, None)?,
