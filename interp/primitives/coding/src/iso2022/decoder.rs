@@ -4,6 +4,8 @@ use super::*;
 use crate::Decoded;
 use lisp_text::encoding::byte_to_char;
 
+const MOST_MET: usize = 2048;
+
 struct Decoder {
     profile: Profile,
     registers: [Option<Charset>; 4],
@@ -15,6 +17,8 @@ struct Decoder {
     /// The final byte of the sequence that opened a composition.
     composition: Option<u8>,
     decoded: Decoded<'static>,
+    /// By a hash of their codes, the characters that were met last, each after its charset's number and its code.
+    met: Vec<(usize, u32, u32)>,
 }
 
 /// How many bytes were taken, or why none were.
@@ -31,6 +35,27 @@ impl Decoder {
         bytes.len()
     }
 
+    /// Copies the printable ASCII and the line ends that `bytes` starts with, if they stand for themselves.
+    fn copy_ascii(&mut self, bytes: &[u8]) -> usize {
+        let is_ascii = |charset: Option<Charset>| charset.is_some_and(Charset::is_ascii);
+        if self.composition.is_some() || !is_ascii(self.left_charset) || !is_ascii(self.profile.ascii) {
+            return 0;
+        }
+        let len = bytes.iter().take_while(|byte| matches!(byte, b'\t' | b'\n' | b' '..=b'~')).count();
+        self.decoded.text.to_mut().extend_from_slice(&bytes[..len]);
+        len
+    }
+
+    #[inline]
+    fn look_up(&mut self, vm: &mut Vm, charset: Charset, code: u32) -> Option<u32> {
+        let slot = ((code >> 8) * 94 + (code & 0xFF)) as usize & (self.met.len() - 1);
+        let (id, met_code, char) = self.met[slot];
+        if (id, met_code) == (charset.id(), code) {
+            return Some(char);
+        }
+        charset.decode(vm, code).inspect(|&char| self.met[slot] = (charset.id(), code, char))
+    }
+
     /// Reads a character of a charset, after `shift` bytes that selected that.
     fn character(&mut self, vm: &mut Vm, charset: Option<Charset>, bytes: &[u8], shift: usize) -> Step {
         let charset = charset.ok_or(Fault::Invalid)?;
@@ -45,7 +70,8 @@ impl Decoder {
         if code[1..].iter().any(|byte| byte & 0x7F < 0x20 || (byte ^ first) >= 0x80) {
             return Err(Fault::Invalid);
         }
-        match charset.decode(vm, code.iter().fold(0, |code, &byte| code << 8 | u32::from(byte & 0x7F))) {
+        match self.look_up(vm, charset, code.iter().fold(0, |code, &byte| code << 8 | u32::from(byte & 0x7F)))
+        {
             // The characters that a composition is shown as are not part of the text.
             Some(_) if matches!(self.composition, Some(b'3' | b'4')) => {}
             Some(char) => self.decoded.push(char),
@@ -129,6 +155,9 @@ impl Decoder {
     }
 
     fn step(&mut self, vm: &mut Vm, bytes: &[u8]) -> Step {
+        if let len @ 1.. = self.copy_ascii(bytes) {
+            return Ok(len);
+        }
         let (left, right) = (self.left_charset, self.registers[1].filter(|_| !self.profile.has(SEVEN_BITS)));
         match bytes[0] {
             ESCAPE => self.escape(vm, bytes),
@@ -162,6 +191,7 @@ pub(crate) fn decode(vm: &mut Vm, coding: Coding, mut bytes: &[u8]) -> Decoded<'
         left: 0,
         composition: None,
         decoded: Decoded::default(),
+        met: vec![(usize::MAX, 0, 0); (bytes.len() / 16).next_power_of_two().min(MOST_MET)],
     };
     while !bytes.is_empty() {
         let len = match decoder.step(vm, bytes) {
