@@ -52,3 +52,18 @@
                   outcomes)
             (push (following-char) outcomes)))))
     (princ (format "%d %s\n" batch (md5 (prin1-to-string outcomes) nil nil 'utf-8-unix)))))
+
+;; A pattern that has failed often rules places out by their first bytes.
+(dotimes (batch (/ batches 2))
+  (let (outcomes)
+    (dotimes (_ 40)
+      (let ((pattern (concat (random-pattern 2) (pick ["" "" "1" "b\\'" "$"])))
+            (case-fold-search (zerop (below 2))))
+        (dotimes (_ 60)
+          (let ((text (random-text)))
+            (push (outcome (string-match pattern text)) outcomes)
+            (with-temp-buffer
+              (insert text)
+              (push (outcome (re-search-backward pattern nil 'move)) outcomes)
+              (push (outcome (re-search-forward pattern (max (point) (1- (point-max))) t)) outcomes))))))
+    (princ (format "often %d %s\n" batch (md5 (prin1-to-string outcomes) nil nil 'utf-8-unix)))))

@@ -67,7 +67,7 @@ fn search_string(
     let runs = string.runs().filter(|_| Syntaxes::use_properties(vm));
     let text = runs.map(|_| Propertied { bytes, is_narrow, runs, place: (from, start) });
     let mut matcher = matcher(vm);
-    let subject = Subject { bytes, stop: bytes.len(), point: UNSET, posix };
+    let subject = Subject { bytes, stop: bytes.len(), point: UNSET, posix, is_watched: false };
     let found = matcher.search(regexp, &subject, from, bytes.len(), &mut LispTables::new(vm, text));
     if !found.map_err(|_| vm.error(OVERFLOW))? {
         return Ok(None);
@@ -162,6 +162,7 @@ fn search_buffer(
             stop: high - origin,
             point: buffer.point_offset().wrapping_sub(origin),
             posix: dialect == Dialect::Posix,
+            is_watched: propertied.is_some() && cursor::unpropertized(vm).is_some_and(|done| done <= stop),
         };
         let mut tables = LispTables::new(vm, propertied);
         let (found, furthest) = (matcher.search(regexp, &subject, first, last, &mut tables), tables.furthest);

@@ -3,7 +3,9 @@
 use crate::Tables;
 use crate::parse::{self, Anchor, Node, TOO_BIG, UNBOUNDED};
 use crate::set::{ANY_BUT_OUT, Prepared, Set, variants};
+use crate::sieve::Sieve;
 use lisp_text::encoding::{self, Encoded};
+use std::cell::RefCell;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Step {
@@ -119,6 +121,7 @@ pub struct Regexp {
     pub(crate) has_memory: bool,
     pub(crate) registers: usize,
     pub(crate) scan: Scan,
+    pub(crate) sieve: RefCell<Sieve>,
     pub(crate) folds: bool,
     pub(crate) multibyte: bool,
     /// The number of groups, with the whole match.
@@ -191,6 +194,7 @@ impl Regexp {
             has_memory: false,
             registers: 2 * groups,
             scan: Scan::Everywhere,
+            sieve: RefCell::default(),
             folds,
             multibyte,
             groups,

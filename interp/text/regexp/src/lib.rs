@@ -8,6 +8,7 @@ mod compile;
 mod matcher;
 mod parse;
 mod set;
+mod sieve;
 
 pub use compile::Regexp;
 pub use matcher::{Matcher, Overflow, Subject, UNSET};

@@ -4,6 +4,7 @@ use crate::Tables;
 use crate::compile::{Regexp, Scan, Step};
 use crate::parse::{Anchor, UNBOUNDED};
 use crate::set::{BY_SYNTAX, IN, OUT, Prepared, WIDE};
+use crate::sieve::Sieve;
 use lisp_text::encoding;
 
 /// The offset of a group that has not matched.
@@ -25,6 +26,8 @@ pub struct Subject<'a> {
     pub point: usize,
     /// Whether the longest match is wanted, and not the first.
     pub posix: bool,
+    /// Whether it matters which characters a match that fails asks the syntax of.
+    pub is_watched: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -194,11 +197,12 @@ impl Matcher {
             regexp.may_start(0, text, at)
                 && (!regexp.multibyte || bytes.get(at).is_none_or(|&byte| encoding::is_lead(byte)))
         };
+        let sieve = &mut *regexp.sieve.borrow_mut();
         if let Scan::TextStart = regexp.scan {
-            return if from.min(to) == 0 { self.run(regexp, subject, 0, tables) } else { Ok(false) };
+            return Ok(from.min(to) == 0 && self.attempt(regexp, sieve, subject, 0, tables)?);
         } else if to <= from {
             loop {
-                if is_candidate(at) && self.run(regexp, subject, at, tables)? {
+                if is_candidate(at) && self.attempt(regexp, sieve, subject, at, tables)? {
                     return Ok(true);
                 } else if at <= to {
                     return Ok(false);
@@ -221,12 +225,34 @@ impl Matcher {
                 _ => Some(0),
             };
             at = skipped.map_or(to, |skipped| to.min(at + skipped));
-            if is_candidate(at) && self.run(regexp, subject, at, tables)? {
+            if is_candidate(at) && self.attempt(regexp, sieve, subject, at, tables)? {
                 return Ok(true);
             }
             at = self.fruitless_end.max(at + 1);
         }
         Ok(false)
+    }
+
+    /// Tries a match at `start`, unless the sieve rules that out.
+    #[inline(always)]
+    fn attempt(
+        &mut self,
+        regexp: &Regexp,
+        sieve: &mut Sieve,
+        subject: &Subject,
+        start: usize,
+        tables: &mut impl Tables,
+    ) -> Result<bool, Overflow> {
+        if !subject.is_watched
+            && !sieve.passes(regexp, subject.bytes.get(start..subject.stop).unwrap_or_default())
+        {
+            return Ok(false);
+        }
+        let is_found = self.run(regexp, subject, start, tables)?;
+        if !is_found {
+            sieve.note_failure(regexp);
+        }
+        Ok(is_found)
     }
 
     #[inline(always)]
@@ -254,7 +280,7 @@ impl Matcher {
         std::mem::replace(word, *word | bit) & bit != 0
     }
 
-    /// Tries a match at `start`.
+    #[inline(never)]
     fn run(
         &mut self,
         regexp: &Regexp,
