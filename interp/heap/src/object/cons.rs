@@ -77,6 +77,33 @@ impl Value {
         Cells { rest: self, landmark: NIL, left: Cells::FIRST_LAP, lap: Cells::FIRST_LAP }
     }
 
+    /// The first cons of a list that `matches` accepts, or else what ended the list: an atom, or a cons of a cycle.
+    #[inline(always)]
+    pub fn find_cell(self, mut matches: impl FnMut(Cons) -> bool) -> std::result::Result<Cons, Value> {
+        const UNROLLED: usize = 4;
+        let mut rest = self;
+        // Until the list has proved long, nothing looks for a cycle.
+        for _ in 0..Cells::FIRST_LAP / UNROLLED {
+            for _ in 0..UNROLLED {
+                let cell = rest.as_cons().ok_or(rest)?;
+                if matches(cell) {
+                    return Ok(cell);
+                }
+                rest = cell.cdr();
+            }
+        }
+        let mut cells = rest.cells();
+        cells.find(|&cell| matches(cell)).ok_or(cells.rest)
+    }
+
+    /// Whether this is `bare`, or a symbol with position whose symbol that is.
+    #[inline(always)]
+    pub fn is_or_positions(self, bare: Value) -> bool {
+        // One test passes over symbols and conses, which lists hold most.
+        const RARE_TAG_BITS: u64 = tag::OBJECT & !(tag::SYMBOL | tag::CONS);
+        self == bare || self.0 & RARE_TAG_BITS != 0 && self.without_position() == bare
+    }
+
     /// The key of each pair of a property list, and the cons whose car is its value.
     #[inline(always)]
     pub fn property_cells(self) -> impl Iterator<Item = (Value, Cons)> + Clone {

@@ -195,13 +195,21 @@ impl Heap {
     /// The cons whose car is the value of `property` in a property list, by Lisp's `eq`.
     #[inline]
     pub fn property_cell(&self, plist: Value, property: Value) -> Option<crate::Cons> {
-        let found = if self.symbols_with_pos_enabled {
-            let property = property.without_position();
-            plist.property_cells().find(|pair| pair.0.without_position() == property)
-        } else {
-            plist.property_cells().find(|pair| pair.0 == property)
-        };
-        found.map(|pair| pair.1)
+        const UNCHECKED_PAIRS: usize = 512;
+        let enabled = self.symbols_with_pos_enabled;
+        let property = if enabled { property.without_position() } else { property };
+        let is_it = |key: Value| key == property || enabled && key.is_or_positions(property);
+        let mut rest = plist;
+        // Until the list has proved long, nothing looks for a cycle.
+        for _ in 0..UNCHECKED_PAIRS {
+            let key = rest.as_cons()?;
+            let value = key.cdr().as_cons()?;
+            if is_it(key.car()) {
+                return Some(value);
+            }
+            rest = value.cdr();
+        }
+        rest.property_cells().find(|pair| is_it(pair.0)).map(|pair| pair.1)
     }
 
     /// The end of a chain of function cells: nil if one is void. `fset` keeps the chains free of cycles.

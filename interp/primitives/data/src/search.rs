@@ -24,16 +24,22 @@ fn improper(vm: &Leaf, list: Value) -> Signal {
 /// The first tail for whose element `part` gives something `eq` to `wanted`.
 #[inline(always)]
 fn find_eq(vm: &Leaf, wanted: Value, list: Value, part: impl Fn(Value) -> Option<Value>) -> Result<Value> {
-    if vm.symbols_with_pos_enabled() && wanted.without_position().is_symbol() {
-        let wanted = Some(wanted.without_position());
-        return find(vm, list, |_, item| Ok(part(item).map(Value::without_position) == wanted));
+    let bare = wanted.without_position();
+    let found = if vm.symbols_with_pos_enabled() && bare.is_symbol() {
+        list.find_cell(|cell| part(cell.car()).is_some_and(|part| part.is_or_positions(bare)))
+    } else {
+        list.find_cell(|cell| part(cell.car()) == Some(wanted))
+    };
+    match found {
+        Ok(cell) => Ok(cell.into()),
+        Err(NIL) => Ok(NIL),
+        Err(_) => Err(improper(vm, list)),
     }
-    find(vm, list, |_, item| Ok(part(item) == Some(wanted)))
 }
 
 #[inline(always)]
 fn find_equal(vm: &Leaf, wanted: Value, list: Value, part: impl Fn(Value) -> Option<Value>) -> Result<Value> {
-    if wanted.is_fixnum() || wanted.is_symbol() {
+    if wanted.is_fixnum() || vm.as_symbol(wanted).is_some() {
         find_eq(vm, wanted, list, part)
     } else if let Some(wanted) = wanted.as_string() {
         find(vm, list, |_, item| {
@@ -80,6 +86,14 @@ fn assq(vm: &Leaf, key: Value, alist: Value) -> Result<Value> {
 #[primitive("assoc", reads)]
 fn assoc(vm: &mut Attempt, key: Value, alist: Value, test: Option<Value>) -> Result<Value> {
     let Some(test) = test else { return find_equal(vm, key, alist, key_of).map(Value::car_safe) };
+    match vm.indirect_function(test).as_subr().map(|subr| subr.primitive().name) {
+        Some("eq") => return assq(vm, key, alist),
+        // Nothing that is compared with these can signal.
+        Some("equal") if key.is_fixnum() || key.is_symbol() || key.is_string() => {
+            return assoc(vm, key, alist, None);
+        }
+        _ => {}
+    }
     let (vm, mut tails) = (vm.lisp()?, alist.tails());
     for pair in tails.by_ref().filter_map(|tail| tail.car().as_cons()) {
         if vm.funcall(test, &[pair.car(), key])?.is_non_nil() {
