@@ -39,6 +39,7 @@ pub enum Operand {
 }
 
 /// Where a stack slot is, from the stack pointer.
+#[inline]
 pub fn slot_offset(frame_size: u32, slot: u16) -> i32 {
     frame_size as i32 - 16 - 8 * i32::from(slot)
 }

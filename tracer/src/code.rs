@@ -96,6 +96,7 @@ impl<L: Language> CodeRef<L> {
         unsafe { self.0.as_ref() }
     }
 
+    #[inline]
     pub(crate) fn analysis<'a>(self) -> &'a Analysis {
         self.get().analysis.get_or_init(|| Analysis::of(self))
     }
@@ -183,11 +184,18 @@ impl Analysis {
         }
     }
 
+    #[inline]
     pub fn live_slots(&self, pc: usize) -> impl Iterator<Item = usize> {
-        self.live[pc * self.words..][..self.words].iter().enumerate().flat_map(|(word, &bits)| {
-            std::iter::successors(Some(bits), |bits| Some(bits & bits.wrapping_sub(1)))
-                .take_while(|&bits| bits != 0)
-                .map(move |bits| word * 64 + bits.trailing_zeros() as usize)
+        let (&first, mut rest) =
+            self.live[pc * self.words..][..self.words].split_first().expect("a frame has a slot");
+        let (mut bits, mut base) = (first, 0);
+        std::iter::from_fn(move || {
+            while bits == 0 {
+                (bits, base) = (*rest.split_off_first()?, base + 64);
+            }
+            let slot = base + bits.trailing_zeros() as usize;
+            bits &= bits - 1;
+            Some(slot)
         })
     }
 

@@ -3,7 +3,7 @@
 use super::arena::Arena;
 use super::events::{Compiled, Event, ExitName, Tally, ending_of, report};
 use super::exit::Recipe;
-use super::policy::{Head, MAX_FRAME_SIZE, MAX_REFUSALS, MAX_TRACES, patience};
+use super::policy::{Head, MAX_FRAME_SIZE, MAX_REFUSALS, MAX_TRACES, patience, patience_with_exits};
 use super::{Anchor, Exit, ExitPoint, Jit, Location, Native, Resumption, Unit, UnitId, Versions, native};
 use crate::backend::{Action, Assembled, Placement};
 use crate::ir::{Class, FAILED, Op, Trace};
@@ -46,14 +46,14 @@ pub(crate) fn begin_recording<L: Language>(host: &mut L, start: Start<L>) -> Opt
     let hooks = native::hooks(host);
     let jit = host.jit();
     let mut head = Head { start, unit: None, unit_traces: 0, generation: 0, misses: 0, attempts: 0 };
-    let patience = if jit.settings.grows_patient { patience(jit.statistics.traces) } else { 0 };
+    let traces = if jit.settings.grows_patient { jit.statistics.traces } else { 0 };
     let is_possible = match start {
         Start::Anchor(anchor) => {
             jit.release_retired();
             anchor.heat().set(jit.heat(0));
             let state = jit.anchors.entry(anchor.key()).or_default();
             (state.times_hot, head.attempts) = (state.times_hot.saturating_add(1), state.attempts);
-            (state.times_hot > patience || head.attempts > 0)
+            (state.times_hot > patience(traces) || head.attempts > 0)
                 && (anchor.loop_head.is_some() || anchor.code.parameters as usize <= jit.max_parameters())
         }
         Start::Exit(exit) => {
@@ -68,7 +68,7 @@ pub(crate) fn begin_recording<L: Language>(host: &mut L, start: Start<L>) -> Opt
                 return None;
             }
             exit.times_hot.set(exit.times_hot.get().saturating_add(1));
-            exit.times_hot.get() > patience || head.attempts > 0 || exit.is_unconditional
+            exit.times_hot.get() > patience_with_exits(traces) || head.attempts > 0 || exit.is_unconditional
         }
     };
     if !is_possible || !has_room || jit.is_full || jit.settings.threshold.is_none() {

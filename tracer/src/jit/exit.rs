@@ -164,20 +164,17 @@ impl Recipe {
         words: &mut Vec<u64>,
     ) {
         words.clear();
-        words.extend(self.inputs.iter().map(|input| {
-            match input.home.slot {
+        words.reserve(self.inputs.len() + self.objects.len());
+        for input in &self.inputs {
+            words.push(match (input.home.slot, input.home.register) {
                 // SAFETY: the caller's promise.
-                Some(slot) => unsafe {
+                (Some(slot), _) => unsafe {
                     *((stack_pointer + slot_offset(frame_size, slot) as usize) as *const u64)
                 },
-                None => input
-                    .home
-                    .register
-                    .and_then(|register| registers.get(register.0 as usize))
-                    .copied()
-                    .unwrap_or(0),
-            }
-        }));
+                (None, Some(register)) => registers.get(register.0 as usize).copied().unwrap_or(0),
+                (None, None) => 0,
+            });
+        }
         for (layout, contents) in &self.objects {
             let object =
                 crate::concrete::allocate(host, *layout, contents.iter().map(|source| source.read(words)));
@@ -187,6 +184,7 @@ impl Recipe {
 }
 
 impl Source {
+    #[inline(always)]
     pub fn read(self, words: &[u64]) -> u64 {
         match self {
             Source::Constant(_, bits) => bits,

@@ -330,6 +330,7 @@ impl<L: Language> Jit<L> {
         self.anchors.get(&anchor.key())?.entry
     }
 
+    #[inline]
     pub(crate) fn exit(&self, id: ExitId) -> Rc<Exit<L>> {
         self.exits[id as usize].clone().expect("an exit lives as long as its unit has frames")
     }

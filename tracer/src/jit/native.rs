@@ -131,11 +131,10 @@ extern "C" fn take_exit<L: Language>(
             depth,
             code.frame_size,
         ));
-        // SAFETY: live slots are slots of the frame.
-        code.analysis()
-            .live_slots(pc)
-            .zip(&mut values)
-            .for_each(|(slot, word)| unsafe { slots.add(slot).write(word) });
+        for (slot, word) in code.analysis().live_slots(pc).zip(&mut values) {
+            // SAFETY: live slots are slots of the frame.
+            unsafe { slots.add(slot).write(word) };
+        }
     }
     let jit = host.jit();
     jit.exit_result = values.next().filter(|_| exit.place.has_result);

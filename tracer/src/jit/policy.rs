@@ -21,6 +21,11 @@ pub(super) fn patience(traces: u64) -> u32 {
     (traces / TRACES_PER_STEP).min(MOST) as u32
 }
 
+/// The same of an exit, which costs more each time that it is taken than interpreting would have.
+pub(super) fn patience_with_exits(traces: u64) -> u32 {
+    patience(traces) / 3
+}
+
 /// Where a trace starts, and what the unit looks like so far.
 pub(crate) struct Head<L: Language> {
     pub(super) start: Start<L>,
