@@ -162,6 +162,19 @@ fn a_changed_binary_or_library_never_meets_an_old_image() {
     fs::remove_file(library.join("leim/leim-list.el")).unwrap();
     fs::write(library.join("leim/leim-list.el"), "(put 'lisp-interaction-mode 'probe t)").unwrap();
     assert_eq!(run().0, r#"("User interaction while forbidden" t "Lisp INTERACTION")"#);
+
+    let is_native = || {
+        let probe = "(prin1 (subrp (symbol-function 'keyboard-quit)))";
+        let mut command = Command::new(&program);
+        command.args(["-Q", "--batch", "--eval", probe]).env("XDG_CACHE_HOME", folder.join("cache"));
+        output(command.env("SPOOR_LISP_DIR", &library))
+    };
+    let native = folder.join("native-lisp/30.0-build/preloaded");
+    assert_eq!(is_native(), "nil");
+    fs::create_dir_all(&native).unwrap();
+    assert_eq!(is_native(), "nil");
+    fs::write(native.join("simple-fab5b0cf-00000000.eln"), "").unwrap();
+    assert_eq!(is_native(), "t");
 }
 
 #[test]

@@ -35,7 +35,7 @@ fn compared_slots(value: Value) -> Option<Slots> {
     match value.kind() {
         Kind::Vector(vector) => Some(vector.slots()),
         Kind::Record(record) => Some(record.slots()),
-        Kind::Closure(closure) => Some(closure.slots()),
+        Kind::Closure(_) => value.as_open_closure().map(|closure| closure.slots()),
         Kind::Object(object)
             if matches!(
                 object.kind(),

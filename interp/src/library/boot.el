@@ -52,6 +52,15 @@
 (put 'inhibited-interaction 'error-message "User interaction while inhibited")
 (get-buffer-create messages-buffer-name)
 
+;; As each file starts to load.  loadup.el names a compiled one without its suffix.
+(defalias 'internal--note-preloaded-file
+  (let ((start (length default-directory)))
+    #'(lambda (_variable file operation _buffer)
+        (if (and (eq operation 'let) (stringp file))
+            (setq preloaded-file-list
+                  (cons (substring file start (if (equal (substring file -4) ".elc") -4)) preloaded-file-list))))))
+(add-variable-watcher 'load-true-file-name 'internal--note-preloaded-file)
+
 ;; With no dump mode, loadup.el ends by evaluating `top-level', which startup.el has set.  A watcher
 ;; leaves just before, when loadup.el says that no file is being loaded any more.
 (let ((collect (symbol-function 'garbage-collect))
@@ -73,6 +82,8 @@
 ;; Emacs's library takes these for preloaded wherever a window system was built in, as it nearly always is.
 (let ((message-log-max nil))
   (mapc (lambda (file) (load file nil t)) '("emacs-lisp/regexp-opt" "fringe" "image" "tool-bar" "dnd" "mwheel")))
+(remove-variable-watcher 'load-true-file-name 'internal--note-preloaded-file)
+(unintern 'internal--note-preloaded-file obarray)
 
 ;; The faces of a terminal without colors.  Only the default face says everything.
 (tty-set-up-initial-frame-faces)

@@ -51,6 +51,9 @@ pub(super) fn load(vm: &mut Vm, library: &Library) -> Result<()> {
     set_var!(vm, "data-directory", name_of(vm, &library.data_directory()))?;
     set_var!(vm, "load-path", list!(vm, name_of(vm, &library.directory)))?;
     set_var!(vm, "default-directory", name_of(vm, &library.directory.join("")))?;
+    let native_files = library.native_files().fold(NIL, |files, file| vm.cons(name_of(vm, &file), files));
+    let folder = name_of(vm, &library.directory.join(""));
+    lisp_control::note_native_files(vm, folder, native_files)?;
     vm.defining_library(|vm| lisp_control::load_embedded(vm, include_str!("boot.el")))?;
     lisp_control::load_embedded(vm, include_str!("missing.el"))?;
     set_var!(vm, "current-load-list", NIL)?;

@@ -4,6 +4,7 @@ mod arguments;
 mod boot;
 mod cache;
 mod location;
+mod native;
 mod sources;
 
 pub use location::Library;

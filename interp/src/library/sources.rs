@@ -53,8 +53,8 @@ impl Sources {
         files.insert(library.data_directory().join("DOC"));
         files.extend(vm.extension::<lisp_coding::MapFiles>().0.iter().cloned());
         let folders: BTreeSet<&Path> = files.iter().filter_map(|file| file.parent()).collect();
-        let mut list = Vec::new();
-        for path in files.iter().map(PathBuf::as_path).chain(folders) {
+        let (mut list, native) = (Vec::new(), library.native_directories());
+        for path in files.iter().chain(&native).map(PathBuf::as_path).chain(folders) {
             // A short name is quicker to look up.
             let short =
                 match (path.strip_prefix(&library.directory), path.strip_prefix(library.data_directory())) {

@@ -4,6 +4,7 @@
 //! compiler pushes none for its forms either: those are read off its source map, so that a warm function shows the
 //! frames that a cold one does.
 
+mod direct_calls;
 mod host;
 mod places;
 mod variables;
@@ -87,7 +88,9 @@ impl Backtrace {
                 frames.push(Frame { is_evaluated: true, call, view, site: None });
             }
         }
-        Backtrace { frames, ..backtrace }
+        backtrace.frames = frames;
+        backtrace.drop_direct_calls(vm);
+        backtrace
     }
 
     /// Adds the forms and the calls that a view is in the middle of, outermost first. `calls` must be empty.

@@ -93,6 +93,14 @@ impl Instruction {
         self.opcode == Opcode::Call && { self.constant }.is_symbol()
     }
 
+    pub(crate) fn calls_slot(&self) -> bool {
+        self.opcode == Opcode::Call
+    }
+
+    pub(crate) fn pushes_handler(&self) -> bool {
+        self.opcode == Opcode::PushHandler
+    }
+
     /// For people. `name` writes a constant.
     pub fn text(&self, name: impl Fn(Value) -> String) -> String {
         let mut operands: Vec<String> = self

@@ -138,7 +138,7 @@ impl Leaf {
     #[cold]
     fn wrong_count_for(&mut self, closure: Closure, arity: Arity, count: usize) -> Signal {
         let mut culprit = closure.into();
-        if closure.slots().get(Closure::ARGUMENTS).is_fixnum() {
+        if closure.slots().get(Closure::ARGUMENTS).is_fixnum() && NativeFunction::of(culprit).is_none() {
             culprit = self.cons(
                 Value::fixnum(arity.required.into()),
                 Value::fixnum((arity.required + arity.optional).into()),

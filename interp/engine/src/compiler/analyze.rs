@@ -319,6 +319,7 @@ impl Analysis {
             require(
                 definition.is_closure() || definition.is_autoload() || definition.car_safe() == sym::LAMBDA,
             )?;
+            require(!NativeFunction::of(definition).is_some_and(|native| native.refuses(forms.len())))?;
             self.assume(vm, name, Assumption::Callable);
         }
         self.call_by_name(vm, name, &forms)

@@ -206,7 +206,15 @@ impl Vm {
                     }
                     break;
                 }
-                Kind::Closure(_) => break,
+                Kind::Closure(_) => {
+                    if let Some(native) = NativeFunction::of(definition) {
+                        let count = self.list_length(forms)?;
+                        if native.refuses(count) {
+                            return Err(self.wrong_argument_count(head, count));
+                        }
+                    }
+                    break;
+                }
                 Kind::Cons(list) if self.eq(list.car(), sym::LAMBDA.into()) => break,
                 Kind::Cons(list) if self.eq(list.car(), sym::MACRO.into()) => {
                     let expansion = self.expand_for_eval(list.cdr(), forms)?;

@@ -81,6 +81,7 @@ impl ObjectKind {
     pub const CHARSET: ObjectKind = ObjectKind(Value::fixnum(30));
     pub const CODING: ObjectKind = ObjectKind(Value::fixnum(31));
     pub const FONT: ObjectKind = ObjectKind(Value::fixnum(32));
+    pub const NATIVE_UNIT: ObjectKind = ObjectKind(Value::fixnum(33));
 }
 
 /// The slots of an object that Lisp can see.

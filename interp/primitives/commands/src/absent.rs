@@ -15,7 +15,6 @@ macro_rules! answers {
 answers! {
     NIL => {
         "native-comp-available-p" native_compilation(;)
-        "native-comp-function-p" is_native(object;)
         "module-function-p" is_module_function(object;)
         "user-ptrp" is_user_pointer(object;)
         "gnutls-available-p" tls(;)
@@ -97,10 +96,6 @@ fn resolved_levels(_line: Option<Fixnum>) {}
 /// There is no cache of newlines to check.
 #[primitive("newline-cache-check")]
 fn check_newline_cache(_buffer: Option<Buffer>) {}
-
-/// Only native code declares a type.
-#[primitive("subr-type")]
-fn subr_type(_subr: Subr) {}
 
 #[primitive("daemon-initialized")]
 fn daemon_initialized(vm: &mut Vm) -> Result<()> {

@@ -80,6 +80,9 @@ fn documentation(vm: &mut Vm, function: Value, raw: bool) -> Result<Value> {
 
 #[primitive("internal-subr-documentation")]
 fn primitive_documentation(vm: &mut Vm, function: Value) -> Result<Value> {
+    if let Some(native) = NativeFunction::of(function) {
+        return fetch(vm, native.closure.slots().try_get(Closure::DOCUMENTATION).unwrap_or(NIL), true);
+    }
     function.as_subr().map_or(Ok(T), |subr| built_in(vm, 'F', subr.primitive().name))
 }
 

@@ -134,13 +134,19 @@ fn arity_pair(vm: &Leaf, min: usize, max: MaxArgs) -> Value {
 }
 
 #[primitive("subr-arity", reads)]
-fn subr_arity(vm: &Leaf, subr: Subr) -> Value {
-    arity_pair(vm, subr.primitive().min_args, subr.primitive().max_args)
+fn subr_arity(vm: &Leaf, subr: Value) -> Result<Value> {
+    let native = NativeFunction::of(subr).and_then(|native| parameter_counts(vm, native.parameters()));
+    let of_primitive =
+        || vm.check(subr).map(|subr: Subr| (subr.primitive().min_args, subr.primitive().max_args));
+    native.map_or_else(of_primitive, Ok).map(|(min, max)| arity_pair(vm, min, max))
 }
 
 #[primitive("subr-name", reads)]
-fn subr_name(subr: Subr) -> &'static str {
-    subr.primitive().name
+fn subr_name(vm: &Leaf, subr: Value) -> Result<LispString> {
+    Ok(match NativeFunction::of(subr) {
+        Some(native) => vm.string(&native.name().to_text()),
+        None => vm.string(vm.check::<Subr>(subr)?.primitive().name),
+    })
 }
 
 /// The arity of a lambda list, or of the number that stands for one in bytecode.
@@ -164,7 +170,7 @@ pub fn func_arity(vm: &mut Vm, function: Value) -> Result<Value> {
     let definition = vm.autoload(vm.indirect_function(function), function, NIL)?;
     let callee = if definition.car_safe() == sym::MACRO { definition.cdr_safe() } else { definition };
     let parameters = match callee.kind() {
-        Kind::Subr(subr) => return Ok(subr_arity(vm, subr)),
+        Kind::Subr(_) => return subr_arity(vm, callee),
         Kind::Closure(closure) => closure.slots().get(Closure::ARGUMENTS),
         Kind::Cons(list) if list.car() == sym::LAMBDA && list.cdr().is_cons() => list.cdr().car_safe(),
         _ => return Err(vm.not_a_function(function, definition)),
@@ -197,7 +203,7 @@ fn byte_code(vm: &mut Vm, code: Value, constants: Value, depth: Value) -> Result
 fn make_closure(vm: &mut Leaf, prototype: Value, captured: &[Value]) -> Result<Closure> {
     let constants_of =
         |closure: Closure| Some((closure, closure.slots().get(Closure::ENVIRONMENT).as_vector()?));
-    let Some((model, constants)) = prototype.as_closure().and_then(constants_of) else {
+    let Some((model, constants)) = prototype.as_open_closure().and_then(constants_of) else {
         return Err(vm.wrong_type("byte-code-function-p", prototype));
     };
     let Some(shared) = constants.as_slice(vm).get(captured.len()..) else {

@@ -57,7 +57,7 @@ pub(crate) fn aref(vm: &Leaf, array: Value, Fixnum(index): Fixnum) -> Result<Val
     if let Some(string) = array.as_string() {
         let index = check_index(vm, array, index, string.len())?;
         Ok(Value::fixnum(string.char_at(vm, index).into()))
-    } else if let Some(slots) = writable_slots(array).or_else(|| Some(array.as_closure()?.slots())) {
+    } else if let Some(slots) = writable_slots(array).or_else(|| Some(array.as_open_closure()?.slots())) {
         Ok(slots.get(check_index(vm, array, index, slots.len())?))
     } else if let Some(bits) = array.as_bool_vector() {
         Ok(bits.get(check_index(vm, array, index, bits.len())?).into())

@@ -12,7 +12,7 @@ pub(crate) fn length(vm: &Leaf, sequence: Value) -> Result<usize> {
         Kind::String(string) => Ok(string.len()),
         Kind::Vector(vector) => Ok(vector.slots().len()),
         Kind::Record(record) => Ok(record.slots().len()),
-        Kind::Closure(closure) => Ok(closure.slots().len()),
+        Kind::Closure(closure) if NativeFunction::of(sequence).is_none() => Ok(closure.slots().len()),
         _ if CharTable::of(sequence).is_some() => Ok(lisp_text::encoding::MAX_CHAR as usize),
         _ => {
             sequence.as_bool_vector().map(BoolVector::len).ok_or_else(|| vm.wrong_type("sequencep", sequence))
@@ -70,7 +70,9 @@ pub(crate) fn for_each(vm: &Leaf, sequence: Value, mut visit: impl FnMut(Value))
     }
     match sequence.kind() {
         Kind::Vector(vector) => vector.slots().iter().for_each(visit),
-        Kind::Closure(closure) => closure.slots().iter().for_each(visit),
+        Kind::Closure(closure) if NativeFunction::of(sequence).is_none() => {
+            closure.slots().iter().for_each(visit)
+        }
         Kind::String(string) => string.chars(vm).for_each(|char| visit(Value::fixnum(char.into()))),
         _ => {
             let bits = sequence.as_bool_vector().ok_or_else(|| vm.wrong_type("sequencep", sequence))?;

@@ -44,9 +44,9 @@ predicates! {
     "number-or-marker-p" number_or_marker_p => Number::of(value).is_some() || Marker::of(value).is_some();
     "bare-symbol-p" bare_symbol_p => value.is_symbol();
     "symbol-with-pos-p" symbol_with_pos_p => value.without_position() != value;
-    "subrp" subrp => value.is_subr();
-    "closurep" closurep => value.is_closure();
-    "byte-code-function-p" byte_code_function_p => value.as_closure().is_some_and(|code| !code.is_interpreted());
+    "subrp" subrp => value.is_subr() || NativeFunction::of(value).is_some();
+    "closurep" closurep => value.as_open_closure().is_some();
+    "byte-code-function-p" byte_code_function_p => value.as_open_closure().is_some_and(|code| !code.is_interpreted());
     "interpreted-function-p" interpreted_function_p => value.as_closure().is_some_and(|code| code.is_interpreted());
 }
 
@@ -65,7 +65,7 @@ fn type_of(vm: &Leaf, value: Value) -> Value {
     match value.kind() {
         _ if symbolp(vm, value) => sym!(vm, "symbol").into(),
         Kind::Fixnum(_) | Kind::Bignum(_) => sym!(vm, "integer").into(),
-        Kind::Subr(_) => sym!(vm, "subr").into(),
+        _ if subrp(value) => sym!(vm, "subr").into(),
         _ => cl_type_of(vm, value),
     }
 }
@@ -84,6 +84,7 @@ fn cl_type_of(vm: &Leaf, value: Value) -> Value {
         Kind::Vector(_) => sym!(vm, "vector"),
         Kind::HashTable(_) => sym!(vm, "hash-table"),
         Kind::Closure(closure) if closure.is_interpreted() => sym!(vm, "interpreted-function"),
+        Kind::Closure(_) if subrp(value) => sym!(vm, "native-comp-function"),
         Kind::Closure(_) => sym!(vm, "byte-code-function"),
         Kind::Subr(subr) if subr.primitive().max_args == MaxArgs::Unevaluated => sym!(vm, "special-form"),
         Kind::Subr(_) => sym!(vm, "primitive-function"),
@@ -113,6 +114,7 @@ fn object_type(vm: &Leaf, kind: ObjectKind) -> Symbol {
         ObjectKind::WINDOW_CONFIGURATION => sym!(vm, "window-configuration"),
         ObjectKind::FONT => sym!(vm, "font-spec"),
         ObjectKind::PROCESS => sym!(vm, "process"),
+        ObjectKind::NATIVE_UNIT => sym!(vm, "native-comp-unit"),
         ObjectKind::FINALIZER => sym!(vm, "finalizer"),
         _ => unreachable!("Lisp never sees an object of {kind:?}"),
     }

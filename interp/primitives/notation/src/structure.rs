@@ -6,7 +6,7 @@ pub(crate) fn slots_of(object: Value) -> Option<Slots> {
     match object.kind() {
         Kind::Vector(vector) => Some(vector.slots()),
         Kind::Record(record) => Some(record.slots()),
-        Kind::Closure(closure) => Some(closure.slots()),
+        Kind::Closure(_) => object.as_open_closure().map(Closure::slots),
         Kind::Object(object)
             if matches!(object.kind(), ObjectKind::CHAR_TABLE | ObjectKind::SUB_CHAR_TABLE) =>
         {

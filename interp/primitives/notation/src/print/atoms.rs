@@ -50,6 +50,12 @@ impl Printer<'_> {
         }
         if let Some(subr) = object.as_subr() {
             self.text(&format!("#<subr {}>", subr.primitive().name));
+        } else if let Some(native) = NativeFunction::of(object) {
+            self.text(&format!("#<subr {}>", native.name().to_text()));
+        } else if let Some(file) = NativeUnit::of(object).and_then(|unit| unit.file().as_string()) {
+            self.text("#<native compilation unit: ");
+            self.atom(vm, file.into())?;
+            self.text(" nil>");
         } else if let Some(obarray) = object.as_obarray() {
             self.text(&format!("#<obarray n={}>", obarray.count()));
         } else if let Some(symbol) = object.as_object_of(ObjectKind::SYMBOL_WITH_POS) {
