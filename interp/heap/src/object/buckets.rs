@@ -3,28 +3,9 @@
 use super::internals::{RawSymbol, SymbolSlot};
 use super::name_index::Name;
 use crate::{Heap, Symbol, Value, Vector};
+use lisp_text::emacs_hash;
 
 const END: Value = Value::fixnum(0);
-
-/// The bucket that Emacs 30 has for a name, of two to the power of `bits`.
-#[inline(never)]
-fn emacs_bucket(name: &[u8], bits: u32) -> usize {
-    const GOLDEN_RATIO: u32 = 2_654_435_769;
-    let number = |bytes: &[u8]| bytes.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte));
-    let add = |hash: u64, word: u64| hash.rotate_left(4).wrapping_add(word);
-    let hash = if let Some(last) = name.last_chunk::<8>() {
-        let samples = name.windows(8).step_by((name.len() / 8).max(8));
-        samples.chain([&last[..]]).map(number).fold(name.len() as u64, add)
-    } else {
-        let (four, rest) = name.split_at(name.len() & 4);
-        let (two, one) = rest.split_at(name.len() & 2);
-        add(
-            name.len() as u64,
-            [four, two, one].iter().fold(0, |word, part| word << (8 * part.len()) | number(part)),
-        )
-    };
-    (u64::from(((hash ^ hash >> 32) as u32).wrapping_mul(GOLDEN_RATIO)) >> (32 - bits)) as usize
-}
 
 /// Chains of symbols. Their number is a power of two.
 #[derive(Clone, Copy)]
@@ -43,12 +24,17 @@ impl Buckets {
         self.0.slots().len()
     }
 
+    #[inline(never)]
     fn bucket_of(self, name: &[u8]) -> usize {
-        emacs_bucket(name, self.len().ilog2())
+        emacs_hash::bucket(emacs_hash::of_bytes(name), self.len().ilog2())
     }
 
     pub fn symbols(self, heap: &Heap) -> impl Iterator<Item = Symbol> {
-        self.0.slots().iter().flat_map(|first| chain(heap, first))
+        self.chains(heap).flatten()
+    }
+
+    pub fn chains(self, heap: &Heap) -> impl Iterator<Item = impl Iterator<Item = Symbol>> {
+        self.0.slots().iter().map(|first| chain(heap, first))
     }
 
     pub fn find(self, heap: &Heap, name: Name) -> Option<Symbol> {

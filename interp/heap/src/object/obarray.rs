@@ -91,6 +91,15 @@ impl Obarray {
         chained.chain(indexes.into_iter().flatten().flat_map(NameIndex::symbols))
     }
 
+    /// A list of the list of symbols in each bucket. Where there is an index instead, no two share one.
+    pub fn bucket_lists(self, heap: &Heap) -> Value {
+        let lists: Vec<Value> = match self.table() {
+            Table::Buckets(buckets) => buckets.chains(heap).map(|chain| heap.list_of(chain)).collect(),
+            Table::Indexes { .. } => self.symbols(heap).map(|symbol| heap.cons(symbol, NIL)).collect(),
+        };
+        heap.list(&lists)
+    }
+
     #[inline(always)]
     fn search(self, heap: &Heap, name: Name) -> Option<Symbol> {
         match self.table() {

@@ -154,3 +154,8 @@ fn obarray_clear(vm: &Leaf, object: Value) -> Result<Value> {
     obarray.clear(vm);
     Ok(NIL)
 }
+
+#[primitive("internal--obarray-buckets")]
+fn obarray_buckets(vm: &mut Leaf, obarray: Value) -> Result<Value> {
+    Ok(vm.obarray_argument(Some(obarray))?.bucket_lists(vm))
+}

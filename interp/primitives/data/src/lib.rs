@@ -3,6 +3,7 @@
 
 mod array;
 mod bool_vector;
+mod hashes;
 mod list;
 mod mapping;
 mod memory;

@@ -97,20 +97,3 @@ fn hash_table_rehash_size(_table: HashTable) -> f64 {
 fn hash_table_rehash_threshold(_table: HashTable) -> f64 {
     0.8125
 }
-
-macro_rules! hashes {
-    ($($name:literal $function:ident $method:ident;)*) => {$(
-        #[primitive($name, reads)]
-        fn $function(vm: &Leaf, object: Value) -> Value {
-            let hash = vm.$method(object);
-            Value::fixnum((hash ^ hash >> 2) as i64 & Value::MOST_POSITIVE_FIXNUM)
-        }
-    )*};
-}
-
-hashes! {
-    "sxhash-eq" sxhash_eq hash_eq;
-    "sxhash-eql" sxhash_eql hash_eql;
-    "sxhash-equal" sxhash_equal hash_equal;
-    "sxhash-equal-including-properties" sxhash_equal_including_properties hash_equal;
-}

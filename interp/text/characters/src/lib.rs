@@ -2,6 +2,7 @@
 #![forbid(unsafe_code)]
 
 pub mod case;
+pub mod emacs_hash;
 pub mod encoding;
 pub mod number;
 pub mod source_file;
