@@ -112,10 +112,13 @@ fn a_run_that_hangs_says_where_and_goes_on(lisp: Lisp) {
 }
 
 fn a_primitive_that_hangs_is_left(lisp: Lisp) {
-    let program =
-        format!("{PROLOGUE}(defun ask () (message \"ready\") (write-region \"\" nil \"pipe\"))\n(ask)");
+    let program = format!(
+        "{PROLOGUE}(defun ask () (message \"ready\") (write-region (make-string 999999 ?x) nil \"pipe\"))\n(ask)"
+    );
     let folder = Folder::new("stuck", lisp).with_program(&program);
     mkfifo(&folder.path.join("pipe"), Mode::S_IRWXU).unwrap();
+    let _idle_reader =
+        std::fs::File::options().read(true).write(true).open(folder.path.join("pipe")).unwrap();
     let mut running = Running::start(&folder, &["main.el"], "1000");
     running.await_line("ready");
     running.send(Signal::SIGUSR2);
@@ -130,6 +133,8 @@ fn a_wait_ends_with_its_hooks(lisp: Lisp) {
         "(call-process \"/bin/sleep\" nil nil nil \"5\")",
         "(read-from-minibuffer \"\")",
         "(insert-file-contents \"pipe\")",
+        "(write-region \"\" nil \"pipe\")",
+        "(load (expand-file-name \"pipe\") nil t)",
     ];
     for wait in waits {
         let folder = Folder::new("wait", lisp).with_program(&format!("{PROLOGUE}(message \"ready\") {wait}"));

@@ -107,7 +107,7 @@ fn copy_file(
     let existed = opened.as_ref().is_err_and(|error| errno(error) == Errno::EEXIST);
     if existed {
         allow_overwriting(vm, overwrite, to, "copy to it")?;
-        opened = fs::File::options().write(true).open(&target);
+        opened = super::pipes::open_to_write(vm, fs::File::options().write(true), &target)?;
     }
     let mut output = opened.or_signal(vm, "Opening output file", &[to])?;
     let old = output.metadata().or_signal(vm, "Output file status", &[to])?;

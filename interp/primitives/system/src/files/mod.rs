@@ -11,6 +11,7 @@ pub(crate) mod expansion;
 pub(crate) mod handlers;
 mod locks;
 pub(crate) mod names;
+pub(crate) mod pipes;
 mod points;
 pub(crate) mod queries;
 mod reading;

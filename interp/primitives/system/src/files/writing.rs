@@ -165,14 +165,15 @@ impl Request<'_> {
         let is_number =
             self.append.as_float().is_some() || crate::time::timestamps::big(self.append).is_some();
         let offset = is_number.then(|| file_offset(vm, self.append)).transpose()?;
-        let opened = fs::File::options()
+        let mut options = fs::File::options();
+        options
             .write(true)
             .create(true)
             .create_new(self.is_exclusive)
             .truncate(self.append.is_nil())
             .append(self.append.is_non_nil() && !is_number)
-            .mode(vm.extension::<AutoSaving>().mode.unwrap_or(0o666))
-            .open(path);
+            .mode(vm.extension::<AutoSaving>().mode.unwrap_or(0o666));
+        let opened = super::pipes::open_to_write(vm, &mut options, path)?;
         let mut file = opened.or_signal(vm, "Opening output file", &[self.name])?;
         offset.map(|offset| file.seek(SeekFrom::Start(offset))).transpose().or_signal(
             vm,

@@ -34,9 +34,9 @@ fn refuse_directory(data: fs::Metadata) -> io::Result<fs::Metadata> {
     if data.is_dir() { Err(Errno::EISDIR.into()) } else { Ok(data) }
 }
 
-fn open(path: &Path) -> io::Result<(fs::File, SystemTime)> {
-    let file = fs::File::open(path)?;
-    refuse_directory(file.metadata()?)?.modified().map(|time| (file, time))
+fn open(vm: &mut Vm, path: &Path) -> Result<io::Result<(fs::File, SystemTime)>> {
+    let opened = crate::files::pipes::open_to_read(vm, path)?;
+    Ok(opened.and_then(|(file, state)| refuse_directory(state)?.modified().map(|time| (file, time))))
 }
 
 fn grants(path: &Path, rights: usize) -> io::Result<()> {
@@ -61,7 +61,7 @@ impl Test {
                 if folder.is_some_and(|folder| folder.lacks(vm, &path)) {
                     absent
                 } else {
-                    open(&path).map(Some)
+                    open(vm, &path)?.map(Some)
                 }
             }
             Test::Opens { .. } => {
