@@ -143,19 +143,17 @@ impl Printer<'_> {
         } else if name.is_empty() {
             self.text("##");
         }
-        if !self.escape {
+        // The bytes of a unibyte name print as the characters of their numbers.
+        if !self.escape && (name.is_multibyte() || name.is_ascii()) {
             return super::push_string(vm, self.out, name);
         }
         let misleads = matches!(name.bytes(vm).first(), Some(b'?' | b'.'))
             || number::parse(name.bytes(vm), 10).is_some();
         for (index, char) in name.chars(vm).enumerate() {
-            if is_delimiter(char) || char == b'\\'.into() || misleads && index == 0 {
+            if self.escape && (is_delimiter(char) || char == b'\\'.into() || misleads && index == 0) {
                 self.text("\\");
             }
-            encoding::push_char(
-                self.out,
-                if name.is_multibyte() { char } else { encoding::byte_to_char(char as u8) },
-            );
+            encoding::push_char(self.out, char);
         }
     }
 

@@ -213,7 +213,8 @@ fn char_text(char: Char) -> Vec<u8> {
 }
 
 #[primitive("write-char", writes(EDITOR))]
-fn write_char(vm: &mut Attempt, char: Char, stream: Option<Value>) -> Result<u32> {
+fn write_char(vm: &mut Attempt, char: Value, stream: Option<Value>) -> Result<u32> {
+    let char: Char = vm.check::<Fixnum>(char).and_then(|_| vm.check(char))?;
     Destination::of(vm, stream).write(vm, &char_text(char)).map(|()| char.0)
 }
 

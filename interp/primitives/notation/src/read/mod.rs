@@ -314,7 +314,11 @@ impl<S: Source> Reader<S> {
     }
 
     fn scratch_string(&self, vm: &Leaf) -> LispString {
-        vm.string_of_bytes(&self.scratch, !self.scratch.is_ascii())
+        let name = vm.string_of_bytes(&self.scratch, !self.scratch.is_ascii());
+        if self.source.is_multibyte() {
+            return name;
+        }
+        vm.string_of_bytes(&name.chars(vm).map(|char| char as u8).collect::<Vec<_>>(), false)
     }
 
     fn intern(&self, vm: &mut Leaf) -> Result<Symbol> {

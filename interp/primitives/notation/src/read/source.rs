@@ -15,6 +15,10 @@ pub trait Source {
     /// The number of characters read, as a symbol with position records it.
     fn offset(&mut self) -> usize;
 
+    fn is_multibyte(&self) -> bool {
+        true
+    }
+
     /// Where the last character is, if this is a source file.
     fn position(&mut self) -> Option<SourcePosition> {
         None
@@ -102,6 +106,10 @@ impl<B: std::ops::Deref<Target = [u8]>> Source for TextIn<B> {
         self.chars - if self.multibyte { encoding::count_chars(unread) } else { unread.len() }
     }
 
+    fn is_multibyte(&self) -> bool {
+        self.multibyte
+    }
+
     fn position(&mut self) -> Option<SourcePosition> {
         let file = self.file?;
         self.count();
@@ -182,6 +190,10 @@ impl Source for Excerpt {
 
     fn offset(&mut self) -> usize {
         self.copied.offset()
+    }
+
+    fn is_multibyte(&self) -> bool {
+        self.copied.multibyte
     }
 
     #[inline]
