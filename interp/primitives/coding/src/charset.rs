@@ -445,8 +445,9 @@ fn decode_char(vm: &mut Vm, name: Value, point: Value) -> Result<Option<u32>> {
 }
 
 #[primitive("encode-char")]
-fn encode_char(vm: &mut Vm, Char(char): Char, name: Value) -> Result<Option<u32>> {
-    named(vm, name).map(|charset| charset.encode(vm, char))
+fn encode_char(vm: &mut Vm, char: Value, name: Value) -> Result<Option<u32>> {
+    let (charset, Char(char)) = (named(vm, name)?, vm.check(char)?);
+    Ok(charset.encode(vm, char))
 }
 
 #[primitive("make-char")]
@@ -616,8 +617,9 @@ fn declare_equivalent(
 }
 
 #[primitive("iso-charset")]
-fn iso_charset(vm: &mut Vm, dimension: Natural, chars: Natural, last: Value) -> Option<Value> {
-    with_final(vm, dimension.0, chars.0 == 96, last).map(Charset::name)
+fn iso_charset(vm: &mut Vm, dimension: Fixnum, chars: Fixnum, last: Char) -> Result<Option<Value>> {
+    let (dimension, is_96) = iso_shape(vm, dimension, chars)?;
+    Ok(with_final(vm, dimension, is_96, Value::fixnum(last.0.into())).map(Charset::name))
 }
 
 #[primitive("get-unused-iso-final-char")]

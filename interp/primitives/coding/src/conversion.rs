@@ -303,6 +303,10 @@ fn convert_region(
     destination: Value,
     decodes: bool,
 ) -> Result<Value> {
+    Coding::named(vm, name)?;
+    if destination.is_non_nil() && destination != T {
+        vm.check::<Buffer>(destination)?;
+    }
     let range = region::range(vm, start, end)?;
     let source = vm.buffer().substring(vm, range.clone(), !decodes);
     let result = convert(vm, source, name, decodes)?;

@@ -2,6 +2,7 @@
 
 use crate::Decoded;
 use crate::charset::Charset;
+use crate::composition::{self, Components, MOST_COMPOSED};
 use lisp_text::encoding::{self, Chars, byte_to_char};
 use lisp_vm::*;
 
@@ -34,9 +35,96 @@ fn first_char(vm: &mut Vm, charsets: &[Charset], bytes: &[u8]) -> Option<(Charse
     ))
 }
 
+/// The byte that opens a composition.
+const COMPOSE: u8 = 0x80;
+
+/// Takes one character off `bytes`.
+fn take_char(vm: &mut Vm, charsets: &[Charset], bytes: &mut &[u8]) -> Option<u32> {
+    let (char, len) = match *bytes.first()? {
+        ascii @ ..0x80 => (ascii.into(), 1),
+        _ => first_char(vm, charsets, bytes).map(|(_, char, len)| (char, len))?,
+    };
+    *bytes = &bytes[len..];
+    Some(char)
+}
+
+/// The same in a composition of Emacs 20, where a first byte is 32 higher, and ASCII takes two bytes.
+fn take_old_char(vm: &mut Vm, charsets: &[Charset], bytes: &mut &[u8]) -> Option<u32> {
+    let (char, len) = match **bytes {
+        [0xA0, high @ 0x80..=0xFF, ..] => (u32::from(high - 0x80), 2),
+        [first @ 0xA1..=0xFF, ref rest @ ..] => {
+            let usual = [&[first - 0x20], &rest[..rest.len().min(3)]].concat();
+            first_char(vm, charsets, &usual).map(|(_, char, len)| (char, len))?
+        }
+        _ => return None,
+    };
+    *bytes = &bytes[len..];
+    Some(char)
+}
+
+/// The characters of a composition, what they show as, and the bytes that follow.
+type Composition<'a> = (Vec<u32>, Components, &'a [u8]);
+
+/// Emacs 20 has no header, and its composition goes on as long as its kind of characters do.
+fn old_composition<'a>(
+    vm: &mut Vm,
+    charsets: &[Charset],
+    mut bytes: &'a [u8],
+    has_rules: bool,
+) -> Option<Composition<'a>> {
+    let (mut chars, mut components) = (vec![take_old_char(vm, charsets, &mut bytes)?], Components::default());
+    if has_rules {
+        components.push_char(chars[0]);
+    }
+    while chars.len() < MOST_COMPOSED {
+        let (rule, mut rest) = match *bytes {
+            _ if !has_rules => (None, bytes),
+            [number @ 0xA0..0xF1, ref rest @ ..] => (Some(composition::old_rule(number - 0xA0)), rest),
+            _ => break,
+        };
+        let Some(char) = take_old_char(vm, charsets, &mut rest) else { break };
+        if let Some(rule) = rule {
+            components.push_rule(rule);
+            components.push_char(char);
+        }
+        chars.push(char);
+        bytes = rest;
+    }
+    Some((chars, components, bytes))
+}
+
+/// Since Emacs 21 a header gives the method, the size of itself and the components, and the number of characters.
+fn composition<'a>(vm: &mut Vm, charsets: &[Charset], bytes: &'a [u8]) -> Option<Composition<'a>> {
+    let (has_rules, size, count) = match *bytes {
+        [COMPOSE, 0xA0..0xC0, ..] => return old_composition(vm, charsets, &bytes[1..], false),
+        [COMPOSE, 0xFF, ..] => return old_composition(vm, charsets, &bytes[2..], true),
+        [COMPOSE, 0xF2, 0xA4, count @ 0xA1..0xB0, ..] => (false, 4, count - 0xA0),
+        [COMPOSE, method @ (0xF4 | 0xF5), size @ 0xA5..=0xFF, count @ 0xA1..0xB0, ..] => {
+            (method == 0xF5, usize::from(size - 0xA0), count - 0xA0)
+        }
+        _ => return None,
+    };
+    let (mut shown, mut rest, mut components) = (bytes.get(4..size)?, &bytes[size..], Components::default());
+    while !shown.is_empty() {
+        components.push_char(take_char(vm, charsets, &mut shown)?);
+        if has_rules && !shown.is_empty() {
+            let [old @ 0x20..0x71, new @ 0x20..0x71, _, ..] = *shown else { return None };
+            components.push_rule(composition::rule(old - 0x20, new - 0x20));
+            shown = &shown[2..];
+        }
+    }
+    let chars = (0..count).map(|_| take_char(vm, charsets, &mut rest)).collect::<Option<_>>()?;
+    Some((chars, components, rest))
+}
+
 pub(crate) fn decode(vm: &mut Vm, charsets: &[Charset], mut bytes: &[u8]) -> Decoded<'static> {
     let mut decoded = Decoded::default();
     while let Some(&byte) = bytes.first() {
+        if let Some((chars, components, rest)) = composition(vm, charsets, bytes) {
+            decoded.push_composition(&chars, components);
+            bytes = rest;
+            continue;
+        }
         let found = first_char(vm, charsets, bytes);
         if byte.is_ascii() {
             decoded.leave();

@@ -79,6 +79,7 @@ fn unencodable_position(
     count: Option<Natural>,
     string: Option<LispString>,
 ) -> Result<Value> {
+    let coding = Coding::named(vm, name)?;
     let (text, origin) = match string {
         Some(string) => (
             lisp_data::substring(vm, string.into(), start.non_nil(), end.non_nil())
@@ -87,7 +88,6 @@ fn unencodable_position(
         ),
         None => region::range(vm, start, end).and_then(|_| text_argument(vm, start, end))?,
     };
-    let coding = Coding::named(vm, name)?;
     let found = unencodable(
         vm,
         coding,

@@ -5,6 +5,7 @@ mod ccl;
 mod characters;
 mod charset;
 mod codecs;
+mod composition;
 mod conversion;
 mod decoded;
 mod detection;

@@ -342,6 +342,7 @@ pub fn priority_list(vm: &mut Vm, highest: bool) -> Value {
 
 #[primitive("set-coding-system-priority")]
 fn set_priority(vm: &mut Vm, names: &[Value]) -> Result<()> {
+    names.iter().try_for_each(|&name| not_nil(vm, name).map(drop))?;
     for &name in names.iter().rev() {
         let category = not_nil(vm, name)?.property(vm, ":category");
         vm.check::<Symbol>(category)?.store(vm, name);
@@ -380,6 +381,9 @@ fn keyboard_coding(vm: &mut Vm, terminal: OrNil) -> Result<Value> {
 
 #[primitive("find-operation-coding-system")]
 pub fn find_operation_coding(vm: &mut Vm, operation: Value, args: &[Value]) -> Result<Value> {
+    if args.is_empty() {
+        bail!(vm, "Too few arguments");
+    }
     let (index, rules) = match operation.symbol_name(vm) {
         "insert-file-contents" => (0, var!(vm, "file-coding-system-alist")),
         "write-region" => (2, var!(vm, "file-coding-system-alist")),

@@ -1,7 +1,8 @@
 //! Reading ISO 2022.
 
+use super::composing::Composing;
 use super::*;
-use crate::Decoded;
+use crate::{Decoded, composition};
 use lisp_text::encoding::byte_to_char;
 
 const MOST_MET: usize = 2048;
@@ -14,8 +15,7 @@ struct Decoder {
     /// The register for bytes below 128, and its charset. As in Emacs, that stays when a shifted register is reloaded.
     left: usize,
     left_charset: Option<Charset>,
-    /// The final byte of the sequence that opened a composition.
-    composition: Option<u8>,
+    composition: Option<Composing>,
     decoded: Decoded<'static>,
     /// By a hash of their codes, the characters that were met last, each after its charset's number and its code.
     met: Vec<(usize, u32, u32)>,
@@ -31,6 +31,7 @@ enum Fault {
 
 impl Decoder {
     fn copy(&mut self, bytes: &[u8]) -> usize {
+        self.abandon_composition();
         bytes.iter().for_each(|&byte| self.decoded.push(byte_to_char(byte)));
         bytes.len()
     }
@@ -72,17 +73,31 @@ impl Decoder {
         }
         match self.look_up(vm, charset, code.iter().fold(0, |code, &byte| code << 8 | u32::from(byte & 0x7F)))
         {
-            // The characters that a composition is shown as are not part of the text.
-            Some(_) if matches!(self.composition, Some(b'3' | b'4')) => {}
-            Some(char) => self.decoded.push(char),
+            Some(char) => match &mut self.composition {
+                Some(composition) if !composition.is_full() => composition.push_char(char),
+                _ => {
+                    self.abandon_composition();
+                    self.decoded.push(char)
+                }
+            },
             None => drop(self.copy(&bytes[..shift + code.len()])),
         }
-        let has_rule = matches!(self.composition, Some(b'2' | b'4'));
-        let rule = bytes
-            .get(shift + code.len())
-            .filter(|&&rule| has_rule && rule != ESCAPE)
-            .map_or(0, |&rule| 1 + usize::from(rule >= 32 + 81));
-        Ok(bytes.len().min(shift + code.len() + rule))
+        Ok(shift + code.len())
+    }
+
+    fn abandon_composition(&mut self) {
+        self.composition.take().into_iter().for_each(|composition| composition.abandon(&mut self.decoded));
+    }
+
+    fn rule(&mut self, bytes: &[u8]) -> Step {
+        let (rule, len) = match *bytes {
+            [number @ 32..113, ..] => (composition::old_rule(number - 32), 1),
+            [old @ 113..125, new @ 32..44, ..] => (composition::rule(old - 113, new - 32), 2),
+            [113..=0xFF] => return Err(Fault::Cut),
+            _ => return Err(Fault::Invalid),
+        };
+        self.composition.iter_mut().for_each(|composition| composition.push_rule(rule, &bytes[..len]));
+        Ok(len)
     }
 
     fn single_shift(&mut self, vm: &mut Vm, register: usize, bytes: &[u8], shift: usize) -> Step {
@@ -134,11 +149,17 @@ impl Decoder {
             [last @ (b'n' | b'o'), ..] => self.lock(2 + usize::from(last - b'n'), 2),
             [last @ (b'N' | b'O'), ..] => self.single_shift(vm, 2 + usize::from(last - b'N'), bytes, 2),
             [last @ (b'0' | b'2'..=b'4'), ..] if self.profile.has(COMPOSITION) => {
-                self.composition = Some(last);
                 self.decoded.leave();
+                if last != b'0' || !self.composition.as_mut().is_some_and(Composing::end_stand_ins) {
+                    self.abandon_composition();
+                    self.composition = Some(Composing::new(last));
+                }
                 Ok(2)
             }
-            [b'1', ..] => self.composition.take().map(|_| 2).ok_or(Fault::Invalid),
+            [b'1', ..] => {
+                self.composition.take_if(|open| open.may_end()).ok_or(Fault::Invalid)?.end(&mut self.decoded);
+                Ok(2)
+            }
             [b'[', ..] => self.direction(bytes, 2),
             // The segments of compound text are left to its `:post-read-conversion`.
             [b'%', b'/', b'0'..=b'4', high @ 0x80..=0xFF, low @ 0x80..=0xFF, ..] => Ok(self.copy(
@@ -161,16 +182,14 @@ impl Decoder {
         let (left, right) = (self.left_charset, self.registers[1].filter(|_| !self.profile.has(SEVEN_BITS)));
         match bytes[0] {
             ESCAPE => self.escape(vm, bytes),
+            _ if self.composition.as_ref().is_some_and(|open| open.wants_rule) => self.rule(bytes),
             SHIFT_OUT => self.lock(1, 1),
             SHIFT_IN => self.lock(0, 1),
             0x19 if self.profile.has(SEVEN_BITS) => self.single_shift(vm, 2, bytes, 1),
             shift @ (0x8E | 0x8F) => self.single_shift(vm, 2 + usize::from(shift - 0x8E), bytes, 1),
             0x9B => self.direction(bytes, 1),
             0x19 | 0x80..0xA0 => Err(Fault::Invalid),
-            ..0x20 => {
-                self.composition = None;
-                Ok(self.copy(&bytes[..1]))
-            }
+            ..0x20 => Ok(self.copy(&bytes[..1])),
             0x20 | 0x7F => {
                 self.character(vm, left.filter(|charset| charset.has_96()).or(self.profile.ascii), bytes, 0)
             }
@@ -197,18 +216,20 @@ pub(crate) fn decode(vm: &mut Vm, coding: Coding, mut bytes: &[u8]) -> Decoded<'
         let len = match decoder.step(vm, bytes) {
             Ok(len) => len,
             Err(Fault::Cut) => {
+                decoder.abandon_composition();
                 decoder.decoded.push_cut(bytes);
                 break;
             }
             // Going back to ASCII keeps one bad byte from spoiling the rest.
             Err(Fault::Invalid) => {
-                (decoder.left, decoder.registers[0], decoder.are_spoiled[0], decoder.composition) =
-                    (0, decoder.profile.ascii, false, None);
+                (decoder.left, decoder.registers[0], decoder.are_spoiled[0]) =
+                    (0, decoder.profile.ascii, false);
                 decoder.left_charset = decoder.profile.ascii;
                 decoder.copy(&bytes[..1])
             }
         };
         bytes = &bytes[len..];
     }
+    decoder.abandon_composition();
     decoder.decoded
 }

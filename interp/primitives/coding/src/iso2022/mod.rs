@@ -1,5 +1,6 @@
 //! ISO 2022: four registers that hold charsets, which escape sequences load and shifts select.
 
+mod composing;
 mod decoder;
 mod encoder;
 

@@ -106,7 +106,7 @@ impl Decoded {
             return Ok(Decoded { text: bytes, noted: None, coding });
         }
         let (decoded, coding) = lisp_coding::decode_file(vm, &bytes, coding)?;
-        let noted = (is_multibyte && decoded.has_charsets()).then(|| decoded.to_string(vm));
+        let noted = (is_multibyte && decoded.has_properties()).then(|| decoded.to_string(vm));
         let mut text = match decoded.text {
             Cow::Borrowed(text) if text.len() == len => bytes,
             text => text.into_owned(),

@@ -95,6 +95,9 @@ impl Options {
                 .entries()
                 .try_for_each(|(key, item)| vm.check(key).map(|key| members.push((Some((key, 0)), item))))?,
             _ if value.is_list() => {
+                if let Some(end) = value.tails().last().map(Cons::cdr).filter(|end| !end.is_list()) {
+                    return Err(vm.wrong_type("consp", end));
+                }
                 vm.list_length(value)?;
                 let is_alist = value.car_safe().is_cons();
                 for tail in value.tails().step_by(if is_alist { 1 } else { 2 }) {
@@ -341,7 +344,10 @@ impl Parser<'_> {
                     b"true" => Ok(T),
                     b"false" => Ok(self.options.falsity),
                     b"null" => Ok(self.options.null),
-                    _ => Err(self.error(vm, "json-parse-error")),
+                    _ => {
+                        self.at -= len;
+                        Err(self.error(vm, "json-parse-error"))
+                    }
                 }
             }
         }

@@ -1,5 +1,7 @@
 //! CCL, the register machine in which Lisp can write a codec. ccl.el compiles its programs.
 
+mod maps;
+
 use crate::charset::{self, Charset};
 use lisp_text::encoding::{self, byte_to_char, push_char};
 use lisp_vm::*;
@@ -96,6 +98,8 @@ struct Machine<'a> {
     /// Whether more input may come in a later run.
     is_partial: bool,
     output: Vec<u32>,
+    /// Whether it runs a program that it found in a set of maps.
+    is_mapping: bool,
 }
 
 impl Machine<'_> {
@@ -184,7 +188,14 @@ impl Machine<'_> {
         (self.registers[charset], self.registers[code]) = (id as i32, point as i32);
     }
 
-    /// The instructions on characters, translation tables and hash tables.
+    fn enter(&mut self, vm: &mut Vm, callee: Value) -> Step {
+        const DEEPEST: usize = 256;
+        let code = words(vm, callee).filter(|_| self.callers.len() < DEEPEST).ok_or(Halt::Invalid)?;
+        self.callers.push((std::mem::replace(&mut self.code, code), std::mem::replace(&mut self.at, MAIN)));
+        Ok(())
+    }
+
+    /// The instructions on characters, translation tables, maps and hash tables.
     fn extended(&mut self, vm: &mut Vm, command: i32, [code, charset, third]: [usize; 3]) -> Step {
         let table = |tables: Value, index: i32| {
             Ok(tables
@@ -212,6 +223,9 @@ impl Machine<'_> {
                     code,
                 );
             }
+            0x10 => self.map_first(vm, code, charset)?,
+            0x11 => self.map_through(vm, code, charset)?,
+            0x12 => self.map_single(vm, code, charset)?,
             0x13 | 0x14 => {
                 let table = table(var!(vm, "translation-hash-table-vector"), self.fetch()?)?
                     .as_hash_table()
@@ -288,12 +302,9 @@ impl Machine<'_> {
             }
             0x11 => self.write(value),
             0x13 => {
-                const DEEPEST: usize = 256;
                 let index = if own == 0 { operand } else { self.fetch()? };
                 let callee = CCL_PROGRAMS.get(vm).nth(index as usize).cdr_safe();
-                let code = words(vm, callee).filter(|_| self.callers.len() < DEEPEST).ok_or(Halt::Invalid)?;
-                self.callers
-                    .push((std::mem::replace(&mut self.code, code), std::mem::replace(&mut self.at, MAIN)));
+                self.enter(vm, callee)?;
             }
             0x14 if own == 0 => self.write(operand),
             0x14 => self.write_text(0, count).map(|()| self.at += count.div_ceil(3))?,
@@ -356,6 +367,7 @@ fn machine<'a>(vm: &mut Vm, program: Value, input: &'a [u32]) -> Result<Machine<
         input,
         is_partial: false,
         output: Vec::new(),
+        is_mapping: false,
     })
 }
 
@@ -386,21 +398,23 @@ fn run_with_status(vm: &mut Vm, machine: &mut Machine, status: Vector, len: usiz
 }
 
 #[primitive("ccl-execute")]
-fn execute(vm: &mut Vm, program: Value, registers: Vector) -> Result<()> {
-    machine(vm, program, &[]).and_then(|mut machine| run_with_status(vm, &mut machine, registers, 8))
+fn execute(vm: &mut Vm, program: Value, registers: Value) -> Result<()> {
+    let (mut machine, registers) = (machine(vm, program, &[])?, vm.check(registers)?);
+    run_with_status(vm, &mut machine, registers, 8)
 }
 
 #[primitive("ccl-execute-on-string")]
 fn execute_on_string(
     vm: &mut Vm,
     program: Value,
-    status: Vector,
-    string: LispString,
+    status: Value,
+    string: Value,
     is_partial: bool,
     is_unibyte: bool,
 ) -> Result<LispString> {
-    let input: Vec<u32> = string.chars(vm).collect();
-    let mut machine = Machine { is_partial, ..machine(vm, program, &input)? };
+    let (machine, status) = (machine(vm, program, &[])?, vm.check(status)?);
+    let input: Vec<u32> = vm.check::<LispString>(string)?.chars(vm).collect();
+    let mut machine = Machine { is_partial, input: &input, ..machine };
     run_with_status(vm, &mut machine, status, 9)?;
     let bytes = if is_unibyte {
         machine.output.iter().map(|&char| char as u8).collect()
