@@ -3,6 +3,9 @@
 use std::ops::RangeInclusive;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+/// The signal for the runtime's own alarms. A process that has no handler for it ignores it.
+pub const REMINDER: i32 = libc::SIGURG;
+
 static BROKEN_PIPE_IS_FATAL: AtomicBool = AtomicBool::new(false);
 
 /// Like `kill`: a negative number is a process group, and signal zero only tests. Says whether that worked.
@@ -39,4 +42,31 @@ pub fn note_broken_pipe_action() {
 /// Whether writing to a pipe that nobody reads is to end the process. It never is where spoor is embedded.
 pub fn broken_pipe_is_fatal() -> bool {
     BROKEN_PIPE_IS_FATAL.load(Ordering::Relaxed)
+}
+
+/// Sends the process a `REMINDER` after a while, unless it is dropped first.
+pub struct Alarm(libc::timer_t);
+
+impl Alarm {
+    pub fn set(delay: std::time::Duration) -> Option<Alarm> {
+        // SAFETY: the structures are valid when zeroed, and the timer is used only once it exists.
+        unsafe {
+            let (mut event, mut time): (libc::sigevent, libc::itimerspec) = std::mem::zeroed();
+            (event.sigev_notify, event.sigev_signo) = (libc::SIGEV_SIGNAL, REMINDER);
+            // A time of zero would disarm it.
+            (time.it_value.tv_sec, time.it_value.tv_nsec) =
+                (delay.as_secs().try_into().ok()?, delay.subsec_nanos().max(1).into());
+            let mut timer = std::ptr::null_mut();
+            let alarm = (libc::timer_create(libc::CLOCK_MONOTONIC, &mut event, &mut timer) == 0)
+                .then(|| Alarm(timer))?;
+            (libc::timer_settime(timer, 0, &time, std::ptr::null_mut()) == 0).then_some(alarm)
+        }
+    }
+}
+
+impl Drop for Alarm {
+    fn drop(&mut self) {
+        // SAFETY: the timer exists, and is not used again.
+        unsafe { libc::timer_delete(self.0) };
+    }
 }

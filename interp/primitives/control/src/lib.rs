@@ -16,6 +16,7 @@ mod symbols;
 mod top_level;
 mod variables;
 
+pub use delayed_messages::show_overdue as show_overdue_messages;
 pub use exit::{LastWords, exit, run_exit_hooks, run_hook_safely};
 pub use flow::eval;
 pub use functions::{func_arity, functionp};
