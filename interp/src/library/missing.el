@@ -4,11 +4,9 @@
 ;; unbound, since programs ask for it with `fboundp'.
 
 (defconst internal--missing-primitives
-  '((display--update-for-mouse-movement 2 2) (font-has-char-p 2 3) (internal--hash-table-buckets 1 1)
-    (internal--hash-table-histogram 1 1) (internal--hash-table-index-size 1 1) (internal--obarray-buckets 1 1)
-    (make-network-process 0 many) (move-point-visually 1 1) (network-interface-info 1 1)
-    (network-interface-list 0 2) (network-lookup-address-info 1 3) (profiler-memory-log 0 0)
-    (profiler-memory-start 0 0) (re--describe-compiled 1 2) (set-network-process-option 3 4) (suspend-emacs 0 1))
+  '((make-network-process 0 many) (network-interface-info 1 1) (network-interface-list 0 2)
+    (network-lookup-address-info 1 3) (profiler-memory-log 0 0) (profiler-memory-start 0 0)
+    (set-network-process-option 3 4))
   "Each (NAME LEAST MOST) is a primitive that only signals `void-function', with its arity.")
 
 (dolist (entry internal--missing-primitives)

@@ -259,7 +259,10 @@ pub fn kill_buffer(vm: &mut Vm, buffer: OrNil) -> Result<bool> {
 }
 
 #[primitive("other-buffer")]
-pub fn other_buffer(vm: &mut Vm, buffer: OrNil, visible_ok: bool, _frame: OrNil) -> Result<Buffer> {
+pub fn other_buffer(vm: &mut Vm, buffer: OrNil, visible_ok: bool, frame: OrNil) -> Result<Buffer> {
+    if frame.is_non_nil() && frame.as_object_of(ObjectKind::FRAME).is_none() {
+        return Err(vm.wrong_type("frame-live-p", frame));
+    }
     let mut visible = None;
     for candidate in all(vm).filter(|&other| buffer != Value::from(other)) {
         if candidate.name().as_string().is_none_or(|name| name.bytes(vm).starts_with(b" ")) {

@@ -17,6 +17,14 @@ pub fn char_width(vm: &Leaf, char: u32) -> usize {
 }
 
 #[primitive("invisible-p")]
+fn checked_invisible_p(vm: &Leaf, object: Value) -> Result<Value> {
+    if object.as_natural().is_some() || Marker::of(object).is_some() {
+        crate::properties::Text::Buffer(vm.buffer()).check_for_overlays(vm, vm.check(object)?)?;
+    }
+    invisible_p(vm, object)
+}
+
+/// Takes a value of the `invisible` property, or a position.
 pub fn invisible_p(vm: &Leaf, mut property: Value) -> Result<Value> {
     if property.as_natural().is_some() || Marker::of(property).is_some() {
         let (at, key) =
@@ -126,7 +134,14 @@ pub fn indent_to(vm: &mut Vm, Fixnum(column): Fixnum, minimum: Option<Fixnum>) -
 #[primitive("move-to-column")]
 pub fn move_to_column(vm: &mut Vm, Natural(goal): Natural, force: OrNil) -> Result<usize> {
     let buffer = vm.buffer();
-    let (at, column, previous) = scan(vm, buffer.end(), goal)?;
+    let (mut at, mut column, previous) = scan(vm, buffer.end(), goal)?;
+    // Characters that show as one are passed together.
+    if at < buffer.end() && buffer.char_at(vm, at) >= 0x80 {
+        let Natural(end) = crate::upcalls::end_of_cluster(vm, at)?;
+        if end != at && vm.buffer() == buffer {
+            (at, column, _) = scan(vm, end.min(buffer.end()), usize::MAX)?;
+        }
+    }
     buffer.goto(vm, at);
     if force.is_non_nil() && column > goal && previous <= goal && buffer.char_at(vm, at - 1) == b'\t'.into() {
         buffer.goto(vm, at - 1);

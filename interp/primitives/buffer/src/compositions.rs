@@ -87,8 +87,8 @@ pub fn width(vm: &Leaf, buffer: Buffer, range: Range<usize>) -> Result<Option<us
     details(vm, head.cdr_safe(), own_text).map(|(.., width)| Some(width))
 }
 
-#[primitive("find-composition-internal")]
-fn find_composition(
+/// What `find-composition` says of the `composition` property alone.
+pub fn find_composition(
     vm: &mut Leaf,
     position: Value,
     limit: Value,

@@ -176,12 +176,12 @@ fn splice_annotations(vm: &mut Leaf, range: Range<usize>, new: &Insertion, chars
 }
 
 #[primitive("barf-if-buffer-read-only")]
-pub fn check_writable(vm: &Leaf, position: Option<Position>) -> Result<()> {
+pub fn check_writable(vm: &Leaf, position: Option<Fixnum>) -> Result<()> {
     if var!(vm, "buffer-read-only").is_nil() || var!(vm, "inhibit-read-only").is_non_nil() {
         return Ok(());
     }
     let (buffer, key) = (vm.buffer(), quote!(vm, "inhibit-read-only"));
-    let position = position.map_or(buffer.point(), |position| position.clamp(1, buffer.limit()));
+    let position = position.map_or(buffer.point(), |at| Position(at.0).clamp(1, buffer.limit()));
     if properties::Text::Buffer(buffer).get(vm, position, key).is_nil() {
         Err(signal!(vm, "buffer-read-only", buffer))
     } else {
@@ -220,7 +220,7 @@ pub fn is_unobserved(vm: &Leaf) -> bool {
 
 /// Checks that a range may change, and runs the hooks that come before. Returns where the range is then.
 pub fn before_change(vm: &mut Vm, mut range: Range<usize>) -> Result<Range<usize>> {
-    check_writable(vm, Some(Position(range.start as i64)))?;
+    check_writable(vm, Some(Fixnum(range.start as i64)))?;
     let note_change = sym!(vm, "undo-auto--undoable-change");
     if var!(vm, "buffer-undo-list") != T && note_change.function(vm).is_non_nil() {
         call!(vm, note_change)?;

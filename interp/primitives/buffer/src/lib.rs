@@ -21,7 +21,7 @@ mod upcalls;
 pub use buffers::{create_buffer, get_buffer, kill_buffer, live_buffer, other_buffer, unused_name};
 pub use char_tables::{get_property, property_table};
 pub use columns::{char_width, current_column, indent_to, invisible_p, move_to_column};
-pub use compositions::width as composition_width;
+pub use compositions::{find_composition, width as composition_width};
 pub use locals::make_field;
 pub use markers::set_marker;
 pub use motion::{constrain_to_field, find_newlines, line_end, line_start};

@@ -181,7 +181,7 @@ fn move_lines(vm: &mut Leaf, count: i64) -> i64 {
 }
 
 #[primitive("pos-bol", reads)]
-pub fn line_start(vm: &Leaf, line: Option<Position>) -> usize {
+pub fn line_start(vm: &Leaf, line: Option<Count>) -> usize {
     let (buffer, count) = (vm.buffer(), line.map_or(0, |line| line.0 - 1));
     buffer.position_of(
         vm,
@@ -190,7 +190,7 @@ pub fn line_start(vm: &Leaf, line: Option<Position>) -> usize {
 }
 
 #[primitive("pos-eol", reads)]
-pub fn line_end(vm: &Leaf, line: Option<Position>) -> usize {
+pub fn line_end(vm: &Leaf, line: Option<Count>) -> usize {
     let (buffer, count) = (vm.buffer(), line.map_or(1, |line| line.0));
     let (offset, missing) =
         find_newlines(vm, buffer, buffer.point_offset(), if count > 0 { count } else { count - 1 });
@@ -198,25 +198,25 @@ pub fn line_end(vm: &Leaf, line: Option<Position>) -> usize {
 }
 
 #[primitive("line-beginning-position", reads)]
-fn line_beginning_position(vm: &Leaf, line: Option<Position>) -> Result<usize> {
+fn line_beginning_position(vm: &Leaf, line: Option<Count>) -> Result<usize> {
     let start = line_start(vm, line);
     constrain(vm, start, vm.buffer().point(), line.is_some_and(|line| line.0 != 1), true, NIL)
 }
 
 #[primitive("line-end-position", reads)]
-fn line_end_position(vm: &Leaf, line: Option<Position>) -> Result<usize> {
+fn line_end_position(vm: &Leaf, line: Option<Count>) -> Result<usize> {
     let end = line_end(vm, line);
     constrain(vm, end, vm.buffer().point(), false, true, NIL)
 }
 
 #[primitive("beginning-of-line", writes(EDITOR))]
-fn beginning_of_line(vm: &mut Leaf, line: Option<Position>) -> Result<()> {
-    line_beginning_position(vm, line).map(|at| vm.buffer().goto(vm, at))
+fn beginning_of_line(vm: &mut Leaf, line: Option<Fixnum>) -> Result<()> {
+    line_beginning_position(vm, line.map(|line| Count(line.0))).map(|at| vm.buffer().goto(vm, at))
 }
 
 #[primitive("end-of-line", writes(EDITOR))]
-fn end_of_line(vm: &mut Leaf, line: Option<Position>) -> Result<()> {
-    line_end_position(vm, line).map(|at| vm.buffer().goto(vm, at))
+fn end_of_line(vm: &mut Leaf, line: Option<Fixnum>) -> Result<()> {
+    line_end_position(vm, line.map(|line| Count(line.0))).map(|at| vm.buffer().goto(vm, at))
 }
 
 fn count_newlines(vm: &Leaf, from: usize, to: usize) -> usize {
@@ -225,8 +225,12 @@ fn count_newlines(vm: &Leaf, from: usize, to: usize) -> usize {
 }
 
 #[primitive("line-number-at-pos", reads)]
-fn line_number_at_pos(vm: &Leaf, position: Option<Position>, absolute: bool) -> Result<usize> {
-    let (buffer, position) = (vm.buffer(), position.unwrap_or(Position(vm.buffer().point() as i64)));
+fn line_number_at_pos(vm: &Leaf, position: OrNil, absolute: bool) -> Result<usize> {
+    let (buffer, position) = (vm.buffer(), position.or(Value::natural(vm.buffer().point())));
+    if Marker::of(position).is_none() {
+        vm.check::<Fixnum>(position)?;
+    }
+    let position: Position = vm.check(position)?;
     let at = position
         .within(1, buffer.limit())
         .ok_or_else(|| signal!(vm, "args-out-of-range", position.0, 1i64, buffer.limit()))?;
@@ -324,10 +328,30 @@ pub fn constrain_to_field(
     inhibitor: OrNil,
 ) -> Result<usize> {
     let buffer = vm.buffer();
-    let wanted = vm.check::<Position>(new.or(Value::natural(buffer.point())))?.clamp(1, buffer.limit());
+    let wanted: Position = vm.check(new.or(Value::natural(buffer.point())))?;
+    if wanted.0 != old.0 && var!(vm, "inhibit-field-text-motion").is_nil() {
+        [wanted, old]
+            .into_iter()
+            .try_for_each(|at| Text::Buffer(buffer).check_for_overlays(vm, at).map(drop))?;
+    }
+    let wanted = wanted.clamp(1, buffer.limit());
     let allowed = constrain(vm, wanted, old.clamp(1, buffer.limit()), escape, only_in_line, inhibitor)?;
     if new.is_nil() {
         buffer.goto(vm, allowed);
     }
     Ok(allowed)
+}
+
+/// An integer, or the nearest fixnum to it.
+#[derive(Clone, Copy)]
+pub struct Count(pub i64);
+
+impl FromValue for Count {
+    #[inline(always)]
+    fn from_value(heap: &Heap, value: Value) -> Result<Count> {
+        match value.kind() {
+            Kind::Fixnum(_) | Kind::Bignum(_) => heap.check(value).map(|Position(number)| Count(number)),
+            _ => Err(heap.wrong_type("integerp", value)),
+        }
+    }
 }

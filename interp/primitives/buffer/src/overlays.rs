@@ -321,7 +321,7 @@ pub(crate) fn single_char_change(
     limit: Option<Position>,
     forward: bool,
 ) -> Result<Value> {
-    let text = Text::of(vm, object)?;
+    let text = Text::of(vm, object).map_err(|_| vm.wrong_type("bufferp", object))?;
     let (bounds, in_text) = (
         text.bounds(),
         if forward { properties::next_single_change } else { properties::previous_single_change },
@@ -330,6 +330,9 @@ pub(crate) fn single_char_change(
     let Text::Buffer(buffer) = text else { return in_text(vm, at, key, object, Value::fixnum(limit.0)) };
     let (limit, behind) = (limit.clamp(bounds.start, bounds.end) as i64, usize::from(!forward));
     let is_before_limit = |at: Position| if forward { at.0 < limit } else { at.0 > limit };
+    if forward {
+        text.check_for_overlays(vm, at)?;
+    }
     if !is_before_limit(at) {
         return Ok(Value::fixnum(limit));
     }

@@ -358,11 +358,12 @@ fn compare_substrings(
 }
 
 #[primitive("replace-buffer-contents")]
-fn replace_contents(vm: &mut Vm, source: Value, max_seconds: OrNil, _max_costs: OrNil) -> Result<bool> {
+fn replace_contents(vm: &mut Vm, source: Value, max_seconds: OrNil, max_costs: OrNil) -> Result<bool> {
     let (buffer, source) = (vm.buffer(), source_buffer(vm, source)?);
     if buffer == source {
         bail!(vm, "Cannot replace a buffer with itself");
     }
+    let cost = vm.check::<crate::motion::Count>(max_costs.or(Value::fixnum(1_000_000)))?.0 as isize;
     let (old, new) = (
         chars_of(vm, buffer, buffer.start()..buffer.end()),
         chars_of(vm, source, source.start()..source.end()),
@@ -379,7 +380,8 @@ fn replace_contents(vm: &mut Vm, source: Value, max_seconds: OrNil, _max_costs: 
         .and_then(Value::as_float);
     let limit = seconds.and_then(|seconds| std::time::Duration::try_from_secs_f64(seconds.max(0.0)).ok());
     let deadline = limit.and_then(|limit| std::time::Instant::now().checked_add(limit));
-    let Some(changes) = crate::difference::changes(&old, &new, deadline) else {
+    let Some(changes) = crate::difference::changes(&old, &new, crate::difference::Limits { deadline, cost })
+    else {
         edit::delete(vm, start..buffer.end())?;
         return edit::insert_string(vm, text).map(|()| false);
     };

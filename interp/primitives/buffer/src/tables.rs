@@ -237,8 +237,8 @@ fn category_docstring(vm: &Leaf, category: Value, table: OrNil) -> Result<Value>
 }
 
 #[primitive("define-category")]
-fn define_category(vm: &mut Leaf, category: Value, text: LispString, table: OrNil) -> Result<()> {
-    let (strings, index) = documentation(vm, category, table)?;
+fn define_category(vm: &mut Leaf, category: Value, text: Value, table: OrNil) -> Result<()> {
+    let ((strings, index), text) = (documentation(vm, category, table)?, vm.check::<LispString>(text)?);
     if strings.get(index).is_non_nil() {
         bail!(vm, "Category ‘{}’ is already defined", char::from(index as u8 + 32));
     }
@@ -269,11 +269,11 @@ pub fn set_has(set: Value, category: usize) -> bool {
 }
 
 #[primitive("category-set-mnemonics")]
-fn mnemonics(vm: &Leaf, set: BoolVector) -> LispString {
-    vm.string_of_bytes(
-        &(32..127).filter(|&code| set_has(set.into(), code.into())).collect::<Vec<u8>>(),
-        false,
-    )
+fn mnemonics(vm: &Leaf, set: Value) -> Result<LispString> {
+    set.as_bool_vector()
+        .filter(|bits| bits.len() == 128)
+        .ok_or_else(|| vm.wrong_type("categorysetp", set))?;
+    Ok(vm.string_of_bytes(&(32..127).filter(|&code| set_has(set, code.into())).collect::<Vec<u8>>(), false))
 }
 
 #[primitive("modify-category-entry")]

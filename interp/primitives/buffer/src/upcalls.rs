@@ -3,6 +3,7 @@
 use lisp_vm::*;
 
 upcalls! {
+    pub fn end_of_cluster(position: usize) -> Natural = "internal--end-of-cluster";
     pub fn expand_file_name(name: LispString) -> Value = "expand-file-name";
     pub fn file_exists_p(name: Value) -> Value = "file-exists-p";
     pub fn float_time(time: Value) -> Value = "float-time";

@@ -97,6 +97,26 @@ fn resolved_levels(_line: Option<Fixnum>) {}
 #[primitive("newline-cache-check")]
 fn check_newline_cache(_buffer: Option<Buffer>) {}
 
+/// There is no mouse.
+#[primitive("display--update-for-mouse-movement")]
+fn update_for_mouse(_x: Fixnum, _y: Fixnum) {}
+
+/// Batch mode has no terminal to give back. Emacs aborts.
+#[primitive("suspend-emacs")]
+fn suspend(vm: &mut Vm, _input: Option<LispString>) -> Result<()> {
+    let hook = sym!(vm, "suspend-hook");
+    lisp_control::run_hook_with_args(vm, hook, &[])?;
+    Err(vm.error("Cannot suspend without a terminal"))
+}
+
+/// The raw form is the code of Emacs's own matcher.
+#[primitive("re--describe-compiled")]
+fn describe_regexp(vm: &mut Vm, pattern: LispString, _raw: OrNil) -> Result<()> {
+    let empty = vm.string("");
+    lisp_search::matches(vm, pattern, empty, false)?;
+    Err(vm.error("Not available: rebuild with --enable-checking"))
+}
+
 #[primitive("daemon-initialized")]
 fn daemon_initialized(vm: &mut Vm) -> Result<()> {
     Err(vm.error("This function can only be called if emacs is run as a daemon"))

@@ -52,7 +52,8 @@ fn values_from_specification(vm: &mut Vm, text: LispString) -> Option<Value> {
 }
 
 #[primitive("color-distance")]
-fn distance(vm: &mut Vm, a: Value, b: Value, _frame: OrNil, metric: OrNil) -> Result<Value> {
+fn distance(vm: &mut Vm, a: Value, b: Value, frame: OrNil, metric: OrNil) -> Result<Value> {
+    crate::frame::live(vm, frame)?;
     let mut resolve = |color: Value| {
         let found = color.as_string().map_or(Ok(of_list(color)), |name| of_name(vm, name))?;
         found.ok_or_else(|| vm.error_about_culprit("Invalid color", color))

@@ -35,7 +35,8 @@ fn table(vm: &mut Vm, for_new_frames: bool) -> Result<HashTable> {
 }
 
 #[primitive("frame--face-hash-table")]
-fn frame_table(vm: &mut Vm, _frame: OrNil) -> Result<HashTable> {
+fn frame_table(vm: &mut Vm, frame: OrNil) -> Result<HashTable> {
+    crate::frame::live(vm, frame)?;
     table(vm, false)
 }
 
@@ -58,7 +59,7 @@ fn existing(vm: &mut Vm, face: Value, frame: Value) -> Result<Slots> {
         return Ok(found.slots());
     }
     let name = face.as_string().map_or(face, |name| vm.initial_obarray().intern(vm, name).into());
-    Err(vm.error_about("Invalid face", name.non_nil().as_slice()))
+    Err(vm.error_about_culprit("Invalid face", name))
 }
 
 fn index_of(vm: &mut Vm, attribute: Symbol) -> Result<usize> {
@@ -72,15 +73,20 @@ fn index_of(vm: &mut Vm, attribute: Symbol) -> Result<usize> {
         .iter()
         .position(|&other| other == name)
         .filter(|&index| index > 0)
-        .ok_or_else(|| vm.error_about("Invalid face attribute name", &[attribute.into()]))
+        .ok_or_else(|| vm.error_about_culprit("Invalid face attribute name", attribute.into()))
 }
 
 #[primitive("internal-lisp-face-p")]
 fn lisp_face_p(vm: &mut Vm, face: Value, frame: OrNil) -> Result<Option<Vector>> {
+    crate::frame::live(vm, frame)?;
     find(vm, face, frame.is_nil())
 }
 
 #[primitive("internal-make-lisp-face")]
+fn make_lisp_face(vm: &mut Vm, face: Symbol, frame: OrNil) -> Result<Vector> {
+    crate::frame::live(vm, frame).and_then(|_| make_face(vm, face, frame))
+}
+
 fn make_face(vm: &mut Vm, face: Symbol, frame: OrNil) -> Result<Vector> {
     let (unspecified, tag, defaults) = (quote!(vm, "unspecified"), quote!(vm, "face"), table(vm, true)?);
     let (blank, old) = (
@@ -100,8 +106,8 @@ fn make_face(vm: &mut Vm, face: Symbol, frame: OrNil) -> Result<Vector> {
 }
 
 #[primitive("internal-copy-lisp-face")]
-fn copy_face(vm: &mut Vm, from: Value, to: Symbol, frame: Value, _new_frame: Value) -> Result<Symbol> {
-    let source = existing(vm, from, frame)?;
+fn copy_face(vm: &mut Vm, from: Symbol, to: Symbol, frame: Value, _new_frame: Value) -> Result<Symbol> {
+    let source = existing(vm, from.into(), frame)?;
     make_face(vm, to, if frame == T { NIL } else { frame })?;
     let target = existing(vm, to.into(), frame)?;
     source.iter().enumerate().for_each(|(index, value)| target.set(vm, index, value));
@@ -136,6 +142,7 @@ fn get_attribute(vm: &mut Vm, face: Value, attribute: Symbol, frame: OrNil) -> R
 
 #[primitive("internal-merge-in-global-face")]
 fn merge_in_global(vm: &mut Vm, face: Symbol, frame: Value) -> Result<()> {
+    vm.check::<crate::frame::Frame>(frame)?;
     for (index, value) in existing(vm, face.into(), T)?.iter().enumerate().skip(1) {
         if value != sym!(vm, "unspecified") {
             let (attribute, value) = (

@@ -58,6 +58,7 @@ fn primitive_specification(name: &str) -> Option<&'static str> {
         "move-to-column" => "NMove to column: ",
         "search-forward" => "MSearch: ",
         "search-backward" => "MSearch backward: ",
+        "suspend-emacs" => "",
         "re-search-forward" => "sRE search: ",
         "re-search-backward" => "sRE search backward: ",
         "posix-search-forward" => "sPosix search: ",
@@ -178,7 +179,8 @@ fn widget_get(vm: &mut Vm, mut widget: Value, key: Value) -> Result<Value> {
         if let Some(value) = vm.check::<Cons>(widget)?.cdr().plist_get(key) {
             return Ok(value);
         }
-        widget = get!(vm, widget.car_safe(), "widget-type");
+        let kind: Symbol = vm.check(widget.car_safe())?;
+        widget = get!(vm, kind, "widget-type");
     }
     Ok(NIL)
 }

@@ -619,7 +619,9 @@ fn accessible_keymaps(vm: &mut Vm, map: Value, prefix: OrNil) -> Result<Value> {
     let prefix = if prefix.is_nil() {
         vm.vector(&[])
     } else {
-        events_of(vm, prefix).map(|events| vm.vector(&events))?
+        lisp_data::vconcat(vm, &[prefix])
+            .and_then(|_| events_of(vm, prefix))
+            .map(|events| vm.vector(&events))?
     };
     prefix_maps(vm, map, prefix, false)
 }

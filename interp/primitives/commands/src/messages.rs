@@ -74,3 +74,17 @@ fn log_message(vm: &mut Vm, message: LispString) -> Result<()> {
         Ok(())
     })
 }
+
+/// Calls a function as a redisplay does: an error is only logged, and the value is then nil.
+pub(crate) fn call_safely(vm: &mut Vm, function: Value, arguments: &[Value]) -> Result<Value> {
+    let outcome = vm.with_bindings(|vm| {
+        bind!(vm, "inhibit-redisplay", T)?;
+        vm.handling(T, |vm| vm.funcall(function, arguments))
+    })?;
+    outcome.or_else(|error| {
+        let (template, call) =
+            (vm.string("Error muted by safe_call: %S signaled %S"), cons!(vm, function, vm.list(arguments)));
+        let message = lisp_notation::format_message(vm, template, &[call, error])?;
+        log_message(vm, message).map(|_| NIL)
+    })
+}

@@ -1,4 +1,4 @@
-//! Moving point, after a command, out of text that is invisible or displayed as something else.
+//! Moving point, after a command, out of text that is invisible, composed or displayed as something else.
 
 use lisp_vm::*;
 use std::ops::Range;
@@ -49,6 +49,21 @@ fn leave_displayed_string(vm: &mut Vm, from: usize) -> Result<()> {
     Ok(())
 }
 
+fn leave_composition(vm: &mut Vm, from: usize) -> Result<()> {
+    let (buffer, point) = (vm.buffer(), vm.buffer().point());
+    let explicit = lisp_buffer::find_composition(vm, Value::natural(point), NIL, NIL, NIL)?;
+    let around = match explicit.car_safe().as_natural().zip(explicit.nth(1).as_natural()) {
+        Some((start, end)) if explicit.nth(2).is_non_nil() => {
+            Some(start..end).filter(|_| start < point && !(start + 1..end).contains(&from))
+        }
+        _ => crate::fonts::clusters::cluster_around(vm, point)?,
+    };
+    if let Some(Range { start, end }) = around {
+        buffer.goto(vm, (if point < from { start } else { end }).clamp(buffer.start(), buffer.end()));
+    }
+    Ok(())
+}
+
 /// `from` is where point was before the command.
 pub(crate) fn adjust(vm: &mut Vm, from: usize, text_changed: bool) -> Result<()> {
     let buffer = vm.buffer();
@@ -60,6 +75,7 @@ pub(crate) fn adjust(vm: &mut Vm, from: usize, text_changed: bool) -> Result<()>
     {
         return Ok(());
     }
+    leave_composition(vm, from)?;
     leave_displayed_string(vm, from)?;
     if !is_inside() {
         return Ok(());

@@ -195,13 +195,13 @@ fn scan(
 }
 
 #[primitive("scan-lists")]
-fn scan_lists(vm: &mut Attempt, from: Position, count: Fixnum, depth: Fixnum) -> Result<Option<usize>> {
-    scan(vm, from, count.0, depth.0, false)
+fn scan_lists(vm: &mut Attempt, from: Fixnum, count: Fixnum, depth: Fixnum) -> Result<Option<usize>> {
+    scan(vm, Position(from.0), count.0, depth.0, false)
 }
 
 #[primitive("scan-sexps")]
-fn scan_sexps(vm: &mut Attempt, from: Position, count: Fixnum) -> Result<Option<usize>> {
-    scan(vm, from, count.0, 0, true)
+fn scan_sexps(vm: &mut Attempt, from: Fixnum, count: Fixnum) -> Result<Option<usize>> {
+    scan(vm, Position(from.0), count.0, 0, true)
 }
 
 #[primitive("backward-prefix-chars", writes(EDITOR))]

@@ -281,6 +281,7 @@ fn parse_partial_sexp(
         in_comment: comment_stop.is_non_nil(),
         at_boundaries: comment_stop == sym!(vm, "syntax-table"),
     };
+    vm.car(old)?;
     let (range, mut state) = (lisp_buffer::region::range(vm, from, to)?, State::of_list(old));
     let mut cursor = Cursor::new(vm, range.start);
     cursor.parse(&mut state, range.end, goal)?;

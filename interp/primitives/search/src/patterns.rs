@@ -86,6 +86,12 @@ pub fn matches(vm: &mut Leaf, pattern: LispString, string: LispString, folds: bo
         .and_then(|compiled| search_string(vm, &compiled.regexp, string, 0, false, false))
 }
 
+/// How many of the first characters of `string` match `pattern`, if it matches there.
+pub fn matched_prefix(vm: &mut Leaf, pattern: LispString, string: LispString) -> Result<Option<usize>> {
+    let start = matches(vm, pattern, string, false)?;
+    Ok((start == Some(0)).then(|| count_chars(&string.bytes(vm)[..matcher(vm).registers[1]])))
+}
+
 fn match_string(
     vm: &mut Leaf,
     pattern: LispString,

@@ -113,12 +113,13 @@ fn replace_match(
     fixed_case: bool,
     literal: bool,
     string: Option<LispString>,
-    index: Option<Fixnum>,
+    index: OrNil,
 ) -> Result<Value> {
     if groups(vm).is_empty() {
         bail!(vm, "‘replace-match’ called before any match found");
     }
-    let (buffer, index) = (vm.buffer(), index.unwrap_or(Fixnum(0)));
+    let number = index.or(Value::fixnum(0)).as_fixnum().ok_or_else(|| vm.wrong_type("integerp", index))?;
+    let (buffer, index) = (vm.buffer(), Fixnum(number));
     let (start, end) = group(vm, index)?.ok_or_else(|| {
         vm.error_about("replace-match subexpression does not exist", &[Value::fixnum(index.0)])
     })?;

@@ -186,8 +186,8 @@ fn string_to_syntax(vm: &Leaf, descriptor: LispString) -> Result<Value> {
 }
 
 #[primitive("modify-syntax-entry")]
-fn modify_syntax_entry(vm: &mut Leaf, range: Value, descriptor: LispString, table: OrNil) -> Result<()> {
-    let ((from, to), current, entry) =
-        (char_range(vm, range)?, current_table(vm), string_to_syntax(vm, descriptor)?);
-    checked(vm, table.or(current)).map(|table| table.set_range(vm, from, to, entry))
+fn modify_syntax_entry(vm: &mut Leaf, range: Value, descriptor: Value, table: OrNil) -> Result<()> {
+    let ((from, to), current) = (char_range(vm, range)?, current_table(vm));
+    let (table, descriptor) = (checked(vm, table.or(current))?, vm.check(descriptor)?);
+    string_to_syntax(vm, descriptor).map(|entry| table.set_range(vm, from, to, entry))
 }

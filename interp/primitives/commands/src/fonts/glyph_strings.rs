@@ -52,7 +52,7 @@ fn glyph_string(vm: &mut Vm, from: Value, to: Value, terminal: Value, string: Va
 fn shape(vm: &mut Vm, glyphs: Value, _direction: Value) -> Result<Value> {
     let slots = |object: Value| object.as_vector().map(Vector::slots).filter(|slots| slots.len() >= 2);
     let Some((items, header)) = slots(glyphs).and_then(|items| Some((items, slots(items.get(0))?))) else {
-        return Err(vm.error_about("Invalid glyph-string: ", &[glyphs]));
+        return Err(vm.error_about_culprit("Invalid glyph-string: ", glyphs));
     };
     if items.get(1).is_nil() { Err(vm.wrong_type("font-object", header.get(0))) } else { Ok(glyphs) }
 }

@@ -1,5 +1,6 @@
 //! Font specifications. Batch mode has no fonts, so none is ever found or opened.
 
+pub(crate) mod clusters;
 mod glyph_strings;
 mod names;
 
@@ -144,7 +145,8 @@ fn font_get(vm: &mut Vm, spec: Value, key: Value) -> Result<Value> {
 }
 
 #[primitive("font-put")]
-fn font_put(vm: &mut Vm, spec: FontSpec, key: Value, value: Value) -> Result<Value> {
+fn font_put(vm: &mut Vm, font: Value, key: Value, value: Value) -> Result<Value> {
+    let spec = FontSpec::of(font).ok_or_else(|| vm.wrong_type("font", font))?;
     spec.put(vm, key, value).map(|()| value)
 }
 
@@ -212,6 +214,14 @@ fn font_at(vm: &mut Vm, position: Value, window: OrNil, string: Option<LispStrin
         None if window.buffer() == Some(vm.buffer()) => check_position(vm, position),
         None => Err(vm.error("Specified window is not displaying the current buffer")),
     }
+}
+
+/// Only a font that was found has glyphs.
+#[primitive("font-has-char-p")]
+fn has_char(vm: &mut Vm, font: Value, char: Value, frame: OrNil) -> Result<()> {
+    FontSpec::of(font).ok_or_else(|| vm.wrong_type("font", font))?;
+    vm.check::<Char>(char)?;
+    frame::any(vm, frame).map(drop)
 }
 
 #[primitive("internal-char-font")]

@@ -16,6 +16,10 @@ object_type!(Frame, FRAME, "frame-live-p" {
     minibuffer set_minibuffer: Window,
     window set_window: Window,
     first_selected set_first_selected: Window,
+    /// How often the state of its windows has been recorded, and the selected one and their number the last time.
+    recordings set_recordings: usize,
+    old_window set_old_window: Option<Window>,
+    old_count set_old_count: usize,
     terminal set_terminal: Terminal,
     parameters set_parameters: Value,
     faces set_faces: Value,
@@ -146,7 +150,8 @@ queries! {
     "frame-position" frame_position: live => cons!(vm, 0u32, 0u32);
     "frame-pointer-visible-p" is_pointer_visible: any => T;
     "window-system" window_system: any => NIL;
-    "frame-parent" parent "frame-old-selected-window" old_selected_window "frame-font-cache" font_cache "redraw-frame" redraw "raise-frame" raise "lower-frame" lower "iconify-frame" iconify: live => NIL;
+    "frame-old-selected-window" old_selected_window: live => frame.old_window();
+    "frame-parent" parent "frame-font-cache" font_cache "redraw-frame" redraw "raise-frame" raise "lower-frame" lower "iconify-frame" iconify: live => NIL;
 }
 
 queries! {

@@ -37,7 +37,7 @@ impl Classes {
     }
 }
 
-fn is_reordered(vm: &Leaf) -> bool {
+pub(super) fn is_reordered(vm: &Leaf) -> bool {
     vm.buffer().is_multibyte()
         && var!(vm, "bidi-display-reordering").is_non_nil()
         && var!(vm, "redisplay--inhibit-bidi").is_nil()
@@ -85,7 +85,7 @@ fn runs_leftward(vm: &mut Vm) -> Result<bool> {
 }
 
 #[primitive("current-bidi-paragraph-direction")]
-fn paragraph_direction(vm: &mut Vm, buffer: OrNil) -> Result<Value> {
+pub(super) fn paragraph_direction(vm: &mut Vm, buffer: OrNil) -> Result<Value> {
     let buffer = vm
         .check::<Buffer>(buffer.or(vm.buffer()))
         .and_then(|buffer| lisp_buffer::live_buffer(vm, buffer.into()))?;

@@ -55,7 +55,8 @@ fn display_property(vm: &mut Vm, position: Value, key: Value, object: OrNil, giv
             let (at, key) = (vm.check(position)?, quote!(vm, "display"));
             lisp_buffer::get_char_property(vm, at, key, object)?
         }
-        _ => given,
+        _ if given.is_cons() => given,
+        _ => return Err(vm.wrong_type("listp", given)),
     };
     Ok(specifications(vm, display).assq(key).map_or(NIL, |found| found.cdr().car_safe()))
 }
@@ -244,6 +245,10 @@ impl Shaper {
                 self.glyphs.push(Glyph::of_width(width));
                 return Ok(end);
             }
+        }
+        if let Some(composed) = crate::fonts::clusters::starting_at(vm, at)? {
+            self.glyphs.push(Glyph::of_width(composed.width() as i64));
+            return Ok(composed.range.end);
         }
         let mut end = at;
         if char == RETURN && self.style.hides_after_return {

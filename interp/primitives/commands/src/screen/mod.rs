@@ -10,6 +10,7 @@ mod measure;
 mod motion;
 mod redisplay;
 mod scrolling;
+mod visual_order;
 
 pub(crate) use motion::lines_from;
 

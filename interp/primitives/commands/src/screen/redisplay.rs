@@ -28,7 +28,7 @@ fn update_frame(vm: &mut Vm) -> Result<()> {
             vm.in_buffer(buffer, |vm| update_window(vm, frame, window))?;
         }
     }
-    Ok(())
+    windows::run_change_functions(vm, frame)
 }
 
 /// Brings point into view, and fontifies the text that then shows.

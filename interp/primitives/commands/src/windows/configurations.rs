@@ -209,7 +209,7 @@ fn configuration_frame(vm: &mut Vm, _configuration: Configuration) -> Result<Fra
 
 /// Runs the local functions in each window that has some, and then the global ones.
 #[primitive("run-window-configuration-change-hook")]
-fn run_configuration_hook(vm: &mut Vm, frame: OrNil) -> Result<()> {
+pub(super) fn run_configuration_hook(vm: &mut Vm, frame: OrNil) -> Result<()> {
     let (frame, hook) = (frame::live(vm, frame)?, sym!(vm, "window-configuration-change-hook"));
     let run = |vm: &mut Vm, functions: Value| {
         functions

@@ -65,10 +65,11 @@ queries! {
     "window-fringes" window_fringes: live => list!(vm, 0u32, 0u32, NIL, NIL);
     "window-scroll-bars" window_scroll_bars: live => list!(vm, NIL, 0u32, T, NIL, 0u32, T, NIL);
     "window-right-divider-width" right_divider "window-bottom-divider-width" bottom_divider "window-scroll-bar-width" scroll_bar_width "window-scroll-bar-height" scroll_bar_height: live => 0u32;
-    // Only redisplay would record these.
-    "window-old-buffer" old_buffer: live => NIL;
-    "window-old-pixel-width" old_width "window-old-pixel-height" old_height: valid => 0u32;
-    "window-old-body-pixel-width" old_body_width "window-old-body-pixel-height" old_body_height: live => 0u32;
+    "window-old-buffer" old_buffer: live => if window.old_buffer().is_some() && window.recorded_at() != selected(vm)?.recordings() { T } else { value!(vm, window.old_buffer()) };
+    "window-old-pixel-width" old_width: valid => window.old_width();
+    "window-old-pixel-height" old_height: valid => window.old_height();
+    "window-old-body-pixel-width" old_body_width: live => window.old_body_width();
+    "window-old-body-pixel-height" old_body_height: live => window.old_body_height();
 }
 
 queries! {

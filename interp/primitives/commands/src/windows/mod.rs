@@ -1,12 +1,14 @@
 //! The tree of windows. Lisp's window.el decides their sizes. A pixel is a character.
 
 mod buffers;
+mod changes;
 pub(crate) mod configurations;
 mod fields;
 pub(crate) mod layout;
 mod selection;
 
 pub(crate) use buffers::{run_scroll_functions, set_window_buffer, shown_buffer};
+pub(crate) use changes::run_change_functions;
 pub(crate) use selection::{buffer_window, next_window, select};
 
 use crate::frame::{self, Frame, selected};
@@ -42,6 +44,13 @@ object_type!(Window, WINDOW, "windowp" {
     /// As of the last redisplay: where it started, and how many characters came after its end.
     last_start set_last_start: usize,
     unshown_tail set_unshown_tail: usize,
+    /// As the window change functions last found it, and which of the frame's recordings that was.
+    old_buffer set_old_buffer: Option<Buffer>,
+    old_width set_old_width: i64,
+    old_height set_old_height: i64,
+    old_body_width set_old_body_width: i64,
+    old_body_height set_old_body_height: i64,
+    recorded_at set_recorded_at: usize,
     hscroll set_hscroll: i64,
     left_margin set_left_margin: i64,
     right_margin set_right_margin: i64,

@@ -7,10 +7,9 @@ fn selected_window(vm: &mut Vm) -> Result<Window> {
     selected(vm).map(Frame::window)
 }
 
-/// Only redisplay would change it.
 #[primitive("old-selected-window")]
 fn old_selected_window(vm: &mut Vm) -> Result<Window> {
-    selected(vm).map(Frame::first_selected)
+    selected(vm).map(|frame| frame.old_window().unwrap_or(frame.first_selected()))
 }
 
 fn frame_of(vm: &mut Vm, frame_or_window: Value) -> Result<Frame> {
