@@ -74,7 +74,7 @@ impl Backtrace {
         views.reverse();
         // `next` is the form of compiled source that makes the next call.
         let (mut frames, mut next, mut calls) = (Vec::with_capacity(views.len()), None, Vec::new());
-        let backtrace = Backtrace { views, frames: Vec::new() };
+        let mut backtrace = Backtrace { views, frames: Vec::new() };
         for view in 0..backtrace.views.len() {
             backtrace.add_contents(vm, view, &mut next, &mut frames, &mut calls);
             for call in calls.drain(..) {

@@ -23,7 +23,7 @@ pub use functions::{func_arity, functionp};
 pub use hooks::{run_hook_with_args, run_hook_wrapped, until_success};
 use lisp_vm::*;
 pub use messages::{announce, announce_about, message};
-pub use native::note_native_files;
+pub use native::{NativeFile, note_native_files};
 pub use rollback::{note_features, undoing_on_failure};
 pub use symbols::intern;
 pub use top_level::{eval_expanded, eval_text, load_embedded};

@@ -5,12 +5,13 @@
 use lisp_notation::{external_bytes, external_documentation, for_each_part};
 use lisp_vm::*;
 use std::collections::HashSet;
-use std::os::unix::ffi::OsStrExt;
 
 /// What Emacs's compiler calls a function without a name, before its number in the file.
 const ANONYMOUS: &str = "F616e6f6e796d6f75732d6c616d626461_anonymous_lambda_";
 /// The compiler has made two functions for its own use by the time it reads a file. Those that macros make shift the rest.
 const FIRST_NUMBER: usize = 2;
+/// Few constants nest deeper, unless they are circular.
+const SHALLOW: usize = 8;
 
 state! {
     /// The library's folder, with a slash at its end.
@@ -39,18 +40,19 @@ pub fn note_native_files(vm: &mut Vm, folder: LispString, files: Value) -> Resul
 }
 
 /// A compiled file that is being loaded in the place of native code.
-pub(crate) struct NativeFile {
-    name: LispString,
+pub struct NativeFile<'a> {
     unit: NativeUnit,
-    contents: Option<Vec<u8>>,
+    contents: &'a [u8],
+    /// The last form, if it defines a function.
+    undecided: Option<(Symbol, Closure)>,
     /// How many functions without a name have been met.
     lambdas: usize,
-    /// How many more are in a form that follows the one to be adopted.
-    later_lambdas: usize,
+    /// The deep parts of the form at hand that have been visited. It may be circular.
+    visited: HashSet<u64>,
 }
 
-impl NativeFile {
-    pub fn being_loaded(vm: &mut Vm) -> Result<Option<NativeFile>> {
+impl<'a> NativeFile<'a> {
+    pub fn being_loaded(vm: &mut Vm, contents: &'a [u8]) -> Result<Option<NativeFile<'a>>> {
         let (Some(name), Some(folder), Some(table)) = (
             var!(vm, "load-true-file-name").as_string(),
             LIBRARY.get(vm).as_string(),
@@ -67,72 +69,76 @@ impl NativeFile {
         Ok(table.get(vm, key.into())?.map(|file| {
             let unit = NativeUnit::blank(vm);
             unit.set_file(vm, file);
-            NativeFile { name, unit, contents: None, lambdas: FIRST_NUMBER, later_lambdas: 0 }
+            NativeFile { unit, contents, undecided: None, lambdas: FIRST_NUMBER, visited: HashSet::new() }
         }))
     }
 
-    /// Call this on each top-level form before it is evaluated.
-    pub fn prepare(&mut self, vm: &mut Vm, form: Value) {
-        if definition(vm, form).is_none() {
-            let first = self.lambdas;
-            self.visit(vm, form, false, &mut HashSet::new());
-            self.later_lambdas = std::mem::replace(&mut self.lambdas, first) - first;
+    /// Evaluates the next top-level form.
+    pub fn evaluate(&mut self, vm: &mut Vm, form: Value) -> Result<()> {
+        let (defined, first) = (definition(vm, form), self.lambdas);
+        // Its functions must not change once it has hashed them. They are numbered after those of the last form.
+        if defined.is_none() {
+            self.visit(vm, form, false, 0);
         }
+        let own_lambdas = std::mem::replace(&mut self.lambdas, first) - first;
+        vm.eval(form)?;
+        self.settle(vm);
+        (self.undecided, self.lambdas) = (defined, self.lambdas + own_lambdas);
+        Ok(())
     }
 
-    /// Call this on each top-level form once the next has been evaluated. That is where `defsubst` declares the speed
-    /// which keeps its function bytecode, so that it can be inlined.
-    pub fn adopt(&mut self, vm: &mut Vm, form: Value) {
-        if let Some((name, function)) = definition(vm, form) {
+    /// Makes the function of the last form native. That has to wait, since the next form is where `defsubst` declares
+    /// the speed which keeps its function bytecode.
+    pub fn settle(&mut self, vm: &mut Vm) {
+        if let Some((name, function)) = self.undecided.take() {
             let is_native = get!(vm, name, "speed") != Value::fixnum(-1);
-            self.visit_constants(vm, function, is_native, &mut HashSet::new());
-            if is_native {
-                let name = name.name(vm);
-                NativeFunction::make(vm, function, name, self.unit);
-            } else {
-                self.embed_documentation(vm, function);
-            }
+            self.visit_constants(vm, function, is_native, 0);
+            let name = is_native.then(|| name.name(vm));
+            self.finish(vm, function, name);
         }
-        self.lambdas += std::mem::take(&mut self.later_lambdas);
+        self.visited.clear();
     }
 
-    fn visit_constants(&mut self, vm: &mut Vm, function: Closure, is_native: bool, seen: &mut HashSet<u64>) {
+    fn visit_constants(&mut self, vm: &mut Vm, function: Closure, is_native: bool, depth: usize) {
         let constants = function.slots().get(Closure::ENVIRONMENT);
-        for_each_part(constants, |constant| self.visit(vm, constant, is_native, seen));
+        for_each_part(constants, |constant| self.visit(vm, constant, is_native, depth + 1));
         if let Some(interactive) = function.slots().try_get(Closure::INTERACTIVE) {
-            self.visit(vm, interactive, false, seen);
+            self.visit(vm, interactive, false, depth + 1);
         }
     }
 
     /// Finds the functions without a name. One is native if native code uses it as it is.
-    fn visit(&mut self, vm: &mut Vm, mut object: Value, mut is_in_native: bool, seen: &mut HashSet<u64>) {
-        while let Some(cons) = object.as_cons().filter(|_| seen.insert(object.bits())) {
-            self.visit(vm, cons.car(), false, seen);
-            (object, is_in_native) = (cons.cdr(), false);
+    fn visit(&mut self, vm: &mut Vm, object: Value, is_in_native: bool, depth: usize) {
+        let has_parts = object.is_cons() || object.is_vector() || object.is_closure();
+        if !has_parts || depth > SHALLOW && !self.visited.insert(object.bits()) {
+            return;
         }
-        if let Some(function) = byte_code(object).filter(|_| seen.insert(object.bits())) {
+        if let Some(function) = byte_code(object) {
             let is_native = is_in_native && !is_prototype(vm, function);
-            self.visit_constants(vm, function, is_native, seen);
-            if is_native {
-                let name = vm.string(&format!("{ANONYMOUS}{}", self.lambdas));
-                NativeFunction::make(vm, function, name, self.unit);
-            } else {
-                self.embed_documentation(vm, function);
-            }
+            self.visit_constants(vm, function, is_native, depth);
+            let name = is_native.then(|| vm.string(&format!("{ANONYMOUS}{}", self.lambdas)));
+            self.finish(vm, function, name);
             self.lambdas += 1;
-        } else if object.is_vector() && seen.insert(object.bits()) {
-            for_each_part(object, |part| self.visit(vm, part, false, seen));
+        } else if object.is_cons() {
+            let mut tails = object.tails();
+            tails.by_ref().for_each(|tail| self.visit(vm, tail.car(), false, depth + 1));
+            if !tails.is_circular() {
+                self.visit(vm, tails.end(), false, depth + 1);
+            }
+        } else {
+            for_each_part(object, |part| self.visit(vm, part, false, depth + 1));
         }
     }
 
-    /// The bytecode in an `.eln` file has its doc string, not a place in a file. That shows wherever it is inlined.
-    fn embed_documentation(&mut self, vm: &mut Vm, function: Closure) {
+    /// Makes a function native under a name. The bytecode in an `.eln` file instead has its doc string, not a place in
+    /// a file, which shows wherever it is inlined.
+    fn finish(&self, vm: &mut Vm, function: Closure, name: Option<LispString>) {
         let place = function.slots().try_get(Closure::DOCUMENTATION).unwrap_or(NIL);
-        let Some(offset) = place.cdr_safe().as_natural() else { return };
-        let contents = self.contents.get_or_insert_with(|| {
-            std::fs::read(std::ffi::OsStr::from_bytes(&external_bytes(self.name))).unwrap_or_default()
-        });
-        if let Some(rest) = contents.get(offset..) {
+        if let Some(name) = name {
+            NativeFunction::make(vm, function, name, self.unit);
+        } else if let Some(rest) =
+            place.cdr_safe().as_natural().and_then(|offset| self.contents.get(offset..))
+        {
             let text = external_documentation(vm, rest);
             function.slots().set(vm, Closure::DOCUMENTATION, text);
         }

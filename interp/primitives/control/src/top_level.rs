@@ -1,6 +1,5 @@
 //! Evaluating the top-level forms of source text.
 
-use crate::native::NativeFile;
 use lisp_notation::{Reader, Text};
 use lisp_vm::*;
 
@@ -43,14 +42,9 @@ pub fn eval_text(
 ) -> Result<()> {
     let (environment, mut reader) = (vm.empty_environment(lexical), Reader::new(text));
     vm.in_environment(environment, |vm| {
-        let (mut native, mut previous) = (NativeFile::being_loaded(vm)?, NIL);
         while let Some(form) = reader.read_next(vm)? {
-            native.iter_mut().for_each(|file| file.prepare(vm, form));
             vm.at_top_level(reader.start(), |vm| eval(vm, form))?;
-            native.iter_mut().for_each(|file| file.adopt(vm, previous));
-            previous = form;
         }
-        native.iter_mut().for_each(|file| file.adopt(vm, previous));
         Ok(())
     })
 }

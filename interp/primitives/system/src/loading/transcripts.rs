@@ -81,9 +81,14 @@ pub(super) fn evaluate(vm: &mut Vm, compiled: &[u8]) -> Result<()> {
         (Some(_), None) => CompiledForms::recording(vm, compiled),
         (None, None) => CompiledForms::reading(vm, compiled),
     };
+    let mut native = lisp_control::NativeFile::being_loaded(vm, compiled)?;
     while let Some(form) = forms.next_form(vm)? {
-        vm.eval(form)?;
+        match &mut native {
+            Some(native) => native.evaluate(vm, form)?,
+            None => _ = vm.eval(form)?,
+        }
     }
+    native.iter_mut().for_each(|native| native.settle(vm));
     if let Some((entry, transcript)) = entry.zip(forms.into_transcript()) {
         let _ = entry.save(transcript);
     }
