@@ -322,7 +322,11 @@ impl<S: Source> Reader<S> {
     }
 
     fn intern(&self, vm: &mut Leaf) -> Result<Symbol> {
-        Ok(vm.obarray_argument(None)?.intern_text(vm, &self.scratch))
+        let obarray = vm.obarray_argument(None)?;
+        if !self.source.is_multibyte() && !self.scratch.is_ascii() {
+            return Ok(obarray.intern(vm, self.scratch_string(vm)));
+        }
+        Ok(obarray.intern_text(vm, &self.scratch))
     }
 }
 
