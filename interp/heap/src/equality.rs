@@ -16,13 +16,28 @@ impl LispString {
     /// Whether the strings are `equal`.
     #[inline(always)]
     pub fn same_text(self, other: LispString) -> bool {
-        self.len() == other.len() && self.data().peek(|own| other.data().peek(|other| own == other))
+        self == other
+            || self.len() == other.len() && self.data().peek(|own| other.data().peek(|other| own == other))
     }
 
     #[inline(always)]
     pub(crate) fn hash(self) -> u64 {
-        self.data().peek(hash_bytes)
+        self.data()
+            .peek(|bytes| if bytes.len() <= 2 * HASHED_END { hash_bytes(bytes) } else { hash_samples(bytes) })
     }
+}
+
+/// So many bytes at each end of a string all count in its hash.
+const HASHED_END: usize = 128;
+
+/// The hash of a long text takes constant time. It reads each word that Emacs's does, and three more after each.
+#[inline(never)]
+fn hash_samples(bytes: &[u8]) -> u64 {
+    let (len, step) = (bytes.len(), bytes.len() / 8);
+    let ends = combine(hash_bytes(&bytes[..HASHED_END]), hash_bytes(&bytes[len - HASHED_END..]));
+    let words =
+        (0..32).filter_map(|sample| bytes[sample / 4 * step + sample % 4 * (step / 4)..].first_chunk());
+    words.map(|&word| u64::from_le_bytes(word)).fold(combine(ends, len as u64), combine)
 }
 
 #[inline(always)]

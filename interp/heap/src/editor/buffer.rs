@@ -181,6 +181,19 @@ impl BufferText {
         indices.map(move |index| Marker(Object(Value(self.marker_offset(index) + base))))
     }
 
+    /// Says that an edit has visited each marker. Many may be dead, so that hastens a collection.
+    #[inline(always)]
+    pub fn note_marker_visits(self, heap: &mut impl AsMut<Heap>) {
+        const FEW: usize = 64;
+        // A visit takes about as long as collecting this many young bytes, or an eighth of one old byte.
+        const YOUNG_BYTES: usize = 32;
+        if self.marker_count() > FEW {
+            let (space, old) = (heap.as_mut().space(), self.old_markers().min(self.marker_count()));
+            space.hasten_collection(YOUNG_BYTES * (self.marker_count() - old));
+            space.spend_outside(old / 8);
+        }
+    }
+
     /// This passes the write barrier by, so the collector may call it.
     fn remove_marker(self, base: usize, place: usize) {
         const PLACE: usize = 3;
@@ -248,12 +261,15 @@ impl Marker {
 
 /// Unlinks the markers that the collection under way has not marked, from each of a list of buffers.
 pub(crate) fn forget_dead_markers(space: &Space, buffers: Value) {
+    const OLD_MARKERS: usize = 9;
     for text in buffers.items().filter_map(Buffer::of).map(Buffer::text) {
         for place in (0..text.marker_count()).rev() {
             if !space.is_old(Value(text.marker_offset(place) + space.base as u64)) {
                 text.remove_marker(space.base, place);
             }
         }
+        Object(text.into()).slots().set_immediate(OLD_MARKERS, Value::natural(text.marker_count()));
+        debug_assert_eq!(text.old_markers(), text.marker_count());
     }
 }
 

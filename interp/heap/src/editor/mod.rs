@@ -2,9 +2,12 @@
 
 mod buffer;
 mod overlay;
+mod run_tree;
 mod runs;
 mod tables;
 mod text;
+mod text_index;
+mod text_places;
 
 pub(crate) use buffer::forget_dead_markers;
 pub use buffer::{Buffer, Marker, Position};

@@ -1,154 +1,101 @@
 //! Text properties: a text cut into runs, each with a property list that is never changed in place.
-//!
-//! The runs are sorted in a vector with a gap. Those after the gap record their start relative to the end of
-//! the text, so an edit costs only the distance from the last one, and a look-up is a binary search.
 
-use crate::{Heap, LispString, NIL, Slots, Value, Vector, object_type, quote};
+use super::run_tree::{Entries, Node};
+use crate::{Heap, LispString, NIL, Value, Vector, object_type, quote};
 use std::ops::Range;
 
 object_type!(Runs, RUNS, "intervalp" {
-    /// Starts and property lists in turn.
-    storage set_storage: Value,
-    gap_start set_gap_start: usize,
-    gap_len set_gap_len: usize,
-    /// The length of the text. No run is empty, unless the text is.
+    /// The tree of the runs' lengths and lists, and the number of its levels above the leaves.
+    root set_root: Value,
+    height set_height: usize,
     text_len set_text_len: usize,
-    /// The run found last, where the next search is likely to end.
-    hint set_hint: usize,
     /// The same text with only the lists that can give it a syntax, if it ever had one. Scans cross few of these.
     for_syntax set_for_syntax: Option<Runs>,
 });
 
-const HINT: usize = 4;
-
 /// A range of characters, counted from zero, and their properties.
 pub type Run = (Range<usize>, Value);
 
+/// One run in its leaf, which starts at `base`.
+#[derive(Clone, Copy)]
+struct Cursor {
+    leaf: Node,
+    base: usize,
+    index: usize,
+}
+
+impl Cursor {
+    #[inline(always)]
+    fn run(self) -> Run {
+        let Cursor { leaf, base, index } = self;
+        (base + leaf.start(index)..base + leaf.end(index), leaf.value(index))
+    }
+}
+
 impl Runs {
     pub fn new(heap: &mut Heap, text_len: usize) -> Runs {
-        let (runs, storage) = (Runs::blank(heap), heap.vector(&[Value::fixnum(0), NIL, NIL, NIL, NIL, NIL]));
-        runs.set_storage(heap, storage.into());
-        runs.set_gap_start(heap, 1);
-        runs.set_gap_len(heap, 2);
+        let (runs, root) =
+            (Runs::blank(heap), Node::new(heap, 3, (text_len > 0).then_some((text_len, NIL)).into_iter()));
+        runs.set_root(heap, root.0.into());
         runs.set_text_len(heap, text_len);
         runs
     }
 
     #[inline(always)]
-    fn slots(self) -> Slots {
-        Vector(self.storage()).slots().in_region(crate::regions::PROPERTIES)
+    fn tree(self) -> Node {
+        Node(Vector(self.root()))
     }
 
+    /// For a position before the end.
     #[inline(always)]
-    pub fn count(self) -> usize {
-        self.slots().len() / 2 - self.gap_len()
-    }
-
-    /// Where a run starts. The one after the last starts at the end.
-    #[inline(always)]
-    pub fn start(self, index: usize) -> usize {
-        if index < self.gap_start() {
-            return self.slots().get(2 * index).0 as usize >> 2;
+    fn seek(self, position: usize) -> Cursor {
+        let (mut node, mut base) = (self.tree(), 0);
+        for _ in 0..self.height() {
+            let index = node.find(position - base);
+            (node, base) = (node.child(index), base + node.start(index));
         }
-        let from_end = self.slots().try_get(2 * (index + self.gap_len()));
-        self.text_len() - from_end.map_or(0, |slot| slot.0 as usize >> 2)
+        Cursor { leaf: node, base, index: node.find(position - base) }
     }
 
-    #[inline(always)]
-    fn plist_slot(self, index: usize) -> usize {
-        2 * (index + if index < self.gap_start() { 0 } else { self.gap_len() }) + 1
-    }
-
-    #[inline(always)]
-    pub fn plist(self, index: usize) -> Value {
-        self.slots().get(self.plist_slot(index))
-    }
-
-    fn set_plist(self, heap: &mut Heap, index: usize, plist: Value) {
-        let range = self.start(index)..self.start(index + 1);
-        self.follow_for_syntax(heap, &range, range.len(), plist);
-        self.slots().set(heap, self.plist_slot(index), plist);
-    }
-
-    /// The run that holds `position`, or the last one.
+    /// The run that holds `position`, unless that is the end.
     #[inline]
-    pub fn find(self, position: usize) -> usize {
-        let (mut low, mut high, hint) = (0, self.count(), self.hint());
-        if hint < high && self.start(hint) <= position {
-            low = hint;
-            if hint + 2 < high && position < self.start(hint + 2) {
-                high = hint + 2;
-            }
-        }
-        while high - low > 1 {
-            let middle = (low + high) / 2;
-            if self.start(middle) <= position { low = middle } else { high = middle }
-        }
-        self.0.slots().set_immediate(HINT, Value::natural(low));
-        debug_assert_eq!(self.hint(), low);
-        low
+    pub fn around(self, position: usize) -> Option<Run> {
+        (position < self.text_len()).then(|| self.seek(position).run())
     }
 
     /// The properties of the character at `position`: none at the end.
     #[inline]
     pub fn at(self, position: usize) -> Value {
-        if position < self.text_len() { self.plist(self.find(position)) } else { NIL }
+        if position >= self.text_len() {
+            return NIL;
+        }
+        let cursor = self.seek(position);
+        cursor.leaf.value(cursor.index)
     }
 
     /// The runs that meet `range`, cut to it. The runs must not be split or joined meanwhile.
+    #[inline]
     pub fn within(self, range: Range<usize>) -> impl Iterator<Item = Run> {
-        (self.find(range.start)..self.count())
-            .map(move |index| {
-                (self.start(index).max(range.start)..self.start(index + 1).min(range.end), self.plist(index))
-            })
-            .take_while(|run| !run.0.is_empty())
+        let (mut at, mut next) = (range.start, None::<Cursor>);
+        std::iter::from_fn(move || {
+            if at >= range.end.min(self.text_len()) {
+                return None;
+            }
+            let cursor = next.filter(|next| next.index < next.leaf.count()).unwrap_or_else(|| self.seek(at));
+            let (run, plist) = cursor.run();
+            next = Some(Cursor { index: cursor.index + 1, ..cursor });
+            Some((std::mem::replace(&mut at, run.end)..run.end.min(range.end), plist))
+        })
     }
 
-    fn move_gap(self, heap: &mut Heap, to: usize) {
-        let (slots, from, gap) = (self.slots(), self.gap_start(), self.gap_len());
-        let mut carry = |source: usize, target: usize| {
-            let (start, plist) =
-                (self.text_len() - (slots.get(2 * source).0 as usize >> 2), slots.get(2 * source + 1));
-            slots.set(heap, 2 * target, Value::natural(start));
-            slots.set(heap, 2 * target + 1, plist);
+    /// The runs from the one that holds `position` back to the first.
+    pub fn backward_from(self, position: usize) -> impl Iterator<Item = Run> {
+        let first = (position < self.text_len()).then(|| self.seek(position));
+        let previous = move |cursor: &Cursor| match cursor.index {
+            0 => cursor.base.checked_sub(1).map(|position| self.seek(position)),
+            index => Some(Cursor { index: index - 1, ..*cursor }),
         };
-        (to..from).rev().for_each(|index| carry(index, index + gap));
-        (from..to).for_each(|index| carry(index + gap, index));
-        self.set_gap_start(heap, to);
-        self.set_hint(heap, to.saturating_sub(1));
-    }
-
-    /// Adds a run at the gap.
-    fn push(self, heap: &mut Heap, start: usize, plist: Value) {
-        let index = self.gap_start();
-        if self.gap_len() == 0 {
-            let (before, after) = self.slots().as_slice(heap).split_at(2 * index);
-            let len = self.slots().len();
-            let larger = heap.vector_with(2 * len, NIL, |slots| {
-                slots[..before.len()].copy_from_slice(before);
-                slots[2 * len - after.len()..].copy_from_slice(after);
-            });
-            self.set_storage(heap, larger.into());
-            self.set_gap_len(heap, len / 2);
-        }
-        self.slots().set(heap, 2 * index, Value::natural(start));
-        self.slots().set(heap, 2 * index + 1, plist);
-        self.set_gap_start(heap, index + 1);
-        self.set_gap_len(heap, self.gap_len() - 1);
-    }
-
-    /// Makes a run start at `position`, and returns its index.
-    fn split(self, heap: &mut Heap, position: usize) -> usize {
-        if position >= self.text_len() {
-            return if position == 0 { 0 } else { self.count() };
-        }
-        let index = self.find(position);
-        if self.start(index) == position {
-            return index;
-        }
-        self.move_gap(heap, index + 1);
-        self.push(heap, position, self.plist(index));
-        index + 1
+        std::iter::successors(first, previous).map(Cursor::run)
     }
 
     /// Replaces the characters of `range` by `len` others, which have `plist`.
@@ -173,26 +120,40 @@ impl Runs {
     }
 
     fn replace_runs(self, heap: &mut Heap, range: Range<usize>, len: usize, plist: Value) {
-        let first = self.split(heap, range.start);
-        let end = if self.text_len() == 0 { 1 } else { self.split(heap, range.end) };
-        self.move_gap(heap, first);
-        self.set_gap_len(heap, self.gap_len() + end - first);
-        self.set_text_len(heap, self.text_len() - range.len() + len);
-        if len > 0 || self.count() == 0 {
-            self.push(heap, range.start, plist);
+        if range.is_empty() && len == 0 {
+            return;
         }
-        // What an edit cut apart and left alike is one run again.
-        for index in [self.gap_start(), first] {
-            let is_edit = range.len() != len;
-            if index > 0
-                && index < self.count()
-                && self.plist(index) == self.plist(index - 1)
-                && (is_edit || self.plist(index).is_nil())
-            {
-                self.move_gap(heap, index);
-                self.set_gap_len(heap, self.gap_len() + 1);
+        let (before, after) =
+            (range.start.checked_sub(1).and_then(|at| self.around(at)), self.around(range.end));
+        let (before, after) = (before.unwrap_or((0..0, NIL)), after.unwrap_or((range.end..range.end, NIL)));
+        let mut new = Entries::new();
+        for piece in
+            [(range.start - before.0.start, before.1), (len, plist), (after.0.end - range.end, after.1)]
+        {
+            match new.last_mut() {
+                _ if piece.0 == 0 => {}
+                // What an edit cut apart and left alike is one run again.
+                Some(last) if last.1 == piece.1 && (range.len() != len || piece.1.is_nil()) => {
+                    last.0 += piece.0
+                }
+                _ => new.push(piece),
             }
         }
+        let (mut height, mut roots) = (self.height(), Entries::new());
+        self.tree().splice(heap, height, before.0.start..after.0.end, &new, &mut roots);
+        let mut root = match roots[..] {
+            [(_, root)] => Node(Vector(root)),
+            _ => {
+                height = if roots.is_empty() { 0 } else { height + 1 };
+                Node::new(heap, 3, roots.into_iter())
+            }
+        };
+        while height > 0 && root.count() == 1 {
+            (root, height) = (root.child(0), height - 1);
+        }
+        self.set_root(heap, root.0.into());
+        self.set_height(heap, height);
+        self.set_text_len(heap, self.text_len() - range.len() + len);
     }
 
     /// Gives the characters from `at` on the properties that `range` has in `source`, which is another text.
@@ -241,15 +202,13 @@ impl LispString {
 
     /// Adds the properties of `plist` to a range.
     pub fn add_plist(self, heap: &mut Heap, range: Range<usize>, plist: Value) {
-        if range.is_empty() {
-            return;
-        }
-        let runs = self.ensure_runs(heap);
-        for index in runs.split(heap, range.start)..runs.split(heap, range.end) {
-            let added = plist
-                .pairs()
-                .fold(runs.plist(index), |old, (key, value)| heap.with_property(old, key, value));
-            runs.set_plist(heap, index, added);
+        let mut at = range.start;
+        while at < range.end
+            && let Some((run, old)) = self.ensure_runs(heap).within(at..range.end).next()
+        {
+            let added = plist.pairs().fold(old, |old, (key, value)| heap.with_property(old, key, value));
+            at = run.end;
+            self.ensure_runs(heap).replace(heap, run.clone(), run.len(), added);
         }
     }
 }

@@ -2,8 +2,9 @@
 //!
 //! A position counts characters from one, as in Lisp. An offset counts bytes from zero, and skips the gap.
 
+use super::text_index::{TextIndex, note_edge};
 use crate::object::Bytes;
-use crate::{Heap, LispString, Runs, Value, object_type};
+use crate::{Heap, LispString, NIL, Runs, Value, object_type};
 use lisp_text::encoding;
 use std::ops::Range;
 
@@ -20,9 +21,10 @@ object_type!(
     /// The last conversion between a position and an offset.
     known_position set_known_position: usize,
     known_offset set_known_offset: usize,
-    /// The number of characters before each multiple of `STRIDE` bytes. The first `indexed` are valid.
+        /// The words of a `TextIndex`, once a far place was asked for.
     index set_index: Value,
-    indexed set_indexed: usize,
+    /// How many of the markers have outlived a collection, at most.
+    old_markers set_old_markers: usize,
     runs set_runs: Option<Runs>,
     /// Where in the heap the markers are. The collector does not follow these, and removes the dead.
     marker_places set_marker_places: Value,
@@ -34,12 +36,9 @@ object_type!(
     sharers set_sharers: Value,
 });
 
-const STRIDE: usize = 2048;
-
 const KNOWN_POSITION: usize = 6;
 const KNOWN_OFFSET: usize = 7;
 const INDEX: usize = 8;
-const INDEXED: usize = 9;
 
 /// What goes into a text, in that text's representation. A string is named and not lent, since the heap changes.
 #[derive(Clone, Copy)]
@@ -113,14 +112,6 @@ impl<'a> TextView<'a> {
     #[inline(always)]
     pub fn gathered(&self, range: Range<usize>) -> &'a [u8] {
         &self.from(range.start)[..range.len()]
-    }
-
-    #[inline(always)]
-    fn count(&self, range: Range<usize>) -> usize {
-        if let Some(bytes) = self.from(range.start).get(..range.len()) {
-            return encoding::count_chars(bytes);
-        }
-        self.parts(range).into_iter().map(encoding::count_chars).sum()
     }
 }
 
@@ -208,6 +199,16 @@ impl BufferText {
             bytes.copy_within(from + len..to + len, from)
         }
         self.set_gap_offset(heap, to);
+        self.note_gap(to..to + len);
+    }
+
+    /// Tells the index where in the storage the gap is.
+    #[inline(always)]
+    fn note_gap(self, gap: Range<usize>) {
+        if let Some(index) = self.index().as_bytes() {
+            note_edge(index.words(), 0, gap.start);
+            note_edge(index.words(), 1, gap.end);
+        }
     }
 
     /// Moves the gap out of a range, the shorter way.
@@ -246,7 +247,8 @@ impl BufferText {
         self.set_gap_len(heap, gap - new.size());
         self.set_size(heap, size + new.size());
         self.set_chars(heap, self.chars() - chars + new_chars);
-        self.set_indexed(heap, self.indexed().min(range.start / STRIDE + 1));
+        self.note_gap(range.start..range.start + gap);
+        self.note_gap(range.start + new.size()..range.start + gap);
         self.remember(position + new_chars, range.start + new.size());
     }
 
@@ -268,92 +270,31 @@ impl BufferText {
             larger[before + gap..].copy_from_slice(&old[old.len() - after..]);
         });
         self.set_storage(heap, larger.into());
+        self.set_index(heap, NIL);
     }
 
     #[inline(always)]
-    fn remember(self, position: usize, offset: usize) {
+    pub(super) fn remember(self, position: usize, offset: usize) {
         self.0.slots().set_immediate(KNOWN_POSITION, Value::natural(position));
         self.0.slots().set_immediate(KNOWN_OFFSET, Value::natural(offset));
         debug_assert_eq!((self.known_position(), self.known_offset()), (position, offset));
     }
 
-    /// The index and its length, extended until `enough` holds of that length and the last entry.
-    fn index_until(self, heap: &Heap, enough: impl Fn(usize, usize) -> bool) -> (Bytes, usize) {
-        let (wanted, mut len) = (self.size() / STRIDE + 1, self.indexed());
-        if self.index().as_bytes().is_none_or(|index| index.words().len() < wanted) {
-            self.0.slots().set_unseen(heap, INDEX, heap.zeroed_bytes(16 * wanted));
-            len = 1;
-        }
-        let (storage, view) = (Bytes(self.index()), self.view(heap));
-        let index = storage.words();
-        while len < wanted && !enough(len, index[len - 1].get() as usize) {
-            index[len].set(index[len - 1].get() + view.count((len - 1) * STRIDE..len * STRIDE) as u64);
-            len += 1;
-        }
-        self.0.slots().set_immediate(INDEXED, Value::natural(len));
-        debug_assert_eq!(self.indexed(), len);
-        (storage, len)
-    }
-
-    /// The position and offset, of those at hand, that is the least far off.
+    /// Asks the index, after making it or bringing it up to date.
     #[inline(always)]
-    fn nearest_place(
-        self,
-        near: (usize, usize),
-        distance: impl Fn((usize, usize)) -> usize,
-    ) -> (usize, usize) {
-        const CLOSE: usize = 16;
-        let nearer = |a, b| if distance(a) <= distance(b) { a } else { b };
-        let best = nearer(near, (self.known_position(), self.known_offset()));
-        if distance(best) <= CLOSE {
-            best
+    pub(super) fn with_index<R>(self, heap: &Heap, ask: impl FnOnce(&TextIndex) -> R) -> R {
+        let is_new = self.index().is_nil();
+        if is_new {
+            let words = heap.zeroed_bytes(TextIndex::size_for(Bytes(self.storage()).len()));
+            self.0.slots().set_unseen(heap, INDEX, words);
+        }
+        let storage = Bytes(self.index());
+        let index = TextIndex { words: storage.words(), view: self.view(heap), gap_len: self.gap_len() };
+        if is_new {
+            index.fill()
         } else {
-            nearer(best, nearer((1, 0), (self.chars() + 1, self.size())))
+            index.repair()
         }
-    }
-
-    /// The offset of `position`. `near` is a position and its offset.
-    pub(crate) fn seek_position(self, heap: &Heap, position: usize, near: (usize, usize)) -> usize {
-        let view = self.view(heap);
-        if position + 1 == near.0 {
-            return near.1 - view.char_before(near.1).1;
-        }
-        let (mut at, mut offset) = self.nearest_place(near, |place| place.0.abs_diff(position));
-        if at.abs_diff(position) > STRIDE {
-            let (index, len) = self.index_until(heap, |_, chars| chars >= position);
-            let entry = index.words()[..len].partition_point(|chars| (chars.get() as usize) < position) - 1;
-            (at, offset) = (index.words()[entry].get() as usize + 1, entry * STRIDE);
-        }
-        // No more characters start in a stretch than it has bytes, so these steps never overshoot.
-        while at < position {
-            let step = position - at;
-            (at, offset) = (at + view.count(offset..offset + step), offset + step);
-        }
-        while at > position {
-            let step = at - position;
-            (at, offset) = (at - view.count(offset - step..offset), offset - step);
-        }
-        while offset < self.size() && !encoding::is_lead(view.byte(offset)) {
-            offset += 1;
-        }
-        self.remember(position, offset);
-        offset
-    }
-
-    /// The position of the character that starts at `offset`.
-    pub(crate) fn seek_offset(self, heap: &Heap, offset: usize, near: (usize, usize)) -> usize {
-        let (mut at, mut from) = self.nearest_place(near, |place| place.1.abs_diff(offset));
-        if from.abs_diff(offset) > STRIDE {
-            let entry = offset / STRIDE;
-            (at, from) = (
-                self.index_until(heap, |len, _| len > entry).0.words()[entry].get() as usize + 1,
-                entry * STRIDE,
-            );
-        }
-        let view = self.view(heap);
-        let position =
-            if from <= offset { at + view.count(from..offset) } else { at - view.count(offset..from) };
-        self.remember(position, offset);
-        position
+        ask(&index)
     }
 }

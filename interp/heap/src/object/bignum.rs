@@ -3,6 +3,7 @@
 use crate::space::Shape;
 use crate::value::{tag, typed_value};
 use crate::{Heap, Value};
+use dashu_int::UBig;
 use lisp_text::number::Number;
 use num_bigint::{BigInt, BigUint, Sign};
 
@@ -33,6 +34,11 @@ impl Bignum {
                 self.signed_count().unsigned_abs(),
             )
         }
+    }
+
+    /// The magnitude, in small letters where it needs them.
+    pub fn digits(self, radix: u32) -> String {
+        UBig::from_words(self.limbs()).in_radix(radix as _).to_string()
     }
 
     pub fn to_big_int(self) -> BigInt {
@@ -79,10 +85,21 @@ impl Heap {
             Number::Small(number) => self.integer(number),
             Number::Float(number) => self.float(number),
             Number::Large { negative, digits, radix } => {
-                let magnitude = BigInt::parse_bytes(digits, radix).expect("the scanner checked the digits");
-                self.integer_of_big_int(&if negative { -magnitude } else { magnitude })
+                let magnitude =
+                    str::from_utf8(digits).ok().and_then(|text| UBig::from_str_radix(text, radix).ok());
+                self.integer_of_magnitude(
+                    negative,
+                    magnitude.expect("the scanner checked the digits").as_words(),
+                )
             }
         }
+    }
+
+    pub fn integer_of_magnitude(&self, negative: bool, magnitude: &[u64]) -> Value {
+        self.integer_of_limbs(magnitude.len(), |limbs| {
+            limbs.copy_from_slice(magnitude);
+            negative
+        })
     }
 
     pub fn integer_of_big_int(&self, number: &BigInt) -> Value {

@@ -45,14 +45,13 @@ impl LispString {
         }
         let known = (places[0].data == data).then_some((places[0].index, places[0].offset));
         let starts = [known.unwrap_or((0, 0)), (0, 0), (self.len(), bytes.len())];
-        let (index, mut offset) =
-            starts.into_iter().min_by_key(|start| start.0.abs_diff(wanted)).unwrap_or_default();
-        for _ in index..wanted {
-            offset += encoding::sequence_len(bytes[offset]);
-        }
-        for _ in wanted..index {
-            offset = bytes[..offset].iter().rposition(|&byte| encoding::is_lead(byte)).unwrap_or(0);
-        }
+        let start = starts.into_iter().min_by_key(|start| start.0.abs_diff(wanted)).unwrap_or_default();
+        let offset = if start.0 + 1 == wanted {
+            start.1 + encoding::sequence_len(bytes[start.1])
+        } else {
+            let is_inside = |offset: usize| bytes.get(offset).is_some_and(|&byte| !encoding::is_lead(byte));
+            encoding::seek(start, wanted, |offsets| encoding::count_chars(&bytes[offsets]), is_inside)
+        };
         places[0] = KnownOffset { data, index: wanted, offset };
         heap.known_offsets.set(KnownOffsets(places));
         offset

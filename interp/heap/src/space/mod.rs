@@ -330,6 +330,11 @@ impl Space {
         self.spend(bytes, 0);
     }
 
+    /// Brings the next collection as much nearer as allocating `bytes` would.
+    pub(crate) fn hasten_collection(&mut self, bytes: usize) {
+        self.spend(bytes, 0);
+    }
+
     fn spend(&mut self, bytes: usize, allocations: usize) {
         self.budget -= if self.stress.is_some() { allocations } else { bytes } as isize;
         if self.wants_collection() {

@@ -119,6 +119,7 @@ fn splice_text(vm: &mut Leaf, range: Range<usize>, new: NewText, chars: usize, b
     for other in sharers(text).filter(|&other| other != buffer) {
         shift_bounds(vm, other, &range, &offsets, (chars, new.size()));
     }
+    text.note_marker_visits(vm);
     for marker in text.markers(vm).filter(|marker| marker.position() >= range.start) {
         marker
             .set_position(vm, shifted(marker.position(), &range, chars, before_markers || marker.advances()));

@@ -110,51 +110,17 @@ fn backward_char(vm: &mut Leaf, count: Option<Fixnum>) -> Result<()> {
     forward_char(vm, Some(Fixnum(-count.map_or(1, |count| count.0))))
 }
 
-/// The newline at which `left`, counted down from one end, reaches zero.
-#[inline(always)]
-fn nth_newline(bytes: &[u8], left: &mut usize, forward: bool) -> Option<usize> {
-    const FEW: usize = 16;
-    const BLOCK: usize = 512;
-    let mut rest = 0..bytes.len();
-    // Counting the newlines of a block is much faster than finding each.
-    while *left > FEW && rest.len() > BLOCK {
-        let middle = if forward { rest.start + BLOCK } else { rest.end - BLOCK };
-        let (block, others) = if forward {
-            (rest.start..middle, middle..rest.end)
-        } else {
-            (middle..rest.end, rest.start..middle)
-        };
-        let count = memchr::memchr_iter(b'\n', &bytes[block]).count();
-        if count >= *left {
-            break;
-        }
-        (rest, *left) = (others, *left - count);
-    }
-    let mut newlines = memchr::memchr_iter(b'\n', &bytes[rest.clone()]);
-    loop {
-        let found = if forward { newlines.next() } else { newlines.next_back() }?;
-        *left -= 1;
-        if *left == 0 {
-            return Some(rest.start + found);
-        }
-    }
-}
-
 /// Passes `count` newlines from an offset, backward if that is negative. Returns the offset after the last, or
 /// the end of the accessible portion, and how many were missing.
 pub fn find_newlines(vm: &Leaf, buffer: Buffer, from: usize, count: i64) -> (usize, usize) {
-    let (view, mut left) = (buffer.text().view(vm), count.unsigned_abs() as usize);
     let (start, end) = if count > 0 { (from, buffer.end_offset()) } else { (buffer.start_offset(), from) };
-    let [before, after] = view.parts(start..end);
-    let found = match count {
-        0 => return (from, 0),
-        1.. => nth_newline(before, &mut left, true)
-            .or_else(|| Some(before.len() + nth_newline(after, &mut left, true)?)),
-        _ => nth_newline(after, &mut left, false)
-            .map(|at| before.len() + at)
-            .or_else(|| nth_newline(before, &mut left, false)),
-    };
-    (found.map_or(if count > 0 { end } else { start }, |at| start + at + 1), left)
+    if count == 0 {
+        return (from, 0);
+    }
+    match buffer.text().find_newline(vm, start..end, count.unsigned_abs() as usize, count > 0) {
+        Ok(newline) => (newline + 1, 0),
+        Err(missing) => (if count > 0 { end } else { start }, missing),
+    }
 }
 
 #[primitive("forward-line", writes(EDITOR))]
@@ -220,8 +186,7 @@ fn end_of_line(vm: &mut Leaf, line: Option<Fixnum>) -> Result<()> {
 }
 
 fn count_newlines(vm: &Leaf, from: usize, to: usize) -> usize {
-    let parts = vm.buffer().text().view(vm).parts(vm.buffer().offsets_of(vm, &(from.min(to)..from.max(to))));
-    parts.iter().map(|part| memchr::memchr_iter(b'\n', part).count()).sum()
+    vm.buffer().text().count_newlines(vm, vm.buffer().offsets_of(vm, &(from.min(to)..from.max(to))))
 }
 
 #[primitive("line-number-at-pos", reads)]

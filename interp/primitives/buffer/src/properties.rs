@@ -120,10 +120,9 @@ impl Text {
         mut differs: impl FnMut(Value) -> bool,
     ) -> Option<usize> {
         let (runs, limit) = (self.runs().filter(|_| at > self.origin())?, limit.max(self.bounds().start));
-        let starts = (1..=runs.find(at - 1 - self.origin()))
-            .rev()
-            .map(|index| (runs.start(index) + self.origin(), runs.plist(index - 1)));
-        starts.take_while(|run| run.0 > limit).find(|run| differs(run.1)).map(|run| run.0)
+        let earlier = runs.backward_from(at - 1 - self.origin()).skip(1);
+        let ends = earlier.map(|(run, plist)| (run.end + self.origin(), plist));
+        ends.take_while(|run| run.0 > limit).find(|run| differs(run.1)).map(|run| run.0)
     }
 
     /// Gives each run of a range the list that `change` makes of its own, and says whether any differs.

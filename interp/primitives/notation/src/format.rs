@@ -366,7 +366,9 @@ impl Output {
             }
             (None, _) => return Err(vm.signal_named("overflow-error", &[])),
         };
-        let (mut digits, is_zero) = (magnitude.to_str_radix(radix), magnitude == BigUint::ZERO);
+        let mut digits =
+            argument.as_bignum().map_or_else(|| magnitude.to_str_radix(radix), |big| big.digits(radix));
+        let is_zero = magnitude == BigUint::ZERO;
         if is_zero && specifier.precision == Some(0) && (argument.is_fixnum() || radix != 10) {
             digits.clear();
         }

@@ -45,8 +45,9 @@ impl Syntaxes {
         (self.known, self.property) = match if has_fallbacks { runs } else { runs.and_then(Runs::for_syntax) }
         {
             Some(runs) => {
-                let run = runs.find(index);
-                (runs.start(run)..runs.start(run + 1).min(limit), lookup(vm, runs.plist(run), key, true))
+                let last = runs.text_len().saturating_sub(1);
+                let (run, plist) = runs.around(index.min(last)).unwrap_or((0..0, NIL));
+                (run.start..run.end.min(limit), lookup(vm, plist, key, true))
             }
             None => (0..limit, NIL),
         };

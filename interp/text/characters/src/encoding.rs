@@ -73,6 +73,30 @@ pub fn push_char(out: &mut Vec<u8>, char: u32) {
     if char < 0x80 { out.push(char as u8) } else { out.extend_from_slice(&Encoded::new(char)) }
 }
 
+/// The offset of the character number `wanted`, from a number and its offset. `count` counts the characters that start
+/// in a range of offsets, and `is_inside` says whether an offset is past the start of one.
+#[inline(always)]
+pub fn seek(
+    (mut at, mut offset): (usize, usize),
+    wanted: usize,
+    count: impl Fn(std::ops::Range<usize>) -> usize,
+    is_inside: impl Fn(usize) -> bool,
+) -> usize {
+    // No more characters start in a stretch than it has bytes, so these steps never overshoot.
+    while at < wanted {
+        let step = wanted - at;
+        (at, offset) = (at + count(offset..offset + step), offset + step);
+    }
+    while at > wanted {
+        let step = at - wanted;
+        (at, offset) = (at - count(offset - step..offset), offset - step);
+    }
+    while is_inside(offset) {
+        offset += 1;
+    }
+    offset
+}
+
 /// Takes the ASCII that `bytes` start with.
 #[inline]
 pub fn split_off_ascii<'a>(bytes: &mut &'a [u8]) -> &'a [u8] {

@@ -1,9 +1,9 @@
 //! Integers of any size. The common operations write straight into their result on the Lisp heap.
 
 use super::limbs;
+use dashu_int::{UBig, ops::DivRem};
 use lisp_vm::*;
 use num_bigint::BigInt;
-use num_integer::Integer as _;
 use num_traits::FromPrimitive;
 use std::cmp::Ordering;
 
@@ -11,8 +11,8 @@ use std::cmp::Ordering;
 const ALWAYS_ALLOWED_BITS: usize = 128;
 /// No integer is wider, so that a product or power that cannot fit fails before it is computed.
 const MAX_BITS: usize = 1 << 33;
-/// Above this many limbs in each factor, num-bigint's subquadratic methods repay their copies.
-const SCHOOLBOOK_LIMBS: usize = 48;
+/// Above this many limbs in each factor, dashu's subquadratic methods repay their copies.
+const SCHOOLBOOK_LIMBS: usize = 24;
 
 /// An argument that satisfies `integerp`.
 #[derive(Clone, Copy)]
@@ -102,6 +102,14 @@ impl Integer {
 
     pub fn of_big_int(vm: &Leaf, number: &BigInt) -> Integer {
         Integer(vm.integer_of_big_int(number))
+    }
+
+    fn of_magnitude(vm: &Leaf, negative: bool, magnitude: &UBig) -> Integer {
+        Integer(vm.integer_of_magnitude(negative, magnitude.as_words()))
+    }
+
+    fn magnitude(self) -> UBig {
+        UBig::from_words(self.parts().limbs())
     }
 
     /// The integer part of a float.
@@ -268,7 +276,7 @@ impl Integer {
                 limbs::multiply(product, long, short);
                 a.negative != b.negative
             }),
-            _ => Integer::of_big_int(vm, &(self.to_big_int() * other.to_big_int())),
+            _ => Integer::of_magnitude(vm, a.negative != b.negative, &(self.magnitude() * other.magnitude())),
         }
     }
 
@@ -293,7 +301,7 @@ impl Integer {
         } else if let Some(quotient) = limbs::short_quotient(a.limbs(), b.limbs()) {
             Integer::new(vm, if negative { -(quotient as i64) } else { quotient as i64 })
         } else {
-            Integer::of_big_int(vm, &(self.to_big_int() / divisor.to_big_int()))
+            Integer::of_magnitude(vm, negative, &(self.magnitude() / divisor.magnitude()))
         }
     }
 
@@ -321,7 +329,7 @@ impl Integer {
             let product = Integer::new(vm, quotient).multiply(vm, divisor);
             self.subtract(vm, product)
         } else {
-            Integer::of_big_int(vm, &(self.to_big_int() % divisor.to_big_int()))
+            Integer::of_magnitude(vm, a.negative, &(self.magnitude() % divisor.magnitude()))
         }
     }
 
@@ -336,11 +344,15 @@ impl Integer {
     /// The quotient rounded toward zero, and its remainder.
     #[inline]
     pub fn divide_with_remainder(self, vm: &Leaf, divisor: Integer) -> Result<(Integer, Integer)> {
-        if divisor.small().is_some() {
+        let (a, b) = (self.parts(), divisor.parts());
+        if b.limbs().len() <= 1 || limbs::short_quotient(a.limbs(), b.limbs()).is_some() {
             return Ok((self.divide(vm, divisor)?, self.remainder(vm, divisor)?));
         }
-        let (quotient, remainder) = self.to_big_int().div_rem(&divisor.to_big_int());
-        Ok((Integer::of_big_int(vm, &quotient), Integer::of_big_int(vm, &remainder)))
+        let (quotient, remainder) = self.magnitude().div_rem(divisor.magnitude());
+        Ok((
+            Integer::of_magnitude(vm, a.negative != b.negative, &quotient),
+            Integer::of_magnitude(vm, a.negative, &remainder),
+        ))
     }
 
     pub fn power(self, vm: &Leaf, exponent: Integer) -> Result<Integer> {
@@ -354,7 +366,8 @@ impl Integer {
             return Ok(Integer::new(vm, power));
         }
         check_width(vm, (self.bit_length() - 1).saturating_mul(exponent as usize))?;
-        Integer::of_big_int(vm, &self.to_big_int().pow(exponent)).checked(vm)
+        let negative = self.is_negative() && exponent % 2 == 1;
+        Integer::of_magnitude(vm, negative, &self.magnitude().pow(exponent as usize)).checked(vm)
     }
 
     /// Shifts left, as far as memory allows.
@@ -415,6 +428,7 @@ fn add_parts(vm: &Leaf, a: Parts, b: Parts) -> Integer {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use num_integer::Integer as _;
     use num_traits::{ToPrimitive, Zero};
 
     /// Limbs of all zeros or ones are likely, since they make carries run.

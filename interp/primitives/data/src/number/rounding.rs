@@ -35,13 +35,14 @@ fn rounded(vm: &Leaf, number: Number, divisor: Option<Number>, toward: Toward) -
 
 #[inline]
 fn quotient(vm: &Leaf, dividend: Integer, divisor: Integer, toward: Toward) -> Result<Integer> {
-    let (quotient, remainder) = dividend.divide_with_remainder(vm, divisor)?;
     let is_negative = dividend.is_negative() != divisor.is_negative();
+    if matches!((toward, is_negative), (Toward::Zero, _) | (Toward::Below, false) | (Toward::Above, true)) {
+        return dividend.divide(vm, divisor);
+    }
+    let (quotient, remainder) = dividend.divide_with_remainder(vm, divisor)?;
     let away_from_zero = !remainder.is_zero()
         && match toward {
-            Toward::Below => is_negative,
-            Toward::Above => !is_negative,
-            Toward::Zero => false,
+            Toward::Below | Toward::Above | Toward::Zero => true,
             Toward::NearestEven => {
                 let twice = remainder.add(vm, remainder);
                 let twice = if is_negative { twice.negate(vm) } else { twice };

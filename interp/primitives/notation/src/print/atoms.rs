@@ -20,7 +20,9 @@ impl Printer<'_> {
             Kind::Float(float) => {
                 number::write_float(self.out, float, self.options.float_format.map(|format| format.bytes(vm)))
             }
-            Kind::Bignum(bignum) => self.text(&bignum.to_big_int().to_string()),
+            Kind::Bignum(bignum) => {
+                self.text(&[if bignum.is_negative() { "-" } else { "" }, &bignum.digits(10)].concat())
+            }
             Kind::Symbol(symbol) => self.symbol(vm, symbol),
             Kind::String(string) if self.escape => self.quoted_string(vm, string),
             Kind::String(string) => self.plain_string(vm, string),
