@@ -82,6 +82,9 @@ fn build(command: &mut Command) -> io::Result<()> {
 }
 
 impl Contestant {
+    pub fn is_emacs(&self) -> bool {
+        matches!(self.kind, Kind::Rival(Rival::Bytecode | Rival::Native))
+    }
     /// `None` if the program has no twin in this contestant's language.
     pub fn command(&self, program: &Program, scratch: &Path) -> io::Result<Option<Command>> {
         let mut command = Command::new(&self.executable);

@@ -3,6 +3,7 @@
 mod chart;
 mod contestants;
 mod measure;
+mod primitives;
 mod programs;
 mod results;
 
@@ -81,8 +82,11 @@ fn about(path: &Path) -> impl Fn(io::Error) -> io::Error {
 fn run(arguments: &Arguments) -> io::Result<bool> {
     let saved = arguments.compare.as_deref().map(Results::read).transpose()?;
     let scratch = tempfile::tempdir()?;
-    let programs = programs::choose(&arguments.programs, arguments.suite, scratch.path())?;
     let (contestants, absent) = contestants::find(arguments)?;
+    if arguments.suite == Suite::Primitives {
+        return run_primitives(arguments, &contestants, scratch.path());
+    }
+    let programs = programs::choose(&arguments.programs, arguments.suite, scratch.path())?;
     let steps = programs.len() as u64 * contestants.len() as u64 * u64::from(arguments.runs);
     let style = ProgressStyle::with_template("{bar:30} {pos}/{len} {eta} {msg}").map_err(io::Error::other)?;
     let progress = ProgressBar::new(steps).with_style(style);
@@ -98,6 +102,20 @@ fn run(arguments: &Arguments) -> io::Result<bool> {
     let text = if arguments.json { serde_json::to_string_pretty(&results)? + "\n" } else { results.text() };
     io::stdout().write_all(text.as_bytes())?;
     Ok(results.programs.iter().all(|row| row.failures.is_empty()))
+}
+
+fn run_primitives(arguments: &Arguments, contestants: &[Contestant], scratch: &Path) -> io::Result<bool> {
+    let emacs = contestants.iter().rfind(|contestant| contestant.is_emacs());
+    let emacs = emacs
+        .ok_or_else(|| io::Error::other("this suite needs `emacs` on PATH, as `native` or `bytecode`"))?;
+    if arguments.chart.is_some() || arguments.compare.is_some() {
+        return Err(io::Error::other("this suite has no --chart and no --compare"));
+    }
+    let rows = primitives::race([&contestants[0], emacs], &arguments.programs, arguments.runs, scratch)?;
+    let text =
+        if arguments.json { serde_json::to_string_pretty(&rows)? + "\n" } else { primitives::text(&rows) };
+    io::stdout().write_all(text.as_bytes())?;
+    Ok(rows.iter().all(|row| row.results_agree))
 }
 
 /// Runs the contestants in turn, round after round, so that a change in the machine's load hits them alike.

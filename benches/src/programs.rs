@@ -12,6 +12,8 @@ pub enum Suite {
     /// The byte-compiler, Org, font-lock and other real programs
     Apps,
     Startup,
+    /// Each primitive at three sizes, beside Emacs. Names choose the workloads that start with them.
+    Primitives,
 }
 
 const SUITES: [(Suite, Dir); 3] = [
