@@ -21,6 +21,8 @@ pub(crate) struct Thread {
     /// The part of the native stack that Rust code may recurse in.
     pub native_stack: Range<usize>,
     pub evaluator: Evaluator,
+    /// No deeper frame is to enter the debugger when it returns.
+    pub flagged_depth: i64,
 }
 
 /// A machine, as far as it can be used without running Lisp. It cannot collect either.
@@ -154,6 +156,7 @@ impl Vm {
                 bindings: Bindings::new()?,
                 direct_call: None,
                 attempt_is_void: false,
+                flagged_depth: 0,
                 native_stack,
                 evaluator: Evaluator::default(),
             },

@@ -43,8 +43,8 @@ impl Vm {
         if var!(self, "debug-on-next-call").is_nil() {
             return body(self);
         }
+        crate::Backtrace::of(self).set_flag(self, 0, true);
         self.call_debugger(&[kind])?;
-        let value = body(self)?;
-        self.call_debugger(&[quote!(self, "exit"), value])
+        body(self)
     }
 }

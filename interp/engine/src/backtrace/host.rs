@@ -54,13 +54,13 @@ impl Leaf {
 
 impl Vm {
     #[inline(always)]
-    fn in_frame<T, const N: usize>(
+    fn in_frame<const N: usize>(
         &mut self,
         kind: usize,
         first: [Value; N],
         args: &[Value],
-        body: impl FnOnce(&mut Vm) -> Result<T>,
-    ) -> Result<T> {
+        body: impl FnOnce(&mut Vm) -> Result<Value>,
+    ) -> Result<Value> {
         let label = self.thread.bindings.top as usize | kind;
         if self.native_stack_is_full()
             || !self.thread.stack.push_host(
@@ -71,7 +71,10 @@ impl Vm {
         {
             return Err(self.too_deep());
         }
-        let result = body(self);
+        let mut result = body(self);
+        if self.has_flagged_frames() {
+            result = self.leave_flagged_frames(result);
+        }
         if result.is_err() {
             self.find_target();
         }
@@ -81,22 +84,22 @@ impl Vm {
 
     /// Runs `body` in a frame for a call. The frame counts towards `max-lisp-eval-depth`.
     #[inline(always)]
-    pub fn in_call_frame<T>(
+    pub fn in_call_frame(
         &mut self,
         function: Value,
         args: &[Value],
-        body: impl FnOnce(&mut Vm) -> Result<T>,
-    ) -> Result<T> {
+        body: impl FnOnce(&mut Vm) -> Result<Value>,
+    ) -> Result<Value> {
         self.in_frame(CALL, [function], args, body)
     }
 
     /// Runs `body` in a frame for a form whose arguments are not evaluated, or not yet.
     #[inline(always)]
-    pub(crate) fn in_form_frame<T>(
+    pub(crate) fn in_form_frame(
         &mut self,
         form: Cons,
-        body: impl FnOnce(&mut Vm) -> Result<T>,
-    ) -> Result<T> {
+        body: impl FnOnce(&mut Vm) -> Result<Value>,
+    ) -> Result<Value> {
         self.in_frame(FORM, [form.into(), self.thread.evaluator.environment], &[], body)
     }
 

@@ -5,6 +5,7 @@
 //! frames that a cold one does.
 
 mod direct_calls;
+mod exits;
 mod host;
 mod places;
 mod variables;

@@ -300,6 +300,8 @@ instruction_set! {
         IsStale(Nothing) => { let truth = calls::is_stale(m); i.branch(m, truth) },
         Return(B) => { let value = m.get(i.b); m.leave(Some(value)) },
         Unwind(Nothing) => m.leave(None),
+        WatchedReturn(B) => m.out_of_line(move |m| super::watched_returns::leave(m, i)),
+        WatchedUnwind(Nothing) => m.out_of_line(move |m| super::watched_returns::leave(m, i)),
         Environment(Closure) => { let closure = m.get(0); let value = m.load(CLOSURE_ENVIRONMENT, closure, None); i.store(m, value) },
         Captured(Closure) => data::captured(m, i),
         MakeClosure(B) => m.out_of_line(move |m| data::make_closure(m, i)),

@@ -21,6 +21,7 @@ pub(crate) mod routine;
 mod settings;
 
 mod translate;
+pub(crate) mod watched_returns;
 
 pub use extents::Saver;
 pub(crate) use extents::open_entries;
