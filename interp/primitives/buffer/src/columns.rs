@@ -46,11 +46,18 @@ fn hides_after_return(vm: &Leaf) -> bool {
     var!(vm, "selective-display") == T
 }
 
+fn is_plain(buffer: Buffer) -> bool {
+    buffer.text().runs().is_none()
+        && buffer.overlays().is_none()
+        && buffer.text().chars() == buffer.text().size()
+}
+
 /// Walks the current line to `end`, or until a column is reached. Returns the position, its column, and the
 /// column before the last character.
 fn scan(vm: &Leaf, end: usize, goal: usize) -> Result<(usize, usize, usize)> {
     let (mut start, buffer) = (line_start(vm, None), vm.buffer());
-    if goal == usize::MAX && hides_after_return(vm) {
+    // Emacs counts back from point only in the plainest text.
+    if goal == usize::MAX && hides_after_return(vm) && is_plain(buffer) {
         start = (start..end).rfind(|&at| buffer.char_at(vm, at) == b'\r'.into()).map_or(start, |at| at + 1);
     }
     // Columns count text that shows as an ellipsis, as Emacs's do.

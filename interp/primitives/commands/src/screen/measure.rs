@@ -181,6 +181,13 @@ fn bounds(vm: &mut Vm, from: Value, to: Value) -> Result<(usize, usize)> {
     Ok((start, end))
 }
 
+/// Whether a `display` string of several lines stands at a position. At the start of a line, Emacs does not measure it.
+fn starts_with_lines(vm: &mut Vm, at: usize) -> bool {
+    let key = sym!(vm, "display");
+    at < vm.buffer().end()
+        && property_at(vm, at, key).as_string().is_some_and(|text| text.bytes(vm).contains(&b'\n'))
+}
+
 /// The width of a part of the current buffer, the lines that it ends, and whether it has started another.
 fn measure(
     vm: &mut Vm,
@@ -194,6 +201,9 @@ fn measure(
     let mut setter = Typesetter::new(vm, style, origin);
     if origin < start {
         setter.run_to(vm, start, i64::MAX)?;
+    } else if starts_with_lines(vm, start) {
+        setter.step(vm)?;
+        setter.x = 0;
     }
     let first_column = setter.x;
     (setter.y, setter.widest) = (0, 0);

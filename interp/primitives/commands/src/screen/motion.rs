@@ -193,6 +193,10 @@ impl Walk {
 
     fn hide_until(&mut self, at: usize) {
         self.here.at = at;
+        // Emacs looks at no more properties once it has jumped past a change in them.
+        if self.plain_until < at {
+            self.plain_until = usize::MAX;
+        }
         if let Some(ellipsis @ 1..) = self.style.ellipsis() {
             self.here.column = (self.here.column + ellipsis).min(self.style.width);
         }
