@@ -318,7 +318,7 @@ fn text_properties_at(vm: &Leaf, at: Position, object: OrNil) -> Result<Value> {
 }
 
 #[primitive("get-text-property", reads)]
-fn get_text_property(vm: &Leaf, at: Position, key: Value, object: OrNil) -> Result<Value> {
+pub fn get_text_property(vm: &Leaf, at: Position, key: Value, object: OrNil) -> Result<Value> {
     text_properties_at(vm, at, object).map(|plist| lookup(vm, plist, key, true))
 }
 

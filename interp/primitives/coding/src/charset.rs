@@ -547,7 +547,11 @@ fn find_in_string(vm: &mut Vm, string: LispString, _table: OrNil) -> Result<Valu
 fn find_in_region(vm: &mut Vm, start: Value, end: Value, table: OrNil) -> Result<Value> {
     let text =
         lisp_buffer::region::range(vm, start, end).map(|range| vm.buffer().substring(vm, range, false))?;
-    find_in_string(vm, text, table)
+    if text.is_empty() && table.is_nil() {
+        Ok(list!(vm, sym!(vm, "ascii")))
+    } else {
+        find_in_string(vm, text, table)
+    }
 }
 
 #[primitive("charset-priority-list")]

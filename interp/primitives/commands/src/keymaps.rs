@@ -542,6 +542,9 @@ pub(crate) fn active_maps(vm: &mut Vm, overriding: bool, position: OrNil) -> Res
     if terminal.is_nil() && local.is_non_nil() {
         return Ok(list!(vm, local, global_map(vm)));
     }
+    if position.is_cons() && !position.cdr_safe().is_list() {
+        return Err(vm.wrong_type("listp", position));
+    }
     let buffer = vm.buffer();
     let at = match vm.marker_as_number(position)?.as_fixnum() {
         Some(at) => Position(at)
