@@ -237,7 +237,7 @@ pub fn open_entries(code: CodeRef<Vm>, pc: usize) -> usize {
         let target = at.wrapping_add_signed(instruction.target as isize);
         entries += usize::from(matches!(instruction.opcode, Opcode::Unbind | Opcode::Land));
         at = match instruction.opcode {
-            Opcode::Unwind => return entries,
+            Opcode::Unwind | Opcode::WatchedUnwind => return entries,
             // This runs an inline cleanup, which lies in the next extent out.
             Opcode::Jump if target < at => code.data.pads[target] as usize,
             Opcode::Jump | Opcode::Land => target,
