@@ -6,6 +6,7 @@ use crate::set::{ANY_BUT_OUT, Prepared, Set, variants};
 use crate::sieve::Sieve;
 use lisp_text::encoding::{self, Encoded};
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Step {
@@ -103,6 +104,7 @@ impl Bytes {
 pub(crate) enum Scan {
     Everywhere,
     TextStart,
+    Point,
     LineStarts,
     Prefix(Box<memchr::memmem::Finder<'static>>),
     /// Up to three bytes, with repeats.
@@ -348,6 +350,27 @@ impl Regexp {
             .then_some(index)
     }
 
+    /// An anchor that holds wherever a match starts, since each alternative begins with it or one that implies it.
+    fn leading_anchor(&self) -> Option<Anchor> {
+        // Only forks that lead ahead are followed, so the lowest step comes up once.
+        let (mut pending, mut common) = (BTreeSet::from([0]), None);
+        while let Some(step) = pending.pop_first() {
+            match self.steps[step as usize] {
+                Step::Save(_) | Step::Close { .. } => pending.extend([step + 1]),
+                Step::Fork { first, second } if first.min(second) > step => pending.extend([first, second]),
+                Step::Anchor(anchor @ (Anchor::TextStart | Anchor::LineStart | Anchor::Point)) => {
+                    common = Some(match (common.unwrap_or(anchor), anchor) {
+                        (known, anchor) if known == anchor => anchor,
+                        (Anchor::Point, _) | (_, Anchor::Point) => return None,
+                        _ => Anchor::LineStart,
+                    });
+                }
+                _ => return None,
+            }
+        }
+        common
+    }
+
     fn analyze(&mut self) {
         let of_sets: Vec<Bytes> =
             self.sets.iter().map(|set| Bytes::with_verdict(&set.verdicts, ANY_BUT_OUT)).collect();
@@ -380,16 +403,15 @@ impl Regexp {
                 self.steps[index] = Step::Run { set, min, max, possessive, leads: leader == Some(index) };
             }
         }
-        let mut leading =
-            self.steps.iter().filter(|step| !matches!(step, Step::Save(_) | Step::Close { .. })).peekable();
-        let first = leading.peek().map(|step| **step);
+        let leading = self.steps.iter().filter(|step| !matches!(step, Step::Save(_) | Step::Close { .. }));
         let prefix: Vec<u8> =
             leading.map_while(|step| if let Step::Byte(byte) = step { Some(*byte) } else { None }).collect();
         let leads = starts[0].iter().filter(|&byte| !self.multibyte || encoding::is_lead(byte));
         let candidates: Vec<u8> = leads.take(4).collect();
-        self.scan = match (first, &candidates[..]) {
-            (Some(Step::Anchor(Anchor::TextStart)), _) => Scan::TextStart,
-            (Some(Step::Anchor(Anchor::LineStart)), _) => Scan::LineStarts,
+        self.scan = match (self.leading_anchor(), &candidates[..]) {
+            (Some(Anchor::TextStart), _) => Scan::TextStart,
+            (Some(Anchor::Point), _) => Scan::Point,
+            (Some(Anchor::LineStart), _) => Scan::LineStarts,
             _ if prefix.len() > 1 => {
                 Scan::Prefix(Box::new(memchr::memmem::Finder::new(&prefix).into_owned()))
             }

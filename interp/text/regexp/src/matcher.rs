@@ -198,8 +198,10 @@ impl Matcher {
                 && (!regexp.multibyte || bytes.get(at).is_none_or(|&byte| encoding::is_lead(byte)))
         };
         let sieve = &mut *regexp.sieve.borrow_mut();
-        if let Scan::TextStart = regexp.scan {
-            return Ok(from.min(to) == 0 && self.attempt(regexp, sieve, subject, 0, tables)?);
+        if let Scan::TextStart | Scan::Point = regexp.scan {
+            let only = if let Scan::Point = regexp.scan { subject.point } else { 0 };
+            let is_in_range = (from.min(to)..=from.max(to)).contains(&only);
+            return Ok(is_in_range && self.attempt(regexp, sieve, subject, only, tables)?);
         } else if to <= from {
             loop {
                 if is_candidate(at) && self.attempt(regexp, sieve, subject, at, tables)? {
@@ -243,9 +245,9 @@ impl Matcher {
         start: usize,
         tables: &mut impl Tables,
     ) -> Result<bool, Overflow> {
-        if !subject.is_watched
-            && !sieve.passes(regexp, subject.bytes.get(start..subject.stop).unwrap_or_default())
-        {
+        let at_line_start = start == 0 || subject.bytes[start - 1] == b'\n';
+        let rest = subject.bytes.get(start..subject.stop).unwrap_or_default();
+        if !subject.is_watched && !sieve.passes(regexp, at_line_start, rest) {
             return Ok(false);
         }
         let is_found = self.run(regexp, subject, start, tables)?;

@@ -24,8 +24,8 @@ const FIRST: u8 = 3;
 #[derive(Default)]
 pub(crate) struct Sieve {
     failures: u32,
-    /// `UNKNOWN` until it is worth building.
-    start: u8,
+    /// Within a line, and at its start. Both are `UNKNOWN` until the sieve is worth building.
+    starts: [u8; 2],
     /// For each state, the state after each ASCII character.
     rows: Vec<[u8; 128]>,
     /// For each state, the steps that may look at the next byte, in order.
@@ -35,8 +35,8 @@ pub(crate) struct Sieve {
 impl Sieve {
     /// Whether `text` may start with a match.
     #[inline(always)]
-    pub fn passes(&mut self, regexp: &Regexp, text: &[u8]) -> bool {
-        let mut state = self.start;
+    pub fn passes(&mut self, regexp: &Regexp, at_line_start: bool, text: &[u8]) -> bool {
+        let mut state = self.starts[usize::from(at_line_start)];
         for &byte in text.iter().take(DEPTH) {
             let Some(row) = self.rows.get(usize::from(state.wrapping_sub(FIRST))) else { break };
             state = match row.get(usize::from(byte)) {
@@ -52,7 +52,7 @@ impl Sieve {
     pub fn note_failure(&mut self, regexp: &Regexp) {
         self.failures = self.failures.saturating_add(1);
         if self.failures == FAILURES && regexp.steps.len() <= MAX_STEPS {
-            self.start = self.state_of(regexp, vec![0]);
+            self.starts = [false, true].map(|at_line_start| self.state_of(regexp, at_line_start, vec![0]));
         }
     }
 
@@ -70,14 +70,14 @@ impl Sieve {
                 _ => {}
             }
         }
-        let next = if ends_line { MAY_MATCH } else { self.state_of(regexp, reached) };
+        let next = if ends_line { MAY_MATCH } else { self.state_of(regexp, byte == b'\n', reached) };
         self.rows[index][usize::from(byte)] = next;
         next
     }
 
     /// The state of a match that goes on with any of these steps.
     #[cold]
-    fn state_of(&mut self, regexp: &Regexp, mut pending: Vec<u32>) -> u8 {
+    fn state_of(&mut self, regexp: &Regexp, at_line_start: bool, mut pending: Vec<u32>) -> u8 {
         if pending.is_empty() {
             return FAILS;
         }
@@ -94,11 +94,15 @@ impl Sieve {
                 }
                 Step::Byte(_) | Step::Set(_) | Step::Run { .. } => looking.push(step),
                 Step::Anchor(Anchor::LineEnd | Anchor::TextEnd) => looking.push(step),
+                Step::Anchor(Anchor::LineStart | Anchor::TextStart) if !at_line_start => {}
                 Step::Anchor(_) | Step::Save(_) | Step::Close { .. } => pending.push(step + 1),
                 Step::Fork { first, second } => pending.extend([first, second]),
                 Step::Jump(target) => pending.push(target),
                 Step::ExitIfEmpty { exit, .. } => pending.extend([exit, step + 1]),
             }
+        }
+        if looking.is_empty() {
+            return FAILS;
         }
         looking.sort_unstable();
         let index = self.states.iter().position(|known| *known == looking).unwrap_or(self.states.len());
