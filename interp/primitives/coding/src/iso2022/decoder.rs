@@ -6,6 +6,7 @@ use crate::{Decoded, composition};
 use lisp_text::encoding::byte_to_char;
 
 const MOST_MET: usize = 2048;
+const MOST_DESIGNATIONS: usize = 8;
 
 struct Decoder {
     profile: Profile,
@@ -19,6 +20,8 @@ struct Decoder {
     decoded: Decoded<'static>,
     /// By a hash of their codes, the characters that were met last, each after its charset's number and its code.
     met: Vec<(usize, u32, u32)>,
+    /// The first sequences that were met, without their escape. Finding a charset means a search of them all.
+    designations: Vec<(Vec<u8>, Designation)>,
 }
 
 /// How many bytes were taken, or why none were.
@@ -171,7 +174,17 @@ impl Decoder {
             }
             _ if !self.profile.has(DESIGNATION) => Err(Fault::Invalid),
             [] | [b'&' | b'%' | b'$' | b'('..=b'/'] | [b'$', b'('..=b'/'] => Err(Fault::Cut),
-            _ => self.designate(designation(vm, &bytes[1..]).ok_or(Fault::Invalid)?),
+            _ => {
+                let known = self.designations.iter().find(|(sequence, _)| bytes[1..].starts_with(sequence));
+                let designation = match known {
+                    Some(&(_, designation)) => designation,
+                    None => designation(vm, &bytes[1..]).ok_or(Fault::Invalid)?,
+                };
+                if known.is_none() && self.designations.len() < MOST_DESIGNATIONS {
+                    self.designations.push((bytes[1..=designation.len].to_vec(), designation));
+                }
+                self.designate(designation)
+            }
         }
     }
 
@@ -210,6 +223,7 @@ pub(crate) fn decode(vm: &mut Vm, coding: Coding, mut bytes: &[u8]) -> Decoded<'
         left: 0,
         composition: None,
         decoded: Decoded::default(),
+        designations: Vec::new(),
         met: vec![(usize::MAX, 0, 0); (bytes.len() / 16).next_power_of_two().min(MOST_MET)],
     };
     while !bytes.is_empty() {
