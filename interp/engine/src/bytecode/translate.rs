@@ -544,6 +544,16 @@ impl Translator<'_> {
                 target,
             );
         }
+        // The value of a test in `and` or `or` is needed only where the jump is taken, and is known there.
+        if let Some(&next @ (Op::GotoIfNilElsePop(target) | Op::GotoIfNotNilElsePop(target))) = next {
+            self.index += 1;
+            let (truth, otherwise) = (matches!(next, Op::GotoIfNotNilElsePop(_)), self.new_local());
+            self.flush();
+            self.jump(Instruction { outcome: jump_if(!truth), ..test }, otherwise);
+            self.copy(own_slot(self.stack.len()), Operand::Constant(truth.into()));
+            self.goto(target);
+            return self.place(otherwise);
+        }
         let (result, if_true, done) = (own_slot(self.stack.len()), self.new_local(), self.new_local());
         self.jump(Instruction { outcome: jump_if(true), ..test }, if_true);
         self.copy(result, Operand::Constant(NIL));
