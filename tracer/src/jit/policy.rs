@@ -17,13 +17,13 @@ pub(super) const MAX_FRAME_SIZE: u32 = 1536;
 /// is spread thin: a trace then saves little each time that it runs, and must run often to repay its compiling.
 pub(super) fn patience(traces: u64) -> u32 {
     const TRACES_PER_STEP: u64 = 16;
-    const MOST: u64 = 12;
+    const MOST: u64 = 6;
     (traces / TRACES_PER_STEP).min(MOST) as u32
 }
 
 /// The same of an exit, which costs more each time that it is taken than interpreting would have.
 pub(super) fn patience_with_exits(traces: u64) -> u32 {
-    patience(traces) / 3
+    patience(traces) / 2
 }
 
 /// Where a trace starts, and what the unit looks like so far.
