@@ -27,8 +27,9 @@
 (defun stripe (object)
   "Give OBJECT, a string or nil for the buffer, a run of properties for every five characters."
   (let ((origin (if object 0 1)))
-    (dotimes (i (/ (if object (length object) (buffer-size)) 10) object)
-      (put-text-property (+ origin (* 10 i)) (+ origin 5 (* 10 i)) 'face (% i 3) object))))
+    (dotimes (i (/ (if object (length object) (buffer-size)) 10))
+      (put-text-property (+ origin (* 10 i)) (+ origin 5 (* 10 i)) 'face (% i 3) object))
+    object))
 
 (defun scatter (make)
   "Call MAKE with the ends of a short range for every ten characters of the buffer."
@@ -154,7 +155,7 @@ and without.  If an operation mentions `at', a number from 1 to n - 20, that mov
   ("intern-soft" (intern-soft (aref names at)))
   ("mapatoms" (mapatoms #'ignore own)))
 
-(family 1000 ((table (let ((table (make-char-table nil))) (dotimes (i n table) (aset table i (% i 7))))))
+(family 1000 ((table (let ((table (make-char-table nil))) (dotimes (i n) (aset table i (% i 7))) table)))
   ("aref of a char-table" (aref table at))
   ("set-char-table-range" (set-char-table-range table (cons 3 n) t))
   ("map-char-table" (map-char-table #'ignore table))
@@ -374,11 +375,18 @@ and without.  If an operation mentions `at', a number from 1 to n - 20, that mov
       (funcall operation (1+ at)))
     (- (float-time) start)))
 
+(defun digest (result)
+  ;; Emacs cuts the runs of this property wherever its decoder's buffer was full.
+  (when (and (stringp result) (text-property-not-all 0 (length result) 'charset nil result))
+    (setq result (list (substring-no-properties result)
+                       (mapcar (lambda (at) (get-text-property at 'charset result)) (number-sequence 0 99)))))
+  (md5 (prin1-to-string result) nil nil 'utf-8-emacs))
+
 (defun measure (name n prepare is-far)
   (let ((buffers (buffer-list)))
     (with-temp-buffer
       (let* ((operation (funcall prepare n))
-             (digest (md5 (prin1-to-string (funcall operation 7)) nil nil 'utf-8-emacs))
+             (digest (digest (funcall operation 7)))
              (count 1))
         (while (< (seconds-for operation count n is-far) batch-seconds)
           (setq count (* 2 count)))

@@ -70,16 +70,27 @@ pub(crate) impl Symbol {
 
     #[inline(always)]
     fn swap_in(self, vm: &mut Leaf, cell: Cons) {
-        self.write(vm, SymbolSlot::Default, self.read(vm, SymbolSlot::Value));
-        self.write(vm, SymbolSlot::Value, cell.cdr());
-        self.write(vm, SymbolSlot::LocalCell, cell.into());
+        // From one turn to the next most values stay as they were, and then need no barrier.
+        let default = self.read(vm, SymbolSlot::Value);
+        if self.read(vm, SymbolSlot::Default) != default {
+            self.write_unseen(vm, SymbolSlot::Default, default);
+        }
+        if cell.cdr() != default {
+            self.write(vm, SymbolSlot::Value, cell.cdr());
+        }
+        self.write_unseen(vm, SymbolSlot::LocalCell, cell.into());
     }
 
     #[inline(always)]
     fn swap_out(self, vm: &mut Leaf, cell: Cons) {
-        cell.set_cdr_unseen(vm, self.read(vm, SymbolSlot::Value));
-        self.write(vm, SymbolSlot::Value, self.read(vm, SymbolSlot::Default));
-        self.write(vm, SymbolSlot::LocalCell, NOT_LOCAL);
+        let (local, default) = (self.read(vm, SymbolSlot::Value), self.read(vm, SymbolSlot::Default));
+        if cell.cdr() != local {
+            cell.set_cdr_unseen(vm, local);
+        }
+        if local != default {
+            self.write(vm, SymbolSlot::Value, default);
+        }
+        self.write_unseen(vm, SymbolSlot::LocalCell, NOT_LOCAL);
     }
 
     fn change_default(self, vm: &mut Vm, value: Value, change: Change) -> Result<()> {

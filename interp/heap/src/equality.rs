@@ -22,22 +22,26 @@ impl LispString {
 
     #[inline(always)]
     pub(crate) fn hash(self) -> u64 {
-        self.data()
-            .peek(|bytes| if bytes.len() <= 2 * HASHED_END { hash_bytes(bytes) } else { hash_samples(bytes) })
+        self.data().peek(hash_text)
     }
 }
 
-/// So many bytes at each end of a string all count in its hash.
-const HASHED_END: usize = 128;
+/// A hash that takes constant time.
+#[inline(always)]
+pub(crate) fn hash_text(bytes: &[u8]) -> u64 {
+    const LONGEST_WHOLE: usize = 256;
+    if bytes.len() <= LONGEST_WHOLE { hash_bytes(bytes) } else { hash_samples(bytes) }
+}
 
-/// The hash of a long text takes constant time. It reads each word that Emacs's does, and three more after each.
+/// This reads both ends, each word that Emacs's hash reads, and one between each two of those.
 #[inline(never)]
 fn hash_samples(bytes: &[u8]) -> u64 {
+    const END: usize = 64;
     let (len, step) = (bytes.len(), bytes.len() / 8);
-    let ends = combine(hash_bytes(&bytes[..HASHED_END]), hash_bytes(&bytes[len - HASHED_END..]));
-    let words =
-        (0..32).filter_map(|sample| bytes[sample / 4 * step + sample % 4 * (step / 4)..].first_chunk());
-    words.map(|&word| u64::from_le_bytes(word)).fold(combine(ends, len as u64), combine)
+    let ends = combine(hash_bytes(&bytes[..END]), hash_bytes(&bytes[len - END..]));
+    let word = |at: usize| bytes[at..].first_chunk().map_or(0, |&word| u64::from_le_bytes(word));
+    let pairs = (0..8).map(|sample| word(sample * step) ^ word(sample * step + step / 2).rotate_left(29));
+    pairs.fold(combine(ends, len as u64), combine)
 }
 
 #[inline(always)]

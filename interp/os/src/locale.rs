@@ -131,13 +131,17 @@ impl Locale {
     }
 
     /// The order of two texts, given as code points.
-    pub fn collate(&self, texts: [&[u32]; 2], ignores_case: bool) -> Ordering {
+    pub fn collate(&self, mut texts: [Vec<u32>; 2], ignores_case: bool) -> Ordering {
         self.in_effect(|| {
-            // SAFETY: it takes any number.
-            let fold = |&char: &u32| if ignores_case { unsafe { towlower(char) } } else { char } as wchar_t;
-            let [a, b] = texts.map(|text| text.iter().map(fold).chain([0]).collect::<Vec<_>>());
-            // SAFETY: both end with a zero.
-            unsafe { wcscoll(a.as_ptr(), b.as_ptr()) }.cmp(&0)
+            for text in &mut texts {
+                if ignores_case {
+                    // SAFETY: it takes any number.
+                    text.iter_mut().for_each(|char| *char = unsafe { towlower(*char) });
+                }
+                text.push(0);
+            }
+            // SAFETY: both end with a zero, and a wide character has 32 bits.
+            unsafe { wcscoll(texts[0].as_ptr().cast(), texts[1].as_ptr().cast()) }.cmp(&0)
         })
     }
 }

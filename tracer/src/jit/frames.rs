@@ -4,8 +4,8 @@ use crate::stack::{HOST, NATIVE};
 use crate::{CodeRef, Language};
 use smallvec::{SmallVec, smallvec};
 
-/// Most frames fit without an allocation.
-pub type FrameWords = SmallVec<[u64; 16]>;
+/// Most frames fit without an allocation, and a view is still small enough to be moved inline.
+pub type FrameWords = SmallVec<[u64; 10]>;
 
 pub enum FrameView<L: Language> {
     Host {
@@ -28,10 +28,27 @@ pub fn frames<L: Language>(host: &mut L) -> Vec<FrameView<L>> {
 
 /// The first `count` of `frames`, or a few more.
 pub fn innermost_frames<L: Language>(host: &mut L, count: usize) -> Vec<FrameView<L>> {
-    let frames: Vec<_> =
-        host.stack().frames().map(|(frame, words)| (frame.code, frame.place, &raw const *words)).collect();
-    let mut views = Vec::with_capacity(frames.len().min(count));
-    for (code, place, words) in frames {
+    let (mut views, mut passed) = (Vec::with_capacity(count.min(32)), 0);
+    while views.len() < count {
+        let frames = host.stack().frames().skip(passed).take(count);
+        let frames: SmallVec<[_; 16]> =
+            frames.map(|(frame, words)| (frame.code, frame.place, &raw const *words)).collect();
+        if frames.is_empty() {
+            break;
+        }
+        passed += frames.len();
+        add_views(host, &frames, count, &mut views);
+    }
+    views
+}
+
+fn add_views<L: Language>(
+    host: &mut L,
+    frames: &[(usize, usize, *const [u64])],
+    count: usize,
+    views: &mut Vec<FrameView<L>>,
+) {
+    for &(code, place, words) in frames {
         if views.len() >= count {
             break;
         }
@@ -39,14 +56,13 @@ pub fn innermost_frames<L: Language>(host: &mut L, count: usize) -> Vec<FrameVie
         let words = FrameWords::from_slice(unsafe { &*words });
         match code {
             HOST => views.push(FrameView::Host { label: place, words }),
-            NATIVE => add_native_run(host, place, words[0] as usize, count, &mut views),
+            NATIVE => add_native_run(host, place, words[0] as usize, count, views),
             _ => {
                 let code = CodeRef::at(code as u64);
                 views.push(FrameView::Code { code, pc: code.pc_of(place), slots: words });
             }
         }
     }
-    views
 }
 
 fn add_native_run<L: Language>(

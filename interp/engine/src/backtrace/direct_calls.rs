@@ -5,7 +5,7 @@ use crate::prelude::*;
 
 impl Backtrace {
     pub(super) fn drop_direct_calls(&mut self, vm: &Leaf) {
-        let direct: Vec<bool> =
+        let direct: smallvec::SmallVec<[bool; 32]> =
             (0..self.frames.len()).map(|index| self.is_direct(vm, index) == Some(true)).collect();
         let mut direct = direct.into_iter();
         self.frames.retain(|_| direct.next() == Some(false));
@@ -27,7 +27,7 @@ impl Backtrace {
             return Some(is_opcode && (native.is_some() || !NAMED_OPCODES.contains(&name)));
         }
         // Emacs's compiler follows no constant through a function that has a handler.
-        let has_handler = (0..code.instruction_count()).any(|pc| code.instruction(pc).pushes_handler());
+        let has_handler = (0..code.data.origins.len()).any(|pc| code.instruction(pc).pushes_handler());
         let constants = native?.closure.slots().get(Closure::ENVIRONMENT).as_vector()?;
         Some(!has_handler && name != "eval" && constants.as_slice(vm).contains(&function))
     }

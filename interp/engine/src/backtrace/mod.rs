@@ -52,10 +52,11 @@ impl Backtrace {
         guess: usize,
         is_enough: impl Fn(&Leaf, &Backtrace) -> bool,
     ) -> Backtrace {
-        const SPARE_VIEWS: usize = 16;
+        const SPARE_VIEWS: usize = 7;
         let mut count = guess.saturating_add(guess / 4 + SPARE_VIEWS);
         loop {
-            let views = tracer::innermost_frames(vm.host(), count);
+            let mut views = tracer::innermost_frames(vm.host(), count);
+            views.truncate(count);
             let is_whole = views.len() < count;
             let mut backtrace = Backtrace::of_views(vm, views);
             if is_whole {

@@ -187,21 +187,30 @@ impl Vm {
         if args.len() < arity.required as usize || args.len() > named && !arity.rest {
             return Err(self.wrong_count_for(closure, arity, args.len()));
         }
-        let mut parameters = ValueVec::default();
-        parameters.extend(self, args.iter().copied().chain(std::iter::repeat(NIL)).take(named));
-        if arity.rest {
-            let rest = self.list(args.get(named..).unwrap_or(&[]));
-            parameters.push(self, rest);
-        }
-        self.run_code(code, closure, &parameters)
+        let rest = arity.rest.then(|| self.list(args.get(named..).unwrap_or(&[])));
+        self.run_code(code, closure, args, named, rest)
     }
 
+    /// `named` parameters come from `args`, or else are nil.
     #[inline(always)]
-    fn run_code(&mut self, code: CodeRef<Vm>, closure: Closure, parameters: &[Value]) -> Result<Value> {
-        let slot = |index: usize| {
-            index.checked_sub(1).map_or(Value::from(closure), |index| parameters[index]).bits()
+    fn run_code(
+        &mut self,
+        code: CodeRef<Vm>,
+        closure: Closure,
+        args: &[Value],
+        named: usize,
+        rest: Option<Value>,
+    ) -> Result<Value> {
+        let slot = |index: usize| match index {
+            0 => closure.into(),
+            _ if index > named => rest.unwrap_or(NIL),
+            _ => args.get(index - 1).copied().unwrap_or(NIL),
         };
-        match tracer::run(self, code, (0..parameters.len() + 1).map(slot)) {
+        match tracer::run(
+            self,
+            code,
+            (0..1 + named + usize::from(rest.is_some())).map(|index| slot(index).bits()),
+        ) {
             FAILED => Err(self.pending_signal()),
             word => Ok(Value::of_word(word)),
         }
@@ -213,7 +222,7 @@ impl Vm {
         let closure = definition.as_closure()?;
         let routine =
             closure.routine().filter(|routine| routine.packed_arity() == Value::fixnum(args.len() as i64))?;
-        Some(self.run_code(routine.code()?, closure, args))
+        Some(self.run_code(routine.code()?, closure, args, args.len(), None))
     }
 
     /// Calls a byte-code function, in a frame that the caller has pushed.

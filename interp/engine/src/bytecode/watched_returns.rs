@@ -10,7 +10,7 @@ const WATCHED: [(Opcode, Opcode); 2] =
     [(Opcode::Return, Opcode::WatchedReturn), (Opcode::Unwind, Opcode::WatchedUnwind)];
 
 fn replace(code: CodeRef<Vm>, from: Opcode, to: Opcode) {
-    for pc in (0..code.instruction_count()).filter(|&pc| code.instruction(pc).opcode == from) {
+    for pc in (0..code.data.origins.len()).filter(|&pc| code.instruction(pc).opcode == from) {
         code.patch(pc, |instruction| instruction.opcode = to);
     }
 }

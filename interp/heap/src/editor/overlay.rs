@@ -40,17 +40,28 @@ impl Overlay {
     pub fn place(self, heap: &mut Heap, buffer: Buffer, span: Range<usize>) {
         if self.buffer() == Some(buffer) && self.span().start == span.start {
             self.set_length(heap, span.len() as i64);
-            return self.ancestry().for_each(|node| node.update_reach(heap));
+            return self.update_reaches(heap);
         }
         self.remove(heap);
         self.set_buffer(heap, Some(buffer));
-        self.set_offset(heap, span.start as i64);
         self.set_length(heap, span.len() as i64);
-        self.update_reach(heap);
-        let (before, after) = split(heap, buffer.overlays(), self.offset());
-        let before = merge(heap, before, Some(self));
-        let all = merge(heap, before, after);
-        buffer.set_overlays(heap, all);
+        // It goes below the nodes that outweigh it, and the subtree that was there is split between its sides.
+        let (mut tree, mut above, mut offset, weight) =
+            (buffer.overlays(), None, span.start as i64, self.weight());
+        while let Some(node) = tree.filter(|node| node.weight() > weight) {
+            offset -= node.offset();
+            node.set_reach(heap, node.reach().max(offset + self.length()));
+            let side = if offset > 0 { Side::Right } else { Side::Left };
+            (tree, above) = (node.child(side), Some((node, side)));
+        }
+        let (before, after) = split(heap, tree, offset);
+        self.set_offset(heap, offset);
+        self.with(heap, Side::Left, before);
+        self.with(heap, Side::Right, after);
+        match above {
+            Some((parent, side)) => parent.set_child(heap, side, Some(self)),
+            None => buffer.set_overlays(heap, Some(self)),
+        }
     }
 
     /// Takes it out of its buffer.
@@ -65,7 +76,7 @@ impl Overlay {
                     if parent.left() == Some(self) { Side::Left } else { Side::Right },
                     heir,
                 );
-                parent.ancestry().for_each(|node| node.update_reach(heap));
+                parent.update_reaches(heap);
             }
             None => buffer.set_overlays(heap, heir),
         }
@@ -79,7 +90,9 @@ impl Overlay {
 
     /// A parent outweighs its children. Weights are as good as random, which keeps the tree shallow.
     fn weight(self) -> u64 {
-        lisp_text::hash_bytes(&self.serial().to_ne_bytes())
+        const ODD: u64 = 0x9E37_79B9_7F4A_7C15;
+        let spread = (self.serial() as u64).wrapping_mul(ODD);
+        (spread ^ spread >> 32).wrapping_mul(ODD)
     }
 
     fn child(self, side: Side) -> Tree {
@@ -99,12 +112,21 @@ impl Overlay {
         self.set_offset(heap, self.offset() + distance);
     }
 
+    #[inline(always)]
     fn update_reach(self, heap: &mut Heap) {
-        let children = self.left().into_iter().chain(self.right());
-        self.set_reach(
-            heap,
-            children.map(|child| child.offset() + child.reach()).fold(self.length(), i64::max),
-        );
+        let reach = |child: Tree| child.map_or(0, |child| child.offset() + child.reach());
+        self.set_reach(heap, self.length().max(reach(self.left())).max(reach(self.right())));
+    }
+
+    /// Updates this node, and those above it for as long as that changes anything.
+    fn update_reaches(self, heap: &mut Heap) {
+        for node in self.ancestry() {
+            let old = node.reach();
+            node.update_reach(heap);
+            if node.reach() == old {
+                break;
+            }
+        }
     }
 
     /// Cuts off a subtree. Its start is then relative to what this node's is.
@@ -161,23 +183,36 @@ fn shift(heap: &mut Heap, tree: Tree, after: i64, distance: i64) {
     node.update_reach(heap);
 }
 
-fn gather(tree: Tree, origin: i64, (low, high): (i64, i64), found: &mut Vec<(Overlay, Range<usize>)>) {
-    let Some(node) = tree.filter(|node| origin + node.offset() + node.reach() >= low) else { return };
-    let (start, end) = (origin + node.offset(), origin + node.offset() + node.length());
-    gather(node.left(), start, (low, high), found);
-    if start <= high {
-        found.extend((end >= low).then_some((node, start as usize..end as usize)));
-        gather(node.right(), start, (low, high), found);
+fn gather(tree: Tree, origin: i64, (low, high): (i64, i64), visit: &mut impl FnMut(Overlay, Range<usize>)) {
+    let (mut tree, mut start) = (tree, origin);
+    while let Some(node) = tree.filter(|node| start + node.offset() + node.reach() >= low) {
+        start += node.offset();
+        if start > high {
+            tree = node.left();
+            continue;
+        }
+        if node.left().is_some_and(|left| start + left.offset() + left.reach() >= low) {
+            gather(node.left(), start, (low, high), visit);
+        }
+        if start + node.length() >= low {
+            visit(node, start as usize..(start + node.length()) as usize);
+        }
+        tree = node.right();
     }
 }
 
 impl Buffer {
+    /// Like `overlays_touching`, one at a time.
+    #[inline]
+    pub fn visit_overlays(self, low: usize, high: usize, mut visit: impl FnMut(Overlay, Range<usize>)) {
+        gather(self.overlays(), 0, (low as i64, high as i64), &mut visit);
+    }
     /// The overlays that start by `high` and end at `low` or later, in order and with their spans.
     #[inline]
     pub fn overlays_touching(self, low: usize, high: usize) -> Vec<(Overlay, Range<usize>)> {
         let mut found = Vec::new();
         if self.overlays().is_some() {
-            gather(self.overlays(), 0, (low as i64, high as i64), &mut found);
+            self.visit_overlays(low, high, |overlay, span| found.push((overlay, span)));
         }
         found
     }

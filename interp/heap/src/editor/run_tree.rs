@@ -5,6 +5,7 @@
 
 use crate::{Heap, NIL, Slots, Value, Vector};
 use smallvec::SmallVec;
+use std::cell::Cell;
 use std::ops::Range;
 
 const COUNT: usize = 0;
@@ -20,6 +21,11 @@ pub(super) type Entries = SmallVec<[Entry; 4]>;
 
 #[derive(Clone, Copy)]
 pub(super) struct Node(pub Vector);
+
+#[inline(always)]
+fn number(slot: Value) -> usize {
+    slot.0 as usize >> 2
+}
 
 impl Node {
     pub fn new(heap: &Heap, capacity: usize, entries: impl Iterator<Item = Entry>) -> Node {
@@ -40,18 +46,19 @@ impl Node {
     }
 
     #[inline(always)]
-    fn number(self, slot: usize) -> usize {
-        self.slots().get(slot).0 as usize >> 2
+    pub fn count(self) -> usize {
+        number(self.slots().get(COUNT))
     }
 
+    /// The end and the value of each entry.
     #[inline(always)]
-    pub fn count(self) -> usize {
-        self.number(COUNT)
+    fn entries(&self) -> &[[Cell<Value>; 2]] {
+        &self.0.cells()[ENTRIES..].as_chunks().0[..self.count()]
     }
 
     #[inline(always)]
     pub fn end(self, index: usize) -> usize {
-        self.number(ENTRIES + 2 * index)
+        number(self.slots().get(ENTRIES + 2 * index))
     }
 
     /// The one after the last starts at the end.
@@ -66,6 +73,11 @@ impl Node {
     }
 
     #[inline(always)]
+    pub fn set_value(self, heap: &mut Heap, index: usize, value: Value) {
+        self.slots().set(heap, ENTRIES + 2 * index + 1, value);
+    }
+
+    #[inline(always)]
     pub fn child(self, index: usize) -> Node {
         Node(Vector(self.value(index)))
     }
@@ -77,18 +89,51 @@ impl Node {
     /// The entry that holds `position`, or the number of entries if none does.
     #[inline(always)]
     pub fn find(self, position: usize) -> usize {
-        let (count, hint) = (self.count(), self.number(HINT));
-        let mut index = hint.min(count);
-        while index > 0 && self.end(index - 1) > position {
-            index -= 1;
+        let (entries, hint) = (self.entries(), number(self.slots().get(HINT)));
+        let is_passed = |entry: &[Cell<Value>; 2]| number(entry[0].get()) <= position;
+        let is_hint_right = entries.get(hint).is_some_and(|entry| !is_passed(entry))
+            && (hint == 0 || is_passed(&entries[hint - 1]));
+        if is_hint_right {
+            return hint;
         }
-        while index < count && self.end(index) <= position {
-            index += 1;
-        }
-        if index != hint {
-            self.slots().set_immediate(HINT, Value::natural(index));
-        }
+        let index = entries.partition_point(is_passed);
+        self.slots().set_immediate(HINT, Value::natural(index));
         index
+    }
+
+    /// Moves the ends of the entries from `first` on. `change` wraps around if they move back.
+    #[inline(always)]
+    pub fn lengthen(self, first: usize, change: usize) {
+        for [end, _] in &self.entries()[first..] {
+            end.set(Value::natural(number(end.get()).wrapping_add(change)));
+        }
+    }
+
+    #[inline(always)]
+    pub fn has_room_for(self, count: usize) -> bool {
+        ENTRIES + 2 * count <= self.slots().len()
+    }
+
+    /// Replaces some entries by others, which fit.
+    #[inline(always)]
+    pub fn replace_in_place(self, heap: &mut Heap, old: Range<usize>, new: &[Entry]) {
+        let (slots, count) = (self.slots(), self.count());
+        let (old_end, mut end) = (self.start(old.end), self.start(old.start));
+        if new.len() != old.len() {
+            let (later, new_count) =
+                (ENTRIES + 2 * old.end..ENTRIES + 2 * count, count - old.len() + new.len());
+            slots.copy_within(heap, later, ENTRIES + 2 * (old.start + new.len()));
+            (new_count..count).for_each(|index| slots.set_immediate(ENTRIES + 2 * index + 1, NIL));
+            slots.set_immediate(COUNT, Value::natural(new_count));
+        }
+        for (index, &(len, value)) in (old.start..).zip(new) {
+            end += len;
+            slots.set_immediate(ENTRIES + 2 * index, Value::natural(end));
+            self.set_value(heap, index, value);
+        }
+        if end != old_end {
+            self.lengthen(old.start + new.len(), end.wrapping_sub(old_end));
+        }
     }
 
     /// Replaces a range that starts and ends where entries of the leaves do. Adds what is left of this node to `nodes`.
@@ -122,35 +167,11 @@ impl Node {
     }
 
     fn replace(self, heap: &mut Heap, old: Range<usize>, new: &[Entry], nodes: &mut Entries) {
-        let (slots, count) = (self.slots(), self.count());
-        let new_count = count - old.len() + new.len();
-        if ENTRIES + 2 * new_count > slots.len() {
+        if !self.has_room_for(self.count() - old.len() + new.len()) {
             return self.outgrow(heap, old, new, nodes);
         }
-        let (old_end, mut end) = (self.start(old.end), self.start(old.start));
-        let new_end = end + new.iter().map(|entry| entry.0).sum::<usize>();
-        let mut put = |index: usize, end: usize, value: Value| {
-            slots.set_immediate(ENTRIES + 2 * index, Value::natural(end));
-            if self.value(index) != value {
-                slots.set(heap, ENTRIES + 2 * index + 1, value);
-            }
-        };
-        let carry =
-            |from: usize| put(from + new_count - count, self.end(from) + new_end - old_end, self.value(from));
-        if new_count > count {
-            (old.end..count).rev().for_each(carry);
-        } else if new_count < count || new_end != old_end {
-            (old.end..count).for_each(carry);
-        }
-        for (index, &(len, value)) in (old.start..).zip(new) {
-            end += len;
-            put(index, end, value);
-        }
-        (new_count..count).for_each(|index| put(index, 0, NIL));
-        slots.set_immediate(COUNT, Value::natural(new_count));
-        if new_count > 0 {
-            nodes.push(self.as_entry());
-        }
+        self.replace_in_place(heap, old, new);
+        nodes.extend((self.count() > 0).then(|| self.as_entry()));
     }
 
     /// Like `replace`, into a larger node or two.

@@ -1,6 +1,6 @@
 //! Text properties: a text cut into runs, each with a property list that is never changed in place.
 
-use super::run_tree::{Entries, Node};
+use super::run_tree::{Entries, Entry, Node};
 use crate::{Heap, LispString, NIL, Value, Vector, object_type, quote};
 use std::ops::Range;
 
@@ -30,6 +30,29 @@ impl Cursor {
         let Cursor { leaf, base, index } = self;
         (base + leaf.start(index)..base + leaf.end(index), leaf.value(index))
     }
+}
+
+/// The runs that come of replacing `range`, and the whole runs that they replace. `before` and `after` hold the
+/// characters beside the range.
+#[inline(always)]
+fn pieces(
+    before: Option<Run>,
+    range: &Range<usize>,
+    middle: Entry,
+    after: Option<Run>,
+) -> (Range<usize>, Entries) {
+    let (before, after) = (before.unwrap_or((0..0, NIL)), after.unwrap_or((range.end..range.end, NIL)));
+    let mut new = Entries::new();
+    for (len, plist) in [(range.start - before.0.start, before.1), middle, (after.0.end - range.end, after.1)]
+    {
+        match new.last_mut() {
+            _ if len == 0 => {}
+            // What an edit cut apart and left alike is one run again.
+            Some(last) if last.1 == plist && (range.len() != middle.0 || plist.is_nil()) => last.0 += len,
+            _ => new.push((len, plist)),
+        }
+    }
+    (before.0.start..after.0.end, new)
 }
 
 impl Runs {
@@ -74,18 +97,22 @@ impl Runs {
     }
 
     /// The runs that meet `range`, cut to it. The runs must not be split or joined meanwhile.
-    #[inline]
+    #[inline(always)]
     pub fn within(self, range: Range<usize>) -> impl Iterator<Item = Run> {
         let (mut at, mut next) = (range.start, None::<Cursor>);
-        std::iter::from_fn(move || {
-            if at >= range.end.min(self.text_len()) {
-                return None;
-            }
-            let cursor = next.filter(|next| next.index < next.leaf.count()).unwrap_or_else(|| self.seek(at));
-            let (run, plist) = cursor.run();
-            next = Some(Cursor { index: cursor.index + 1, ..cursor });
-            Some((std::mem::replace(&mut at, run.end)..run.end.min(range.end), plist))
-        })
+        std::iter::from_fn(
+            #[inline(always)]
+            move || {
+                if at >= range.end.min(self.text_len()) {
+                    return None;
+                }
+                let cursor =
+                    next.filter(|next| next.index < next.leaf.count()).unwrap_or_else(|| self.seek(at));
+                let (run, plist) = cursor.run();
+                next = Some(Cursor { index: cursor.index + 1, ..cursor });
+                Some((std::mem::replace(&mut at, run.end)..run.end.min(range.end), plist))
+            },
+        )
     }
 
     /// The runs from the one that holds `position` back to the first.
@@ -120,27 +147,44 @@ impl Runs {
     }
 
     fn replace_runs(self, heap: &mut Heap, range: Range<usize>, len: usize, plist: Value) {
-        if range.is_empty() && len == 0 {
-            return;
+        if !(range.is_empty() && len == 0) && self.replace_in_leaf(heap, &range, len, plist).is_none() {
+            self.replace_in_tree(heap, &range, len, plist);
         }
+        self.set_text_len(heap, self.text_len() - range.len() + len);
+    }
+
+    /// Nearly every replacement lies in one leaf with the characters beside it, and fits there.
+    #[inline(always)]
+    fn replace_in_leaf(self, heap: &mut Heap, range: &Range<usize>, len: usize, plist: Value) -> Option<()> {
+        let from = range.start.saturating_sub(1);
+        let first = (self.text_len() > 0).then(|| self.seek(from))?;
+        let Cursor { leaf, base, index } = first;
+        let last = (index..leaf.count()).find(|&last| base + leaf.end(last) > range.end);
+        (last.is_some() || base + leaf.start(leaf.count()) == self.text_len()).then_some(())?;
         let (before, after) =
-            (range.start.checked_sub(1).and_then(|at| self.around(at)), self.around(range.end));
-        let (before, after) = (before.unwrap_or((0..0, NIL)), after.unwrap_or((range.end..range.end, NIL)));
-        let mut new = Entries::new();
-        for piece in
-            [(range.start - before.0.start, before.1), (len, plist), (after.0.end - range.end, after.1)]
-        {
-            match new.last_mut() {
-                _ if piece.0 == 0 => {}
-                // What an edit cut apart and left alike is one run again.
-                Some(last) if last.1 == piece.1 && (range.len() != len || piece.1.is_nil()) => {
-                    last.0 += piece.0
-                }
-                _ => new.push(piece),
+            ((range.start > 0).then(|| first.run()), last.map(|index| Cursor { index, ..first }.run()));
+        let (old, new) =
+            (index..last.map_or(leaf.count(), |last| last + 1), pieces(before, range, (len, plist), after).1);
+        (!new.is_empty() && leaf.has_room_for(leaf.count() - old.len() + new.len())).then_some(())?;
+        if len != range.len() {
+            let (mut node, mut at) = (self.tree(), from);
+            for _ in 0..self.height() {
+                let index = node.find(at);
+                node.lengthen(index, len.wrapping_sub(range.len()));
+                (node, at) = (node.child(index), at - node.start(index));
             }
         }
+        leaf.replace_in_place(heap, old, &new);
+        Some(())
+    }
+
+    #[inline(never)]
+    fn replace_in_tree(self, heap: &mut Heap, range: &Range<usize>, len: usize, plist: Value) {
+        let (before, after) =
+            (range.start.checked_sub(1).and_then(|at| self.around(at)), self.around(range.end));
+        let (old, new) = pieces(before, range, (len, plist), after);
         let (mut height, mut roots) = (self.height(), Entries::new());
-        self.tree().splice(heap, height, before.0.start..after.0.end, &new, &mut roots);
+        self.tree().splice(heap, height, old, &new, &mut roots);
         let mut root = match roots[..] {
             [(_, root)] => Node(Vector(root)),
             _ => {
@@ -153,7 +197,35 @@ impl Runs {
         }
         self.set_root(heap, root.0.into());
         self.set_height(heap, height);
-        self.set_text_len(heap, self.text_len() - range.len() + len);
+    }
+
+    /// Gives each run that meets `range`, cut to it, the list that `change` makes of its own.
+    #[inline(always)]
+    pub fn change<C: AsMut<Heap>>(
+        self,
+        context: &mut C,
+        range: Range<usize>,
+        mut change: impl FnMut(&mut C, Run) -> Value,
+    ) {
+        let (mut at, mut next) = (range.start, None::<Cursor>);
+        while at < range.end.min(self.text_len()) {
+            let cursor = next.filter(|next| next.index < next.leaf.count()).unwrap_or_else(|| self.seek(at));
+            let (Cursor { leaf, index, .. }, (whole, old)) = (cursor, cursor.run());
+            let part = at..whole.end.min(range.end);
+            let (new, heap) = (change(context, (part.clone(), old)), context.as_mut());
+            // Neighbours that have no properties must be joined.
+            let has_properties = |index: usize| index < leaf.count() && leaf.value(index).is_non_nil();
+            let stays_apart =
+                new.is_non_nil() || has_properties(index.wrapping_sub(1)) && has_properties(index + 1);
+            (at, next) = (part.end, Some(Cursor { index: index + 1, ..cursor }));
+            if new != old && part == whole && stays_apart {
+                self.follow_for_syntax(heap, &part, part.len(), new);
+                leaf.set_value(heap, index, new);
+            } else if new != old {
+                self.replace(heap, part.clone(), part.len(), new);
+                next = None;
+            }
+        }
     }
 
     /// Gives the characters from `at` on the properties that `range` has in `source`, which is another text.
@@ -202,13 +274,10 @@ impl LispString {
 
     /// Adds the properties of `plist` to a range.
     pub fn add_plist(self, heap: &mut Heap, range: Range<usize>, plist: Value) {
-        let mut at = range.start;
-        while at < range.end
-            && let Some((run, old)) = self.ensure_runs(heap).within(at..range.end).next()
-        {
-            let added = plist.pairs().fold(old, |old, (key, value)| heap.with_property(old, key, value));
-            at = run.end;
-            self.ensure_runs(heap).replace(heap, run.clone(), run.len(), added);
+        if !range.is_empty() {
+            self.ensure_runs(heap).change(heap, range, |heap, (_, old)| {
+                plist.pairs().fold(old, |old, (key, value)| heap.with_property(old, key, value))
+            });
         }
     }
 }

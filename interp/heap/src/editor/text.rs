@@ -2,7 +2,7 @@
 //!
 //! A position counts characters from one, as in Lisp. An offset counts bytes from zero, and skips the gap.
 
-use super::text_index::{TextIndex, note_edge};
+use super::text_index::{Counted, TextIndex, note_edge};
 use crate::object::Bytes;
 use crate::{Heap, LispString, NIL, Runs, Value, object_type};
 use lisp_text::encoding;
@@ -33,12 +33,17 @@ object_type!(
     chars_tick set_chars_tick: usize,
     saved_tick set_saved_tick: usize,
     /// The buffers that share the text, if there have been several.
-    sharers set_sharers: Value,
+        sharers set_sharers: Value,
+    /// A position and its column, which hold for what the number before them stands for. An edit makes that zero.
+    column_conditions set_column_conditions: usize,
+    column_position set_column_position: usize,
+    column set_column: usize,
 });
 
 const KNOWN_POSITION: usize = 6;
 const KNOWN_OFFSET: usize = 7;
 const INDEX: usize = 8;
+const COLUMN_CONDITIONS: usize = 17;
 
 /// What goes into a text, in that text's representation. A string is named and not lent, since the heap changes.
 #[derive(Clone, Copy)]
@@ -231,18 +236,19 @@ impl BufferText {
         new: NewText,
         new_chars: usize,
     ) {
+        self.set_column_conditions(heap, 0);
+        if range.len() == new.size() && range.end <= self.gap_offset() && self.index().is_nil() {
+            self.write(heap, range.start, new);
+            self.set_chars(heap, self.chars() - chars + new_chars);
+            return self.remember(position + new_chars, range.end);
+        }
         self.move_gap(heap, self.gap_offset().min(range.end).max(range.start));
         let (mut gap, size) = (self.gap_len() + range.len(), self.size() - range.len());
         if gap < new.size() {
             gap = new.size() + size / 2 + 120;
             self.enlarge(heap, range.start, gap, size - range.start);
         }
-        let place = &mut Bytes(self.storage()).get_mut(heap)[range.start..range.start + new.size()];
-        match new {
-            NewText::Bytes(bytes) => encoding::copy(place, bytes),
-            // No string shares its storage with a text.
-            NewText::String(string) => string.data().peek(|bytes| encoding::copy(place, bytes)),
-        }
+        self.write(heap, range.start, new);
         self.set_gap_offset(heap, range.start + new.size());
         self.set_gap_len(heap, gap - new.size());
         self.set_size(heap, size + new.size());
@@ -250,6 +256,16 @@ impl BufferText {
         self.note_gap(range.start..range.start + gap);
         self.note_gap(range.start + new.size()..range.start + gap);
         self.remember(position + new_chars, range.start + new.size());
+    }
+
+    #[inline(always)]
+    fn write(self, heap: &mut Heap, place: usize, new: NewText) {
+        let place = &mut Bytes(self.storage()).get_mut(heap)[place..place + new.size()];
+        match new {
+            NewText::Bytes(bytes) => encoding::copy(place, bytes),
+            // No string shares its storage with a text.
+            NewText::String(string) => string.data().peek(|bytes| encoding::copy(place, bytes)),
+        }
     }
 
     /// Makes the gap hold so many bytes, and leaves it some room for later edits.
@@ -280,21 +296,27 @@ impl BufferText {
         debug_assert_eq!((self.known_position(), self.known_offset()), (position, offset));
     }
 
+    /// `conditions` is not zero, and fits a fixnum.
+    pub fn remember_column(self, conditions: usize, position: usize, column: usize) {
+        for (slot, number) in (COLUMN_CONDITIONS..).zip([conditions, position, column]) {
+            self.0.slots().set_immediate(slot, Value::natural(number));
+        }
+        debug_assert_eq!((self.column_conditions(), self.column()), (conditions, column));
+    }
+
     /// Asks the index, after making it or bringing it up to date.
     #[inline(always)]
-    pub(super) fn with_index<R>(self, heap: &Heap, ask: impl FnOnce(&TextIndex) -> R) -> R {
-        let is_new = self.index().is_nil();
-        if is_new {
-            let words = heap.zeroed_bytes(TextIndex::size_for(Bytes(self.storage()).len()));
-            self.0.slots().set_unseen(heap, INDEX, words);
+    pub(super) fn with_index<R>(self, heap: &Heap, counted: Counted, ask: impl FnOnce(&TextIndex) -> R) -> R {
+        if self.index().is_nil() {
+            let len = Bytes(self.storage()).len();
+            self.0.slots().set_unseen(heap, INDEX, heap.zeroed_bytes(TextIndex::size_for(len)));
+            // As if the gap's start had been everywhere, so that each block is counted.
+            self.note_gap(len..0);
         }
         let storage = Bytes(self.index());
-        let index = TextIndex { words: storage.words(), view: self.view(heap), gap_len: self.gap_len() };
-        if is_new {
-            index.fill()
-        } else {
-            index.repair()
-        }
+        let index =
+            TextIndex { words: storage.words(), view: self.view(heap), gap_len: self.gap_len(), counted };
+        index.repair();
         ask(&index)
     }
 }

@@ -48,7 +48,7 @@ impl BufferText {
         }
         let (mut at, mut offset) = self.nearest_place(near, |place| place.0.abs_diff(position));
         if at.abs_diff(position) > NEAR {
-            (offset, at) = self.with_index(heap, |index| index.last_block_with(Counted::Chars, position - 1));
+            (offset, at) = self.with_index(heap, Counted::Chars, |index| index.last_block_with(position - 1));
             at += 1;
         }
         let count = |offsets| Counted::Chars.within(view, offsets);
@@ -63,7 +63,7 @@ impl BufferText {
     pub(crate) fn seek_offset(self, heap: &Heap, offset: usize, near: (usize, usize)) -> usize {
         let (at, from) = self.nearest_place(near, |place| place.1.abs_diff(offset));
         let position = if from.abs_diff(offset) > NEAR {
-            1 + self.with_index(heap, |index| index.count_before(Counted::Chars, offset))
+            1 + self.with_index(heap, Counted::Chars, |index| index.count_before(offset))
         } else if from <= offset {
             at + Counted::Chars.within(self.view(heap), from..offset)
         } else {
@@ -77,9 +77,8 @@ impl BufferText {
         if offsets.len() <= 2 * NEAR {
             return Counted::Newlines.within(self.view(heap), offsets);
         }
-        self.with_index(heap, |index| {
-            index.count_before(Counted::Newlines, offsets.end)
-                - index.count_before(Counted::Newlines, offsets.start)
+        self.with_index(heap, Counted::Newlines, |index| {
+            index.count_before(offsets.end) - index.count_before(offsets.start)
         })
     }
 
@@ -130,14 +129,13 @@ impl BufferText {
         count: usize,
         forward: bool,
     ) -> Result<usize, usize> {
-        self.with_index(heap, |index| {
-            let [first, end] =
-                [offsets.start, offsets.end].map(|offset| index.count_before(Counted::Newlines, offset));
+        self.with_index(heap, Counted::Newlines, |index| {
+            let [first, end] = [offsets.start, offsets.end].map(|offset| index.count_before(offset));
             if count > end - first {
                 return Err(count - (end - first));
             }
             let earlier = if forward { first + count - 1 } else { end - count };
-            let (start, passed) = index.last_block_with(Counted::Newlines, earlier);
+            let (start, passed) = index.last_block_with(earlier);
             Ok(self
                 .scan_for_newline(heap, start..self.size(), &mut (earlier - passed + 1), true)
                 .expect("it was counted"))

@@ -38,7 +38,9 @@ fn fill(heap: &mut Heap, slots: Slots, depth: usize, (from, to): (u32, u32), val
     while char <= to {
         let (slot, last) = (slot_of(depth, char), char | mask);
         if char & mask == 0 && last <= to {
-            slots.set(heap, slot, value);
+            if slots.get(slot) != value {
+                slots.set(heap, slot, value);
+            }
         } else if slots.get(slot) != value {
             if node(slots.get(slot)).is_none() {
                 let inner = new_node(heap, depth + 1, char & !mask, slots.get(slot));
@@ -109,7 +111,7 @@ impl CharTable {
         CharTable(heap.object(ObjectKind::CHAR_TABLE, slots))
     }
 
-    /// A number that changes whenever `ascii_values` may change for the table at some address.
+    /// A number that changes whenever `ascii_values` may change for the table at some address, or a character's width.
     #[inline(always)]
     pub fn generation(heap: &Heap) -> u64 {
         heap.char_table_changes.get()
@@ -177,7 +179,18 @@ impl CharTable {
         (value, char | ((1 << LEVELS[depth].0) - 1))
     }
 
+    #[inline(always)]
+    fn leaf_of(self, char: u32) -> Option<Slots> {
+        (0..3).try_fold(self.slots(), |slots, depth| node(slots.get(slot_of(depth, char))))
+    }
+
+    /// Whether an entry that is nil stays so.
+    fn is_bare(self) -> bool {
+        self.default().is_nil() && self.parent().is_none()
+    }
+
     /// Like `own_span`, with the default and the parent taken into account.
+    #[inline]
     pub fn span(self, char: u32) -> (Value, u32) {
         let (value, last) = self.own_span(char);
         match self.parent().filter(|_| value.or(self.default()).is_nil()).map(|parent| parent.span(char)) {
@@ -189,10 +202,27 @@ impl CharTable {
     /// The longest ranges of characters within `from..=to` that have one value each.
     pub fn ranges(self, mut from: u32, to: u32, inherit: bool) -> impl Iterator<Item = (u32, u32, Value)> {
         let span = move |char| if inherit { self.span(char) } else { self.own_span(char) };
+
         std::iter::from_fn(move || {
             let (first, (value, mut last)) = (from, (from <= to).then(|| span(from))?);
-            while let Some((_, end)) = (last < to).then(|| span(last + 1)).filter(|next| next.0 == value) {
-                last = end;
+            while last < to {
+                // Within a leaf, the entries that follow need no search of their own.
+                if let Some(leaf) =
+                    self.leaf_of(last + 1).filter(|_| !inherit || value.is_non_nil() || self.is_bare())
+                {
+                    let rest = slot_of(3, last + 1)..leaf.len();
+                    let other = rest.clone().find(|&slot| leaf.get(slot) != value);
+                    last += (other.unwrap_or(rest.end) - rest.start) as u32;
+                    match other.map(|slot| leaf.get(slot)) {
+                        None => continue,
+                        Some(NIL) if inherit => {}
+                        Some(_) => break,
+                    }
+                }
+                match span(last + 1) {
+                    (same, end) if same == value => last = end,
+                    _ => break,
+                }
             }
             from = last + 1;
             Some((first, last.min(to), value))
@@ -234,7 +264,8 @@ impl CharTable {
 
     pub fn set_range(self, heap: &mut Heap, from: u32, to: u32, value: impl Into<Value>) {
         fill(heap, self.slots(), 0, (from, to.min(MAX_CHAR)), value.into());
-        if from < 128 {
+        // The table of widths has no purpose.
+        if from < 128 || self.purpose().is_nil() {
             self.refresh_ascii(heap);
         }
     }

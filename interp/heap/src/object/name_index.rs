@@ -19,7 +19,7 @@ pub(super) struct Name<'a> {
 impl Name<'_> {
     #[inline(always)]
     pub fn new(bytes: &[u8], chars: usize) -> Name<'_> {
-        Name { bytes, chars, hash: Value::fixnum((lisp_text::hash_bytes(bytes) >> 32) as i64 + 1) }
+        Name { bytes, chars, hash: Value::fixnum((crate::equality::hash_text(bytes) >> 32) as i64 + 1) }
     }
 
     pub fn of(heap: &Heap, symbol: Symbol) -> Name<'_> {

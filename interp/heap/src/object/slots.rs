@@ -163,6 +163,17 @@ impl Slots {
         unsafe { self.address(index).write(value) }
     }
 
+    /// Like the slice's method, through the write barrier.
+    #[inline(always)]
+    pub(crate) fn copy_within(self, heap: &mut Heap, from: std::ops::Range<usize>, to: usize) {
+        assert!(from.start <= from.end && from.end <= self.len && to + from.len() <= self.len);
+        heap.note_write(self.region);
+        let target = self.first.wrapping_add(to);
+        // SAFETY: both ranges are within the slots.
+        unsafe { target.copy_from(self.first.add(from.start), from.len()) };
+        heap.with_space(|space| space.note_stores(target as usize..target as usize + 8 * from.len()));
+    }
+
     /// Reads each slot when it gets there, so the slots may change on the way.
     #[inline(always)]
     pub fn iter(self) -> impl DoubleEndedIterator<Item = Value> + ExactSizeIterator + Clone {
@@ -186,6 +197,15 @@ macro_rules! with_slots {
     )*};
 }
 with_slots!(Vector hides 0, Record hides 0, Closure hides 1);
+
+impl Vector {
+    /// For this crate's own structures, which are never lent as plain slices. Only fixnums may be stored this way.
+    #[inline(always)]
+    pub(crate) fn cells(&self) -> &[std::cell::Cell<Value>] {
+        // SAFETY: the slots are initialized, cells may be shared, and the slice keeps the vector alive.
+        unsafe { std::slice::from_raw_parts(self.slots().first.cast(), self.slots().len) }
+    }
+}
 
 #[easy_ext::ext(RawClosure)]
 pub impl Closure {

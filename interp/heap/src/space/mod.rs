@@ -396,6 +396,14 @@ impl Space {
         }
     }
 
+    #[inline(always)]
+    pub(crate) fn note_stores(&mut self, slots: std::ops::Range<usize>) {
+        let (first, end) = (slots.start / GRANULE * GRANULE, slots.end.next_multiple_of(GRANULE));
+        if self.side_bytes(first, end - first).contains(&OLD) {
+            (first..end).step_by(GRANULE).for_each(|granule| self.note_store(granule));
+        }
+    }
+
     #[inline(never)]
     fn log_granule(&mut self, slot: usize) {
         self.side_bytes(slot, GRANULE)[0] = LOGGED;

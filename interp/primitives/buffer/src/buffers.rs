@@ -347,8 +347,8 @@ accessors! {
 }
 
 #[primitive("internal--set-buffer-modified-tick")]
-fn set_modified_tick(vm: &mut Leaf, Fixnum(tick): Fixnum, buffer: Option<Buffer>) {
-    buffer.unwrap_or(vm.buffer()).text().set_tick(vm, tick.max(0) as usize);
+fn set_modified_tick(vm: &mut Leaf, Natural(tick): Natural, buffer: Option<Buffer>) {
+    buffer.unwrap_or(vm.buffer()).text().set_tick(vm, tick);
 }
 
 #[primitive("restore-buffer-modified-p")]

@@ -110,10 +110,7 @@ fn decode(vm: &Leaf, table: CharTable, entry: Value) -> Value {
         .extra(4)
         .as_vector()
         .filter(|_| table.extra(1) == Value::fixnum(0) && table.is_property_table(vm));
-    values
-        .zip(entry.as_natural())
-        .and_then(|(values, index)| values.slots().iter().nth(index))
-        .unwrap_or(entry)
+    values.zip(entry.as_natural()).and_then(|(values, index)| values.slots().try_get(index)).unwrap_or(entry)
 }
 
 #[primitive("unicode-property-table-internal")]

@@ -60,21 +60,56 @@ fn scan(vm: &Leaf, end: usize, goal: usize) -> Result<(usize, usize, usize)> {
     if goal == usize::MAX && hides_after_return(vm) && is_plain(buffer) {
         start = (start..end).rfind(|&at| buffer.char_at(vm, at) == b'\r'.into()).map_or(start, |at| at + 1);
     }
-    // Columns count text that shows as an ellipsis, as Emacs's do.
-    scan_from(vm, start, end, goal, |invisibility| invisibility == T)
+    if goal != usize::MAX || end.saturating_sub(start) < LONG_LINE || !shows_as_it_is(vm) {
+        return scan_from(vm, (start, 0), end, goal);
+    }
+    let (text, conditions) = (buffer.text(), column_conditions(vm, start));
+    let is_known = text.column_conditions() == conditions && text.column_position() <= end;
+    let found = scan_from(
+        vm,
+        if is_known { (text.column_position(), text.column()) } else { (start, 0) },
+        end,
+        goal,
+    )?;
+    text.remember_column(conditions, found.0, found.1);
+    Ok(found)
 }
 
+/// On a line this long, a walk goes on from where the last one ended.
+const LONG_LINE: usize = 200;
+
+fn display_table(vm: &Leaf) -> Option<CharTable> {
+    CharTable::of(var!(vm, "buffer-display-table").or(var!(vm, "standard-display-table")))
+}
+
+fn shows_as_it_is(vm: &Leaf) -> bool {
+    vm.buffer().text().runs().is_none()
+        && vm.buffer().overlays().is_none()
+        && display_table(vm).is_none()
+        && !hides_after_return(vm)
+}
+
+/// A hash of all but the text that the columns depend on, of a line that starts at `start` and `shows_as_it_is`.
+fn column_conditions(vm: &Leaf, start: usize) -> usize {
+    let numbers =
+        [start as u64, tab_width(vm) as u64, CharTable::generation(vm), vm.buffer().is_multibyte().into()];
+    let words = [numbers, [var!(vm, "ctl-arrow").bits(), var!(vm, "char-width-table").bits(), 0, 0]];
+    (lisp_text::hash_bytes(words.map(|row| row.map(u64::to_ne_bytes)).as_flattened().as_flattened()) >> 4)
+        as usize
+        | 1
+}
+
+/// Walks from a position that has this column.
 fn scan_from(
     vm: &Leaf,
-    mut at: usize,
+    (mut at, mut column): (usize, usize),
     end: usize,
     goal: usize,
-    is_hidden: fn(Value) -> bool,
 ) -> Result<(usize, usize, usize)> {
-    let (buffer, tab, mut column, mut previous) = (vm.buffer(), tab_width(vm), 0, 0);
+    let (buffer, tab, mut previous) = (vm.buffer(), tab_width(vm), column);
     let (view, mut offset, display) =
         (buffer.text().view(vm), buffer.offset_of(vm, at), quote!(vm, "display"));
-    let table = CharTable::of(var!(vm, "buffer-display-table").or(var!(vm, "standard-display-table")));
+    let table = display_table(vm);
     let mut plain_until =
         if buffer.text().runs().is_some() || buffer.overlays().is_some() { at } else { usize::MAX };
     while at < end {
@@ -82,7 +117,8 @@ fn scan_from(
             plain_until = overlays::next_change(buffer, at).min(end);
             let shown = overlays::char_property(vm, buffer, at, display).0;
             let width = match shown.as_string() {
-                _ if is_hidden(invisible_p(vm, Value::natural(at))?) => Some(0),
+                // Columns count text that shows as an ellipsis, as Emacs's do.
+                _ if invisible_p(vm, Value::natural(at))? == T => Some(0),
                 Some(text) => Some(text.chars(vm).map(|char| char_width(vm, char)).sum()),
                 None if shown.car_safe() == sym!(vm, "space") => {
                     let number = |key: Symbol| shown.cdr_safe().plist_get(key).and_then(Value::as_natural);
@@ -96,6 +132,18 @@ fn scan_from(
                 offset = buffer.offset_of(vm, at);
                 continue;
             }
+        }
+        let most = if table.is_some() {
+            0
+        } else {
+            end.min(plain_until).saturating_sub(at).min(goal.saturating_sub(column))
+        };
+        let narrow =
+            view.from(offset).iter().take(most).take_while(|byte| matches!(byte, 0x20..0x7F)).count();
+        if narrow > 0 {
+            (at, offset, previous, column) =
+                (at + narrow, offset + narrow, column + narrow - 1, column + narrow);
+            continue;
         }
         let (char, len) = view.char(offset);
         if char == b'\n'.into() || column >= goal || char == b'\r'.into() && hides_after_return(vm) {

@@ -48,9 +48,7 @@ fn char_before(vm: &Leaf, position: Option<Position>) -> Option<u32> {
 }
 
 #[primitive("get-byte")]
-fn get_byte(vm: &Leaf, position: Option<Value>, string: Option<LispString>) -> Result<u32> {
-    string.and(position).map(|index| vm.check::<Natural>(index)).transpose()?;
-    let position: Option<Position> = position.map(|position| vm.check(position)).transpose()?;
+fn get_byte(vm: &Leaf, position: Option<Position>, string: Option<LispString>) -> Result<u32> {
     let (buffer, index) = (vm.buffer(), position.map(|position| position.0));
     let (char, multibyte) = match string {
         Some(string) if position.is_none() => (string.chars(vm).next().unwrap_or(0), string.is_multibyte()),

@@ -200,14 +200,15 @@ fn overlays_at(vm: &Leaf, at: Position, sorted: bool) -> Value {
 #[primitive("overlays-in", reads)]
 fn overlays_in(vm: &Leaf, start: Position, end: Position) -> Value {
     let (start, end, last) = (start.0.max(0) as usize, end.0.max(0) as usize, vm.buffer().end());
-    let near = vm.buffer().overlays_touching(start.min(end), start.max(end)).into_iter();
-    list(
-        vm,
-        near.filter(|(_, span)| {
-            span.start < end && start < span.end
-                || span.is_empty() && (span.start == start || span.start == end && end == last)
-        }),
-    )
+    let mut found = ListBuilder::default();
+    vm.buffer().visit_overlays(start.min(end), start.max(end), |overlay, span| {
+        if span.start < end && start < span.end
+            || span.is_empty() && (span.start == start || span.start == end && end == last)
+        {
+            found.push(vm, overlay);
+        }
+    });
+    found.finish()
 }
 
 #[primitive("overlay-lists")]
@@ -218,16 +219,20 @@ fn overlay_lists(vm: &Leaf) -> Value {
 /// The first start or end of an overlay after `at`.
 fn next_edge(buffer: Buffer, at: i64) -> Option<usize> {
     let at = at.max(0) as usize;
-    let ends = buffer.overlays_touching(at + 1, at).into_iter().map(|(_, span)| span.end);
-    ends.chain(buffer.overlay_starts_around(at + 1).1).min()
+    let mut edge = buffer.overlay_starts_around(at + 1).1;
+    buffer
+        .visit_overlays(at + 1, at, |_, span| edge = Some(edge.map_or(span.end, |edge| edge.min(span.end))));
+    edge
 }
 
 /// The last one before `at`.
 fn previous_edge(buffer: Buffer, at: i64) -> Option<usize> {
     let at = at.max(0) as usize;
     let start = buffer.overlay_starts_around(at).0?;
-    let ends = buffer.overlays_touching(start, start).into_iter().map(|(_, span)| span.end);
-    Some(ends.filter(|&end| end < at).fold(start, usize::max))
+    let mut edge = start;
+    buffer
+        .visit_overlays(start, start, |_, span| edge = if span.end < at { edge.max(span.end) } else { edge });
+    Some(edge)
 }
 
 #[primitive("next-overlay-change", reads)]

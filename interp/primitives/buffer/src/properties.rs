@@ -89,14 +89,18 @@ impl Text {
     }
 
     /// The runs that meet a range, in the text's own positions.
+    #[inline(always)]
     fn within(self, range: Range<usize>) -> impl Iterator<Item = (Range<usize>, Value)> {
-        let (origin, whole) =
+        let (origin, mut whole) =
             (self.origin(), (self.runs().is_none() && !range.is_empty()).then(|| (range.clone(), NIL)));
-        let runs = self
-            .runs()
-            .into_iter()
-            .flat_map(move |runs| runs.within(range.start - origin..range.end - origin));
-        runs.map(move |(run, plist)| (run.start + origin..run.end + origin, plist)).chain(whole)
+        let mut runs = self.runs().map(|runs| runs.within(range.start - origin..range.end - origin));
+        std::iter::from_fn(
+            #[inline(always)]
+            move || match &mut runs {
+                Some(runs) => runs.next().map(|(run, plist)| (run.start + origin..run.end + origin, plist)),
+                None => whole.take(),
+            },
+        )
     }
 
     /// The nearest position beyond `at`, and before `limit`, where `differs` holds of the properties.
@@ -136,24 +140,20 @@ impl Text {
             return Ok(false);
         }
         let apply = |vm: &mut Leaf, range: Range<usize>| {
-            let (runs, origin, mut at) = (self.ensure_runs(vm), self.origin(), range.start);
-            while let Some((run, old)) = self.within(at..range.end).next() {
+            let (runs, origin) = (self.ensure_runs(vm), self.origin());
+            let is_undoable = origin == 1 && var!(vm, "buffer-undo-list") != T;
+            runs.change(vm, range.start - origin..range.end - origin, |vm, (run, old)| {
                 let new = change(vm, old);
-                if new != old {
-                    if origin == 1 && var!(vm, "buffer-undo-list") != T {
-                        let changed = old.pairs().filter(|pair| new.plist_get(pair.0) != Some(pair.1));
-                        let added = new
-                            .pairs()
-                            .filter(|pair| old.plist_get(pair.0).is_none())
-                            .map(|pair| (pair.0, NIL));
-                        changed
-                            .chain(added)
-                            .for_each(|(key, value)| undo::record_property(vm, run.clone(), key, value));
+                if new != old && is_undoable {
+                    let changed = old.pairs().filter(|pair| new.plist_get(pair.0) != Some(pair.1));
+                    let added =
+                        new.pairs().filter(|pair| old.plist_get(pair.0).is_none()).map(|pair| (pair.0, NIL));
+                    for (key, value) in changed.chain(added) {
+                        undo::record_property(vm, run.start + 1..run.end + 1, key, value);
                     }
-                    runs.replace(vm, run.start - origin..run.end - origin, run.len(), new);
                 }
-                at = run.end;
-            }
+                new
+            });
         };
         let Text::Buffer(buffer) = self else {
             apply(vm, range);
@@ -318,7 +318,7 @@ fn text_properties_at(vm: &Leaf, at: Position, object: OrNil) -> Result<Value> {
 }
 
 #[primitive("get-text-property", reads)]
-pub fn get_text_property(vm: &Leaf, at: Position, key: Value, object: OrNil) -> Result<Value> {
+fn get_text_property(vm: &Leaf, at: Position, key: Value, object: OrNil) -> Result<Value> {
     text_properties_at(vm, at, object).map(|plist| lookup(vm, plist, key, true))
 }
 
@@ -466,10 +466,10 @@ fn find_value(
     wanted: impl Fn(Value) -> bool,
 ) -> Result<Option<usize>> {
     let text = Text::of(vm, object)?;
-    Ok(text
-        .within(text.range(vm, start, end)?)
-        .find(|run| wanted(lookup(vm, run.1, key, true)))
-        .map(|run| run.0.start))
+    let (range, is_absence_wanted) = (text.range(vm, start, end)?, wanted(lookup(vm, NIL, key, true)));
+    let is_wanted =
+        |plist: Value| if plist.is_nil() { is_absence_wanted } else { wanted(lookup(vm, plist, key, true)) };
+    Ok(text.within(range).find(|run| is_wanted(run.1)).map(|run| run.0.start))
 }
 
 #[primitive("text-property-any", reads)]

@@ -168,7 +168,14 @@ pub fn erase_buffer(vm: &mut Vm) -> Result<()> {
 /// The characters of a range. Those of a unibyte buffer are its bytes.
 pub fn chars_of(vm: &Leaf, buffer: Buffer, range: Range<usize>) -> Vec<u32> {
     let parts = buffer.text().view(vm).parts(buffer.offsets_of(vm, &range));
-    parts.into_iter().flat_map(|rest| Chars { rest, multibyte: buffer.is_multibyte() }).collect()
+    let mut chars = Vec::with_capacity(range.len());
+    for rest in parts {
+        match rest.is_ascii() {
+            true => chars.extend(rest.iter().map(|&byte| u32::from(byte))),
+            false => chars.extend(Chars { rest, multibyte: buffer.is_multibyte() }),
+        }
+    }
+    chars
 }
 
 /// Makes the characters from `start` on the given ones, as one change of the part that differs.
@@ -213,13 +220,10 @@ fn translate_region(vm: &mut Vm, start: Value, end: Value, table: Value) -> Resu
     let (old, mut index, mut position, mut changes) =
         (chars_of(vm, vm.buffer(), range.clone()), 0, range.start, 0);
     while let Some(&char) = old.get(index) {
-        let mut target = match CharTable::of(table) {
-            Some(table) => table.get(char),
-            None => vm
-                .check::<LispString>(table)?
-                .chars(vm)
-                .nth(char as usize)
-                .map_or(NIL, |char| Value::natural(char as usize)),
+        let mut target = match table.as_string() {
+            Some(table) if char as usize >= table.len() => NIL,
+            Some(table) => Value::natural(table.char_at(vm, char as usize) as usize),
+            None => CharTable::of(table).map_or(NIL, |table| table.get(char)),
         };
         let mut len = 1;
         if target.is_cons() {
@@ -347,14 +351,15 @@ fn compare_substrings(
     b_start: Value,
     b_end: Value,
 ) -> Result<i64> {
-    let mut text = |buffer, start, end| {
+    let text = |buffer, start, end| {
         let buffer = live_buffer(vm, buffer)?;
-        let range = range_or_all(vm, buffer, start, end)?;
-        let chars: Vec<u32> = buffer.plain_substring(vm, range).multibyte_chars(vm).collect();
-        Ok(chars.into_iter().map(|char| fold(vm, char)).collect::<Vec<_>>())
+        range_or_all(vm, buffer, start, end).map(|range| buffer.plain_substring(vm, range))
     };
     let (a, b) = (text(a, a_start, a_end)?, text(b, b_start, b_end)?);
-    Ok(a.cmp(&b) as i64 * (1 + a.iter().zip(&b).take_while(|(a, b)| a == b).count() as i64))
+    let case = var!(vm, "case-fold-search").non_nil().map(|_| tables::Case::current(vm));
+    let difference =
+        lisp_data::mismatch(a.chars(vm), b.chars(vm), |char| case.map_or(char, |case| case.down(char)));
+    Ok(difference.map_or(0, |(index, order)| (index as i64 + 1) * order as i64))
 }
 
 #[primitive("replace-buffer-contents")]
@@ -421,19 +426,33 @@ fn transpose_regions(
     if b.start < a.end {
         bail!(vm, "Transposed regions overlap");
     }
-    let [first, middle, last] =
-        [a.clone(), a.end..b.start, b.clone()].map(|part| buffer.substring(vm, part, true));
-    let text = lisp_data::concat(vm, &[last, middle, first].map(Value::from))?;
-    if text.is_empty()
+    // Between regions of one length, nothing moves.
+    let parts = if a.len() == b.len() && a.end < b.start {
+        [
+            (a.start, [b.clone(), a.end..a.end, a.end..a.end]),
+            (b.start, [a.clone(), a.end..a.end, a.end..a.end]),
+        ]
+        .to_vec()
+    } else {
+        [(a.start, [b.clone(), a.end..b.start, a.clone()])].to_vec()
+    };
+    let mut texts = Rooted::default();
+    for (start, sources) in parts {
+        let sources = sources.map(|source| buffer.substring(vm, source, true).into());
+        texts.push((start, lisp_data::concat(vm, &sources)?));
+    }
+    if texts.iter().all(|(_, text)| text.is_empty())
         || edit::before_change(vm, a.start..b.end)? != (a.start..b.end)
         || vm.buffer() != buffer
     {
         return Ok(());
     }
-    edit::overwrite(vm, a.start, &Insertion::of_string(text), true);
-    if let Some(runs) = buffer.text().runs() {
-        runs.replace(vm, a.start - 1..b.end - 1, text.len(), NIL);
-        text.runs().into_iter().for_each(|source| runs.graft(vm, a.start - 1, source, 0..text.len()));
+    for &(start, text) in &texts {
+        edit::overwrite(vm, start, &Insertion::of_string(text), true);
+        if let Some(runs) = buffer.text().runs() {
+            runs.replace(vm, start - 1..start - 1 + text.len(), text.len(), NIL);
+            text.runs().into_iter().for_each(|source| runs.graft(vm, start - 1, source, 0..text.len()));
+        }
     }
     let moved = |at: usize| match at {
         _ if leave_markers || !(a.start..b.end).contains(&at) => at,
@@ -443,7 +462,7 @@ fn transpose_regions(
     };
     buffer.text().markers(vm).for_each(|marker| marker.set_position(vm, moved(marker.position())));
     buffer.goto(vm, moved(buffer.point()));
-    edit::after_change(vm, a.start..b.end, text.len())
+    edit::after_change(vm, a.start..b.end, b.end - a.start)
 }
 
 #[primitive("set-buffer-multibyte")]
@@ -463,18 +482,23 @@ pub fn set_multibyte(vm: &mut Vm, flag: Value) -> Result<Value> {
         _ => lisp_data::string_to_multibyte(vm, old),
     };
     // Where each character of the multibyte form starts in the unibyte one.
-    let widths = if multibyte { new } else { old }
-        .chars(vm)
-        .map(|char| if encoding::as_raw_byte(char).is_some() { 1 } else { encoding::char_len(char) });
-    let starts: Vec<usize> = [0]
-        .into_iter()
-        .chain(widths.scan(0, |sum, width| {
+    let (wide, starts) = (if multibyte { new } else { old }, std::cell::OnceCell::new());
+    let count_starts = || {
+        let widths = wide
+            .each_char()
+            .map(|char| if encoding::as_raw_byte(char).is_some() { 1 } else { encoding::char_len(char) });
+        let sums = widths.scan(0, |sum, width| {
             *sum += width;
             Some(*sum)
-        }))
-        .collect();
-    let moved =
-        |index: usize| if multibyte { starts.partition_point(|&start| start < index) } else { starts[index] };
+        });
+        [0].into_iter().chain(sums).collect::<Vec<usize>>()
+    };
+    let moved = |index: usize| match index {
+        _ if index == 0 || old.len() == new.len() => index,
+        _ if index == old.len() => new.len(),
+        _ if multibyte => starts.get_or_init(count_starts).partition_point(|&start| start < index),
+        _ => starts.get_or_init(count_starts)[index],
+    };
     text.splice(vm, 1, 0..text.size(), text.chars(), NewText::String(new), new.len());
     text.set_multibyte(vm, multibyte);
     text.markers(vm).for_each(|marker| marker.set_position(vm, moved(marker.position() - 1) + 1));

@@ -284,9 +284,6 @@ fn modify_category_entry(
     table: OrNil,
     reset: bool,
 ) -> Result<()> {
-    if range.as_char().is_none() {
-        vm.check::<Cons>(range)?;
-    }
     let ((from, to), (strings, index), table) =
         (char_range(vm, range)?, documentation(vm, category, table)?, category_table_or_current(vm, table)?);
     if strings.get(index).is_nil() {

@@ -8,7 +8,9 @@ use std::rc::Rc;
 state! {
     CHARSETS: Option<HashTable>;
     PREFERRED_CHARSETS: Option<usize>;
-    CHARSET_PRIORITIES: Value;
+        CHARSET_PRIORITIES: Value;
+    /// What `with_final` has found since the last charset was defined.
+    FOUND_BY_FINAL: Value;
 }
 
 /// The files of the maps that were read. An image depends on them.
@@ -231,6 +233,11 @@ impl Charset {
     }
 }
 
+/// The place of the first of `charsets` that has a character, and its code there.
+pub(crate) fn first_encoding(vm: &mut Vm, charsets: &[Charset], char: u32) -> Option<(usize, u32)> {
+    charsets.iter().enumerate().find_map(|(place, charset)| Some((place, charset.encode(vm, char)?)))
+}
+
 fn code(vm: &mut Vm, value: Value) -> Result<u32> {
     let joined = value
         .as_cons()
@@ -382,6 +389,7 @@ fn define(vm: &mut Vm, args: &[Value]) -> Result<()> {
     charset.set_unify_map(vm, unify_map);
     charset.set_plist(vm, plist);
     vm.extension::<Maps>().0.remove(&id);
+    FOUND_BY_FINAL.set(vm, NIL);
     let mut order: Rooted<Charset> = by_priority(vm).collect();
     match order.iter().position(|&other| Some(other) == old) {
         Some(index) => order[index] = charset,
@@ -534,8 +542,13 @@ fn charset_after(vm: &mut Vm, position: OrNil) -> Result<Value> {
 
 #[primitive("find-charset-string")]
 fn find_in_string(vm: &mut Vm, string: LispString, _table: OrNil) -> Result<Value> {
-    let mut found = lisp_data::string_to_multibyte(vm, string)
-        .each_char()
+    let text = lisp_data::string_to_multibyte(vm, string);
+    let mut chars: Vec<u32> =
+        text.chars(vm).filter(|&char| char >= 0x80).collect::<hashbrown::HashSet<_>>().into_iter().collect();
+    // All of ASCII is in one charset.
+    chars.extend(text.bytes(vm).iter().any(u8::is_ascii).then_some(0));
+    let mut found = chars
+        .into_iter()
         .map(|char| char_charset(vm, Char(char), NIL).and_then(|name| named(vm, name)))
         .collect::<Result<Rooted<_>>>()?;
     found.sort_by_key(|charset| charset.id());
@@ -547,11 +560,7 @@ fn find_in_string(vm: &mut Vm, string: LispString, _table: OrNil) -> Result<Valu
 fn find_in_region(vm: &mut Vm, start: Value, end: Value, table: OrNil) -> Result<Value> {
     let text =
         lisp_buffer::region::range(vm, start, end).map(|range| vm.buffer().substring(vm, range, false))?;
-    if text.is_empty() && table.is_nil() {
-        Ok(list!(vm, sym!(vm, "ascii")))
-    } else {
-        find_in_string(vm, text, table)
-    }
+    find_in_string(vm, text, table)
 }
 
 #[primitive("charset-priority-list")]
@@ -600,7 +609,11 @@ pub(crate) fn with_final(vm: &mut Vm, dimension: usize, is_96: bool, last: Value
     let fits = |charset: &Charset| {
         charset.iso_final() == last && charset.dimension() == dimension && charset.has_96() == is_96
     };
-    declared.or_else(|| by_priority(vm).filter(fits).max_by_key(|charset| charset.id()))
+    declared.or_else(|| FOUND_BY_FINAL.get(vm).items().filter_map(Charset::of).find(fits)).or_else(|| {
+        let found = by_priority(vm).filter(fits).max_by_key(|charset| charset.id())?;
+        FOUND_BY_FINAL.set(vm, vm.cons(found, FOUND_BY_FINAL.get(vm)));
+        Some(found)
+    })
 }
 
 #[primitive("declare-equiv-charset")]

@@ -1,6 +1,7 @@
 //! Between bytes and characters, for each type of coding system. Line ends are not their concern.
 
-use crate::charset::Charset;
+use crate::charset::{Charset, first_encoding};
+use crate::memo::{Decodings, Memo};
 use crate::{Coding, Decoded, ccl, emacs_mule, iso2022, shift_jis};
 use lisp_text::encoding::{self, Chars, byte_to_char, push_char};
 use lisp_text::source_file::decode_utf8;
@@ -14,9 +15,15 @@ fn code_of(bytes: &[u8]) -> u32 {
 }
 
 /// The charset and the character that `bytes` start with, and their length.
-fn first_char(vm: &mut Vm, kind: &str, charsets: &[Charset], bytes: &[u8]) -> Option<(Charset, u32, usize)> {
+fn first_char(
+    vm: &mut Vm,
+    kind: &str,
+    charsets: &[Charset],
+    bytes: &[u8],
+    chars: &mut Decodings,
+) -> Option<(Charset, u32, usize)> {
     let mut decode =
-        |(charset, code, len): (Charset, u32, usize)| Some((charset, charset.decode(vm, code)?, len));
+        |(charset, code, len): (Charset, u32, usize)| Some((charset, chars.decode(vm, charset, code)?, len));
     match (kind, bytes) {
         ("shift-jis", _) => decode(shift_jis::first_code(charsets, bytes)?),
         ("big5", [0x80..=0xFF, 0x7F..=0xA0, ..]) => None,
@@ -79,8 +86,16 @@ pub(crate) fn decode<'a>(vm: &mut Vm, coding: Coding, mut bytes: &'a [u8]) -> Re
             if kind == "charset" {
                 charsets.sort_by_key(|charset| charset.dimension());
             }
+            let keeps_ascii = kind != "charset"
+                && coding.is_ascii_compatible(vm)
+                && charsets.first().is_some_and(|first| first.is_ascii());
+            let mut chars = Memo::for_text(bytes);
             while let Some(&byte) = bytes.first() {
-                let found = first_char(vm, kind, &charsets, bytes);
+                if keeps_ascii && byte.is_ascii() {
+                    decoded.text.to_mut().extend_from_slice(encoding::split_off_ascii(&mut bytes));
+                    continue;
+                }
+                let found = first_char(vm, kind, &charsets, bytes, &mut chars);
                 if found.is_none() && is_cut(kind, &charsets, bytes) {
                     decoded.push_cut(bytes);
                     break;
@@ -108,17 +123,13 @@ pub(crate) struct Manner<'a> {
 pub(crate) fn encode(vm: &mut Vm, coding: Coding, text: &[u8], manner: Manner) -> Result<Vec<u8>> {
     let (kind, has_mark, chars) =
         (coding.kind(vm), coding.specific(0).is_non_nil(), Chars { rest: text, multibyte: true });
-    let mut bytes = Vec::with_capacity(text.len());
+    let mut bytes = Vec::new();
     match kind {
         "utf-8" | "raw-text" | "undecided" => {
-            bytes.extend(if kind == "utf-8" && has_mark { UTF8_MARK } else { &[] });
-            let mut rest = text;
-            while let Some(at) = memchr::memchr2(0xC0, 0xC1, rest) {
-                bytes.extend_from_slice(&rest[..at]);
-                bytes.push(encoding::first_char(&rest[at..]).0 as u8);
-                rest = &rest[at + 2..];
+            bytes = encoding::encode_utf8(text);
+            if kind == "utf-8" && has_mark {
+                bytes.splice(..0, UTF8_MARK.iter().copied());
             }
-            bytes.extend_from_slice(rest);
         }
         "utf-16" => {
             let to_bytes =
@@ -144,17 +155,13 @@ pub(crate) fn encode(vm: &mut Vm, coding: Coding, text: &[u8], manner: Manner) -
         "charset" | "big5" | "shift-jis" => {
             let (charsets, default) =
                 (coding.charsets(vm), coding.property(vm, ":default-char").as_char().unwrap_or(0x20));
-            let keeps_ascii = coding.is_ascii_compatible(vm);
+            let (keeps_ascii, mut codes) = (coding.is_ascii_compatible(vm), Memo::for_text(text));
             for char in chars {
                 if char < 0x80 && keeps_ascii || encoding::as_raw_byte(char).is_some() {
                     bytes.push(char as u8);
                     continue;
                 }
-                match charsets
-                    .iter()
-                    .enumerate()
-                    .find_map(|(place, charset)| Some((place, charset.encode(vm, char)?)))
-                {
+                match codes.get(char, || first_encoding(vm, &charsets, char)) {
                     Some((place, code)) if kind == "shift-jis" => {
                         shift_jis::push_code(&mut bytes, place, code)
                     }

@@ -12,6 +12,7 @@ mod detection;
 mod emacs_mule;
 mod encodability;
 mod iso2022;
+mod memo;
 mod repertoire;
 mod shift_jis;
 mod stream;

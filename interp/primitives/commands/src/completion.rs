@@ -6,10 +6,8 @@ use lisp_vm::*;
 /// The length of the start that two strings share.
 fn common(vm: &mut Vm, a: LispString, b: LispString, folds: bool) -> usize {
     let case = Case::current(vm);
-    a.multibyte_chars(vm)
-        .zip(b.multibyte_chars(vm))
-        .take_while(|&(a, b)| a == b || folds && case.canonical(a) == case.canonical(b))
-        .count()
+    let fold = |char| if folds { case.canonical(char) } else { char };
+    lisp_data::mismatch(a.chars(vm), b.chars(vm), fold).map_or(a.len(), |(index, _)| index)
 }
 
 fn ignores_case(vm: &mut Vm) -> bool {
@@ -27,37 +25,79 @@ fn is_function(vm: &mut Vm, collection: Value) -> bool {
     }
 }
 
-/// The names in a collection that start with `prefix`, or are all of it if `exact`, and pass every filter.
+/// A walk through a collection.
+enum Entries {
+    List(Tails),
+    Table(HashTable, usize),
+    Symbols(Rooted<Symbol>, usize),
+}
+
+impl Entries {
+    fn of(vm: &mut Vm, collection: Value, prefix: LispString, folds: bool, exact: bool) -> Result<Entries> {
+        if collection.is_list() {
+            return Ok(Entries::List(collection.tails()));
+        } else if let Some(table) = collection.as_hash_table() {
+            return Ok(Entries::Table(table, 0));
+        }
+        // Nearly all symbols fail here. ASCII has the same bytes in every string.
+        let obarray = vm.obarray_argument(Some(collection))?;
+        let symbols = match Some(prefix.bytes(vm)).filter(|start| !folds && start.is_ascii()) {
+            Some(name) if exact => obarray.find(vm, name, name.len()).into_iter().collect(),
+            start => obarray
+                .symbols(vm)
+                .filter(|symbol| symbol.name(vm).bytes(vm).starts_with(start.unwrap_or_default()))
+                .collect(),
+        };
+        Ok(Entries::Symbols(symbols, 0))
+    }
+
+    /// The key, and the arguments for a predicate.
+    #[inline(always)]
+    fn next(&mut self) -> Option<(Value, Value, Option<Value>)> {
+        match self {
+            Entries::List(tails) => {
+                tails.next().map(Cons::car).map(|item| (item.as_cons().map_or(item, Cons::car), item, None))
+            }
+            Entries::Table(table, next) => {
+                let (number, (key, value)) =
+                    (*next..table.entry_limit()).find_map(|number| Some((number, table.entry(number)?)))?;
+                *next = number + 1;
+                Some((key, key, Some(value)))
+            }
+            Entries::Symbols(symbols, next) => {
+                let symbol = Value::from(*symbols.get(*next)?);
+                *next += 1;
+                Some((symbol, symbol, None))
+            }
+        }
+    }
+}
+
+/// The names in a collection that start with `prefix`, or are all of it if `exact`, and pass every filter. The search
+/// ends early once `is_enough` says so of a name.
 fn candidates(
     vm: &mut Vm,
     prefix: LispString,
     collection: Value,
     predicate: Value,
     exact: bool,
+    mut is_enough: impl FnMut(&mut Vm, &[Value]) -> bool,
 ) -> Result<ValueVec> {
-    let (mut entries, mut found, folds) = (ValueVec::default(), ValueVec::default(), ignores_case(vm));
-    match collection.as_hash_table() {
-        Some(table) => entries.extend(vm, table.entries().flat_map(|(key, value)| [key, value])),
-        None if collection.is_list() => entries.extend(vm, collection.items().flat_map(|item| [item, NIL])),
-        None => {
-            // Nearly all symbols fail here. ASCII has the same bytes in every string.
-            let obarray = vm.obarray_argument(Some(collection))?;
-            let start = Some(prefix.bytes(vm)).filter(|start| !folds && start.is_ascii()).unwrap_or_default();
-            let symbols: Vec<Value> = obarray
-                .symbols(vm)
-                .filter(|symbol| symbol.name(vm).bytes(vm).starts_with(start))
-                .flat_map(|symbol| [symbol.into(), NIL])
-                .collect();
-            entries.extend(vm, symbols);
-        }
-    }
-    'entries: for entry in entries.chunks(2) {
-        let key =
-            if collection.is_list() { entry[0].as_cons().map_or(entry[0], Cons::car) } else { entry[0] };
-        let Some(name) = key.as_string().or(vm.as_symbol(key).map(|symbol| symbol.name(vm))) else {
+    let (mut found, folds) = (ValueVec::default(), ignores_case(vm));
+    let (mut entries, is_plain) =
+        (Entries::of(vm, collection, prefix, folds, exact)?, !folds && prefix.is_ascii());
+    'entries: while let Some((key, first, second)) = entries.next() {
+        let Some(name) = key.as_string().or_else(|| vm.as_symbol(key).map(|symbol| symbol.name(vm))) else {
             continue;
         };
-        if exact && name.len() != prefix.len() || common(vm, prefix, name, folds) < prefix.len() {
+        let fits = name.len() == prefix.len() || name.len() > prefix.len() && !exact;
+        if !fits
+            || if is_plain {
+                !name.bytes(vm).starts_with(prefix.bytes(vm))
+            } else {
+                common(vm, prefix, name, folds) < prefix.len()
+            }
+        {
             continue;
         }
         for pattern in var!(vm, "completion-regexp-list").items() {
@@ -66,10 +106,14 @@ fn candidates(
                 continue 'entries;
             }
         }
+        let arguments = [first, second.unwrap_or(NIL)];
         if predicate.is_nil()
-            || vm.funcall(predicate, &entry[..1 + usize::from(collection.is_hash_table())])?.is_non_nil()
+            || vm.funcall(predicate, &arguments[..1 + usize::from(second.is_some())])?.is_non_nil()
         {
             found.push(vm, name);
+            if is_enough(vm, &found) {
+                break;
+            }
         }
     }
     Ok(found)
@@ -80,7 +124,15 @@ fn try_completion(vm: &mut Vm, prefix: LispString, collection: Value, predicate:
     if is_function(vm, collection) {
         return call!(vm, collection, prefix, predicate, NIL);
     }
-    let (found, folds) = (candidates(vm, prefix, collection, predicate, false)?, ignores_case(vm));
+    let folds = ignores_case(vm);
+    // Once two names part ways right after the prefix, no other can change the answer.
+    let found = candidates(vm, prefix, collection, predicate, false, |vm, found| {
+        let ends = found[0].as_string().zip(found[found.len() - 1].as_string());
+        !folds
+            && ends.is_some_and(|(first, last)| {
+                !first.same_text(last) && common(vm, first, last, false) <= prefix.len()
+            })
+    })?;
     let names = || found.iter().filter_map(|name| name.as_string());
     let Some(first) = names().next() else { return Ok(NIL) };
     let len = names().map(|name| common(vm, first, name, folds)).min().unwrap_or(0);
@@ -109,9 +161,10 @@ fn all_completions(
     if is_function(vm, collection) {
         return call!(vm, collection, prefix, predicate, T);
     }
-    let (found, is_spaced) = (candidates(vm, prefix, collection, predicate, false)?, |name: LispString| {
-        name.bytes(vm).starts_with(b" ")
-    });
+    let (found, is_spaced) =
+        (candidates(vm, prefix, collection, predicate, false, |_, _| false)?, |name: LispString| {
+            name.bytes(vm).starts_with(b" ")
+        });
     Ok(vm.list_of(
         found
             .iter()
@@ -125,7 +178,7 @@ fn test_completion(vm: &mut Vm, text: LispString, collection: Value, predicate: 
     if is_function(vm, collection) {
         call!(vm, collection, text, predicate, sym::LAMBDA)
     } else {
-        Ok((!candidates(vm, text, collection, predicate, true)?.is_empty()).into())
+        Ok((!candidates(vm, text, collection, predicate, true, |_, _| true)?.is_empty()).into())
     }
 }
 

@@ -18,27 +18,50 @@ fn read_entry(name: LispString, offset: u64) -> std::io::Result<Vec<u8>> {
     BufReader::new(file).read_until(0x1F, &mut entry).map(|_| entry)
 }
 
-/// The name and the contents of the DOC file that was read last.
+/// The DOC file that was read last.
 #[derive(Default)]
-struct DocFile(Vec<u8>, Rc<Vec<u8>>);
+struct DocFile {
+    name: Vec<u8>,
+    contents: Rc<Vec<u8>>,
+    /// Where each entry's text starts, by its kind and name. One question is answered sooner without this.
+    entries: hashbrown::HashMap<Vec<u8>, usize>,
+    questions: usize,
+}
+
+impl DocFile {
+    fn find(&mut self, header: &[u8]) -> Option<usize> {
+        const FEW: usize = 4;
+        self.questions += 1;
+        if self.questions <= FEW {
+            let line = [b"\x1F", header, b"\n"].concat();
+            return memchr::memmem::find(&self.contents, &line).map(|at| at + line.len());
+        } else if self.entries.is_empty() {
+            for start in memchr::memchr_iter(0x1F, &self.contents).map(|at| at + 1) {
+                let len = memchr::memchr(b'\n', &self.contents[start..]).unwrap_or(0);
+                self.entries.entry_ref(&self.contents[start..start + len]).or_insert(start + len + 1);
+            }
+        }
+        self.entries.get(header).copied()
+    }
+}
 
 /// Empty if there is no such file.
 fn doc_file(vm: &mut Vm) -> Result<Rc<Vec<u8>>> {
     let parts = [var!(vm, "doc-directory"), value!(vm, "DOC")];
     let name = lisp_data::concat(vm, &parts)?;
     let last = vm.shared_extension::<DocFile>();
-    if last.0 != name.bytes(vm) || last.1.is_empty() {
-        *vm.extension() = DocFile(name.bytes(vm).to_vec(), Rc::new(read(name)));
+    if last.name != name.bytes(vm) || last.contents.is_empty() {
+        *vm.extension() =
+            DocFile { name: name.to_bytes(), contents: Rc::new(read(name)), ..DocFile::default() };
     }
-    Ok(vm.shared_extension::<DocFile>().1.clone())
+    Ok(vm.shared_extension::<DocFile>().contents.clone())
 }
 
 /// The entry for a built-in function or variable in the DOC file.
 fn built_in(vm: &mut Vm, kind: char, name: &str) -> Result<Value> {
     let file = doc_file(vm)?;
-    let header = format!("\x1F{kind}{name}\n");
-    Ok(memchr::memmem::find(&file, header.as_bytes())
-        .map_or(NIL, |at| external_documentation(vm, &file[at + header.len()..])))
+    let start = vm.extension::<DocFile>().find(format!("{kind}{name}").as_bytes());
+    Ok(start.map_or(NIL, |start| external_documentation(vm, &file[start..])))
 }
 
 #[primitive("documentation-stringp")]

@@ -179,9 +179,6 @@ fn widget_get(vm: &mut Vm, mut widget: Value, key: Value) -> Result<Value> {
         if let Some(value) = vm.check::<Cons>(widget)?.cdr().plist_get(key) {
             return Ok(value);
         }
-        if !widget.cdr_safe().is_list() {
-            return Err(vm.wrong_type("plistp", widget.cdr_safe()));
-        }
         let kind: Symbol = vm.check(widget.car_safe())?;
         widget = get!(vm, kind, "widget-type");
     }

@@ -177,7 +177,7 @@ fn binding(
             value = (entry.car() == event).then(|| entry.cdr());
             default = default.or((defaults && entry.car() == T).then(|| entry.cdr()));
         } else if let Some(vector) = entry.as_vector() {
-            value = event.as_natural().and_then(|index| vector.slots().iter().nth(index));
+            value = event.as_natural().and_then(|index| vector.slots().try_get(index));
         } else if let Some(table) = CharTable::of(entry) {
             value = event.as_char().and_then(|char| table.get(char).non_nil());
         }
@@ -542,9 +542,6 @@ pub(crate) fn active_maps(vm: &mut Vm, overriding: bool, position: OrNil) -> Res
     if terminal.is_nil() && local.is_non_nil() {
         return Ok(list!(vm, local, global_map(vm)));
     }
-    if position.is_cons() && !position.cdr_safe().is_list() {
-        return Err(vm.wrong_type("listp", position));
-    }
     let buffer = vm.buffer();
     let at = match vm.marker_as_number(position)?.as_fixnum() {
         Some(at) => Position(at)
@@ -626,15 +623,21 @@ fn accessible_keymaps(vm: &mut Vm, map: Value, prefix: OrNil) -> Result<Value> {
             .and_then(|_| events_of(vm, prefix))
             .map(|events| vm.vector(&events))?
     };
-    prefix_maps(vm, map, prefix, false)
+    prefix_maps(vm, map, prefix, false, |_, _, _, _| Ok(()))
 }
 
 fn opens_menu(vm: &Leaf, event: Value) -> bool {
     matches!(event.symbol_name(vm), "menu-bar" | "tab-bar" | "tool-bar" | "mode-line" | "header-line")
 }
 
-/// Each keymap that keys starting with `prefix` lead to, after its key.
-fn prefix_maps(vm: &mut Vm, map: Value, prefix: Vector, skips_menus: bool) -> Result<Value> {
+/// Each keymap that keys starting with `prefix` lead to, after its key. `visit` gets that key and each event and binding.
+fn prefix_maps(
+    vm: &mut Vm,
+    map: Value,
+    prefix: Vector,
+    skips_menus: bool,
+    mut visit: impl FnMut(&mut Vm, Value, Value, Value) -> Result<()>,
+) -> Result<Value> {
     let start = keymap(vm, map).and_then(|map| lookup_key(vm, map.into(), prefix.into(), true))?;
     let Some(start) = resolve(vm, start, false)? else { return Ok(NIL) };
     let (mut found, mut next) = (ValueVec::default(), 0);
@@ -643,6 +646,7 @@ fn prefix_maps(vm: &mut Vm, map: Value, prefix: Vector, skips_menus: bool) -> Re
     while let Some(&entry) = found.get(next) {
         let path = events_of(vm, entry.car_safe())?;
         visit_all(vm, entry.cdr_safe(), &mut |vm, event, value| {
+            visit(vm, entry.car_safe(), event, value)?;
             // Most entries of a full keymap are empty.
             if value.is_nil() || skips_menus && path.is_empty() && opens_menu(vm, event) {
                 return Ok(());
@@ -695,27 +699,24 @@ fn where_is(
     }
     let mut remapped = NIL;
     for map in maps.items() {
-        for entry in prefix_maps(vm, map, vm.vector(&[]), skips_menus)?.items() {
-            let path = events_of(vm, entry.car_safe())?;
-            visit_all(vm, entry.cdr_safe(), &mut |vm, event, value| {
-                let value = if no_indirect { value } else { definition(vm, value, NIL)? };
-                if value == command || command.is_cons() && vm.equal(value, command)? {
-                    let key = extended(vm, entry.car_safe(), event)?;
-                    if !no_remap && path[..] == [remap] {
-                        let more = where_is(vm, event, maps, NIL, no_indirect, true)?;
-                        remapped = lisp_data::append(vm, &[remapped, more])?;
-                    } else if (event.is_cons()
-                        || no_indirect
-                        || lookup_key(vm, maps, key, false).and_then(|found| vm.equal(found, command))?)
-                        && !(path.is_empty() && get!(vm, event, "non-key-event").is_non_nil())
-                        && !keys.iter().any(|&other| vm.equal(other, key).unwrap_or(false))
-                    {
-                        keys.push(vm, key);
-                    }
+        prefix_maps(vm, map, vm.vector(&[]), skips_menus, |vm, prefix, event, value| {
+            let value = if no_indirect || !value.is_cons() { value } else { definition(vm, value, NIL)? };
+            if value == command || command.is_cons() && vm.equal(value, command)? {
+                let (path, key) = (events_of(vm, prefix)?, extended(vm, prefix, event)?);
+                if !no_remap && path[..] == [remap] {
+                    let more = where_is(vm, event, maps, NIL, no_indirect, true)?;
+                    remapped = lisp_data::append(vm, &[remapped, more])?;
+                } else if (event.is_cons()
+                    || no_indirect
+                    || lookup_key(vm, maps, key, false).and_then(|found| vm.equal(found, command))?)
+                    && !(path.is_empty() && get!(vm, event, "non-key-event").is_non_nil())
+                    && !keys.iter().any(|&other| vm.equal(other, key).unwrap_or(false))
+                {
+                    keys.push(vm, key);
                 }
-                Ok(())
-            })?;
-        }
+            }
+            Ok(())
+        })?;
     }
     keys.extend(vm, remapped.items());
     let is_plain = |key: &&Value| {

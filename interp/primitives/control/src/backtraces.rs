@@ -19,24 +19,20 @@ fn backtrace_from(vm: &mut Vm, base: Value) -> (Backtrace, usize) {
     (backtrace, index)
 }
 
-/// The arguments that a function which visits frames gets for each of at most `count`, from `first` on.
-fn visits(vm: &Leaf, backtrace: &Backtrace, first: usize, count: usize) -> Value {
-    let visits: Vec<Value> = (backtrace.frames().enumerate().skip(first).take(count))
-        .map(|(index, (is_evaluated, call))| {
-            let flags =
-                if backtrace.is_flagged(vm, index) { list!(vm, sym!(vm, ":debug-on-exit"), T) } else { NIL };
-            list!(vm, is_evaluated, call.car_safe(), call.cdr_safe(), flags)
-        })
-        .collect();
-    vm.list(&visits)
+/// The arguments that a function which visits frames gets for each, from `first` on.
+fn visits(vm: &Leaf, backtrace: &Backtrace, first: usize) -> impl Iterator<Item = [Value; 4]> {
+    backtrace.frames().enumerate().skip(first).map(|(index, (is_evaluated, call))| {
+        let flags =
+            if backtrace.is_flagged(vm, index) { list!(vm, sym!(vm, ":debug-on-exit"), T) } else { NIL };
+        [is_evaluated.into(), call.car_safe(), call.cdr_safe(), flags]
+    })
 }
 
 #[primitive("mapbacktrace")]
 fn mapbacktrace(vm: &mut Vm, function: Value, base: OrNil) -> Result<()> {
     let (backtrace, first) = backtrace_from(vm, base);
-    visits(vm, &backtrace, first, usize::MAX)
-        .items()
-        .try_for_each(|visit| vm.apply_to_list(function, visit).map(drop))
+    let visits: Rooted<_> = visits(vm, &backtrace, first).collect();
+    visits.iter().try_for_each(|visit| vm.funcall(function, visit).map(drop))
 }
 
 #[primitive("backtrace-frame--internal")]
@@ -45,10 +41,8 @@ fn backtrace_frame(vm: &mut Vm, function: Value, index: Natural, base: Value) ->
     let backtrace = Backtrace::innermost(vm, index.0, |vm, part| {
         !vm.has_flagged_frames() && index_of(vm, part, base) + index.0 < part.frames().len()
     });
-    visits(vm, &backtrace, index_of(vm, &backtrace, base) + index.0, 1)
-        .items()
-        .next()
-        .map_or(Ok(NIL), |visit| vm.apply_to_list(function, visit))
+    let visit = visits(vm, &backtrace, index_of(vm, &backtrace, base) + index.0).next();
+    visit.map_or(Ok(NIL), |visit| vm.funcall(function, &visit))
 }
 
 #[primitive("backtrace-debug")]

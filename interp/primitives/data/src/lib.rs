@@ -28,7 +28,7 @@ pub use sequence::{append, copy_sequence, nreverse, vconcat};
 pub use table::make_hash_table;
 pub use text::base64::{base64_decode_string, base64_encode_string, base64url_encode_string};
 pub use text::build::substring;
-pub use text::comparison::compare_strings;
+pub use text::comparison::{compare_strings, mismatch};
 pub use text::{
     Conversion, concat, convert_case, string_as_multibyte, string_as_unibyte, string_make_unibyte,
     string_to_multibyte, substring_of,

@@ -44,6 +44,9 @@ fn is_longer(vm: &Leaf, sequence: Value, Fixnum(len): Fixnum) -> Result<bool> {
 
 #[primitive("length=", reads)]
 fn has_length(vm: &Leaf, sequence: Value, Fixnum(len): Fixnum) -> Result<bool> {
+    if sequence.is_cons() && (1..list::SHORT_WALK).contains(&len) {
+        return Ok(list::walk(sequence, len).is_ok_and(|rest| !rest.is_cons()));
+    }
     Ok(len >= 0 && !has_at_least(vm, sequence, len + 1)? && has_at_least(vm, sequence, len)?)
 }
 

@@ -140,35 +140,41 @@ fn equal(vm: &Leaf, a: Value, b: Value) -> Result<bool> {
     vm.equal(a, b)
 }
 
+/// Of two strings of one length.
+fn have_equal_properties(vm: &Leaf, a: LispString, b: LispString) -> Result<bool> {
+    let runs =
+        |string: LispString| string.runs().into_iter().flat_map(move |runs| runs.within(0..string.len()));
+    let (mut sides, mut current, mut at) = ([runs(a), runs(b)], [(0, NIL); 2], 0);
+    while at < a.len() {
+        for (runs, current) in sides.iter_mut().zip(&mut current).filter(|(_, current)| current.0 == at) {
+            *current = runs.next().map_or((a.len(), NIL), |(run, plist)| (run.end, plist));
+        }
+        let [(a_end, a), (b_end, b)] = current;
+        for (own, other) in [(a, b), (b, a)].into_iter().filter(|_| a != b) {
+            for (key, value) in own.pairs() {
+                if !other.plist_get(key).map_or(Ok(false), |other| vm.equal(value, other))? {
+                    return Ok(false);
+                }
+            }
+        }
+        at = a_end.min(b_end);
+    }
+    Ok(true)
+}
+
 #[primitive("equal-including-properties", reads)]
 fn equal_including_properties(vm: &Leaf, a: Value, b: Value) -> Result<bool> {
     if !vm.equal(a, b)? {
         return Ok(false);
     }
-    let (mut pending, mut seen) = (vec![(a, b)], std::collections::HashSet::new());
+    let (mut pending, mut seen) = (vec![(a, b)], hashbrown::HashSet::new());
     while let Some((a, b)) = pending.pop() {
         match (a.kind(), b.kind()) {
             _ if a == b || !seen.insert((a, b)) => {}
             (Kind::Cons(a), Kind::Cons(b)) => pending.extend([(a.car(), b.car()), (a.cdr(), b.cdr())]),
             (Kind::Vector(a), Kind::Vector(b)) => pending.extend(a.slots().iter().zip(b.slots().iter())),
             (Kind::Record(a), Kind::Record(b)) => pending.extend(a.slots().iter().zip(b.slots().iter())),
-            (Kind::String(a), Kind::String(b)) => {
-                for (run, _) in [a, b]
-                    .into_iter()
-                    .filter_map(|string| string.runs())
-                    .flat_map(|runs| runs.within(0..a.len()))
-                {
-                    let [a, b] = [a, b].map(|string| string.runs().map_or(NIL, |runs| runs.at(run.start)));
-                    for (key, value) in a.pairs().chain(b.pairs()) {
-                        let (Some(a), Some(b)) = (a.plist_get(key), b.plist_get(key)) else {
-                            return Ok(false);
-                        };
-                        if !vm.equal(a, value)? || !vm.equal(b, value)? {
-                            return Ok(false);
-                        }
-                    }
-                }
-            }
+            (Kind::String(a), Kind::String(b)) if !have_equal_properties(vm, a, b)? => return Ok(false),
             _ => {}
         }
     }

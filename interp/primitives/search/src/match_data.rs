@@ -74,7 +74,7 @@ fn match_data(vm: &mut Leaf, integers: bool, reuse: OrNil, reseat: bool) -> Valu
 
 #[primitive("set-match-data", writes(CONSES, EDITOR))]
 fn set_match_data(vm: &mut Leaf, list: Value, reseat: bool) -> Result<()> {
-    vm.car(vm.cdr(list)?)?;
+    vm.car(list)?;
     let (mut groups, mut subject) = (std::mem::take(&mut *self::groups(vm)), T);
     groups.clear();
     for (start, end) in list.pairs() {

@@ -272,10 +272,12 @@ searches! {
 
 #[primitive("regexp-quote", reads)]
 fn regexp_quote(vm: &Leaf, text: LispString) -> LispString {
-    let quoted: Vec<u8> = text
-        .bytes(vm)
-        .iter()
-        .flat_map(|&byte| b"[*.\\?+^$".contains(&byte).then_some(b'\\').into_iter().chain([byte]))
-        .collect();
+    let mut quoted = Vec::with_capacity(text.size() + 8);
+    for &byte in text.bytes(vm) {
+        if matches!(byte, b'[' | b'*' | b'.' | b'\\' | b'?' | b'+' | b'^' | b'$') {
+            quoted.push(b'\\');
+        }
+        quoted.push(byte);
+    }
     if quoted.len() == text.size() { text } else { vm.string_of_bytes(&quoted, text.is_multibyte()) }
 }

@@ -95,7 +95,25 @@ fn skip_chars(vm: &mut Leaf, set: LispString, limit: Option<Position>, forward: 
     let (view, start, mut at, mut offset) =
         (buffer.text().view(vm), buffer.point(), buffer.point(), buffer.point_offset());
     let mut tables = LispTables::new(vm, None);
+    let ascii = if set.negated { set.ascii.map(|bits| !bits) } else { set.ascii };
+    let is_skipped =
+        |&&byte: &&u8| byte.is_ascii() && ascii[usize::from(byte / 64 % 2)] >> (byte % 64) & 1 == 1;
     while at != limit {
+        if set.classes.is_empty() {
+            // Where each character is a byte, no byte beyond the limit is reached.
+            let [before, after] =
+                view.parts(if forward { offset..offset + limit - at } else { offset + limit - at..offset });
+            let count = match (forward, before.is_empty(), after.is_empty()) {
+                (true, false, _) => before.iter().take_while(is_skipped).count(),
+                (true, true, _) => after.iter().take_while(is_skipped).count(),
+                (false, _, false) => after.iter().rev().take_while(is_skipped).count(),
+                (false, _, true) => before.iter().rev().take_while(is_skipped).count(),
+            };
+            (at, offset) = if forward { (at + count, offset + count) } else { (at - count, offset - count) };
+            if at == limit {
+                break;
+            }
+        }
         let (char, len) = if forward { view.char(offset) } else { view.char_before(offset) };
         if !set.contains(widened(char, view.multibyte), &mut tables) {
             break;

@@ -43,9 +43,11 @@ fn simple_beyond_ascii(code: u32, case: Case) -> u32 {
 }
 
 /// The several characters that `code` becomes within a string, as `ß` becomes `SS`.
+#[inline]
 pub fn expansion(code: u32, case: Case) -> Option<Vec<u32>> {
     const SUBSCRIPT_IOTA: char = '\u{345}';
-    let char = char::from_u32(code).filter(|char| !char.is_ascii())?;
+    let may_expand = matches!(code, 0xDF | 0x130 | 0x149 | 0x1F0 | 0x390 | 0x3B0 | 0x587 | 0x1E96..=0x1FFC | 0xFB00..=0xFB17);
+    let char = char::from_u32(code).filter(|_| may_expand)?;
     if case == Case::Lower {
         return (char.to_lowercase().len() > 1).then(|| char.to_lowercase().map(u32::from).collect());
     }

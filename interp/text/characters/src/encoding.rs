@@ -97,6 +97,23 @@ pub fn seek(
     offset
 }
 
+#[inline]
+pub fn count_newlines(bytes: &[u8]) -> usize {
+    bytecount::count(bytes, b'\n')
+}
+
+/// How many bytes two texts start with alike, in whole characters if they are `multibyte`.
+#[inline]
+pub fn common_prefix(a: &[u8], b: &[u8], multibyte: bool) -> usize {
+    let blocks = a.as_chunks::<32>().0.iter().zip(b.as_chunks::<32>().0);
+    let whole = 32 * blocks.take_while(|(a, b)| a == b).count();
+    let mut len = whole + a[whole..].iter().zip(&b[whole..]).take_while(|(a, b)| a == b).count();
+    while multibyte && a.get(len).is_some_and(|&byte| !is_lead(byte)) {
+        len -= 1;
+    }
+    len
+}
+
 /// Takes the ASCII that `bytes` start with.
 #[inline]
 pub fn split_off_ascii<'a>(bytes: &mut &'a [u8]) -> &'a [u8] {
@@ -111,10 +128,24 @@ pub fn split_off_ascii<'a>(bytes: &mut &'a [u8]) -> &'a [u8] {
 pub fn bytes_to_text(mut bytes: &[u8]) -> Vec<u8> {
     let mut text = Vec::with_capacity(bytes.len());
     loop {
-        text.extend_from_slice(split_off_ascii(&mut bytes));
+        if bytes.first().is_some_and(u8::is_ascii) {
+            text.extend_from_slice(split_off_ascii(&mut bytes));
+        }
         let Some(&byte) = bytes.split_off_first() else { return text };
-        push_char(&mut text, byte_to_char(byte));
+        text.extend([0xC0 | byte >> 6 & 1, 0x80 | byte & 0x3F]);
     }
+}
+
+/// Multibyte text with each raw byte as that byte.
+pub fn encode_utf8(mut text: &[u8]) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(text.len());
+    while let Some(at) = memchr::memchr2(0xC0, 0xC1, text) {
+        bytes.extend_from_slice(&text[..at]);
+        bytes.push(first_char(&text[at..]).0 as u8);
+        text = &text[at + 2..];
+    }
+    bytes.extend_from_slice(text);
+    bytes
 }
 
 /// The low byte of each character of multibyte text.
@@ -165,6 +196,9 @@ pub fn first_char(bytes: &[u8]) -> (u32, usize) {
 #[inline]
 pub fn count_chars(bytes: &[u8]) -> usize {
     const LOW_BITS: u64 = u64::MAX / 0xFF;
+    if bytes.len() >= 64 {
+        return bytecount::num_chars(bytes);
+    }
     let continuations =
         |word: u64| ((word >> 7 & !word >> 6 & LOW_BITS).wrapping_mul(LOW_BITS) >> 56) as usize;
     let (words, rest) = bytes.as_chunks();

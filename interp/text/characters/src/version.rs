@@ -10,6 +10,9 @@ pub fn compare(a: &[u8], b: &[u8]) -> Ordering {
         [b'.', ..] => 3,
         _ => 4,
     };
+    if a == b {
+        return Ordering::Equal;
+    }
     class(a).cmp(&class(b)).then_with(|| compare_parts(stem(a), stem(b))).then_with(|| compare_parts(a, b))
 }
 
@@ -31,22 +34,25 @@ fn take<'a>(text: &mut &'a [u8], belongs: impl Fn(&u8) -> bool) -> &'a [u8] {
     taken
 }
 
+/// Splits off a word, and the digits of the number after it without leading zeros.
+fn take_part<'a>(text: &mut &'a [u8]) -> (&'a [u8], &'a [u8]) {
+    let word = take(text, |byte| !byte.is_ascii_digit());
+    take(text, |&byte| byte == b'0');
+    (word, take(text, u8::is_ascii_digit))
+}
+
 /// Compares words and numbers in turn. A tilde comes first, then the end, digits, letters, and the rest.
 fn compare_parts(mut a: &[u8], mut b: &[u8]) -> Ordering {
-    let next_part = |text: &mut &[u8]| {
-        let rank = |&byte: &u8| match byte {
-            b'~' => -2,
-            _ if byte.is_ascii_alphabetic() => i32::from(byte),
-            _ => i32::from(byte) + 256,
-        };
-        let mut word: Vec<i32> = take(text, |byte| !byte.is_ascii_digit()).iter().map(rank).collect();
-        word.push(0);
-        take(text, |&byte| byte == b'0');
-        let digits = take(text, u8::is_ascii_digit);
-        (word, digits.len(), digits.to_vec())
+    let rank = |&byte: &u8| match byte {
+        b'~' => -2,
+        _ if byte.is_ascii_alphabetic() => i32::from(byte),
+        _ => i32::from(byte) + 256,
     };
     while !a.is_empty() || !b.is_empty() {
-        let order = next_part(&mut a).cmp(&next_part(&mut b));
+        let ((a_word, a_digits), (b_word, b_digits)) = (take_part(&mut a), take_part(&mut b));
+        let [a_ranks, b_ranks] = [a_word, b_word].map(|word| word.iter().map(rank).chain([0]));
+        let order = if a_word == b_word { Ordering::Equal } else { a_ranks.cmp(b_ranks) };
+        let order = order.then((a_digits.len(), a_digits).cmp(&(b_digits.len(), b_digits)));
         if order.is_ne() {
             return order;
         }

@@ -175,7 +175,11 @@ fn detect_string(vm: &mut Vm, string: LispString, highest: bool) -> Result<Value
         !string.is_multibyte() || char < 0x80 || lisp_text::encoding::as_raw_byte(char).is_some()
     };
     let (bytes, undecided) = (
-        string.chars(vm).filter(is_byte).map(|char| char as u8).collect::<Vec<u8>>(),
+        if string.len() == string.size() {
+            string.to_bytes()
+        } else {
+            string.chars(vm).filter(is_byte).map(|char| char as u8).collect()
+        },
         quote!(vm, "undecided"),
     );
     let (undecided, mut codings) = (Coding::named(vm, undecided)?, Rooted::default());

@@ -5,9 +5,6 @@ use super::*;
 use crate::{Decoded, composition};
 use lisp_text::encoding::byte_to_char;
 
-const MOST_MET: usize = 2048;
-const MOST_DESIGNATIONS: usize = 8;
-
 struct Decoder {
     profile: Profile,
     registers: [Option<Charset>; 4],
@@ -18,10 +15,7 @@ struct Decoder {
     left_charset: Option<Charset>,
     composition: Option<Composing>,
     decoded: Decoded<'static>,
-    /// By a hash of their codes, the characters that were met last, each after its charset's number and its code.
-    met: Vec<(usize, u32, u32)>,
-    /// The first sequences that were met, without their escape. Finding a charset means a search of them all.
-    designations: Vec<(Vec<u8>, Designation)>,
+    chars: crate::memo::Decodings,
 }
 
 /// How many bytes were taken, or why none were.
@@ -50,16 +44,6 @@ impl Decoder {
         len
     }
 
-    #[inline]
-    fn look_up(&mut self, vm: &mut Vm, charset: Charset, code: u32) -> Option<u32> {
-        let slot = ((code >> 8) * 94 + (code & 0xFF)) as usize & (self.met.len() - 1);
-        let (id, met_code, char) = self.met[slot];
-        if (id, met_code) == (charset.id(), code) {
-            return Some(char);
-        }
-        charset.decode(vm, code).inspect(|&char| self.met[slot] = (charset.id(), code, char))
-    }
-
     /// Reads a character of a charset, after `shift` bytes that selected that.
     fn character(&mut self, vm: &mut Vm, charset: Option<Charset>, bytes: &[u8], shift: usize) -> Step {
         let charset = charset.ok_or(Fault::Invalid)?;
@@ -74,8 +58,11 @@ impl Decoder {
         if code[1..].iter().any(|byte| byte & 0x7F < 0x20 || (byte ^ first) >= 0x80) {
             return Err(Fault::Invalid);
         }
-        match self.look_up(vm, charset, code.iter().fold(0, |code, &byte| code << 8 | u32::from(byte & 0x7F)))
-        {
+        match self.chars.decode(
+            vm,
+            charset,
+            code.iter().fold(0, |code, &byte| code << 8 | u32::from(byte & 0x7F)),
+        ) {
             Some(char) => match &mut self.composition {
                 Some(composition) if !composition.is_full() => composition.push_char(char),
                 _ => {
@@ -174,17 +161,7 @@ impl Decoder {
             }
             _ if !self.profile.has(DESIGNATION) => Err(Fault::Invalid),
             [] | [b'&' | b'%' | b'$' | b'('..=b'/'] | [b'$', b'('..=b'/'] => Err(Fault::Cut),
-            _ => {
-                let known = self.designations.iter().find(|(sequence, _)| bytes[1..].starts_with(sequence));
-                let designation = match known {
-                    Some(&(_, designation)) => designation,
-                    None => designation(vm, &bytes[1..]).ok_or(Fault::Invalid)?,
-                };
-                if known.is_none() && self.designations.len() < MOST_DESIGNATIONS {
-                    self.designations.push((bytes[1..=designation.len].to_vec(), designation));
-                }
-                self.designate(designation)
-            }
+            _ => self.designate(designation(vm, &bytes[1..]).ok_or(Fault::Invalid)?),
         }
     }
 
@@ -223,8 +200,7 @@ pub(crate) fn decode(vm: &mut Vm, coding: Coding, mut bytes: &[u8]) -> Decoded<'
         left: 0,
         composition: None,
         decoded: Decoded::default(),
-        designations: Vec::new(),
-        met: vec![(usize::MAX, 0, 0); (bytes.len() / 16).next_power_of_two().min(MOST_MET)],
+        chars: crate::memo::Memo::for_text(bytes),
     };
     while !bytes.is_empty() {
         let len = match decoder.step(vm, bytes) {

@@ -1,7 +1,9 @@
 //! Writing ISO 2022.
 
 use super::*;
+use crate::charset::first_encoding;
 use crate::codecs::Manner;
+use crate::memo::Memo;
 use lisp_text::encoding::{self, Chars};
 
 struct Encoder {
@@ -10,6 +12,7 @@ struct Encoder {
     /// The register for bytes below 128.
     left: usize,
     bytes: Vec<u8>,
+    codes: Memo<u32, Option<(usize, u32)>>,
 }
 
 impl Encoder {
@@ -83,16 +86,16 @@ impl Encoder {
         );
     }
 
-    fn find(&self, vm: &mut Vm, char: u32, preferred: Option<Charset>) -> Option<(Charset, u32)> {
+    fn find(&mut self, vm: &mut Vm, char: u32, preferred: Option<Charset>) -> Option<(Charset, u32)> {
         if char < 0x80 {
             return Some((self.profile.ascii?, char));
         }
         let preferred = preferred
             .filter(|charset| self.profile.has(DESIGNATION) && self.profile.charsets.contains(charset));
-        preferred
-            .iter()
-            .chain(self.profile.charsets.iter())
-            .find_map(|&charset| Some((charset, charset.encode(vm, char)?)))
+        preferred.and_then(|charset| Some((charset, charset.encode(vm, char)?))).or_else(|| {
+            let (place, code) = self.codes.get(char, || first_encoding(vm, &self.profile.charsets, char))?;
+            Some((self.profile.charsets[place], code))
+        })
     }
 
     /// Loads each register with the first charset that a line wants there.
@@ -120,7 +123,13 @@ pub(crate) fn encode(vm: &mut Vm, coding: Coding, mut chars: Chars, manner: Mann
         coding.property(vm, ":default-char").as_char().unwrap_or(0x20)
     };
     let keeps_ascii = coding.is_ascii_compatible(vm) && !profile.has(DESIGNATION | LOCKING_SHIFT);
-    let mut out = Encoder { registers: profile.initial, profile, left: 0, bytes: Vec::new() };
+    let mut out = Encoder {
+        registers: profile.initial,
+        profile,
+        left: 0,
+        bytes: Vec::new(),
+        codes: Memo::for_text(chars.rest),
+    };
     loop {
         if starts_line && out.profile.has(DESIGNATE_AT_BOL) {
             out.prepare_line(vm, chars.clone());

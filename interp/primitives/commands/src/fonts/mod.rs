@@ -231,13 +231,12 @@ fn char_font(vm: &mut Vm, position: Value, char: OrNil) -> Result<()> {
 
 #[primitive("internal-set-font-selection-order")]
 fn set_selection_order(vm: &mut Vm, order: Value) -> Result<()> {
-    vm.car(order)?;
-    let keys: Vec<Value> = order.tails().map(Cons::car).collect();
+    let keys = ValueVec::of_list(vm, order)?;
     let is_named = |wanted: &&str| keys.iter().any(|key| key.symbol_name(vm) == *wanted);
     if keys.len() == 4 && [":width", ":height", ":weight", ":slant"].iter().all(is_named) {
         Ok(())
     } else {
-        Err(vm.error_about_culprit("Invalid font sort order", order))
+        Err(vm.error_about("Invalid font sort order", &keys))
     }
 }
 

@@ -53,7 +53,7 @@ fn display_property(vm: &mut Vm, position: Value, key: Value, object: OrNil, giv
     let display = match given {
         NIL => {
             let (at, key) = (vm.check(position)?, quote!(vm, "display"));
-            lisp_buffer::properties::get_text_property(vm, at, key, object)?
+            lisp_buffer::get_char_property(vm, at, key, object)?
         }
         _ if given.is_cons() => given,
         _ => return Err(vm.wrong_type("listp", given)),

@@ -170,8 +170,11 @@ impl Integer {
     /// The number of bits that differ from the sign, in two's complement.
     pub fn count_bits(self) -> usize {
         let parts = self.parts();
+        if !parts.negative {
+            return parts.limbs().iter().map(|limb| limb.count_ones() as usize).sum();
+        }
         let words = limbs::twos_complement(parts.negative, parts.limbs()).take(parts.limbs().len());
-        words.map(|word| if parts.negative { word.count_zeros() } else { word.count_ones() } as usize).sum()
+        words.map(|word| word.count_zeros() as usize).sum()
     }
 
     /// The integer itself, unless it is wider than `integer-width`.
@@ -321,7 +324,7 @@ impl Integer {
             let magnitude = i128::from(match *a.limbs() {
                 [low] => low % limb,
                 [low, high] => ((u128::from(high) << 64 | u128::from(low)) % u128::from(limb)) as u64,
-                _ => limbs::divide_by_limb(a.limbs(), limb, |_, _| {}),
+                _ => limbs::remainder_by_limb(a.limbs(), limb),
             });
             Integer::new(vm, if a.negative { -magnitude } else { magnitude })
         } else if let Some(quotient) = limbs::short_quotient(a.limbs(), b.limbs()) {
@@ -408,9 +411,15 @@ impl Integer {
         }
         let (a, b) = (self.parts(), other.parts());
         build(vm, a.limbs().len().max(b.limbs().len()) + 1, |out| {
-            let pairs = limbs::twos_complement(a.negative, a.limbs())
-                .zip(limbs::twos_complement(b.negative, b.limbs()));
-            out.iter_mut().zip(pairs).for_each(|(out, (a, b))| *out = combine(a, b));
+            // Limbs that both have, of numbers that are their own two's complement, go quickly.
+            let plain = if a.negative || b.negative { 0 } else { a.limbs().len().min(b.limbs().len()) };
+            let (low, high) = out.split_at_mut(plain);
+            low.iter_mut()
+                .zip(a.limbs().iter().zip(b.limbs()))
+                .for_each(|(out, (&a, &b))| *out = combine(a, b));
+            let pairs = limbs::twos_complement(a.negative, &a.limbs()[plain..])
+                .zip(limbs::twos_complement(b.negative, &b.limbs()[plain..]));
+            high.iter_mut().zip(pairs).for_each(|(out, (a, b))| *out = combine(a, b));
             limbs::take_sign(out)
         })
     }

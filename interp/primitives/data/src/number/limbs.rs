@@ -139,6 +139,29 @@ pub fn divide_by_limb(a: &[u64], divisor: u64, mut emit: impl FnMut(usize, u64))
     remainder >> shift
 }
 
+/// `a % divisor`. Each step multiplies four limbs by their weights modulo the divisor, and divides nothing.
+pub fn remainder_by_limb(a: &[u64], divisor: u64) -> u64 {
+    // Above this, five products could overflow their sum.
+    const LARGEST: u64 = 1 << 61;
+    if a.len() < 24 || divisor > LARGEST {
+        return divide_by_limb(a, divisor, |_, _| {});
+    }
+    let (divisor, mut weights) = (u128::from(divisor), [1u64; 6]);
+    (1..6).for_each(|power| weights[power] = (join(weights[power - 1], 0) % divisor) as u64);
+    let weigh = |limb: u64, power: usize| u128::from(limb) * u128::from(weights[power]);
+    let (rows, top) = a.as_chunks::<4>();
+    let start: u128 = top.iter().enumerate().map(|(power, &limb)| weigh(limb, power)).sum();
+    let sum = rows.iter().rfold(start, |sum, row| {
+        u128::from(row[0])
+            + weigh(row[1], 1)
+            + weigh(row[2], 2)
+            + weigh(row[3], 3)
+            + weigh(sum as u64, 4)
+            + weigh((sum >> 64) as u64, 5)
+    });
+    (sum % divisor) as u64
+}
+
 /// Out of line, so that this rare step is a branch and not part of the loop's latency.
 #[cold]
 #[inline(never)]

@@ -51,8 +51,17 @@ pub fn base64_decode_string(
         Some(_) => alphabet.as_str().as_bytes().contains(byte),
         None => !byte.is_ascii_whitespace(),
     };
-    let text: Vec<u8> = string.bytes(vm).iter().copied().filter(counts).collect();
     let (engine, mut decoded) = (GeneralPurpose::new(alphabet, config), Vec::new());
+    let mut text = Vec::with_capacity(string.size());
+    // Nearly all such texts are plain lines.
+    let mut start = 0;
+    for end in memchr::memchr_iter(b'\n', string.bytes(vm)).chain([string.size()]) {
+        text.extend_from_slice(&string.bytes(vm)[std::mem::replace(&mut start, end + 1)..end]);
+    }
+    if let Ok(decoded) = engine.decode(&text) {
+        return Ok(vm.string_of_bytes(&decoded, false));
+    }
+    text.retain(counts);
     // Encoded texts may follow one another, each with its padding.
     for part in text.chunk_by(|&last, &next| last != b'=' || next == b'=') {
         engine.decode_vec(part, &mut decoded).map_err(|_| vm.error("Invalid base64 data"))?;

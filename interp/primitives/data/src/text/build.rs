@@ -196,6 +196,6 @@ fn make_string(
     vm.check_room(len, encoded.len())?;
     Ok(written(vm, len, len * encoded.len(), multibyte.is_some() || char >= 0x80, |out| match *encoded {
         [byte] => out.rest.fill(byte),
-        _ => (0..len).for_each(|_| out.bytes(&encoded)),
+        _ => out.rest.copy_from_slice(&encoded.repeat(len)),
     }))
 }

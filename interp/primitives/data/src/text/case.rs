@@ -119,7 +119,7 @@ fn convert_chars(vm: &Leaf, string: LispString, conversion: Conversion) -> LispS
                 None => converted.push(tables.convert(char, case)),
             },
         }
-        within_word = tables.is_word_char(char);
+        within_word = conversion != Conversion::Up && tables.is_word_char(char);
     }
     of_chars(vm, converted.iter().copied(), true)
 }

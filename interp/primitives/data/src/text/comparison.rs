@@ -29,8 +29,7 @@ pub(crate) fn compare(vm: &Leaf, a: LispString, b: LispString) -> Ordering {
         return a.chars(vm).cmp(b.chars(vm));
     }
     // Raw bytes are encoded out of order, so the first characters that differ are decoded.
-    let common = left.iter().zip(right).take_while(|(left, right)| left == right).count();
-    let start = left[..common].iter().rposition(|&byte| encoding::is_lead(byte)).unwrap_or(0);
+    let start = encoding::common_prefix(left, right, true);
     Chars { rest: &left[start..], multibyte: true }.cmp(Chars { rest: &right[start..], multibyte: true })
 }
 
@@ -49,25 +48,44 @@ fn string_version_lessp(vm: &Leaf, Name(a): Name, Name(b): Name) -> bool {
     lisp_text::version::compare(a.bytes(vm), b.bytes(vm)).is_lt()
 }
 
-/// The characters between two indices, as multibyte text has them. An end beyond the string is its end.
-fn part(vm: &Leaf, string: LispString, from: Value, to: Value) -> Result<impl Iterator<Item = u32>> {
+/// The characters between two indices. An end beyond the string is its end.
+#[inline(always)]
+fn part(vm: &Leaf, string: LispString, from: Value, to: Value) -> Result<Chars<'_>> {
     let to = to.as_fixnum().map_or(to, |to| Value::fixnum(to.min(string.len() as i64)));
     let range = subrange(vm, string.into(), string.len(), from.non_nil(), to.non_nil())?;
-    let rest = &string.bytes(vm)[string.byte_offset(vm, range.start)..];
-    Ok(Chars { rest, multibyte: string.is_multibyte() }.into_multibyte().take(range.len()))
+    let rest = &string.bytes(vm)[string.byte_offset(vm, range.start)..string.byte_offset(vm, range.end)];
+    Ok(Chars { rest, multibyte: string.is_multibyte() })
 }
 
-/// The index at which two texts first differ, and their order there.
-fn mismatch(
-    vm: &Leaf,
-    mut a: impl Iterator<Item = u32>,
-    mut b: impl Iterator<Item = u32>,
-    ignore_case: bool,
-) -> Option<(i64, Ordering)> {
-    let tables = ignore_case.then(|| Tables::current(vm));
-    let fold = |char: u32| tables.map_or(char, |tables| tables.convert(char, Case::Upper));
-    let pairs = std::iter::from_fn(|| Some((a.next(), b.next())).filter(|&pair| pair != (None, None)));
-    (0..).zip(pairs.map(|(a, b)| a.map(fold).cmp(&b.map(fold)))).find(|(_, order)| order.is_ne())
+/// The index at which two texts first differ, and their order there. Characters are alike if `fold` makes them so.
+#[inline(always)]
+pub fn mismatch(mut a: Chars, mut b: Chars, mut fold: impl FnMut(u32) -> u32) -> Option<(usize, Ordering)> {
+    let next = |text: &mut Chars| {
+        text.next().map(|char| if text.multibyte { char } else { encoding::byte_to_char(char as u8) })
+    };
+    let mut index = 0;
+    loop {
+        if a.multibyte == b.multibyte && a.rest.first() == b.rest.first() {
+            let len = encoding::common_prefix(a.rest, b.rest, a.multibyte);
+            index += if a.multibyte { encoding::count_chars(&a.rest[..len]) } else { len };
+            (a.rest, b.rest) = (&a.rest[len..], &b.rest[len..]);
+        }
+        let order = match (next(&mut a), next(&mut b)) {
+            (None, None) => return None,
+            (a, b) if a == b => Ordering::Equal,
+            (a, b) => a.map(&mut fold).cmp(&b.map(&mut fold)),
+        };
+        if order.is_ne() {
+            return Some((index, order));
+        }
+        index += 1;
+    }
+}
+
+#[inline(always)]
+fn folding(vm: &Leaf, ignore_case: Option<Value>) -> impl Fn(u32) -> u32 + Copy + use<> {
+    let tables = ignore_case.map(|_| Tables::current(vm));
+    move |char| tables.map_or(char, |tables| tables.convert(char, Case::Upper))
 }
 
 #[primitive("compare-strings", reads)]
@@ -83,19 +101,18 @@ pub fn compare_strings(
     ignore_case: Option<Value>,
 ) -> Result<Value> {
     let (a, b) = (part(vm, a, a_from, a_to)?, part(vm, b, b_from, b_to)?);
-    Ok(mismatch(vm, a, b, ignore_case.is_some())
-        .map_or(T, |(index, order)| Value::fixnum((index + 1) * order as i64)))
+    let difference = mismatch(a, b, folding(vm, ignore_case));
+    Ok(difference.map_or(T, |(index, order)| Value::fixnum((index as i64 + 1) * order as i64)))
 }
 
 #[primitive("assoc-string", reads)]
 fn assoc_string(vm: &Leaf, key: Value, list: Value, ignore_case: Option<Value>) -> Result<Value> {
+    let fold = folding(vm, ignore_case);
     for item in list.items() {
         let name = item.as_cons().map_or(item, |pair| pair.car());
         if name.is_string() || vm.as_symbol(name).is_some() {
             let (Name(name), Name(key)) = (vm.check(name)?, vm.check(key)?);
-            if mismatch(vm, name.multibyte_chars(vm), key.multibyte_chars(vm), ignore_case.is_some())
-                .is_none()
-            {
+            if name.len() == key.len() && mismatch(name.chars(vm), key.chars(vm), fold).is_none() {
                 return Ok(item);
             }
         }

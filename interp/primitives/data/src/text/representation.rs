@@ -11,7 +11,11 @@ fn string_bytes(string: LispString) -> usize {
 
 #[primitive("string-to-multibyte", reads)]
 pub fn string_to_multibyte(vm: &Leaf, string: LispString) -> LispString {
-    if string.is_multibyte() { string } else { of_chars(vm, string.multibyte_chars(vm), true) }
+    if string.is_multibyte() {
+        string
+    } else {
+        vm.string_of_bytes(&encoding::bytes_to_text(string.bytes(vm)), true)
+    }
 }
 
 #[primitive("string-make-multibyte", reads)]
@@ -42,14 +46,7 @@ pub fn string_as_unibyte(vm: &Leaf, string: LispString) -> LispString {
     if !string.is_multibyte() {
         return string;
     }
-    let mut bytes = Vec::with_capacity(string.size());
-    for char in string.chars(vm) {
-        match encoding::as_raw_byte(char) {
-            Some(byte) => bytes.push(byte),
-            None => encoding::push_char(&mut bytes, char),
-        }
-    }
-    vm.string_of_bytes(&bytes, false)
+    vm.string_of_bytes(&encoding::encode_utf8(string.bytes(vm)), false)
 }
 
 /// The character that `bytes` start with, if they start with the proper encoding of one that is no raw byte.
@@ -66,6 +63,9 @@ pub fn string_as_multibyte(vm: &Leaf, string: LispString) -> LispString {
         return string;
     }
     let mut rest = string.bytes(vm);
+    if str::from_utf8(rest).is_ok() {
+        return vm.string_of_bytes(rest, true);
+    }
     let chars = std::iter::from_fn(move || {
         let &lead = rest.first()?;
         let char = well_formed_char(rest);

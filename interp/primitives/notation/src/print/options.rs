@@ -34,8 +34,7 @@ pub(crate) fn define_variables(vm: &mut Leaf) {
 /// Binds the variables as the OVERRIDES argument of `prin1` asks.
 pub(super) fn bind_overrides(vm: &mut Vm, overrides: Value) -> Result<()> {
     if overrides != T && !overrides.is_list() {
-        // Emacs has the predicate where the list of data belongs.
-        return Err(vm.raise(cons!(vm, sym!(vm, "wrong-type-argument"), sym!(vm, "consp"))));
+        return Err(vm.wrong_type("consp", overrides));
     }
     if overrides != T {
         vm.list_length(overrides)?;

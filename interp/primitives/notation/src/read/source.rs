@@ -152,7 +152,7 @@ impl Excerpt {
 
     #[cold]
     fn copy_more(&mut self, vm: &Leaf) {
-        const FIRST_PIECE: usize = 256;
+        const FIRST_PIECE: usize = 64;
         let (bounds, bytes) = (self.origin.bounds(), &mut self.copied.bytes);
         let piece =
             self.rest.start..self.rest.end.min(bounds.end).min(self.rest.start + FIRST_PIECE + bytes.len());

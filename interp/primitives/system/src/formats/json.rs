@@ -135,13 +135,16 @@ fn write_string(vm: &Leaf, out: &mut Vec<u8>, string: LispString, skipped: usize
         return Err(vm.wrong_type("json-value-p", string.into()));
     }
     out.push(b'"');
-    for &byte in &string.bytes(vm)[skipped..] {
-        match ESCAPES.iter().find(|escape| escape.1 == byte) {
+    let mut rest = &string.bytes(vm)[skipped..];
+    while let Some(at) = rest.iter().position(|&byte| matches!(byte, ..b' ' | b'"' | b'\\')) {
+        out.extend_from_slice(&rest[..at]);
+        match ESCAPES.iter().find(|escape| escape.1 == rest[at]) {
             Some(escape) => out.extend([b'\\', escape.0]),
-            None if byte < b' ' => out.extend(format!("\\u{byte:04X}").bytes()),
-            None => out.push(byte),
+            None => out.extend(format!("\\u{:04X}", rest[at]).bytes()),
         }
+        rest = &rest[at + 1..];
     }
+    out.extend_from_slice(rest);
     out.push(b'"');
     Ok(())
 }
@@ -205,10 +208,16 @@ impl Parser<'_> {
         loop {
             let len = self.skip(|byte| byte >= b' ' && byte != b'"' && byte != b'\\');
             let run = &self.bytes[self.at - len..self.at];
-            if let Err(error) = std::str::from_utf8(run) {
+            if !run.is_ascii()
+                && let Err(error) = std::str::from_utf8(run)
+            {
                 // The place is just past the first character that is not valid.
                 let valid = &self.bytes[..self.at - len + error.valid_up_to()];
                 return Err(error_after(vm, "json-utf8-decode-error", &[valid, b"?"].concat()));
+            }
+            if text.is_empty() && self.bytes.get(self.at) == Some(&b'"') {
+                self.at += 1;
+                return Ok(vm.string_of_bytes(run, true));
             }
             text.extend(run);
             match self.next(vm)? {

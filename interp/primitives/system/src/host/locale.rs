@@ -106,7 +106,11 @@ struct Collated(Vec<u32>);
 impl FromValue for Collated {
     fn from_value(vm: &Heap, value: Value) -> Result<Collated> {
         let text = vm.as_symbol(value).map_or(value, |symbol| symbol.name(vm).into());
-        vm.check::<LispString>(text).map(|text| Collated(text.each_char().collect()))
+        vm.check::<LispString>(text).map(|text| {
+            let mut chars = Vec::with_capacity(text.len() + 1);
+            chars.extend(text.chars(vm));
+            Collated(chars)
+        })
     }
 }
 
@@ -123,7 +127,7 @@ fn collate(
         bail!(vm, "Invalid locale {}: {}", name.unwrap_or_default(), reason.to_text());
     }
     let locale = &vm.extension::<Locales>().chosen[Category::Collation as usize].locale;
-    Ok(locale.collate([&texts[0].0, &texts[1].0], ignores_case))
+    Ok(locale.collate(texts.map(|text| text.0), ignores_case))
 }
 
 #[primitive("string-collate-lessp")]
