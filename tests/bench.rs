@@ -62,3 +62,10 @@ fn a_wrong_output_or_a_missing_file_fails() {
             && String::from_utf8_lossy(&result.stderr).contains("absent.el: No such file")
     );
 }
+
+#[test]
+fn the_suite_of_primitives_says_that_it_needs_emacs() {
+    let (result, _) = bench("primitives", &[], &["--suite", "primitives"]);
+    assert!(!result.status.success());
+    assert!(String::from_utf8_lossy(&result.stderr).contains("needs `emacs` on PATH"));
+}
