@@ -68,6 +68,11 @@ impl Leaf {
         }
     }
 
+        /// Makes stale the source that has kept an expansion of `name`, whose expander may have changed in place.
+    pub fn macro_changes(&mut self, name: Symbol) {
+        self.break_assumption(Assumption::Definition(name));
+    }
+
     /// Call this before `name` is made special, or not.
     pub(crate) fn specialness_changes(&mut self, name: Symbol, special: bool) {
         if name.is_special(self) != special {

@@ -34,7 +34,11 @@ fn get(vm: &Leaf, symbol: Symbol, property: Value) -> Value {
 }
 
 #[primitive("put", writes(CONSES, PLISTS))]
-fn put(vm: &mut Leaf, symbol: Symbol, property: Value, value: Value) -> Result<Value> {
+fn put(vm: &mut Attempt, symbol: Symbol, property: Value, value: Value) -> Result<Value> {
+    // Advice replaces a macro's expander without a store to the function cell. This property is how it shows.
+    if property == sym!(vm, "defalias-fset-function") && symbol.function(vm).car_safe() == sym::MACRO {
+        vm.lisp()?.macro_changes(symbol);
+    }
     let plist = symbol.plist(vm);
     let mut tails = plist.tails();
     while let Some(key) = tails.next() {
