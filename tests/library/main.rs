@@ -98,6 +98,15 @@ fn an_image_that_was_not_finished_is_not_used() {
     }
 }
 
+#[test]
+#[ignore = "needs Emacs 30's Lisp library"]
+fn the_run_that_boots_compiles_its_loops_as_soon_as_any_other() {
+    let program = Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/sum.el");
+    let run =
+        spoor(&empty_folder("first-run")).env("SPOOR_JIT_LOG", "1").arg("-l").arg(program).output().unwrap();
+    assert!(text_of(&run.stderr).contains("sum.el:4"));
+}
+
 /// Replaces text in a file by text of the same length, and leaves its time of modification as it was.
 fn edit_unnoticeably(file: &Path, old: &str, new: &str) {
     let (bytes, modified) = (fs::read(file).unwrap(), file.metadata().unwrap().modified().unwrap());

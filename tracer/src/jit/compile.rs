@@ -46,7 +46,7 @@ pub(crate) fn begin_recording<L: Language>(host: &mut L, start: Start<L>) -> Opt
     let hooks = native::hooks(host);
     let jit = host.jit();
     let mut head = Head { start, unit: None, unit_traces: 0, generation: 0, misses: 0, attempts: 0 };
-    let traces = if jit.settings.grows_patient { jit.statistics.traces } else { 0 };
+    let traces = if jit.settings.grows_patient { jit.statistics.traces - jit.earlier_traces } else { 0 };
     let is_possible = match start {
         Start::Anchor(anchor) => {
             jit.release_retired();
@@ -383,5 +383,12 @@ impl<L: Language> Jit<L> {
                 parameters,
             }));
         }
+    }
+}
+
+impl<L: Language> Jit<L> {
+    /// Says that another program begins. The traces so far do not make it wait longer for its own.
+    pub fn begin_program(&mut self) {
+        self.earlier_traces = self.statistics.traces;
     }
 }

@@ -134,6 +134,8 @@ pub struct Jit<L: Language> {
     backend: Option<Arc<dyn Backend>>,
     native: Option<Native>,
     is_full: bool,
+    /// The traces that were made before the program at hand began.
+    earlier_traces: u64,
     codes: Vec<CodeRef<L>>,
     anchors: HashMap<(u64, Option<usize>), AnchorState>,
     units: Vec<Option<Unit<L>>>,
@@ -186,6 +188,7 @@ impl<L: Language> Jit<L> {
             retired: Vec::new(),
             exits: Vec::new(),
             call_sites: HashMap::new(),
+            earlier_traces: 0,
             dependents: HashMap::new(),
             trace_starts: Vec::new(),
             unreached: Vec::new(),

@@ -68,7 +68,7 @@ impl Leaf {
         }
     }
 
-        /// Makes stale the source that has kept an expansion of `name`, whose expander may have changed in place.
+    /// Makes stale the source that has kept an expansion of `name`, whose expander may have changed in place.
     pub fn macro_changes(&mut self, name: Symbol) {
         self.break_assumption(Assumption::Definition(name));
     }

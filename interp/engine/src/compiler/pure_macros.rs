@@ -127,6 +127,7 @@ impl Vm {
         self.compiler.is_booting = true;
         let result = boot(self);
         self.compiler.is_booting = false;
+        self.jit.begin_program();
         for (index, pure) in PURE_MACROS.iter().enumerate() {
             let definition = self.indirect_function(self.intern(pure.name).into());
             if definition.car_safe() == sym::MACRO {
