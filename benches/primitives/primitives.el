@@ -193,7 +193,8 @@ and without.  If an operation mentions `at', a number from 1 to n - 20, that mov
   ("string-collate-lessp" (string-collate-lessp text copy))
   ("compare-strings" (compare-strings text nil nil copy nil nil))
   ("compare-strings, any case" (compare-strings text nil nil copy nil nil t))
-  ("string-distance" (string-distance text "(foo bar)"))
+  ;; Emacs can crash if the first string is the long one.
+  ("string-distance" (string-distance "(foo bar)" text))
   ("string-search" (string-search "absent" text))
   ("string-match of a word" (string-match "absent" text))
   ("string-match of classes" (string-match "[[:alpha:]]+[0-9]\\{4\\}" text))
