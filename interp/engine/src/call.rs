@@ -9,6 +9,7 @@ impl Leaf {
         match definition.kind() {
             Kind::Subr(subr) => subr.primitive().max_args != MaxArgs::Unevaluated,
             Kind::Closure(_) => true,
+            Kind::Object(_) => self.as_foreign_function(definition).is_some(),
             _ if definition.is_autoload() => definition != object && definition.autoload_type().is_nil(),
             _ => self.eq(definition.car_safe(), sym::LAMBDA.into()),
         }
@@ -76,7 +77,7 @@ impl Vm {
                 let loaded = self.autoload(definition, function, NIL)?;
                 self.call_definition(function, loaded, args)
             }
-            _ => Err(self.not_a_function(function, definition)),
+            _ => self.call_foreign(function, definition, args),
         }
     }
 

@@ -39,6 +39,16 @@ const STANDARD_ERRORS: &[(&str, &str, &str)] = &[
     ("excessive-lisp-nesting", "Lisp nesting exceeds `max-lisp-eval-depth'", "recursion-error"),
 ];
 
+/// The tag of a catch that takes every throw. Lisp cannot name it.
+const ANY_TAG: Value = UNBOUND;
+
+/// A non-local exit that was stopped.
+#[derive(Clone, Copy)]
+pub enum Exit {
+    Error { symbol: Value, data: Value },
+    Throw { tag: Value, value: Value },
+}
+
 impl Leaf {
     pub(crate) fn define_standard_errors(&mut self) {
         STANDARD_ERRORS.iter().for_each(|(name, message, parent)| self.define_error(name, message, parent));
@@ -56,10 +66,12 @@ impl Leaf {
     }
 
     pub fn throw(&self, tag: Value, value: Value) -> Signal {
-        let is_catch = |entry: &&Entry| entry[0] == entry_kind::CATCH && self.eq(entry[1], tag);
+        let is_catch =
+            |entry: &&Entry| entry[0] == entry_kind::CATCH && (self.eq(entry[1], tag) || entry[1] == ANY_TAG);
         match self.thread.bindings.entries().iter().rev().find(is_catch).filter(|_| tag.is_non_nil()) {
             Some(entry) => {
-                self.set_pending(Pending { target: std::ptr::from_ref(entry) as usize, payload: value })
+                let payload = if entry[1] == ANY_TAG { self.cons(tag, value) } else { value };
+                self.set_pending(Pending { target: std::ptr::from_ref(entry) as usize, payload })
             }
             None => self.signal_named("no-catch", &[tag, value]),
         }
@@ -221,6 +233,21 @@ impl Vm {
         body: impl FnOnce(&mut Vm) -> Result<T>,
     ) -> Result<std::result::Result<T, Value>> {
         self.stopping([entry_kind::CONDITION_CASE, conditions.into()], body)
+    }
+
+    /// Stops every error and every throw, for a caller that no exit may pass through.
+    pub fn stopping_exits<T>(
+        &mut self,
+        body: impl FnOnce(&mut Vm) -> Result<T>,
+    ) -> std::result::Result<T, Exit> {
+        let error = match self.stopping([entry_kind::CATCH, ANY_TAG], |vm| vm.handling(T, body)) {
+            Ok(Ok(Ok(result))) => return Ok(result),
+            Ok(Err(thrown)) => return Err(Exit::Throw { tag: thrown.car_safe(), value: thrown.cdr_safe() }),
+            Ok(Ok(Err(error))) => error,
+            // There was no room for the handlers themselves.
+            Err(_) => self.pending_payload(),
+        };
+        Err(Exit::Error { symbol: error.car_safe(), data: error.cdr_safe() })
     }
 
     /// Lisp's `handler-bind`. `clauses` is a list of (CONDITIONS . HANDLER).

@@ -81,6 +81,7 @@ mod coverage;
 mod errors;
 mod eval;
 mod extensions;
+mod foreign_function;
 mod hooks;
 mod interrupts;
 mod locals;
@@ -95,6 +96,8 @@ mod variables;
 pub use backtrace::{Backtrace, Place};
 pub use bytecode::open_coded_primitives;
 pub use context::{Attempt, Leaf, Vm};
+pub use errors::Exit;
+pub use foreign_function::{ForeignFunction, FunctionBody};
 pub use interrupts::{Responses, Verdict};
 #[doc(hidden)]
 pub use linkme;

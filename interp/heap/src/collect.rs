@@ -26,7 +26,7 @@ pub impl Heap {
         self.known_offsets.take();
         let (roots, buffers, payload) =
             (self.image_roots().map(|root| *root), self.buffers, self.pending().payload);
-        let (space, named_symbols, finalizers) = self.parts();
+        let (space, named_symbols, finalizers, foreign_objects) = self.parts();
         let mut collection = space.begin_collection(full);
         sym::builtins()
             .chain(named_symbols.iter())
@@ -46,7 +46,9 @@ pub impl Heap {
         collection.sweep_weak_tables();
         crate::editor::forget_dead_markers(collection.space, buffers);
         owner.purge(collection.space, full);
+        let dead = foreign_objects.take_dead(collection.space, full);
         collection.finish();
+        drop(dead);
     }
 }
 

@@ -132,6 +132,8 @@ impl Heap {
         } else if let (Some(a), Some(b)) = (Overlay::of(a), Overlay::of(b)) {
             let place = |overlay: Overlay| overlay.buffer().map(|buffer| (buffer, overlay.span()));
             return Ok(place(a) == place(b) && self.equal_at(a.plist(), b.plist(), depth + 1, met)?);
+        } else if let (Some(a), Some(b)) = (self.as_any_foreign(a), self.as_any_foreign(b)) {
+            return Ok(a.is_equal(&*b));
         }
         let (Some(a), Some(b)) = (compared_slots(a), compared_slots(b)) else { return Ok(false) };
         if a.len() != b.len() {

@@ -2,6 +2,7 @@
 
 use crate::errors::Pending;
 use crate::finalizers::Finalizers;
+use crate::foreign::ForeignObjects;
 use crate::object::KnownOffsets;
 use crate::space::{Pool, Shape, Space};
 use crate::sym::NamedSymbols;
@@ -31,6 +32,7 @@ pub struct Heap {
     pub(crate) empty_vector: Value,
     pub(crate) known_offsets: Cell<KnownOffsets>,
     pub(crate) named_symbols: NamedSymbols,
+    pub(crate) foreign_objects: ForeignObjects,
 }
 
 /// Setters take any context by this trait. Unlike a coercion, that lets their arguments read the context too.
@@ -59,6 +61,7 @@ impl Heap {
             empty_vector: NIL,
             known_offsets: Cell::default(),
             named_symbols: NamedSymbols::default(),
+            foreign_objects: ForeignObjects::default(),
         }
     }
 
@@ -78,13 +81,18 @@ impl Heap {
         self.with_space(|space| space.allocations())
     }
 
+    /// Has `probe` called with the bytes that are being allocated, a run of cells at a time.
+    pub fn probe_allocations(&mut self, probe: Option<fn(usize)>) {
+        self.space.get_mut().probe = probe;
+    }
+
     /// What has outlived a collection.
     pub fn survivors(&self) -> crate::Census {
         self.with_space(|space| space.survivors())
     }
 
-    pub(crate) fn parts(&mut self) -> (&mut Space, &NamedSymbols, &mut Finalizers) {
-        (self.space.get_mut(), &self.named_symbols, &mut self.finalizers)
+    pub(crate) fn parts(&mut self) -> (&mut Space, &NamedSymbols, &mut Finalizers, &mut ForeignObjects) {
+        (self.space.get_mut(), &self.named_symbols, &mut self.finalizers, &mut self.foreign_objects)
     }
 
     /// Lends the allocator to `body`, which must not use this heap.

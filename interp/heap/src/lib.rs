@@ -12,6 +12,8 @@ mod editor;
 mod equality;
 mod errors;
 mod finalizers;
+mod foreign;
+mod handles;
 mod heap;
 mod lists;
 mod macros;
@@ -33,6 +35,8 @@ pub mod safe {
     pub use crate::convert::{Char, Fixnum, FromValue, IntoResult, IntoValue, Natural, OrNil};
     pub use crate::editor::*;
     pub use crate::errors::{Result, Signal};
+    pub use crate::foreign::{Fields, Foreign, ForeignObject};
+    pub use crate::handles::Handles;
     pub use crate::heap::Heap;
     pub use crate::object::*;
     pub use crate::rooted::Rooted;

@@ -316,9 +316,7 @@ impl Analysis {
         if definition.is_nil() {
             self.assume(vm, name, Assumption::Definition);
         } else {
-            require(
-                definition.is_closure() || definition.is_autoload() || definition.car_safe() == sym::LAMBDA,
-            )?;
+            require(definition.is_autoload() || vm.is_function(definition))?;
             require(!NativeFunction::of(definition).is_some_and(|native| native.refuses(forms.len())))?;
             self.assume(vm, name, Assumption::Callable);
         }

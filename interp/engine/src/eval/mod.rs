@@ -223,6 +223,7 @@ impl Vm {
                 Kind::Cons(list) if self.eq(list.car(), sym::AUTOLOAD.into()) && head != definition => {
                     definition = self.autoload(definition, head, NIL)?;
                 }
+                Kind::Object(_) if self.is_function(definition) => break,
                 _ => return Err(self.not_a_function(head, definition)),
             }
         }

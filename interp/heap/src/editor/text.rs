@@ -38,6 +38,8 @@ object_type!(
     column_conditions set_column_conditions: usize,
     column_position set_column_position: usize,
     column set_column: usize,
+    /// A list of the foreign objects that are told of each edit: its parsers.
+    watchers set_watchers: Value,
 });
 
 const KNOWN_POSITION: usize = 6;
@@ -237,6 +239,9 @@ impl BufferText {
         new_chars: usize,
     ) {
         self.set_column_conditions(heap, 0);
+        if self.watchers().is_non_nil() {
+            self.tell_watchers(heap, range.clone(), new.size());
+        }
         if range.len() == new.size() && range.end <= self.gap_offset() && self.index().is_nil() {
             self.write(heap, range.start, new);
             self.set_chars(heap, self.chars() - chars + new_chars);
@@ -256,6 +261,15 @@ impl BufferText {
         self.note_gap(range.start..range.start + gap);
         self.note_gap(range.start + new.size()..range.start + gap);
         self.remember(position + new_chars, range.start + new.size());
+    }
+
+    /// Says that the bytes at `offsets` are giving way to `size` others.
+    #[cold]
+    #[inline(never)]
+    pub fn tell_watchers(self, heap: &Heap, offsets: Range<usize>, size: usize) {
+        for watcher in self.watchers().items().filter_map(|watcher| heap.as_any_foreign(watcher)) {
+            watcher.follow_edit(offsets.clone(), size);
+        }
     }
 
     #[inline(always)]

@@ -82,6 +82,7 @@ impl ObjectKind {
     pub const CODING: ObjectKind = ObjectKind(Value::fixnum(31));
     pub const FONT: ObjectKind = ObjectKind(Value::fixnum(32));
     pub const NATIVE_UNIT: ObjectKind = ObjectKind(Value::fixnum(33));
+    pub const FOREIGN: ObjectKind = ObjectKind(Value::fixnum(48));
 }
 
 /// The slots of an object that Lisp can see.

@@ -179,6 +179,8 @@ pub struct Space {
     allocated: [u64; POOLS + 2],
     /// The weak tables of the image, which no collection would come upon.
     image_weak_tables: Vec<crate::HashTable>,
+    /// Is told of the bytes of each run of cells and each large object, as they are handed out.
+    pub(crate) probe: Option<fn(usize)>,
     arena: Reservation,
     side: Reservation,
 }
@@ -215,6 +217,7 @@ impl Space {
             is_exhausted: false,
             collections: 0,
             allocated: [0; _],
+            probe: None,
             image_weak_tables: Vec::new(),
             arena,
             side,
@@ -336,6 +339,9 @@ impl Space {
     }
 
     fn spend(&mut self, bytes: usize, allocations: usize) {
+        if let Some(probe) = self.probe.filter(|_| allocations > 0) {
+            probe(bytes);
+        }
         self.budget -= if self.stress.is_some() { allocations } else { bytes } as isize;
         if self.wants_collection() {
             self.attention.store(true, Relaxed);

@@ -413,6 +413,12 @@ fn swap_text(vm: &mut Leaf, other: Buffer) -> Result<()> {
     } else if [this, other].iter().any(|buffer| buffer.text().sharers().cdr_safe().is_non_nil()) {
         bail!(vm, "Cannot swap indirect buffers’s text");
     }
+    // Parsers stay with their buffer, and all of its text changes.
+    let (own, others) = (this.text(), other.text());
+    for (old, new, watchers) in [(own, others, own.watchers()), (others, own, others.watchers())] {
+        new.set_watchers(vm, watchers);
+        new.tell_watchers(vm, 0..old.size(), new.size());
+    }
     let contents = |from: Buffer| {
         (
             from.text(),

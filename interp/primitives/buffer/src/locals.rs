@@ -204,5 +204,8 @@ fn kill_all_local_variables(vm: &mut Vm, kill_permanent: bool) -> Result<()> {
     buffer.set_syntax_table(vm, None);
     buffer.set_category_table(vm, None);
     buffer.set_case_table(vm, None);
+    if buffer.base().is_none() {
+        buffer.text().set_watchers(vm, NIL);
+    }
     Ok(())
 }

@@ -105,6 +105,8 @@ fn documentation(vm: &mut Vm, function: Value, raw: bool) -> Result<Value> {
 fn primitive_documentation(vm: &mut Vm, function: Value) -> Result<Value> {
     if let Some(native) = NativeFunction::of(function) {
         return fetch(vm, native.closure.slots().try_get(Closure::DOCUMENTATION).unwrap_or(NIL), true);
+    } else if let Some(foreign) = vm.as_foreign_function(function) {
+        return Ok(foreign.fields.get(ForeignFunction::DOCUMENTATION));
     }
     function.as_subr().map_or(Ok(T), |subr| built_in(vm, 'F', subr.primitive().name))
 }

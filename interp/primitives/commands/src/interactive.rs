@@ -103,6 +103,9 @@ pub(crate) fn interactive_form(vm: &mut Vm, command: Value) -> Result<Value> {
             }
             text => text.map_or(NIL, |text| list!(vm, interactive, text)),
         },
+        Kind::Object(_) => vm
+            .as_foreign_function(definition)
+            .map_or(NIL, |foreign| foreign.fields.get(ForeignFunction::INTERACTIVE_FORM)),
         // With a list of modes, the slot is a vector that starts with the specification.
         Kind::Closure(closure) => {
             match *closure.as_slice(vm).get(Closure::DOCUMENTATION..).unwrap_or_default() {

@@ -169,6 +169,9 @@ fn parameter_counts(vm: &Leaf, parameters: Value) -> Option<(usize, MaxArgs)> {
 pub fn func_arity(vm: &mut Vm, function: Value) -> Result<Value> {
     let definition = vm.autoload(vm.indirect_function(function), function, NIL)?;
     let callee = if definition.car_safe() == sym::MACRO { definition.cdr_safe() } else { definition };
+    if let Some(foreign) = vm.as_foreign_function(callee) {
+        return Ok(arity_pair(vm, foreign.min_args, foreign.max_args.map_or(MaxArgs::Many, MaxArgs::Fixed)));
+    }
     let parameters = match callee.kind() {
         Kind::Subr(_) => return subr_arity(vm, callee),
         Kind::Closure(closure) => closure.slots().get(Closure::ARGUMENTS),

@@ -88,6 +88,9 @@ fn cl_type_of(vm: &Leaf, value: Value) -> Value {
         Kind::Closure(_) => sym!(vm, "byte-code-function"),
         Kind::Subr(subr) if subr.primitive().max_args == MaxArgs::Unevaluated => sym!(vm, "special-form"),
         Kind::Subr(_) => sym!(vm, "primitive-function"),
+        Kind::Object(object) if object.kind() == ObjectKind::FOREIGN => {
+            vm.intern(vm.as_any_foreign(value).map_or("user-ptr", |foreign| foreign.type_name()))
+        }
         Kind::Object(object) => object_type(vm, object.kind()),
         Kind::Record(record) => {
             // The type may be a class, which is a record with its name in the second slot.

@@ -58,6 +58,8 @@ impl Printer<'_> {
             self.text("#<native compilation unit: ");
             self.atom(vm, file.into())?;
             self.text(" nil>");
+        } else if let Some(foreign) = vm.as_any_foreign(object) {
+            self.text(&format!("#<{}>", foreign.describe(vm, foreign.fields)));
         } else if let Some(obarray) = object.as_obarray() {
             self.text(&format!("#<obarray n={}>", obarray.count()));
         } else if let Some(symbol) = object.as_object_of(ObjectKind::SYMBOL_WITH_POS) {
