@@ -17,12 +17,13 @@
     ("Processes" callproc process)
     ("Time, JSON and the session" emacs json pdumper profiler sysdep timefns)
     ("Commands, keys and completion" callint doc keyboard keymap macros minibuf)
-    ("Windows, frames and faces" dispnew frame menu term terminal window xdisp xfaces))
+    ("Windows, frames and faces" dispnew frame menu term terminal window xdisp xfaces)
+    ("SQLite, XML, tree-sitter and modules" emacs-module sqlite treesit xml))
   "Each subject, and Emacs's C files on it.  The other files are for features that spoor leaves out.")
 
 (defconst compatibility-absent
-  '(("Threads" thread) ("Native compilation" comp) ("Modules" emacs-module) ("TLS" gnutls) ("SQLite" sqlite)
-    ("Tree-sitter" treesit) ("libxml" xml) ("D-Bus" dbusbind) ("File notification" inotify)
+  '(("Threads" thread) ("Native compilation" comp) ("TLS" gnutls)
+    ("D-Bus" dbusbind) ("File notification" inotify)
     ("Real fonts, images and sound" font fontset fringe image lcms sound))
   "The features that spoor leaves out, apart from window systems, and their C files.")
 

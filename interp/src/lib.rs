@@ -28,6 +28,11 @@ pub fn install(vm: &mut Vm) {
     lisp_search::install(vm);
     lisp_system::install(vm);
     lisp_process::install(vm);
+    lisp_modules::install(vm);
+    lisp_profile::install(vm);
+    lisp_sqlite::install(vm);
+    lisp_treesit::install(vm);
+    lisp_xml::install(vm);
 }
 
 /// Gives a new machine its variables, and the embedded core.

@@ -1,6 +1,7 @@
 //! Programs that need Emacs 30's Lisp library, and the caches. They are ignored unless asked for:
 //! `SPOOR_LISP_DIR=... cargo test --test library -- --ignored`.
 
+mod foreign;
 mod transcripts;
 
 use std::fs;

@@ -3,6 +3,7 @@
 pub mod accounts;
 pub mod calendar;
 pub mod descriptors;
+pub mod libraries;
 pub mod locale;
 pub mod machine;
 pub mod signals;
@@ -11,7 +12,7 @@ pub mod spawn;
 use std::ffi::{CStr, CString, c_char};
 
 /// The bytes up to the first NUL, which is all that C sees of them.
-fn c_string(bytes: &[u8]) -> CString {
+pub fn c_string(bytes: &[u8]) -> CString {
     CString::new(bytes.split(|&byte| byte == 0).next().unwrap_or_default()).unwrap_or_default()
 }
 

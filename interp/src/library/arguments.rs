@@ -10,6 +10,7 @@ pub(crate) struct Options {
     pub arguments: Vec<OsString>,
     pub directory: Option<PathBuf>,
     pub skips_site_lisp: bool,
+    pub checks_modules: bool,
     pub wants_version: bool,
     pub wants_help: bool,
 }
@@ -109,6 +110,7 @@ impl Options {
             let group = &mut groups[known.group];
             match known.name {
                 "-version" => options.wants_version = true,
+                "-module-assertions" => options.checks_modules = true,
                 "-help" => options.wants_help = true,
                 "-chdir" => options.directory = attached.or(separate).map(PathBuf::from),
                 "-daemon" => return Err("There is no daemon mode".into()),

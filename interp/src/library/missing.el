@@ -5,7 +5,7 @@
 
 (defconst internal--missing-primitives
   '((make-network-process 0 many) (network-interface-info 1 1) (network-interface-list 0 2)
-    (network-lookup-address-info 1 3) (profiler-memory-log 0 0) (profiler-memory-start 0 0)
+    (network-lookup-address-info 1 3)
     (set-network-process-option 3 4))
   "Each (NAME LEAST MOST) is a primitive that only signals `void-function', with its arity.")
 

@@ -127,6 +127,9 @@ fn start(vm: &mut Vm, library: &Library, options: &arguments::Options) -> bool {
     }
     *vm.extension() = cache.map(|cache| cache.transcripts()).unwrap_or_default();
     lisp_buffer::connect(vm);
+    if options.checks_modules {
+        lisp_modules::enable_assertions(vm);
+    }
     reporting_errors(vm, |vm| {
         describe_process(vm, library, options)?;
         let tag = quote!(vm, "top-level");

@@ -27,7 +27,7 @@
  delete-frame-functions delete-terminal-functions describe-bindings-check-shadowing-in-ranges
  disable-point-adjustment (display-line-numbers-current-absolute t) display-monitors-changed-functions
  (display-pixels-per-inch 72.0) doc-directory (double-click-time 500) dump-mode dynamic-library-alist
- (dynamic-library-suffixes (".so" "")) (ebrowse-program-name "ebrowse") echo-area-clear-hook
+ dynamic-library-suffixes (ebrowse-program-name "ebrowse") echo-area-clear-hook
  (echo-keystrokes 1) (emacs-copyright "Copyright (C) 2025 Free Software Foundation, Inc.") emacs-version
  (emacsclient-program-name "emacsclient") emulation-mode-map-alists (enable-character-translation t)
  enable-disabled-menus-and-buttons (eol-mnemonic-dos "\\") (eol-mnemonic-mac "/")
@@ -106,7 +106,8 @@
  (text-property-default-nonsticky ((composition . t) (syntax-table . t) (display . t))) text-quoting-style
  this-command this-command-keys-shift-translated this-original-command throw-on-input timer-idle-list
  timer-list (tool-bar-border internal-border-width) (tool-bar-button-margin 4) tool-bar-mode
- tool-bar-separator-image-expression tool-bar-style top-level track-mouse transient-mark-mode
+ tool-bar-separator-image-expression tool-bar-style top-level treesit-extra-load-path treesit-load-name-override-list treesit-thing-settings
+ track-mouse transient-mark-mode
  translation-hash-table-vector translation-table-for-input translation-table-vector
  (truncate-partial-width-windows 50) tty-defined-color-alist tty-erase-char undo-outer-limit
  undo-outer-limit-function unicode-category-table unread-command-events unread-input-method-events
@@ -183,6 +184,7 @@
  (use-dialog-box t) (use-file-dialog t) use-short-answers (write-region-inhibit-fsync t))
 
 (integer
+ profiler-log-size profiler-max-stack-depth
  (auto-save-interval 300) (baud-rate 0) (cons-cells-consed 0) (display-line-numbers-major-tick 0)
  (display-line-numbers-minor-tick 0) (double-click-fuzz 3) (executing-kbd-macro-index 0)
  (extra-keyboard-modifiers 0) (face-near-same-color-threshold 30000) (floats-consed 0)

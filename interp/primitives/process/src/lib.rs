@@ -8,6 +8,7 @@ mod attributes;
 mod channel;
 mod codings;
 mod input;
+mod lending;
 mod output;
 mod process;
 mod program;
@@ -18,6 +19,7 @@ mod synchronous;
 mod timers;
 mod wait;
 
+pub use lending::writer_to_pipe;
 pub use timers::run_due as run_timers;
 pub use wait::{sleep_for, wait_count, wait_for_activity};
 

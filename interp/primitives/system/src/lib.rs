@@ -22,7 +22,7 @@ pub use host::users::{group_name, identify_user, login_name};
 pub use loading::listings::list_folders;
 pub use loading::search::find_program;
 pub use loading::transcripts::Transcripts;
-pub use time::timestamps::{current_time, time_of_ticks};
+pub use time::timestamps::{Time, current_time, time_of_ticks};
 
 /// Defines the errors and variables of this crate, and so links in its primitives.
 pub fn install(vm: &mut lisp_vm::Vm) {

@@ -1,23 +1,22 @@
 //! The profiler: samples summed by stack and by line, and a flame graph of them at the end.
 
 use crate::calls::{MOST_FRAMES, walk};
+use crate::names::{Names, entry, table_and_list};
 use crate::sampler::{Sampler, Sink};
 use hashbrown::HashMap;
 use lisp_text::source_file::printable_lines;
 use lisp_vm::observer::Observation;
 use lisp_vm::*;
 use std::fs::File;
-use std::hash::{BuildHasher, Hash};
 use std::io::{self, BufWriter, Write};
-use std::ops::Range;
 use std::path::Path;
+use std::time::Duration;
 use tracer::sampling::Interruption;
 
 /// A sample cannot allocate, so each table has its room from the start. A stack that finds none is cut short.
 const MOST_STACKS: usize = 200_000;
-const MOST_NAMES: usize = 14_000;
 const MOST_LINES: usize = 14_000;
-const NAME_BYTES: usize = 1 << 20;
+const INTERVAL: Duration = Duration::from_millis(2);
 const HOTTEST: usize = 10;
 /// The name of the time in which no Lisp function runs.
 const OUTSIDE: &str = "(start-up)";
@@ -31,10 +30,7 @@ struct Node {
 }
 
 struct Profile {
-    text: Vec<u8>,
-    /// Ranges of `text`.
-    names: Vec<Range<usize>>,
-    name_by_hash: HashMap<u64, u32>,
+    names: Names,
     nodes: Vec<Node>,
     /// By caller and name.
     callees: HashMap<(u32, u32), u32>,
@@ -44,28 +40,11 @@ struct Profile {
     stack: Vec<u32>,
 }
 
-/// The value of `key`, which is added only if that takes no allocation.
-fn entry<K: Hash + Eq, V>(table: &mut HashMap<K, V>, key: K, new: impl FnOnce() -> V) -> Option<&mut V> {
-    if table.len() < table.capacity() {
-        Some(table.entry(key).or_insert_with(new))
-    } else {
-        table.get_mut(&key)
-    }
-}
-
-fn table_and_list<K, V, T>(least: usize) -> (HashMap<K, V>, Vec<T>) {
-    let table = HashMap::with_capacity(least);
-    let list = Vec::with_capacity(table.capacity() + 1);
-    (table, list)
-}
-
 impl Sink for Profile {
-    const INTERVAL_MILLISECONDS: i64 = 2;
-
     fn take(&mut self, vm: &Leaf, nanoseconds: u64, at: Interruption) {
         let position = walk(vm, at, |name| {
             // A function that calls itself makes one box, not a tower.
-            let name = self.intern(name).filter(|name| self.stack.last() != Some(name));
+            let name = self.names.number(name).filter(|name| self.stack.last() != Some(name));
             self.stack.extend(name.filter(|_| self.stack.len() < MOST_FRAMES));
         });
         let mut node = 0;
@@ -86,26 +65,12 @@ impl Sink for Profile {
 
 impl Profile {
     fn new() -> Profile {
-        let ((name_by_hash, names), (callees, mut nodes)) =
-            (table_and_list(MOST_NAMES), table_and_list(MOST_STACKS));
+        let (mut names, (callees, mut nodes)) = (Names::new(), table_and_list(MOST_STACKS));
         // A graph of nothing at all is an error, so the empty stack starts with one unit of it.
         nodes.push(Node { caller: 0, name: 0, nanoseconds: 1000 });
-        let (text, stack) = (Vec::with_capacity(NAME_BYTES), Vec::with_capacity(MOST_FRAMES));
-        let lines = HashMap::with_capacity(MOST_LINES);
-        let mut profile = Profile { text, names, name_by_hash, nodes, callees, lines, stack };
-        profile.intern(OUTSIDE.as_bytes());
-        profile
-    }
-
-    fn intern(&mut self, name: &[u8]) -> Option<u32> {
-        let hash = self.name_by_hash.hasher().hash_one(name);
-        let new = || {
-            let start = self.text.len();
-            self.text.extend(&name[..name.len().min(NAME_BYTES - start)]);
-            self.names.push(start..self.text.len());
-            self.names.len() as u32 - 1
-        };
-        entry(&mut self.name_by_hash, hash, new).copied()
+        names.number(OUTSIDE.as_bytes());
+        let (lines, stack) = (HashMap::with_capacity(MOST_LINES), Vec::with_capacity(MOST_FRAMES));
+        Profile { names, nodes, callees, lines, stack }
     }
 
     /// Each name, with look-alikes for the characters that mean something in a folded stack.
@@ -116,10 +81,7 @@ impl Profile {
             _ if char.is_control() || matches!(char, '\u{FFFE}' | '\u{FFFF}') => char::REPLACEMENT_CHARACTER,
             _ => char,
         };
-        let label = |name: &Range<usize>| {
-            String::from_utf8_lossy(&self.text[name.clone()]).chars().map(harmless).collect()
-        };
-        self.names.iter().map(label).collect()
+        self.names.all().map(|name| String::from_utf8_lossy(name).chars().map(harmless).collect()).collect()
     }
 
     fn draw(&self, labels: &[String], file: &File) -> io::Result<()> {
@@ -178,7 +140,7 @@ fn hottest<K: Copy + Ord>(times: &HashMap<K, u64>) -> Vec<(K, u64)> {
 
 /// Starts the profiler, which writes its flame graph to `path` when the program ends. Call this before any Lisp runs.
 pub fn start_profile(vm: &mut Vm, path: &Path) -> io::Result<()> {
-    let (file, mut sampler) = (File::create(path)?, Sampler::new(vm, Profile::new())?);
+    let (file, mut sampler) = (File::create(path)?, Sampler::new(vm, Profile::new(), INTERVAL)?);
     vm.add_observer(Box::new(move |vm, observation| {
         if let Observation::End = observation {
             let profile = sampler.stop();

@@ -1,13 +1,16 @@
-//! Tools that watch a run: the trace log, the profiler and coverage.
+//! Tools that watch a run: the trace log, the profilers and coverage.
 
 mod calls;
 mod coverage;
 mod flame;
+mod lisp_profiler;
 mod log;
+mod names;
 mod sampler;
 
 pub use calls::print_calls;
 pub use coverage::start_coverage;
 pub use flame::start_profile;
+pub use lisp_profiler::install;
 pub use log::start_recording;
 pub use tracer::sampling::Interruption;

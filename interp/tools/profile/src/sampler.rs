@@ -4,20 +4,30 @@ use lisp_vm::*;
 use std::io;
 use std::os::fd::RawFd;
 use std::ptr::{NonNull, null_mut};
-use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{
+    AtomicPtr, AtomicU64, AtomicUsize,
+    Ordering::{Relaxed, SeqCst},
+};
+use std::time::Duration;
 use tracer::Language;
 use tracer::sampling::Interruption;
 
 static MACHINE: AtomicPtr<Vm> = AtomicPtr::new(null_mut());
 static SINK: AtomicPtr<()> = AtomicPtr::new(null_mut());
 static LAST_SAMPLE: AtomicU64 = AtomicU64::new(0);
+/// The bytes that were allocated since the last sample of them.
+static ALLOCATED: AtomicUsize = AtomicUsize::new(0);
+
+/// Fewer bytes are not worth a signal.
+const LEAST_ALLOCATION: usize = 1024;
 
 pub(crate) trait Sink {
-    const INTERVAL_MILLISECONDS: i64;
-
     /// Takes a sample that stands for so much time. This runs in a signal handler: it must allocate nothing, take
     /// no lock, and read only what is whole between any two instructions.
     fn take(&mut self, vm: &Leaf, nanoseconds: u64, at: Interruption);
+
+    /// The same for so many bytes that are being allocated, once `sample_allocations` has asked for that.
+    fn take_allocation(&mut self, _vm: &Leaf, _bytes: usize, _at: Interruption) {}
 }
 
 pub(crate) struct Sampler<S> {
@@ -27,17 +37,14 @@ pub(crate) struct Sampler<S> {
 }
 
 impl<S: Sink> Sampler<S> {
-    /// The machine must outlive it.
-    pub fn new(vm: &mut Vm, sink: S) -> io::Result<Sampler<S>> {
+    /// The machine must outlive it. An `interval` of zero takes no samples of time.
+    pub fn new(vm: &mut Vm, sink: S, interval: Duration) -> io::Result<Sampler<S>> {
         if MACHINE.compare_exchange(null_mut(), vm, Relaxed, Relaxed).is_err() {
-            return Err(io::Error::other("a profile and a trace log cannot be made at once"));
+            return Err(io::Error::other("only one profile or trace log can be made at a time"));
         }
         vm.jit().map_traces();
         let mut sampler = Sampler { timer: None, sink: NonNull::from(Box::leak(Box::new(sink))) };
         SINK.store(sampler.sink.as_ptr().cast(), Relaxed);
-        let interval = libc::timespec { tv_sec: 0, tv_nsec: S::INTERVAL_MILLISECONDS * 1_000_000 };
-        LAST_SAMPLE.store(processor_time(), Relaxed);
-        let check = |status: i32| if status == 0 { Ok(()) } else { Err(io::Error::last_os_error()) };
         // SAFETY: these C structures are valid when zeroed, and the handler has the signature of `SA_SIGINFO`.
         unsafe {
             let (mut action, mut event, mut timer): (libc::sigaction, libc::sigevent, libc::timer_t) =
@@ -49,18 +56,41 @@ impl<S: Sink> Sampler<S> {
             event.sigev_notify_thread_id = libc::gettid();
             check(libc::timer_create(libc::CLOCK_THREAD_CPUTIME_ID, &mut event, &mut timer))?;
             sampler.timer = Some(timer);
-            check(libc::timer_settime(
+        }
+        sampler.set_interval(interval).map(|()| sampler)
+    }
+}
+
+fn check(status: i32) -> io::Result<()> {
+    if status == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+}
+
+impl<S> Sampler<S> {
+    pub fn set_interval(&mut self, interval: Duration) -> io::Result<()> {
+        let Some(timer) = self.timer else { return Ok(()) };
+        let interval =
+            libc::timespec { tv_sec: interval.as_secs() as _, tv_nsec: interval.subsec_nanos().into() };
+        LAST_SAMPLE.store(processor_time(), Relaxed);
+        // SAFETY: this is the timer that `new` made.
+        check(unsafe {
+            libc::timer_settime(
                 timer,
                 0,
                 &libc::itimerspec { it_interval: interval, it_value: interval },
                 null_mut(),
-            ))?;
-            Ok(sampler)
-        }
+            )
+        })
     }
-}
 
-impl<S> Sampler<S> {
+    /// Lends the sink to `body`. No sample is taken meanwhile.
+    pub fn paused<R>(&mut self, body: impl FnOnce(&mut S) -> R) -> R {
+        let machine = self.timer.map(|_| MACHINE.swap(null_mut(), SeqCst));
+        // SAFETY: the handler runs on this thread, and does nothing without a machine.
+        let result = body(unsafe { self.sink.as_mut() });
+        machine.into_iter().for_each(|machine| MACHINE.store(machine, SeqCst));
+        result
+    }
+
     pub fn stop(&mut self) -> &mut S {
         if let Some(timer) = self.timer.take() {
             MACHINE.store(null_mut(), Relaxed);
@@ -79,6 +109,19 @@ impl<S> Drop for Sampler<S> {
     }
 }
 
+/// Starts or stops the samples of allocation. There must be a sampler while they are on.
+pub(crate) fn sample_allocations(vm: &mut Leaf, is_on: bool) {
+    // Only a signal shows which machine code has called the allocator.
+    fn probe(bytes: usize) {
+        if ALLOCATED.fetch_add(bytes, Relaxed) + bytes >= LEAST_ALLOCATION {
+            // SAFETY: this has no preconditions.
+            unsafe { libc::raise(libc::SIGPROF) };
+        }
+    }
+    ALLOCATED.store(0, Relaxed);
+    vm.probe_allocations(is_on.then_some(probe));
+}
+
 fn processor_time() -> u64 {
     let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: `now` is a valid place for the answer.
@@ -86,14 +129,18 @@ fn processor_time() -> u64 {
     now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
 }
 
-extern "C" fn take_sample<S: Sink>(_: i32, _: *mut libc::siginfo_t, context: &mut libc::ucontext_t) {
+extern "C" fn take_sample<S: Sink>(_: i32, cause: &libc::siginfo_t, context: &mut libc::ucontext_t) {
     // SAFETY: the signal goes to the machine's own thread, which waits for this handler. While there is a machine,
     // the sink is of this type and is the handler's alone. `errno` is put back.
     unsafe {
         let Some(vm) = MACHINE.load(Relaxed).as_ref() else { return };
-        let (errno, now) = (*libc::__errno_location(), processor_time());
-        let sink = &mut *SINK.load(Relaxed).cast::<S>();
-        sink.take(vm, now - LAST_SAMPLE.swap(now, Relaxed), vm.interruption(context));
+        let (errno, sink) = (*libc::__errno_location(), &mut *SINK.load(Relaxed).cast::<S>());
+        if cause.si_code == libc::SI_TKILL {
+            sink.take_allocation(vm, ALLOCATED.swap(0, Relaxed), vm.interruption(context));
+        } else {
+            let now = processor_time();
+            sink.take(vm, now - LAST_SAMPLE.swap(now, Relaxed), vm.interruption(context));
+        }
         *libc::__errno_location() = errno;
     }
 }

@@ -20,6 +20,10 @@ state! {
     LOADS_IN_PROGRESS: Value;
 }
 
+upcalls! {
+    fn module_load(file: LispString) -> Value = "module-load";
+}
+
 #[primitive("get-load-suffixes")]
 fn load_suffixes(vm: &mut Vm) -> Result<Value> {
     let mut all = ListBuilder::default();
@@ -41,7 +45,7 @@ pub(super) fn find_library(
     if name.is_empty() {
         return Ok(Err(Errno::ENOENT));
     }
-    let has_suffix = name.bytes(vm).ends_with(b".el") || name.bytes(vm).ends_with(b".elc");
+    let has_suffix = [".el", ".elc", ".so"].iter().any(|suffix| name.bytes(vm).ends_with(suffix.as_bytes()));
     let may_be_bare = !must_suffix || has_suffix || names::directory(vm, name)?.is_some();
     let mut suffixes = if no_suffix { NIL } else { load_suffixes(vm)? };
     if !no_suffix && may_be_bare {
@@ -102,6 +106,23 @@ impl Load {
         Ok(source > own)
     }
 
+    fn bind_variables(self, vm: &mut Vm) -> Result<()> {
+        bind!(vm, "load-file-name", self.found)?;
+        bind!(vm, "load-true-file-name", self.found)?;
+        bind!(vm, "inhibit-file-name-operation", NIL)?;
+        bind!(vm, "load-in-progress", T)
+    }
+
+    fn load_module(self, vm: &mut Vm) -> Result<()> {
+        if !self.is_quiet {
+            self.announce(vm, "Loading %s (module)...", self.asked_for)?;
+        }
+        history::recording(vm, self.found.into(), |vm| {
+            self.bind_variables(vm)?;
+            module_load(vm, self.found).map(|_| true)
+        })
+    }
+
     fn evaluate(self, vm: &mut Vm, bytes: &[u8], is_compiled: bool) -> Result<()> {
         let file = self.found;
         // With no coding systems, this stands in for the loader that would heed a cookie or a byte-order mark.
@@ -115,10 +136,7 @@ impl Load {
         })?;
         let lexical = is_lexical(&text);
         history::recording(vm, file.into(), |vm| {
-            bind!(vm, "load-file-name", file)?;
-            bind!(vm, "load-true-file-name", file)?;
-            bind!(vm, "inhibit-file-name-operation", NIL)?;
-            bind!(vm, "load-in-progress", T)?;
+            self.bind_variables(vm)?;
             bind!(vm, "lexical-binding", lexical)?;
             if is_compiled {
                 let environment = vm.empty_environment(lexical);
@@ -131,6 +149,9 @@ impl Load {
 
     /// Returns what the library's loader answers, or None if the file was loaded here.
     fn run(self, vm: &mut Vm, file: Option<fs::File>) -> Result<Option<Value>> {
+        if self.found.bytes(vm).ends_with(b".so") {
+            return self.load_module(vm).map(|()| None);
+        }
         let has_suffix = self.found.bytes(vm).ends_with(b".elc");
         let is_compiled = file.as_ref().map_or(Ok(has_suffix), |file| is_compiled(vm, file, has_suffix))?;
         if has_suffix && !is_compiled {

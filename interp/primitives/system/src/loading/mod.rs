@@ -28,7 +28,7 @@ pub(crate) fn define_variables(vm: &mut Vm) {
         vm.define_variable(name, NIL);
     }
     let lists = [
-        ("load-suffixes", list!(vm, ".elc", ".el")),
+        ("load-suffixes", list!(vm, ".so", ".elc", ".el")),
         ("load-file-rep-suffixes", list!(vm, "")),
         ("features", list!(vm, sym!(vm, "emacs"))),
     ];

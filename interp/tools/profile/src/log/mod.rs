@@ -48,7 +48,7 @@ pub fn start_recording(vm: &mut Vm, path: &Path) -> io::Result<()> {
         cpu: std::env::consts::ARCH.to_string(),
     };
     trace_log::write(&mut log, &header)?;
-    let sampler = Sampler::new(vm, samples::Writer(log.as_raw_fd()))?;
+    let sampler = Sampler::new(vm, samples::Writer(log.as_raw_fd()), std::time::Duration::from_millis(1))?;
     let mut recording = Recording { sampler, log, failure: None };
     vm.jit().observe();
     vm.add_observer(Box::new(move |vm, observation| recording.observe(vm, observation)));

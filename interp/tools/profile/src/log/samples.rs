@@ -14,8 +14,6 @@ const FRAMES: usize = 64;
 pub(super) struct Writer(pub RawFd);
 
 impl Sink for Writer {
-    const INTERVAL_MILLISECONDS: i64 = 1;
-
     fn take(&mut self, vm: &Leaf, nanoseconds: u64, at: Interruption) {
         let mut line = io::Cursor::new([0; 4096]);
         if trace_log::write(&mut line, &Event::Sample(sample(vm, nanoseconds, at))).is_ok() {

@@ -1,0 +1,42 @@
+;;; -*- lexical-binding: t -*-
+;; Calls of module.c, which is compiled into the current folder.
+(defmacro try (&rest forms)
+  `(progn ,@(mapcar (lambda (form) `(progn (prin1 (condition-case e ,form (error e))) (terpri))) forms)))
+(load (expand-file-name "module") nil t nil t)
+
+(try (take 2 (condition-case e (module-load "/nonexistent/module.so") (error e)))
+     (module-load "libm.so.6")
+     (file-name-nondirectory (symbol-file 'm-twice))
+     (let ((f (m-function 1 -2 "p")))
+       (list (cl-type-of f) (func-arity f) (documentation f) (interactive-form f) (commandp f) (call-interactively f)
+             (compiled-function-p f) (equal f (m-function 1 -2)) (funcall f 1 2 3) (eval `(,f 1) t)))
+     (documentation 'm-twice) (m-function 2 1) (m-function -1 1) (m-function 0 -1)
+     (condition-case e (funcall (m-pointer)) (error (car e))) (functionp (m-pointer))
+     (replace-regexp-in-string "0x[0-9a-f]\\{3,\\}" "ADDRESS" (format "%S" (list (m-pointer) (m-function 0 0))))
+     (m-string_again "aé") (m-string_again "\303\251") (m-string_again "\377") (m-string_again "é\377")
+     (m-string_again (string #x110000)) (m-string_again "12345678")
+     (mapcar #'m-integer_again (list 0 -1 (expt 2 64) (- 1 (expt 2 128)))) (m-integer_again (expt 2 128))
+     (m-time_again 1.5) (m-time_again '(-1 . 3)) (m-time_again 'never)
+     (m-signal 'arith-error 5) (m-signal nil '(error "Whole")) (m-signal "text" nil)
+     (m-outcome #'+ 1 2) (m-outcome #'throw 'tag 1) (m-outcome #'throw nil 1) (m-outcome #'signal 'quit nil)
+     (m-outcome (lambda () (catch 'inner (throw 'inner 'caught))))
+     (catch 'outer (m-outcome #'m-outcome #'throw 'outer 1))
+     (handler-bind ((error (lambda (_) (princ "not told")))) (m-outcome #'car 1))
+     (letrec ((deep (lambda () (m-many deep)))) (car (nth 1 (m-outcome (lambda () (condition-case e (funcall deep) (error e)))))))
+     (m-many (lambda () (garbage-collect) (mapcar #'float (make-list 9000 1)))))
+
+;; A global reference counts how often it was made.
+(m-keep (m-keep (list (make-string 2 ?k))))
+(m-release)
+(garbage-collect)
+(try (m-recall))
+
+(let ((before (m-count_finalized)))
+  (dotimes (_ 500) (m-pointer) (m-function 0 0))
+  (garbage-collect)
+  (try (<= 950 (- (m-count_finalized) before) 1010)))
+
+(defun sum-of-doubles (n) (let ((sum 0)) (dotimes (i n) (setq sum (+ sum (m-twice i)))) sum))
+(try (sum-of-doubles 20000)
+     (progn (advice-add 'm-twice :filter-return #'1+) (sum-of-doubles 20000))
+     (progn (advice-remove 'm-twice #'1+) (byte-compile 'sum-of-doubles) (sum-of-doubles 20000)))
