@@ -48,11 +48,8 @@ struct HostFunction {
 type HostBody = dyn FnMut(&[Value]) -> Result<Value, Error>;
 
 impl Lisp<'_> {
-    /// Runs `body` with a new machine, on a thread whose stack is large enough for deep recursion.
-    pub fn run<R: Send>(
-        base: Base,
-        body: impl FnOnce(&mut Lisp) -> Result<R, Error> + Send,
-    ) -> Result<R, Error> {
+    /// Runs `body` with a new machine, on a stack of its own that is large enough for deep recursion.
+    pub fn run<R>(base: Base, body: impl FnOnce(&mut Lisp) -> Result<R, Error>) -> Result<R, Error> {
         let library = match base {
             Base::Core => None,
             Base::Library => Some(

@@ -14,7 +14,8 @@
     ("Searching and syntax" search syntax)
     ("Charsets and coding systems" ccl charset coding)
     ("Files" decompress dired fileio filelock)
-    ("Processes" callproc process)
+    ("Processes and the network" callproc process)
+    ("Threads, TLS and file notification" gnutls inotify thread)
     ("Time, JSON and the session" emacs json pdumper profiler sysdep timefns)
     ("Commands, keys and completion" callint doc keyboard keymap macros minibuf)
     ("Windows, frames and faces" dispnew frame menu term terminal window xdisp xfaces)
@@ -22,8 +23,7 @@
   "Each subject, and Emacs's C files on it.  The other files are for features that spoor leaves out.")
 
 (defconst compatibility-absent
-  '(("Threads" thread) ("Native compilation" comp) ("TLS" gnutls)
-    ("D-Bus" dbusbind) ("File notification" inotify)
+  '(("Native compilation" comp) ("D-Bus" dbusbind)
     ("Real fonts, images and sound" font fontset fringe image lcms sound))
   "The features that spoor leaves out, apart from window systems, and their C files.")
 
@@ -38,9 +38,6 @@
               (setq file (intern (file-name-base name)))
             (push (list file kind (intern name)) entries))))
       entries)))
-
-(defun compatibility-works-p (symbol)
-  (and (fboundp symbol) (not (assq symbol internal--missing-primitives))))
 
 (defun compatibility-names (entries files kind)
   "The symbols of KIND that ENTRIES have for FILES, sorted."
@@ -60,7 +57,7 @@
   (pcase-dolist (`(,name . ,files) groups)
     (let ((functions (compatibility-names entries files ?F)) (variables (compatibility-names entries files ?V)))
       (insert (format "| %s | %d of %d | %d of %d |\n" name
-                      (seq-count #'compatibility-works-p functions) (length functions)
+                      (seq-count #'fboundp functions) (length functions)
                       (seq-count #'boundp variables) (length variables)))))
   (insert "\n"))
 
@@ -84,14 +81,14 @@ spoor -Q --batch -l tools/compatibility.el > docs/compatibility.md
     (compatibility-insert-table "Subject" entries compatibility-subjects)
     (insert "## Left out
 
-spoor has no window system, and no network or serial processes. It reports these features as absent too, and
+spoor has no window system, and no serial processes. It reports these features as absent too, and
 defines little more of them than the predicates that say so.
 
 ")
     (compatibility-insert-table "Feature" entries compatibility-absent)
     (insert "## Missing\n\n")
     (pcase-dolist (`(,name . ,files) compatibility-subjects)
-      (let ((functions (seq-remove #'compatibility-works-p (compatibility-names entries files ?F)))
+      (let ((functions (seq-remove #'fboundp (compatibility-names entries files ?F)))
             (variables (seq-remove #'boundp (compatibility-names entries files ?V))))
         (when (or functions variables)
           (insert "### " name "\n\n")

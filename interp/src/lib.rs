@@ -27,7 +27,9 @@ pub fn install(vm: &mut Vm) {
     lisp_buffer::install(vm);
     lisp_search::install(vm);
     lisp_system::install(vm);
+    lisp_threads::install(vm);
     lisp_process::install(vm);
+    lisp_ciphers::install(vm);
     lisp_modules::install(vm);
     lisp_profile::install(vm);
     lisp_sqlite::install(vm);

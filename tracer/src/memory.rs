@@ -8,6 +8,8 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::OnceLock;
 
+const UNIT: usize = 1 << 20;
+
 /// The least memory limit of the control groups that `membership` lists and of those above them, in bytes.
 fn group_limit(membership: &str, root: &Path) -> Option<usize> {
     let limits = membership.lines().filter_map(|line| {
@@ -49,10 +51,14 @@ pub struct Reservation {
 }
 
 impl Reservation {
-    /// Reserves `wanted` bytes, or `1 / share` of the address space that the limits leave, if that is less.
+    /// `wanted` bytes, or `1 / share` of the address space that the limits leave, if that is less.
+    pub fn size_within_limit(wanted: usize, share: usize) -> usize {
+        wanted.min((address_space() / share).next_multiple_of(UNIT))
+    }
+
+    /// Reserves at most `size_within_limit`.
     pub fn within_limit(wanted: usize, share: usize) -> io::Result<Reservation> {
-        const UNIT: usize = 1 << 20;
-        let mut len = wanted.min((address_space() / share).next_multiple_of(UNIT));
+        let mut len = Reservation::size_within_limit(wanted, share);
         loop {
             match Reservation::new(len) {
                 // Strict overcommit accounting refuses what the limit allows.
@@ -72,6 +78,16 @@ impl Reservation {
             return Err(io::Error::last_os_error());
         }
         Ok(Reservation { start: start as usize, len })
+    }
+
+    /// A reservation of which little will be used, so that a huge page would be wasted on it.
+    pub fn sparse(len: usize) -> io::Result<Reservation> {
+        Reservation::new(len).inspect(Reservation::avoid_huge_pages)
+    }
+
+    pub fn avoid_huge_pages(&self) {
+        // SAFETY: the range is the mapping, and this advice leaves its contents alone.
+        unsafe { libc::madvise(self.start as *mut _, self.len, libc::MADV_NOHUGEPAGE) };
     }
 
     /// The same amount of fresh memory at `address` if that is free, and otherwise this reservation.

@@ -41,12 +41,25 @@ pub struct Stack {
     pub(crate) depth_limit: i64,
     pub(crate) native_depth_limit: i64,
     pub(crate) limit: *mut u64,
+    /// The frame from which the innermost run of machine code was entered.
+    pub(crate) caller_of_run: *const Frame,
+    /// How deep the CPU's stack lets machine code go. Only the interpreter runs beyond.
+    deepest_native: i64,
     memory: Reservation,
 }
 
 impl Stack {
     pub fn new() -> io::Result<Stack> {
-        let memory = Reservation::within_limit(SIZE, 32)?;
+        Ok(Stack::in_memory(Reservation::within_limit(SIZE, 32)?, MAX_DEPTH))
+    }
+
+    /// A stack of `size` bytes, for a thread whose machine code may use `native_size` bytes of the CPU's stack.
+    pub fn of_size(size: usize, native_size: usize) -> io::Result<Stack> {
+        let deepest_native = native_size / crate::jit::MAX_FRAME_SIZE as usize;
+        Ok(Stack::in_memory(Reservation::sparse(size)?, deepest_native as i64))
+    }
+
+    fn in_memory(memory: Reservation, deepest_native: i64) -> Stack {
         let top = memory.range().start as *mut Frame;
         let bottom =
             Frame { previous: std::ptr::null_mut(), code: HOST, place: 0, depth: 0, end: Frame::slots(top) };
@@ -54,7 +67,18 @@ impl Stack {
         unsafe { top.write(bottom) };
         // The other half is for the frames that a side exit rebuilds, which cannot be refused.
         let limit = (memory.range().start + memory.range().len() / 2) as *mut u64;
-        Ok(Stack { top, depth_limit: MAX_DEPTH, native_depth_limit: MAX_DEPTH - DEPTH_MARGIN, limit, memory })
+        let caller_of_run = std::ptr::null();
+        let mut stack = Stack {
+            top,
+            depth_limit: 0,
+            native_depth_limit: 0,
+            limit,
+            caller_of_run,
+            deepest_native,
+            memory,
+        };
+        stack.set_depth_limit(MAX_DEPTH);
+        stack
     }
 
     #[inline(always)]
@@ -75,7 +99,7 @@ impl Stack {
     /// Running traces do not notice. If the new limit is within `DEPTH_MARGIN`, invalidate them.
     pub fn set_depth_limit(&mut self, limit: i64) {
         self.depth_limit = limit.min(MAX_DEPTH);
-        self.native_depth_limit = self.depth_limit - DEPTH_MARGIN;
+        self.native_depth_limit = self.depth_limit.min(self.deepest_native) - DEPTH_MARGIN;
     }
 
     /// Where the next frame goes. It is in the reservation, since the top frame was pushed below the limit.

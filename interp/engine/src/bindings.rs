@@ -32,8 +32,11 @@ pub(crate) struct Bindings {
 
 impl Bindings {
     pub fn new() -> io::Result<Bindings> {
-        let memory = Reservation::within_limit(64 << 20, 128)?;
-        Ok(Bindings { top: memory.range().start as _, limit: memory.range().end as _, memory })
+        Reservation::within_limit(64 << 20, 128).map(Bindings::in_memory)
+    }
+
+    pub fn in_memory(memory: Reservation) -> Bindings {
+        Bindings { top: memory.range().start as _, limit: memory.range().end as _, memory }
     }
 
     #[inline(always)]
@@ -75,7 +78,7 @@ impl Leaf {
     }
 
     /// Exchanges the value of a binding with the one that it hides. No watcher is told.
-    fn swap_binding(&mut self, index: usize) {
+    pub(crate) fn swap_binding(&mut self, index: usize) {
         let entry = self.thread.bindings.entries()[index];
         let Some(variable) = entry[0].as_symbol().filter(|variable| variable.alias_of(self).is_none()) else {
             return;

@@ -176,13 +176,14 @@ impl Vm {
     #[inline(never)]
     pub(crate) fn collect_now(&mut self, full: bool) {
         self.collector.is_collecting.store(true, SeqCst);
-        let Leaf { thread, heap, collector, jit, traced, compiler, source_positions, .. } = &mut ***self;
+        let Leaf { thread, threads, heap, collector, jit, traced, compiler, source_positions, .. } =
+            &mut ***self;
         let stack_end = thread.native_stack.end;
         let permanent = &collector.permanent;
         heap.collect(
             full,
             stack_end,
-            &mut Roots { thread, permanent, jit, traced, compiler, source_positions },
+            &mut Roots { thread, threads, permanent, jit, traced, compiler, source_positions },
         );
         self.collector.is_collecting.store(false, SeqCst);
         if self.space().is_exhausted {
@@ -198,6 +199,7 @@ upcalls! {
 /// The parts of the engine that hold values.
 struct Roots<'a> {
     thread: &'a crate::context::Thread,
+    threads: &'a crate::threads::Threads,
     permanent: &'a [Value],
     jit: &'a mut tracer::Jit<Vm>,
     traced: &'a crate::bytecode::Traced,
@@ -212,13 +214,21 @@ impl Owner for Roots<'_> {
 
     fn mark_roots(&mut self, collection: &mut Collection) {
         let bodies = self.traced.bodies.iter().flatten().flatten().map(|&body| body.into());
-        let held = self.permanent.iter().chain(self.thread.bindings.entries().iter().flatten()).copied();
-        bodies
-            .chain(held)
-            .chain([self.thread.evaluator.environment])
-            .for_each(|value| collection.mark(value));
-        self.thread.stack.words().iter().for_each(|&word| collection.mark_ambiguous(word));
-        self.jit.for_each_root(&self.thread.stack, collection.full, |word| collection.mark_ambiguous(word));
+        bodies.chain(self.permanent.iter().copied()).for_each(|value| collection.mark(value));
+        for thread in self.threads.parked().map(|parked| &parked.thread).chain([self.thread]) {
+            let held = thread.bindings.entries().iter().flatten().copied();
+            held.chain([thread.evaluator.environment]).for_each(|value| collection.mark(value));
+            thread.stack.words().iter().for_each(|&word| collection.mark_ambiguous(word));
+            tracer::Jit::<Vm>::for_each_owner(&thread.stack, |word| collection.mark_ambiguous(word));
+        }
+        for parked in self.threads.parked() {
+            collection.mark(parked.buffer);
+            for word in parked.native_words() {
+                collection.mark_ambiguous(word);
+                self.jit.note_stack_word(word);
+            }
+        }
+        self.jit.for_each_root(collection.full, |word| collection.mark_ambiguous(word));
     }
 
     fn mark_dependents(&mut self, collection: &mut Collection) -> bool {

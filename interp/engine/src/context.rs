@@ -2,14 +2,17 @@
 
 use crate::bindings::Bindings;
 use crate::bytecode::{self, Saver, Traced};
+use crate::coroutines::{self, NativeStack, Portal};
 use crate::eval::{Evaluator, SourcePositions};
 use crate::prelude::*;
 use std::io;
 use std::ops::{Deref, DerefMut, Range};
 use tracer::Jit;
+use tracer::memory::Reservation;
 use tracer::stack::Stack;
 
-/// What belongs to a thread of Lisp. Traces hold the addresses of these fields, so it never moves.
+/// What belongs to a thread of Lisp. Traces hold the addresses of these fields, so it never moves: a switch of
+/// threads exchanges its contents.
 #[repr(C)]
 pub(crate) struct Thread {
     pub stack: Stack,
@@ -23,6 +26,23 @@ pub(crate) struct Thread {
     pub evaluator: Evaluator,
     /// No deeper frame is to enter the debugger when it returns.
     pub flagged_depth: i64,
+    /// Set once the thread has begun to run.
+    pub portal: Option<Portal>,
+}
+
+impl Thread {
+    pub fn new(stack: Stack, bindings: Bindings, native_stack: Range<usize>) -> Thread {
+        Thread {
+            stack,
+            bindings,
+            direct_call: None,
+            attempt_is_void: false,
+            native_stack,
+            evaluator: Evaluator::default(),
+            flagged_depth: 0,
+            portal: None,
+        }
+    }
 }
 
 /// A machine, as far as it can be used without running Lisp. It cannot collect either.
@@ -42,6 +62,7 @@ pub struct Leaf {
     pub(crate) compiler: crate::compiler::Compiler,
     pub(crate) source_positions: SourcePositions,
     pub(crate) extensions: crate::extensions::Extensions,
+    pub(crate) threads: crate::threads::Threads,
 }
 
 /// The context of a primitive that traces call directly, but that must run Lisp now and then.
@@ -124,42 +145,25 @@ impl Leaf {
 }
 
 impl Vm {
-    /// Runs `body` with a new machine, on a thread whose stack is large enough for deep recursion.
+    /// Runs `body` with a new machine, on a stack of its own that is large enough for deep recursion.
     ///
     /// The machine has no functions until it is given the primitives, or an image.
-    pub fn run<R: Send>(body: impl FnOnce(&mut Vm) -> R + Send) -> io::Result<R> {
-        // The machine's thread would get an arena of its own from the C library, which grows by a system call for each page.
-        #[cfg(target_env = "gnu")]
-        // SAFETY: these only tune the allocator.
-        unsafe {
-            libc::mallopt(libc::M_ARENA_MAX, 1);
-            libc::mallopt(libc::M_TOP_PAD, 2 << 20);
-        }
-        let size = tracer::memory::Reservation::within_limit(1 << 30, 6)?.range().len();
-        std::thread::scope(|scope| {
-            let thread = std::thread::Builder::new().stack_size(size).spawn_scoped(scope, || {
-                let local = 0u64;
-                let end = std::ptr::from_ref(std::hint::black_box(&local)) as usize;
-                // The lower half is left to compiled code, which counts calls and not bytes.
-                Vm::new(end - size / 2..end).map(|mut vm| in_own_frame(&mut vm, body))
-            })?;
-            thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    pub fn run<R>(body: impl FnOnce(&mut Vm) -> R) -> io::Result<R> {
+        let stack = NativeStack::new(Reservation::within_limit(1 << 30, 6)?)?;
+        // The lower half is left to compiled code, which counts calls and not bytes.
+        let usable = stack.upper_part(stack.size() / 2);
+        coroutines::run(stack, |portal| {
+            let mut thread = Thread::new(Stack::new()?, Bindings::new()?, usable);
+            thread.portal = Some(portal);
+            Vm::new(thread).map(|mut vm| body(&mut vm))
         })
     }
 
-    fn new(native_stack: Range<usize>) -> io::Result<Box<Vm>> {
+    fn new(thread: Thread) -> io::Result<Box<Vm>> {
         let stress = std::env::var("SPOOR_GC_STRESS").ok().and_then(|text| text.parse().ok());
         let attention = Attention::default();
         let mut vm = Box::new(Vm(Attempt(Leaf {
-            thread: Thread {
-                stack: Stack::new()?,
-                bindings: Bindings::new()?,
-                direct_call: None,
-                attempt_is_void: false,
-                flagged_depth: 0,
-                native_stack,
-                evaluator: Evaluator::default(),
-            },
+            thread,
             heap: Heap::with_builtins(stress.filter(|&allocations| allocations > 0), attention.clone())?,
             attention,
             collector: Default::default(),
@@ -172,6 +176,7 @@ impl Vm {
             compiler: Default::default(),
             source_positions: SourcePositions::default(),
             extensions: Default::default(),
+            threads: Default::default(),
         })));
         vm.define_machine_variables();
         vm.define_collector_variables();
@@ -196,10 +201,4 @@ impl Vm {
         self.thread.stack.set_depth_limit(depth);
         Ok(is_mapped)
     }
-}
-
-/// Keeps the locals of `body` in a frame of their own, below the end of the scanned stack.
-#[inline(never)]
-fn in_own_frame<R>(vm: &mut Vm, body: impl FnOnce(&mut Vm) -> R) -> R {
-    body(vm)
 }

@@ -77,6 +77,7 @@ mod call;
 mod collect;
 mod compiler;
 mod context;
+mod coroutines;
 mod coverage;
 mod errors;
 mod eval;
@@ -91,6 +92,7 @@ pub mod observer;
 mod primitive;
 mod requests;
 mod tables;
+mod threads;
 mod variables;
 
 pub use backtrace::{Backtrace, Place};
@@ -106,6 +108,7 @@ pub use lisp_macros::primitive;
 pub use locals::LocalVariable;
 pub use primitive::{Direct, FromArgument, MaxArgs, PRIMITIVES, Primitive, PrimitiveTable};
 pub use tables::TableAccess;
+pub use threads::ThreadId;
 #[doc(hidden)]
 pub use tracer::Args as DirectArgs;
 pub use variables::{Change, SymbolCells};

@@ -209,7 +209,7 @@ impl Leaf {
         self.define_variable("obarray", self.initial_obarray());
     }
 
-    fn mirror(&mut self, variable: Symbol, value: Value) -> Result<()> {
+    pub(crate) fn mirror(&mut self, variable: Symbol, value: Value) -> Result<()> {
         if variable == sym::SYMBOLS_WITH_POS_ENABLED {
             self.set_symbols_with_pos_enabled(value.is_non_nil());
             return Ok(());

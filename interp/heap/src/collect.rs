@@ -71,7 +71,7 @@ fn scan_native_stack(end: usize, mut visit: impl FnMut(u64)) {
 
 /// A caller's value is either still in one of these, or was saved on the stack above.
 #[inline(always)]
-fn callee_saved_registers() -> [u64; 20] {
+pub fn callee_saved_registers() -> [u64; 20] {
     let mut saved = [0u64; 20];
     // SAFETY: the instructions only store registers within `saved`.
     unsafe {

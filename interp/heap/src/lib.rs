@@ -52,7 +52,7 @@ pub mod safe {
 /// What the engine uses besides: words, layouts and the collector. A mistake with these corrupts memory, so the
 /// crates of primitives do not depend on this one, and cannot name them.
 pub mod raw {
-    pub use crate::collect::{Owner, RawCollection};
+    pub use crate::collect::{Owner, RawCollection, callee_saved_registers};
     pub use crate::errors::Pending;
     pub use crate::heap::{Attention, RawHeap};
     pub use crate::object::internals::*;

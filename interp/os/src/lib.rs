@@ -6,6 +6,8 @@ pub mod descriptors;
 pub mod libraries;
 pub mod locale;
 pub mod machine;
+pub mod network;
+pub mod readiness;
 pub mod signals;
 pub mod spawn;
 

@@ -70,3 +70,25 @@ impl Drop for Alarm {
         unsafe { libc::timer_delete(self.0) };
     }
 }
+
+/// While this lives, signals wait.
+pub struct Mask(libc::sigset_t);
+
+impl Mask {
+    pub fn block_all() -> Mask {
+        // SAFETY: the sets are valid when zeroed, and only this thread's mask changes.
+        unsafe {
+            let (mut all, mut usual) = std::mem::zeroed();
+            libc::sigfillset(&mut all);
+            libc::pthread_sigmask(libc::SIG_BLOCK, &all, &mut usual);
+            Mask(usual)
+        }
+    }
+}
+
+impl Drop for Mask {
+    fn drop(&mut self) {
+        // SAFETY: this is the mask that the thread had.
+        unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &self.0, std::ptr::null_mut()) };
+    }
+}

@@ -47,7 +47,12 @@
       '((delete-frame) (focus-in) (focus-out) (iconify-frame) (make-frame-visible) (mouse-movement) (move-frame)
         (scroll-bar-movement . mouse-movement) (select-window . switch-frame) (switch-frame)
         (touchscreen-begin . touchscreen) (touchscreen-end . touchscreen)))
-(provide 'multi-tty)
+(provide 'make-network-process
+         '(:reuseaddr :priority :oobinline :linger :keepalive :dontroute :broadcast :bindtodevice (:server t) (:service t)
+           (:family ipv6) (:family ipv4) (:family local) (:type seqpacket) (:type datagram) (:nowait t)))
+(mapc #'provide '(multi-tty inotify threads))
+(define-key special-event-map [thread-event] 'thread-handle-event)
+(define-key special-event-map [file-notify] 'file-notify-handle-event)
 (put 'inhibited-interaction 'error-conditions '(inhibited-interaction error))
 (put 'inhibited-interaction 'error-message "User interaction while inhibited")
 (get-buffer-create messages-buffer-name)

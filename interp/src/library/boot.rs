@@ -55,7 +55,6 @@ pub(super) fn load(vm: &mut Vm, library: &Library) -> Result<()> {
     let folder = name_of(vm, &library.directory.join(""));
     lisp_control::note_native_files(vm, folder, native_files)?;
     vm.defining_library(|vm| lisp_control::load_embedded(vm, include_str!("boot.el")))?;
-    lisp_control::load_embedded(vm, include_str!("missing.el"))?;
     lisp_control::load_embedded(vm, include_str!("native-compiler.el"))?;
     set_var!(vm, "current-load-list", NIL)?;
     lisp_control::IS_BOOTING.set(vm, false);

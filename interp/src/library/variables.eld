@@ -74,6 +74,7 @@
  minor-mode-map-alist minor-mode-overriding-map-alist mode-line-compact module-file-suffix
  (most-negative-fixnum -2305843009213693952) (most-positive-fixnum 2305843009213693951)
  mouse-autoselect-window (mouse-highlight t) mouse-leave-buffer-hook mouse-position-function
+ libgnutls-version main-thread
  move-frame-functions (movemail-program-name "movemail") network-coding-system-alist (nobreak-char-display t)
  obarray operating-system-release other-window-scroll-buffer other-window-scroll-default
  overlay-arrow-position (overlay-arrow-string "=>") (overlay-arrow-variable-list (overlay-arrow-position))
@@ -98,7 +99,8 @@
  signal-hook-function (signal-process-functions (internal-default-signal-process)) source-directory
  special-event-map standard-display-table (standard-input t) standard-output
  standard-translation-table-for-decode standard-translation-table-for-encode suspend-tty-functions
- symbols-with-pos-enabled system-configuration (system-configuration-features "ZLIB")
+ symbols-with-pos-enabled system-configuration
+ (system-configuration-features "GNUTLS LIBXML2 MODULES NOTIFY INOTIFY SQLITE3 THREADS TREE_SITTER ZLIB")
  (system-configuration-options "") system-key-alist system-messages-locale system-name system-time-locale
  (system-type gnu/linux) (tab-bar-border internal-border-width) (tab-bar-button-margin 1) tab-bar-mode
  tab-bar-position tab-bar-separator-image-expression temp-buffer-show-function
@@ -188,7 +190,7 @@
  (auto-save-interval 300) (baud-rate 0) (cons-cells-consed 0) (display-line-numbers-major-tick 0)
  (display-line-numbers-minor-tick 0) (double-click-fuzz 3) (executing-kbd-macro-index 0)
  (extra-keyboard-modifiers 0) (face-near-same-color-threshold 30000) (floats-consed 0)
- (gc-cons-threshold 800000) (gcs-done 0) (hscroll-margin 5) (integer-width 65536)
+ (gc-cons-threshold 800000) (gcs-done 0) (gnutls-log-level 0) (hscroll-margin 5) (integer-width 65536)
  (internal-when-entered-debugger -1) (intervals-consed 0) (large-hscroll-threshold 10000)
  (line-number-display-limit-width 200) (lisp-eval-depth-reserve 200)
  (long-line-optimizations-bol-search-limit 128) (long-line-optimizations-region-size 500000)

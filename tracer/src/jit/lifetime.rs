@@ -1,8 +1,8 @@
 //! How long codes and units live, in step with the language's collector.
 //!
-//! A collection calls `note_stack_word` for each word of the native stack, then `for_each_root`. A full one goes on
-//! with `take_constants` until that gives nothing, and ends with `retain_codes`. A unit stays while it has a frame, or
-//! is valid and the owner of its code is reached.
+//! A collection calls `note_stack_word` for each word of each native stack, `for_each_owner` for each stack of
+//! frames, and then `for_each_root`. A full one goes on with `take_constants` until that gives nothing, and ends with
+//! `retain_codes`. A unit stays while it has a frame, or is valid and the owner of its code is reached.
 
 use super::{Jit, Stops, UnitId};
 use crate::stack::{Frame, NATIVE, Stack};
@@ -20,7 +20,7 @@ impl<L: Language> Jit<L> {
 
     /// Visits the words that the JIT keeps alive. They are ambiguous: not all are references. Unless the collection is
     /// `full`, it leaves out those that the last one visited.
-    pub fn for_each_root(&mut self, stack: &Stack, full: bool, mut visit: impl FnMut(u64)) {
+    pub fn for_each_root(&mut self, full: bool, mut visit: impl FnMut(u64)) {
         self.release_retired();
         let fresh = std::mem::take(&mut self.fresh_constants);
         if !full {
@@ -34,6 +34,10 @@ impl<L: Language> Jit<L> {
                 self.unreached.push(id);
             }
         }
+    }
+
+    /// Visits the owner of the code of each interpreted frame.
+    pub fn for_each_owner(stack: &Stack, mut visit: impl FnMut(u64)) {
         let interpreted = stack.frames().filter(|(frame, _)| frame.code > NATIVE);
         interpreted.for_each(|(frame, _)| visit(CodeRef::<L>::at(frame.code as u64).owner));
     }

@@ -16,7 +16,7 @@ use crate::code::CodeCell;
 use crate::driver::Next;
 use crate::optimizer::Signature;
 use crate::regalloc::Landing;
-use crate::stack::{Frame, Stack};
+use crate::stack::Stack;
 use crate::{Code, CodeRef, Language, Settings};
 use arena::Arena;
 pub(crate) use compile::{Recording, abort_recording, begin_recording, finish_recording};
@@ -25,7 +25,7 @@ pub use frames::{FrameView, frames, innermost_frames};
 use hashbrown::HashMap;
 pub use interrupt::Interrupter;
 use interrupt::Stops;
-pub(crate) use policy::Head;
+pub(crate) use policy::{Head, MAX_FRAME_SIZE};
 use std::cell::{Cell, OnceCell};
 use std::ptr::NonNull;
 use std::rc::Rc;
@@ -124,10 +124,8 @@ pub struct Jit<L: Language> {
     /// Whether the code that `enter` called left by an exit, with `next` set.
     exited: bool,
     recording: bool,
-    /// How many calls of `enter` have not returned.
+    /// How many calls of `enter` have not returned, on all of the language's threads.
     native_runs: usize,
-    /// The frame from which the last of those was made.
-    caller_of_run: *const Frame,
     /// What `Code::entry` is while a function has no unit.
     interpreter_entry: usize,
     settings: Settings,
@@ -172,7 +170,6 @@ impl<L: Language> Jit<L> {
             exited: false,
             recording: false,
             native_runs: 0,
-            caller_of_run: std::ptr::null(),
             tallies: Vec::new(),
             interrupter: Interrupter::default(),
             maps: Vec::new(),
@@ -205,7 +202,7 @@ impl<L: Language> Jit<L> {
 
     /// Whether the top frame is one of machine code, which is in a helper or an allocation.
     pub fn is_in_machine_code(&self, stack: &Stack) -> bool {
-        self.native_runs > 0 && std::ptr::eq(stack.top, self.caller_of_run)
+        std::ptr::eq(stack.top, stack.caller_of_run)
     }
 
     pub fn settings(&self) -> &Settings {

@@ -36,9 +36,9 @@ pub(crate) fn enter<L: Language>(
     let mut arguments = [MaybeUninit::<u64>::uninit(); MAX_ARGUMENTS];
     arguments[1].write(depth as u64);
     arguments[2..].iter_mut().zip(parameters).for_each(|(argument, word)| _ = argument.write(word));
-    let caller = host.stack().top;
+    let stack = host.stack();
+    let outer_caller = std::mem::replace(&mut stack.caller_of_run, stack.top);
     let jit = host.jit();
-    let outer_caller = std::mem::replace(&mut jit.caller_of_run, caller);
     jit.native_runs += 1;
     jit.statistics.entries += 1;
     let stub = jit.native.as_ref().expect("an entry is in the arena").stubs.enter;
@@ -50,9 +50,9 @@ pub(crate) fn enter<L: Language>(
             arguments.as_ptr().cast(),
         )
     };
+    host.stack().caller_of_run = outer_caller;
     let jit = host.jit();
     jit.native_runs -= 1;
-    jit.caller_of_run = outer_caller;
     if std::mem::take(&mut jit.exited) { jit.next } else { Next::Returned(result) }
 }
 

@@ -9,7 +9,7 @@ pub(super) const MAX_TRACES: usize = 2000;
 /// Such a unit is retired once it has lacked this many bridges: by then its exits have cost more than compiling it did.
 pub(super) const MAX_REFUSALS: u32 = 8 * MAX_TRACES as u32;
 /// `MAX_DEPTH` frames of this size fit the native stack that a language sets aside.
-pub(super) const MAX_FRAME_SIZE: u32 = 1536;
+pub(crate) const MAX_FRAME_SIZE: u32 = 1536;
 
 /// How many more times a place must get hot before it is recorded, once there are so many traces.
 ///

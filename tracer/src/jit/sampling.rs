@@ -152,7 +152,7 @@ impl<L: Language> Jit<L> {
                 .take_while(move |&(address, _)| self.holds(address.wrapping_sub(1)))
                 .map(|(address, _)| Running::Trace(address))
         };
-        let is_in_run = self.native_runs > 0 && std::ptr::eq(stack.top, self.caller_of_run);
+        let is_in_run = self.is_in_machine_code(stack);
         let recorded = stack.frames().flat_map(move |(frame, words)| {
             let (own, run) = match frame.code {
                 HOST => (Some(Running::Host { label: frame.place, words }), None),

@@ -6,7 +6,7 @@ use crate::prelude::*;
 
 crate::state! {
     /// A (HEIGHT . FUNCTION) for each. Its height is how many frames lie outside it.
-    FLAGGED: Value;
+    pub(crate) FLAGGED: Value;
 }
 
 impl Leaf {

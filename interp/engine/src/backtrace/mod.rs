@@ -12,6 +12,7 @@ mod variables;
 
 use crate::bytecode::checkpoints;
 use crate::prelude::*;
+pub(crate) use exits::FLAGGED;
 pub(crate) use host::HostFrame;
 use lisp_bytecode::source_map::SiteId;
 pub use places::Place;

@@ -67,7 +67,10 @@ pub fn machine<M: Machine<Vm>>(m: &mut M) -> M::Word {
 #[inline(always)]
 fn push_entry<M: Machine<Vm>>(m: &mut M, key: Value, datum: M::Word) -> Option<()> {
     let (vm, key) = (machine(m), m.constant(key.bits()));
-    let (top, limit) = (m.load(BINDINGS_TOP, vm, None), m.load(BINDINGS_LIMIT, vm, None));
+    m.assume(crate::threads::NO_THREAD_WAS_MADE);
+    let limit =
+        if M::RECORDING && m.host().threads.were_made() { THREAD_BINDINGS_LIMIT } else { BINDINGS_LIMIT };
+    let (top, limit) = (m.load(BINDINGS_TOP, vm, None), m.load(limit, vm, None));
     if !m.test(Condition::Below, top, limit) {
         return None;
     }

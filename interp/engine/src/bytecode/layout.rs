@@ -87,6 +87,8 @@ const SPACE: usize = offset_of!(Leaf, heap) + Heap::SPACE_OFFSET;
 pub const BINDINGS_TOP: &Field =
     &root("bindings_top", offset_of!(Leaf, thread.bindings.top) / 8, regions::MACHINE);
 pub const BINDINGS_LIMIT: &Field = &fixed("bindings_limit", 0, offset_of!(Leaf, thread.bindings.limit) / 8);
+/// The same once there are several threads, so that no trace takes it for a constant.
+pub const THREAD_BINDINGS_LIMIT: &Field = &Field { region: regions::MACHINE, ..*BINDINGS_LIMIT };
 pub const PENDING_TARGET: &Field =
     &root("pending_target", (PENDING + offset_of!(Pending, target)) / 8, regions::MACHINE);
 pub const PENDING_PAYLOAD: &Field =

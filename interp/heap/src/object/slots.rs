@@ -82,6 +82,9 @@ impl ObjectKind {
     pub const CODING: ObjectKind = ObjectKind(Value::fixnum(31));
     pub const FONT: ObjectKind = ObjectKind(Value::fixnum(32));
     pub const NATIVE_UNIT: ObjectKind = ObjectKind(Value::fixnum(33));
+    pub const THREAD: ObjectKind = ObjectKind(Value::fixnum(34));
+    pub const MUTEX: ObjectKind = ObjectKind(Value::fixnum(35));
+    pub const CONDITION_VARIABLE: ObjectKind = ObjectKind(Value::fixnum(36));
     pub const FOREIGN: ObjectKind = ObjectKind(Value::fixnum(48));
 }
 

@@ -193,7 +193,7 @@ pub(crate) fn set_lock(vm: &mut Vm, buffer: Buffer, locks: bool) -> Result<()> {
 #[primitive("kill-buffer")]
 pub fn kill_buffer(vm: &mut Vm, buffer: OrNil) -> Result<bool> {
     let buffer = existing(vm, buffer.or(vm.buffer()))?;
-    if !buffer.is_live() {
+    if !buffer.is_live() || vm.is_current_in_other_thread(buffer) {
         return Ok(false);
     }
     let ask = |vm: &mut Vm| {

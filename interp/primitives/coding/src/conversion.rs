@@ -7,7 +7,7 @@ use crate::system::{DOS, MAC, UNIX};
 use crate::{Coding, Decoded, codecs, detection, translation};
 use lisp_buffer::edit::{self, Insertion};
 use lisp_buffer::region;
-use lisp_text::encoding::{self, byte_to_char};
+use lisp_text::encoding;
 use lisp_vm::*;
 use std::borrow::Cow;
 
@@ -40,6 +40,20 @@ fn through_buffer(
         Ok((lisp_data::string_to_multibyte(vm, result).bytes(vm).to_vec(), vm.buffer()))
     };
     vm.protecting(|vm| vm.in_buffer(buffer, body), |vm| lisp_buffer::kill_buffer(vm, buffer.into()).map(drop))
+}
+
+/// Whether a coding system leaves bytes exactly as they are, as `binary` does.
+pub(crate) fn keeps_bytes(vm: &mut Vm, name: Value, decodes: bool) -> Result<bool> {
+    if !Coding::are_defined(vm) {
+        return Ok(false);
+    }
+    let coding = Coding::named(vm, name)?;
+    Ok(coding.kind(vm) == "raw-text"
+        && coding.eol().map_or(!decodes, |eol| eol == UNIX)
+        && coding
+            .property(vm, if decodes { ":post-read-conversion" } else { ":pre-write-conversion" })
+            .is_nil()
+        && translation::tables(vm, coding, decodes).into_iter().next().is_none())
 }
 
 /// The text for `bytes`, and the name of the coding system that they turned out to be in.
@@ -126,6 +140,9 @@ fn encode_in_manner(
     name: Value,
     mut manner: Manner,
 ) -> Result<Vec<u8>> {
+    if !multibyte && keeps_bytes(vm, name, false)? {
+        return Ok(text.to_vec());
+    }
     let mut text = Cow::from(text);
     if !multibyte && !text.is_ascii() {
         // To a coding system that has characters, bytes that spell one are that character.
@@ -134,7 +151,7 @@ fn encode_in_manner(
         text = if has_chars {
             lisp_text::source_file::decode_utf8(&text).into_owned().into()
         } else {
-            text.iter().flat_map(|&byte| encoding::Encoded::new(byte_to_char(byte)).to_vec()).collect()
+            encoding::bytes_to_text(&text).into()
         };
     }
     if !Coding::are_defined(vm) {

@@ -63,6 +63,12 @@ pub fn complete_prefix(vm: &mut Vm, bytes: &[u8], name: Value) -> Result<usize> 
 
 /// Like `decode`, but makes a string, which is unibyte if the coding system is for bytes.
 pub fn decode_to_string(vm: &mut Vm, bytes: &[u8], name: Value) -> Result<(LispString, Value)> {
+    if name.is_non_nil()
+        && crate::conversion::keeps_bytes(vm, name, true)?
+        && Coding::named(vm, name)?.property(vm, ":for-unibyte").is_non_nil()
+    {
+        return Ok((vm.string_of_bytes(bytes, false), name));
+    }
     let (decoded, used) = crate::decode(vm, bytes, name)?;
     if Coding::are_defined(vm) && Coding::named(vm, used)?.property(vm, ":for-unibyte").is_non_nil() {
         let bytes = lisp_text::encoding::text_to_bytes(&decoded.text);

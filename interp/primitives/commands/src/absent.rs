@@ -15,10 +15,6 @@ macro_rules! answers {
 answers! {
     NIL => {
         "native-comp-available-p" native_compilation(;)
-        "gnutls-available-p" tls(;)
-        "threadp" is_thread(object;)
-        "mutexp" is_mutex(object;)
-        "condition-variable-p" is_condition(object;)
         "set-quit-char" set_quit_char(char;)
         "daemonp" is_daemon(;)
         "pdumper-stats" dump_statistics(;)

@@ -1,4 +1,4 @@
-//! Waiting for an event, which in batch mode only a timer, a filter or a sentinel can supply.
+//! Waiting for an event, which in batch mode only a timer, a filter, a sentinel or another thread can supply.
 
 use crate::keyboard::has_queued_events;
 use lisp_vm::*;
@@ -42,17 +42,37 @@ fn run_idle_timer(vm: &mut Vm) -> Result<f64> {
     Ok((due - idle).max(0.0))
 }
 
+/// Runs the commands that `special-event-map` has for changes of files and signals from threads.
+fn handle_special_events(vm: &mut Vm) -> Result<()> {
+    while let Some(event) = lisp_control::special_events::take(vm) {
+        let (map, [head, keys]) =
+            (var!(vm, "special-event-map"), [event.car_safe(), event].map(|key| vm.filled_vector(1, key)));
+        match crate::keymaps::lookup_key(vm, map, head.into(), false)? {
+            NIL => {
+                set_var!(vm, "unread-command-events", vm.appended(var!(vm, "unread-command-events"), event))?
+            }
+            command => {
+                set_var!(vm, "last-input-event", event)?;
+                call!(vm, "command-execute", command, NIL, keys, T)?;
+            }
+        }
+    }
+    Ok(())
+}
+
 /// Says whether an event was queued. With no deadline, it gives up when nothing is left that could queue one.
 pub(crate) fn until_event(vm: &mut Vm, deadline: Option<Instant>) -> Result<bool> {
     let wait = |vm: &mut Vm| loop {
         let mut pause = run_idle_timer(vm)?;
         lisp_process::run_timers(vm)?;
+        handle_special_events(vm)?;
         if has_queued_events(vm) {
             return Ok(true);
         }
         let left = deadline.map(|end| end.saturating_duration_since(Instant::now()).as_secs_f64());
         pause = pause.min(left.unwrap_or(f64::INFINITY));
         if !lisp_process::wait_for_activity(vm, pause)? || left == Some(0.0) {
+            handle_special_events(vm)?;
             return Ok(has_queued_events(vm));
         }
     };

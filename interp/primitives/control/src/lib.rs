@@ -12,6 +12,7 @@ mod hooks;
 mod messages;
 mod native;
 mod rollback;
+pub mod special_events;
 mod symbols;
 mod top_level;
 mod variables;

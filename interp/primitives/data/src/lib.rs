@@ -30,8 +30,8 @@ pub use text::base64::{base64_decode_string, base64_encode_string, base64url_enc
 pub use text::build::substring;
 pub use text::comparison::{compare_strings, mismatch};
 pub use text::{
-    Conversion, concat, convert_case, string_as_multibyte, string_as_unibyte, string_make_unibyte,
-    string_to_multibyte, substring_of,
+    Conversion, clear_string, concat, convert_case, string_as_multibyte, string_as_unibyte,
+    string_make_unibyte, string_to_multibyte, substring_of,
 };
 
 /// Defines the variables of this crate, and so links in its primitives.

@@ -1,21 +1,27 @@
 //! The operating system's side of a process. It is kept off the Lisp heap, and found by the process's key.
 
+use crate::network::Attempts;
 use crate::process::Process;
+use crate::tls::Tls;
+use lisp_os::readiness::{self, Watch};
 use lisp_vm::*;
 use pty_process::blocking::{Pts, Pty};
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::termios::{self, InputModes, LocalModes, OptionalActions, OutputModes, SpecialCodeIndex};
+use socket2::{SockAddr, SockRef};
 use std::collections::{HashMap, VecDeque};
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
 
 #[derive(Default)]
 pub(crate) struct Channel {
     /// Gone once its end has been read.
-    pub reader: Option<File>,
-    pub writer: Option<File>,
+    pub reader: Option<Rc<File>>,
+    /// A socket is both.
+    pub writer: Option<Rc<File>>,
     pub terminal: Option<Pty>,
     /// The other ends of a pipe process. A child takes the writer for its standard error.
     pub far_reader: Option<OwnedFd>,
@@ -24,6 +30,65 @@ pub(crate) struct Channel {
     pub undecoded: Vec<u8>,
     /// What the process has not taken yet. A filter that sends while a write waits must queue behind it.
     pub unsent: VecDeque<u8>,
+    /// Where a datagram goes. Each one that arrives changes this to its sender.
+    pub datagram_peer: Option<Box<SockAddr>>,
+    /// What is left to try of a connection that is being made in the background.
+    pub attempts: Option<Box<Attempts>>,
+    pub tls: Option<Box<Tls>>,
+}
+
+impl Channel {
+    pub fn socket(&self) -> Option<SockRef<'_>> {
+        self.reader.as_ref().map(SockRef::from)
+    }
+
+    pub fn set_socket(&mut self, socket: socket2::Socket) {
+        self.reader = Some(Rc::new(OwnedFd::from(socket).into()));
+        self.writer = self.reader.clone();
+    }
+
+    /// What shows that it needs attention, and when it does whatever that shows.
+    pub fn interest(&self) -> Option<(Watch, Option<Instant>)> {
+        match (&self.attempts, &self.tls) {
+            (Some(attempts), _) => Some((attempts.watch(self.reader.as_deref())?, None)),
+            (_, Some(tls)) => Some(tls.interest(self.reader.as_deref()?, self.writer.as_deref())),
+            _ => Some((Watch::reading(self.reader.as_ref()?), None)),
+        }
+    }
+
+    /// Zero bytes mean the end.
+    pub fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        let Some(reader) = &self.reader else { return Ok(0) };
+        if let Some(tls) = &mut self.tls {
+            return tls.session.read(reader, self.writer.as_deref(), into);
+        }
+        let Some(peer) = &mut self.datagram_peer else { return (&**reader).read(into) };
+        let sender = SockRef::from(reader).peek_sender()?;
+        if sender.family() == peer.family() {
+            **peer = sender;
+        }
+        (&**reader).read(into)
+    }
+
+    /// Sends all of `unsent`, unless that would block.
+    pub fn flush(&mut self) -> io::Result<()> {
+        // After `process-send-eof`, what is sent goes nowhere.
+        let Some(writer) = &self.writer else {
+            self.unsent.clear();
+            return Ok(());
+        };
+        while !self.unsent.is_empty() {
+            let bytes = self.unsent.as_slices().0;
+            let count = match &mut self.tls {
+                Some(tls) => tls.session.write(writer, bytes)?,
+                None => (&**writer).write(bytes)?,
+            };
+            self.unsent.drain(..count);
+        }
+        // A large text must not keep its room, and the next starts in one piece.
+        self.unsent = VecDeque::new();
+        self.tls.as_mut().map_or(Ok(()), |tls| tls.session.flush(writer))
+    }
 }
 
 #[derive(Default)]
@@ -32,6 +97,8 @@ pub(crate) struct Channels {
     last_key: usize,
     /// Becomes readable when a child changes state.
     pub child_events: Option<UnixStream>,
+    /// Where output is read to, kept so that it need not be cleared each time.
+    pub scratch: Vec<u8>,
     /// Children that no process stands for, and that are yet to be waited for.
     pub abandoned: Vec<rustix::process::Pid>,
 }
@@ -55,9 +122,10 @@ impl Channels {
 
     /// Sleeps until a child changes state or a signal comes, or a while in case SIGCHLD is blocked.
     pub fn wait_for_child_event(&self) {
-        let mut watched: Vec<PollFd> =
-            self.child_events.iter().map(|events| PollFd::new(events, PollFlags::IN)).collect();
-        let _ = poll(&mut watched, Some(&Timespec { tv_sec: 0, tv_nsec: 50_000_000 }));
+        readiness::wait(
+            self.child_events.as_ref().map(Watch::reading).as_mut_slice(),
+            Duration::from_millis(50),
+        );
     }
 
     /// Whether any child has changed state since the last call.
@@ -75,14 +143,15 @@ impl Process {
 
     pub(crate) fn close(self, vm: &mut Vm) {
         vm.extension::<Channels>().open.remove(&self.key());
+        lisp_threads::rouse_sleepers(vm);
     }
 }
 
 /// Our end of a connection, which never blocks.
-pub(crate) fn near_end(descriptor: impl Into<OwnedFd>) -> io::Result<Option<File>> {
+pub(crate) fn near_end(descriptor: impl Into<OwnedFd>) -> io::Result<Option<Rc<File>>> {
     let descriptor = descriptor.into();
     rustix::io::ioctl_fionbio(&descriptor, true)?;
-    Ok(Some(descriptor.into()))
+    Ok(Some(Rc::new(descriptor.into())))
 }
 
 /// A pseudo-terminal that passes lines through unchanged: no echo, no editing, no added carriage returns.

@@ -6,12 +6,14 @@ use crate::status::{self, State};
 use crate::wait::Wait;
 use lisp_coding::Coding;
 use lisp_vm::*;
-use std::io::{ErrorKind, Write};
+use std::io::{self, ErrorKind};
+use std::net::Shutdown;
 
 fn check_running(vm: &mut Vm, process: Process) -> Result<()> {
     status::collect_children(vm);
+    Wait::while_connecting(vm, process, |_| true)?;
     if process.state() != State::Running {
-        let state = process.state().message(vm)?;
+        let state = process.state_message(vm)?;
         bail!(vm, "Process {} not running: {}", process.label(), state.to_text());
     }
     Ok(())
@@ -20,33 +22,35 @@ fn check_running(vm: &mut Vm, process: Process) -> Result<()> {
 /// Writes all of `bytes`. While the process is not ready for more its output is read, as it may be waiting for that.
 pub(crate) fn write(vm: &mut Vm, process: Process, bytes: &[u8]) -> Result<()> {
     check_running(vm, process)?;
-    if let Some(channel) = process.channel(vm) {
+    if let Some(channel) = process.channel(vm).filter(|channel| channel.datagram_peer.is_none()) {
         channel.unsent.extend(bytes);
     }
     loop {
         let Some(channel) = process.channel(vm) else {
             bail!(vm, "Output file descriptor of {} is closed", process.label())
         };
-        // After `process-send-eof`, what is sent goes nowhere.
-        let Some(writer) = channel.writer.as_mut().filter(|_| !channel.unsent.is_empty()) else {
-            channel.unsent.clear();
-            return Ok(());
+        let sent: io::Result<()> = match channel.datagram_peer.as_deref().zip(channel.socket()) {
+            Some(_) if bytes.is_empty() => Ok(()),
+            Some((peer, socket)) => socket.send_to(bytes, peer).map(drop),
+            None => channel.flush(),
         };
-        match writer.write(channel.unsent.as_slices().0) {
-            Ok(count) => drop(channel.unsent.drain(..count)),
+        match sent {
+            Ok(()) => return Ok(()),
             Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {
                 Wait { writing: Some(process), ..Wait::at_most(0.02) }.run(vm)?;
             }
             Err(error) if error.kind() == ErrorKind::BrokenPipe => {
                 vm.extension::<lisp_notation::Streams>().exit_if_broken_pipes_are_fatal();
                 crate::signals::forget_child(vm, process);
-                process.change_state(vm, State::Exited(256));
+                process.change_state(vm, State::BROKEN);
                 process.close(vm);
                 bail!(vm, "process {} no longer connected to pipe; closed it", process.label());
             }
             Err(error) => {
                 let culprit = list!(vm, process);
-                return Err(lisp_system::failure_about(vm, "Writing to process", error, culprit));
+                let is_too_long = error.raw_os_error() == Some(libc::EMSGSIZE);
+                let doing = if is_too_long { "Sending datagram" } else { "Writing to process" };
+                return Err(lisp_system::failure_about(vm, doing, error, culprit));
             }
         }
     }
@@ -97,8 +101,15 @@ fn send_region(vm: &mut Vm, process: Value, start: Value, end: Value) -> Result<
 #[primitive("process-send-eof")]
 fn send_end(vm: &mut Vm, designator: OrNil) -> Result<Value> {
     let process = designated(vm, designator)?;
+    if process.channel(vm).is_some_and(|channel| channel.datagram_peer.is_some()) {
+        return Ok(designator);
+    }
     write(vm, process, if process.reads_terminal() { b"\x04" } else { b"" })?;
     if let Some(channel) = process.channel(vm).filter(|_| !process.reads_terminal()) {
+        if let Some(socket) = channel.socket().filter(|_| process.is_network()) {
+            // The peer may have gone already.
+            let _ = socket.shutdown(Shutdown::Write);
+        }
         channel.writer = None;
     }
     Ok(designator)

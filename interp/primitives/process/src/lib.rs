@@ -1,14 +1,14 @@
-//! Child processes over pipes and pseudo-terminals, timers, and waiting for both.
+//! Child processes over pipes and pseudo-terminals, network connections, file watches, timers, and waiting for them all.
 //!
-//! As in Emacs, filters, sentinels and timers run only while Lisp waits. There are no network or serial processes.
+//! As in Emacs, filters, sentinels and timers run only while Lisp waits. There are no serial processes.
 #![forbid(unsafe_code)]
 
-mod address;
 mod attributes;
 mod channel;
 mod codings;
 mod input;
 mod lending;
+mod network;
 mod output;
 mod process;
 mod program;
@@ -17,7 +17,9 @@ mod start;
 mod status;
 mod synchronous;
 mod timers;
+mod tls;
 mod wait;
+mod watches;
 
 pub use lending::writer_to_pipe;
 pub use timers::run_due as run_timers;
@@ -25,6 +27,7 @@ pub use wait::{sleep_for, wait_count, wait_for_activity};
 
 /// Defines the variables that the embedded core needs too, and so links in this crate's primitives.
 pub fn install(vm: &mut lisp_vm::Vm) {
+    tls::errors::define(vm);
     for name in ["delete-exited-processes", "process-connection-type"] {
         vm.define_variable(name, lisp_vm::T);
     }

@@ -1,12 +1,13 @@
 //! Reading what a process writes, and handing it to the filter.
 
+use crate::channel::Channels;
 use crate::codings;
 use crate::process::Process;
 use crate::status::State;
 use lisp_buffer::edit::{self, Insertion};
 use lisp_coding::Coding;
 use lisp_vm::*;
-use std::io::{ErrorKind, Read};
+use std::io::ErrorKind;
 
 impl Process {
     /// Whether its output is wanted now.
@@ -18,23 +19,34 @@ impl Process {
 /// Passes on one piece of output, if there is any. It does not wait.
 pub(crate) fn read(vm: &mut Vm, process: Process) -> Result<bool> {
     let most = var!(vm, "read-process-output-max").as_natural().unwrap_or(1 << 16).clamp(1, 1 << 20);
-    let Some(channel) = process.channel(vm).filter(|_| process.is_heard()) else { return Ok(false) };
-    let Some(reader) = &mut channel.reader else { return Ok(false) };
-    let mut bytes = vec![0; most];
-    match reader.read(&mut bytes) {
+    let is_connected = !matches!(process.state(), State::Connecting | State::Listening);
+    let Channels { open, scratch, .. } = vm.extension();
+    let channel = open.get_mut(&process.key()).filter(|channel| channel.reader.is_some());
+    let Some(channel) = channel.filter(|_| is_connected && process.is_heard()) else { return Ok(false) };
+    scratch.resize(most, 0);
+    match channel.read(scratch) {
         Ok(count) if count > 0 => {
-            channel.undecoded.extend_from_slice(&bytes[..count]);
+            channel.undecoded.extend_from_slice(&scratch[..count]);
             process.set_bytes_read(vm, process.bytes_read() + count);
+            lisp_threads::rouse_sleepers(vm);
             deliver(vm, process, false).map(|()| true)
         }
         Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => Ok(false),
         // A terminal reports its end as an error.
-        _ => {
+        end => {
             channel.reader = None;
-            if process.is_pipe() {
-                process.change_state(vm, State::Exited(0));
+            if process.is_connection() && process.state() == State::Running {
+                process.change_state(vm, if process.is_network() { State::BROKEN } else { State::Exited(0) });
             }
-            finish(vm, process).map(|()| false)
+            crate::tls::errors::report_alert(
+                vm,
+                end.err().and_then(|error| lisp_tls::Error::within(&error)),
+            )?;
+            finish(vm, process)?;
+            if process.is_network() {
+                process.close(vm);
+            }
+            Ok(false)
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Process objects: finding them, and reading and setting their fields.
 
 use crate::status::{self, State};
+use lisp_threads::Thread;
 use lisp_vm::*;
 
 state! {
@@ -13,8 +14,9 @@ object_type!(Process, PROCESS, "processp" {
     /// Finds its `Channel`.
     key set_key: usize,
     command set_command: Value,
-    /// The arguments of `make-pipe-process`, or t for a real process.
+    /// The arguments of `make-pipe-process` or `make-network-process`, or t for a real process.
     contact set_contact: Value,
+    is_network set_network: bool,
     pid set_pid: Option<i64>,
     buffer set_buffer: Option<Buffer>,
     mark set_mark: Marker,
@@ -32,16 +34,39 @@ object_type!(Process, PROCESS, "processp" {
     writes_terminal set_writes_terminal: bool,
     error_pipe set_error_pipe: Option<Process>,
     state set_state: State,
+    /// What went wrong, in the state `Failed`.
+    failure set_failure: Value,
     /// Whether its sentinel has yet to hear of its state.
     has_news set_has_news: bool,
-    /// Whether `stop-process` has paused this pipe process.
+    /// Whether `stop-process` has paused this connection.
     is_paused set_paused: bool,
     bytes_read set_bytes_read: usize,
+    /// The thread that made it, or that it was given to.
+    thread set_thread: Option<Thread>,
+    /// Whether it was given to that thread. If not, others read its output while that one does not wait.
+    is_reserved set_reserved: bool,
+    /// The arguments of `gnutls-boot` for a connection that is being made.
+    tls_parameters set_tls_parameters: Value,
+    /// What `gnutls-get-initstage` says while there is no session.
+    tls_stage set_tls_stage: usize,
 });
 
 impl Process {
-    pub(crate) fn is_pipe(self) -> bool {
+    /// Whether it is a pipe or a socket, and so has no child.
+    pub(crate) fn is_connection(self) -> bool {
         self.contact() != T
+    }
+
+    pub(crate) fn is_pipe(self) -> bool {
+        self.is_connection() && !self.is_network()
+    }
+
+    pub(crate) fn live_thread(self) -> Option<Thread> {
+        self.thread().filter(|thread| thread.is_live())
+    }
+
+    pub(crate) fn contact_of(self, vm: &mut Vm, key: &str) -> Value {
+        self.contact().plist_get(vm.intern(key)).unwrap_or(NIL)
     }
 
     pub(crate) fn label(self) -> String {
@@ -65,8 +90,8 @@ impl Process {
     }
 
     /// Keeps what `process-contact` returns up to date.
-    fn note_contact(self, vm: &mut Vm, key: &str, value: Value) {
-        if self.is_pipe() {
+    pub(crate) fn note_contact(self, vm: &mut Vm, key: &str, value: Value) {
+        if self.is_connection() {
             let key = vm.intern(key).into();
             let contact = vm.plist_with(self.contact(), key, value);
             self.set_contact(vm, contact);
@@ -137,6 +162,7 @@ getters! {
     "process-filter" filter: Value;
     "process-sentinel" sentinel: Value;
     "process-plist" plist: Value;
+    "process-thread" live_thread: Option<Thread>;
     "process-inherit-coding-system-flag" inherits_coding: bool;
     "process-query-on-exit-flag" queries_on_exit: bool;
 }
@@ -148,17 +174,31 @@ fn command(process: Process) -> Value {
 
 #[primitive("process-type")]
 fn process_type(vm: &mut Vm, process: Value) -> Result<Value> {
-    Ok(if designated(vm, process)?.is_pipe() { quote!(vm, "pipe") } else { quote!(vm, "real") })
+    Ok(match designated(vm, process)? {
+        process if process.is_network() => quote!(vm, "network"),
+        process if process.is_pipe() => quote!(vm, "pipe"),
+        _ => quote!(vm, "real"),
+    })
 }
 
 #[primitive("process-contact")]
-fn contact(process: Process, key: OrNil, _no_block: OrNil) -> Value {
-    match key {
-        _ if !process.is_pipe() => T,
-        NIL => T,
+fn contact(vm: &mut Vm, process: Process, key: OrNil, never_waits: bool) -> Result<Value> {
+    if process.is_network() {
+        if never_waits && process.channel(vm).is_none_or(|channel| channel.reader.is_none()) {
+            return Ok(NIL);
+        }
+        if let Some(peer) = crate::network::datagram_address(vm, process)?.non_nil() {
+            process.note_contact(vm, ":remote", peer);
+        }
+    }
+    Ok(match key {
+        NIL if process.is_network() => {
+            list!(vm, process.contact_of(vm, ":host"), process.contact_of(vm, ":service"))
+        }
+        _ if key.is_nil() || !process.is_connection() => T,
         T => process.contact(),
         _ => process.contact().plist_get(key).unwrap_or(NIL),
-    }
+    })
 }
 
 #[primitive("process-tty-name")]
@@ -203,6 +243,7 @@ fn set_buffer(vm: &mut Vm, process: Process, buffer: Value) -> Result<Value> {
 fn set_filter(vm: &mut Vm, process: Process, filter: Value) -> Value {
     let filter = filter.or(sym!(vm, "internal-default-process-filter"));
     process.set_filter(vm, filter);
+    lisp_threads::rouse_sleepers(vm);
     process.note_contact(vm, ":filter", filter);
     filter
 }
@@ -213,6 +254,16 @@ fn set_sentinel(vm: &mut Vm, process: Process, sentinel: Value) -> Value {
     process.set_sentinel(vm, sentinel);
     process.note_contact(vm, ":sentinel", sentinel);
     sentinel
+}
+
+#[primitive("set-process-thread")]
+fn set_thread(vm: &mut Vm, process: Process, thread: Value) -> Result<Value> {
+    let owner = thread.non_nil().map(|thread| vm.check::<Thread>(thread)).transpose()?;
+    process.set_thread(vm, owner);
+    process.set_reserved(vm, true);
+    owner.into_iter().for_each(|owner| owner.set_keeps_processes(vm, true));
+    lisp_threads::rouse_sleepers(vm);
+    Ok(thread)
 }
 
 #[primitive("set-process-plist")]
@@ -251,7 +302,7 @@ pub(crate) fn delete_process(vm: &mut Vm, process: OrNil) -> Result<()> {
     let is_command = process == sym!(vm, "message");
     let process = designated(vm, if is_command { NIL } else { process })?;
     status::collect_children(vm);
-    if process.is_pipe() {
+    if process.is_connection() {
         process.change_state(vm, State::Exited(0));
     } else if process.channel(vm).is_some() && !process.state().has_ended() {
         crate::signals::abandon(vm, process);

@@ -62,7 +62,7 @@ fn foreground(vm: &mut Vm, process: Process) -> Option<Pid> {
 
 fn active_child(vm: &mut Vm, designator: Value) -> Result<Process> {
     let process = designated(vm, designator)?;
-    if process.is_pipe() {
+    if process.is_connection() {
         bail!(vm, "Process {} is not a subprocess", process.label());
     } else if process.channel(vm).is_none() {
         bail!(vm, "Process {} is not active", process.label());
@@ -123,7 +123,7 @@ pub(crate) fn abandon(vm: &mut Vm, process: Process) {
 #[primitive("internal--hang-up-processes")]
 fn hang_up(vm: &mut Vm, buffer: Option<Buffer>) -> Result<()> {
     for process in process::all(vm).filter(|process| buffer.is_none() || process.buffer() == buffer) {
-        if process.is_pipe() && buffer.is_some() {
+        if process.is_connection() && buffer.is_some() {
             process::delete_process(vm, process.into())?;
         } else if let Some(child) = process.child() {
             let _ = system::kill_process_group(child, SystemSignal::HUP);
@@ -154,8 +154,9 @@ fn quit(vm: &mut Vm, process: OrNil, current_group: OrNil) -> Result<Value> {
 }
 
 fn pause(vm: &mut Vm, designator: Value, pauses: bool, current_group: Value) -> Result<Value> {
-    if let Some(pipe) = Process::of(designator).filter(|process| process.is_pipe()) {
-        pipe.set_paused(vm, pauses);
+    if let Some(connection) = Process::of(designator).filter(|process| process.is_connection()) {
+        connection.set_paused(vm, pauses);
+        lisp_threads::rouse_sleepers(vm);
         return Ok(designator);
     }
     signal_group(vm, designator, if pauses { SystemSignal::TSTP } else { SystemSignal::CONT }, current_group)

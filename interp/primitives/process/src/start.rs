@@ -1,25 +1,26 @@
 //! Making processes.
 
 use crate::channel::{Channel, Channels, near_end, open_terminal};
-use crate::process::{Process, get_process};
+use crate::process::{self, Process};
 use crate::{codings, program};
 use lisp_os::spawn::Command;
 use lisp_system::failure;
 use lisp_vm::*;
 use pty_process::blocking::Pts;
+use std::collections::HashSet;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 
 /// Keyword arguments.
 #[derive(Clone, Copy)]
-struct Options(Value);
+pub(crate) struct Options(pub Value);
 
 impl Options {
-    fn get(self, vm: &mut Vm, key: &str) -> Value {
+    pub fn get(self, vm: &mut Vm, key: &str) -> Value {
         self.0.plist_get(vm.intern(key)).unwrap_or(NIL)
     }
 
-    fn name(self, vm: &mut Vm) -> Result<LispString> {
+    pub fn name(self, vm: &mut Vm) -> Result<LispString> {
         let Some(name) = self.0.plist_get(sym!(vm, ":name")) else {
             bail!(vm, "Missing :name keyword parameter")
         };
@@ -27,7 +28,7 @@ impl Options {
     }
 
     /// The coding systems for output and input that are asked for. Nil leaves one open.
-    fn codings(self, vm: &mut Vm) -> (Value, Value) {
+    pub fn codings(self, vm: &mut Vm) -> (Value, Value) {
         match self.get(vm, ":coding") {
             NIL => (var!(vm, "coding-system-for-read"), var!(vm, "coding-system-for-write")),
             pair if pair.is_cons() => (pair.car_safe(), pair.cdr_safe()),
@@ -37,14 +38,13 @@ impl Options {
 }
 
 /// A process with the options that all kinds share. It is not listed yet.
-fn describe(
+pub(crate) fn describe(
     vm: &mut Vm,
     options: Options,
     buffer: Option<Buffer>,
     (decoding, encoding): (Value, Value),
 ) -> Result<Process> {
     let (process, mark) = (Process::blank(vm), Marker::blank(vm));
-
     let filter = options.get(vm, ":filter").or(sym!(vm, "internal-default-process-filter"));
     let sentinel = options.get(vm, ":sentinel").or(sym!(vm, "internal-default-process-sentinel"));
     let queries = options.get(vm, ":noquery").is_nil();
@@ -57,21 +57,31 @@ fn describe(
     process.set_filter(vm, filter);
     process.set_sentinel(vm, sentinel);
     process.set_queries_on_exit(vm, queries);
+    process.set_thread(vm, Some(lisp_threads::current(vm)));
     Ok(process)
 }
 
 /// Lists a process, under a name that no other has.
-fn publish(vm: &mut Vm, process: Process, name: LispString, channel: Channel) -> Result<Value> {
-    let (mut unique, mut number) = (name.into(), 0u32);
-    while get_process(vm, unique)?.is_some() {
-        number += 1;
-        let suffix = value!(vm, &*format!("<{number}>"));
-        unique = lisp_data::concat(vm, &[name.into(), suffix])?.into();
-    }
+pub(crate) fn publish(vm: &mut Vm, process: Process, name: LispString, channel: Channel) -> Result<Value> {
+    let others = process::all(vm).filter_map(|other| other.name().as_string());
+    let taken: HashSet<&[u8]> =
+        others.filter_map(|other| other.bytes(vm).strip_prefix(name.bytes(vm))).collect();
+    let mut suffixes = std::iter::once(String::new()).chain((1u32..).map(|number| format!("<{number}>")));
+    let unique = match suffixes
+        .find(|suffix| !taken.contains(suffix.as_bytes()))
+        .filter(|suffix| !suffix.is_empty())
+    {
+        Some(suffix) => {
+            let suffix = value!(vm, &*suffix);
+            lisp_data::concat(vm, &[name.into(), suffix])?.into()
+        }
+        None => name.into(),
+    };
     let key = vm.extension::<Channels>().add(channel);
     process.set_name(vm, unique);
     process.set_key(vm, key);
-    crate::process::PROCESSES.set(vm, cons!(vm, process, crate::process::PROCESSES.get(vm)));
+    process::PROCESSES.set(vm, cons!(vm, process, process::PROCESSES.get(vm)));
+    lisp_threads::rouse_sleepers(vm);
     Ok(process.into())
 }
 

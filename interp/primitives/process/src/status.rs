@@ -12,6 +12,9 @@ pub(crate) enum State {
     Stopped(i32),
     Exited(i32),
     Killed { signal: i32, dumped_core: bool },
+    Connecting,
+    Listening,
+    Failed,
 }
 
 impl FieldValue for State {
@@ -23,6 +26,9 @@ impl FieldValue for State {
             (0, _) => State::Running,
             (1, signal) => State::Stopped(signal),
             (2, code) => State::Exited(code),
+            (5, _) => State::Connecting,
+            (6, _) => State::Listening,
+            (7, _) => State::Failed,
             (kind, signal) => State::Killed { signal, dumped_core: kind == 4 },
         }
     }
@@ -33,12 +39,18 @@ impl FieldValue for State {
             State::Stopped(_) => 1,
             State::Exited(_) => 2,
             State::Killed { dumped_core, .. } => 3 + i64::from(dumped_core),
+            State::Connecting => 5,
+            State::Listening => 6,
+            State::Failed => 7,
         };
         Value::fixnum(self.number() << 3 | kind)
     }
 }
 
 impl State {
+    /// What Emacs gives a process whose other end has gone.
+    pub const BROKEN: State = State::Exited(256);
+
     pub fn of(status: WaitStatus) -> State {
         const CORE_DUMPED: i32 = 0x80;
         match (status.exit_status(), status.terminating_signal(), status.stopping_signal()) {
@@ -53,40 +65,65 @@ impl State {
         matches!(self, State::Exited(_) | State::Killed { .. })
     }
 
+    /// Whether output may still come.
+    pub fn is_active(self) -> bool {
+        matches!(self, State::Running | State::Connecting)
+    }
+
     fn number(self) -> i64 {
         match self {
-            State::Running => 0,
+            State::Running | State::Connecting | State::Listening | State::Failed => 0,
             State::Stopped(number) | State::Exited(number) | State::Killed { signal: number, .. } => {
                 number.into()
             }
         }
     }
+}
 
+impl Process {
     /// The event that a sentinel gets.
-    pub fn message(self, vm: &mut Vm) -> Result<LispString> {
+    pub(crate) fn state_message(self, vm: &mut Vm) -> Result<LispString> {
         let mut described = |signal, end: &str| {
             let text = lisp_system::signal_description(vm, signal)?.to_text();
             let mut chars = text.chars();
             let first = chars.next().into_iter().flat_map(char::to_lowercase);
             Ok(first.chain(chars).chain(end.chars()).collect::<String>())
         };
-        let text = match self {
+        let text = match self.state() {
             State::Running => "run".to_owned(),
+            State::Connecting => "connect".to_owned(),
+            State::Listening => "listen".to_owned(),
+            State::Failed => {
+                let template = vm.string("failed with code %s\n");
+                return lisp_notation::format(vm, template, &[self.failure()]);
+            }
+            State::Exited(0) if self.is_network() => "deleted\n".to_owned(),
+            State::Exited(_) if self.is_network() => "connection broken by remote peer\n".to_owned(),
             State::Exited(0) => "finished\n".to_owned(),
             State::Exited(code) => format!("exited abnormally with code {code}\n"),
             State::Killed { signal, dumped_core: true } => described(signal, " (core dumped)\n")?,
             State::Killed { signal, .. } | State::Stopped(signal) => described(signal, "\n")?,
         };
         // What the C library says counts as decoded.
-        let is_described = matches!(self, State::Killed { .. } | State::Stopped(_));
+        let is_described = matches!(self.state(), State::Killed { .. } | State::Stopped(_));
         Ok(vm.string_of_bytes(text.as_bytes(), is_described))
     }
-}
 
-impl Process {
     pub(crate) fn change_state(self, vm: &mut Vm, state: State) {
         self.set_state(vm, state);
         self.set_has_news(vm, true);
+        lisp_threads::rouse_sleepers(vm);
+    }
+
+    /// Ends a connection that could not be made. Its sentinel is not told.
+    pub(crate) fn fail(self, vm: &mut Vm, reason: Value) {
+        self.set_state(vm, State::Failed);
+        self.set_failure(vm, reason);
+        self.close(vm);
+    }
+
+    pub(crate) fn tell_sentinel(self, vm: &mut Vm, event: LispString) -> Result<()> {
+        output::call_back(vm, self.sentinel(), self, event.into(), "error in process sentinel: ")
     }
 
     /// Its child, unless that has been waited for, after which the number may be another program's.
@@ -129,8 +166,7 @@ pub(crate) fn run_sentinels(vm: &mut Vm) -> Result<bool> {
         }
         // A filter may have waited, and so have seen a later state than the one that was news.
         process.set_has_news(vm, false);
-        let message = state.message(vm)?.into();
-        output::call_back(vm, process.sentinel(), process, message, "error in process sentinel: ")?;
+        process.state_message(vm).and_then(|event| process.tell_sentinel(vm, event))?;
     }
     Ok(had_news)
 }
@@ -141,9 +177,12 @@ fn process_status(vm: &mut Vm, process: Value) -> Result<Value> {
         if process.is_string() { process::get_process(vm, process)? } else { Some(designated(vm, process)?) };
     let Some(process) = found else { return Ok(NIL) };
     collect_children(vm);
-    let name = match (process.state(), process.is_pipe()) {
+    let name = match (process.state(), process.is_connection()) {
         (State::Exited(_), true) => "closed",
         (_, true) if process.is_paused() => "stop",
+        (State::Connecting, _) => "connect",
+        (State::Listening, _) => "listen",
+        (State::Failed, _) => "failed",
         (_, true) => "open",
         (State::Running, _) => "run",
         (State::Stopped(_), _) => "stop",
@@ -154,9 +193,9 @@ fn process_status(vm: &mut Vm, process: Value) -> Result<Value> {
 }
 
 #[primitive("process-exit-status")]
-fn exit_status(vm: &mut Vm, process: Process) -> i64 {
+fn exit_status(vm: &mut Vm, process: Process) -> Value {
     collect_children(vm);
-    process.state().number()
+    if process.state() == State::Failed { process.failure() } else { Value::fixnum(process.state().number()) }
 }
 
 #[primitive("internal-default-process-sentinel")]

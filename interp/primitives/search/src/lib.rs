@@ -16,7 +16,7 @@ mod skim;
 mod skip;
 mod syntax_table;
 
-pub use match_data::saving_match_data;
+pub use match_data::{saving_match_data, without_match_data};
 pub use patterns::{matched_prefix, matches};
 pub use syntax_table::char_syntax;
 

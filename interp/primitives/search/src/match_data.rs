@@ -105,6 +105,16 @@ pub fn saving_match_data<T>(vm: &mut Vm, body: impl FnOnce(&mut Vm) -> Result<T>
     vm.protecting(body, |vm| set_match_data(vm, saved, true))
 }
 
+/// Sets the match data aside as it is, while other threads run.
+pub fn without_match_data<T>(vm: &mut Vm, body: impl FnOnce(&mut Vm) -> T) -> T {
+    let (own, subject) = (std::mem::take(&mut *groups(vm)), SUBJECT.get(vm));
+    SUBJECT.set(vm, NIL);
+    let result = body(vm);
+    *groups(vm) = own;
+    SUBJECT.set(vm, subject);
+    result
+}
+
 #[primitive("match-data--translate", reads)]
 fn translate(vm: &Leaf, Fixnum(by): Fixnum) {
     groups(vm).iter_mut().flatten().for_each(|group| *group = ((group.0 + by).max(0), (group.1 + by).max(0)));

@@ -15,6 +15,7 @@ pub use files::names::{unhandled_directory, unquoted};
 pub use files::queries::is_directory;
 pub use files::temporary::scratch_file;
 pub use files::writing::write_to_open_file;
+pub use formats::digests::specified_bytes;
 pub use host::codings::{encoded, from_system, name_of, path, to_system, with_line_ends};
 pub use host::environment::{adopt_process, variable};
 pub use host::locale::{error_description, signal_description};

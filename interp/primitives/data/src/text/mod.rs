@@ -12,5 +12,6 @@ pub use build::{concat, substring_of};
 pub(crate) use build::{of_chars, reversed, slice};
 pub use case::{Conversion, convert_case};
 pub(crate) use comparison::compare;
+pub use mutation::clear_string;
 pub(crate) use mutation::{fill, set_char};
 pub use representation::{string_as_multibyte, string_as_unibyte, string_make_unibyte, string_to_multibyte};

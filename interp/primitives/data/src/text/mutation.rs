@@ -39,7 +39,7 @@ pub(crate) fn fill(vm: &mut Leaf, string: LispString, char: u32) -> Result<()> {
 }
 
 #[primitive("clear-string", writes(STRINGS))]
-fn clear_string(vm: &mut Leaf, string: LispString) {
+pub fn clear_string(vm: &mut Leaf, string: LispString) {
     if !string.is_empty() {
         // The old storage is wiped too: this is how a password is forgotten.
         string.bytes_mut(vm).fill(0);

@@ -106,16 +106,18 @@ impl Printer<'_> {
                 )
             })
         } else {
+            let label =
+                || slots.get(0).as_string().map_or(format!("{:#x}", object.bits()), LispString::to_text);
             match kind {
+                ObjectKind::THREAD => format!("thread {}", label()),
+                ObjectKind::MUTEX => format!("mutex {}", label()),
+                ObjectKind::CONDITION_VARIABLE => format!("condvar {}", label()),
                 ObjectKind::WINDOW if slots.get(1).is_nil() => format!("window {number}"),
                 ObjectKind::WINDOW => format!("window {number} on {}", name(slots.get(1))),
                 ObjectKind::FRAME => format!("frame F{number} {:#x}", object.bits()),
                 ObjectKind::TERMINAL => format!("terminal {number} on initial_terminal"),
                 ObjectKind::WINDOW_CONFIGURATION => "window-configuration".to_owned(),
-                ObjectKind::PROCESS => format!(
-                    "process {}",
-                    slots.get(0).as_string().map(LispString::to_text).unwrap_or_default()
-                ),
+                ObjectKind::PROCESS => format!("process {}", label()),
                 ObjectKind::FINALIZER => "finalizer".to_owned(),
                 _ => "internal object".to_owned(),
             }

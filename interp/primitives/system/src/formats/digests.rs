@@ -92,6 +92,14 @@ impl Input {
     }
 }
 
+/// The bytes of a string, a buffer, or a list (OBJECT START END CODING NOERROR).
+pub fn specified_bytes(vm: &mut Vm, given: Value) -> Result<Vec<u8>> {
+    let is_whole = given.is_string() || Buffer::of(given).is_some();
+    let parts = if is_whole { list!(vm, given) } else { vm.check::<Cons>(given)?.into() };
+    let [object, start, end, coding, forgives] = [0, 1, 2, 3, 4].map(|index| parts.nth(index));
+    Input { object, start, end, coding, forgives_coding: forgives.is_non_nil() }.bytes(vm)
+}
+
 fn digest(vm: &mut Vm, algorithm: &str, bytes: &[u8], binary: bool) -> Result<LispString> {
     let digest = match algorithm {
         "md5" => md5::Md5::digest(bytes).to_vec(),

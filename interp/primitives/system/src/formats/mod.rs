@@ -2,6 +2,6 @@
 
 mod base64;
 mod compression;
-mod digests;
+pub(crate) mod digests;
 pub(crate) mod json;
 mod line_statistics;
