@@ -132,7 +132,17 @@ impl Emitter<'_> {
     }
 
     fn float_binary(&mut self, op: Binary, result: u8, a: Operand, mut b: Operand) {
-        if b == float(result) && a != b {
+        let has_register = matches!(a, Operand::Register(_)) || matches!(b, Operand::Register(_));
+        if a != float(result) && has_register && crate::has_avx() {
+            let (a, b) = (self.in_float_register(a), self.in_float_register(b));
+            return match op {
+                Binary::FloatAdd => x64!(self.asm; vaddsd Rx(result), Rx(a), Rx(b)),
+                Binary::FloatSubtract => x64!(self.asm; vsubsd Rx(result), Rx(a), Rx(b)),
+                Binary::FloatMultiply => x64!(self.asm; vmulsd Rx(result), Rx(a), Rx(b)),
+                Binary::FloatDivide => x64!(self.asm; vdivsd Rx(result), Rx(a), Rx(b)),
+                _ => unreachable!("{op:?} is not on floats"),
+            };
+        } else if b == float(result) && a != b {
             self.copy(float(FLOAT_SCRATCH), b);
             b = float(FLOAT_SCRATCH);
         }
@@ -161,12 +171,17 @@ impl Emitter<'_> {
         if condition.class() == Class::Float {
             return self.float_guard(condition, truth, a, b);
         }
+        // Only the right operand can be an immediate.
+        let is_swapped = as_immediate(a).is_some();
+        let (a, b) = if is_swapped { (b, a) } else { (a, b) };
         let a = self.in_register(a, RAX);
         with_operand!(self, cmp / 7 a, b);
-        let flags = match condition {
-            Condition::Equal => Flags::EQUAL,
-            Condition::Less => Flags::LESS,
-            _ => Flags::BELOW,
+        let flags = match (condition, is_swapped) {
+            (Condition::Equal, _) => Flags::EQUAL,
+            (Condition::Less, false) => Flags::LESS,
+            (Condition::Less, true) => Flags::LESS_OR_EQUAL.being(false),
+            (_, false) => Flags::BELOW,
+            (_, true) => Flags::BELOW_OR_EQUAL.being(false),
         };
         self.exit_if(flags.being(!truth));
     }

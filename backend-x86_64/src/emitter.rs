@@ -17,6 +17,7 @@ impl Flags {
     pub const SIGN: Flags = Flags(0x8);
     pub const PARITY: Flags = Flags(0xA);
     pub const LESS: Flags = Flags(0xC);
+    pub const LESS_OR_EQUAL: Flags = Flags(0xE);
 
     /// This condition if `truth`, else its opposite.
     pub fn being(self, truth: bool) -> Flags {

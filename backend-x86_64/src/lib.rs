@@ -83,6 +83,14 @@ impl Backend for X86_64 {
     fn flush(&self, _: std::ops::Range<usize>) {}
 }
 
+/// Whether float arithmetic can leave both of its operands alone.
+fn has_avx() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return std::arch::is_x86_feature_detected!("avx");
+    #[cfg(not(target_arch = "x86_64"))]
+    false
+}
+
 /// The displacement to store at `place`, the end of an instruction, so that it refers to `target`.
 fn displacement(place: usize, target: usize) -> i32 {
     i32::try_from(target.wrapping_sub(place + 4) as isize).expect("the arena is smaller than 2 GB")

@@ -74,8 +74,11 @@ impl Emitter<'_> {
             }
         }
         self.load_address(RCX, base, index, offset);
-        let bias = self.pooled(barrier.bias as u64);
-        x64!(self.asm; shr rcx, barrier.shift as i8; add rcx, [=>bias]);
+        x64!(self.asm; shr rcx, barrier.shift as i8);
+        if barrier.bias != 0 {
+            let bias = self.pooled(barrier.bias as u64);
+            x64!(self.asm; add rcx, [=>bias]);
+        }
         x64!(self.asm; cmp BYTE [rcx], barrier.trigger as i8; je =>start; =>resume);
         self.detours.push(Detour { start, resume, task: Task::NoteStore { base, index, offset } });
     }
