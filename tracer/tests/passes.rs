@@ -145,6 +145,8 @@ fn heap_forwards_stores_and_loads() {
         let before = format!("a = load.car x; {harmless}; b = load.car x; exit [a, b]");
         fires("heap", &before, &format!("a = load.car x; {harmless}; exit [a, a]"));
     }
+    let store = "a = load.element x, 1; store.element 0, y, 2";
+    fires("heap", &format!("{store}; b = load.element x, 1; exit [a, b]"), &format!("{store}; exit [a, a]"));
     let store = "a = load.element x, y; z = add y, 1; store.element 0, x, z";
     fires("heap", &format!("{store}; b = load.element x, y; exit [a, b]"), &format!("{store}; exit [a, a]"));
 }
@@ -155,6 +157,8 @@ fn heap_loads_again_after_what_may_have_written() {
         stays(&format!("a = load.car x; {write}; b = load.car x; exit [a, b]"));
     }
     stays("a = load.element x, 0; store.element 0, x, y; b = load.element x, 0; exit [a, b]");
+    stays("a = load.element x, 1; store.element 0, y, 1; b = load.element x, 1; exit [a, b]");
+    stays("a = load.element x, 0; store.byte 0, y, 7; b = load.element x, 0; exit [a, b]");
     stays("a = load.element x, 0; store.byte 0, x, 7; b = load.element x, 0; exit [a, b]");
     stays("store.byte y, x, 0; a = load.byte x, 0; return a");
 }

@@ -57,6 +57,8 @@ pub enum Width {
 }
 
 /// A place in memory: `base + offset`, plus `index << scale` where the access has an index.
+///
+/// An index stays within the object that the base refers to, so one field at two indices is two places, whatever the bases.
 #[derive(PartialEq, Eq, Hash, Debug)]
 pub struct Field {
     pub name: &'static str,

@@ -13,6 +13,7 @@ pub(super) struct Access {
     base: Option<Ref>,
     index: Option<Ref>,
     offset: u64,
+    constant_index: Option<u64>,
 }
 
 impl Access {
@@ -27,7 +28,8 @@ impl Access {
         };
         let ((base, base_offset), (index, index_offset)) =
             (split(args[0]), args.get(1).map_or((None, 0), |&index| split(index)));
-        Access { field, base, index, offset: field.address(base_offset, index_offset) }
+        let constant_index = args.get(1).and_then(|&index| trace.constant(index));
+        Access { field, base, index, offset: field.address(base_offset, index_offset), constant_index }
     }
 
     fn has_same_terms(&self, other: &Access) -> bool {
@@ -53,6 +55,10 @@ impl Access {
         let apart = (self.offset.wrapping_sub(other.offset) as i64).unsigned_abs() >= size;
         if self.has_same_terms(other) {
             return !apart;
+        } else if self.field == other.field
+            && self.constant_index.zip(other.constant_index).is_some_and(|(a, b)| a != b)
+        {
+            return false;
         }
         let is_newer = |a: Option<Ref>, b: Option<Ref>| {
             a.is_some_and(|a| matches!(trace[a].op, Op::New(_)) && Some(a) > b)
