@@ -359,8 +359,9 @@ impl<L: Language> Recorder<'_, L> {
 
     fn should_inline(&self, code: CodeRef<L>) -> bool {
         let recursions = self.frames.iter().filter(|frame| frame.code.address() == code.address()).count();
+        let is_tail_call = recursions > 0 && L::flow(self.code(), self.pc() + 1).successors.is_empty();
         self.frames.len() <= MAX_INLINE_DEPTH
-            && self.out.head.may_inline(code.instruction_count(), recursions)
+            && self.out.head.may_inline(code.instruction_count(), recursions, is_tail_call)
     }
 }
 

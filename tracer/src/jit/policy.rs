@@ -78,12 +78,13 @@ impl<L: Language> Head<L> {
     }
 
     /// `recursions` counts the frames of the same function that are open in this unit.
-    pub fn may_inline(&self, instructions: usize, recursions: usize) -> bool {
+    pub fn may_inline(&self, instructions: usize, recursions: usize, is_tail_call: bool) -> bool {
         let largest = match (recursions, self.unit_traces) {
             (0, 0..100) => 200,
             (0, 100..300) | (1, 0..40) => 40,
             (0, _) => 12,
             // Deep recursion outruns the processor's prediction of returns.
+            (2.., 0..12) if is_tail_call => 12,
             (2..4, 0..12) => 8,
             _ => 0,
         };
