@@ -38,6 +38,18 @@ pub enum Operand {
     Constant(u64),
 }
 
+impl From<Register> for Operand {
+    fn from(register: Register) -> Operand {
+        Operand::Register(register)
+    }
+}
+
+impl From<usize> for Operand {
+    fn from(number: usize) -> Operand {
+        Operand::Constant(number as u64)
+    }
+}
+
 /// Where a stack slot is, from the stack pointer.
 #[inline]
 pub fn slot_offset(frame_size: u32, slot: u16) -> i32 {

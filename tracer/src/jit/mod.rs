@@ -10,8 +10,10 @@ mod interrupt;
 mod lifetime;
 pub(crate) mod native;
 mod policy;
+pub(crate) mod procedures;
 mod rebuild;
 pub mod sampling;
+mod space;
 
 use crate::backend::{Backend, Hooks, Stubs};
 use crate::code::CodeCell;
@@ -150,6 +152,7 @@ pub struct Jit<L: Language> {
     backend: Option<Arc<dyn Backend>>,
     native: Option<Native>,
     baseline: Option<baseline::Shared>,
+    procedures: Option<procedures::Procedures>,
     is_full: bool,
     /// The traces that were made before the program at hand began.
     earlier_traces: u64,
@@ -185,7 +188,11 @@ impl<L: Language> Jit<L> {
     pub fn new(mut settings: Settings, backend: Option<Box<dyn Backend>>) -> Jit<L> {
         settings.threshold = settings.threshold.filter(|_| backend.is_some());
         settings.baseline_threshold = settings.baseline_threshold.filter(|_| L::HAS_BASELINE_CODE);
+        let backend: Option<Arc<dyn Backend>> = backend.map(Arc::from);
         Jit {
+            procedures: backend
+                .clone()
+                .map(|backend| procedures::Procedures::new(backend, settings.arena_size / 8)),
             next: Next::Interpret,
             exited: false,
             call_was_refused: false,
@@ -197,7 +204,7 @@ impl<L: Language> Jit<L> {
             is_changing: AtomicBool::new(false),
             interpreter_entry: 0,
             settings,
-            backend: backend.map(Arc::from),
+            backend,
             native: None,
             baseline: None,
             is_full: false,
@@ -231,10 +238,18 @@ impl<L: Language> Jit<L> {
         &self.settings
     }
 
+    /// The arena for procedures and the threshold of heat, unless the JIT is off.
+    #[inline]
+    pub fn procedures(&self) -> Option<(&procedures::Procedures, u32)> {
+        self.procedures.as_ref().zip(self.settings.threshold)
+    }
+
     /// Ends the log with the totals.
     pub fn log_summary(&self) {
         let Statistics { baselines, traces, aborts, invalidations, entries, exits, .. } = self.statistics;
         if self.settings.log > 0 {
+            let procedure_bytes = self.procedures.as_ref().map_or(0, procedures::Procedures::code_bytes);
+            eprintln!("jit: {procedure_bytes} bytes of procedures");
             eprintln!("jit: {baselines} functions in {} bytes of baseline code", self.baseline_bytes());
             eprintln!(
                 "jit: {traces} traces in {} bytes, {entries} entries, {exits} exits, {aborts} aborts, {invalidations} invalidations",

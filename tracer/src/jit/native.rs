@@ -37,7 +37,9 @@ pub(crate) fn enter<L: Language>(
     // The stub loads a word for each argument register, and the unit ignores those that are not set.
     let mut arguments = [MaybeUninit::<u64>::uninit(); MAX_ARGUMENTS];
     arguments[1].write(depth as u64);
-    arguments[2..].iter_mut().zip(parameters).for_each(|(argument, word)| _ = argument.write(word));
+    for (index, word) in parameters.enumerate() {
+        arguments[(2 + index) % MAX_ARGUMENTS].write(word);
+    }
     let stack = host.stack();
     let outer_caller = std::mem::replace(&mut stack.caller_of_run, stack.top);
     let jit = host.jit();

@@ -3,9 +3,11 @@
 //! A word that was loaded from a steady field has a *guess*: what the field holds now. A test of guesses is not tried both
 //! ways. It becomes a guard, as in a trace.
 
-use super::paths::{BYTE, Destination, Kind, Node, Source, WORD, analyze};
+use super::paths::{Destination, Kind, Node, Source, analyze};
+use super::runtime;
 use crate::ir::{Binary, Checked, Condition, FAILED, Field, Layout, Op, Tag, Unary, Width};
 use crate::stack::Frame;
+use crate::writer::{BYTE, WORD};
 use crate::{CodeRef, Helper, Language, Machine, Slot, Step, Stop};
 use Source::{Constant, Nothing, Temporary};
 use smallvec::SmallVec;
@@ -215,6 +217,23 @@ impl<'a, L: Language> Explorer<'a, L> {
         self.set_word_at(offset_of!(Frame, place) as u64, Constant(self.code.place_of(self.pc) as u64));
     }
 
+    /// Returns the slot of the first.
+    fn place_above_frame(&mut self, words: impl Iterator<Item = Word>) -> usize {
+        for (word, slot) in words.zip(self.code.frame_size..) {
+            let value = self.source(word);
+            self.set_word_at(slot_offset(slot), value);
+        }
+        self.code.frame_size
+    }
+
+    /// Calls a function with `count` words from the slot `first` on.
+    fn invoke(&mut self, kind: Kind, function: *const (), first: usize, count: usize) -> Word {
+        self.publish();
+        self.may_step();
+        self.take_effect();
+        Word::Returned(self.compute(kind, [function as u64, slot_offset(first), count as u64].map(Constant)))
+    }
+
     fn target(&self, offset: i32) -> usize {
         self.pc.wrapping_add_signed(offset as isize)
     }
@@ -362,17 +381,9 @@ impl<'a, L: Language> Machine<L> for Explorer<'a, L> {
             .zip(first..)
             .all(|(&arg, at)| matches!(arg, Word::InSlot(slot) if usize::from(slot) == at))
         {
-            first = self.code.frame_size;
-            for (&arg, slot) in args.iter().zip(first..) {
-                let value = self.source(arg);
-                self.set_word_at(slot_offset(slot), value);
-            }
+            first = self.place_above_frame(args.iter().copied());
         }
-        self.publish();
-        self.may_step();
-        self.take_effect();
-        let operands = [helper.callee.address as u64, slot_offset(first), args.len() as u64];
-        Word::Returned(self.compute(Kind::CallHelper, operands.map(Constant)))
+        self.invoke(Kind::CallHelper, helper.callee.address, first, args.len())
     }
 
     fn code(&self) -> CodeRef<L> {
@@ -436,8 +447,15 @@ impl<'a, L: Language> Machine<L> for Explorer<'a, L> {
         L::resume(self, &instruction, Some(Word::Returned(result)))
     }
 
-    fn call_out(&mut self, _: &'static Helper<L>, _: &[Word]) -> Step {
-        self.rare_path()
+    fn call_out(&mut self, helper: &'static Helper<L>, args: &[Word]) -> Step {
+        if args.len() >= runtime::CALL_OUT_WORDS {
+            return self.rare_path();
+        }
+        let first = self
+            .place_above_frame(args.iter().copied().chain([Word::Constant(helper.callee.address as u64)]));
+        let result = self.invoke(Kind::CallOut, runtime::call_out::<L> as *const (), first, args.len());
+        let instruction = *self.code.instruction(self.pc);
+        L::resume(self, &instruction, Some(result))
     }
 
     fn leave(&mut self, result: Option<Word>) -> Step {

@@ -4,14 +4,14 @@
 //! is.
 
 use super::explorer::Explorer;
-use super::paths::{BYTE, Destination, Kind, Node, Source, WORD};
+use super::paths::{Destination, Kind, Node, Source};
 use super::runtime;
 use crate::backend::Operand::Constant;
 use crate::backend::{Action, Lowered, Operand, Register, Registers};
 use crate::ir::{Binary, Condition, FAILED, Op};
 use crate::stack::{Frame, Stack};
+use crate::writer::{BYTE, Label, Section, Writer};
 use crate::{Code, CodeRef, Language};
-use smallvec::SmallVec;
 use std::io;
 use std::mem::offset_of;
 
@@ -29,103 +29,16 @@ pub(super) struct Routines {
     after_call: usize,
 }
 
-/// A place in the code. The first are the instructions.
-type Label = u32;
-
 /// By temporary.
 type Homes = [Register; 64];
 
-/// The rarer paths go after all the rest.
-#[derive(Clone, Copy)]
-enum Section {
-    Main,
-    Rare,
-}
-
-struct Writer {
-    registers: &'static Registers,
-    frame: Register,
-    frame_size: u32,
-    /// The address of the pointer to the top frame.
-    top: u64,
-    section: Section,
-    sections: [Vec<(Action, u32)>; 2],
-    labels: Vec<(Section, u32)>,
-}
-
-fn operand(register: Register) -> Operand {
-    Operand::Register(register)
-}
-
 impl Writer {
-    fn new(registers: &'static Registers, top: u64, instructions: usize) -> Writer {
-        const ACTIONS_PER_INSTRUCTION: usize = 12;
-        let sections = [1, 2].map(|share| Vec::with_capacity(ACTIONS_PER_INSTRUCTION / share * instructions));
-        let labels = vec![(Section::Main, 0); instructions];
-        Writer {
-            registers,
-            frame: registers.preserved[0],
-            frame_size: FRAME_SIZE,
-            top,
-            section: Section::Main,
-            sections,
-            labels,
-        }
-    }
-
-    #[inline(always)]
-    fn push(&mut self, action: Action) {
-        self.sections[self.section as usize].push((action, 0));
-    }
-
-    #[inline(always)]
-    fn act(&mut self, op: Op, result: Option<Register>, args: &[Operand], exit: Option<Label>) {
-        let padded = std::array::from_fn(|index| args.get(index).copied().unwrap_or(Constant(0)));
-        self.push(Action::Do { op, result, args: SmallVec::from_buf_and_len(padded, args.len()), exit });
-    }
-
-    fn copy(&mut self, to: Register, from: Operand) {
-        self.push(Action::Move { to: operand(to), from });
-    }
-
-    fn load(&mut self, to: Register, base: Operand, offset: usize) {
-        self.act(Op::Load(&WORD), Some(to), &[base, Constant(offset as u64)], None);
-    }
-
-    fn store(&mut self, base: Operand, offset: usize, value: Operand) {
-        self.act(Op::Store(&WORD, false), None, &[value, base, Constant(offset as u64)], None);
-    }
-
-    fn add(&mut self, to: Register, from: Register, amount: usize) {
-        self.act(Op::Binary(Binary::Add), Some(to), &[operand(from), Constant(amount as u64)], None);
+    fn frame(&self) -> Register {
+        self.registers.preserved[0]
     }
 
     fn jump_to_routine(&mut self, address: usize) {
         self.push(Action::Jump { address, frame_size: FRAME_SIZE });
-    }
-
-    fn new_label(&mut self) -> Label {
-        self.labels.push((Section::Main, 0));
-        self.labels.len() as Label - 1
-    }
-
-    fn place(&mut self, label: Label) {
-        self.labels[label as usize] = (self.section, self.sections[self.section as usize].len() as u32);
-    }
-
-    /// Also returns the action that each label is at.
-    fn finish(self, entry_frame_size: Option<u32>) -> (Lowered, Vec<u32>) {
-        let [mut actions, rare] = self.sections;
-        let starts = [0, actions.len() as u32];
-        let places: Vec<u32> =
-            self.labels.iter().map(|&(section, at)| starts[section as usize] + at).collect();
-        actions.extend(rare);
-        for (action, _) in &mut actions {
-            if let Action::Do { exit: Some(target), .. } | Action::Cool { exit: target, .. } = action {
-                *target = places[*target as usize];
-            }
-        }
-        (Lowered { actions, entry_frame_size, frame_size: self.frame_size, exits_are_branches: true }, places)
     }
 }
 
@@ -136,36 +49,36 @@ impl Routines {
         mut install: impl FnMut(&Lowered) -> io::Result<usize>,
     ) -> io::Result<Routines> {
         let mut routine = |entry_frame_size, write: &dyn Fn(&mut Writer)| {
-            let mut out = Writer::new(registers, top, 0);
+            let mut out = Writer::new(registers, FRAME_SIZE, 0);
             write(&mut out);
             install(&out.finish(entry_frame_size).0)
         };
         let [state, address, third] = registers.c_arguments;
         let go_on = |out: &mut Writer| {
-            out.load(out.frame, Constant(top), 0);
+            out.load(out.frame(), Constant(top), 0);
             out.push(Action::JumpTo(address));
         };
         let ask = |out: &mut Writer, hook: *const ()| {
-            out.copy(third, operand(out.frame));
+            out.copy(third, out.frame());
             out.push(Action::Invoke { function: Constant(hook as u64), result: address });
             go_on(out);
         };
         let resume = routine(None, &go_on)?;
         Ok(Routines {
             enter: routine(None, &|out| {
-                let kept = [(Operand::Slot(0), out.frame), (Operand::Slot(1), registers.context)];
+                let kept = [(Operand::Slot(0), out.frame()), (Operand::Slot(1), registers.context)];
                 out.frame_size = 2 * FRAME_SIZE;
                 kept.iter().for_each(|&(slot, register)| {
-                    out.push(Action::Move { to: slot, from: operand(register) })
+                    out.push(Action::Move { to: slot, from: Operand::Register(register) })
                 });
-                out.copy(registers.context, operand(state));
+                out.copy(registers.context, state);
                 out.push(Action::Invoke { function: Constant(resume as u64), result: address });
                 kept.iter().for_each(|&(slot, register)| out.copy(register, slot));
-                out.act(Op::Return, None, &[operand(address)], None);
+                out.act(Op::Return, None, &[Operand::Register(address)], None);
             })?,
             stop: routine(Some(FRAME_SIZE), &|out| {
                 // The frame may be gone, and the caller needs its own.
-                out.push(Action::Move { to: operand(out.frame), from: Operand::Slot(0) });
+                out.push(Action::Move { to: Operand::Register(out.frame()), from: Operand::Slot(0) });
                 out.act(Op::Return, None, &[Constant(FAILED)], None);
             })?,
             step: routine(Some(FRAME_SIZE), &|out| ask(out, runtime::step::<L> as *const ()))?,
@@ -182,7 +95,7 @@ pub(super) fn function<L: Language>(
     routines: Routines,
 ) -> (Lowered, Vec<u32>) {
     let count = code.sites.len();
-    let out = Writer::new(registers, &raw const host.stack().top as u64, count);
+    let (out, top) = (Writer::new(registers, FRAME_SIZE, count), &raw const host.stack().top as u64);
     let free = registers
         .words
         .iter()
@@ -190,7 +103,8 @@ pub(super) fn function<L: Language>(
         .map(|word| 1 << word.0)
         .sum();
     let entry_offset = offset_of!(Code<L>, baseline_entry);
-    let mut lowering = Lowering { out, routines, free, entry_offset, pc: 0, step: None, later: Vec::new() };
+    let mut lowering =
+        Lowering { out, top, routines, free, entry_offset, pc: 0, step: None, later: Vec::new() };
     lowering.prologue(host, code);
     let mut explorer = Explorer::new(host, code);
     (0..count).for_each(|pc| lowering.instruction(pc, explorer.explore(pc)));
@@ -206,7 +120,10 @@ enum Later {
 }
 
 struct Lowering {
+    /// Its first labels are the instructions.
     out: Writer,
+    /// The address of the pointer to the top frame.
+    top: u64,
     routines: Routines,
     /// A bit for each register that temporaries may take.
     free: u64,
@@ -222,11 +139,16 @@ impl Lowering {
     fn prologue<L: Language>(&mut self, host: &mut L, code: CodeRef<L>) {
         let out = &mut self.out;
         let ([word, address, new], hot) = (out.registers.c_arguments, out.new_label());
-        let (old, header) = (operand(out.frame), operand(new));
+        let (old, header) = (Operand::Register(out.frame()), Operand::Register(new));
         let stack = Constant(std::ptr::from_mut(host.stack()) as u64);
         if let Some(attention) = host.attention() {
             out.act(Op::Load(&BYTE), Some(word), &[Constant(attention as u64)], None);
-            out.act(Op::Guard(Condition::Equal, true), None, &[operand(word), Constant(0)], Some(hot));
+            out.act(
+                Op::Guard(Condition::Equal, true),
+                None,
+                &[Operand::Register(word), Constant(0)],
+                Some(hot),
+            );
         }
         for (own, limit, condition) in [
             (offset_of!(Frame, depth), offset_of!(Stack, depth_limit), Condition::Less),
@@ -234,30 +156,30 @@ impl Lowering {
         ] {
             out.load(new, old, own);
             out.load(word, stack, limit);
-            out.act(Op::Guard(condition, true), None, &[header, operand(word)], Some(hot));
+            out.act(Op::Guard(condition, true), None, &[header, Operand::Register(word)], Some(hot));
         }
         out.push(Action::Cool {
-            base: operand(address),
+            base: Operand::Register(address),
             offset: offset_of!(Code<L>, heat) as i32,
             exit: hot,
         });
         out.store(header, offset_of!(Frame, previous), old);
-        out.store(header, offset_of!(Frame, code), operand(address));
+        out.store(header, offset_of!(Frame, code), Operand::Register(address));
         out.store(header, offset_of!(Frame, place), Constant(code.place_of(0) as u64));
         out.load(word, old, offset_of!(Frame, depth));
         out.add(word, word, 1);
-        out.store(header, offset_of!(Frame, depth), operand(word));
+        out.store(header, offset_of!(Frame, depth), Operand::Register(word));
         out.add(word, new, size_of::<Frame>() + 8 * code.frame_size);
-        out.store(header, offset_of!(Frame, end), operand(word));
-        out.store(Constant(out.top), 0, header);
+        out.store(header, offset_of!(Frame, end), Operand::Register(word));
+        out.store(Constant(self.top), 0, header);
         out.push(Action::Move { to: Operand::Slot(0), from: old });
-        out.copy(out.frame, header);
+        out.copy(out.frame(), header);
 
         out.section = Section::Rare;
         out.place(hot);
         let function = Constant(runtime::call_through_driver::<L> as *const () as u64);
         out.push(Action::Invoke { function, result: word });
-        out.act(Op::Return, None, &[operand(word)], None);
+        out.act(Op::Return, None, &[Operand::Register(word)], None);
     }
 
     fn instruction(&mut self, pc: usize, nodes: &[Node]) {
@@ -274,14 +196,14 @@ impl Lowering {
 
     /// Returns `None` if the registers do not suffice.
     fn paths(&mut self, nodes: &[Node]) -> Option<()> {
-        self.path(nodes, 0, [self.out.frame; 64])?;
+        self.path(nodes, 0, [self.out.frame(); 64])?;
         self.out.section = Section::Rare;
         while let Some((label, later)) = self.later.pop() {
             self.out.place(label);
             match later {
                 Later::Path(at, homes) => self.path(nodes, at, homes)?,
                 Later::AfterCall(result) => {
-                    self.out.copy(self.out.registers.c_arguments[1], operand(result));
+                    self.out.copy(self.out.registers.c_arguments[1], result);
                     self.out.jump_to_routine(self.routines.after_call);
                 }
             }
@@ -315,7 +237,7 @@ impl Lowering {
         match (destination, self.out.section) {
             (Destination::Step, _) => self.take_step(),
             (Destination::Instruction(pc), Section::Main) if pc == self.pc + 1 => {}
-            (Destination::Instruction(pc), _) => self.out.act(Op::Exit, None, &[], Some(pc as Label)),
+            (Destination::Instruction(pc), _) => self.out.jump(pc as Label),
         }
     }
 
@@ -326,9 +248,11 @@ impl Lowering {
                 self.go(destination);
                 return Some(());
             }
-            let frame = operand(self.out.frame);
+            let frame = Operand::Register(self.out.frame());
             let place = |source| match source {
-                Source::Temporary(temporary) => operand(homes[usize::from(temporary) % homes.len()]),
+                Source::Temporary(temporary) => {
+                    Operand::Register(homes[usize::from(temporary) % homes.len()])
+                }
                 Source::Constant(bits) => Constant(bits),
                 Source::Frame | Source::Nothing => frame,
             };
@@ -346,8 +270,8 @@ impl Lowering {
                     return Some(());
                 }
                 Kind::Return => {
-                    self.out.load(self.out.frame, frame, offset_of!(Frame, previous));
-                    self.out.store(Constant(self.out.top), 0, frame);
+                    self.out.load(self.out.frame(), frame, offset_of!(Frame, previous));
+                    self.out.store(Constant(self.top), 0, frame);
                     self.out.act(Op::Return, None, args, None);
                     return Some(());
                 }
@@ -391,6 +315,11 @@ impl Lowering {
         main
     }
 
+    fn guard_returned(&mut self, result: Register) {
+        let exit = Some(self.postpone(Later::AfterCall(result)));
+        self.out.act(Op::GuardReturned, None, &[result.into()], exit);
+    }
+
     /// `needed` has the temporaries that are read after it.
     fn operation(&mut self, node: &Node, args: &[Operand], needed: u64, homes: &mut Homes) -> Option<()> {
         let kept = needed & !node.result.map_or(0, |result| 1 << result);
@@ -413,26 +342,29 @@ impl Lowering {
                 self.out.act(op, node.result.and(result), args, exit);
             }
             Kind::Copy => self.out.copy(result?, args[0]),
-            Kind::CallHelper | Kind::CallCode if kept != 0 => return None,
-            Kind::CallHelper => {
-                self.out.act(Op::Binary(Binary::Add), Some(first), &[operand(self.out.frame), args[1]], None);
+            Kind::CallHelper | Kind::CallOut | Kind::CallCode if kept != 0 => return None,
+            Kind::CallHelper | Kind::CallOut => {
+                self.out.act(
+                    Op::Binary(Binary::Add),
+                    Some(first),
+                    &[Operand::Register(self.out.frame()), args[1]],
+                    None,
+                );
                 self.out.copy(second, args[2]);
                 self.out.push(Action::Invoke { function: args[0], result: result? });
-                let exit = Some(self.label_of(Destination::Step));
-                self.out.act(
-                    Op::Guard(Condition::Equal, false),
-                    None,
-                    &[operand(result?), Constant(FAILED)],
-                    exit,
-                );
+                if let Kind::CallOut = node.kind {
+                    self.guard_returned(result?);
+                } else {
+                    let step = self.label_of(Destination::Step);
+                    self.out.branch(true, result?, Condition::Equal, Constant(FAILED), step);
+                }
             }
             Kind::CallCode => {
                 let function = self.out.registers.spare;
                 self.out.copy(first, args[0]);
-                self.out.load(function, operand(first), self.entry_offset);
-                self.out.push(Action::Invoke { function: operand(function), result: result? });
-                let exit = Some(self.postpone(Later::AfterCall(result?)));
-                self.out.act(Op::GuardReturned, None, &[operand(result?)], exit);
+                self.out.load(function, Operand::Register(first), self.entry_offset);
+                self.out.push(Action::Invoke { function: Operand::Register(function), result: result? });
+                self.guard_returned(result?);
             }
             _ => unreachable!("`path` handles the rest"),
         }

@@ -7,13 +7,12 @@ mod explorer;
 mod lowering;
 mod paths;
 mod runtime;
-mod space;
 
 use super::Jit;
+use super::space::{Room, Space};
 use crate::{CodeRef, Language};
 use lowering::Routines;
 pub(crate) use runtime::{call_through_driver, enter};
-use space::{Room, Space};
 use std::io;
 
 /// The interpreter keeps a longer function, whose branches might not reach across it.

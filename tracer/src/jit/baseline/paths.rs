@@ -1,11 +1,6 @@
 //! The paths through one instruction, as a tree.
 
-use crate::ir::{Field, Op, Width};
-
-/// The word at a base plus a number of bytes.
-pub(super) static WORD: Field = Field::fixed("word", 0);
-
-pub(super) static BYTE: Field = Field { width: Width::Byte, ..Field::fixed("byte", 0) };
+use crate::ir::Op;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Source {
@@ -41,6 +36,8 @@ pub(super) enum Kind {
     LessLikely,
     /// Takes the helper's address, and the offset in the frame and the count of its arguments.
     CallHelper,
+    /// The same for a helper that may do anything.
+    CallOut,
     /// Takes the address of a `Code`.
     CallCode,
     /// Takes the address of the heat of the loop that starts at this instruction.

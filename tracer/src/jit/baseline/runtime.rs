@@ -8,7 +8,7 @@ use crate::concrete::{self, Concrete};
 use crate::driver::{self, Next};
 use crate::jit::native;
 use crate::stack::Frame;
-use crate::{CodeRef, FAILED, Jit, Language, Machine};
+use crate::{Args, CodeRef, FAILED, Jit, Language, Machine};
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 pub(super) fn hooks<L: Language>(host: &mut L) -> Hooks {
@@ -54,6 +54,23 @@ pub(crate) extern "C" fn call_through_driver<L: Language>(host: &mut L, code: u6
     }
     Concrete::at_top(host).push_frame(code);
     driver::run_new_frame(host, code, caller)
+}
+
+/// The arguments of a call out of baseline code, and its helper, take at most so many words.
+pub(super) const CALL_OUT_WORDS: usize = 8;
+
+/// Calls the helper whose address follows its `count` arguments. They lie where its frames will go, and so are copied.
+pub(super) extern "C" fn call_out<L: Language>(
+    host: &mut L,
+    words: *const [u64; CALL_OUT_WORDS],
+    count: usize,
+) -> u64 {
+    // SAFETY: the stack has room for a frame above the top one, and the explorer has put a helper after the arguments.
+    let (words, helper) = unsafe {
+        let words = words.read_volatile();
+        (words, std::mem::transmute::<u64, extern "C" fn(&mut L, Args) -> u64>(words[count]))
+    };
+    helper(host, words[..count].into())
 }
 
 /// Has the interpreter run one instruction of the top frame. Returns the address to go on at.

@@ -1,4 +1,4 @@
-//! The arena of baseline code, in which the room of a dead function is used again.
+//! An arena in which the room of dead code is used again, for baseline code and for procedures.
 
 use crate::backend::{Assembled, Backend, Hooks, Lowered, Placement};
 use crate::ir::FAILED;
