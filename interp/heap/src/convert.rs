@@ -86,9 +86,11 @@ impl Heap {
     /// The symbol that `value` is, or stands for while symbols with position are enabled.
     #[inline(always)]
     pub fn as_symbol(&self, value: Value) -> Option<Symbol> {
-        value
-            .as_symbol()
-            .or_else(|| self.symbols_with_pos_enabled.then(|| value.without_position())?.as_symbol())
+        if !value.is_object() {
+            return value.as_symbol();
+        }
+        crate::less_likely();
+        if self.symbols_with_pos_enabled { value.without_position().as_symbol() } else { None }
     }
 
     /// Checks the type of `value`, as a primitive's signature would.

@@ -33,6 +33,7 @@ pub struct Heap {
     pub(crate) known_offsets: Cell<KnownOffsets>,
     pub(crate) named_symbols: NamedSymbols,
     pub(crate) foreign_objects: ForeignObjects,
+    pub(crate) trails: crate::trails::Trails,
 }
 
 /// Setters take any context by this trait. Unlike a coercion, that lets their arguments read the context too.
@@ -62,6 +63,7 @@ impl Heap {
             known_offsets: Cell::default(),
             named_symbols: NamedSymbols::default(),
             foreign_objects: ForeignObjects::default(),
+            trails: Default::default(),
         }
     }
 
@@ -141,6 +143,7 @@ impl Heap {
 pub impl Heap {
     const SPACE_OFFSET: usize = std::mem::offset_of!(Heap, space);
     const PENDING_OFFSET: usize = std::mem::offset_of!(Heap, pending);
+    const CURRENT_BUFFER_OFFSET: usize = std::mem::offset_of!(Heap, current_buffer);
     const POSITIONS_ENABLED_OFFSET: usize = std::mem::offset_of!(Heap, symbols_with_pos_enabled);
 
     /// Under `stress`, it asks for a collection after that many allocations.

@@ -24,6 +24,7 @@ mod rooted;
 mod space;
 mod state;
 pub mod sym;
+mod trails;
 mod value;
 
 pub mod regions;

@@ -10,3 +10,11 @@ pub(crate) fn prefetch(address: usize) {
         std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, preserves_flags, readonly));
     }
 }
+
+/// The same word, which the compiler cannot replace by another that it knows to be equal but that arrives later.
+#[inline(always)]
+pub(crate) fn opaque(mut word: u64) -> u64 {
+    // SAFETY: this is no instruction at all.
+    unsafe { std::arch::asm!("/* {} */", inout(reg) word, options(pure, nomem, nostack, preserves_flags)) };
+    word
+}

@@ -170,7 +170,7 @@ impl CharTable {
     }
 
     /// The table's own entry for `char`, and the last character that is known to share it.
-    #[inline]
+    #[inline(always)]
     pub fn own_span(self, char: u32) -> (Value, u32) {
         let mut value = self.slots().get(slot_of(0, char));
         for depth in 1..LEVELS.len() {
@@ -203,8 +203,18 @@ impl CharTable {
     /// The longest ranges of characters within `from..=to` that have one value each.
     pub fn ranges(self, mut from: u32, to: u32, inherit: bool) -> impl Iterator<Item = (u32, u32, Value)> {
         let span = move |char| if inherit { self.span(char) } else { self.own_span(char) };
-
         std::iter::from_fn(move || {
+            // Most entries of a leaf differ from the next.
+            if from < to
+                && let (Some(leaf), slot) = (self.leaf_of(from), slot_of(3, from))
+                && let (value, Some(next)) = (leaf.get(slot), leaf.try_get(slot + 1))
+                && value != next
+                && value.is_non_nil()
+                && next.is_non_nil()
+            {
+                from += 1;
+                return Some((from - 1, from - 1, value));
+            }
             let (first, (value, mut last)) = (from, (from <= to).then(|| span(from))?);
             while last < to {
                 // Within a leaf, the entries that follow need no search of their own.

@@ -71,6 +71,9 @@ macro_rules! object_type {
             enum Index { $($get),* }
 
             impl $name {
+                #[allow(dead_code)]
+                pub const FIELDS: &[&str] = &[$(stringify!($get)),*];
+
                 #[inline(always)]
                 pub fn of(value: Value) -> Option<$name> {
                     value.as_object_of($crate::ObjectKind::$kind).map($name)
@@ -93,7 +96,7 @@ macro_rules! object_type {
                     #[inline(always)]
                     #[allow(dead_code)]
                     pub fn $set(self, heap: &mut impl AsMut<Heap>, value: $type) {
-                    let heap = heap.as_mut();
+                        let heap = heap.as_mut();
                         // SAFETY: as for the getter.
                         unsafe { self.0.set_field(heap, $crate::ObjectKind::$kind, Index::$get as usize, value.to_slot()) }
                     }

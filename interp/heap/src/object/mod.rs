@@ -7,6 +7,7 @@ mod bytes;
 mod char_table;
 mod cons;
 mod fields;
+mod limb_product;
 mod name_index;
 mod native;
 mod obarray;
@@ -24,6 +25,7 @@ pub(crate) use bytes::Bytes;
 pub use char_table::CharTable;
 pub use cons::{Cells, Cons, ListBuilder, Tails};
 pub use fields::FieldValue;
+pub use limb_product::limb_product;
 pub use native::{NativeFunction, NativeUnit};
 pub use obarray::Obarray;
 pub use slots::{Closure, Object, ObjectKind, Record, Slots, Subr, Vector};
@@ -38,5 +40,5 @@ pub(crate) mod internals {
     pub use super::slots::{RawClosure, RawObjectKind, RawSubr};
     pub use super::string::StringCell;
     pub use super::symbol::{RawSymbol, SymbolSlot, flag};
-    pub use super::table::{Probe, RawTable};
+    pub use super::table::{Probe, RawTable, TableWord};
 }

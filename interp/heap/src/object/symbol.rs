@@ -193,7 +193,7 @@ impl Symbol {
 
 impl Heap {
     /// The cons whose car is the value of `property` in a property list, by Lisp's `eq`.
-    #[inline]
+    #[inline(always)]
     pub fn property_cell(&self, plist: Value, property: Value) -> Option<crate::Cons> {
         const UNCHECKED_PAIRS: usize = 512;
         let enabled = self.symbols_with_pos_enabled;
@@ -209,7 +209,13 @@ impl Heap {
             }
             rest = value.cdr();
         }
-        rest.property_cells().find(|pair| is_it(pair.0)).map(|pair| pair.1)
+        self.far_property_cell(rest, property)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn far_property_cell(&self, plist: Value, property: Value) -> Option<crate::Cons> {
+        plist.property_cells().find(|pair| self.eq(pair.0, property)).map(|pair| pair.1)
     }
 
     /// The end of a chain of function cells: nil if one is void. `fset` keeps the chains free of cycles.

@@ -42,7 +42,7 @@ impl Weakness {
 }
 
 #[derive(Clone, Copy)]
-enum TableWord {
+pub enum TableWord {
     /// Keys and values in turn. A free entry has the key `UNBOUND`, and the next free one for a value. Those
     /// of a weak table end with the table itself: see `weak_table_of_entries`.
     Entries,
@@ -80,7 +80,7 @@ pub struct Probe {
 
 #[inline(always)]
 fn spread(hash: u64) -> u32 {
-    (hash.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) as u32
+    (hash.wrapping_mul(HashTable::SPREADER) >> 32) as u32
 }
 
 /// Where the search for a hash starts: its top bits.
@@ -457,6 +457,10 @@ impl TableBuilder {
 /// The steps of a look-up. The engine puts them together, since a test may be written in Lisp.
 #[easy_ext::ext(RawTable)]
 pub impl HashTable {
+    /// What a hash is multiplied by, to bring all of its bits to the top.
+    const SPREADER: u64 = 0x9E37_79B9_7F4A_7C15;
+    const USER_TEST: Value = USER;
+
     /// `matches` must not change the table.
     #[inline(always)]
     fn search(self, hash: u64, mut matches: impl FnMut(Value) -> Result<bool>) -> Result<Probe> {

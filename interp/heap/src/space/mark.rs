@@ -181,7 +181,9 @@ impl Collection<'_> {
         loop {
             count += 1;
             let mut next = None;
-            for part in [cons.cdr(), cons.car()] {
+            // The nearer part is followed first: that retraces the order of allocation, which the processor can foresee.
+            let (car, cdr, here) = (cons.car(), cons.cdr(), Value::from(cons).0);
+            for part in if car.0.abs_diff(here) <= cdr.0.abs_diff(here) { [cdr, car] } else { [car, cdr] } {
                 match part.as_cons() {
                     Some(inner) if claim(part) => {
                         if let Some(Cons(later)) = next.replace(inner) {

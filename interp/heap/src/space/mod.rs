@@ -44,6 +44,9 @@ const MIN_OLD_GROWTH: usize = 12 << 20;
 /// And by this much before the first, since what a run keeps at first is mostly the libraries that it loads.
 const FIRST_OLD_LIMIT: usize = 28 << 20;
 
+/// The most that a large object takes beyond its need.
+const MAX_SLACK: usize = 512 << 10;
+
 /// Which words of a cell are values.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Shape {
@@ -188,14 +191,15 @@ pub struct Space {
 impl Space {
     pub fn new(stress: Option<usize>, attention: Attention) -> io::Result<Space> {
         let arena = Reservation::within_limit(ARENA, 2)?.moved_to(PREFERRED_BASE);
-        // A short script should not pay for clearing a huge page.
-        arena.prefer_huge_pages(HUGE_PAGE);
+        arena.prefer_huge_pages(0);
         Space::in_arena(arena, stress, attention)
     }
 
     fn in_arena(arena: Reservation, stress: Option<usize>, attention: Attention) -> io::Result<Space> {
-        let side = Reservation::new((arena.range().len() / GRANULE).next_multiple_of(HUGE_PAGE))?;
         let base = arena.range().start;
+        // There the bias is zero, which shortens the write barrier.
+        let side = Reservation::new((arena.range().len() / GRANULE).next_multiple_of(HUGE_PAGE))?
+            .moved_to(base / GRANULE);
         let mut space = Space {
             free_ranges: [FreeRange::default(); POOLS],
             side_bias: side.range().start.wrapping_sub(base / GRANULE),
@@ -208,8 +212,7 @@ impl Space {
             image_blocks: 0,
             image_stores: Default::default(),
             budget: 0,
-            // Much of what a run allocates at first is the code that it loads.
-            nursery: *NURSERY.end(),
+            nursery: *NURSERY.start(),
             stress,
             old_bytes: 0,
             old_limit: FIRST_OLD_LIMIT,
@@ -271,7 +274,9 @@ impl Space {
 
     #[inline(never)]
     fn allocate_large(&mut self, shape: Shape, bytes: usize) -> *mut u64 {
-        let span = bytes.div_ceil(BLOCK);
+        // With some slack, an object fits where one that was a little smaller has died.
+        let least = bytes.div_ceil(BLOCK);
+        let span = least.next_multiple_of((least.next_power_of_two() / 32).clamp(1, MAX_SLACK / BLOCK));
         let block = self.blocks.take(span, Use::Large(shape, span as u32));
         self.young_blocks.push(block);
         let start = self.block_start(block);

@@ -26,9 +26,9 @@ fn improper(vm: &Leaf, list: Value) -> Signal {
 fn find_eq(vm: &Leaf, wanted: Value, list: Value, part: impl Fn(Value) -> Option<Value>) -> Result<Value> {
     let bare = wanted.without_position();
     let found = if vm.symbols_with_pos_enabled() && bare.is_symbol() {
-        list.find_cell(|cell| part(cell.car()).is_some_and(|part| part.is_or_positions(bare)))
+        vm.search_list(list, move |cell| part(cell.car()).is_some_and(|part| part.is_or_positions(bare)))
     } else {
-        list.find_cell(|cell| part(cell.car()) == Some(wanted))
+        vm.search_list(list, move |cell| part(cell.car()) == Some(wanted))
     };
     match found {
         Ok(cell) => Ok(cell.into()),
@@ -61,6 +61,7 @@ fn value_of(item: Value) -> Option<Value> {
 }
 
 #[primitive("memq", reads)]
+#[inline(always)]
 pub(crate) fn memq(vm: &Leaf, wanted: Value, list: Value) -> Result<Value> {
     find_eq(vm, wanted, list, Some)
 }
@@ -79,6 +80,7 @@ fn member(vm: &Leaf, wanted: Value, list: Value) -> Result<Value> {
 }
 
 #[primitive("assq", reads)]
+#[inline(always)]
 fn assq(vm: &Leaf, key: Value, alist: Value) -> Result<Value> {
     find_eq(vm, key, alist, key_of).map(Value::car_safe)
 }
@@ -88,6 +90,10 @@ fn assoc(vm: &mut Attempt, key: Value, alist: Value, test: Option<Value>) -> Res
     let Some(test) = test else { return find_equal(vm, key, alist, key_of).map(Value::car_safe) };
     match vm.indirect_function(test).as_subr().map(|subr| subr.primitive().name) {
         Some("eq") => return assq(vm, key, alist),
+        Some("eql") => {
+            return find(vm, alist, |vm, item| Ok(key_of(item).is_some_and(|own| vm.eql(own, key))))
+                .map(Value::car_safe);
+        }
         // Nothing that is compared with these can signal.
         Some("equal") if key.is_fixnum() || key.is_symbol() || key.is_string() => {
             return assoc(vm, key, alist, None);
@@ -161,6 +167,7 @@ fn find_property(vm: &mut Attempt, plist: Value, property: Value, test: Option<V
 }
 
 #[primitive("plist-get", reads)]
+#[inline(always)]
 fn plist_get(vm: &mut Attempt, plist: Value, property: Value, test: Option<Value>) -> Result<Value> {
     if test.is_none() {
         return Ok(vm.property_cell(plist, property).map_or(NIL, Cons::car));

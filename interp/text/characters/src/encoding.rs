@@ -202,7 +202,7 @@ pub fn copy(to: &mut [u8], from: &[u8]) {
 }
 
 /// The first character of well-formed multibyte text, and its length in bytes.
-#[inline]
+#[inline(always)]
 pub fn first_char(bytes: &[u8]) -> (u32, usize) {
     let lead = bytes[0];
     if lead.is_ascii() {
@@ -210,15 +210,18 @@ pub fn first_char(bytes: &[u8]) -> (u32, usize) {
     }
     let low = |byte: u8| u32::from(byte & 0x3F);
     match *bytes {
-        [0xC2..0xE0, second, ..] => return (u32::from(lead & 0x1F) << 6 | low(second), 2),
-        [0xE0..0xF0, second, third, ..] => {
-            return (u32::from(lead & 0xF) << 12 | low(second) << 6 | low(third), 3);
-        }
-        _ => {}
+        [0xC2..0xE0, second, ..] => (u32::from(lead & 0x1F) << 6 | low(second), 2),
+        [0xE0..0xF0, second, third, ..] => (u32::from(lead & 0xF) << 12 | low(second) << 6 | low(third), 3),
+        _ => first_rare_char(bytes),
     }
-    let len = sequence_len(lead);
+}
+
+/// A raw byte, or a character of more than three.
+#[inline(never)]
+fn first_rare_char(bytes: &[u8]) -> (u32, usize) {
+    let (lead, len) = (bytes[0], sequence_len(bytes[0]));
     let high = u32::from(lead) & (0x7F >> len);
-    let bits = bytes[1..len].iter().fold(high, |bits, byte| bits << 6 | low(*byte));
+    let bits = bytes[1..len].iter().fold(high, |bits, byte| bits << 6 | u32::from(byte & 0x3F));
     (if lead < 0xC2 { RAW_BYTE_BASE + 0x80 + bits } else { bits }, len)
 }
 
@@ -260,10 +263,11 @@ impl Chars<'_> {
 impl Iterator for Chars<'_> {
     type Item = u32;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<u32> {
         let &lead = self.rest.first()?;
-        let (char, len) = if self.multibyte { first_char(self.rest) } else { (lead.into(), 1) };
+        let (char, len) =
+            if !lead.is_ascii() && self.multibyte { first_char(self.rest) } else { (lead.into(), 1) };
         self.rest = &self.rest[len..];
         Some(char)
     }

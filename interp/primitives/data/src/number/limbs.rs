@@ -77,17 +77,7 @@ pub fn twos_complement(negative: bool, limbs: &[u64]) -> impl Iterator<Item = u6
 /// `out = a * factor`, where `out` is one limb longer than `a`.
 pub fn multiply_by_limb(out: &mut [u64], a: &[u64], factor: u64) {
     let (chunks, rest) = a.as_chunks::<4>();
-    let mut high = 0;
-    for (out, a) in out.as_chunks_mut::<4>().0.iter_mut().zip(chunks) {
-        // Multiplying first leaves one chain of additions, which nothing interrupts.
-        let products = a.map(|limb| limb.carrying_mul(factor, 0));
-        let mut carry = false;
-        for (out, product) in out.iter_mut().zip(products) {
-            (*out, carry) = product.0.carrying_add(high, carry);
-            high = product.1;
-        }
-        high += u64::from(carry);
-    }
+    let mut high = lisp_vm::limb_product(&mut out.as_chunks_mut().0[..chunks.len()], chunks, factor);
     for (out, limb) in out[a.len() - rest.len()..].iter_mut().zip(rest) {
         (*out, high) = limb.carrying_mul(factor, high);
     }
