@@ -37,13 +37,14 @@ pub struct Primitive {
 /// How bytecode calls a primitive without a frame. A failure then leaves no trace.
 pub struct Direct {
     pub(crate) helper: Helper<Vm>,
+    pub(crate) entry: extern "C" fn(&mut Vm, Args) -> u64,
     /// The `regions` that it writes.
     pub(crate) writes: u32,
 }
 
 impl Direct {
     pub const fn new(name: &'static str, entry: extern "C" fn(&mut Vm, Args) -> u64, writes: u32) -> Direct {
-        Direct { helper: Helper::new(name, entry), writes }
+        Direct { helper: Helper::new(name, entry), entry, writes }
     }
 }
 

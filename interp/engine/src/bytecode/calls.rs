@@ -4,6 +4,7 @@ use super::data::{allocate_slots, is_tagged, symbol_cell};
 use super::extents;
 use super::instruction::{Instruction, Opcode, OperandFields, Special, apply_handler};
 use super::layout::*;
+use super::loops::Mapping;
 use super::routine::{Routine, unpack_arity};
 use crate::prelude::*;
 use lisp_bytecode::lap::Arity;
@@ -55,6 +56,23 @@ static FUNCALL_AS: Helper<Vm> = helper!("funcall_as", |vm, args| {
     }
     funcall(vm, &args[1..])
 });
+
+/// Takes a primitive that can be called directly, and what `apply` takes after its function.
+static APPLY_DIRECTLY: Helper<Vm> = Helper::new("apply_directly", apply_directly);
+
+extern "C" fn apply_directly(vm: &mut Vm, args: tracer::Args) -> u64 {
+    const LONGEST: usize = 1024;
+    // After this nothing collects, so the elements need no roots.
+    vm.direct_safepoint();
+    let [subr, ref leading @ .., list] = *args else { return FAILED };
+    let (mut spread, mut rest) = (SmallVec::<[u64; 64]>::from_slice(leading), Value::of_word(list));
+    while let Some(cell) = rest.as_cons().filter(|_| spread.len() < LONGEST) {
+        spread.push(cell.car().bits());
+        rest = cell.cdr();
+    }
+    let direct = vm.traced.shortcut(Subr::unchecked(Value::of_word(subr)), spread.len());
+    direct.filter(|_| rest.is_nil()).map_or(FAILED, |direct| (direct.entry)(vm, spread[..].into()))
+}
 
 #[inline(always)]
 fn funcall(vm: &mut Vm, args: &[Value]) -> Result<Value> {
@@ -168,13 +186,34 @@ pub fn call<M: Machine<Vm>>(m: &mut M, i: &Instruction, constant: Option<Value>)
     }
     // A trace gets to the same call by way of `general`, which also tries the handlers.
     let subr = Value::of_word(m.peek(callee)).as_subr().filter(|_| !M::RECORDING)?;
-    let direct = m.host().traced.shortcut(subr, args.len())?;
+    let Some(direct) = m.host().traced.shortcut(subr, args.len()) else {
+        return M::EXPLORING.then(|| explore_general_call(m, i, callee, &args))?;
+    };
     m.promote(callee);
     let result = m.call(&direct.helper, direct.writes, &args);
     if m.is(result, FAILED) {
         return Some(m.out_of_line(move |m| general(m, i, false)));
     }
     Some(Vm::resume(m, i, Some(result)))
+}
+
+/// Spares baseline code a step for a primitive that may run Lisp.
+fn explore_general_call<M: Machine<Vm>>(
+    m: &mut M,
+    i: &Instruction,
+    callee: M::Word,
+    args: &[M::Word],
+) -> Option<Step> {
+    let subr = Subr::unchecked(Value::of_word(m.promote(callee)));
+    match m.host().traced.special(subr) {
+        Special::None => Some(general(m, i, false)),
+        Special::Map(mapping) if mapping != Mapping::Concatenate && args.len() == 2 => {
+            let body = m.host().traced.bodies[mapping as usize][1]?;
+            let body = m.constant(Value::from(body).bits());
+            m.has_tag(args[1], CONS).then(|| enter(m, body, args))?
+        }
+        _ => None,
+    }
 }
 
 /// Calls a closure that has code and takes these arguments.
@@ -255,7 +294,9 @@ fn list<M: Machine<Vm>>(m: &mut M, items: &[M::Word]) -> M::Word {
 #[inline(always)]
 pub fn general<M: Machine<Vm>>(m: &mut M, i: &Instruction, may_succeed: bool) -> Step {
     use Opcode::{Elt, Eql, Equal, EqualConstant, Length, Nth, NthCdr, Restore, Save};
-    if !matches!(i.opcode, Elt | Eql | Equal | EqualConstant | Length | Nth | NthCdr | Restore | Save) {
+    if may_succeed
+        && !matches!(i.opcode, Elt | Eql | Equal | EqualConstant | Length | Nth | NthCdr | Restore | Save)
+    {
         m.rare_path()?;
     }
     let primitive = m.host().traced.primitive(i.opcode);
@@ -313,6 +354,9 @@ fn call_primitive<M: Machine<Vm>>(
         if let Special::Funcall | Special::Apply = special {
             let function = *args.split_off_first()?;
             if special == Special::Apply {
+                if let Some(step) = apply_primitive(m, i, function, args) {
+                    return step;
+                }
                 spread_args = Words::<M>::from_slice(args);
                 spread(m, &mut spread_args)?;
                 args = &spread_args;
@@ -338,6 +382,29 @@ fn call_primitive<M: Machine<Vm>>(
     let direct = primitive.direct.as_ref().filter(|_| !m.host().traced.is_reference)?;
     let result = m.call(&direct.helper, direct.writes, args);
     (!m.is(result, FAILED)).then(|| Vm::resume(m, i, Some(result)))
+}
+
+/// Leaves the spreading to a helper if the function is a direct primitive, unless a trace may spread a short list itself.
+/// The outer `None` says that it did not try.
+#[inline(always)]
+fn apply_primitive<M: Machine<Vm>>(
+    m: &mut M,
+    i: &Instruction,
+    function: M::Word,
+    args: &[M::Word],
+) -> Option<Option<Step>> {
+    const SHORT: usize = 2;
+    let (list, named) = (Value::of_word(m.peek(*args.last()?)), Value::of_word(m.peek(function)));
+    let subr = m.host().indirect_function(named).as_subr()?;
+    let writes = m.host().traced.shortcut(subr, subr.primitive().min_args)?.writes;
+    if M::RECORDING && m.misses() == 0 && list.cells().nth(SHORT).is_none() {
+        return None;
+    }
+    let known = known_primitive(m, function)?;
+    let call: Words<M> =
+        [m.constant(Value::from(known).bits())].into_iter().chain(args.iter().copied()).collect();
+    let result = m.call(&APPLY_DIRECTLY, writes, &call);
+    Some((!m.is(result, FAILED)).then(|| Vm::resume(m, i, Some(result))))
 }
 
 #[inline(always)]
@@ -376,6 +443,9 @@ fn open_code<M: Machine<Vm>>(m: &mut M, subr: Subr, args: &[M::Word]) -> Option<
         Special::Associative if args.len() > 2 => args[1..]
             .iter()
             .try_fold(args[0], |left, &right| apply_handler(m, binary?.opcode, &[left, right])),
-        _ => apply_handler(m, coding?.opcode, args),
+        _ => match coding {
+            Some(coding) => apply_handler(m, coding.opcode, args),
+            None => super::lookups::look_up(m, subr.primitive().name, args),
+        },
     }
 }

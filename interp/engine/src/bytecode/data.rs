@@ -270,6 +270,11 @@ pub fn symbol_name<M: Machine<Vm>>(m: &mut M, symbol: M::Word) -> Option<M::Word
 pub fn record_type<M: Machine<Vm>>(m: &mut M, record: M::Word) -> Option<M::Word> {
     let first = m.constant(0);
     let name = is_tagged(m, record, RECORD).then(|| m.load(RECORD_ELEMENT, record, Some(first)))?;
+    // A class is a record with its name in the second slot.
+    if M::RECORDING && is_tagged(m, name, RECORD) {
+        let second = m.constant(Value::fixnum(1).bits());
+        return is_index(m, name, RECORD_LENGTH, second).then(|| m.load(RECORD_ELEMENT, name, Some(second)));
+    }
     is_tagged(m, name, SYMBOL).then_some(name)
 }
 

@@ -178,7 +178,8 @@ pub fn general<M: Machine<Vm>>(m: &mut M, i: &Instruction, operand: M::Word) -> 
             None
         }
         Opcode::VarBind | Opcode::Unbind => Some(ALL),
-        Opcode::VarSet | Opcode::Restore => Some(regions::VARIABLES),
+        Opcode::VarSet => Some(regions::VARIABLES),
+        Opcode::Restore => Some(regions::VARIABLES | regions::EDITOR),
         Opcode::Save => Some(0),
         _ => None,
     };

@@ -78,7 +78,48 @@ pub const SYMBOL_VALUE: &Field = &slot("value", tag::SYMBOL, SymbolSlot::Value a
 pub const SYMBOL_FUNCTION: &Field =
     &slot("function", tag::SYMBOL, SymbolSlot::Function as usize, regions::FUNCTIONS);
 pub const SYMBOL_FLAGS: &Field = &slot("flags", tag::SYMBOL, SymbolSlot::Flags as usize, regions::VARIABLES);
+pub const SYMBOL_PLIST: &Field = &slot("plist", tag::SYMBOL, SymbolSlot::Plist as usize, regions::PLISTS);
 pub const SYMBOL_NAME: &Field = &fixed("name", tag::SYMBOL, SymbolSlot::Name as usize);
+
+const fn of_table(name: &'static str, word: TableWord) -> Field {
+    slot(name, tag::TABLE, word as usize, regions::TABLES)
+}
+
+pub const TABLE_TEST: &Field = &fixed("table_test", tag::TABLE, TableWord::Test as usize);
+pub const TABLE_WEAKNESS: &Field = &fixed("table_weakness", tag::TABLE, TableWord::Weakness as usize);
+pub const TABLE_INDEX: &Field = &of_table("table_index", TableWord::Index);
+pub const TABLE_ENTRIES: &Field = &of_table("table_entries", TableWord::Entries);
+pub const INDEX_WORD: &Field =
+    &Field { scale: 3, region: regions::TABLES, ..fixed("index_word", tag::BYTES, 1) };
+// These are indexed by twice an entry's number plus two, and the first entry follows the vector's count.
+pub const TABLE_VALUE: &Field = &Field { scale: 3, ..slot("table_value", tag::VECTOR, 0, regions::TABLES) };
+pub const TABLE_KEY: &Field = &Field { name: "table_key", offset: TABLE_VALUE.offset - 8, ..*TABLE_VALUE };
+
+/// The field of this name among those of a kind of object.
+const fn of_editor(fields: &[&str], name: &'static str) -> Field {
+    let mut index = 0;
+    while !fields[index].eq_ignore_ascii_case(name) {
+        index += 1;
+    }
+    // The count and the kind come first.
+    slot(name, tag::OBJECT, 2 + index, regions::EDITOR)
+}
+
+const fn editor_length(fields: &[&str], name: &'static str) -> Field {
+    Field { length: Some(FIXNUM), ..of_editor(fields, name) }
+}
+
+pub const POINT: &Field = &editor_length(Buffer::FIELDS, "point");
+pub const POINT_OFFSET: &Field = &editor_length(Buffer::FIELDS, "point_offset");
+pub const BUFFER_START: &Field = &editor_length(Buffer::FIELDS, "start");
+pub const BUFFER_END: &Field = &editor_length(Buffer::FIELDS, "end");
+pub const BUFFER_TEXT: &Field = &of_editor(Buffer::FIELDS, "text");
+pub const TEXT_CHARS: &Field = &editor_length(BufferText::FIELDS, "chars");
+pub const TEXT_SIZE: &Field = &editor_length(BufferText::FIELDS, "size");
+pub const GAP_OFFSET: &Field = &editor_length(BufferText::FIELDS, "gap_offset");
+pub const GAP_LEN: &Field = &editor_length(BufferText::FIELDS, "gap_len");
+pub const TEXT_STORAGE: &Field = &of_editor(BufferText::FIELDS, "storage");
+pub const TEXT_BYTE: &Field = &Field { name: "text_byte", region: regions::EDITOR, ..*STRING_BYTE };
 
 /// Where in the machine these parts of the heap are.
 const PENDING: usize = offset_of!(Leaf, heap) + Heap::PENDING_OFFSET;
@@ -94,6 +135,8 @@ pub const PENDING_TARGET: &Field =
     &root("pending_target", (PENDING + offset_of!(Pending, target)) / 8, regions::MACHINE);
 pub const PENDING_PAYLOAD: &Field =
     &root("pending_payload", (PENDING + offset_of!(Pending, payload)) / 8, regions::MACHINE);
+pub const CURRENT_BUFFER: &Field =
+    &root("current_buffer", (offset_of!(Leaf, heap) + Heap::CURRENT_BUFFER_OFFSET) / 8, regions::VARIABLES);
 pub const POSITIONS_ENABLED: &Field = &Field {
     width: Width::Byte,
     region: regions::VARIABLES,

@@ -14,6 +14,7 @@ mod language;
 
 mod layout;
 
+mod lookups;
 mod loops;
 mod numbers;
 mod operand_stack;

@@ -54,14 +54,21 @@ impl Routine {
     pub fn of(value: Value) -> Option<Routine> {
         value.as_object_of(ObjectKind::ROUTINE).map(Routine)
     }
+
+    #[inline(always)]
+    fn field(self, index: usize) -> Value {
+        // SAFETY: a routine is made with all of its slots.
+        unsafe { self.0.field(index) }
+    }
+
     #[inline(always)]
     pub fn code(self) -> Option<CodeRef<Vm>> {
-        Some(self.0.slots().get(CODE).bits()).filter(|&address| address != 0).map(CodeRef::at)
+        Some(self.field(CODE).bits()).filter(|&address| address != 0).map(CodeRef::at)
     }
 
     #[inline(always)]
     pub(super) fn packed_arity(self) -> Value {
-        self.0.slots().get(ARITY)
+        self.field(ARITY)
     }
 
     /// What a trace that calls the routine assumes.
@@ -202,7 +209,7 @@ impl Leaf {
 
 impl Vm {
     /// Runs a routine that is not stale as `closure`, in a frame that the caller has pushed.
-    #[inline]
+    #[inline(never)]
     pub fn run_routine(&mut self, routine: Routine, closure: Closure, args: &[Value]) -> Result<Value> {
         let (code, arity) =
             (routine.code().expect("the routine is not stale"), unpack_arity(routine.packed_arity()));
@@ -210,33 +217,22 @@ impl Vm {
         if args.len() < arity.required as usize || args.len() > named && !arity.rest {
             return Err(self.wrong_count_for(closure, arity, args.len()));
         }
-        let rest = arity.rest.then(|| self.list(args.get(named..).unwrap_or(&[])));
-        self.run_code(code, closure, args, named, rest)
-    }
-
-    /// `named` parameters come from `args`, or else are nil.
-    #[inline(always)]
-    fn run_code(
-        &mut self,
-        code: CodeRef<Vm>,
-        closure: Closure,
-        args: &[Value],
-        named: usize,
-        rest: Option<Value>,
-    ) -> Result<Value> {
+        let rest = arity
+            .rest
+            .then(|| args.get(named..).unwrap_or(&[]).iter().rfold(NIL, |rest, &arg| self.cons(arg, rest)));
         let slot = |index: usize| match index {
             0 => closure.into(),
             _ if index > named => rest.unwrap_or(NIL),
             _ => args.get(index - 1).copied().unwrap_or(NIL),
         };
-        match tracer::run(
-            self,
-            code,
-            (0..1 + named + usize::from(rest.is_some())).map(|index| slot(index).bits()),
-        ) {
-            FAILED => Err(self.pending_signal()),
-            word => Ok(Value::of_word(word)),
-        }
+        let word =
+            tracer::run(self, code, (0..1 + named + usize::from(arity.rest)).map(|index| slot(index).bits()));
+        self.result_of(word)
+    }
+
+    #[inline(always)]
+    fn result_of(&self, word: u64) -> Result<Value> {
+        if word == FAILED { Err(self.pending_signal()) } else { Ok(Value::of_word(word)) }
     }
 
     /// Calls a closure at once, if it has code.
@@ -247,7 +243,10 @@ impl Vm {
         if routine.packed_arity() != Value::fixnum(args.len() as i64) {
             return (!closure.is_interpreted()).then(|| self.run_routine(routine, closure, args));
         }
-        Some(self.run_code(routine.code()?, closure, args, args.len(), None))
+        let slots =
+            (0..=args.len()).map(|slot| args.get(slot.wrapping_sub(1)).map_or(definition, |&arg| arg).bits());
+        let word = tracer::run(self, routine.code()?, slots);
+        Some(self.result_of(word))
     }
 
     /// Calls a byte-code function, in a frame that the caller has pushed.

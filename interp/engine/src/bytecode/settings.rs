@@ -55,4 +55,10 @@ impl Leaf {
     pub fn jit_statistics(&self) -> Statistics {
         self.jit.statistics()
     }
+
+    /// The arena for machine code that a primitive writes, and the heat at which a loop is compiled, unless the JIT is off.
+    #[inline]
+    pub fn procedures(&self) -> Option<(&tracer::Procedures, u32)> {
+        self.jit.procedures()
+    }
 }

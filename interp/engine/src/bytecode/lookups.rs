@@ -1,0 +1,176 @@
+//! The look-ups that a trace makes itself, in place of a call of their primitive.
+//!
+//! Each follows the one path that it finds now. If a guard on that fails, the bridge calls the primitive, so a place whose
+//! data keep changing shape grows no more than one further trace for each guard.
+
+use super::data::{eq, is_tagged, record_type, symbol_cell};
+use super::extents::{machine, variable};
+use super::layout::*;
+use crate::prelude::*;
+use tracer::{Binary, Condition, Field, Machine};
+
+/// The most elements of a list, or pairs of a property list, that a trace walks.
+const LONGEST: usize = 6;
+
+/// The result of calling a primitive. `None` has changed nothing.
+pub fn look_up<M: Machine<Vm>>(m: &mut M, name: &str, args: &[M::Word]) -> Option<M::Word> {
+    match (name, args) {
+        ("point", []) => return Some(of_buffer(m, POINT)),
+        ("point-min", []) => return Some(of_buffer(m, BUFFER_START)),
+        ("point-max", []) => return Some(of_buffer(m, BUFFER_END)),
+        ("current-buffer", []) => return Some(current_buffer(m)),
+        ("bobp", []) => return Some(is_point_at(m, BUFFER_START)),
+        ("eobp", []) => return Some(is_point_at(m, BUFFER_END)),
+        _ if m.misses() > 0 => return None,
+        _ => {}
+    }
+    match (name, args) {
+        ("char-after" | "following-char", []) => char_after(m, None),
+        ("char-after", &[position]) => char_after(m, Some(position)),
+        ("cl-type-of", &[object]) => record_type(m, object),
+        ("get", &[symbol, property]) if m.is_constant(property) => symbol_property(m, symbol, property),
+        ("plist-get", &[plist, property]) if m.is_constant(plist) && m.is_constant(property) => {
+            property_in(m, plist, property)
+        }
+        ("memq", &[item, list]) if m.is_constant(list) => member_by_identity(m, item, list),
+        ("gethash", &[key, table]) => table_entry(m, key, table, None),
+        ("gethash", &[key, table, default]) => table_entry(m, key, table, Some(default)),
+        _ => None,
+    }
+}
+
+fn seen<M: Machine<Vm>>(m: &M, word: M::Word) -> Value {
+    Value::of_word(m.peek(word))
+}
+
+fn current_buffer<M: Machine<Vm>>(m: &mut M) -> M::Word {
+    let vm = machine(m);
+    m.load(CURRENT_BUFFER, vm, None)
+}
+
+fn of_buffer<M: Machine<Vm>>(m: &mut M, field: &'static Field) -> M::Word {
+    let buffer = current_buffer(m);
+    m.load(field, buffer, None)
+}
+
+fn is_point_at<M: Machine<Vm>>(m: &mut M, place: &'static Field) -> M::Word {
+    let (point, place) = (of_buffer(m, POINT), of_buffer(m, place));
+    let is_there = m.test(Condition::Equal, point, place);
+    m.constant(Value::from(is_there).bits())
+}
+
+/// An ASCII character: at point, or anywhere in a text whose characters are one byte each.
+fn char_after<M: Machine<Vm>>(m: &mut M, position: Option<M::Word>) -> Option<M::Word> {
+    let (text, end) = (of_buffer(m, BUFFER_TEXT), of_buffer(m, BUFFER_END));
+    let (position, offset) = match position {
+        None => (of_buffer(m, POINT), of_buffer(m, POINT_OFFSET)),
+        Some(position) => {
+            let (start, chars, size) =
+                (of_buffer(m, BUFFER_START), m.load(TEXT_CHARS, text, None), m.load(TEXT_SIZE, text, None));
+            let is_plain = m.peek(chars) == m.peek(size)
+                && is_tagged(m, position, FIXNUM)
+                && m.test(Condition::Equal, chars, size)
+                && !m.test(Condition::Less, position, start);
+            is_plain
+                .then(|| (position, m.with(Binary::Subtract, position, Value::fixnum(1).bits() as i64)))?
+        }
+    };
+    if !m.test(Condition::Less, position, end) {
+        return None;
+    }
+    let (gap, gap_len) = (m.load(GAP_OFFSET, text, None), m.load(GAP_LEN, text, None));
+    // Without a branch, since a walk crosses the gap: the mask is all ones beyond it.
+    let beyond = m.binary(Binary::Subtract, offset, gap);
+    let before = m.with(Binary::ShiftRight, beyond, 63);
+    let mask = m.with(Binary::Xor, before, -1);
+    let skipped = m.binary(Binary::And, gap_len, mask);
+    let place = m.binary(Binary::Add, offset, skipped);
+    let (storage, place) = (m.load(TEXT_STORAGE, text, None), m.with(Binary::ShiftRight, place, 2));
+    let (byte, ascii_end) = (m.load(TEXT_BYTE, storage, Some(place)), m.constant(0x80));
+    m.test(Condition::Below, byte, ascii_end).then(|| m.with(Binary::ShiftLeft, byte, 2))
+}
+
+fn symbol_property<M: Machine<Vm>>(m: &mut M, symbol: M::Word, property: M::Word) -> Option<M::Word> {
+    let (name, wanted, vm) = (seen(m, symbol).as_symbol()?, seen(m, property), m.host());
+    let overriding = sym!(vm, "overriding-plist-environment");
+    if overriding.value_or_nil(vm).is_non_nil() || !is_near(name.plist(vm), wanted) {
+        return None;
+    }
+    let overriding = variable(m, overriding.into())?;
+    (m.is(overriding, NIL.bits()) && m.has_tag(symbol, SYMBOL)).then_some(())?;
+    let cell = symbol_cell(m, symbol);
+    let plist = m.load(SYMBOL_PLIST, cell, None);
+    property_in(m, plist, property)
+}
+
+/// Whether a search of a property list is soon over.
+fn is_near(plist: Value, property: Value) -> bool {
+    plist.property_cells().take_while(|pair| pair.0 != property).nth(LONGEST).is_none()
+}
+
+fn property_in<M: Machine<Vm>>(m: &mut M, mut plist: M::Word, property: M::Word) -> Option<M::Word> {
+    is_near(seen(m, plist), seen(m, property)).then_some(())?;
+    for _ in 0..=LONGEST {
+        if !m.has_tag(plist, CONS) {
+            return Some(m.constant(NIL.bits()));
+        }
+        let (key, rest) = (m.load(CAR, plist, None), m.load(CDR, plist, None));
+        is_tagged(m, rest, CONS).then_some(())?;
+        if eq(m, key, property) {
+            return Some(m.load(CAR, rest, None));
+        }
+        plist = m.load(CDR, rest, None);
+    }
+    None
+}
+
+/// For an item that comes first, or that a short list lacks. Where else an item is tends to vary.
+fn member_by_identity<M: Machine<Vm>>(m: &mut M, item: M::Word, mut list: M::Word) -> Option<M::Word> {
+    let (wanted, items) = (seen(m, item), seen(m, list));
+    let is_absent = items.items().enumerate().all(|(index, other)| index < LONGEST && other != wanted);
+    (is_absent || items.car_safe() == wanted).then_some(())?;
+    for _ in 0..=LONGEST {
+        if !is_tagged(m, list, CONS) {
+            return m.is(list, NIL.bits()).then(|| m.constant(NIL.bits()));
+        }
+        let other = m.load(CAR, list, None);
+        if eq(m, item, other) {
+            return Some(list);
+        }
+        list = m.load(CDR, list, None);
+    }
+    None
+}
+
+/// For a fixnum or a symbol that the first probe settles, in a table that is not weak and has a standard test.
+fn table_entry<M: Machine<Vm>>(
+    m: &mut M,
+    key: M::Word,
+    table: M::Word,
+    default: Option<M::Word>,
+) -> Option<M::Word> {
+    let (wanted, known) = (seen(m, key), seen(m, table).as_hash_table()?);
+    let tag = [FIXNUM, SYMBOL].into_iter().find(|tag| tag.matches(wanted.bits()))?;
+    (known.weakness().is_none() && !known.has_user_test() && known.capacity() > 0).then_some(())?;
+    (m.has_tag(table, TABLE) && m.has_tag(key, tag)).then_some(())?;
+    let (test, weakness) = (m.load(TABLE_TEST, table, None), m.load(TABLE_WEAKNESS, table, None));
+    let index = m.load(TABLE_INDEX, table, None);
+    (!m.is(test, HashTable::USER_TEST.bits()) && m.is(weakness, NIL.bits()) && !m.is(index, NIL.bits()))
+        .then_some(())?;
+    // The top half of the product is the hash, and its top bits are the place.
+    let product = m.with(Binary::Multiply, key, HashTable::SPREADER as i64);
+    let signed = m.with(Binary::ShiftRight, product, 32);
+    let (hash, bytes) = (m.with(Binary::And, signed, u32::MAX.into()), m.load(BYTES_LENGTH, index, None));
+    let words = m.with(Binary::ShiftRight, bytes, 3);
+    let scaled = m.binary(Binary::Multiply, hash, words);
+    let place = m.with(Binary::ShiftRight, scaled, 32);
+    let word = m.load(INDEX_WORD, index, Some(place));
+    if m.is(word, 0) {
+        return Some(default.unwrap_or_else(|| m.constant(NIL.bits())));
+    }
+    let number = m.with(Binary::And, word, u32::MAX.into());
+    let (entries, offset) = (m.load(TABLE_ENTRIES, table, None), m.with(Binary::ShiftLeft, number, 1));
+    let found = m.load(TABLE_KEY, entries, Some(offset));
+    (m.peek(found) == m.peek(key) && m.test(Condition::Equal, found, key))
+        .then(|| m.load(TABLE_VALUE, entries, Some(offset)))
+}
