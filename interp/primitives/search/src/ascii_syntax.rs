@@ -10,6 +10,7 @@ const KEPT: usize = 8;
 
 pub(crate) struct AsciiSyntax {
     pub syntaxes: [Syntax; 128],
+    pub classes: [u8; 128],
     pub skimmer: Skimmer,
     /// These are no roots. They are looked into only once a live table is known to hold them.
     entries: [Value; 128],
@@ -52,8 +53,9 @@ impl Recent {
         let mut distinct: Vec<_> = entries.into_iter().zip(syntaxes).collect();
         distinct.sort_unstable_by_key(|pair| pair.0.bits());
         distinct.dedup();
-        let skimmer = Skimmer::new(&syntaxes);
-        let ascii = Rc::new(AsciiSyntax { syntaxes, skimmer, entries, distinct, seen: Cell::new(now) });
+        let (classes, skimmer) = (syntaxes.map(Syntax::class), Skimmer::new(&syntaxes));
+        let ascii =
+            Rc::new(AsciiSyntax { syntaxes, classes, skimmer, entries, distinct, seen: Cell::new(now) });
         if self.0.len() == KEPT {
             self.0.remove(0);
         }

@@ -89,6 +89,20 @@ impl Tables for LispTables<'_> {
         }
     }
 
+    fn ascii_classes(&mut self) -> [u8; 128] {
+        let vm = self.vm;
+        self.syntaxes.get_or_insert_with(|| Syntaxes::new(vm)).ascii.classes
+    }
+
+    fn plain_stretch(&mut self, offset: usize) -> Range<usize> {
+        self.syntax(0, Some(offset));
+        if self.syntaxes.as_ref().is_some_and(|syntaxes| syntaxes.property.is_nil()) {
+            self.known.clone()
+        } else {
+            0..0
+        }
+    }
+
     fn has_category(&self, char: u32, category: u8) -> bool {
         set_has(category_table(self.vm).get(char), category.into())
     }

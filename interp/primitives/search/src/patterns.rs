@@ -15,7 +15,15 @@ enum Dialect {
     Posix,
 }
 
-/// The regexp engine's working memory.
+/// The regexp engine's working memory, for a search with `regexp`.
+#[inline(always)]
+fn matcher_for<'a>(vm: &'a Leaf, regexp: &Regexp) -> std::cell::RefMut<'a, Matcher> {
+    if let Some((procedures, threshold)) = vm.procedures() {
+        regexp.compile_if_hot(procedures, threshold);
+    }
+    matcher(vm)
+}
+
 #[inline(always)]
 fn matcher(vm: &Leaf) -> std::cell::RefMut<'_, Matcher> {
     vm.shared_extension::<std::cell::RefCell<Matcher>>().borrow_mut()
@@ -66,7 +74,7 @@ fn search_string(
         (string.bytes(vm), string.byte_offset(vm, start), string.len() == string.size());
     let runs = string.runs().filter(|_| Syntaxes::use_properties(vm));
     let text = runs.map(|_| Propertied { bytes, is_narrow, runs, place: (from, start) });
-    let mut matcher = matcher(vm);
+    let mut matcher = matcher_for(vm, regexp);
     let subject = Subject { bytes, stop: bytes.len(), point: UNSET, posix, is_watched: false };
     let found = matcher.search(regexp, &subject, from, bytes.len(), &mut LispTables::new(vm, text));
     if !found.map_err(|_| vm.error(OVERFLOW))? {
@@ -154,7 +162,7 @@ fn search_buffer(
         let origin = low - if low > buffer.start_offset() { text.view(vm).char_before(low).1 } else { 0 };
         let end = high + if high < buffer.end_offset() { text.view(vm).char(high).1 } else { 0 };
         text.gather(vm, origin..end);
-        let mut matcher = matcher(vm);
+        let mut matcher = matcher_for(vm, regexp);
         let (bytes, is_narrow) = (text.view(vm).gathered(origin..end), text.chars() == text.size());
         let (first, last) = (first - origin, last - origin);
         let propertied = (regexp.uses_syntax && Syntaxes::use_properties(vm)).then(|| Propertied {

@@ -1,11 +1,12 @@
 //! From a tree to a program, with what is known of the bytes that each choice can start with.
 
 use crate::Tables;
+use crate::native::Program;
 use crate::parse::{self, Anchor, Node, TOO_BIG, UNBOUNDED};
 use crate::set::{ANY_BUT_OUT, Prepared, Set, variants};
 use crate::sieve::Sieve;
 use lisp_text::encoding::{self, Encoded};
-use std::cell::RefCell;
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeSet;
 
 #[derive(Clone, Copy)]
@@ -90,12 +91,19 @@ impl Bytes {
         })
     }
 
+    /// The one byte, if there is just one.
+    #[inline]
+    pub fn only(self) -> Option<u8> {
+        let mut bytes = self.iter();
+        bytes.next().filter(|_| bytes.next().is_none())
+    }
+
     fn union(self, other: Bytes) -> Bytes {
         let ([a, b, c, d], [e, f, g, h]) = (self.0, other.0);
         Bytes([a | e, b | f, c | g, d | h])
     }
 
-    fn meets(self, other: Bytes) -> bool {
+    pub fn meets(self, other: Bytes) -> bool {
         (0..4).any(|word| self.0[word] & other.0[word] != 0)
     }
 }
@@ -124,6 +132,10 @@ pub struct Regexp {
     pub(crate) registers: usize,
     pub(crate) scan: Scan,
     pub(crate) sieve: RefCell<Sieve>,
+    /// How many starts the matcher has tried.
+    pub(crate) attempts: Cell<usize>,
+    /// It is settled once the pattern is hot.
+    pub(crate) program: OnceCell<Option<Program>>,
     pub(crate) folds: bool,
     pub(crate) multibyte: bool,
     /// The number of groups, with the whole match.
@@ -197,6 +209,8 @@ impl Regexp {
             registers: 2 * groups,
             scan: Scan::Everywhere,
             sieve: RefCell::default(),
+            attempts: Cell::new(0),
+            program: OnceCell::new(),
             folds,
             multibyte,
             groups,

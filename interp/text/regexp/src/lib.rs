@@ -1,11 +1,12 @@
-//! Emacs's regular expressions: a parser, a compiler to a small program, and a backtracking matcher.
+//! Emacs's regular expressions: a parser, a compiler to a small program, a backtracking matcher, and machine code.
 //!
 //! The engine knows no VM. What depends on Lisp's tables comes through [`Tables`]. A compiled pattern depends
 //! on the case table alone, so a change of syntax table never makes it stale.
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
 mod compile;
 mod matcher;
+mod native;
 mod parse;
 mod set;
 mod sieve;
@@ -41,7 +42,11 @@ pub trait Tables {
     fn is_lower(&self, char: u32) -> bool;
     /// The syntax class of `char`, which is at this offset of the subject if there is one.
     fn syntax(&mut self, char: u32, offset: Option<usize>) -> u8;
+    /// The syntax class of each ASCII character, where no property overrides it.
+    fn ascii_classes(&mut self) -> [u8; 128];
+    /// Some offsets around this one at which no property does. There may be none.
+    fn plain_stretch(&mut self, offset: usize) -> std::ops::Range<usize>;
     fn has_category(&self, char: u32, category: u8) -> bool;
-    /// Whether a word ends between two word constituents.
+    /// Whether a word ends between two word constituents. It never does between two of ASCII.
     fn separates_words(&mut self, before: u32, after: u32) -> bool;
 }

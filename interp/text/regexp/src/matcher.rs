@@ -2,6 +2,7 @@
 
 use crate::Tables;
 use crate::compile::{Regexp, Scan, Step};
+use crate::native::{Outcome, State};
 use crate::parse::{Anchor, UNBOUNDED};
 use crate::set::{BY_SYNTAX, IN, OUT, Prepared, WIDE};
 use crate::sieve::Sieve;
@@ -61,6 +62,12 @@ pub struct Matcher {
     patience: usize,
     /// A bit for each step at each offset, set once a fork was tried there. Trying it again would fail again.
     tried: Vec<u64>,
+    /// That of machine code, once some has run.
+    state: Option<Box<State>>,
+    /// Whether the search is left to machine code.
+    is_native: bool,
+    /// How often machine code has settled an attempt.
+    pub native_attempts: u64,
 }
 
 impl Regexp {
@@ -84,7 +91,13 @@ impl Regexp {
 
     /// The offset after the character at `at`, if `set` has it.
     #[inline(always)]
-    fn step_over(&self, set: &Prepared, text: &[u8], at: usize, tables: &mut impl Tables) -> Option<usize> {
+    pub(crate) fn step_over(
+        &self,
+        set: &Prepared,
+        text: &[u8],
+        at: usize,
+        tables: &mut impl Tables,
+    ) -> Option<usize> {
         let byte = *text.get(at)?;
         match set.verdicts[usize::from(byte)] {
             IN => Some(at + 1),
@@ -134,9 +147,8 @@ impl Regexp {
     #[inline(always)]
     fn previous_start(&self, step: u32, text: &[u8], least: usize, mut at: usize) -> usize {
         const FAR: usize = 16;
-        let mut starts = self.starts[step as usize].iter();
         if at - least >= FAR
-            && let (Some(only @ ..0x80), None) = (starts.next(), starts.next())
+            && let Some(only @ ..0x80) = self.starts[step as usize].only()
         {
             return least + memchr::memrchr(only, &text[least..at]).unwrap_or(0);
         }
@@ -148,7 +160,13 @@ impl Regexp {
     }
 
     #[inline(always)]
-    fn holds(&self, anchor: Anchor, subject: &Subject, at: usize, tables: &mut impl Tables) -> bool {
+    pub(crate) fn holds(
+        &self,
+        anchor: Anchor,
+        subject: &Subject,
+        at: usize,
+        tables: &mut impl Tables,
+    ) -> bool {
         let bytes = subject.bytes;
         match anchor {
             Anchor::LineStart => return at == 0 || bytes[at - 1] == b'\n',
@@ -175,7 +193,7 @@ impl Regexp {
         }
     }
 
-    fn repeats(
+    pub(crate) fn repeats(
         &self,
         text: &[u8],
         mut from: usize,
@@ -209,6 +227,11 @@ impl Matcher {
         if !self.tried.is_empty() {
             self.tried = Vec::new();
         }
+        self.is_native =
+            matches!(regexp.program.get(), Some(Some(_))) && !subject.posix && !subject.is_watched;
+        if self.is_native {
+            self.state.get_or_insert_with(State::new).begin_search(regexp, self.patience);
+        }
         let (bytes, text, mut at) = (subject.bytes, &subject.bytes[..subject.stop], from);
         let is_candidate = |at: usize| {
             regexp.may_start(0, text, at)
@@ -236,6 +259,13 @@ impl Matcher {
             }
         }
         while at <= to {
+            // Machine code looks for these starts itself.
+            if self.is_native && matches!(regexp.scan, Scan::FirstBytes(_) | Scan::Everywhere) {
+                match self.attempt_natively(regexp, subject, [at, to], tables) {
+                    Ok(is_found) => return Ok(is_found),
+                    Err(start) => at = start,
+                }
+            }
             let skipped = match &regexp.scan {
                 Scan::LineStarts if at > 0 => memchr::memchr(b'\n', &bytes[at - 1..to]),
                 Scan::Prefix(finder) => finder.find(&text[at..]),
@@ -252,6 +282,33 @@ impl Matcher {
         Ok(false)
     }
 
+    /// Tries each start in a range. If the machine code gives up, this returns the start that it had got to.
+    #[inline(always)]
+    fn attempt_natively(
+        &mut self,
+        regexp: &Regexp,
+        subject: &Subject,
+        starts: [usize; 2],
+        tables: &mut impl Tables,
+    ) -> Result<bool, usize> {
+        let outcome =
+            self.state.as_mut().and_then(|state| regexp.run_program(state, subject, starts, tables));
+        let is_found = matches!(outcome, Some(Outcome::Found(_)));
+        match outcome.unwrap_or(Outcome::GaveUp(starts[0])) {
+            Outcome::Found(offsets) => {
+                self.registers.clear();
+                self.registers.extend_from_slice(offsets);
+            }
+            Outcome::NotFound(next) => self.fruitless_end = next,
+            Outcome::GaveUp(start) => {
+                self.is_native = false;
+                return Err(start);
+            }
+        }
+        self.native_attempts += 1;
+        Ok(is_found)
+    }
+
     /// Tries a match at `start`, unless the sieve rules that out.
     #[inline(always)]
     fn attempt(
@@ -262,6 +319,12 @@ impl Matcher {
         start: usize,
         tables: &mut impl Tables,
     ) -> Result<bool, Overflow> {
+        if self.is_native
+            && let Ok(is_found) = self.attempt_natively(regexp, subject, [start; 2], tables)
+        {
+            return Ok(is_found);
+        }
+        regexp.attempts.update(|attempts| attempts + 1);
         let at_line_start = start == 0 || subject.bytes[start - 1] == b'\n';
         let rest = subject.bytes.get(start..subject.stop).unwrap_or_default();
         if !subject.is_watched && !sieve.passes(regexp, at_line_start, rest) {
