@@ -164,10 +164,11 @@ fn rename_buffer(vm: &mut Vm, requested: LispString, unique: bool) -> Result<Val
 fn unlist(vm: &mut Leaf, buffer: Buffer) {
     match vm.buffers().find_cell(|cell| cell.cdr().car_safe() == Value::from(buffer)) {
         Ok(before) => before.set_cdr(vm, before.cdr().cdr_safe()),
-        Err(_) => {
-            let others = vm.remq(buffer, vm.buffers());
+        Err(_) if vm.buffers().car_safe() == Value::from(buffer) => {
+            let others = vm.buffers().cdr_safe();
             vm.set_buffers(others);
         }
+        Err(_) => {}
     }
 }
 

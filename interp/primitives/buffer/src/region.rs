@@ -220,8 +220,13 @@ fn translate_region(vm: &mut Vm, start: Value, end: Value, table: Value) -> Resu
     let (old, mut index, mut position, mut changes) =
         (chars_of(vm, vm.buffer(), range.clone()), 0, range.start, 0);
     while let Some(&char) = old.get(index) {
+        // A string says nothing of the characters beyond its length.
+        if let Some(table) = table.as_string().filter(|table| char as usize >= table.len()) {
+            let untouched = old[index..].iter().take_while(|&&char| char as usize >= table.len()).count();
+            (index, position) = (index + untouched, position + untouched);
+            continue;
+        }
         let mut target = match table.as_string() {
-            Some(table) if char as usize >= table.len() => NIL,
             Some(table) => Value::natural(table.char_at(vm, char as usize) as usize),
             None => CharTable::of(table).map_or(NIL, |table| table.get(char)),
         };

@@ -21,7 +21,6 @@ fn text_argument(vm: &mut Vm, start: Value, end: Value) -> Result<(LispString, u
     range_argument(vm, start, end).map(|range| (vm.buffer().substring(vm, range.clone(), false), range.start))
 }
 
-/// The characters beyond ASCII in a string or such a range. Every save asks, so the text is not copied.
 /// The characters of multibyte text that are not ASCII, in ascending order.
 pub(crate) fn distinct_wide_chars(text: &[u8]) -> Vec<u32> {
     if text.is_ascii() {
@@ -37,6 +36,7 @@ pub(crate) fn distinct_wide_chars(text: &[u8]) -> Vec<u32> {
     chars.into_iter().collect()
 }
 
+/// The characters beyond ASCII in a string or such a range. Every save asks, so the text is not copied.
 fn wide_chars(vm: &mut Vm, start: Value, end: Value) -> Result<Vec<u32>> {
     let (bytes, is_multibyte) = match start.as_string() {
         Some(string) => (string.bytes(vm), string.is_multibyte()),

@@ -24,6 +24,7 @@ fn setplist(vm: &mut Leaf, symbol: Symbol, plist: Value) -> Value {
 }
 
 #[primitive("get", reads)]
+#[inline(always)]
 fn get(vm: &Leaf, symbol: Symbol, property: Value) -> Value {
     let overriding = vm.entry_in_long_alist(var!(vm, "overriding-plist-environment"), symbol);
     if let Some(value) = overriding.and_then(|entry| vm.property_cell(entry.cdr(), property)?.car().non_nil())

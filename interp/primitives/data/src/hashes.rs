@@ -24,12 +24,11 @@ fn of_part(vm: &Leaf, part: Value, depth: usize) -> u64 {
     }
 }
 
+/// For what `of_part` does not hash itself.
 fn of_contents(vm: &Leaf, object: Value, depth: usize) -> u64 {
     let add = |hash, part| combine(hash, of_part(vm, part, depth + 1));
     let of_slots = |slots: Slots| slots.iter().take(LENGTH).fold(slots.len() as u64, add);
     match object.without_position().kind() {
-        _ if depth > DEPTH => 0,
-        Kind::Fixnum(number) => unsigned(number),
         Kind::Float(number) => number.to_bits(),
         Kind::Bignum(big) => big.limbs().iter().copied().fold(big.is_negative().into(), combine),
         Kind::Symbol(symbol) if NIL == symbol => 0,
@@ -53,7 +52,7 @@ fn of_contents(vm: &Leaf, object: Value, depth: usize) -> u64 {
 }
 
 fn for_equal(vm: &Leaf, object: Value) -> u64 {
-    of_contents(vm, object, 0)
+    of_part(vm, object, 0)
 }
 
 fn for_eq(vm: &Leaf, object: Value) -> u64 {

@@ -5,7 +5,7 @@ use crate::{array, list, text};
 use lisp_vm::*;
 
 #[primitive("length", reads)]
-#[inline]
+#[inline(always)]
 pub(crate) fn length(vm: &Leaf, sequence: Value) -> Result<usize> {
     match sequence.kind() {
         _ if sequence.is_list() => vm.list_length(sequence),

@@ -37,6 +37,7 @@ fn define_hash_table_test(vm: &mut Leaf, name: Symbol, equal: Value, hash: Value
 }
 
 #[primitive("gethash", reads)]
+#[inline(always)]
 fn gethash(vm: &mut Attempt, key: Value, table: HashTable, default: Option<Value>) -> Result<Option<Value>> {
     Ok(table.get(vm, key)?.or(default))
 }

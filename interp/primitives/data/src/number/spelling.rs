@@ -7,9 +7,9 @@ use lisp_vm::*;
 #[primitive("number-to-string", reads)]
 pub fn number_to_string(vm: &Leaf, number: Number) -> LispString {
     match number {
-        Number::Integer(integer) => match integer.small() {
-            Some(small) => vm.string_of_bytes(number::decimal(&mut [0; 20], small), false),
-            None => vm.string(&integer.to_big_int().to_string()),
+        Number::Integer(integer) => match integer.value().as_bignum() {
+            None => vm.string_of_bytes(number::decimal(&mut [0; 20], integer.saturated()), false),
+            Some(big) => vm.string(&[if big.is_negative() { "-" } else { "" }, &big.digits(10)].concat()),
         },
         Number::Float(float) => {
             let format = sym!(vm, "float-output-format").value_or_nil(vm).as_string();

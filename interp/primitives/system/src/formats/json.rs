@@ -133,21 +133,34 @@ const ESCAPES: [(u8, u8); 7] =
 fn write_string(vm: &Leaf, out: &mut Vec<u8>, string: LispString, skipped: usize) -> Result<()> {
     // Raw bytes, surrogates and what lies past Unicode start with these.
     let is_suspect = |byte: &u8| matches!(byte, 0xC0 | 0xC1 | 0xED | 0xF4..);
-    let is_unicode = |text: &[u8]| !text.iter().any(is_suspect) || std::str::from_utf8(text).is_ok();
+    let has_suspect = |text: &[u8]| text.iter().fold(false, |found, byte| found | is_suspect(byte));
+    let is_unicode = |text: &[u8]| !has_suspect(text) || std::str::from_utf8(text).is_ok();
     if !(string.is_ascii() || string.is_multibyte() && is_unicode(string.bytes(vm))) {
         return Err(vm.wrong_type("json-value-p", string.into()));
     }
+    out.reserve(string.size() + 2);
     out.push(b'"');
-    let mut rest = &string.bytes(vm)[skipped..];
-    while let Some(at) = rest.iter().position(|&byte| matches!(byte, ..b' ' | b'"' | b'\\')) {
-        out.extend_from_slice(&rest[..at]);
-        match ESCAPES.iter().find(|escape| escape.1 == rest[at]) {
-            Some(escape) => out.extend([b'\\', escape.0]),
-            None => out.extend(format!("\\u{:04X}", rest[at]).bytes()),
+    let (mut rest, needs_escape) =
+        (&string.bytes(vm)[skipped..], |byte: u8| matches!(byte, ..b' ' | b'"' | b'\\'));
+    while let Some(&byte) = rest.first() {
+        if let Some(eight) = rest
+            .first_chunk::<8>()
+            .filter(|eight| !eight.iter().fold(false, |found, &byte| found | needs_escape(byte)))
+        {
+            out.extend_from_slice(eight);
+            rest = &rest[8..];
+            continue;
         }
-        rest = &rest[at + 1..];
+        let plain =
+            rest.iter().take_while(|&&byte| !needs_escape(byte)).inspect(|&&byte| out.push(byte)).count();
+        if plain == 0 {
+            match ESCAPES.iter().find(|escape| escape.1 == byte) {
+                Some(escape) => out.extend([b'\\', escape.0]),
+                None => out.extend(format!("\\u{byte:04X}").bytes()),
+            }
+        }
+        rest = &rest[plain.max(1)..];
     }
-    out.extend_from_slice(rest);
     out.push(b'"');
     Ok(())
 }
