@@ -1,6 +1,7 @@
 //! From a tree to a program, with what is known of the bytes that each choice can start with.
 
 use crate::Tables;
+use crate::filters::{self, Pair};
 use crate::native::Program;
 use crate::parse::{self, Anchor, Node, TOO_BIG, UNBOUNDED};
 use crate::set::{ANY_BUT_OUT, Prepared, Set, variants};
@@ -58,7 +59,7 @@ impl Bytes {
         self.0[usize::from(byte / 64)] >> (byte % 64) & 1 == 1
     }
 
-    fn of(bytes: impl IntoIterator<Item = u8>) -> Bytes {
+    pub fn of(bytes: impl IntoIterator<Item = u8>) -> Bytes {
         let mut set = Bytes::default();
         bytes.into_iter().for_each(|byte| set.0[usize::from(byte / 64)] |= 1 << (byte % 64));
         set
@@ -98,7 +99,7 @@ impl Bytes {
         bytes.next().filter(|_| bytes.next().is_none())
     }
 
-    fn union(self, other: Bytes) -> Bytes {
+    pub fn union(self, other: Bytes) -> Bytes {
         let ([a, b, c, d], [e, f, g, h]) = (self.0, other.0);
         Bytes([a | e, b | f, c | g, d | h])
     }
@@ -131,6 +132,9 @@ pub struct Regexp {
     pub(crate) has_memory: bool,
     pub(crate) registers: usize,
     pub(crate) scan: Scan,
+    pub(crate) pair: Option<Pair>,
+    /// See `filters::endings`.
+    pub(crate) endings: Option<Bytes>,
     pub(crate) sieve: RefCell<Sieve>,
     /// How many starts the matcher has tried.
     pub(crate) attempts: Cell<usize>,
@@ -208,6 +212,8 @@ impl Regexp {
             has_memory: false,
             registers: 2 * groups,
             scan: Scan::Everywhere,
+            pair: None,
+            endings: None,
             sieve: RefCell::default(),
             attempts: Cell::new(0),
             program: OnceCell::new(),
@@ -439,6 +445,8 @@ impl Regexp {
                 Scan::FirstBytes(table)
             }
         };
+        (self.pair, self.endings) =
+            (Pair::of(&self.steps, &of_sets), filters::endings(&self.steps, &of_sets));
         self.starts = starts;
         self.has_memory =
             self.steps.iter().any(|step| matches!(step, Step::Backreference(_) | Step::ExitIfEmpty { .. }));

@@ -5,6 +5,7 @@
 #![deny(unsafe_code)]
 
 mod compile;
+mod filters;
 mod matcher;
 mod native;
 mod parse;

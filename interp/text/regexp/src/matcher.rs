@@ -223,6 +223,14 @@ impl Matcher {
         to: usize,
         tables: &mut impl Tables,
     ) -> Result<bool, Overflow> {
+        let (pair, endings) =
+            if subject.is_watched { (None, None) } else { (regexp.pair, regexp.endings.as_ref()) };
+        if endings
+            .zip(subject.bytes.last())
+            .is_some_and(|(endings, &last)| last.is_ascii() && !endings.contains(last))
+        {
+            return Ok(false);
+        }
         (self.is_dirty, self.fruitless_end, self.patience) = (true, 0, PATIENCE + 4 * subject.stop);
         if !self.tried.is_empty() {
             self.tried = Vec::new();
@@ -249,11 +257,12 @@ impl Matcher {
                 } else if at <= to {
                     return Ok(false);
                 }
-                at = match regexp.scan {
-                    Scan::LineStarts => {
+                at = match (&regexp.scan, pair) {
+                    (Scan::LineStarts, _) => {
                         memchr::memrchr(b'\n', &bytes[to..at - 1]).map_or(to, |found| to + found + 1)
                     }
-                    Scan::Few([a, b, c]) => to + memchr::memrchr3(a, b, c, &bytes[to..at]).unwrap_or(0),
+                    (_, Some(pair)) => to + pair.find_last(&text[to..], at - to).unwrap_or(0),
+                    (&Scan::Few([a, b, c]), _) => to + memchr::memrchr3(a, b, c, &bytes[to..at]).unwrap_or(0),
                     _ => at - 1,
                 };
             }
@@ -269,7 +278,10 @@ impl Matcher {
             let skipped = match &regexp.scan {
                 Scan::LineStarts if at > 0 => memchr::memchr(b'\n', &bytes[at - 1..to]),
                 Scan::Prefix(finder) => finder.find(&text[at..]),
-                &Scan::Few([a, b, c]) => memchr::memchr3(a, b, c, &bytes[at..to]),
+                &Scan::Few([a, b, c]) => match pair {
+                    Some(pair) => pair.find(&text[at..], to - at),
+                    None => memchr::memchr3(a, b, c, &bytes[at..to]),
+                },
                 Scan::FirstBytes(starts) => bytes[at..to].iter().position(|&byte| starts[usize::from(byte)]),
                 _ => Some(0),
             };
