@@ -59,7 +59,7 @@ impl Default for Settings {
     fn default() -> Settings {
         Settings {
             threshold: Some(1000),
-            baseline_threshold: Some(100),
+            baseline_threshold: Some(400),
             grows_patient: true,
             passes: Passes::ALL,
             log: 0,

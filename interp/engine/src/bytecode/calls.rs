@@ -290,13 +290,21 @@ fn list<M: Machine<Vm>>(m: &mut M, items: &[M::Word]) -> M::Word {
     items.iter().rev().fold(nil, |list, &item| m.allocate(NEW_CONS, &[item, list]))
 }
 
+/// Whether baseline code should have its own path for when the instruction's handler gives up.
+fn often_gives_up(vm: &Leaf, i: &Instruction) -> bool {
+    use Opcode::*;
+    match i.opcode {
+        VarSet | VarBind | Unbind => Symbol::unchecked(i.constant).has(vm, flag::LOCALIZED | flag::BOOLEAN),
+        opcode => {
+            matches!(opcode, Elt | Eql | Equal | EqualConstant | Length | Nth | NthCdr | Restore | Save)
+        }
+    }
+}
+
 /// Does the whole job of an instruction whose handler gave up, first by a direct call if that `may_succeed`.
 #[inline(always)]
 pub fn general<M: Machine<Vm>>(m: &mut M, i: &Instruction, may_succeed: bool) -> Step {
-    use Opcode::{Elt, Eql, Equal, EqualConstant, Length, Nth, NthCdr, Restore, Save};
-    if may_succeed
-        && !matches!(i.opcode, Elt | Eql | Equal | EqualConstant | Length | Nth | NthCdr | Restore | Save)
-    {
+    if may_succeed && !(M::EXPLORING && often_gives_up(m.host(), i)) {
         m.rare_path()?;
     }
     let primitive = m.host().traced.primitive(i.opcode);
