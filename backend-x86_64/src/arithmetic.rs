@@ -163,7 +163,7 @@ impl Emitter<'_> {
         if tag.bits == 0 {
             x64!(self.asm; test Rb(value), tag.mask as i8);
         } else {
-            x64!(self.asm; lea ecx, [Rq(value) - i32::from(tag.bits)]; test cl, tag.mask as i8);
+            x64!(self.asm; lea ecx, [BYTE Rq(value) + (tag.bits as i8).wrapping_neg()]; test cl, tag.mask as i8);
         }
     }
 

@@ -46,6 +46,8 @@ pub struct Emitter<'a> {
     pool: Vec<(u64, DynamicLabel)>,
     /// The address and the exit of the last poll.
     poll: Option<(usize, usize)>,
+    /// The register that the last allocation went to, until the next store.
+    pub newest_object: Option<u8>,
     out: Assembled,
 }
 
@@ -63,8 +65,17 @@ pub fn assemble(trace: &Lowered, placement: &Placement) -> Assembled {
     let loop_start = asm.new_dynamic_label();
     let (detours, pool, poll) = Default::default();
     let out = Assembled::sized_for(trace);
-    let mut emitter =
-        Emitter { asm, placement, frame_size: trace.frame_size, loop_start, detours, pool, poll, out };
+    let mut emitter = Emitter {
+        asm,
+        placement,
+        frame_size: trace.frame_size,
+        loop_start,
+        detours,
+        pool,
+        poll,
+        newest_object: None,
+        out,
+    };
     emitter.move_stack_pointer(trace.entry_frame_size.unwrap_or(8), trace.frame_size);
     for (action, _) in &trace.actions {
         emitter.out.addresses.push(emitter.here());

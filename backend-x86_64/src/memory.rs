@@ -67,6 +67,8 @@ impl Emitter<'_> {
         let (start, resume) = (self.asm.new_dynamic_label(), self.asm.new_dynamic_label());
         match value {
             Operand::Constant(bits) if barrier.exempt.matches(bits) => return,
+            // The test only saves time, so it does no harm if the register has changed since.
+            Operand::Register(register) if self.newest_object.take() == Some(register.number()) => {}
             Operand::Constant(_) => {}
             _ => {
                 self.test_tag(barrier.exempt, value);
@@ -92,5 +94,6 @@ impl Emitter<'_> {
         self.detours.push(Detour { start, resume, task: Task::Refill { cursor: layout.cursor } });
         (0..).zip(words).for_each(|(index, &value)| self.store_word(RAX, 8 * index, value, RCX));
         self.load_address(result, RAX, None, layout.tag.bits.into());
+        self.newest_object = Some(result);
     }
 }
