@@ -181,14 +181,31 @@ impl BufferText {
         indices.map(move |index| Marker(Object(Value(self.marker_offset(index) + base))))
     }
 
-    /// Says that an edit has visited each marker. Many may be dead, so that hastens a collection.
+    /// Puts each marker from `first` on where `moved` says.
     #[inline(always)]
-    pub fn note_marker_visits(self, heap: &mut impl AsMut<Heap>) {
+    pub fn move_markers(self, heap: &mut impl AsMut<Heap>, first: usize, moved: impl Fn(Marker) -> usize) {
+        let (heap, count) = (heap.as_mut(), self.marker_count());
+        if count == 0 {
+            return;
+        }
+        self.note_marker_visits(heap);
+        let (base, places) = (heap.base() as u64, Bytes(self.marker_places()));
+        for marker in places.words()[..count].iter().map(|offset| Marker(Object(Value(offset.get() + base))))
+        {
+            if marker.position() >= first {
+                marker.set_position(heap, moved(marker));
+            }
+        }
+    }
+
+    /// Many of the markers that an edit visits may be dead, so the visits hasten a collection.
+    #[inline(always)]
+    fn note_marker_visits(self, heap: &mut Heap) {
         const FEW: usize = 64;
         // A visit takes about as long as collecting this many young bytes, or an eighth of one old byte.
         const YOUNG_BYTES: usize = 32;
         if self.marker_count() > FEW {
-            let (space, old) = (heap.as_mut().space(), self.old_markers().min(self.marker_count()));
+            let (space, old) = (heap.space(), self.old_markers().min(self.marker_count()));
             space.hasten_collection(YOUNG_BYTES * (self.marker_count() - old));
             space.spend_outside(old / 8);
         }

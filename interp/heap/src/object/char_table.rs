@@ -57,7 +57,8 @@ fn fill(heap: &mut Heap, slots: Slots, depth: usize, (from, to): (u32, u32), val
 
 fn copy_node(heap: &Heap, value: Value) -> Value {
     let Some(slots) = node(value) else { return value };
-    let copies: Vec<Value> = slots.iter().map(|slot| copy_node(heap, slot)).collect();
+    let copies: Vec<Value> =
+        slots.iter().map(|slot| if slot.is_object() { copy_node(heap, slot) } else { slot }).collect();
     heap.object(ObjectKind::SUB_CHAR_TABLE, &copies).into()
 }
 

@@ -178,6 +178,18 @@ impl Slots {
         heap.with_space(|space| space.note_stores(target as usize..target as usize + 8 * from.len()));
     }
 
+    pub fn fill(self, heap: &mut impl AsMut<Heap>, value: Value) {
+        let heap = heap.as_mut();
+        heap.note_write(self.region);
+        // SAFETY: these are the slots, and none is lent while the heap is borrowed mutably.
+        unsafe { std::slice::from_raw_parts_mut(self.first, self.len) }.fill(value);
+        if !value.is_fixnum() && self.len > 0 {
+            heap.with_space(|space| {
+                space.note_stores(self.first as usize..self.first as usize + 8 * self.len)
+            });
+        }
+    }
+
     /// Reads each slot when it gets there, so the slots may change on the way.
     #[inline(always)]
     pub fn iter(self) -> impl DoubleEndedIterator<Item = Value> + ExactSizeIterator + Clone {

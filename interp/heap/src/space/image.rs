@@ -161,8 +161,7 @@ pub impl Heap {
         }
         // New objects start on a huge page.
         space.image_blocks = (end - arena).next_multiple_of(HUGE_PAGE) / BLOCK;
-        // Much of what a run on an image allocates at first is the code that it loads.
-        space.nursery = *super::NURSERY.end();
+        space.nursery = super::FIRST_NURSERY;
         space.reset_budget();
         space.blocks = Blocks::in_use(uses, space.image_blocks, capacity);
         (space.free_ranges, space.supplies, space.young_blocks, space.log) = (

@@ -142,10 +142,7 @@ impl Collection<'_> {
         match shape {
             Shape::Float => self.space.old_bytes += GRANULE,
             Shape::Raw => self.space.old_bytes += self.space.size_of_cell(address),
-            _ => {
-                prefetch(address);
-                self.pending.push((address, shape));
-            }
+            _ => self.pending.push((address, shape)),
         }
     }
 
@@ -205,7 +202,21 @@ impl Collection<'_> {
 
     /// Marks everything that the marked objects reach.
     pub fn trace(&mut self) {
-        while let Some((address, shape)) = self.pending.pop() {
+        // An object waits here while a few others are traced, which gives its memory time to arrive.
+        const WAITING: usize = 8;
+        let (mut queue, mut first, mut end) = ([(0, Shape::Raw); WAITING], 0, 0);
+        loop {
+            while end - first < WAITING
+                && let Some(object) = self.pending.pop()
+            {
+                prefetch(object.0);
+                (queue[end % WAITING], end) = (object, end + 1);
+            }
+            if first == end {
+                return;
+            }
+            let (address, shape) = queue[first % WAITING];
+            first += 1;
             if shape == Shape::Cons {
                 self.trace_conses(Cons(Value(address as u64 + tag::CONS)));
                 continue;

@@ -39,6 +39,8 @@ const HUGE_PAGE: usize = 2 << 20;
 const PREFERRED_BASE: usize = 0x20_0000_0000;
 /// Bytes allocated between minor collections: few enough to stay in cache, or more while much survives.
 const NURSERY: RangeInclusive<usize> = 4 << 20..=10 << 20;
+/// Much of what a run on an image allocates at first is the code that it loads, which would all survive.
+const FIRST_NURSERY: usize = 16 << 20;
 /// The old space may always grow by this much before a full collection.
 const MIN_OLD_GROWTH: usize = 12 << 20;
 /// And by this much before the first, since what a run keeps at first is mostly the libraries that it loads.

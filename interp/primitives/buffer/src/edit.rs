@@ -119,11 +119,9 @@ fn splice_text(vm: &mut Leaf, range: Range<usize>, new: NewText, chars: usize, b
     for other in sharers(text).filter(|&other| other != buffer) {
         shift_bounds(vm, other, &range, &offsets, (chars, new.size()));
     }
-    text.note_marker_visits(vm);
-    for marker in text.markers(vm).filter(|marker| marker.position() >= range.start) {
-        marker
-            .set_position(vm, shifted(marker.position(), &range, chars, before_markers || marker.advances()));
-    }
+    text.move_markers(vm, range.start, |marker| {
+        shifted(marker.position(), &range, chars, before_markers || marker.advances())
+    });
 }
 
 #[inline(always)]

@@ -91,7 +91,7 @@ fn aset(vm: &mut Leaf, array: Value, Fixnum(index): Fixnum, item: Value) -> Resu
 #[primitive("fillarray", writes(VECTORS, STRINGS, EDITOR))]
 fn fillarray(vm: &mut Leaf, array: Value, item: Value) -> Result<Value> {
     if let Some(slots) = array.as_vector().map(Vector::slots) {
-        (0..slots.len()).for_each(|index| slots.set(vm, index, item));
+        slots.fill(vm, item);
     } else if let Some(string) = array.as_string() {
         let Char(char) = vm.check(item)?;
         text::fill(vm, string, char)?;

@@ -280,17 +280,17 @@ searches! {
 
 #[primitive("regexp-quote", reads)]
 fn regexp_quote(vm: &Leaf, text: LispString) -> LispString {
-    let is_special = |byte: &u8| b"[*.\\?+^$".iter().fold(false, |found, special| found | (special == byte));
+    let is_special = |byte: &u8| matches!(byte, b'[' | b'*' | b'.' | b'\\' | b'?' | b'+' | b'^' | b'$');
     let count = text.bytes(vm).iter().filter(|byte| is_special(byte)).count();
     if count == 0 {
         return text;
     }
-    let mut quoted = Vec::with_capacity(text.size() + count);
-    for byte in text.bytes(vm) {
-        if is_special(byte) {
-            quoted.push(b'\\');
+    vm.string_with(text.len() + count, text.size() + count, text.is_multibyte(), |quoted| {
+        quoted.fill(b'\\');
+        let mut at = 0;
+        for byte in text.bytes(vm) {
+            at += usize::from(is_special(byte));
+            (quoted[at], at) = (*byte, at + 1);
         }
-        quoted.push(*byte);
-    }
-    vm.string_of_bytes(&quoted, text.is_multibyte())
+    })
 }

@@ -64,7 +64,15 @@ impl Options {
         Ok(options)
     }
 
+    #[inline]
     fn write(&self, vm: &Leaf, out: &mut Vec<u8>, value: Value, depth: usize) -> Result<()> {
+        match value.as_string().filter(|_| value != self.null && value != self.falsity) {
+            Some(string) => write_string(vm, out, string, 0),
+            None => self.write_other(vm, out, value, depth),
+        }
+    }
+
+    fn write_other(&self, vm: &Leaf, out: &mut Vec<u8>, value: Value, depth: usize) -> Result<()> {
         const MAX_DEPTH: usize = 50;
         let (mut members, mut seen) = (Vec::new(), std::collections::HashSet::new());
         match value.kind() {
@@ -88,7 +96,6 @@ impl Options {
                 out.extend(lisp_data::number_to_string(vm, vm.check(value)?).bytes(vm));
                 return Ok(());
             }
-            Kind::String(string) => return write_string(vm, out, string, 0),
             _ if depth >= MAX_DEPTH => bail!(vm, "Maximum JSON serialization depth exceeded"),
             Kind::Vector(items) => members.extend(items.slots().iter().map(|item| (None, item))),
             Kind::HashTable(table) => table
