@@ -59,8 +59,8 @@ pub enum TableWord {
     UserName,
     UserEqual,
     UserHash,
-    /// Non-nil for a table made with `:purecopy`, which only its printed form shows.
-    Pure,
+    /// Twice the size that was asked for, plus one for `:purecopy`, which only the printed form shows.
+    Options,
 }
 
 const WORDS: usize = Pool::TABLE.cell_size() / 8;
@@ -69,6 +69,8 @@ const EQL: Value = Value::fixnum(1);
 const EQUAL: Value = Value::fixnum(2);
 const USER: Value = Value::fixnum(3);
 const MAX_CAPACITY: usize = 1 << 30;
+/// Many tables are asked to be large and stay small. Such a one has these capacities before the one that was asked for.
+const TRIAL_CAPACITIES: [usize; 2] = [64, 512];
 
 /// Where a search of the index ended: at the key's word, or at the empty word that it would take.
 #[derive(Clone, Copy)]
@@ -118,14 +120,13 @@ fn unplace(index: &[Cell<u64>], mut hole: usize) {
     index[hole].set(0);
 }
 
+fn check_capacity(heap: &Heap, capacity: usize) -> Result<()> {
+    heap.check_room(if capacity > MAX_CAPACITY { usize::MAX } else { capacity }, 48)
+}
+
 impl HashTable {
-    /// A table with room for `capacity` entries. With none, it is one cell.
-    pub fn new(
-        heap: &Heap,
-        test: TableTest,
-        weakness: Option<Weakness>,
-        capacity: usize,
-    ) -> Result<HashTable> {
+    /// A table for `size` entries. For none, it is one cell.
+    pub fn new(heap: &Heap, test: TableTest, weakness: Option<Weakness>, size: usize) -> Result<HashTable> {
         let (test, [name, equal, hash]) = match test {
             TableTest::Eq => (EQ, [NIL; 3]),
             TableTest::Eql => (EQL, [NIL; 3]),
@@ -133,12 +134,13 @@ impl HashTable {
             TableTest::User { name, equal, hash } => (USER, [name.into(), equal, hash]),
         };
         let (zero, weakness) = (Value::fixnum(0), weakness.map_or(NIL, |weak| Value::fixnum(weak as i64)));
+        check_capacity(heap, size)?;
         let table = HashTable::of_words(
             heap,
-            [NIL, NIL, zero, test, zero, NIL, weakness, NIL, name, equal, hash, NIL],
+            [NIL, NIL, zero, test, zero, NIL, weakness, NIL, name, equal, hash, Value::natural(2 * size)],
         );
-        if capacity > 0 {
-            table.reserve(heap, capacity)?;
+        if size > 0 {
+            table.reserve(heap, if size > TRIAL_CAPACITIES[1] { TRIAL_CAPACITIES[0] } else { size })?;
         }
         Ok(table)
     }
@@ -247,6 +249,11 @@ impl HashTable {
         self.storage().as_vector().map_or(0, |entries| entries.slots().len() / 2)
     }
 
+    /// The capacity that Lisp sees.
+    pub fn size(self) -> usize {
+        self.capacity().max(self.number(TableWord::Options) / 2)
+    }
+
     pub fn test(self) -> TableTest {
         match self.read(TableWord::Test) {
             EQ => TableTest::Eq,
@@ -270,11 +277,11 @@ impl HashTable {
     }
 
     pub fn is_pure(self) -> bool {
-        self.read(TableWord::Pure).is_non_nil()
+        self.number(TableWord::Options) & 1 == 1
     }
 
     pub fn mark_pure(self) {
-        self.set_number(TableWord::Pure, 0);
+        self.set_number(TableWord::Options, self.number(TableWord::Options) | 1);
     }
 
     pub fn weakness(self) -> Option<Weakness> {
@@ -323,6 +330,9 @@ impl HashTable {
         let is_full = self.count() == self.capacity();
         if is_full {
             let capacity = match self.count() {
+                count if count < self.size() => {
+                    TRIAL_CAPACITIES.into_iter().find(|&trial| trial > count).unwrap_or(self.size())
+                }
                 0 => 6,
                 count @ ..=64 => count.max(6) * 4,
                 count => count * 2,
@@ -348,7 +358,7 @@ impl HashTable {
 
     #[inline(never)]
     fn reserve(self, heap: &Heap, capacity: usize) -> Result<()> {
-        heap.check_room(if capacity > MAX_CAPACITY { usize::MAX } else { capacity }, 48)?;
+        check_capacity(heap, capacity)?;
         let index = heap.zeroed_bytes(8 * (capacity + capacity / 2 + 1).next_power_of_two());
         self.index()
             .iter()

@@ -90,7 +90,7 @@ hashes! {
 }
 
 fn index_bits(table: HashTable) -> u32 {
-    table.capacity().checked_ilog2().map_or(0, |bits| bits + 1)
+    table.size().checked_ilog2().map_or(0, |bits| bits + 1)
 }
 
 #[primitive("internal--hash-table-index-size", reads)]

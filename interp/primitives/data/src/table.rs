@@ -74,7 +74,7 @@ fn hash_table_count(table: HashTable) -> usize {
 
 #[primitive("hash-table-size", reads)]
 fn hash_table_size(table: HashTable) -> usize {
-    table.capacity()
+    table.size()
 }
 
 #[primitive("hash-table-test", reads)]
