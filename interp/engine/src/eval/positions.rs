@@ -8,10 +8,33 @@ use crate::coverage::{Branch, Definition};
 use crate::prelude::*;
 use hashbrown::HashMap;
 use lisp_bytecode::lap::SourcePosition;
+use std::hash::{BuildHasherDefault, Hasher};
 use std::sync::atomic::{AtomicBool, Ordering, compiler_fence};
 
+/// Gives the conses of one kilobyte neighbouring buckets. A form's are made and looked up together, and the table is too large
+/// for the processor's caches.
+#[derive(Default)]
+struct NeighbourHasher(u64);
+
+impl Hasher for NeighbourHasher {
+    fn write(&mut self, bytes: &[u8]) {
+        self.0 = bytes.iter().fold(self.0, |word, &byte| word << 8 | u64::from(byte));
+    }
+
+    fn write_u64(&mut self, address: u64) {
+        self.0 = address;
+    }
+
+    fn finish(&self) -> u64 {
+        const ODD: u64 = 0x9E37_79B9_7F4A_7C15;
+        // The map takes the bucket from the low bits, and tells keys apart by the top seven.
+        let bucket = ((self.0 >> 10).wrapping_mul(ODD) >> 32) + (self.0 >> 4) % 64;
+        self.0.wrapping_mul(ODD) >> 57 << 57 | bucket
+    }
+}
+
 pub(crate) struct Table<T = SourcePosition> {
-    positions: HashMap<Value, T>,
+    positions: HashMap<Value, T, BuildHasherDefault<NeighbourHasher>>,
     /// The keys added since the last collection: all that a minor one can free.
     recent: Vec<Value>,
     /// Keeps a signal handler out.
@@ -20,7 +43,7 @@ pub(crate) struct Table<T = SourcePosition> {
 
 impl<T> Default for Table<T> {
     fn default() -> Self {
-        Table { positions: HashMap::new(), recent: Vec::new(), is_changing: AtomicBool::new(false) }
+        Table { positions: HashMap::default(), recent: Vec::new(), is_changing: AtomicBool::new(false) }
     }
 }
 
