@@ -290,19 +290,6 @@ impl Emitter<'_> {
     }
 
     /// Stores any operand at `base + offset`.
-    pub fn store_word(&mut self, base: u8, offset: i32, value: Operand, scratch: u8) {
-        match (value, as_immediate(value)) {
-            (_, Some(immediate)) => x64!(self.asm; mov QWORD [Rq(base) + offset], immediate),
-            (Operand::Register(float), _) if float.class() == Class::Float => {
-                x64!(self.asm; movsd [Rq(base) + offset], Rx(float.number()))
-            }
-            _ => {
-                let value = self.in_register(value, scratch);
-                x64!(self.asm; mov [Rq(base) + offset], Rq(value));
-            }
-        }
-    }
-
     /// The register that holds a word: its own, or `scratch`.
     pub fn in_register(&mut self, operand: Operand, scratch: u8) -> u8 {
         if let Operand::Register(register) = operand {

@@ -4,7 +4,7 @@ use crate::emitter::{Detour, Emitter, Task, as_immediate};
 use crate::{RAX, RCX};
 use dynasmrt::{DynasmApi, DynasmLabelApi};
 use tracer::backend::Operand;
-use tracer::ir::{Field, Layout, Width};
+use tracer::ir::{Class, Field, Layout, Width};
 
 /// An instruction with a memory operand of a base, an optional scaled index and an offset.
 macro_rules! with_address {
@@ -83,6 +83,20 @@ impl Emitter<'_> {
         }
         x64!(self.asm; cmp BYTE [rcx], barrier.trigger as i8; je =>start; =>resume);
         self.detours.push(Detour { start, resume, task: Task::NoteStore { base, index, offset } });
+    }
+
+    pub fn store_word(&mut self, base: u8, offset: i32, value: Operand, scratch: u8) {
+        let index: Option<(u8, u8)> = None;
+        match (value, as_immediate(value)) {
+            (_, Some(immediate)) => with_address!(self.asm, base, index, offset; [mov QWORD] [, immediate]),
+            (Operand::Register(float), _) if float.class() == Class::Float => {
+                with_address!(self.asm, base, index, offset; [movsd] [, Rx(float.number())])
+            }
+            _ => {
+                let value = self.in_register(value, scratch);
+                with_address!(self.asm, base, index, offset; [mov] [, Rq(value)]);
+            }
+        }
     }
 
     pub fn allocate(&mut self, layout: Layout, result: u8, words: &[Operand]) {

@@ -5,12 +5,14 @@ use crate::prelude::*;
 
 impl Backtrace {
     pub(super) fn drop_direct_calls(&mut self, vm: &Leaf) {
-        let is_direct = |&index: &usize| {
-            let call = Some(&self.frames[index]).filter(|frame| frame.is_evaluated);
-            let function = call.and_then(|call| vm.indirect_function(call.function).as_subr());
-            function.and_then(|subr| self.is_direct(vm, index, subr.primitive().name)) == Some(true)
-        };
-        let direct: smallvec::SmallVec<[usize; 32]> = (0..self.frames.len()).filter(is_direct).collect();
+        let mut direct = smallvec::SmallVec::<[usize; 32]>::new();
+        for (index, frame) in self.frames.iter().enumerate().filter(|(_, frame)| frame.is_evaluated) {
+            if let Some(subr) = vm.indirect_function(frame.function).as_subr()
+                && self.is_direct(vm, index, subr.primitive().name) == Some(true)
+            {
+                direct.push(index);
+            }
+        }
         let (mut direct, mut indices) = (direct.iter().peekable(), 0..);
         if direct.peek().is_some() {
             self.frames.retain(|_| indices.next().and_then(|index| direct.next_if_eq(&&index)).is_none());

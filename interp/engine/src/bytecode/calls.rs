@@ -65,7 +65,9 @@ extern "C" fn apply_directly(vm: &mut Vm, args: tracer::Args) -> u64 {
     // After this nothing collects, so the elements need no roots.
     vm.direct_safepoint();
     let [subr, ref leading @ .., list] = *args else { return FAILED };
-    let (mut spread, mut rest) = (SmallVec::<[u64; 64]>::from_slice(leading), Value::of_word(list));
+    let mut spread = SmallVec::<[u64; 64]>::new();
+    leading.iter().for_each(|&word| spread.push(word));
+    let mut rest = Value::of_word(list);
     while let Some(cell) = rest.as_cons().filter(|_| spread.len() < LONGEST) {
         spread.push(cell.car().bits());
         rest = cell.cdr();

@@ -19,6 +19,7 @@ fn backtrace_from(vm: &mut Vm, base: Value) -> (Backtrace, usize) {
 }
 
 /// The arguments that a function which visits frames gets for one.
+#[inline]
 fn visit(vm: &Leaf, backtrace: &Backtrace, index: usize) -> Option<[Value; 4]> {
     let (is_evaluated, function, arguments) = backtrace.call(vm, index)?;
     let flags = if backtrace.is_flagged(vm, index) { list!(vm, sym!(vm, ":debug-on-exit"), T) } else { NIL };
