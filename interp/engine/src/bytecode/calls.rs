@@ -209,7 +209,9 @@ fn explore_general_call<M: Machine<Vm>>(
     let subr = Subr::unchecked(Value::of_word(m.promote(callee)));
     match m.host().traced.special(subr) {
         Special::None => Some(general(m, i, false)),
-        Special::Map(mapping) if mapping != Mapping::Concatenate && args.len() == 2 => {
+        Special::Map(mapping @ (Mapping::Discard | Mapping::Collect | Mapping::Splice))
+            if args.len() == 2 =>
+        {
             let body = m.host().traced.bodies[mapping as usize][1]?;
             let body = m.constant(Value::from(body).bits());
             m.has_tag(args[1], CONS).then(|| enter(m, body, args))?

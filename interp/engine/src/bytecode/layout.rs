@@ -87,6 +87,7 @@ const fn of_table(name: &'static str, word: TableWord) -> Field {
 
 pub const TABLE_TEST: &Field = &fixed("table_test", tag::TABLE, TableWord::Test as usize);
 pub const TABLE_WEAKNESS: &Field = &fixed("table_weakness", tag::TABLE, TableWord::Weakness as usize);
+pub const TABLE_USED: &Field = &Field { length: Some(FIXNUM), ..of_table("table_used", TableWord::Used) };
 pub const TABLE_INDEX: &Field = &of_table("table_index", TableWord::Index);
 pub const TABLE_ENTRIES: &Field = &of_table("table_entries", TableWord::Entries);
 pub const INDEX_WORD: &Field =

@@ -6,6 +6,7 @@
 use super::data::{eq, is_tagged, record_type, symbol_cell};
 use super::extents::{machine, variable};
 use super::layout::*;
+use super::loops;
 use crate::prelude::*;
 use tracer::{Binary, Condition, Field, Machine};
 
@@ -35,8 +36,23 @@ pub fn look_up<M: Machine<Vm>>(m: &mut M, name: &str, args: &[M::Word]) -> Optio
         ("memq", &[item, list]) if m.is_constant(list) => member_by_identity(m, item, list),
         ("gethash", &[key, table]) => table_entry(m, key, table, None),
         ("gethash", &[key, table, default]) => table_entry(m, key, table, Some(default)),
+        (loops::NEXT_ENTRY, &[table, number]) => entry_in_use(m, table, number).map(|_| number),
+        (loops::ENTRY_KEY, &[table, number]) => entry_in_use(m, table, number).map(|entry| entry.0),
+        (loops::ENTRY_VALUE, &[table, number]) => entry_in_use(m, table, number).map(|entry| entry.1),
         _ => None,
     }
+}
+
+/// The key and the value of the entry with this number, in a table that is not weak.
+fn entry_in_use<M: Machine<Vm>>(m: &mut M, table: M::Word, number: M::Word) -> Option<(M::Word, M::Word)> {
+    seen(m, table).as_hash_table()?.entry(seen(m, number).as_natural()?)?;
+    (m.has_tag(table, TABLE) && m.has_tag(number, FIXNUM)).then_some(())?;
+    let (weakness, used) = (m.load(TABLE_WEAKNESS, table, None), m.load(TABLE_USED, table, None));
+    (m.is(weakness, NIL.bits()) && m.test(Condition::Below, number, used)).then_some(())?;
+    let (entries, doubled) = (m.load(TABLE_ENTRIES, table, None), m.with(Binary::ShiftRight, number, 1));
+    let offset = m.with(Binary::Add, doubled, 2);
+    let (key, value) = (m.load(TABLE_KEY, entries, Some(offset)), m.load(TABLE_VALUE, entries, Some(offset)));
+    (!m.is(key, UNBOUND.bits())).then_some((key, value))
 }
 
 fn seen<M: Machine<Vm>>(m: &M, word: M::Word) -> Value {

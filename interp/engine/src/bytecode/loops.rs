@@ -1,9 +1,9 @@
-//! The loops of `mapcar` and its kin, as bytecode, so that a trace runs through them into the function.
+//! The loops of `mapcar`, `maphash` and their kin, as bytecode, so that a trace runs through them into the function.
 //!
 //! Each takes the arguments of its primitive, which does the job for other sequences and when Rust calls it.
 
 use super::data::is_tagged;
-use super::layout::{CONS, STRING, VECTOR};
+use super::layout::{CONS, STRING, TABLE, TABLE_WEAKNESS, VECTOR};
 use crate::prelude::*;
 use lisp_bytecode::lap::{Arity, Function, Op, Target};
 use tracer::Machine;
@@ -15,13 +15,16 @@ pub(super) enum Mapping {
     Collect,
     Splice,
     Concatenate,
+    /// They are discarded, and the function is called with the entries of a table.
+    Entries,
 }
 
-pub(super) const MAPPINGS: [(&str, Mapping); 4] = [
+pub(super) const MAPPINGS: [(&str, Mapping); 5] = [
     ("mapc", Mapping::Discard),
     ("mapcar", Mapping::Collect),
     ("mapcan", Mapping::Splice),
     ("mapconcat", Mapping::Concatenate),
+    ("maphash", Mapping::Entries),
 ];
 
 /// The closure that does this call of `subr`, if there is one.
@@ -36,8 +39,17 @@ pub fn body_for<M: Machine<Vm>>(m: &mut M, subr: Subr, args: &[M::Word]) -> Opti
     if mapping == Mapping::Concatenate && m.host().indirect_function(function).is_subr() {
         return None;
     }
-    let is_list = is_tagged(m, args[1], CONS) || m.is(args[1], NIL.bits());
-    if !is_list && !is_tagged(m, args[1], VECTOR) && !is_tagged(m, args[1], STRING) {
+    let sequence = args[1];
+    let is_list = mapping != Mapping::Entries && (is_tagged(m, sequence, CONS) || m.is(sequence, NIL.bits()));
+    let fits = match mapping {
+        // The collector changes a weak table, unknown to a trace.
+        Mapping::Entries => {
+            let weakness = is_tagged(m, sequence, TABLE).then(|| m.load(TABLE_WEAKNESS, sequence, None))?;
+            m.is(weakness, NIL.bits())
+        }
+        _ => is_list || is_tagged(m, sequence, VECTOR) || is_tagged(m, sequence, STRING),
+    };
+    if !fits {
         return None;
     }
     let body = m.host().mapping_body(mapping, is_list)?;
@@ -87,17 +99,71 @@ impl Writer {
         Some(self.op(Op::Primitive(Subr::named(name)?, count), count, 1))
     }
 
+    /// Goes back to `start`, and has each branch that has no target yet end up here.
+    fn close_loop(&mut self, start: Target) {
+        let end = self.op(Op::Goto(start), 0, 0).ops.len() as Target;
+        self.ops
+            .iter_mut()
+            .filter(|op| matches!(op, Op::GotoIfNil(UNKNOWN)))
+            .for_each(|op| *op = Op::GotoIfNil(end));
+    }
+
     /// Makes the top of the stack a local.
     fn local(&mut self) -> u32 {
         self.depth - 1
     }
 }
 
+const UNKNOWN: Target = Target::MAX;
+
 fn assemble(mapping: Mapping, is_list: bool) -> Option<Function> {
-    const UNKNOWN: Target = Target::MAX;
     let arity = Arity { required: 2, optional: u32::from(mapping == Mapping::Concatenate), rest: false };
-    let (function, sequence, separator) = (0, 1, 2);
     let mut w = Writer { depth: arity.required + arity.optional, ..Writer::default() };
+    match mapping {
+        Mapping::Entries => write_table_loop(&mut w)?,
+        _ => write_sequence_loop(&mut w, mapping, is_list)?,
+    }
+    .op(Op::Return, 1, 0);
+    Some(Function {
+        name: MAPPINGS[mapping as usize].0.to_string(),
+        arity,
+        ops: w.ops,
+        ..Function::default()
+    })
+}
+
+fn write_table_loop(w: &mut Writer) -> Option<&mut Writer> {
+    let (function, table) = (0, 1);
+    let entry = w.constant(Value::fixnum(0)).local();
+    let start = w.ops.len() as Target;
+    w.get(table).get(entry).apply(NEXT_ENTRY, 2)?.set(entry).get(entry).op(Op::GotoIfNil(UNKNOWN), 1, 0);
+    w.get(function).get(table).get(entry).apply(ENTRY_KEY, 2)?.get(table).get(entry).apply(ENTRY_VALUE, 2)?;
+    w.op(Op::Call(2), 3, 1).op(Op::Discard(1), 1, 0).get(entry).apply("1+", 1)?.set(entry).close_loop(start);
+    Some(w.constant(NIL))
+}
+
+pub(super) const NEXT_ENTRY: &str = "internal--hash-table-next";
+pub(super) const ENTRY_KEY: &str = "internal--hash-table-key";
+pub(super) const ENTRY_VALUE: &str = "internal--hash-table-value";
+
+/// The number of the first entry in use, from `first` on.
+#[primitive("internal--hash-table-next", reads)]
+fn next_entry(table: HashTable, first: Natural) -> Option<usize> {
+    (first.0..table.entry_limit()).find(|&number| table.entry(number).is_some())
+}
+
+#[primitive("internal--hash-table-key", reads)]
+fn entry_key(table: HashTable, number: Natural) -> Option<Value> {
+    table.entry(number.0).map(|entry| entry.0)
+}
+
+#[primitive("internal--hash-table-value", reads)]
+fn entry_value(table: HashTable, number: Natural) -> Option<Value> {
+    table.entry(number.0).map(|entry| entry.1)
+}
+
+fn write_sequence_loop(w: &mut Writer, mapping: Mapping, is_list: bool) -> Option<&mut Writer> {
+    let (function, sequence, separator) = (0, 1, 2);
     // The length is taken first: it signals for an improper list, and bounds one that grows on the way.
     let length = w.get(sequence).apply("length", 1)?.local();
     let (index, rest) = (w.constant(Value::fixnum(0)).local(), w.get(sequence).local());
@@ -121,15 +187,10 @@ fn assemble(mapping: Mapping, is_list: bool) -> Option<Function> {
     if is_list {
         w.get(rest).apply("cdr", 1)?.set(rest);
     }
-    w.op(Op::Goto(start), 0, 0);
-    let end = w.ops.len() as Target;
-    w.ops
-        .iter_mut()
-        .filter(|op| matches!(op, Op::GotoIfNil(UNKNOWN)))
-        .for_each(|op| *op = Op::GotoIfNil(end));
+    w.close_loop(start);
 
-    match mapping {
-        Mapping::Discard => w.get(sequence),
+    Some(match mapping {
+        Mapping::Discard | Mapping::Entries => w.get(sequence),
         Mapping::Collect => w.get(head).apply("cdr", 1)?,
         Mapping::Splice => {
             w.constant(Subr::named("nconc")?.into()).get(head).apply("cdr", 1)?.apply("apply", 2)?
@@ -140,12 +201,5 @@ fn assemble(mapping: Mapping, is_list: bool) -> Option<Function> {
             .apply("cdr", 1)?
             .get(separator)
             .apply("mapconcat", 3)?,
-    }
-    .op(Op::Return, 1, 0);
-    Some(Function {
-        name: MAPPINGS[mapping as usize].0.to_string(),
-        arity,
-        ops: w.ops,
-        ..Function::default()
     })
 }
