@@ -1,9 +1,51 @@
 //! The runner's allocator. It is quicker than the C library's, and takes huge pages, which spare most page faults.
 
 use mimalloc::{MiMalloc, sys};
+use std::alloc::{GlobalAlloc, Layout};
 
 #[global_allocator]
-static ALLOCATOR: MiMalloc = MiMalloc;
+static ALLOCATOR: Allocator = Allocator;
+
+struct Allocator;
+
+/// mimalloc sets half a megabyte aside for each of a dozen sizes in this range, and a huge page is cleared whole. Rounding leaves
+/// three sizes.
+#[inline(always)]
+fn rounded(size: usize) -> usize {
+    if (8 << 10..64 << 10).contains(&size) { size.next_power_of_two() } else { size }
+}
+
+#[inline(always)]
+fn rounded_layout(layout: Layout) -> Layout {
+    Layout::from_size_align(rounded(layout.size()), layout.align()).unwrap_or(layout)
+}
+
+// SAFETY: each block is at least as large as was asked, and mimalloc is told the same size for it each time.
+unsafe impl GlobalAlloc for Allocator {
+    #[inline(always)]
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller's promise.
+        unsafe { MiMalloc.alloc(rounded_layout(layout)) }
+    }
+
+    #[inline(always)]
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller's promise.
+        unsafe { MiMalloc.alloc_zeroed(rounded_layout(layout)) }
+    }
+
+    #[inline(always)]
+    unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        // SAFETY: the caller's promise.
+        unsafe { MiMalloc.realloc(block, rounded_layout(layout), rounded(size)) }
+    }
+
+    #[inline(always)]
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        // SAFETY: the caller's promise.
+        unsafe { MiMalloc.dealloc(block, rounded_layout(layout)) }
+    }
+}
 
 /// Call this before anything is allocated.
 pub fn configure() {
