@@ -78,7 +78,7 @@ impl Backtrace {
         guess: usize,
         is_enough: impl Fn(&Leaf, &Backtrace) -> bool,
     ) -> Backtrace {
-        const SPARE_VIEWS: usize = 4;
+        const SPARE_VIEWS: usize = 6;
         let mut count = guess.saturating_add(guess / 8 + SPARE_VIEWS);
         loop {
             let mut views = tracer::innermost_frames(vm.host(), count);

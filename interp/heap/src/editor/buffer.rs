@@ -184,16 +184,18 @@ impl BufferText {
     /// Puts each marker from `first` on where `moved` says.
     #[inline(always)]
     pub fn move_markers(self, heap: &mut impl AsMut<Heap>, first: usize, moved: impl Fn(Marker) -> usize) {
+        const POSITION: usize = 1;
         let (heap, count) = (heap.as_mut(), self.marker_count());
         if count == 0 {
             return;
         }
         self.note_marker_visits(heap);
+        heap.note_write(crate::ObjectKind::MARKER.region());
         let (base, places) = (heap.base() as u64, Bytes(self.marker_places()));
         for marker in places.words()[..count].iter().map(|offset| Marker(Object(Value(offset.get() + base))))
         {
             if marker.position() >= first {
-                marker.set_position(heap, moved(marker));
+                marker.0.slots().set_immediate(POSITION, Value::natural(moved(marker)));
             }
         }
     }

@@ -214,9 +214,12 @@ impl Runs {
             let part = at..whole.end.min(range.end);
             let (new, heap) = (change(context, (part.clone(), old)), context.as_mut());
             // Neighbours that have no properties must be joined.
-            let has_properties = |index: usize| index < leaf.count() && leaf.value(index).is_non_nil();
-            let stays_apart =
-                new.is_non_nil() || has_properties(index.wrapping_sub(1)) && has_properties(index + 1);
+            let has_properties = |index: usize, position: usize| {
+                if index < leaf.count() { leaf.value(index) } else { self.at(position) }.is_non_nil()
+            };
+            let stays_apart = new.is_non_nil()
+                || has_properties(index.wrapping_sub(1), whole.start.wrapping_sub(1))
+                    && has_properties(index + 1, whole.end);
             (at, next) = (part.end, Some(Cursor { index: index + 1, ..cursor }));
             if new != old && part == whole && stays_apart {
                 self.follow_for_syntax(heap, &part, part.len(), new);
