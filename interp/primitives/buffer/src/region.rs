@@ -101,7 +101,12 @@ fn source_buffer(vm: &Leaf, buffer: Value) -> Result<Buffer> {
 fn insert_buffer_substring(vm: &mut Vm, buffer: Value, start: OrNil, end: OrNil) -> Result<()> {
     let buffer = source_buffer(vm, buffer)?;
     let range = range_or_all(vm, buffer, start, end)?;
-    let text = vm.in_buffer(buffer, |vm| fontified(vm, range))?;
+    // Switching buffers costs by their local variables.
+    let text = if sym!(vm, "buffer-access-fontify-functions").value_in(vm, buffer).is_nil() {
+        buffer.substring(vm, range, true)
+    } else {
+        vm.in_buffer(buffer, |vm| fontified(vm, range))?
+    };
     edit::insert_string(vm, text)
 }
 
