@@ -8,7 +8,7 @@ fn bench(test: &str, files: &[(&str, &str)], arguments: &[&str]) -> (Output, Pat
     let folder = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join(test);
     std::fs::create_dir_all(&folder).unwrap();
     files.iter().for_each(|(name, contents)| std::fs::write(folder.join(name), contents).unwrap());
-    let mut command = Command::new(env!("CARGO_BIN_EXE_spoor-bench"));
+    let mut command = Command::new(concat!(env!("CARGO_BIN_EXE_spoor"), "-bench"));
     command
         .args(arguments)
         .current_dir(&folder)

@@ -15,7 +15,7 @@ fn scratch(name: &str) -> String {
 }
 
 fn inspector(arguments: &[&str]) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_spoor-trace"));
+    let mut command = Command::new(concat!(env!("CARGO_BIN_EXE_spoor"), "-trace"));
     command.args(arguments).current_dir(folder()).env_clear().env("SPOOR_LISP_DIR", "none");
     command
 }

@@ -281,8 +281,9 @@ fn the_inspector_takes_a_large_log() {
     let program = "(dotimes (i 3000) (eval `(let ((sum 0)) (dotimes (j 40) (setq sum (+ sum j ,i)))) t))";
     let settings = [("SPOOR_TRACE_LOG", "large.log"), ("SPOOR_JIT_THRESHOLD", "3")];
     succeeded(spoor().envs(settings).args(["--eval", program]));
-    let inspect =
-        |arguments: &[&str]| succeeded(limited(env!("CARGO_BIN_EXE_spoor-trace")).args(arguments)).0;
+    let inspect = |arguments: &[&str]| {
+        succeeded(limited(concat!(env!("CARGO_BIN_EXE_spoor"), "-trace")).args(arguments)).0
+    };
     assert!(inspect(&["list", "large.log"]).lines().count() > 3000);
     inspect(&["html", "large.log", "-o", "large.html"]);
 }

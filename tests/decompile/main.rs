@@ -27,7 +27,7 @@ fn compiled(name: &str, forms: &str) -> PathBuf {
 }
 
 fn inspect(arguments: &[&str], file: &Path) -> Output {
-    Command::new(env!("CARGO_BIN_EXE_spoor-trace")).args(arguments).arg(file).output().unwrap()
+    Command::new(concat!(env!("CARGO_BIN_EXE_spoor"), "-trace")).args(arguments).arg(file).output().unwrap()
 }
 
 fn success(result: Output) -> String {
