@@ -122,7 +122,15 @@ impl Vm {
     }
 
     /// Lisp's `garbage-collect`.
+    #[inline(always)]
     pub fn collect_garbage(&mut self) -> Result<()> {
+        // The collector's own frames would have the values of earlier calls in their gaps, and keep them alive.
+        tracer::wipe_native_stack();
+        self.collect_on_request()
+    }
+
+    #[inline(never)]
+    fn collect_on_request(&mut self) -> Result<()> {
         if self.collector.is_paused {
             return Ok(());
         }

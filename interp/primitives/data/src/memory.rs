@@ -11,6 +11,12 @@ fn memory_use_counts(vm: &Leaf) -> Value {
 #[primitive("garbage-collect")]
 fn garbage_collect(vm: &mut Vm) -> Result<Value> {
     vm.collect_garbage()?;
+    report_survivors(vm)
+}
+
+/// Its frame is large, and what earlier calls left in the gaps must not be on the stack during the collection.
+#[inline(never)]
+fn report_survivors(vm: &mut Vm) -> Result<Value> {
     let live = vm.survivors();
     let kinds: [(&str, &[u64]); 9] = [
         ("conses", &[16, live.conses, 0]),
