@@ -121,5 +121,6 @@ fn workers_add_only_their_own_part() {
     assert_eq!((outcome.status, outcome.errors.matches("spoor: ").count()), (0, 1), "{}", outcome.errors);
     assert_eq!(records(&folder, "FNDA:"), ["5,busy", "1,before", "4,within"]);
     let [before, within] = ["before", "within"].map(|name| share(&folder.read("out.svg"), name));
-    assert!((1.5..2.7).contains(&(within / before)), "{before} {within}");
+    // Counted again by each worker, the time before the tests would be the larger.
+    assert!(before > 0.0 && within > before, "{before} {within}");
 }

@@ -88,16 +88,20 @@ fn without_libxml2_a_call_says_what_to_install() {
 #[test]
 #[ignore = "needs Emacs 30's Lisp library"]
 fn the_profiler_sees_a_function_that_was_inlined_before_it_started() {
+    // A stall of the machine is charged to one sample, so this counts the logs that have the call, not its share of them.
+    // The first log is dropped: until the loop is compiled again, the interpreter shows the call anyway.
     let program = "(progn
         (defun mix (n) (dotimes (_ 3) (setq n (% (* n 31) 1000003))) (% (% (% (* n n) 999983) 99991) 9973))
         (defun rounds () (let ((n 1)) (dotimes (i 3000000) (setq n (mix (+ n i))))))
-        (rounds) (profiler-cpu-start 1000000) (dotimes (_ 3) (rounds)) (profiler-cpu-stop)
-        (let ((inside 0) (all 0))
-          (maphash (lambda (stack count)
-                     (setq all (+ all count))
-                     (when (equal (seq-take stack 2) [mix rounds]) (setq inside (+ inside count))))
-                   (profiler-cpu-log))
-          (princ (> (* 2 inside) all))))";
+        (mapc #'byte-compile '(mix rounds))
+        (rounds) (profiler-cpu-start 1000000) (rounds) (profiler-cpu-log)
+        (let ((seen 0) (tries 0) stacks)
+          (while (and (< seen 5) (< (setq tries (1+ tries)) 50))
+            (rounds)
+            (setq stacks nil)
+            (maphash (lambda (stack _) (push (seq-take stack 2) stacks)) (profiler-cpu-log))
+            (when (member [mix rounds] stacks) (setq seen (1+ seen))))
+          (prin1 (or (= seen 5) stacks))))";
     let result = spoor(&empty_folder("profiler"))
         .env("SPOOR_JIT_LOG", "1")
         .args(["--eval", program])

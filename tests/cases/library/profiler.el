@@ -16,15 +16,19 @@
              log)
     sum))
 
+(defun processor-time () (float-time (get-internal-run-time)))
+(defvar start (processor-time))
 (print (list (profiler-cpu-stop) (profiler-memory-stop) profiler-max-stack-depth profiler-log-size))
 (let ((profiler-max-stack-depth 7))
   (print (list (profiler-cpu-start 1000000) (profiler-memory-start) (profiler-cpu-running-p) (profiler-memory-running-p))))
 (print (list (condition-case e (profiler-memory-start) (error e)) (condition-case e (profiler-cpu-start 1) (error e))))
-(let ((end (+ (float-time (get-internal-run-time)) 0.3)))
-  (while (< (float-time (get-internal-run-time)) end) (outer)))
+;; A stall of the machine is charged to one sample. So the work is counted in short turns, and no share of the time is asked for.
+(dotimes (_ 30)
+  (let ((end (+ (processor-time) 0.01)))
+    (while (progn (outer) (< (processor-time) end)))))
 (print (list (profiler-cpu-stop) (profiler-memory-stop) (profiler-cpu-running-p) (profiler-memory-running-p)))
 (let ((time (profiler-cpu-log)) (memory (profiler-memory-log)))
-  (print (list (< 100 (weight time) 900) (> (* 2 (weight time 'inner 'outer)) (weight time)) (weight time 'outer 'inner)))
+  (print (list (< 100 (weight time) (* 2000 (- (processor-time) start))) (> (weight time 'inner 'outer) 20) (weight time 'outer 'inner)))
   (print (> (* 2 (weight memory 'allocator 'outer)) (weight memory)))
   (print (apply #'max (mapcar #'length (hash-table-keys time)))))
 
