@@ -17,7 +17,7 @@ mod skip;
 mod syntax_table;
 
 pub use match_data::{saving_match_data, without_match_data};
-pub use patterns::{matched_prefix, matches};
+pub use patterns::{AsciiTest, matched_prefix, matches};
 pub use syntax_table::char_syntax;
 
 /// Defines the errors of this crate, and so links in its primitives.

@@ -3,7 +3,7 @@
 use crate::cursor::{self, Syntaxes};
 use crate::lisp_tables::{LispTables, Propertied};
 use crate::match_data;
-use crate::pattern_cache::compile;
+use crate::pattern_cache::{Compiled, compile};
 use lisp_regexp::{Matcher, Regexp, Subject, UNSET};
 use lisp_text::encoding::count_chars;
 use lisp_vm::*;
@@ -92,6 +92,24 @@ fn search_string(
 pub fn matches(vm: &mut Leaf, pattern: LispString, string: LispString, folds: bool) -> Result<Option<usize>> {
     compile(vm, pattern, false, string.is_multibyte(), folds)
         .and_then(|compiled| search_string(vm, &compiled.regexp, string, 0, false, false))
+}
+
+/// A pattern as it is now, for trying on many texts of plain ASCII. Case matters.
+pub struct AsciiTest(std::rc::Rc<Compiled>);
+
+impl AsciiTest {
+    pub fn new(vm: &mut Leaf, pattern: LispString) -> Result<AsciiTest> {
+        compile(vm, pattern, false, false, false).map(AsciiTest)
+    }
+
+    /// Whether any of `texts` has a match, or is too much for the matcher.
+    pub fn may_match<'a>(&self, vm: &Leaf, mut texts: impl Iterator<Item = &'a [u8]>) -> bool {
+        let (mut matcher, mut tables) = (matcher_for(vm, &self.0.regexp), LispTables::new(vm, None));
+        texts.any(|bytes| {
+            let subject = Subject { bytes, stop: bytes.len(), point: UNSET, posix: false, is_watched: false };
+            matcher.search(&self.0.regexp, &subject, 0, bytes.len(), &mut tables).unwrap_or(true)
+        })
+    }
 }
 
 /// How many of the first characters of `string` match `pattern`, if it matches there.

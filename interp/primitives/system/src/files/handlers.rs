@@ -2,6 +2,18 @@
 
 use lisp_vm::*;
 
+/// Each pattern of `file-name-handler-alist`, with its handler.
+pub(crate) fn rules(vm: &Leaf) -> impl Iterator<Item = (LispString, Value)> + use<> {
+    var!(vm, "file-name-handler-alist")
+        .items()
+        .filter_map(|rule| Some((rule.car_safe().as_string()?, rule.cdr_safe())))
+}
+
+pub(crate) fn handles(vm: &Leaf, handler: Value, operation: Value) -> bool {
+    let operations = get!(vm, handler, "operations");
+    operations.is_nil() || operations.contains(operation)
+}
+
 #[primitive("find-file-name-handler")]
 pub fn find_handler(vm: &mut Vm, name: LispString, operation: Value) -> Result<Option<Value>> {
     let inhibited = if var!(vm, "inhibit-file-name-operation") == operation {
@@ -10,12 +22,8 @@ pub fn find_handler(vm: &mut Vm, name: LispString, operation: Value) -> Result<O
         NIL
     };
     let mut best = None;
-    for (pattern, handler) in var!(vm, "file-name-handler-alist")
-        .items()
-        .filter_map(|rule| Some((rule.car_safe().as_string()?, rule.cdr_safe())))
-    {
-        let operations = get!(vm, handler, "operations");
-        if (operations.is_nil() || operations.contains(operation))
+    for (pattern, handler) in rules(vm) {
+        if handles(vm, handler, operation)
             && !inhibited.contains(handler)
             && let Some(at) = lisp_search::matches(vm, pattern, name, false)?
             && best.is_none_or(|(other, _)| at > other)

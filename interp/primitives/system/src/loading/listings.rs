@@ -3,11 +3,11 @@
 use crate::files::errors::means_absent;
 use lisp_vm::*;
 use nix::sys::statfs::{self, FsType};
-use std::ffi::OsStr;
+use std::ffi::OsString;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::os::unix::ffi::OsStrExt;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 use std::{fs, io};
 
@@ -68,6 +68,27 @@ fn folders(vm: &Leaf) -> Result<HashTable> {
     }
 }
 
+/// Up to the last slash of a name that is absolute and ASCII.
+fn folder_of(file: &[u8]) -> Option<&[u8]> {
+    let end = file.iter().rposition(|&byte| byte == b'/')?;
+    (file.is_ascii() && file.starts_with(b"/")).then_some(&file[..=end])
+}
+
+/// With the dot, a look at it fails where the folder may not be searched.
+fn with_dot(folder: &[u8]) -> PathBuf {
+    OsString::from_vec([folder, b"."].concat()).into()
+}
+
+/// Whether a folder that has been listed lacks all these files of it.
+pub(super) fn are_known_absent(vm: &mut Attempt, files: &[&[u8]]) -> Result<bool> {
+    let Some(name) = files.first().and_then(|file| folder_of(file)) else { return Ok(false) };
+    let folder = vm.string_of_bytes(name, false);
+    let known = folders(vm)?.get(vm, folder.into())?.unwrap_or(NIL);
+    let Some(hashes) = known.cdr_safe().as_string() else { return Ok(false) };
+    Ok(files.iter().all(|file| Listing { folder, hashes }.lacks(vm, file))
+        && with_dot(name).metadata().is_ok_and(|data| known.car_safe() == stamp_of(&data)))
+}
+
 /// What a folder held a moment ago.
 #[derive(Clone, Copy)]
 pub(super) struct Listing {
@@ -79,9 +100,8 @@ pub(super) struct Listing {
 impl Listing {
     /// That of the folder that `file` would be in, if it is quick to have.
     pub fn around(vm: &mut Attempt, file: LispString) -> Result<Option<Listing>> {
-        let name = Some(file.bytes(vm)).filter(|name| name.is_ascii() && name.starts_with(b"/"));
-        let folder = name.and_then(|name| Some(&name[..=name.iter().rposition(|&byte| byte == b'/')?]));
-        let Some(folder) = folder.map(|name| vm.string_of_bytes(name, false)) else { return Ok(None) };
+        let folder = folder_of(file.bytes(vm)).map(|name| vm.string_of_bytes(name, false));
+        let Some(folder) = folder else { return Ok(None) };
         let known = folders(vm)?.get(vm, folder.into())?.unwrap_or(Value::fixnum(0));
         if let Some(searches) = known.as_natural().map(|earlier| earlier + 1) {
             folders(vm)?.put(vm, folder.into(), Value::natural(searches))?;
@@ -94,9 +114,7 @@ impl Listing {
     }
 
     fn current(vm: &mut Attempt, folder: LispString, known: Option<Cons>) -> Result<Option<Listing>> {
-        // With the dot, this fails where the folder may not be searched.
-        let name = [folder.bytes(vm), b"."].concat();
-        let path = Path::new(OsStr::from_bytes(&name));
+        let path = &with_dot(folder.bytes(vm));
         let hashes = match (path.metadata(), known) {
             (Err(error), _) => means_absent(&error).then(|| vm.string("")),
             (Ok(data), Some(known)) if known.car() == stamp_of(&data) => known.cdr().as_string(),
@@ -111,8 +129,8 @@ impl Listing {
         Ok(hashes.map(|hashes| Listing { folder, hashes }))
     }
 
-    pub fn lacks(self, vm: &Leaf, file: &Path) -> bool {
-        file.as_os_str().as_bytes().strip_prefix(self.folder.bytes(vm)).is_some_and(|name| {
+    pub fn lacks(self, vm: &Leaf, file: &[u8]) -> bool {
+        file.strip_prefix(self.folder.bytes(vm)).is_some_and(|name| {
             (1..=LONGEST_NAME).contains(&name.len())
                 && name[0] != b'.'
                 && name.iter().all(|&byte| byte.is_ascii() && byte != b'/' && byte != 0)

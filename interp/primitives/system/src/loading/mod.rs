@@ -8,6 +8,7 @@ pub(crate) mod hooks;
 pub(crate) mod listings;
 pub(crate) mod load;
 pub(crate) mod search;
+mod shortcut;
 pub(crate) mod transcripts;
 
 use lisp_vm::*;

@@ -1,6 +1,7 @@
 //! Finding a file along a list of directories, with a list of suffixes.
 
 use super::listings::Listing;
+use super::shortcut::Shortcut;
 use crate::files::errors::{errno, means_absent};
 use crate::files::queries::{access, is_readable};
 use crate::{expand_file_name, failure, find_handler, is_directory, path, unquoted};
@@ -58,7 +59,7 @@ impl Test {
             Test::Grants(rights) => grants(&path(vm, name)?, rights).map(|()| None),
             Test::Opens { .. } if find_handler(vm, name, operation)?.is_none() => {
                 let path = path(vm, name)?;
-                if folder.is_some_and(|folder| folder.lacks(vm, &path)) {
+                if folder.is_some_and(|folder| folder.lacks(vm, path.as_os_str().as_encoded_bytes())) {
                     absent
                 } else {
                     open(vm, &path)?.map(Some)
@@ -98,12 +99,20 @@ pub(super) fn search(
     suffixes.items().try_for_each(|suffix| vm.check::<LispString>(suffix).map(drop))?;
     let (suffixes, is_rooted, mut problem) =
         (suffixes.or(list!(vm, "")), name.bytes(vm).starts_with(b"/"), Errno::ENOENT);
+    let is_worth_listing = !is_rooted && matches!(test, Test::Opens { .. }) && suffixes.cdr_safe().is_cons();
+    let mut shortcut = None;
     for directory in directories.or(list!(vm, NIL)).items().take(if is_rooted { 1 } else { usize::MAX }) {
+        if is_worth_listing
+            && let Some(shortcut) = shortcut.get_or_insert_with(|| Shortcut::new(vm, name, suffixes))
+            && shortcut.rules_out(vm, directory)?
+        {
+            continue;
+        }
+        // A handler may run from here on, and change what the shortcut was made of.
+        shortcut = None;
         let stem =
             if is_rooted && directories.is_nil() { name } else { expand_file_name(vm, name, directory)? };
         let (stem, mut newest) = (unquoted(vm, stem), None);
-        let is_worth_listing =
-            !is_rooted && matches!(test, Test::Opens { .. }) && suffixes.cdr_safe().is_cons();
         let mut folder = if is_worth_listing { Listing::around(vm, stem)? } else { None };
         for suffix in suffixes.items().filter_map(Value::as_string) {
             let name = with_suffix(vm, stem, suffix)?;
