@@ -111,15 +111,22 @@ impl Reservation {
         unsafe { self.remap(part.clone(), 0, file.as_raw_fd(), offset + part.start) }
     }
 
-    /// Reads `len` bytes of a file to the start. All the rest is cleared, and asks for huge pages.
+    /// Puts fresh pages, huge ones if it can, from `offset` on. That is a whole number of pages.
     ///
     /// # Safety
-    /// Nothing refers to what the reservation held.
+    /// Nothing refers to what that part held.
+    pub unsafe fn clear_from(&self, offset: usize) -> io::Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.remap(offset..self.len, libc::MAP_ANONYMOUS | libc::MAP_NORESERVE, -1, 0) }
+            .map(|()| self.prefer_huge_pages(offset))
+    }
+
+    /// Reads `len` bytes of a file to the start.
+    ///
+    /// # Safety
+    /// Nothing refers to what those bytes held.
     pub unsafe fn read_file(&self, file: &File, offset: usize, len: usize) -> io::Result<()> {
         assert!(len <= self.len);
-        // SAFETY: the caller's promise.
-        unsafe { self.remap(0..self.len, libc::MAP_ANONYMOUS | libc::MAP_NORESERVE, -1, 0) }?;
-        self.prefer_huge_pages(0);
         // SAFETY: these bytes are mapped, and nothing else refers to them.
         file.read_exact_at(
             unsafe { std::slice::from_raw_parts_mut(self.start as *mut u8, len) },

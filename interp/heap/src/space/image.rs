@@ -155,7 +155,10 @@ pub impl Heap {
         let read = HUGE_PAGE.min(end - arena);
         // SAFETY: every value that points into the old heap is in the fields that are replaced below.
         unsafe {
+            space.side.clear_from(0)?;
             space.side.read_file(file, side, arena - side)?;
+            // The first page is already in use, so reading over it saves clearing a new one.
+            space.arena.clear_from(read)?;
             space.arena.read_file(file, arena, read)?;
             space.arena.map_file(file, arena, read..end - arena)?;
         }
