@@ -19,7 +19,9 @@ use std::rc::Rc;
 
 /// A longer trace is cut, and goes on in the next.
 const MAX_INSTRUCTIONS: usize = 3000;
-const MAX_INLINE_DEPTH: usize = DEPTH_MARGIN as usize - 2;
+const MAX_INLINE_DEPTH: usize = 10;
+/// For a function that ends by calling itself.
+const MAX_TAIL_INLINE_DEPTH: usize = DEPTH_MARGIN as usize - 2;
 /// How often one start may be put off, in the hope of a more typical path.
 const MAX_POSTPONEMENTS: u32 = 4;
 
@@ -360,7 +362,8 @@ impl<L: Language> Recorder<'_, L> {
     fn should_inline(&self, code: CodeRef<L>) -> bool {
         let recursions = self.frames.iter().filter(|frame| frame.code.address() == code.address()).count();
         let is_tail_call = recursions > 0 && L::flow(self.code(), self.pc() + 1).successors.is_empty();
-        self.frames.len() <= MAX_INLINE_DEPTH
+        self.frames.len()
+            <= if is_tail_call && recursions > 1 { MAX_TAIL_INLINE_DEPTH } else { MAX_INLINE_DEPTH }
             && self.out.head.may_inline(code.instruction_count(), recursions, is_tail_call)
     }
 }

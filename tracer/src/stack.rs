@@ -32,7 +32,7 @@ impl Frame {
 /// The deepest nesting of calls, whatever limit the language sets.
 pub const MAX_DEPTH: i64 = 100_000;
 /// Compiled code runs only while this many more calls fit, so that inlined ones need no check.
-pub const DEPTH_MARGIN: i64 = 12;
+pub const DEPTH_MARGIN: i64 = 32;
 const SIZE: usize = 256 << 20;
 
 #[repr(C)]
