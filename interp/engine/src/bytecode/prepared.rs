@@ -8,9 +8,6 @@ use super::routine::{pack_arity, unpack_arity};
 use super::translate::{Translation, translate};
 use crate::prelude::*;
 
-/// For less byte-code than this, the page that its translation lies on would cost more than translating.
-const SHORTEST: usize = 64;
-
 /// The fields of an instruction and what is kept beside it, in bits. Each row fits a fixnum.
 const WIDTHS: [[u32; 4]; 2] = [[16, 16, 16, 8], [19, 18, 18, 4]];
 /// What is added to a jump's distance to make it positive.
@@ -87,13 +84,11 @@ pub(super) fn read(vm: &Leaf, prepared: Vector, name: String) -> Translation {
 impl Leaf {
     /// Prepares the functions and macros that symbols name. No closure may have a routine.
     pub(crate) fn prepare_translations(&mut self) {
-        let is_long = |closure: &Closure| {
-            closure.slots().get(Closure::BODY).as_string().is_some_and(|code| code.len() >= SHORTEST)
-        };
+        let is_compiled = |closure: &Closure| closure.slots().get(Closure::BODY).as_string().is_some();
         let definitions = self.initial_obarray().symbols(self).map(|symbol| symbol.function(self));
         let closures: Rooted<Closure> = definitions
             .filter_map(|definition| definition.cdr_safe().or(definition).as_closure())
-            .filter(is_long)
+            .filter(is_compiled)
             .collect();
         for closure in closures {
             let translation = self.decoded(closure, 0).and_then(|function| translate(self, function));
