@@ -362,8 +362,8 @@ impl<L: Language> Recorder<'_, L> {
     fn should_inline(&self, code: CodeRef<L>) -> bool {
         let recursions = self.frames.iter().filter(|frame| frame.code.address() == code.address()).count();
         let is_tail_call = recursions > 0 && L::flow(self.code(), self.pc() + 1).successors.is_empty();
-        self.frames.len()
-            <= if is_tail_call && recursions > 1 { MAX_TAIL_INLINE_DEPTH } else { MAX_INLINE_DEPTH }
+        let deepest = if is_tail_call && recursions > 1 { MAX_TAIL_INLINE_DEPTH } else { MAX_INLINE_DEPTH };
+        self.frames.len() <= deepest
             && self.out.head.may_inline(code.instruction_count(), recursions, is_tail_call)
     }
 }
