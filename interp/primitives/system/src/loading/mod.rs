@@ -3,12 +3,12 @@
 mod buffer_source;
 mod evaluation;
 mod features;
+mod folder_filter;
 mod history;
 pub(crate) mod hooks;
 pub(crate) mod listings;
 pub(crate) mod load;
 pub(crate) mod search;
-mod shortcut;
 pub(crate) mod transcripts;
 
 use lisp_vm::*;

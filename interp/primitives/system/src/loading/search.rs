@@ -1,7 +1,7 @@
 //! Finding a file along a list of directories, with a list of suffixes.
 
+use super::folder_filter::FolderFilter;
 use super::listings::Listing;
-use super::shortcut::Shortcut;
 use crate::files::errors::{errno, means_absent};
 use crate::files::queries::{access, is_readable};
 use crate::{expand_file_name, failure, find_handler, is_directory, path, unquoted};
@@ -100,16 +100,16 @@ pub(super) fn search(
     let (suffixes, is_rooted, mut problem) =
         (suffixes.or(list!(vm, "")), name.bytes(vm).starts_with(b"/"), Errno::ENOENT);
     let is_worth_listing = !is_rooted && matches!(test, Test::Opens { .. }) && suffixes.cdr_safe().is_cons();
-    let mut shortcut = None;
+    let mut filter = None;
     for directory in directories.or(list!(vm, NIL)).items().take(if is_rooted { 1 } else { usize::MAX }) {
         if is_worth_listing
-            && let Some(shortcut) = shortcut.get_or_insert_with(|| Shortcut::new(vm, name, suffixes))
-            && shortcut.rules_out(vm, directory)?
+            && let Some(filter) = filter.get_or_insert_with(|| FolderFilter::new(vm, name, suffixes))
+            && filter.rules_out(vm, directory)?
         {
             continue;
         }
-        // A handler may run from here on, and change what the shortcut was made of.
-        shortcut = None;
+        // A handler may run from here on, and change what the filter was made of.
+        filter = None;
         let stem =
             if is_rooted && directories.is_nil() { name } else { expand_file_name(vm, name, directory)? };
         let (stem, mut newest) = (unquoted(vm, stem), None);

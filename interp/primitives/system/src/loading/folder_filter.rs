@@ -6,7 +6,7 @@ use lisp_search::AsciiTest;
 use lisp_vm::*;
 
 /// What a search for one name needs, until Lisp next runs.
-pub(super) struct Shortcut {
+pub(super) struct FolderFilter {
     name: Vec<u8>,
     suffixes: Vec<Vec<u8>>,
     /// Of the handlers that a search could call.
@@ -26,8 +26,8 @@ fn is_normal(name: &[u8]) -> bool {
     name.split(|&byte| byte == b'/').all(|part| !matches!(part, b"" | b"." | b".."))
 }
 
-impl Shortcut {
-    pub fn new(vm: &mut Leaf, name: LispString, suffixes: Value) -> Option<Shortcut> {
+impl FolderFilter {
+    pub fn new(vm: &mut Leaf, name: LispString, suffixes: Value) -> Option<FolderFilter> {
         let name = plain(vm, name.into()).filter(|name| is_normal(name) && !name.starts_with(b"~"))?.to_vec();
         let suffixes =
             suffixes.items().map(|suffix| Some(plain(vm, suffix)?.to_vec())).collect::<Option<_>>()?;
@@ -40,7 +40,7 @@ impl Shortcut {
             }
         }
         let is_handled = patterns.iter().any(|pattern| pattern.may_match(vm, [&name[..]].into_iter()));
-        (!is_handled).then_some(Shortcut { name, suffixes, patterns, files: Vec::new() })
+        (!is_handled).then_some(FolderFilter { name, suffixes, patterns, files: Vec::new() })
     }
 
     /// Whether the full search would call no handler for this entry of the path, and find nothing in it.
