@@ -93,9 +93,21 @@ impl<'a, L: Language> Concrete<'a, L> {
     }
 
     #[inline(always)]
-    pub fn push_frame(&mut self, code: CodeRef<L>) {
+    pub fn nesting(&self) -> i64 {
+        L::nesting(self.instruction()).into()
+    }
+
+    /// Whether there is room for a call from so many levels within the frame.
+    #[inline(always)]
+    pub fn can_call_from(&mut self, nesting: i64) -> bool {
+        let (frame, stack) = (self.header(), self.host.stack());
+        frame.depth + nesting < stack.depth_limit && frame.end < stack.limit
+    }
+
+    #[inline(always)]
+    pub fn push_frame(&mut self, code: CodeRef<L>, nesting: i64) {
         self.publish();
-        let (frame, depth) = (self.header().end.cast::<Frame>(), self.header().depth + 1);
+        let (frame, depth) = (self.header().end.cast::<Frame>(), self.header().depth + nesting + 1);
         let end = Frame::slots(frame).wrapping_add(code.frame_size);
         self.site = code.sites.as_ptr();
         // SAFETY: `can_call` found the top frame below the limit, beyond which any frame fits.
@@ -327,8 +339,12 @@ impl<'a, L: Language> Machine<L> for Concrete<'a, L> {
 
     #[inline(always)]
     fn can_call(&mut self) -> bool {
-        let (frame, stack) = (self.header(), self.host.stack());
-        frame.depth < stack.depth_limit && frame.end < stack.limit
+        self.can_call_from(self.nesting())
+    }
+
+    #[inline(always)]
+    fn has_room(&mut self, levels: u16) -> bool {
+        self.header().depth + i64::from(levels) <= self.host.stack().depth_limit
     }
 
     #[inline(always)]
@@ -340,7 +356,7 @@ impl<'a, L: Language> Machine<L> for Concrete<'a, L> {
     #[inline(always)]
     fn call_code(&mut self, code: u64, _: usize) -> Step {
         let code = CodeRef::<L>::at(code);
-        self.push_frame(code);
+        self.push_frame(code, self.nesting());
         match crate::driver::after_entering(code) {
             Next::Interpret if !code.runs_as_baseline.get() => Ok(()),
             next => self.stop(next),
@@ -350,7 +366,10 @@ impl<'a, L: Language> Machine<L> for Concrete<'a, L> {
     #[inline(always)]
     fn call_out(&mut self, helper: &'static Helper<L>, args: &[u64]) -> Step {
         self.publish();
+        let nesting = self.nesting();
+        self.header().depth += nesting;
         let result = (helper.function)(self.host, args.into());
+        self.header().depth -= nesting;
         self.resume(result)
     }
 

@@ -55,6 +55,12 @@ pub trait Language: Sized + 'static {
     /// What the instruction at `pc` reads and writes, and where it can go.
     fn flow(code: CodeRef<Self>, pc: usize) -> Flow;
 
+    /// How many levels deeper than its frame an instruction is. A call that it makes is one deeper still.
+    #[inline(always)]
+    fn nesting(_instruction: &Self::Instruction) -> u16 {
+        0
+    }
+
     /// Where an instruction is, for people.
     fn describe(&self, code: CodeRef<Self>, pc: usize) -> String;
 
@@ -237,6 +243,8 @@ pub trait Machine<L: Language> {
 
     /// Whether there is room for one more frame. Ask before `call_code`.
     fn can_call(&mut self) -> bool;
+    /// Whether the depth limit allows so many levels beyond this frame.
+    fn has_room(&mut self, levels: u16) -> bool;
 
     /// Sets a parameter for the `call_code` that ends this instruction.
     fn pass(&mut self, parameter: usize, word: Self::Word);

@@ -9,6 +9,7 @@ use crate::driver::Next;
 use crate::ir::{
     Binary, Checked, Class, Condition, FAILED, Field, Layout, Op, Ref, Tag, Target, Trace, Unary,
 };
+use crate::jit::Callee;
 use crate::jit::{Anchor, ExitId, ExitPoint, Head, Location, Recording, Resumption, Source};
 use crate::optimizer::LabelHints;
 use crate::stack::DEPTH_MARGIN;
@@ -19,9 +20,6 @@ use std::rc::Rc;
 
 /// A longer trace is cut, and goes on in the next.
 const MAX_INSTRUCTIONS: usize = 3000;
-const MAX_INLINE_DEPTH: usize = 10;
-/// For a function that ends by calling itself.
-const MAX_TAIL_INLINE_DEPTH: usize = DEPTH_MARGIN as usize - 2;
 /// How often one start may be put off, in the hope of a more typical path.
 const MAX_POSTPONEMENTS: u32 = 4;
 
@@ -359,12 +357,26 @@ impl<L: Language> Recorder<'_, L> {
         self.stop(End::Complete(Next::Interpret))
     }
 
-    fn should_inline(&self, code: CodeRef<L>) -> bool {
+    fn should_inline(&self, code: CodeRef<L>, fits_registers: bool) -> bool {
         let recursions = self.frames.iter().filter(|frame| frame.code.address() == code.address()).count();
-        let is_tail_call = recursions > 0 && L::flow(self.code(), self.pc() + 1).successors.is_empty();
-        let deepest = if is_tail_call && recursions > 1 { MAX_TAIL_INLINE_DEPTH } else { MAX_INLINE_DEPTH };
-        self.frames.len() <= deepest
-            && self.out.head.may_inline(code.instruction_count(), recursions, is_tail_call)
+        self.out.head.may_inline(&Callee {
+            instructions: code.instruction_count(),
+            open_frames: self.frames.len(),
+            recursions,
+            is_tail_call: recursions > 0 && L::flow(self.code(), self.pc() + 1).successors.is_empty(),
+            fits_registers,
+        })
+    }
+
+    /// How many levels the top frame is deeper than the first.
+    fn levels(&self) -> i64 {
+        let callers = &self.frames[..self.frames.len() - 1];
+        callers.iter().map(|frame| i64::from(L::nesting(frame.code.instruction(frame.pc))) + 1).sum()
+    }
+
+    fn load_limit(&mut self, limit: *const i64) -> Ref {
+        let limit = self.constant(limit as u64);
+        self.load(&DEPTH_LIMIT, limit, None)
     }
 }
 
@@ -528,16 +540,25 @@ impl<'a, L: Language> Machine<L> for Recorder<'a, L> {
     }
 
     fn can_call(&mut self) -> bool {
+        self.has_room(L::nesting(self.real.instruction()) + 1)
+    }
+
+    fn has_room(&mut self, levels: u16) -> bool {
+        let stack = self.real.host.stack();
+        let (native_limit, limit) = (&raw const stack.native_depth_limit, &raw const stack.depth_limit);
         if !self.depth_checked {
-            let limit = &raw const self.real.host.stack().native_depth_limit;
-            let limit = self.constant(limit as u64);
-            let limit = self.load(&DEPTH_LIMIT, limit, None);
+            // Recording starts only where the margin is free.
+            let limit = self.load_limit(native_limit);
             let snapshot = self.snapshot_as(Resumption::Never);
             self.emit(Op::Guard(Condition::Less, true), &[self.depth, limit], Some(snapshot), 0);
             self.depth_checked = true;
         }
-        // Recording starts only where the margin is free.
-        true
+        let levels = self.levels() + i64::from(levels);
+        if levels <= DEPTH_MARGIN {
+            return true;
+        }
+        let (depth, limit) = (self.with(Binary::Add, self.depth, levels), self.load_limit(limit));
+        !self.test(Condition::Less, limit, depth)
     }
 
     fn pass(&mut self, parameter: usize, word: Ref) {
@@ -553,10 +574,10 @@ impl<'a, L: Language> Machine<L> for Recorder<'a, L> {
         let fits_registers = count <= self.real.host.jit().max_parameters();
         if self.is_constant(address) {
             self.out.callees.push(code);
-            if self.should_inline(code) || !fits_registers && self.frames.len() <= MAX_INLINE_DEPTH {
+            if self.should_inline(code, fits_registers) {
                 let pc = self.pc();
                 self.top().pc = pc;
-                self.real.push_frame(code);
+                self.real.push_frame(code, self.real.nesting());
                 parameters.resize(code.frame_size, Ref(0));
                 self.frames.push(ShadowFrame { code, pc: 0, slots: parameters });
                 return Ok(());
@@ -572,13 +593,13 @@ impl<'a, L: Language> Machine<L> for Recorder<'a, L> {
         if !fits_registers {
             return self.leave_to_interpreter();
         }
-        let depth = self.with(Binary::Add, self.depth, self.frames.len() as i64);
+        let depth = self.with(Binary::Add, self.depth, self.levels() + self.real.nesting() + 1);
         parameters.splice(0..0, [address, depth]);
         self.end_with_call(Op::CallCode, &parameters)
     }
 
     fn call_out(&mut self, helper: &'static Helper<L>, args: &[Ref]) -> Step {
-        let depth = self.with(Binary::Add, self.depth, self.frames.len() as i64 - 1);
+        let depth = self.with(Binary::Add, self.depth, self.levels() + self.real.nesting());
         let args: SmallVec<[Ref; 8]> = [depth].into_iter().chain(args.iter().copied()).collect();
         self.end_with_call(Op::CallOut(&helper.callee), &args)
     }

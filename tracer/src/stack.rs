@@ -31,8 +31,8 @@ impl Frame {
 
 /// The deepest nesting of calls, whatever limit the language sets.
 pub const MAX_DEPTH: i64 = 100_000;
-/// Compiled code runs only while this many more calls fit, so that inlined ones need no check.
-pub const DEPTH_MARGIN: i64 = 32;
+/// Compiled code runs only while this many more levels fit, so that few inlined calls need a check.
+pub const DEPTH_MARGIN: i64 = 64;
 const SIZE: usize = 256 << 20;
 
 #[repr(C)]
@@ -90,6 +90,13 @@ impl Stack {
     #[inline(always)]
     pub fn depth(&self) -> i64 {
         self.top_frame().depth
+    }
+
+    /// Moves the top frame so many levels deeper, for the calls that the host makes until it moves the frame back.
+    #[inline(always)]
+    pub fn deepen(&mut self, levels: i64) {
+        // SAFETY: `top` is always a written frame inside the reservation.
+        unsafe { (*self.top).depth += levels };
     }
 
     pub fn depth_limit(&self) -> i64 {

@@ -48,6 +48,15 @@ impl SourceMap {
         std::iter::successors(Some(site), |&site| Some(self[site].parent)).take_while(|&site| site != 0)
     }
 
+    /// How many levels of `max-lisp-eval-depth` the evaluator could use in these forms, apart from the functions they call.
+    pub fn deepest_nesting(&self) -> u16 {
+        /// For `funcall` of a primitive, and for the expander of a macro that is left in the source.
+        const SPARE: u16 = 12;
+        let mut depths = vec![0; self.sites.len()];
+        (1..depths.len()).for_each(|site| depths[site] = depths[self.sites[site].parent as usize] + 1);
+        depths.into_iter().max().unwrap_or(0) + SPARE
+    }
+
     /// Innermost first.
     pub fn locals_in(&self, scope: Scope) -> impl Iterator<Item = &Local> {
         let local = |scope: Scope| Some(&self.locals[scope? as usize]);

@@ -30,7 +30,7 @@ pub use frames::{FrameView, Frames, frames, innermost_frames};
 use hashbrown::HashMap;
 pub use interrupt::Interrupter;
 use interrupt::Stops;
-pub(crate) use policy::{Head, MAX_FRAME_SIZE};
+pub(crate) use policy::{Callee, Head, MAX_FRAME_SIZE};
 use std::cell::{Cell, OnceCell};
 use std::ptr::NonNull;
 use std::rc::Rc;

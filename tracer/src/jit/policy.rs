@@ -48,6 +48,17 @@ fn sprawl(unit_traces: usize, values: usize) -> u32 {
     (unit_traces * values * values / WORK_PER_STEP) as u32
 }
 
+/// A function that a trace is about to call.
+pub(crate) struct Callee {
+    pub instructions: usize,
+    /// The frames that are open in this unit, and how many of those are the same function's.
+    pub open_frames: usize,
+    pub recursions: usize,
+    pub is_tail_call: bool,
+    /// If its parameters do not, only the interpreter can call it.
+    pub fits_registers: bool,
+}
+
 /// Where a trace starts, and what the unit looks like so far.
 pub(crate) struct Head<L: Language> {
     pub(super) start: Start<L>,
@@ -77,17 +88,20 @@ impl<L: Language> Head<L> {
         self.unit_traces < 12
     }
 
-    /// `recursions` counts the frames of the same function that are open in this unit.
-    pub fn may_inline(&self, instructions: usize, recursions: usize, is_tail_call: bool) -> bool {
-        let largest = match (recursions, self.unit_traces) {
-            (0, 0..100) => 200,
-            (0, 100..300) | (1, 0..40) => 40,
-            (0, _) => 12,
+    pub fn may_inline(&self, callee: &Callee) -> bool {
+        const MOST_FRAMES: usize = 10;
+        const MOST_TAIL_FRAMES: usize = 30;
+        let largest = match (callee.recursions, self.unit_traces) {
             // Deep recursion outruns the processor's prediction of returns.
-            (2.., 0..12) if is_tail_call => 12,
-            (2..4, 0..12) => 8,
+            (2.., 0..12) if callee.is_tail_call && callee.open_frames <= MOST_TAIL_FRAMES => 15,
+            _ if callee.open_frames > MOST_FRAMES => 0,
+            _ if !callee.fits_registers => usize::MAX,
+            (0, 0..100) => 200,
+            (0, 100..300) | (1, 0..40) => 43,
+            (0, _) => 15,
+            (2..4, 0..12) => 11,
             _ => 0,
         };
-        instructions <= largest
+        callee.instructions <= largest
     }
 }

@@ -25,7 +25,8 @@ enum Origin {
 struct Unaligned(u64);
 
 enum Step<L: Language> {
-    Push(CodeRef<L>, u32),
+    /// With the pc, and how many levels the frame is deeper than the outermost.
+    Push(CodeRef<L>, u32, u16),
     Set(Slot, Origin),
 }
 
@@ -80,8 +81,10 @@ impl<L: Language> Plan<L> {
             },
         });
         let (depth, mut steps) = (origins.next().expect("a snapshot starts with the depth"), Vec::new());
+        let mut levels = 0;
         for &(code, pc) in exit.place.position.frames() {
-            steps.push(Step::Push(code, pc as u32));
+            steps.push(Step::Push(code, pc as u32, levels));
+            levels += L::nesting(code.instruction(pc)) + 1;
             let slots = code.analysis().live_slots(pc).zip(&mut origins);
             steps.extend(slots.map(|(slot, origin)| Step::Set(slot as Slot, origin)));
         }
@@ -103,11 +106,11 @@ impl<L: Language> Plan<L> {
 
     #[inline(always)]
     pub(super) fn push_frames(&self, stack: &mut Stack, remains: &Remains) {
-        let (mut depths, mut slots) = (self.depth(remains).., std::ptr::null_mut());
+        let (outermost, mut slots) = (self.depth(remains), std::ptr::null_mut());
         for step in &self.steps {
             match *step {
-                Step::Push(code, pc) => {
-                    let (place, depth) = (code.place_of(pc as usize), depths.next().unwrap_or(0));
+                Step::Push(code, pc, levels) => {
+                    let (place, depth) = (code.place_of(pc as usize), outermost + i64::from(levels));
                     slots = Frame::slots(stack.push(code.address() as usize, place, depth, code.frame_size));
                 }
                 // SAFETY: a frame was pushed first, and this is one of its live slots.

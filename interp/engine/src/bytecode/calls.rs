@@ -87,7 +87,7 @@ fn funcall(vm: &mut Vm, args: &[Value]) -> Result<Value> {
 
 impl Leaf {
     #[inline(always)]
-    fn special_of(&self, function: Value) -> Special {
+    pub(super) fn special_of(&self, function: Value) -> Special {
         self.indirect_function(function).as_subr().map_or(Special::None, |subr| self.traced.special(subr))
     }
 

@@ -77,7 +77,13 @@ pub fn evaluate<M: Machine<Vm>>(m: &mut M) -> Step {
         environment = m.host().cons(cell, environment);
     }
     let args = [checkpoint.source.car_safe(), environment].map(|value| m.constant(value.bits()));
+    let levels = code.data.source.as_ref().map_or(0, |source| {
+        let is_within = |&site: &_| source[site].form != checkpoint.source.car_safe();
+        source.enclosing(code.data.origins[pc]).skip_while(is_within).skip(1).count() as i64
+    });
+    m.host().thread.stack.deepen(levels);
     let result = m.call(&EVALUATE, u32::MAX, &args);
+    m.host().thread.stack.deepen(-levels);
     for (variable, cell) in
         checkpoint.variables.iter().zip(environment.items()).filter(|(variable, _)| !variable.is_cell)
     {

@@ -5,7 +5,7 @@
 
 use super::layout::*;
 use super::loops::{MAPPINGS, Mapping};
-use super::{calls, checkpoints, data, extents, numbers};
+use super::{calls, checkpoints, data, extents, nesting, numbers};
 use crate::prelude::*;
 use smallvec::{SmallVec, smallvec};
 use tracer::{Binary, Checked, Condition, Machine, Slot, Step, Unary};
@@ -14,7 +14,7 @@ use tracer::{Binary, Checked, Condition, Machine, Slot, Step, Unary};
 #[repr(C, packed(4))]
 pub struct Instruction {
     pub(super) constant: Value,
-    /// In instructions, from this one.
+    /// In instructions, from this one. One whose outcome is `Store` has its `nesting` here.
     pub(super) target: i32,
     /// Where the result goes.
     pub(super) a: Slot,
@@ -93,8 +93,23 @@ impl Instruction {
         self.opcode.can_fail()
             && !matches!(
                 self.opcode,
-                LoopBack | Definition | VarRef | VarSet | VarBind | Unbind | PushHandler | Save | Restore
+                LoopBack
+                    | Walk
+                    | Definition
+                    | VarRef
+                    | VarSet
+                    | VarBind
+                    | Unbind
+                    | PushHandler
+                    | Save
+                    | Restore
             )
+    }
+
+    /// For a call in source, the levels that the evaluator would be deeper than the function as it begins the call.
+    #[inline(always)]
+    pub(super) fn nesting(&self) -> u16 {
+        if self.outcome == Outcome::Store { self.target as u16 } else { 0 }
     }
 
     #[inline(always)]
@@ -323,6 +338,7 @@ instruction_set! {
         // Compares raw words, to search a jump table.
         IsBelow(BConstant) => { let (x, y) = (m.get(i.b), m.constant(i.constant.bits())); let truth = m.test(Condition::Less, x, y); i.branch(m, truth) },
         IsStale(Nothing) => { let truth = calls::is_stale(m); i.branch(m, truth) },
+        HasRoom(Nothing) => { let truth = m.has_room(i.c); i.branch(m, truth) },
         Return(B) => { let value = m.get(i.b); m.leave(Some(value)) },
         Unwind(Nothing) => m.leave(None),
         WatchedReturn(B) => m.out_of_line(move |m| super::watched_returns::leave(m, i)),
@@ -342,6 +358,7 @@ instruction_set! {
     fallible {
         LoopBack(Nothing) => calls::loop_back(m, i),
         Definition(Nothing) => calls::function_named(m, i.constant).map(|function| i.store(m, function)),
+        Walk(Row) => Some(m.out_of_line(move |m| nesting::walk(m, i))),
         // Its constant is the symbol whose `Definition` it calls, if it does.
         Call(Row) => calls::call(m, i, None),
         CallConstant(ConstantAndRow) => calls::call(m, i, Some(i.constant)),

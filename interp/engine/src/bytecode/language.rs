@@ -118,6 +118,11 @@ impl Language for Vm {
         }
     }
 
+    #[inline(always)]
+    fn nesting(instruction: &Instruction) -> u16 {
+        instruction.nesting()
+    }
+
     fn describe(&self, code: CodeRef<Vm>, pc: usize) -> String {
         self.describe_code(code, pc)
     }

@@ -16,6 +16,7 @@ mod layout;
 
 mod lookups;
 mod loops;
+mod nesting;
 mod numbers;
 mod operand_stack;
 mod prepared;

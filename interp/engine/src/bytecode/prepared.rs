@@ -84,11 +84,10 @@ pub(super) fn read(vm: &Leaf, prepared: Vector, name: String) -> Translation {
 impl Leaf {
     /// Prepares the functions and macros that symbols name. No closure may have a routine.
     pub(crate) fn prepare_translations(&mut self) {
-        let is_compiled = |closure: &Closure| closure.slots().get(Closure::BODY).as_string().is_some();
         let definitions = self.initial_obarray().symbols(self).map(|symbol| symbol.function(self));
         let closures: Rooted<Closure> = definitions
             .filter_map(|definition| definition.cdr_safe().or(definition).as_closure())
-            .filter(is_compiled)
+            .filter(|closure| !closure.is_interpreted())
             .collect();
         for closure in closures {
             let translation = self.decoded(closure, 0).and_then(|function| translate(self, function));

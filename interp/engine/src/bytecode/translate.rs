@@ -39,6 +39,7 @@ enum Label {
 struct Translator<'a> {
     vm: &'a Leaf,
     verified: &'a Verified,
+    source: Option<&'a lisp_bytecode::source_map::SourceMap>,
     index: usize,
     origin: u32,
     extent: ExtentId,
@@ -70,6 +71,7 @@ pub(super) fn translate(vm: &Leaf, function: Function) -> std::result::Result<Tr
     let mut translator = Translator {
         vm,
         verified: &verified,
+        source: function.source.as_deref(),
         index: 0,
         origin: 0,
         extent: 0,
@@ -85,7 +87,10 @@ pub(super) fn translate(vm: &Leaf, function: Function) -> std::result::Result<Tr
         open_forms: Vec::new(),
         checkpoints: Vec::new(),
     };
-    translator.body(&function);
+    match function.source.as_ref().filter(|source| !source.is_loop) {
+        Some(source) => translator.body_or_walk(&function, source.deepest_nesting()),
+        None => translator.body(&function),
+    }
     translator.all_pads();
     let Translator {
         mut instructions,
@@ -149,6 +154,18 @@ fn jump_if(truth: bool) -> Outcome {
 }
 
 impl Translator<'_> {
+    /// The body of a function from source, for where the depth limit allows `levels` more. Elsewhere the evaluator runs it.
+    fn body_or_walk(&mut self, function: &Function, levels: u16) {
+        let (walk, arity) = (self.new_local(), function.arity);
+        self.jump(Instruction { c: levels, ..plain(Opcode::HasRoom, jump_if(false)) }, walk);
+        self.body(function);
+        (self.extent, self.origin) = (0, 0);
+        self.place(walk);
+        let c = (1 + arity.required + arity.optional) as Slot + Slot::from(arity.rest);
+        self.emit(Instruction { a: own_slot(0), c, ..plain(Opcode::Walk, Outcome::Store) });
+        self.emit(Instruction { b: own_slot(0), ..plain(Opcode::Return, Outcome::Leave) });
+    }
+
     fn body(&mut self, function: &Function) {
         let mut falls_through = false;
         while let Some(&op) = function.ops.get(self.index) {
@@ -462,7 +479,9 @@ impl Translator<'_> {
             own_slot(first)
         };
         self.stack.truncate(first);
-        Instruction { b, c: count as Slot, constant, ..plain(opcode, Outcome::Store) }
+        let target =
+            self.source.map_or(0, |source| super::nesting::of_call(self.vm, source, self.origin)) as i32;
+        Instruction { b, c: count as Slot, constant, target, ..plain(opcode, Outcome::Store) }
     }
 
     fn on_row(&mut self, opcode: Opcode, count: usize, constant: Value) {

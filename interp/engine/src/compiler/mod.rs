@@ -85,7 +85,10 @@ impl Vm {
     pub(crate) fn finish_loop_compiled(&mut self, forms: Value) -> Result<bool> {
         let environment = self.thread.evaluator.environment;
         let Some(subject) = Subject::new(self, None, forms, environment) else { return Ok(false) };
-        let Some(compiled) = self.compile_if_warm(&subject, "while", 1)? else { return Ok(false) };
+        let compiled = self.compile_if_warm(&subject, "while", 1)?;
+        let Some(compiled) = compiled.filter(|compiled| self.has_room_for(compiled.routine)) else {
+            return Ok(false);
+        };
         for cell in compiled.captured.iter().filter_map(|&index| environment.items().nth(index)) {
             self.thread.evaluator.share(cell);
         }

@@ -15,6 +15,10 @@ impl Vm {
         {
             return self.run_routine(routine, closure, args);
         }
+        self.walk_closure(closure, args)
+    }
+
+    pub(crate) fn walk_closure(&mut self, closure: Closure, args: &[Value]) -> Result<Value> {
         let [parameters, body, environment] =
             [Closure::ARGUMENTS, Closure::BODY, Closure::ENVIRONMENT].map(|slot| closure.slots().get(slot));
         self.walk_function(closure.into(), parameters, body, environment, args)

@@ -69,6 +69,11 @@ fn slot_offset(slot: usize) -> u64 {
     (size_of::<Frame>() + 8 * slot) as u64
 }
 
+/// The operands for calling a function with `count` words from the slot `first` on.
+fn call_operands(function: *const (), first: usize, count: usize) -> [Source; 3] {
+    [function as u64, slot_offset(first), count as u64].map(Constant)
+}
+
 impl<'a, L: Language> Explorer<'a, L> {
     pub fn new(host: &'a mut L, code: CodeRef<L>) -> Self {
         let (nodes, path) = (Vec::with_capacity(2 * MAX_NODES), Path::default());
@@ -217,6 +222,29 @@ impl<'a, L: Language> Explorer<'a, L> {
         self.set_word_at(offset_of!(Frame, place) as u64, Constant(self.code.place_of(self.pc) as u64));
     }
 
+    fn depth_plus(&mut self, levels: i64) -> Source {
+        let depth = self.word_at(Source::Frame, offset_of!(Frame, depth) as u64);
+        Temporary(self.compute(Kind::Do(Op::Binary(Binary::Add)), [depth, Constant(levels as u64), Nothing]))
+    }
+
+    /// Makes a call that may run other code, with the frame as deep as the instruction meanwhile, and goes on after it.
+    /// If the call does not simply return, `runtime::after_call` puts the depth back.
+    fn call_nested(&mut self, kind: Kind, sources: impl FnOnce(&mut Self) -> [Source; 3]) -> Step {
+        let instruction = *self.code.instruction(self.pc);
+        let deepen = |this: &mut Self, sign: i64| {
+            if let levels @ 1.. = L::nesting(&instruction) {
+                let depth = this.depth_plus(sign * i64::from(levels));
+                this.set_word_at(offset_of!(Frame, depth) as u64, depth);
+            }
+        };
+        self.begin_call();
+        deepen(self, 1);
+        let sources = sources(self);
+        let result = self.compute(kind, sources);
+        deepen(self, -1);
+        L::resume(self, &instruction, Some(Word::Returned(result)))
+    }
+
     /// Returns the slot of the first.
     fn place_above_frame(&mut self, words: impl Iterator<Item = Word>) -> usize {
         for (word, slot) in words.zip(self.code.frame_size..) {
@@ -226,12 +254,10 @@ impl<'a, L: Language> Explorer<'a, L> {
         self.code.frame_size
     }
 
-    /// Calls a function with `count` words from the slot `first` on.
-    fn invoke(&mut self, kind: Kind, function: *const (), first: usize, count: usize) -> Word {
+    fn begin_call(&mut self) {
         self.publish();
         self.may_step();
         self.take_effect();
-        Word::Returned(self.compute(kind, [function as u64, slot_offset(first), count as u64].map(Constant)))
     }
 
     fn target(&self, offset: i32) -> usize {
@@ -383,7 +409,10 @@ impl<'a, L: Language> Machine<L> for Explorer<'a, L> {
         {
             first = self.place_above_frame(args.iter().copied());
         }
-        self.invoke(Kind::CallHelper, helper.callee.address, first, args.len())
+        self.begin_call();
+        Word::Returned(
+            self.compute(Kind::CallHelper, call_operands(helper.callee.address, first, args.len())),
+        )
     }
 
     fn code(&self) -> CodeRef<L> {
@@ -433,18 +462,20 @@ impl<'a, L: Language> Machine<L> for Explorer<'a, L> {
         true
     }
 
+    fn has_room(&mut self, levels: u16) -> bool {
+        let limit = &raw const self.host.stack().depth_limit as u64;
+        let (depth, limit) = (self.depth_plus(levels.into()), self.word_at(Constant(limit), 0));
+        self.guard(Op::Guard(Condition::Less, false), limit, depth);
+        true
+    }
+
     fn pass(&mut self, parameter: usize, word: Word) {
         let value = self.source(word);
         self.set_word_at(slot_offset(self.code.frame_size) + slot_offset(parameter), value);
     }
 
     fn call_code(&mut self, code: Word, _: usize) -> Step {
-        self.publish();
-        self.may_step();
-        self.take_effect();
-        let sources = [self.source(code), Nothing, Nothing];
-        let (result, instruction) = (self.compute(Kind::CallCode, sources), *self.code.instruction(self.pc));
-        L::resume(self, &instruction, Some(Word::Returned(result)))
+        self.call_nested(Kind::CallCode, |this| [this.source(code), Nothing, Nothing])
     }
 
     fn call_out(&mut self, helper: &'static Helper<L>, args: &[Word]) -> Step {
@@ -453,9 +484,9 @@ impl<'a, L: Language> Machine<L> for Explorer<'a, L> {
         }
         let first = self
             .place_above_frame(args.iter().copied().chain([Word::Constant(helper.callee.address as u64)]));
-        let result = self.invoke(Kind::CallOut, runtime::call_out::<L> as *const (), first, args.len());
-        let instruction = *self.code.instruction(self.pc);
-        L::resume(self, &instruction, Some(result))
+        self.call_nested(Kind::CallOut, |_| {
+            call_operands(runtime::call_out::<L> as *const (), first, args.len())
+        })
     }
 
     fn leave(&mut self, result: Option<Word>) -> Step {

@@ -8,7 +8,7 @@ use crate::concrete::{self, Concrete};
 use crate::driver::{self, Next};
 use crate::jit::native;
 use crate::stack::Frame;
-use crate::{Args, CodeRef, FAILED, Jit, Language, Machine};
+use crate::{Args, CodeRef, FAILED, Jit, Language};
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 pub(super) fn hooks<L: Language>(host: &mut L) -> Hooks {
@@ -39,7 +39,8 @@ pub(crate) extern "C" fn call_through_driver<L: Language>(host: &mut L, code: u6
     let wants_attention = host
         .attention()
         .is_some_and(|byte| unsafe { AtomicU8::from_ptr(byte.cast_mut()) }.load(Relaxed) != 0);
-    if wants_attention || !Concrete::at_top(host).can_call() {
+    // The caller has added the nesting of its call to its own depth.
+    if wants_attention || !Concrete::at_top(host).can_call_from(0) {
         host.jit().call_was_refused = true;
         return FAILED;
     }
@@ -52,7 +53,7 @@ pub(crate) extern "C" fn call_through_driver<L: Language>(host: &mut L, code: u6
             next => driver::drive(host, next, caller),
         };
     }
-    Concrete::at_top(host).push_frame(code);
+    Concrete::at_top(host).push_frame(code, 0);
     driver::run_new_frame(host, code, caller)
 }
 
@@ -84,6 +85,11 @@ pub(super) extern "C" fn step<L: Language>(host: &mut L, pc: usize) -> usize {
 
 /// The same for a call of `frame` that failed, stopped or was refused, or during which its code was patched.
 pub(super) extern "C" fn after_call<L: Language>(host: &mut L, mut result: u64, frame: *mut Frame) -> usize {
+    // SAFETY: the frame is still on the stack, at the instruction that made the call.
+    unsafe {
+        let code = CodeRef::<L>::at((*frame).code as u64);
+        (*frame).depth -= i64::from(L::nesting(code.instruction(code.pc_of((*frame).place))));
+    }
     if std::mem::take(&mut host.jit().call_was_refused) {
         let (_, pc) = driver::top_place(host);
         return step(host, pc);
