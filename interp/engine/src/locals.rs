@@ -97,6 +97,18 @@ pub(crate) impl Symbol {
         self.write_unseen(vm, SymbolSlot::IsLocal, Value::fixnum(0));
     }
 
+    /// `swap_out` of one cell, and then `swap_in` of another.
+    #[inline(always)]
+    fn exchange(self, vm: &mut Leaf, old: Cons, new: Cons) {
+        let local = self.read(vm, SymbolSlot::Value);
+        if old.cdr() != local {
+            old.set_cdr_unseen(vm, local);
+        }
+        if new.cdr() != local {
+            self.write(vm, SymbolSlot::Value, new.cdr());
+        }
+    }
+
     fn change_default(self, vm: &mut Vm, value: Value, change: Change) -> Result<()> {
         let variable = self.resolve_alias(vm);
         if !variable.is_localized(vm) || variable.is_constant(vm) {
@@ -170,20 +182,33 @@ impl Leaf {
     }
 
     fn switch_buffer(&mut self, buffer: Buffer) {
-        let cells = |buffer: Buffer| {
-            std::iter::successors(buffer.locals().as_cons(), |tail| tail.cdr().as_cons())
+        let cells = |list: Value| {
+            std::iter::successors(list.as_cons(), |tail| tail.cdr().as_cons())
                 .map(|tail| Cons::unchecked(tail.car()))
         };
+        let variable = |cell: Cons| Symbol::unchecked(cell.car());
         // Buffers that share a text share its undo list, which the base buffer keeps between turns.
         let undo_list = sym!(self, "buffer-undo-list");
+        // What is local in both buffers needs no default value in between.
+        let mut common = [NIL; 2];
         if let Some(old) = Buffer::of(self.current_buffer()) {
             if let Some(base) = old.base() {
                 undo_list.store_in(self, base, undo_list.value_or_nil(self));
             }
-            cells(old).for_each(|cell| Symbol::unchecked(cell.car()).swap_out(self, cell));
+            if old.is_live() && buffer.is_live() {
+                common = [old.common_locals(), buffer.common_locals()];
+            }
+            let end = common[0].car_safe();
+            cells(old.locals())
+                .take_while(|&cell| end != cell)
+                .for_each(|cell| variable(cell).swap_out(self, cell));
         }
         self.set_current_buffer(buffer);
-        cells(buffer).for_each(|cell| Symbol::unchecked(cell.car()).swap_in(self, cell));
+        let end = common[1].car_safe();
+        cells(buffer.locals())
+            .take_while(|&cell| end != cell)
+            .for_each(|cell| variable(cell).swap_in(self, cell));
+        cells(common[0]).zip(cells(common[1])).for_each(|(old, new)| variable(old).exchange(self, old, new));
         if let Some(base) = buffer.base() {
             undo_list.store_in(self, buffer, undo_list.value_in(self, base));
         }

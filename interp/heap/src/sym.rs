@@ -17,11 +17,11 @@ const fn nth(index: usize) -> Symbol {
 }
 
 macro_rules! symbols {
-    ($($constant:ident = $name:literal,)*) => {
+    ($($constant:ident = $name:literal,)* ; $($unnamed:literal)*) => {
         #[allow(non_camel_case_types, clippy::upper_case_acronyms)]
         enum Index { $($constant),* }
         $(pub const $constant: Symbol = nth(3 + Index::$constant as usize);)*
-        pub(crate) const NAMES: &[&str] = &["nil", "t", "unbound", $($name),*];
+        pub(crate) const NAMES: &[&str] = &["nil", "t", "unbound", $($name,)* $($unnamed),*];
     };
 }
 
@@ -52,6 +52,32 @@ symbols! {
     SYMBOLS_WITH_POS_ENABLED = "symbols-with-pos-enabled",
     SIGNAL_HOOK_FUNCTION = "signal-hook-function",
     OBARRAY = "obarray",
+    ;
+    // The commonest primitives ask `sym!` for these on every call.
+    "overriding-plist-environment" "read-symbol-shorthands" "features" "integer-width" "debug" "debug-on-signal"
+    "buffer-undo-list" "buffer-read-only" "inhibit-read-only" "inhibit-modification-hooks" "deactivate-mark"
+    "before-change-functions" "after-change-functions" "buffer-access-fontify-functions" "enable-multibyte-characters"
+    "category" "read-only" "modification-hooks" "char-property-alias-alist" "default-text-properties" "field"
+    "inhibit-field-text-motion" "syntax-table" "parse-sexp-lookup-properties" "parse-sexp-ignore-comments"
+    "syntax-propertize--done" "comment-end-can-be-escaped" "case-fold-search" "search-spaces-regexp"
+    "inhibit-changing-match-data" "selective-display" "tab-width" "keymap"
+}
+
+/// The built-in symbol of this name, if there is one.
+#[doc(hidden)]
+pub const fn builtin(name: &str) -> Option<Symbol> {
+    let mut index = 0;
+    while index < NAMES.len() {
+        let (own, mut at) = (NAMES[index].as_bytes(), 0);
+        while own.len() == name.len() && at < own.len() && own[at] == name.as_bytes()[at] {
+            at += 1;
+        }
+        if at == name.len() && at == own.len() && nth(index).0.0 != UNBOUND.0 {
+            return Some(nth(index));
+        }
+        index += 1;
+    }
+    None
 }
 
 /// The built-in symbols, which are the first cells of every heap.
@@ -59,12 +85,15 @@ pub(crate) fn builtins() -> impl Iterator<Item = Value> {
     (0..NAMES.len()).map(|index| Value(NIL.0 + (index * Symbol::SIZE) as u64))
 }
 
-/// The interned symbol of a literal name, looked up once for each place that asks.
+/// The interned symbol of a literal name. Unless it is built in, it is looked up once for each place that asks.
 #[macro_export]
 macro_rules! sym {
     ($heap:expr, $name:literal) => {{
         static NAMED: $crate::sym::NamedSymbol = $crate::sym::NamedSymbol::new($name);
-        NAMED.symbol($heap)
+        match const { $crate::sym::builtin($name) } {
+            Some(symbol) => symbol,
+            None => NAMED.symbol($heap),
+        }
     }};
 }
 

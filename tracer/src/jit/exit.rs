@@ -169,20 +169,30 @@ impl Recipe {
     ) {
         words.clear();
         words.reserve(self.inputs.len() + self.objects.len());
-        for input in &self.inputs {
-            words.push(match (input.home.slot, input.home.register) {
-                // SAFETY: the caller's promise.
-                (Some(slot), _) => unsafe {
-                    *((stack_pointer + slot_offset(frame_size, slot) as usize) as *const u64)
-                },
-                (None, Some(register)) => registers.get(register.0 as usize).copied().unwrap_or(0),
-                (None, None) => 0,
-            });
-        }
+        // SAFETY: the caller's promise.
+        words.extend(
+            self.inputs.iter().map(|input| unsafe { input.read(registers, stack_pointer, frame_size) }),
+        );
         for (layout, contents) in &self.objects {
             let object =
                 crate::concrete::allocate(host, *layout, contents.iter().map(|source| source.read(words)));
             words.push(object);
+        }
+    }
+}
+
+impl Input {
+    /// # Safety
+    /// As for `Recipe::gather`.
+    #[inline(always)]
+    pub unsafe fn read(&self, registers: &[u64], stack_pointer: usize, frame_size: u32) -> u64 {
+        match (self.home.slot, self.home.register) {
+            // SAFETY: the caller's promise.
+            (Some(slot), _) => unsafe {
+                *((stack_pointer + slot_offset(frame_size, slot) as usize) as *const u64)
+            },
+            (None, Some(register)) => registers.get(register.0 as usize).copied().unwrap_or(0),
+            (None, None) => 0,
         }
     }
 }

@@ -1,5 +1,6 @@
 //! A view of the whole call stack, with the frames that compiled code never made.
 
+use super::exit::{Recipe, Source};
 use crate::stack::{Frame, HOST, NATIVE};
 use crate::{CodeRef, Language};
 use std::ops::Range;
@@ -25,69 +26,83 @@ pub struct Frames<L: Language> {
     pub words: Vec<u64>,
 }
 
-pub fn frames<L: Language>(host: &mut L) -> Frames<L> {
-    innermost_frames(host, usize::MAX)
+impl<L: Language> Default for Frames<L> {
+    fn default() -> Self {
+        Frames { views: Vec::new(), words: Vec::new() }
+    }
 }
 
-/// The first `count` of `frames`, or a few more.
-pub fn innermost_frames<L: Language>(host: &mut L, count: usize) -> Frames<L> {
-    const WORDS_PER_FRAME: usize = 12;
-    let room = count.min(host.stack().depth() as usize) + 8;
-    let mut frames =
-        Frames { views: Vec::with_capacity(room), words: Vec::with_capacity(WORDS_PER_FRAME * room) };
-    let (mut next, mut gathered) = (host.stack().top, Vec::new());
-    while frames.views.len() < count {
-        // SAFETY: each frame links to a live one below it, its slots run up to its `end`, and making views pops none.
-        let (&Frame { previous, code, place, .. }, words) = unsafe {
-            let slots = Frame::slots(next);
-            (&*next, std::slice::from_raw_parts(slots, (*next).end.offset_from_unsigned(slots)))
-        };
-        if previous.is_null() {
-            break;
-        }
-        next = previous;
-        if code == NATIVE {
-            frames.add_native_run(host, place, words[0] as usize, count, &mut gathered);
-            continue;
-        }
-        let range = frames.words.len()..frames.words.len() + words.len();
-        frames.words.extend_from_slice(words);
-        frames.views.push(if code == HOST {
-            FrameView::Host { label: place, words: range }
-        } else {
-            let code = CodeRef::at(code as u64);
-            FrameView::Code { code, pc: code.pc_of(place), slots: range }
-        });
-    }
+pub fn frames<L: Language>(host: &mut L) -> Frames<L> {
+    let mut frames = Frames::default();
+    frames.read_innermost(host, usize::MAX);
     frames
 }
 
 impl<L: Language> Frames<L> {
+    /// Replaces the contents by the first `count` of `frames`.
+    pub fn read_innermost(&mut self, host: &mut L, count: usize) {
+        self.views.clear();
+        self.words.clear();
+        let mut next = host.stack().top;
+        while self.views.len() < count {
+            // SAFETY: each frame links to a live one below it, its slots run up to its `end`, and making views pops none.
+            let (&Frame { previous, code, place, .. }, words) = unsafe {
+                let slots = Frame::slots(next);
+                (&*next, std::slice::from_raw_parts(slots, (*next).end.offset_from_unsigned(slots)))
+            };
+            if previous.is_null() {
+                break;
+            }
+            next = previous;
+            if code == NATIVE {
+                self.add_native_run(host, place, words[0] as usize, count);
+                continue;
+            }
+            let range = self.words.len()..self.words.len() + words.len();
+            self.words.extend_from_slice(words);
+            self.views.push(if code == HOST {
+                FrameView::Host { label: place, words: range }
+            } else {
+                let code = CodeRef::at(code as u64);
+                FrameView::Code { code, pc: code.pc_of(place), slots: range }
+            });
+        }
+    }
+
     fn add_native_run(
         &mut self,
         host: &mut L,
         mut stack_pointer: usize,
         mut return_address: usize,
         count: usize,
-        gathered: &mut Vec<u64>,
     ) {
+        let mut gathered = Vec::new();
         while let Some(&exit) =
             host.jit().call_sites.get(&return_address).filter(|_| self.views.len() < count)
         {
             let exit = host.jit().exit(exit);
-            // SAFETY: the return address shows that the frame is at the call before this exit.
-            unsafe { exit.recipe.gather(host, &[], stack_pointer, exit.frame_size, gathered) };
-            let (mut values, first) =
-                (exit.recipe.values.iter().skip(1).map(|source| source.read(gathered)), self.views.len());
-            for &(code, pc) in exit.place.position.frames() {
+            let Recipe { inputs, objects, values } = &exit.recipe;
+            if !objects.is_empty() {
+                // SAFETY: the return address shows that the frame is at the call before this exit.
+                unsafe { exit.recipe.gather(host, &[], stack_pointer, exit.frame_size, &mut gathered) };
+            }
+            let read = |source: Source| match source {
+                // SAFETY: as above.
+                Source::Word(index) if objects.is_empty() => unsafe {
+                    inputs[index as usize].read(&[], stack_pointer, exit.frame_size)
+                },
+                _ => source.read(&gathered),
+            };
+            let mut end = values.len() - usize::from(exit.place.has_result);
+            for &(code, pc) in exit.place.position.frames().iter().rev().take(count - self.views.len()) {
                 let slots = self.words.len()..self.words.len() + code.frame_size;
                 self.words.resize(slots.end, 0);
-                for (slot, word) in code.analysis().live_slots(pc).zip(&mut values) {
-                    self.words[slots.start + slot] = word;
+                end -= code.analysis().live_slots(pc).count();
+                for (slot, &source) in code.analysis().live_slots(pc).zip(&values[end..]) {
+                    self.words[slots.start + slot] = read(source);
                 }
                 self.views.push(FrameView::Code { code, pc, slots });
             }
-            self.views[first..].reverse();
             stack_pointer += exit.frame_size as usize;
             // SAFETY: the top word of a frame is its return address.
             return_address = unsafe { *((stack_pointer - 8) as *const usize) };

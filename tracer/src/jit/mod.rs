@@ -26,7 +26,7 @@ use arena::Arena;
 pub(crate) use baseline::Baseline;
 pub(crate) use compile::{Recording, abort_recording, begin_recording, finish_recording};
 pub(crate) use exit::{Exit, ExitId, ExitPoint, Location, Resumption, Source};
-pub use frames::{FrameView, Frames, frames, innermost_frames};
+pub use frames::{FrameView, Frames, frames};
 use hashbrown::HashMap;
 pub use interrupt::Interrupter;
 use interrupt::Stops;

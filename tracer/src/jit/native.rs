@@ -37,9 +37,7 @@ pub(crate) fn enter<L: Language>(
     // The stub loads a word for each argument register, and the unit ignores those that are not set.
     let mut arguments = [MaybeUninit::<u64>::uninit(); MAX_ARGUMENTS];
     arguments[1].write(depth as u64);
-    for (index, word) in parameters.enumerate() {
-        arguments[(2 + index) % MAX_ARGUMENTS].write(word);
-    }
+    parameters.enumerate().for_each(|(index, word)| _ = arguments[(2 + index) % MAX_ARGUMENTS].write(word));
     let stack = host.stack();
     let outer_caller = std::mem::replace(&mut stack.caller_of_run, stack.top);
     let jit = host.jit();

@@ -59,6 +59,7 @@ impl Frame {
 /// The stack at one moment. Its values are not roots: use it before the next safepoint.
 ///
 /// Its methods count frames from the innermost.
+#[derive(Default)]
 pub struct Backtrace {
     /// Outermost first, as are the frames.
     views: Vec<FrameView<Vm>>,
@@ -68,54 +69,62 @@ pub struct Backtrace {
 
 impl Backtrace {
     pub fn of(vm: &mut Leaf) -> Backtrace {
-        let views = tracer::frames(vm.host());
-        Backtrace::of_views(vm, views)
+        let mut backtrace = Backtrace::default();
+        backtrace.read(vm, usize::MAX);
+        backtrace
     }
 
-    /// Some of the innermost frames: as many as `is_enough` accepts, or else all. Only `functions` and `call` may be asked of it.
-    pub fn innermost(
+    /// Shows `find` ever more of the innermost frames, until it finds something or has seen all. `guess` is about how many it
+    /// needs. Of a part, only `functions` and `call` may be asked.
+    pub fn find_innermost<R>(
         vm: &mut Leaf,
         guess: usize,
-        is_enough: impl Fn(&Leaf, &Backtrace) -> bool,
-    ) -> Backtrace {
-        const SPARE_VIEWS: usize = 6;
-        let mut count = guess.saturating_add(guess / 8 + SPARE_VIEWS);
-        loop {
-            let mut views = tracer::innermost_frames(vm.host(), count);
-            views.views.truncate(count);
-            let is_whole = views.views.len() < count;
-            let mut backtrace = Backtrace::of_views(vm, views);
-            if is_whole {
-                return backtrace;
+        find: impl Fn(&Leaf, &Backtrace) -> Option<R>,
+    ) -> Option<R> {
+        const SPARE_VIEWS: usize = 3;
+        // Programs ask for each frame in turn, so the memory is kept.
+        let mut part: Backtrace = std::mem::take(vm.extension());
+        let mut count = guess.saturating_add(guess / 2 + SPARE_VIEWS);
+        let found = loop {
+            part.read(vm, count);
+            let is_whole = part.views.len() < count;
+            if !is_whole {
+                // How the outermost call shows depends on the views around it.
+                let unsure = part.frames.iter().position(|frame| frame.is_evaluated);
+                part.frames.drain(..unsure.map_or(part.frames.len(), |call| call + 1));
             }
-            // How the outermost call shows depends on the views around it.
-            let unsure = backtrace.frames.iter().position(|frame| frame.is_evaluated);
-            backtrace.frames.drain(..unsure.map_or(backtrace.frames.len(), |call| call + 1));
-            if is_enough(vm, &backtrace) {
-                return backtrace;
+            match find(vm, &part) {
+                None if !is_whole => count = count.saturating_mul(2),
+                found => break found,
             }
-            count = count.saturating_mul(2);
-        }
+        };
+        *vm.extension() = part;
+        found
     }
 
-    fn of_views(vm: &Leaf, Frames { mut views, words }: Frames<Vm>) -> Backtrace {
-        views.reverse();
+    /// Replaces the contents by what the innermost `count` views show.
+    fn read(&mut self, vm: &mut Leaf, count: usize) {
+        let mut stack =
+            Frames { views: std::mem::take(&mut self.views), words: std::mem::take(&mut self.words) };
+        stack.read_innermost(vm.host(), count);
+        Frames { views: self.views, words: self.words } = stack;
+        self.views.reverse();
         // `next` is the form of compiled source that makes the next call.
-        let (mut frames, mut next) = (Vec::with_capacity(3 * views.len()), None);
-        let mut backtrace = Backtrace { views, words, frames: Vec::new() };
-        for view in 0..backtrace.views.len() {
-            let first_call = backtrace.add_contents(vm, view, &mut next, &mut frames);
+        let (mut frames, mut next) = (std::mem::take(&mut self.frames), None);
+        frames.clear();
+        frames.reserve(self.views.len());
+        for view in 0..self.views.len() {
+            let first_call = self.add_contents(vm, view, &mut next, &mut frames);
             // It is a handler's instead, if the call failed before it had a frame.
             if let Some(call) = frames.get_mut(first_call)
                 && let Some(form) = next.take()
                 && vm.indirect_function(form.car_safe()) == vm.indirect_function(call.function)
             {
-                backtrace.show_as_written(vm, call, form);
+                self.show_as_written(vm, call, form);
             }
         }
-        backtrace.frames = frames;
-        backtrace.drop_direct_calls(vm);
-        backtrace
+        self.frames = frames;
+        self.drop_direct_calls(vm);
     }
 
     /// Adds the forms and then the calls that a view is in the middle of, outermost first. Returns where the calls start.

@@ -217,16 +217,11 @@ impl Vm {
         if args.len() < arity.required as usize || args.len() > named && !arity.rest {
             return Err(self.wrong_count_for(closure, arity, args.len()));
         }
-        let rest = arity
-            .rest
-            .then(|| args.get(named..).unwrap_or(&[]).iter().rfold(NIL, |rest, &arg| self.cons(arg, rest)));
-        let slot = |index: usize| match index {
-            0 => closure.into(),
-            _ if index > named => rest.unwrap_or(NIL),
-            _ => args.get(index - 1).copied().unwrap_or(NIL),
-        };
-        let word =
-            tracer::run(self, code, (0..1 + named + usize::from(arity.rest)).map(|index| slot(index).bits()));
+        let (given, more) = args.split_at(named.min(args.len()));
+        let rest = arity.rest.then(|| self.list(more));
+        let absent = std::iter::repeat_n(NIL, named - given.len());
+        let slots = [closure.into()].into_iter().chain(given.iter().copied()).chain(absent).chain(rest);
+        let word = tracer::run(self, code, slots.map(Value::bits));
         self.result_of(word)
     }
 

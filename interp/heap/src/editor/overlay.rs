@@ -44,13 +44,16 @@ impl Overlay {
         }
         self.remove(heap);
         self.set_buffer(heap, Some(buffer));
-        self.set_length(heap, span.len() as i64);
+        let length = span.len() as i64;
+        self.set_length(heap, length);
         // It goes below the nodes that outweigh it, and the subtree that was there is split between its sides.
         let (mut tree, mut above, mut offset, weight) =
             (buffer.overlays(), None, span.start as i64, self.weight());
         while let Some(node) = tree.filter(|node| node.weight() > weight) {
             offset -= node.offset();
-            node.set_reach(heap, node.reach().max(offset + self.length()));
+            if node.reach() < offset + length {
+                node.set_reach(heap, offset + length);
+            }
             let side = if offset > 0 { Side::Right } else { Side::Left };
             (tree, above) = (node.child(side), Some((node, side)));
         }

@@ -13,6 +13,8 @@ const HINT: usize = 1;
 const ENTRIES: usize = 2;
 /// With its header, such a node just fills a size of cell.
 const MOST_ENTRIES: usize = 30;
+/// A node that is filled from its start keeps a little room.
+const FIRST_FILL: usize = MOST_ENTRIES - 4;
 
 /// A length and its value.
 pub(super) type Entry = (usize, Value);
@@ -38,6 +40,16 @@ impl Node {
             }
             slots[COUNT] = Value::natural(count);
         }))
+    }
+
+    /// The root of a tree with these entries in its leaves, and the number of its levels above those.
+    pub fn tree_of(heap: &Heap, entries: &[Entry]) -> (Node, usize) {
+        if entries.len() <= MOST_ENTRIES {
+            return (Node::new(heap, entries.len().max(3), entries.iter().copied()), 0);
+        }
+        let node = |entries: &[Entry]| Node::new(heap, MOST_ENTRIES, entries.iter().copied()).as_entry();
+        let (root, height) = Node::tree_of(heap, &entries.chunks(FIRST_FILL).map(node).collect::<Vec<_>>());
+        (root, height + 1)
     }
 
     #[inline(always)]
@@ -183,7 +195,7 @@ impl Node {
         let count = self.count() - old.len() + new.len();
         if count > MOST_ENTRIES {
             // Text mostly grows at its end, and what lies before that then stays as it is.
-            let kept = if old.end == self.count() { MOST_ENTRIES - 4 } else { count / 2 };
+            let kept = if old.end == self.count() { FIRST_FILL } else { count / 2 };
             nodes.push(Node::new(heap, MOST_ENTRIES, all.by_ref().take(kept)).as_entry());
         }
         nodes.push(Node::new(heap, (2 * count).min(MOST_ENTRIES), all).as_entry());

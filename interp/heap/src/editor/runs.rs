@@ -1,7 +1,7 @@
 //! Text properties: a text cut into runs, each with a property list that is never changed in place.
 
 use super::run_tree::{Entries, Entry, Node};
-use crate::{Heap, LispString, NIL, Value, Vector, object_type, quote};
+use crate::{Heap, NIL, Value, Vector, object_type, quote};
 use std::ops::Range;
 
 object_type!(Runs, RUNS, "intervalp" {
@@ -57,10 +57,23 @@ fn pieces(
 
 impl Runs {
     pub fn new(heap: &mut Heap, text_len: usize) -> Runs {
-        let (runs, root) =
-            (Runs::blank(heap), Node::new(heap, 3, (text_len > 0).then_some((text_len, NIL)).into_iter()));
+        Runs::of_runs(heap, text_len, &[])
+    }
+
+    /// A text in which only these runs have properties. They are in order.
+    pub(super) fn of_runs(heap: &mut Heap, text_len: usize, listed: &[Run]) -> Runs {
+        let (mut entries, mut end) = (smallvec::SmallVec::<[Entry; 32]>::new(), 0);
+        for (run, plist) in listed {
+            entries.extend((run.start > end).then(|| (run.start - end, NIL)));
+            entries.push((run.len(), *plist));
+            end = run.end;
+        }
+        entries.extend((text_len > end).then(|| (text_len - end, NIL)));
+        let (runs, (root, height)) = (Runs::blank(heap), Node::tree_of(heap, &entries));
         runs.set_root(heap, root.0.into());
+        runs.set_height(heap, height);
         runs.set_text_len(heap, text_len);
+        listed.iter().for_each(|(run, plist)| runs.follow_for_syntax(heap, run, run.len(), *plist));
         runs
     }
 
@@ -233,65 +246,21 @@ impl Runs {
 
     /// Gives the characters from `at` on the properties that `range` has in `source`, which is another text.
     pub fn graft(self, heap: &mut Heap, at: usize, source: Runs, range: Range<usize>) {
-        for (run, plist) in source.within(range.clone()).filter(|run| run.1.is_non_nil()) {
-            let start = at + run.start - range.start;
-            self.replace(heap, start..start + run.len(), run.len(), plist);
-        }
+        source
+            .copied_at(at, range)
+            .for_each(|(run, plist)| self.replace(heap, run.clone(), run.len(), plist));
+    }
+
+    /// The runs of `range` that have properties, as they lie in a copy of it that starts at `at`.
+    #[inline(always)]
+    pub(super) fn copied_at(self, at: usize, range: Range<usize>) -> impl Iterator<Item = Run> {
+        let moved = move |position: usize| at + position - range.start;
+        self.within(range.clone())
+            .filter(|run| run.1.is_non_nil())
+            .map(move |(run, plist)| (moved(run.start)..moved(run.end), plist))
     }
 
     pub fn has_properties(self, range: Range<usize>) -> bool {
         self.within(range).any(|run| run.1.is_non_nil())
-    }
-}
-
-impl LispString {
-    #[inline(always)]
-    pub fn runs(self) -> Option<Runs> {
-        Runs::of(self.properties())
-    }
-
-    /// The runs of a string that is about to get properties. It must not be empty.
-    pub fn ensure_runs(self, heap: &mut Heap) -> Runs {
-        self.runs().unwrap_or_else(|| {
-            let runs = Runs::new(heap, self.len());
-            self.set_properties(heap, runs.into());
-            runs
-        })
-    }
-
-    /// Gives the characters from `at` on the properties of `range` in `source`.
-    #[inline]
-    pub fn copy_properties(self, heap: &mut Heap, at: usize, source: Option<Runs>, range: Range<usize>) {
-        if let Some(source) = source.filter(|source| source.has_properties(range.clone())) {
-            self.ensure_runs(heap).graft(heap, at, source, range);
-        }
-    }
-
-    /// Like `copy_properties`, but adds them one by one, which reverses each list as it does in Emacs.
-    pub fn add_properties(self, heap: &mut Heap, at: usize, source: Runs, range: Range<usize>) {
-        for (run, plist) in source.within(range.clone()).filter(|run| run.1.is_non_nil()) {
-            let start = at + run.start - range.start;
-            self.add_plist(heap, start..start + run.len(), plist);
-        }
-    }
-
-    /// Adds the properties of `plist` to a range.
-    pub fn add_plist(self, heap: &mut Heap, range: Range<usize>, plist: Value) {
-        if !range.is_empty() {
-            self.ensure_runs(heap).change(heap, range, |heap, (_, old)| {
-                plist.pairs().fold(old, |old, (key, value)| heap.with_property(old, key, value))
-            });
-        }
-    }
-}
-
-impl Heap {
-    /// A list of text properties like `plist`, in which `key` has `value`. A new key comes first.
-    pub fn with_property(&self, plist: Value, key: Value, value: Value) -> Value {
-        if plist.plist_get(key).is_some() {
-            return self.plist_with(plist, key, value);
-        }
-        let rest = self.cons(value, plist);
-        self.cons(key, rest)
     }
 }

@@ -52,6 +52,8 @@ const COLUMN_CONDITIONS: usize = 17;
 pub enum NewText<'a> {
     Bytes(&'a [u8]),
     String(LispString),
+    /// The bytes of another text, from one offset to another.
+    Part(BufferText, usize, usize),
 }
 
 impl NewText<'_> {
@@ -60,6 +62,7 @@ impl NewText<'_> {
         match self {
             NewText::Bytes(bytes) => bytes.len(),
             NewText::String(string) => string.size(),
+            NewText::Part(_, start, end) => end - start,
         }
     }
 }
@@ -279,6 +282,15 @@ impl BufferText {
             NewText::Bytes(bytes) => encoding::copy(place, bytes),
             // No string shares its storage with a text.
             NewText::String(string) => string.data().peek(|bytes| encoding::copy(place, bytes)),
+            NewText::Part(source, start, end) => {
+                assert!(source != self, "a text is not copied into itself");
+                let (gap, gap_len) = (source.gap_offset(), source.gap_len());
+                let (before, after) = place.split_at_mut(gap.clamp(start, end) - start);
+                Bytes(source.storage()).peek(|bytes| {
+                    before.copy_from_slice(&bytes[start..][..before.len()]);
+                    after.copy_from_slice(&bytes[end + gap_len - after.len()..end + gap_len]);
+                });
+            }
         }
     }
 

@@ -204,10 +204,14 @@ impl CharTable {
     /// The longest ranges of characters within `from..=to` that have one value each.
     pub fn ranges(self, mut from: u32, to: u32, inherit: bool) -> impl Iterator<Item = (u32, u32, Value)> {
         let span = move |char| if inherit { self.span(char) } else { self.own_span(char) };
+        let mut current: (u32, Option<Slots>) = (u32::MAX, None);
         std::iter::from_fn(move || {
+            if from < to && current.0 != from >> LEVELS[2].0 {
+                current = (from >> LEVELS[2].0, self.leaf_of(from));
+            }
             // Most entries of a leaf differ from the next.
             if from < to
-                && let (Some(leaf), slot) = (self.leaf_of(from), slot_of(3, from))
+                && let (Some(leaf), slot) = (current.1, slot_of(3, from))
                 && let (value, Some(next)) = (leaf.get(slot), leaf.try_get(slot + 1))
                 && value != next
                 && value.is_non_nil()

@@ -262,7 +262,7 @@ impl Object {
 impl Value {
     #[inline(always)]
     pub fn as_object_of(self, kind: ObjectKind) -> Option<Object> {
-        self.as_object().filter(|object| object.kind() == kind)
+        if self.is_object() && Object(self).kind() == kind { Some(Object(self)) } else { None }
     }
 
     /// The bare symbol of a symbol with position. Any other value is itself.

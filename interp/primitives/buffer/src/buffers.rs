@@ -21,6 +21,7 @@ fn initialize(vm: &mut Leaf, buffer: Buffer, name: LispString, base: Option<Buff
     buffer.set_point_at(vm, 1, 0);
     buffer.narrow(vm, 1..buffer.limit());
     locals::initialize(vm, buffer);
+    buffer.set_common_locals(vm, buffer.locals());
     buffer.set_base(vm, base);
     let entry = vm.list(&[buffer.into()]);
     match vm.buffers().cells().last() {
@@ -273,6 +274,7 @@ pub fn kill_buffer(vm: &mut Vm, buffer: OrNil) -> Result<bool> {
     buffer.set_base(vm, None);
     buffer.set_text(vm, empty);
     buffer.set_locals(vm, NIL);
+    buffer.set_common_locals(vm, NIL);
     buffer.narrow(vm, 1..1);
     announce_list_change(vm, buffer).map(|()| true)
 }

@@ -88,12 +88,13 @@ fn set_range(vm: &mut Leaf, table: CharTable, range: Value, value: Value) -> Res
 
 #[primitive("map-char-table")]
 fn map_char_table(vm: &mut Vm, function: Value, table: CharTable) -> Result<()> {
+    let is_encoded = table.is_property_table(vm);
     for (from, to, value) in table.ranges(0, MAX_CHAR, true).filter(|range| range.2.is_non_nil()) {
         call!(
             vm,
             function,
             if from == to { value!(vm, from) } else { cons!(vm, from, to) },
-            decode(vm, table, value)
+            if is_encoded { decode(vm, table, value) } else { value }
         )?;
     }
     Ok(())

@@ -56,6 +56,7 @@ impl<'a> Insertion<'a> {
             NewText::String(string) => (string.bytes(vm), string.is_multibyte(), string.len()),
             NewText::Bytes(bytes) if self.is_multibyte => (bytes, true, encoding::count_chars(bytes)),
             NewText::Bytes(bytes) => (bytes, false, bytes.len()),
+            NewText::Part(..) => unreachable!("only `insert_part` names a part of a text"),
         };
         let fits = multibyte == vm.buffer().is_multibyte() || bytes.is_ascii();
         let converted = (!fits).then(|| in_other_representation(bytes, multibyte));
@@ -351,16 +352,16 @@ pub fn after_change(vm: &mut Vm, range: Range<usize>, old_len: usize) -> Result<
 }
 
 #[inline(always)]
-fn check_room(vm: &Leaf, new: &Insertion) -> Result<()> {
+fn check_room(vm: &Leaf, new: NewText) -> Result<()> {
     let text = vm.buffer().text();
-    let size = new.text.size();
+    let size = new.size();
     if size <= text.gap_len() { Ok(()) } else { vm.check_room(text.size() / 2 * 3 + size, 1) }
 }
 
 /// `insert`, for text with no properties into a buffer that `is_unobserved`.
 #[inline]
 pub fn insert_unobserved(vm: &mut Leaf, new: &Insertion) -> Result<()> {
-    check_room(vm, new)?;
+    check_room(vm, new.text)?;
     let (buffer, start, offset) = (vm.buffer(), vm.buffer().point(), vm.buffer().point_offset());
     if !new.is_empty() {
         new.fitted(vm, |vm, text, chars| {
@@ -371,13 +372,29 @@ pub fn insert_unobserved(vm: &mut Leaf, new: &Insertion) -> Result<()> {
     Ok(())
 }
 
+/// Inserts a range of a buffer with no string in between, if only text is involved. Says whether it did.
+pub(crate) fn insert_part(vm: &mut Leaf, source: Buffer, range: Range<usize>) -> Result<bool> {
+    let (buffer, text) = (vm.buffer(), source.text());
+    let is_plain =
+        text != buffer.text() && text.runs().is_none() && text.is_multibyte() == buffer.is_multibyte();
+    if !is_plain || range.is_empty() || !is_unobserved(vm) {
+        return Ok(false);
+    }
+    let (offsets, start, offset) = (source.offsets_of(vm, &range), buffer.point(), buffer.point_offset());
+    let part = NewText::Part(text, offsets.start, offsets.end);
+    check_room(vm, part)?;
+    splice_text(vm, start..start, part, range.len(), false);
+    buffer.set_point_at(vm, start + range.len(), offset + offsets.len());
+    Ok(true)
+}
+
 /// Inserts at point, and moves point past the text.
 pub fn insert(vm: &mut Vm, new: &Insertion) -> Result<()> {
     if new.is_empty() || new.runs().is_none() && is_unobserved(vm) {
         return insert_unobserved(vm, new);
     }
     before_change(vm, vm.buffer().point()..vm.buffer().point())?;
-    check_room(vm, new)?;
+    check_room(vm, new.text)?;
     let (buffer, start) = (vm.buffer(), vm.buffer().point());
     let inserted = splice(vm, start..start, new);
     // The gap follows the new text.
@@ -394,7 +411,7 @@ pub fn replace(vm: &mut Vm, range: Range<usize>, new: &Insertion) -> Result<()> 
         return Ok(());
     }
     let range = before_change(vm, range)?;
-    check_room(vm, new)?;
+    check_room(vm, new.text)?;
     let inserted = splice(vm, range.clone(), new);
     after_change(vm, inserted, range.len())
 }

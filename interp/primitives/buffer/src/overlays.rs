@@ -96,7 +96,7 @@ fn make_overlay(
     move_overlay(vm, overlay, start, end, buffer)
 }
 
-#[primitive("move-overlay")]
+#[primitive("move-overlay", writes(EDITOR))]
 fn move_overlay(
     vm: &mut Leaf,
     overlay: Overlay,
@@ -118,7 +118,7 @@ fn move_overlay(
     Ok(overlay)
 }
 
-#[primitive("delete-overlay")]
+#[primitive("delete-overlay", writes(EDITOR))]
 fn delete_overlay(vm: &mut Leaf, overlay: Overlay) {
     overlay.remove(vm);
 }
@@ -158,7 +158,7 @@ pub fn overlay_get(vm: &Leaf, overlay: Overlay, key: Value) -> Value {
     property(vm, overlay, key)
 }
 
-#[primitive("overlay-put")]
+#[primitive("overlay-put", writes(EDITOR))]
 fn overlay_put(vm: &mut Leaf, overlay: Overlay, key: Value, value: Value) -> Value {
     let plist = vm.with_property(overlay.plist(), key, value);
     overlay.set_plist(vm, plist);

@@ -103,6 +103,9 @@ fn insert_buffer_substring(vm: &mut Vm, buffer: Value, start: OrNil, end: OrNil)
     let range = range_or_all(vm, buffer, start, end)?;
     // Switching buffers costs by their local variables.
     let text = if sym!(vm, "buffer-access-fontify-functions").value_in(vm, buffer).is_nil() {
+        if edit::insert_part(vm, buffer, range.clone())? {
+            return Ok(());
+        }
         buffer.substring(vm, range, true)
     } else {
         vm.in_buffer(buffer, |vm| fontified(vm, range))?

@@ -117,6 +117,7 @@ impl Charset {
         (rest == 0 && code as usize <= self.max_code()).then_some(code)
     }
 
+    #[cold]
     fn read_map(self, vm: &mut Vm, source: Value) -> Map {
         let mut entries: Vec<[u32; 3]> = Vec::new();
         if let Some(pairs) = source.as_vector() {
@@ -157,11 +158,12 @@ impl Charset {
 
     pub(crate) fn loaded_map(self, vm: &mut Vm) -> Option<Rc<Map>> {
         let source = if self.is_unified() { self.unify_map() } else { self.map() }.non_nil()?;
-        if !vm.extension::<Maps>().0.contains_key(&self.id()) {
-            let map = self.read_map(vm, source);
-            vm.extension::<Maps>().0.insert(self.id(), Rc::new(map));
+        if let Some(map) = vm.extension::<Maps>().0.get(&self.id()) {
+            return Some(map.clone());
         }
-        vm.extension::<Maps>().0.get(&self.id()).cloned()
+        let map = Rc::new(self.read_map(vm, source));
+        vm.extension::<Maps>().0.insert(self.id(), map.clone());
+        Some(map)
     }
 
     /// The charsets that this is made of: each with the codes taken from it, and what is added to those.

@@ -327,18 +327,23 @@ fn eol_type(vm: &mut Vm, name: Value) -> Result<Value> {
     })
 }
 
+fn preferred(vm: &mut Vm, category: Value) -> Option<Coding> {
+    find(vm, category.as_symbol()?.value_or_nil(vm))
+}
+
 /// The preferred coding system of each category, best first.
 pub(crate) fn by_priority(vm: &mut Vm) -> Vec<Coding> {
-    var!(vm, "coding-category-list")
-        .items()
-        .filter_map(|category| find(vm, category.as_symbol()?.value_or_nil(vm)))
-        .collect()
+    var!(vm, "coding-category-list").items().filter_map(|category| preferred(vm, category)).collect()
 }
 
 #[primitive("coding-system-priority-list")]
 pub fn priority_list(vm: &mut Vm, highest: bool) -> Value {
-    let names: Vec<Value> = by_priority(vm).into_iter().map(|coding| coding.base().name()).collect();
-    if highest { names.first().copied().unwrap_or(NIL) } else { vm.list(&names) }
+    if highest {
+        let first = var!(vm, "coding-category-list").items().find_map(|category| preferred(vm, category));
+        return first.map_or(NIL, |coding| coding.base().name());
+    }
+    let codings = by_priority(vm);
+    vm.list_of(codings.into_iter().map(|coding| coding.base().name()))
 }
 
 #[primitive("set-coding-system-priority")]

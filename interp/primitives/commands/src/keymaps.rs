@@ -347,7 +347,8 @@ fn visit_own(
     let (marker, mut walk) = (marker(vm), Walk::default());
     let mut rest = if map.car_safe() == marker { map.cdr_safe() } else { map };
     while let Some(entry) = rest.as_cons().map(Cons::car).filter(|&entry| entry != marker)
-        && !keymapp(vm, entry)?
+        && entry.car_safe() != marker
+        && (entry.is_cons() || !keymapp(vm, entry)?)
     {
         walk.pass(vm, rest)?;
         let plain = |value: Value| if value == T { NIL } else { value };

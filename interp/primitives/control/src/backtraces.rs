@@ -35,11 +35,10 @@ fn mapbacktrace(vm: &mut Vm, function: Value, base: OrNil) -> Result<()> {
 
 #[primitive("backtrace-frame--internal")]
 fn backtrace_frame(vm: &mut Vm, function: Value, index: Natural, base: Value) -> Result<Value> {
-    // Programs ask for each frame in turn. Only a flagged frame needs to know how many lie outside it.
-    let backtrace = Backtrace::innermost(vm, index.0, |vm, part| {
-        !vm.has_flagged_frames() && index_of(vm, part, base) + index.0 < part.functions().len()
-    });
-    let visit = visit(vm, &backtrace, index_of(vm, &backtrace, base) + index.0);
+    // Only a flagged frame needs to know how many lie outside it.
+    let guess = if vm.has_flagged_frames() { usize::MAX } else { index.0 };
+    let visit =
+        Backtrace::find_innermost(vm, guess, |vm, part| visit(vm, part, index_of(vm, part, base) + index.0));
     visit.map_or(Ok(NIL), |visit| vm.funcall(function, &visit))
 }
 

@@ -134,7 +134,9 @@ fn unintern(vm: &mut Leaf, name: Value, obarray: Option<Value>) -> Result<bool> 
 #[primitive("mapatoms")]
 fn mapatoms(vm: &mut Vm, function: Value, obarray: Option<Value>) -> Result<()> {
     let obarray = vm.obarray_argument(obarray)?;
-    let symbols: Rooted<Symbol> = obarray.symbols(vm).collect();
+    let mut symbols = Rooted::<Symbol>::default();
+    symbols.reserve(obarray.count());
+    obarray.symbols(vm).for_each(|symbol| symbols.push(symbol));
     symbols.iter().try_for_each(|&symbol| vm.funcall(function, &[symbol.into()]).map(drop))
 }
 

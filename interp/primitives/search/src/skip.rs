@@ -86,6 +86,30 @@ impl CharSet {
     }
 }
 
+/// A bit for each byte.
+struct ByteSet([u64; 4]);
+
+impl ByteSet {
+    #[inline(always)]
+    fn has(&self, byte: &u8) -> bool {
+        self.0[usize::from(byte / 64)] >> (byte % 64) & 1 == 1
+    }
+
+    /// How many members `bytes` start with. Eight at a time, the loop is unrolled.
+    #[inline(always)]
+    fn span(&self, bytes: &[u8]) -> usize {
+        let (chunks, rest) = bytes.as_chunks::<8>();
+        let end = |bytes: &[u8]| bytes.iter().position(|byte| !self.has(byte));
+        let found = chunks.iter().enumerate().find_map(|(index, chunk)| Some(8 * index + end(chunk)?));
+        found.unwrap_or_else(|| 8 * chunks.len() + end(rest).unwrap_or(rest.len()))
+    }
+
+    #[inline(always)]
+    fn span_backward(&self, bytes: &[u8]) -> usize {
+        bytes.iter().rev().take_while(|byte| self.has(byte)).count()
+    }
+}
+
 #[inline(always)]
 fn skip_chars(vm: &mut Leaf, set: LispString, limit: Option<Position>, forward: bool) -> Result<i64> {
     let (set, buffer, limit) = (CharSet::parse(vm, set)?, vm.buffer(), bound(vm, limit, forward));
@@ -96,18 +120,17 @@ fn skip_chars(vm: &mut Leaf, set: LispString, limit: Option<Position>, forward: 
         (buffer.text().view(vm), buffer.point(), buffer.point(), buffer.point_offset());
     let mut tables = LispTables::new(vm, None);
     let ascii = if set.negated { set.ascii.map(|bits| !bits) } else { set.ascii };
-    let is_skipped =
-        |&&byte: &&u8| byte.is_ascii() && ascii[usize::from(byte / 64 % 2)] >> (byte % 64) & 1 == 1;
+    let bytes = ByteSet([ascii[0], ascii[1], 0, 0]);
     while at != limit {
         if set.classes.is_empty() {
             // Where each character is a byte, no byte beyond the limit is reached.
             let [before, after] =
                 view.parts(if forward { offset..offset + limit - at } else { offset + limit - at..offset });
             let count = match (forward, before.is_empty(), after.is_empty()) {
-                (true, false, _) => before.iter().take_while(is_skipped).count(),
-                (true, true, _) => after.iter().take_while(is_skipped).count(),
-                (false, _, false) => after.iter().rev().take_while(is_skipped).count(),
-                (false, _, true) => before.iter().rev().take_while(is_skipped).count(),
+                (true, false, _) => bytes.span(before),
+                (true, true, _) => bytes.span(after),
+                (false, _, false) => bytes.span_backward(after),
+                (false, _, true) => bytes.span_backward(before),
             };
             (at, offset) = if forward { (at + count, offset + count) } else { (at - count, offset - count) };
             if at == limit {

@@ -2,8 +2,7 @@
 
 use std::cmp::Ordering;
 
-/// Limbs per unrolled step. Within one, the carry stays in the processor's flag.
-const STRIDE: usize = 8;
+type Row = [u64; 4];
 
 /// The number of significant bits of a magnitude whose last limb is not zero.
 #[inline]
@@ -16,17 +15,18 @@ pub fn compare(a: &[u64], b: &[u64]) -> Ordering {
     a.len().cmp(&b.len()).then_with(|| a.iter().rev().cmp(b.iter().rev()))
 }
 
-/// Applies a step with a carry to `a` and the no longer `b`, into `out`, which is as long as `a`.
+/// Applies a step with a carry to `a` and the no longer `b`, into `out`, which is as long as `a`. `on_rows` makes many steps.
 #[inline(always)]
-fn ripple(out: &mut [u64], a: &[u64], b: &[u64], step: impl Fn(u64, u64, bool) -> (u64, bool)) -> bool {
-    let (mut carry, unrolled) = (false, b.len() / STRIDE * STRIDE);
-    let chunks = a.as_chunks::<STRIDE>().0.iter().zip(b.as_chunks::<STRIDE>().0);
-    for (out, (a, b)) in out.as_chunks_mut::<STRIDE>().0.iter_mut().zip(chunks) {
-        for index in 0..STRIDE {
-            (out[index], carry) = step(a[index], b[index], carry);
-        }
-    }
-    let mut index = unrolled;
+fn ripple(
+    out: &mut [u64],
+    a: &[u64],
+    b: &[u64],
+    on_rows: impl Fn(&mut [Row], &[Row], &[Row]) -> bool,
+    step: impl Fn(u64, u64, bool) -> (u64, bool),
+) -> bool {
+    let rows = b.as_chunks().0;
+    let mut carry = on_rows(&mut out.as_chunks_mut().0[..rows.len()], &a.as_chunks().0[..rows.len()], rows);
+    let mut index = rows.as_flattened().len();
     while index < b.len() || carry && index < a.len() {
         (out[index], carry) = step(a[index], b.get(index).copied().unwrap_or(0), carry);
         index += 1;
@@ -37,12 +37,12 @@ fn ripple(out: &mut [u64], a: &[u64], b: &[u64], step: impl Fn(u64, u64, bool) -
 
 /// `out = a + b`, where `b` is no longer than `a`, and `out` one limb longer.
 pub fn add(out: &mut [u64], a: &[u64], b: &[u64]) {
-    out[a.len()] = ripple(&mut out[..a.len()], a, b, u64::carrying_add).into();
+    out[a.len()] = ripple(&mut out[..a.len()], a, b, lisp_vm::limb_sum, u64::carrying_add).into();
 }
 
 /// `out = a - b`, where `b` is no greater than `a`, and `out` as long.
 pub fn subtract(out: &mut [u64], a: &[u64], b: &[u64]) {
-    ripple(out, a, b, u64::borrowing_sub);
+    ripple(out, a, b, lisp_vm::limb_difference, u64::borrowing_sub);
 }
 
 /// Adds a signed magnitude to a longer number in two's complement.

@@ -58,14 +58,28 @@ pub(crate) fn slice(vm: &Leaf, string: LispString, range: Range<usize>) -> LispS
 }
 
 pub(crate) fn reversed(vm: &Leaf, string: LispString) -> LispString {
-    let mut bytes = string.to_bytes();
-    if string.len() < string.size() {
-        // These come right again with the whole.
-        let chars = bytes.chunk_by_mut(|_, &next| !encoding::is_lead(next));
-        chars.filter(|char| char.len() > 1).for_each(<[u8]>::reverse);
-    }
-    bytes.reverse();
-    written(vm, string.len(), string.size(), string.is_multibyte(), |out| out.bytes(&bytes))
+    let mut rest = string.bytes(vm);
+    written(vm, string.len(), string.size(), string.is_multibyte(), |out| {
+        if string.len() == string.size() {
+            return out.rest.iter_mut().zip(rest.iter().rev()).for_each(|(place, &byte)| *place = byte);
+        }
+        // What is left to read is as long as what is left to write.
+        loop {
+            let len = match *rest {
+                [] => break,
+                [byte @ ..0x80, ref later @ ..] => {
+                    out.rest[later.len()] = byte;
+                    1
+                }
+                [lead, ..] => {
+                    let len = encoding::sequence_len(lead);
+                    encoding::copy(&mut out.rest[rest.len() - len..rest.len()], &rest[..len]);
+                    len
+                }
+            };
+            rest = &rest[len..];
+        }
+    })
 }
 
 /// The elements of a vector or a list.
@@ -113,15 +127,22 @@ pub fn concat(vm: &mut Leaf, parts: &[Value]) -> Result<LispString> {
             }
         }
     });
-    let mut at = 0;
-    for &part in parts.iter().filter(|_| has_properties) {
+    if has_properties {
+        concatenate_properties(vm, result, parts);
+    }
+    Ok(result)
+}
+
+fn concatenate_properties(vm: &mut Leaf, result: LispString, parts: &[Value]) {
+    let (mut all, mut at) = (RunList::new(), 0);
+    for &part in parts {
         let len = part.as_string().map_or_else(|| elements(vm, part).count(), LispString::len);
         if let Some(runs) = part.as_string().and_then(LispString::runs) {
-            result.add_properties(vm, at, runs, 0..len);
+            runs.added_at(vm, at, 0..len).for_each(|run| all.push(run));
         }
         at += len;
     }
-    Ok(result)
+    result.set_runs(vm, &all);
 }
 
 /// The characters of a valid range, with their properties.

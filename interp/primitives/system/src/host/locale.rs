@@ -43,7 +43,7 @@ impl Locales {
 
 /// Quotes are curved only where the locale can show them.
 pub(super) fn adopt(vm: &mut Vm) {
-    let is_unicode = vm.extension::<Locales>().general.codeset() == b"UTF-8";
+    let is_unicode = Locale::codeset_of_environment() == b"UTF-8";
     vm.define_variable("internal--text-quoting-flag", is_unicode);
     vm.extension::<lisp_notation::Streams>().encoder =
         Some(|vm, text, coding| lisp_coding::encode(vm, text, true, coding));
@@ -112,7 +112,7 @@ impl FromValue for Collated {
                 chars.extend(text.bytes(vm).iter().copied().map(u32::from));
             } else {
                 chars.resize(text.len(), 0);
-                chars.iter_mut().zip(text.chars(vm)).for_each(|(place, char)| *place = char);
+                lisp_text::encoding::decode_all(text.bytes(vm), &mut chars);
             }
             Collated(chars)
         })

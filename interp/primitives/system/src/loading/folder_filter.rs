@@ -1,4 +1,4 @@
-//! Passing over a folder of a search without making the name of each file that it might hold.
+//! Passing over a folder of a search without expanding a name, looking for a handler or making a Lisp string for each file.
 
 use super::listings::are_known_absent;
 use crate::files::handlers::{handles, rules};
@@ -11,8 +11,13 @@ pub(super) struct FolderFilter {
     suffixes: Vec<Vec<u8>>,
     /// Of the handlers that a search could call.
     patterns: Vec<AsciiTest>,
-    /// The whole name of each file in the last folder, one after the other.
-    files: Vec<u8>,
+}
+
+/// What the full search would do with one entry of the path.
+pub(super) enum Verdict {
+    FindsNothing,
+    LooksAtFiles,
+    MayCallHandler,
 }
 
 /// The bytes of a string that is the same under any coding system and has no properties.
@@ -40,26 +45,26 @@ impl FolderFilter {
             }
         }
         let is_handled = patterns.iter().any(|pattern| pattern.may_match(vm, [&name[..]].into_iter()));
-        (!is_handled).then_some(FolderFilter { name, suffixes, patterns, files: Vec::new() })
+        (!is_handled).then_some(FolderFilter { name, suffixes, patterns })
     }
 
-    /// Whether the full search would call no handler for this entry of the path, and find nothing in it.
-    pub fn rules_out(&mut self, vm: &mut Attempt, directory: Value) -> Result<bool> {
-        let Some(given @ [b'/', rest @ ..]) = plain(vm, directory) else { return Ok(false) };
+    pub fn judge(&self, vm: &mut Attempt, directory: Value) -> Result<Verdict> {
+        let Some(given @ [b'/', rest @ ..]) = plain(vm, directory) else {
+            return Ok(Verdict::MayCallHandler);
+        };
         let inner = rest.strip_suffix(b"/").unwrap_or(rest);
         if !is_normal(inner) || inner.starts_with(b":") {
-            return Ok(false);
+            return Ok(Verdict::MayCallHandler);
         }
         let stem = [b"/", inner, b"/", &self.name].concat();
-        self.files.clear();
-        for part in self.suffixes.iter().flat_map(|suffix| [&stem, suffix]) {
-            self.files.extend_from_slice(part);
-        }
-        let mut rest = &self.files[..];
+        let joined = self.suffixes.iter().flat_map(|suffix| [&stem[..], suffix]).collect::<Vec<_>>().concat();
+        let mut rest = &joined[..];
         let files: Vec<&[u8]> =
             self.suffixes.iter().filter_map(|suffix| rest.split_off(..stem.len() + suffix.len())).collect();
         let names = || [given, &stem].into_iter().chain(files.iter().copied());
-        Ok(!self.patterns.iter().any(|pattern| pattern.may_match(vm, names()))
-            && are_known_absent(vm, &files)?)
+        if self.patterns.iter().any(|pattern| pattern.may_match(vm, names())) {
+            return Ok(Verdict::MayCallHandler);
+        }
+        Ok(if are_known_absent(vm, &files)? { Verdict::FindsNothing } else { Verdict::LooksAtFiles })
     }
 }

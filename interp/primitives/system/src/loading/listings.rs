@@ -84,9 +84,8 @@ pub(super) fn are_known_absent(vm: &mut Attempt, files: &[&[u8]]) -> Result<bool
     let Some(name) = files.first().and_then(|file| folder_of(file)) else { return Ok(false) };
     let folder = vm.string_of_bytes(name, false);
     let known = folders(vm)?.get(vm, folder.into())?.unwrap_or(NIL);
-    let Some(hashes) = known.cdr_safe().as_string() else { return Ok(false) };
-    Ok(files.iter().all(|file| Listing { folder, hashes }.lacks(vm, file))
-        && with_dot(name).metadata().is_ok_and(|data| known.car_safe() == stamp_of(&data)))
+    let listing = if known.is_cons() { Listing::current(vm, folder, known.as_cons())? } else { None };
+    Ok(listing.is_some_and(|listing| files.iter().all(|file| listing.lacks(vm, file))))
 }
 
 /// What a folder held a moment ago.

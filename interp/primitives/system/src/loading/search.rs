@@ -1,6 +1,6 @@
 //! Finding a file along a list of directories, with a list of suffixes.
 
-use super::folder_filter::FolderFilter;
+use super::folder_filter::{FolderFilter, Verdict};
 use super::listings::Listing;
 use crate::files::errors::{errno, means_absent};
 use crate::files::queries::{access, is_readable};
@@ -103,13 +103,15 @@ pub(super) fn search(
     let mut filter = None;
     for directory in directories.or(list!(vm, NIL)).items().take(if is_rooted { 1 } else { usize::MAX }) {
         if is_worth_listing
-            && let Some(filter) = filter.get_or_insert_with(|| FolderFilter::new(vm, name, suffixes))
-            && filter.rules_out(vm, directory)?
+            && let Some(known) = filter.get_or_insert_with(|| FolderFilter::new(vm, name, suffixes))
         {
-            continue;
+            match known.judge(vm, directory)? {
+                Verdict::FindsNothing => continue,
+                Verdict::LooksAtFiles => {}
+                // The handler may change what the filter was made of.
+                Verdict::MayCallHandler => filter = None,
+            }
         }
-        // A handler may run from here on, and change what the filter was made of.
-        filter = None;
         let stem =
             if is_rooted && directories.is_nil() { name } else { expand_file_name(vm, name, directory)? };
         let (stem, mut newest) = (unquoted(vm, stem), None);
