@@ -169,6 +169,11 @@ fn replace_top_frame<L: Language>(host: &mut L, entry: usize, parameters: impl I
 fn hot_loop<L: Language>(host: &mut L) -> Next {
     let (code, pc) = top_place(host);
     let anchor = Anchor { code, loop_head: Some(pc) };
+    if !host.stack().has_margin() {
+        const ITERATIONS_BEFORE_NEXT_LOOK: i32 = 1000;
+        anchor.heat().set(ITERATIONS_BEFORE_NEXT_LOOK);
+        return Next::Interpret;
+    }
     anchor.heat().set(0);
     let slots = Frame::slots(host.stack().top) as u64;
     match host.jit().loop_entry(anchor) {

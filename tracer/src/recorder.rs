@@ -58,7 +58,6 @@ struct Recorder<'a, L: Language> {
     frames: Vec<ShadowFrame<L>>,
     /// The call depth of the first frame.
     depth: Ref,
-    depth_checked: bool,
     /// The result that `Language::resume` is delivering.
     result: Option<Ref>,
     passed: Vec<Ref>,
@@ -85,7 +84,6 @@ pub(crate) fn record<L: Language>(host: &mut L, start: Start<L>) -> Next {
         out: Recording::new(head),
         frames: Vec::new(),
         depth: Ref(0),
-        depth_checked: false,
         result: None,
         passed: Vec::new(),
         snapshot: None,
@@ -164,6 +162,12 @@ impl<L: Language> Recorder<'_, L> {
             }
         }
         self.frames.push(ShadowFrame { code, pc: 0, slots });
+        // A unit runs only where the margin is free. For a loop, the driver sees to that.
+        if anchor.loop_head.is_none() {
+            let limit = &raw const self.real.host.stack().native_depth_limit;
+            let (limit, snapshot) = (self.load_limit(limit), self.snapshot_as(Resumption::Never));
+            self.emit(Op::Guard(Condition::Less, true), &[self.depth, limit], Some(snapshot), 0);
+        }
         if matches!(self.merge(), Merge::Loop(_)) { Resumption::Arrival } else { Resumption::Instruction }
     }
 
@@ -191,7 +195,7 @@ impl<L: Language> Recorder<'_, L> {
             code.analysis().live_slots(pc).zip(&mut values).for_each(|(slot, value)| slots[slot] = value);
             self.frames.push(ShadowFrame { code, pc, slots });
         }
-        (self.result, self.depth_checked) = (values.next(), exit.place.depth_checked);
+        self.result = values.next();
         exit.place.resumption
     }
 
@@ -236,8 +240,6 @@ impl<L: Language> Recorder<'_, L> {
                 .zip(&mut parameters)
                 .for_each(|(slot, value)| frame.slots[slot] = value);
         }
-        // An inlined frame proves that the depth was checked, whichever way the label is reached.
-        self.depth_checked = self.frames.len() > 1;
         if let Merge::Loop(end) = merge {
             self.started_loop = Some((self.frames.len(), pc..=end));
         }
@@ -306,8 +308,8 @@ impl<L: Language> Recorder<'_, L> {
         }
         values.extend(self.result);
         let misses = if self.steps == 0 { self.out.head.misses } else { 0 };
-        let (has_result, depth_checked) = (self.result.is_some(), self.depth_checked);
-        self.out.places.push(ExitPoint { position, resumption, has_result, depth_checked, misses });
+        let has_result = self.result.is_some();
+        self.out.places.push(ExitPoint { position, resumption, has_result, misses });
         self.out.trace.add_snapshot(self.out.places.len() as u32 - 1, values)
     }
 
@@ -544,15 +546,7 @@ impl<'a, L: Language> Machine<L> for Recorder<'a, L> {
     }
 
     fn has_room(&mut self, levels: u16) -> bool {
-        let stack = self.real.host.stack();
-        let (native_limit, limit) = (&raw const stack.native_depth_limit, &raw const stack.depth_limit);
-        if !self.depth_checked {
-            // Recording starts only where the margin is free.
-            let limit = self.load_limit(native_limit);
-            let snapshot = self.snapshot_as(Resumption::Never);
-            self.emit(Op::Guard(Condition::Less, true), &[self.depth, limit], Some(snapshot), 0);
-            self.depth_checked = true;
-        }
+        let limit = &raw const self.real.host.stack().depth_limit;
         let levels = self.levels() + i64::from(levels);
         if levels <= DEPTH_MARGIN {
             return true;

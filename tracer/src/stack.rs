@@ -99,6 +99,12 @@ impl Stack {
         unsafe { (*self.top).depth += levels };
     }
 
+    /// Whether the top frame may be a unit's.
+    #[inline(always)]
+    pub(crate) fn has_margin(&self) -> bool {
+        self.depth() < self.native_depth_limit
+    }
+
     pub fn depth_limit(&self) -> i64 {
         self.depth_limit
     }

@@ -99,13 +99,14 @@ impl Vm {
     ) -> u64 {
         self.direct_safepoint();
         self.thread.direct_call = Some(primitive);
-        if writes.is_some() {
-            self.take_written();
+        let declared = writes.filter(|_| cfg!(debug_assertions) || self.space().is_stressed());
+        if declared.is_some() {
+            self.check_written(primitive, u32::MAX);
         }
         let result = function(self, Value::slice_of_words(&args));
         self.thread.direct_call = None;
-        if let Some(undeclared @ 1..) = writes.map(|declared| self.take_written() & !declared) {
-            self.report_undeclared(primitive, undeclared);
+        if let Some(declared) = declared {
+            self.check_written(primitive, declared);
         }
         if IS_ATTEMPT && std::mem::take(&mut self.thread.attempt_is_void) {
             return FAILED;
@@ -113,10 +114,12 @@ impl Vm {
         result.map_or(FAILED, Value::bits)
     }
 
+    /// Stops if anything outside the `declared` regions was stored into since the last check.
     #[cold]
-    fn report_undeclared(&mut self, primitive: &Primitive, regions: u32) {
-        let is_checked = cfg!(debug_assertions) || self.space().is_stressed();
-        assert!(!is_checked, "`{}` wrote to regions that it does not declare: {regions:#b}", primitive.name);
+    #[inline(never)]
+    fn check_written(&mut self, primitive: &Primitive, declared: u32) {
+        let regions = self.take_written() & !declared;
+        assert!(regions == 0, "`{}` wrote to regions that it does not declare: {regions:#b}", primitive.name);
     }
 
     /// Runs `body` as a direct call would. `None` if it fails, or asks to run Lisp.

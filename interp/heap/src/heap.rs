@@ -20,8 +20,9 @@ pub struct Heap {
     space: UnsafeCell<Space>,
     pub(crate) pending: Cell<Pending>,
     pub(crate) symbols_with_pos_enabled: bool,
-    /// The `regions` that were stored into, for the check of a primitive's declared effects.
-    written: u32,
+    /// Which `regions` were stored into, by the number of their bit, for the check of a primitive's declared effects. With a
+    /// byte for each, noting a store does not wait for the last.
+    written: [bool; u32::BITS as usize + 1],
     pub(crate) initial_obarray: Value,
     pub(crate) current_buffer: Value,
     pub(crate) buffers: Value,
@@ -52,7 +53,7 @@ impl Heap {
             space: space.into(),
             pending: Pending::NONE.into(),
             symbols_with_pos_enabled: false,
-            written: 0,
+            written: [false; _],
             initial_obarray: NIL,
             current_buffer: NIL,
             buffers: NIL,
@@ -135,7 +136,8 @@ impl Heap {
 
     #[inline(always)]
     pub(crate) fn note_write(&mut self, region: u32) {
-        self.written |= region;
+        debug_assert!(region.count_ones() <= 1);
+        self.written[region.trailing_zeros() as usize] = true;
     }
 }
 
@@ -233,6 +235,7 @@ pub impl Heap {
 
     /// The regions that were stored into since the last call.
     fn take_written(&mut self) -> u32 {
-        std::mem::take(&mut self.written)
+        let written = std::mem::replace(&mut self.written, [false; _]);
+        (0..u32::BITS).fold(0, |regions, bit| regions | u32::from(written[bit as usize]) << bit)
     }
 }

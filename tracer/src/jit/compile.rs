@@ -41,7 +41,7 @@ pub(crate) struct Recording<L: Language> {
 /// Says where the trace starts, or cools that place and refuses.
 pub(crate) fn begin_recording<L: Language>(host: &mut L, start: Start<L>) -> Option<Head<L>> {
     let stack = host.stack();
-    let has_room = stack.depth() < stack.native_depth_limit && stack.top_frame().end < stack.limit;
+    let has_room = stack.has_margin() && stack.top_frame().end < stack.limit;
     let hooks = native::hooks(host);
     let jit = host.jit();
     let mut head = Head { start, unit: None, unit_traces: 0, generation: 0, misses: 0, attempts: 0 };

@@ -69,7 +69,6 @@ pub(crate) struct ExitPoint<L: Language> {
     pub position: Location<L>,
     pub resumption: Resumption,
     pub has_result: bool,
-    pub depth_checked: bool,
     pub misses: u32,
 }
 

@@ -34,18 +34,26 @@ fn widened(char: u32, multibyte: bool) -> u32 {
 
 impl CharSet {
     #[inline(always)]
-    fn parse(vm: &Leaf, text: LispString) -> Result<CharSet> {
-        let (mut chars, mut set) = (text.chars(vm), CharSet::default());
-        set.negated = chars.rest.strip_prefix(b"^").map(|rest| chars.rest = rest).is_some();
-        while let [byte, rest @ ..] = chars.rest {
-            if byte.is_ascii() && !matches!(byte, b'[' | b'\\') && rest.first() != Some(&b'-') {
-                set.ascii[usize::from(byte / 64)] |= 1 << (byte % 64);
-                chars.rest = rest;
+    fn parse(&mut self, vm: &Leaf, text: LispString) -> Result<()> {
+        let (bytes, multibyte, mut plain) = (text.bytes(vm), text.is_multibyte(), 0u128);
+        self.negated = bytes.starts_with(b"^");
+        let mut rest = &bytes[usize::from(self.negated)..];
+        while let [byte, later @ ..] = rest {
+            if byte.is_ascii() && !matches!(byte, b'[' | b'\\') && later.first() != Some(&b'-') {
+                (plain, rest) = (plain | 1 << byte, later);
             } else {
-                set.add_member(vm, &mut chars)?;
+                let mut chars = Chars { rest, multibyte };
+                self.add_member(vm, &mut chars)?;
+                rest = chars.rest;
             }
         }
-        Ok(set)
+        self.add_ascii(plain);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn add_ascii(&mut self, bits: u128) {
+        self.ascii = [self.ascii[0] | bits as u64, self.ascii[1] | (bits >> 64) as u64];
     }
 
     /// Adds the class, range or character that comes next.
@@ -67,8 +75,7 @@ impl CharSet {
         let is_range = matches!(chars.rest, [b'-', _, ..]) && chars.next().is_some();
         let last = if is_range { member(chars).unwrap_or(b'\\'.into()) } else { first };
         if first <= last.min(127) {
-            let bits = u128::MAX << first & u128::MAX >> (127 - last.min(127));
-            self.ascii = [self.ascii[0] | bits as u64, self.ascii[1] | (bits >> 64) as u64];
+            self.add_ascii(u128::MAX << first & u128::MAX >> (127 - last.min(127)));
         }
         if last >= 128 {
             self.ranges.push(first..=last);
@@ -111,8 +118,9 @@ impl ByteSet {
 }
 
 #[inline(always)]
-fn skip_chars(vm: &mut Leaf, set: LispString, limit: Option<Position>, forward: bool) -> Result<i64> {
-    let (set, buffer, limit) = (CharSet::parse(vm, set)?, vm.buffer(), bound(vm, limit, forward));
+fn skip_chars(vm: &mut Leaf, members: LispString, limit: Option<Position>, forward: bool) -> Result<i64> {
+    let (mut set, buffer, limit) = (CharSet::default(), vm.buffer(), bound(vm, limit, forward));
+    set.parse(vm, members)?;
     if !set.classes.is_empty() {
         lisp_buffer::tables::Case::current(vm);
     }
