@@ -356,9 +356,18 @@ impl<'a, L: Language> Machine<L> for Concrete<'a, L> {
     #[inline(always)]
     fn call_code(&mut self, code: u64, _: usize) -> Step {
         let code = CodeRef::<L>::at(code);
+        let (caller, site) = (self.frame, self.site);
         self.push_frame(code, self.nesting());
-        match crate::driver::after_entering(code) {
-            Next::Interpret if !code.runs_as_baseline.get() => Ok(()),
+        let next = match crate::driver::after_entering(code) {
+            Next::Interpret if !code.runs_as_baseline.get() => return Ok(()),
+            Next::Interpret => crate::driver::enter_baseline(self.host, code),
+            next => next,
+        };
+        match next {
+            Next::Returned(result) if self.host.stack().top == caller => {
+                (self.frame, self.site) = (caller, site);
+                self.resume(result)
+            }
             next => self.stop(next),
         }
     }

@@ -64,15 +64,29 @@ pub(crate) fn call<L: Language>(
 #[inline(always)]
 pub(crate) fn run_new_frame<L: Language>(host: &mut L, code: CodeRef<L>, caller: *mut Frame) -> u64 {
     let (mut next, below) = (after_entering(code), host.stack().top_frame().previous);
-    if let (Next::Interpret, Some(address)) = (next, Jit::baseline_address(code, 0))
-        && !host.native_stack_is_full()
-    {
-        next = baseline::enter(host, address);
+    if let Next::Interpret = next {
+        next = run_from(host, code, 0);
     }
     match next {
         Next::Returned(result) if host.stack().top == below => result,
         _ => drive(host, next, caller),
     }
+}
+
+/// Runs the top frame, which is at `pc` of `code`, until there is something to decide.
+#[inline(always)]
+fn run_from<L: Language>(host: &mut L, code: CodeRef<L>, pc: usize) -> Next {
+    match Jit::baseline_address(code, pc).filter(|_| !host.native_stack_is_full()) {
+        Some(address) => baseline::enter(host, address),
+        None => interpret(host, None),
+    }
+}
+
+/// Runs the baseline code of a frame that the interpreter has just pushed.
+#[inline(never)]
+pub(crate) fn enter_baseline<L: Language>(host: &mut L, code: CodeRef<L>) -> Next {
+    let address = Jit::baseline_address(code, 0).filter(|_| !host.native_stack_is_full());
+    address.map_or(Next::Interpret, |address| baseline::enter(host, address))
 }
 
 /// Counts a call whose frame was just pushed.
@@ -100,10 +114,7 @@ pub(crate) fn drive<L: Language>(host: &mut L, mut next: Next, caller: *mut Fram
         next = match next {
             Next::Interpret => {
                 let (code, pc) = top_place(host);
-                match Jit::baseline_address(code, pc).filter(|_| !host.native_stack_is_full()) {
-                    Some(address) => baseline::enter(host, address),
-                    None => interpret(host, None),
-                }
+                run_from(host, code, pc)
             }
             Next::Returned(result)
                 if host.stack().top == caller || host.stack().top_frame().code <= NATIVE =>

@@ -73,7 +73,10 @@ pub fn machine<M: Machine<Vm>>(m: &mut M) -> M::Word {
 #[inline(always)]
 fn push_entry<M: Machine<Vm>>(m: &mut M, key: Value, datum: M::Word) -> Option<()> {
     let (vm, key) = (machine(m), m.constant(key.bits()));
-    m.assume(crate::threads::NO_THREAD_WAS_MADE);
+    // Only a trace takes the limit for a constant.
+    if M::RECORDING {
+        m.assume(crate::threads::NO_THREAD_WAS_MADE);
+    }
     let limit =
         if M::RECORDING && m.host().threads.were_made() { THREAD_BINDINGS_LIMIT } else { BINDINGS_LIMIT };
     let (top, limit) = (m.load(BINDINGS_TOP, vm, None), m.load(limit, vm, None));

@@ -3,6 +3,13 @@
 use super::blocks::{BLOCK, Use};
 use super::{Collection, FREE, GRANULE, MIN_OLD_GROWTH, NURSERY, OLD, Space};
 
+/// Returns how many of the granules are old. So few can be counted in a byte, which suits vector instructions.
+#[inline(always)]
+fn free_young(states: &mut [u8; 128]) -> usize {
+    states.iter_mut().for_each(|state| *state &= OLD);
+    states.iter().fold(0u8, |old, state| old + state / OLD).into()
+}
+
 impl Collection<'_> {
     pub(crate) fn finish(self) {
         let space = self.space;
@@ -23,18 +30,14 @@ impl Collection<'_> {
                 }
                 Use::Cells(pool) => {
                     let states = space.side_bytes(start, BLOCK);
-                    let mut old_granules = 0u16;
-                    for state in states.iter_mut() {
-                        *state &= OLD;
-                        old_granules += u16::from(*state / OLD);
-                    }
+                    let old_granules: usize = states.as_chunks_mut().0.iter_mut().map(free_young).sum();
                     if old_granules == 0 {
                         space.blocks.release(block, 1);
                         continue;
                     }
                     let size = pool.cell_size();
                     let live = match size {
-                        GRANULE => old_granules.into(),
+                        GRANULE => old_granules,
                         _ => states.iter().step_by(size / GRANULE).filter(|&&state| state == OLD).count(),
                     };
                     // A fuller block gives runs too short to repay finding them.
