@@ -48,16 +48,6 @@ impl Locale {
             .expect("the C locale is built into the C library")
     }
 
-    /// That of `of_environment`. Each part of a locale takes several system calls, and where all have one name, one part tells.
-    pub fn codeset_of_environment() -> Vec<u8> {
-        let names_part = |(name, _): (std::ffi::OsString, _)| {
-            name != "LC_ALL" && name.as_encoded_bytes().starts_with(b"LC_")
-        };
-        let part =
-            (!std::env::vars_os().any(names_part)).then(|| Locale::new(libc::LC_CTYPE_MASK, b"", None).ok());
-        part.flatten().unwrap_or_else(Locale::of_environment).codeset()
-    }
-
     /// This locale, with one category from the locale of this name.
     pub fn with(&self, category: Category, name: &[u8]) -> io::Result<Locale> {
         let mask = match category {

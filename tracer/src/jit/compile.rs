@@ -2,7 +2,9 @@
 
 use super::events::{Compiled, Event, ExitName, Tally, ending_of, report};
 use super::exit::Recipe;
-use super::policy::{Head, MAX_FRAME_SIZE, MAX_REFUSALS, MAX_TRACES, patience, patience_with_exits};
+use super::policy::{
+    Head, MAX_FRAME_SIZE, MAX_REFUSALS, MAX_TRACES, patience_with_anchor, patience_with_exits,
+};
 use super::{Anchor, Exit, ExitPoint, Jit, Location, Native, Resumption, Unit, UnitId, Versions, native};
 use crate::backend::{Action, Assembled, Placement};
 use crate::ir::{Class, FAILED, Op, Trace};
@@ -52,7 +54,9 @@ pub(crate) fn begin_recording<L: Language>(host: &mut L, start: Start<L>) -> Opt
             anchor.heat().set(jit.heat(0));
             let state = jit.anchors.entry(anchor.key()).or_default();
             (state.times_hot, head.attempts) = (state.times_hot.saturating_add(1), state.attempts);
-            (state.times_hot > patience(traces) || head.attempts > 0)
+            let short_loops = if anchor.loop_head.is_some() { head.attempts } else { 0 };
+            (state.times_hot > patience_with_anchor(traces, anchor.code.sites.len(), short_loops)
+                || head.attempts > short_loops)
                 && (anchor.loop_head.is_some() || anchor.code.parameters as usize <= jit.max_parameters())
         }
         Start::Exit(exit) => {
@@ -86,7 +90,7 @@ pub(crate) fn begin_recording<L: Language>(host: &mut L, start: Start<L>) -> Opt
 }
 
 /// A full unit that keeps leaving was grown for paths that the program no longer takes. Each time that one is retired
-/// the next gets twice the patience, in case it only has too many paths.
+/// the next gets twice the patience_with_anchor, in case it only has too many paths.
 fn refuse_bridge<L: Language>(host: &mut L, id: UnitId) {
     let jit = host.jit();
     let anchor = jit.unit(id).anchor;

@@ -43,6 +43,10 @@ impl<L: Language> Frames<L> {
     pub fn read_innermost(&mut self, host: &mut L, count: usize) {
         self.views.clear();
         self.words.clear();
+        const WORDS_PER_FRAME: usize = 12;
+        let room = count.min(host.stack().depth() as usize);
+        self.views.reserve(room);
+        self.words.reserve(WORDS_PER_FRAME * room);
         let mut next = host.stack().top;
         while self.views.len() < count {
             // SAFETY: each frame links to a live one below it, its slots run up to its `end`, and making views pops none.

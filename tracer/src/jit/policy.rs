@@ -21,10 +21,22 @@ pub(super) fn baseline_heat(threshold: u32, instructions: usize) -> i32 {
 ///
 /// A program that spends its time in a few loops needs few traces, and gains from each at once. One that needs hundreds
 /// is spread thin: a trace then saves little each time that it runs, and must run often to repay its compiling.
-pub(super) fn patience(traces: u64) -> u32 {
+fn patience(traces: u64) -> u32 {
     const TRACES_PER_STEP: u64 = 3;
     const MOST: u64 = 15;
     (traces / TRACES_PER_STEP).min(MOST) as u32
+}
+
+/// The same of an anchor in a function of so many instructions. A long function has many paths, and each needs a trace.
+///
+/// It doubles for each of `short_loops`: recordings that found the loop ending before it went round. Entering such a loop's
+/// unit costs more than its iterations do.
+pub(super) fn patience_with_anchor(traces: u64, instructions: usize, short_loops: u32) -> u32 {
+    const USUAL: u32 = 30;
+    const LONGEST: usize = 400;
+    const OVERHEAD: u32 = 10;
+    (patience(traces) * (OVERHEAD + instructions.min(LONGEST) as u32) / (OVERHEAD + USUAL))
+        << short_loops.min(4)
 }
 
 /// The same of an exit, which costs more each time that it is taken than baseline code would have.

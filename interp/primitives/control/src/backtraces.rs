@@ -29,7 +29,9 @@ fn visit(vm: &Leaf, backtrace: &Backtrace, index: usize) -> Option<[Value; 4]> {
 #[primitive("mapbacktrace")]
 fn mapbacktrace(vm: &mut Vm, function: Value, base: OrNil) -> Result<()> {
     let (backtrace, first) = backtrace_from(vm, base);
-    let visits: Rooted<_> = (first..).map_while(|index| visit(vm, &backtrace, index)).collect();
+    let mut visits = Rooted::default();
+    visits.reserve(backtrace.functions().len());
+    visits.extend((first..).map_while(|index| visit(vm, &backtrace, index)));
     visits.iter().try_for_each(|visit| vm.funcall(function, visit).map(drop))
 }
 

@@ -216,24 +216,6 @@ pub fn first_char(bytes: &[u8]) -> (u32, usize) {
     }
 }
 
-/// Writes the characters of well-formed multibyte text to `chars`, which has a place for each.
-pub fn decode_all(bytes: &[u8], chars: &mut [u32]) {
-    /// By the top four bits of a byte, those of its bits that belong to the character.
-    const PAYLOAD: [u8; 16] = *b"\x7F\x7F\x7F\x7F\x7F\x7F\x7F\x7F\x3F\x3F\x3F\x3F\x1F\x1F\x0F\x07";
-    if memchr::memchr2(0xC0, 0xC1, bytes).is_some() {
-        let decoded = Chars { rest: bytes, multibyte: true };
-        return chars.iter_mut().zip(decoded).for_each(|(place, char)| *place = char);
-    }
-    // No branch depends on the length of a character.
-    let (mut count, mut char) = (0, 0);
-    for &byte in bytes {
-        let earlier = std::hint::select_unpredictable(is_lead(byte), 0, char << 6);
-        (count, char) =
-            (count + usize::from(is_lead(byte)), earlier | u32::from(byte & PAYLOAD[usize::from(byte >> 4)]));
-        chars[count - 1] = char;
-    }
-}
-
 /// A raw byte, or a character of more than three.
 #[inline(never)]
 fn first_rare_char(bytes: &[u8]) -> (u32, usize) {

@@ -64,20 +64,18 @@ pub(crate) fn reversed(vm: &Leaf, string: LispString) -> LispString {
             return out.rest.iter_mut().zip(rest.iter().rev()).for_each(|(place, &byte)| *place = byte);
         }
         // What is left to read is as long as what is left to write.
-        loop {
-            let len = match *rest {
-                [] => break,
-                [byte @ ..0x80, ref later @ ..] => {
-                    out.rest[later.len()] = byte;
-                    1
-                }
-                [lead, ..] => {
-                    let len = encoding::sequence_len(lead);
-                    encoding::copy(&mut out.rest[rest.len() - len..rest.len()], &rest[..len]);
-                    len
-                }
+        while let Some(&lead) = rest.first() {
+            let mut mirror = |len: usize| {
+                out.rest[rest.len() - len..rest.len()].copy_from_slice(&rest[..len]);
+                &rest[len..]
             };
-            rest = &rest[len..];
+            // A copy of a constant length is no call.
+            rest = match lead {
+                ..0x80 => mirror(1),
+                0x80..0xE0 => mirror(2),
+                0xE0..0xF0 => mirror(3),
+                _ => mirror(encoding::sequence_len(lead)),
+            };
         }
     })
 }

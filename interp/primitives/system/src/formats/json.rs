@@ -74,7 +74,7 @@ impl Options {
 
     fn write_other(&self, vm: &Leaf, out: &mut Vec<u8>, value: Value, depth: usize) -> Result<()> {
         const MAX_DEPTH: usize = 50;
-        let (mut members, mut seen) = (Vec::new(), std::collections::HashSet::new());
+        let mut members = Vec::new();
         match value.kind() {
             _ if value == self.null || value == self.falsity || value == T => {
                 out.extend(
@@ -97,41 +97,55 @@ impl Options {
                 return Ok(());
             }
             _ if depth >= MAX_DEPTH => bail!(vm, "Maximum JSON serialization depth exceeded"),
-            Kind::Vector(items) => members.extend(items.slots().iter().map(|item| (None, item))),
+            Kind::Vector(items) => {
+                return write_joined(out, *b"[]", items.slots().iter(), |out, item| {
+                    self.write(vm, out, item, depth + 1)
+                });
+            }
             Kind::HashTable(table) => table
                 .entries()
-                .try_for_each(|(key, item)| vm.check(key).map(|key| members.push((Some((key, 0)), item))))?,
+                .try_for_each(|(key, item)| vm.check(key).map(|key| members.push((key, 0, item))))?,
             _ if value.is_list() => {
                 if let Some(end) = value.tails().last().map(Cons::cdr).filter(|end| !end.is_list()) {
                     return Err(vm.wrong_type("consp", end));
                 }
                 vm.list_length(value)?;
-                let is_alist = value.car_safe().is_cons();
+                let (is_alist, mut seen) = (value.car_safe().is_cons(), std::collections::HashSet::new());
                 for tail in value.tails().step_by(if is_alist { 1 } else { 2 }) {
                     let cell: Cons = vm.check(if is_alist { tail.car() } else { tail.cdr() })?;
                     let (key, item) =
                         if is_alist { (cell.car(), cell.cdr()) } else { (tail.car(), cell.car()) };
                     let name = vm.check::<Symbol>(key)?.name(vm);
-                    members.extend(seen.insert(key).then_some((
-                        Some((name, usize::from(!is_alist && name.len() > 1 && name.bytes(vm)[0] == b':'))),
-                        item,
-                    )));
+                    let skipped = usize::from(!is_alist && name.len() > 1 && name.bytes(vm)[0] == b':');
+                    members.extend(seen.insert(key).then_some((name, skipped, item)));
                 }
             }
             _ => return Err(vm.wrong_type("json-value-p", value)),
         }
-        let brackets = if value.is_vector() { b"[]" } else { b"{}" };
-        out.push(brackets[0]);
-        for (index, (key, item)) in members.into_iter().enumerate() {
-            out.extend((index > 0).then_some(b','));
-            if let Some((key, skipped)) = key {
-                write_string(vm, out, key, skipped).map(|()| out.push(b':'))?;
-            }
-            self.write(vm, out, item, depth + 1)?;
-        }
-        out.push(brackets[1]);
-        Ok(())
+        write_joined(out, *b"{}", members.into_iter(), |out, (key, skipped, item)| {
+            write_string(vm, out, key, skipped)?;
+            out.push(b':');
+            self.write(vm, out, item, depth + 1)
+        })
     }
+}
+
+#[inline(always)]
+fn write_joined<T>(
+    out: &mut Vec<u8>,
+    [open, close]: [u8; 2],
+    items: impl Iterator<Item = T>,
+    mut write: impl FnMut(&mut Vec<u8>, T) -> Result<()>,
+) -> Result<()> {
+    out.push(open);
+    for (index, item) in items.enumerate() {
+        if index > 0 {
+            out.push(b',');
+        }
+        write(out, item)?;
+    }
+    out.push(close);
+    Ok(())
 }
 
 const ESCAPES: [(u8, u8); 7] =
@@ -162,7 +176,7 @@ fn write_string(vm: &Leaf, out: &mut Vec<u8>, string: LispString, skipped: usize
             rest.iter().take_while(|&&byte| !needs_escape(byte)).inspect(|&&byte| out.push(byte)).count();
         if plain == 0 {
             match ESCAPES.iter().find(|escape| escape.1 == byte) {
-                Some(escape) => out.extend([b'\\', escape.0]),
+                Some(escape) => out.extend_from_slice(&[b'\\', escape.0]),
                 None => out.extend(format!("\\u{byte:04X}").bytes()),
             }
         }

@@ -43,7 +43,7 @@ impl Locales {
 
 /// Quotes are curved only where the locale can show them.
 pub(super) fn adopt(vm: &mut Vm) {
-    let is_unicode = Locale::codeset_of_environment() == b"UTF-8";
+    let is_unicode = vm.extension::<Locales>().general.codeset() == b"UTF-8";
     vm.define_variable("internal--text-quoting-flag", is_unicode);
     vm.extension::<lisp_notation::Streams>().encoder =
         Some(|vm, text, coding| lisp_coding::encode(vm, text, true, coding));
@@ -112,7 +112,8 @@ impl FromValue for Collated {
                 chars.extend(text.bytes(vm).iter().copied().map(u32::from));
             } else {
                 chars.resize(text.len(), 0);
-                lisp_text::encoding::decode_all(text.bytes(vm), &mut chars);
+                let decoded = lisp_text::encoding::Chars { rest: text.bytes(vm), multibyte: true };
+                chars.iter_mut().zip(decoded).for_each(|(place, char)| *place = char);
             }
             Collated(chars)
         })
