@@ -13,6 +13,8 @@ pub(super) struct Access {
     base: Option<Ref>,
     index: Option<Ref>,
     offset: u64,
+    /// Whether a constant is added to `base`, which may lead into another object.
+    is_displaced: bool,
     constant_index: Option<u64>,
 }
 
@@ -29,7 +31,9 @@ impl Access {
         let ((base, base_offset), (index, index_offset)) =
             (split(args[0]), args.get(1).map_or((None, 0), |&index| split(index)));
         let constant_index = args.get(1).and_then(|&index| trace.constant(index));
-        Access { field, base, index, offset: field.address(base_offset, index_offset), constant_index }
+        let (offset, is_displaced) =
+            (field.address(base_offset, index_offset), base.is_some() && base_offset != 0);
+        Access { field, base, index, offset, is_displaced, constant_index }
     }
 
     fn has_same_terms(&self, other: &Access) -> bool {
@@ -63,7 +67,9 @@ impl Access {
         let is_newer = |a: Option<Ref>, b: Option<Ref>| {
             a.is_some_and(|a| matches!(trace[a].op, Op::New(_)) && Some(a) > b)
         };
-        !(is_newer(self.base, other.base) || is_newer(other.base, self.base))
+        self.is_displaced
+            || other.is_displaced
+            || !(is_newer(self.base, other.base) || is_newer(other.base, self.base))
     }
 }
 

@@ -21,6 +21,33 @@ pub fn list_part<M: Machine<Vm>>(m: &mut M, list: M::Word, part: &'static Field)
     }
 }
 
+/// In a long list whose conses lie evenly in memory, a trace computes where the next is and only checks that against the cdr.
+/// The processor then need not wait for one cons to reach the next.
+#[inline(always)]
+pub fn cdr<M: Machine<Vm>>(m: &mut M, list: M::Word) -> Option<M::Word> {
+    let rest = list_part(m, list, CDR)?;
+    if M::RECORDING
+        && !m.is_constant(list)
+        && let Some(stride) = stride_of(Value::of_word(m.peek(list)))
+    {
+        let next = m.with(Binary::Add, list, stride);
+        return Some(if m.test(Condition::Equal, rest, next) { next } else { rest });
+    }
+    Some(rest)
+}
+
+/// The distance from nearly each cons of a long list to the next. A wrong guess costs what five right ones save.
+fn stride_of(list: Value) -> Option<i64> {
+    // A list's first conses fill the holes in the heap, so those alone tell little.
+    const LENGTHS: std::ops::RangeInclusive<usize> = 1000..=30_000;
+    let distances = list.cells().map(|cell| cell.cdr().bits().wrapping_sub(Value::from(cell).bits()) as i64);
+    let distances = distances.take(*LENGTHS.end());
+    let len = Some(distances.clone().count()).filter(|len| LENGTHS.contains(len))?;
+    // The last cdr may be no cons.
+    let stride = distances.clone().nth(len - 2)?;
+    (distances.filter(|&distance| distance != stride).count() <= len / 8).then_some(stride)
+}
+
 #[inline(always)]
 pub fn safe_part<M: Machine<Vm>>(m: &mut M, object: M::Word, part: &'static Field) -> M::Word {
     if m.has_tag(object, CONS) { m.load(part, object, None) } else { m.constant(NIL.bits()) }

@@ -375,7 +375,7 @@ instruction_set! {
     }
     unary {
         Car "car" => data::list_part(m, a, CAR),
-        Cdr "cdr" => data::list_part(m, a, CDR),
+        Cdr "cdr" => data::cdr(m, a),
         CarSafe "car-safe" => Some(data::safe_part(m, a, CAR)),
         CdrSafe "cdr-safe" => Some(data::safe_part(m, a, CDR)),
         Length "length" => data::length(m, a),
