@@ -28,6 +28,8 @@
 (defun deep-leaf () (setq count (1+ (1+ (1- (1+ (1- (1+ (1- (1+ (1- count)))))))))) (deep-leaf))
 (defun funcalled () (setq count (1+ count)) (funcall (car '(funcalled))))
 (defun applied (&rest rest) (setq count (1+ count)) (apply #'applied rest))
+(defun funcall-of-apply () (setq count (1+ count)) (funcall (car '(apply)) (car '(funcall-of-apply)) nil))
+(defun apply-of-funcall () (setq count (1+ count)) (apply (car '(funcall)) (car '(apply-of-funcall)) nil))
 (defun optional (a &optional b &rest c) (setq count (+ count a (or b 0) (length c))) (if b (optional 1) (optional 1 2 3 4)))
 (defun mapped () (setq count (1+ count)) (mapcar (lambda (_) (mapped)) '(1)))
 (defun sorted () (setq count (1+ count)) (sort (list 1 2) (lambda (_ _) (sorted))))
@@ -47,5 +49,5 @@
     (far))))))))))))))))))))))))))))))))))))))
 
 (dolist (call '((plain) (nested) (argument 0) (deep-leaf) (funcalled) (applied 1 2) (optional 1) (mapped) (sorted) (evaluated)
-                (looping) (guarded) (after-throws) (ping) (far)))
+                (looping) (guarded) (after-throws) (ping) (far) (funcall-of-apply) (apply-of-funcall)))
   (princ (format "%s: %S\n" (car call) (apply #'counts call))))

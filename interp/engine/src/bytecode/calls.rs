@@ -5,6 +5,7 @@ use super::extents;
 use super::instruction::{Instruction, Opcode, OperandFields, Special, apply_handler};
 use super::layout::*;
 use super::loops::Mapping;
+use super::nesting::Spreads;
 use super::routine::{Routine, unpack_arity};
 use crate::prelude::*;
 use lisp_bytecode::lap::Arity;
@@ -47,14 +48,17 @@ pub fn collect_garbage(vm: &mut Vm) -> u64 {
 }
 
 /// Takes a function and its arguments.
-static FUNCALL: Helper<Vm> = helper!("funcall", funcall);
+static FUNCALL: Helper<Vm> = helper!("funcall", |vm, args| funcall(vm, args, Spreads::Free));
+static FUNCALL_COUNTING: Helper<Vm> = helper!("funcall", |vm, args| funcall(vm, args, Spreads::Counted));
+static FUNCALL_AFTER_APPLY: Helper<Vm> =
+    helper!("funcall", |vm, args| funcall(vm, args, Spreads::FirstIsFree));
 
 /// Takes a symbol, what it was defined as, and the arguments. A frame shows the symbol if it can.
 static FUNCALL_AS: Helper<Vm> = helper!("funcall_as", |vm, args| {
     if vm.indirect_function(args[0]) == args[1] && vm.special_of(args[1]) == Special::None {
         return vm.funcall(args[0], &args[2..]);
     }
-    funcall(vm, &args[1..])
+    funcall(vm, &args[1..], Spreads::FirstIsFree)
 });
 
 /// Takes a primitive that can be called directly, and what `apply` takes after its function.
@@ -77,12 +81,13 @@ extern "C" fn apply_directly(vm: &mut Vm, args: tracer::Args) -> u64 {
 }
 
 #[inline(always)]
-fn funcall(vm: &mut Vm, args: &[Value]) -> Result<Value> {
+fn funcall(vm: &mut Vm, args: &[Value], spreads: Spreads) -> Result<Value> {
     let Some(mut call) = vm.spread_once(args)? else { return vm.funcall(args[0], &args[1..]) };
+    let mut count = 1;
     while let Some(inner) = vm.spread_once(&call)? {
-        call = inner;
+        (call, count) = (inner, count + 1);
     }
-    vm.funcall(call[0], &call[1..])
+    vm.deeper_by(spreads.levels(count), |vm| vm.funcall(call[0], &call[1..]))
 }
 
 impl Leaf {
@@ -91,7 +96,7 @@ impl Leaf {
         self.indirect_function(function).as_subr().map_or(Special::None, |subr| self.traced.special(subr))
     }
 
-    /// The call that a call of `funcall` or `apply` makes. From bytecode these two take no depth of their own.
+    /// The call that a call of `funcall` or `apply` makes. Neither gets a frame.
     #[inline(always)]
     fn spread_once(&self, call: &[Value]) -> Result<Option<ValueVec>> {
         let (leading, list) = match (self.special_of(call[0]), call) {
@@ -344,7 +349,12 @@ pub fn general<M: Machine<Vm>>(m: &mut M, i: &Instruction, may_succeed: bool) ->
         let named: Words<M> = [first].into_iter().chain(call.iter().copied()).collect();
         return m.call_out(&FUNCALL_AS, &named);
     }
-    m.call_out(&FUNCALL, call)
+    let helper = match Spreads::here(m) {
+        Spreads::Free => &FUNCALL,
+        Spreads::FirstIsFree => &FUNCALL_AFTER_APPLY,
+        Spreads::Counted => &FUNCALL_COUNTING,
+    };
+    m.call_out(helper, call)
 }
 
 /// Makes a call without a host frame, if it is of a primitive that needs none. `call` starts with the function.
@@ -364,7 +374,7 @@ fn call_primitive<M: Machine<Vm>>(
         }
         let mut closure = None;
         if let Special::Funcall | Special::Apply = special {
-            let function = *args.split_off_first()?;
+            let function = *args.split_off_first().filter(|_| Spreads::here(m).levels(1) == 0)?;
             if special == Special::Apply {
                 if let Some(step) = apply_primitive(m, i, function, args) {
                     return step;

@@ -57,9 +57,10 @@ pub fn evaluated_form(code: CodeRef<Vm>, pc: usize) -> Option<Value> {
     Some(checkpoint.source.car_safe())
 }
 
-/// Takes a form and an environment.
-static EVALUATE: Helper<Vm> =
-    helper!("evaluate", |vm, args| vm.in_environment(args[1], |vm| vm.eval(args[0])));
+/// Takes a form, an environment, and the number of forms around that one.
+static EVALUATE: Helper<Vm> = helper!("evaluate", |vm, args| {
+    vm.deeper_by(args[2].as_fixnum().unwrap_or(0), |vm| vm.in_environment(args[1], |vm| vm.eval(args[0])))
+});
 
 pub fn evaluate<M: Machine<Vm>>(m: &mut M) -> Step {
     m.leave_to_interpreter()?;
@@ -76,14 +77,13 @@ pub fn evaluate<M: Machine<Vm>>(m: &mut M) -> Step {
         let cell = if variable.is_cell { contents } else { m.host().cons(variable.name, contents) };
         environment = m.host().cons(cell, environment);
     }
-    let args = [checkpoint.source.car_safe(), environment].map(|value| m.constant(value.bits()));
     let levels = code.data.source.as_ref().map_or(0, |source| {
         let is_within = |&site: &_| source[site].form != checkpoint.source.car_safe();
-        source.enclosing(code.data.origins[pc]).skip_while(is_within).skip(1).count() as i64
+        source.enclosing(code.data.origins[pc]).skip_while(is_within).skip(1).count()
     });
-    m.host().thread.stack.deepen(levels);
+    let args = [checkpoint.source.car_safe(), environment, Value::natural(levels)]
+        .map(|value| m.constant(value.bits()));
     let result = m.call(&EVALUATE, u32::MAX, &args);
-    m.host().thread.stack.deepen(-levels);
     for (variable, cell) in
         checkpoint.variables.iter().zip(environment.items()).filter(|(variable, _)| !variable.is_cell)
     {

@@ -17,6 +17,35 @@ pub(super) fn of_call(vm: &Leaf, source: &SourceMap, site: SiteId) -> usize {
     source.enclosing(site).skip(usize::from(!is_indirect)).count()
 }
 
+/// Whether an instruction's call takes a level for each `funcall` or `apply` that it goes through.
+#[derive(Clone, Copy)]
+pub(super) enum Spreads {
+    /// In byte-code it does not, as in natively compiled code.
+    Free,
+    /// The form is one of `apply`, and its nesting has that level.
+    FirstIsFree,
+    Counted,
+}
+
+impl Spreads {
+    #[inline(always)]
+    pub fn here<M: Machine<Vm>>(m: &mut M) -> Spreads {
+        let code = m.code();
+        let Some(source) = &code.data.source else { return Spreads::Free };
+        let head = source[code.data.origins[m.pc()]].form.car_safe();
+        if m.host().special_of(head) == Special::Apply { Spreads::FirstIsFree } else { Spreads::Counted }
+    }
+
+    #[inline(always)]
+    pub fn levels(self, spreads: i64) -> i64 {
+        match self {
+            Spreads::Free => 0,
+            Spreads::FirstIsFree => spreads - 1,
+            Spreads::Counted => spreads,
+        }
+    }
+}
+
 /// Takes an interpreted closure, and its arguments.
 static WALK: Helper<Vm> =
     helper!("walk", |vm, call| vm.walk_closure(Closure::unchecked(call[0]), &call[1..]));
@@ -41,5 +70,16 @@ impl Leaf {
     pub(crate) fn has_room_for(&self, routine: Routine) -> bool {
         let levels = routine.code().and_then(|code| Some(code.data.source.as_ref()?.deepest_nesting()));
         self.thread.stack.depth() + i64::from(levels.unwrap_or(0)) <= self.thread.stack.depth_limit()
+    }
+}
+
+impl Vm {
+    /// Runs `body` with the top frame so many levels deeper.
+    #[inline(always)]
+    pub(super) fn deeper_by<R>(&mut self, levels: i64, body: impl FnOnce(&mut Vm) -> R) -> R {
+        self.thread.stack.deepen(levels);
+        let result = body(self);
+        self.thread.stack.deepen(-levels);
+        result
     }
 }
