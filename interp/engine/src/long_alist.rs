@@ -69,6 +69,7 @@ impl Leaf {
         if alist.is_nil() { None } else { self.search_long_alist(alist, key) }
     }
 
+    #[inline(never)]
     fn search_long_alist(&self, alist: Value, key: Symbol) -> Option<Cons> {
         let mut summary = self.shared_extension::<RefCell<Summary>>().borrow_mut();
         let is_current = summary.collection == Some(self.log_position().0);

@@ -34,3 +34,14 @@
 (dolist (operation '(expand-file-name file-exists-p load))
   (put 'handler 'operations (list operation))
   (search operation "/calc/absent" "absent" calc gnus))
+
+;; A folder that many searches have found missing appears, and goes again.
+(let* ((top (make-temp-file "path" t))
+       (find (lambda () (and (locate-file-internal "inner/file" (list top) '(".x" ".el")) t))))
+  (dotimes (_ 2)
+    (print (delete-dups (mapcar (lambda (_) (funcall find)) (make-list 10 nil))))
+    (make-directory (expand-file-name "inner" top))
+    (write-region "" nil (expand-file-name "inner/file.el" top) nil 'quiet)
+    (print (funcall find))
+    (delete-directory (expand-file-name "inner" top) t))
+  (delete-directory top))

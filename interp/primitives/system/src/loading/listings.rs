@@ -12,7 +12,8 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use std::{fs, io};
 
 state! {
-    /// By a folder's name: the number of searches so far, or its stamp and the sorted hashes of its names.
+    /// By a folder's name: the number of searches so far, or its stamp and the sorted hashes of its names. The stamp of one that
+    /// was missing is nil.
     FOLDERS: Option<HashTable>;
 }
 
@@ -115,17 +116,23 @@ impl Listing {
     fn current(vm: &mut Attempt, folder: LispString, known: Option<Cons>) -> Result<Option<Listing>> {
         let path = &with_dot(folder.bytes(vm));
         let hashes = match (path.metadata(), known) {
-            (Err(error), _) => means_absent(&error).then(|| vm.string("")),
+            (Err(error), _) if !means_absent(&error) => None,
+            (Err(_), Some(known)) if known.car().is_nil() => known.cdr().as_string(),
+            (Err(_), _) => Some(Listing::keep(vm, folder, NIL, &[])?),
             (Ok(data), Some(known)) if known.car() == stamp_of(&data) => known.cdr().as_string(),
             (Ok(_), Some(_)) => folders(vm)?.put(vm, folder.into(), Value::fixnum(0)).map(|()| None)?,
             (Ok(data), None) => {
                 let Some(hashes) = hashes_of_names(path, &data) else { return Ok(None) };
-                let hashes = vm.string_of_bytes(hashes.as_flattened(), false);
-                let entry = vm.cons(stamp_of(&data), hashes);
-                folders(vm)?.put(vm, folder.into(), entry).map(|()| Some(hashes))?
+                Some(Listing::keep(vm, folder, stamp_of(&data), &hashes)?)
             }
         };
         Ok(hashes.map(|hashes| Listing { folder, hashes }))
+    }
+
+    fn keep(vm: &mut Attempt, folder: LispString, stamp: Value, hashes: &[[u8; 4]]) -> Result<LispString> {
+        let hashes = vm.string_of_bytes(hashes.as_flattened(), false);
+        let entry = vm.cons(stamp, hashes);
+        folders(vm)?.put(vm, folder.into(), entry).map(|()| hashes)
     }
 
     pub fn lacks(self, vm: &Leaf, file: &[u8]) -> bool {
