@@ -98,9 +98,12 @@ impl<L: Language> Frames<L> {
                 _ => source.read(&gathered),
             };
             let mut end = values.len() - usize::from(exit.place.has_result);
-            for &(code, pc) in exit.place.position.frames().iter().rev().take(count - self.views.len()) {
-                let slots = self.words.len()..self.words.len() + code.frame_size;
-                self.words.resize(slots.end, 0);
+            let wanted = exit.place.position.frames().iter().rev().take(count - self.views.len());
+            let mut start = self.words.len();
+            self.words.resize(start + wanted.clone().map(|(code, _)| code.frame_size).sum::<usize>(), 0);
+            for &(code, pc) in wanted {
+                let slots = start..start + code.frame_size;
+                start = slots.end;
                 end -= code.analysis().live_slots(pc).count();
                 for (slot, &source) in code.analysis().live_slots(pc).zip(&values[end..]) {
                     self.words[slots.start + slot] = read(source);
