@@ -28,11 +28,13 @@ fn visit(vm: &Leaf, backtrace: &Backtrace, index: usize) -> Option<[Value; 4]> {
 
 #[primitive("mapbacktrace")]
 fn mapbacktrace(vm: &mut Vm, function: Value, base: OrNil) -> Result<()> {
-    let (backtrace, first) = backtrace_from(vm, base);
-    let mut visits = Rooted::default();
-    visits.reserve(backtrace.functions().len());
-    visits.extend((first..).map_while(|index| visit(vm, &backtrace, index)));
-    visits.iter().try_for_each(|visit| vm.funcall(function, visit).map(drop))
+    let visits = Backtrace::find_innermost(vm, usize::MAX, |vm, all| {
+        let mut visits = Rooted::default();
+        visits.reserve(all.functions().len());
+        visits.extend((index_of(vm, all, base)..).map_while(|index| visit(vm, all, index)));
+        Some(visits)
+    });
+    visits.unwrap_or_default().iter().try_for_each(|visit| vm.funcall(function, visit).map(drop))
 }
 
 #[primitive("backtrace-frame--internal")]
