@@ -44,16 +44,21 @@ pub impl Symbol {
         }
     }
 
-    /// Removes the local value in the current buffer, if there is one.
+    /// Tells the watchers, and removes the local value in the current buffer if there is one.
     fn kill_local(self, vm: &mut Vm) -> Result<()> {
         let buffer = vm.buffer();
         self.notify_watchers_in(vm, UNBOUND, Change::Set, buffer.into())?;
+        self.kill_local_unwatched(vm);
+        Ok(())
+    }
+
+    /// Not for one of a buffer's `common_locals`.
+    fn kill_local_unwatched(self, vm: &mut Leaf) {
         if let Some(cell) = self.is_local_here(vm).then(|| vm.buffer().locals().assq(self)).flatten() {
             self.swap_out(vm, cell);
             let locals = vm.remq(cell, vm.buffer().locals());
             vm.buffer().set_locals(vm, locals);
         }
-        Ok(())
     }
 
     /// Lisp's `set-default`.

@@ -90,7 +90,7 @@ pub(crate) fn begin_recording<L: Language>(host: &mut L, start: Start<L>) -> Opt
 }
 
 /// A full unit that keeps leaving was grown for paths that the program no longer takes. Each time that one is retired
-/// the next gets twice the patience_with_anchor, in case it only has too many paths.
+/// the next gets twice the patience, in case it only has too many paths.
 fn refuse_bridge<L: Language>(host: &mut L, id: UnitId) {
     let jit = host.jit();
     let anchor = jit.unit(id).anchor;

@@ -218,12 +218,9 @@ impl Vm {
             return Err(self.wrong_count_for(closure, arity, args.len()));
         }
         let (given, more) = args.split_at(named.min(args.len()));
-        let rest = self.list(more);
-        let slots = (0..1 + named + usize::from(arity.rest)).map(|slot| match slot.checked_sub(1) {
-            None => closure.into(),
-            Some(index) if index == named => rest,
-            Some(index) => given.get(index).copied().unwrap_or(NIL),
-        });
+        let rest = arity.rest.then(|| self.list(more));
+        let absent = std::iter::repeat_n(NIL, named - given.len());
+        let slots = [closure.into()].into_iter().chain(given.iter().copied()).chain(absent).chain(rest);
         let word = tracer::run(self, code, slots.map(Value::bits));
         self.result_of(word)
     }

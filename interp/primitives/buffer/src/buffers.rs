@@ -245,23 +245,6 @@ pub fn kill_buffer(vm: &mut Vm, buffer: OrNil) -> Result<bool> {
     if !buffer.is_live() {
         return Ok(true);
     }
-    if buffer
-        .locals()
-        .items()
-        .filter_map(|cell| cell.car_safe().as_symbol())
-        .any(|variable| variable.is_watched(vm))
-    {
-        vm.in_buffer(buffer, |vm| {
-            buffer
-                .locals()
-                .items()
-                .filter_map(|cell| cell.car_safe().as_symbol())
-                .filter(|variable| variable.is_watched(vm))
-                .collect::<Rooted<_>>()
-                .into_iter()
-                .try_for_each(|variable| variable.kill_local(vm))
-        })?;
-    }
     unlist(vm, buffer);
     let text = buffer.text();
     overlays::delete_all_overlays(vm, Some(buffer));

@@ -104,6 +104,19 @@ fn is_always_local(vm: &Leaf, variable: Symbol) -> bool {
     INITIAL_LOCALS.get(vm).assq(variable).is_some()
 }
 
+fn is_field(vm: &Leaf, variable: Symbol) -> bool {
+    FIELDS.get(vm).items().any(|field| field == variable)
+}
+
+/// As in Emacs, the watchers of a field do not hear of this.
+fn kill(vm: &mut Vm, variable: Symbol) -> Result<()> {
+    if variable.is_watched(vm) && !is_field(vm, variable) {
+        return variable.kill_local(vm);
+    }
+    variable.kill_local_unwatched(vm);
+    Ok(())
+}
+
 fn localizable(vm: &Leaf, symbol: Symbol) -> Result<Symbol> {
     let variable = symbol.resolve_alias(vm);
     if variable.is_constant(vm) { Err(signal!(vm, "setting-constant", symbol)) } else { Ok(variable) }
@@ -115,7 +128,7 @@ fn make_local_variable(vm: &mut Attempt, symbol: Symbol) -> Result<Symbol> {
     if variable.is_localized(vm)
         && !variable.is_local_in(vm, vm.buffer())
         && vm.is_default_bound_here(variable)
-        && !FIELDS.get(vm).items().any(|field| field == variable)
+        && !is_field(vm, variable)
     {
         let vm = vm.lisp()?;
         let template = vm.string("Making %s buffer-local while locally let-bound!");
@@ -139,7 +152,7 @@ fn make_variable_buffer_local(vm: &mut Leaf, symbol: Symbol) -> Result<Symbol> {
 fn kill_local_variable(vm: &mut Vm, symbol: Symbol) -> Result<Symbol> {
     let variable = symbol.resolve_alias(vm);
     if variable.is_localized(vm) && !is_always_local(vm, variable) {
-        variable.kill_local(vm)?;
+        kill(vm, variable)?;
     }
     Ok(symbol)
 }
@@ -188,7 +201,7 @@ fn kill_all_local_variables(vm: &mut Vm, kill_permanent: bool) -> Result<()> {
         if is_always_local(vm, variable) {
             continue;
         } else if kill_permanent || permanence.is_nil() {
-            variable.kill_local(vm)?;
+            kill(vm, variable)?;
         } else if permanence == sym!(vm, "permanent-local-hook") && variable.value_or_nil(vm).is_cons() {
             let functions = variable.value_or_nil(vm);
             let is_kept =
