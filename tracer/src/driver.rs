@@ -108,8 +108,26 @@ pub(crate) fn top_place<L: Language>(host: &mut L) -> (CodeRef<L>, usize) {
 }
 
 /// Runs until a frame returns to `caller`, or to one that is not interpreted.
+#[inline(always)]
+pub(crate) fn drive<L: Language>(host: &mut L, next: Next, caller: *mut Frame) -> u64 {
+    drive_until_suspended(host, next, caller).unwrap_or_else(|| drive_suspended(host, caller))
+}
+
+/// The host may collect garbage here. The driver's large frame is gone by then, with the old values in its gaps.
+#[cold]
 #[inline(never)]
-pub(crate) fn drive<L: Language>(host: &mut L, mut next: Next, caller: *mut Frame) -> u64 {
+fn drive_suspended<L: Language>(host: &mut L, caller: *mut Frame) -> u64 {
+    loop {
+        wipe_native_stack();
+        let next = Next::Returned(host.run_suspended());
+        if let Some(result) = drive_until_suspended(host, next, caller) {
+            return result;
+        }
+    }
+}
+
+#[inline(never)]
+fn drive_until_suspended<L: Language>(host: &mut L, mut next: Next, caller: *mut Frame) -> Option<u64> {
     loop {
         next = match next {
             Next::Interpret => {
@@ -119,7 +137,7 @@ pub(crate) fn drive<L: Language>(host: &mut L, mut next: Next, caller: *mut Fram
             Next::Returned(result)
                 if host.stack().top == caller || host.stack().top_frame().code <= NATIVE =>
             {
-                return result;
+                return Some(result);
             }
             Next::Returned(result) if top_code(host).runs_as_baseline.get() => resume(host, result),
             Next::Returned(result) => interpret(host, Some(result)),
@@ -129,10 +147,7 @@ pub(crate) fn drive<L: Language>(host: &mut L, mut next: Next, caller: *mut Fram
             Next::HotFunction => hot_function(host),
             Next::HotLoop => hot_loop(host),
             Next::HotExit(exit) => recorder::record(host, Start::Exit(exit)),
-            Next::Suspended => {
-                wipe_native_stack();
-                Next::Returned(host.run_suspended())
-            }
+            Next::Suspended => return None,
         }
     }
 }
