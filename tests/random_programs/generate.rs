@@ -24,6 +24,11 @@ const INTEGERS: &[&str] = &[
     "(let ((e (% i 5))) (cond ((eq e 0) $I) ((eq e 1) $C) ((eq e 3) $I) (t e)))",
     "(f@ (progn (when (= i $L) (redefine@)) $I) $I)", "(car (gethash (aref keys (% i 3)) weak '(0)))",
     "(or (car (aref big (* 997 (% i 5)))) 0)", "(length $X)", "(aref $X 0)", "(string-bytes $X)",
+    // The running code goes stale, among variables that closures share or not.
+    "(plus@ $U $I)", "(let* ((z $I) (get (lambda () z))) (list $U (1+ z) $I) (- (funcall get) z $I))",
+    "(let* ((z $I) (add (lambda (n) (setq z (+ z n))))) (funcall add $U) (funcall add (plus@ z 1)) (1+ z))",
+    "(funcall (lambda (m &optional n) (plus@ $U (funcall (lambda () (setq n (plus@ m a))))) (plus@ m n)) $I)",
+    "(let ((s 0) (j 0)) (while (< (plus@ j 0) 20) (setq j (1+ j) s (logxor s j $U))) s)",
 ];
 
 #[rustfmt::skip]
@@ -117,6 +122,8 @@ const FRAME: &str = "
 (defun note@ (value) (push value notes@))
 (defun f@ (m n) (if (< m n) (+ m g@) (- m n)))
 (defun redefine@ () (fset 'f@ (lambda (m _) (* m 2))))
+(defalias 'plus@ '+)
+(defun unsettle@ () (fset 'plus@ (if (symbolp (symbol-function 'plus@)) (cons 'macro (lambda (m n) (list '+ m n))) '+)))
 (defun dynamic@ () (+ d@ g@))
 (defun recurse@ (n sum) (if (= n 0) sum (1+ (recurse@ (1- n) (+ sum n)))))
 (defun options@ (m &optional n &rest more) (+ m (or n 3) (length more)))
@@ -144,7 +151,7 @@ const FRAME: &str = "
          (weak (make-hash-table :weakness 'key :size 2500)))
     (dotimes (i ITERATIONS)
       BODY)
-    (list checksum a b c x y p q v w l d@ g@ (funcall k 1) text expansions@ notes@)))
+    (list (plus@ checksum 0) a b c x y p q v w l d@ g@ (funcall k 1) text expansions@ notes@)))
 (let ((print-circle t) (result (condition-case e (main@) (error (list e d@ g@ notes@)))))
   (prin1 result)
   (terpri)
@@ -196,6 +203,7 @@ impl Generator {
             "P" => (&["p", "q"], CONSES),
             "V" => (&["v", "w"], VECTORS),
             "X" => (&["text"], STRINGS),
+            "U" => (&["(progn (when (= i $L) (unsettle@)) $I)"], &[]),
             "E" => (EDITS, &[]),
             "H" => (HOOKS, &[]),
             "S" if depth > 0 => (STATEMENTS, STATEMENTS),

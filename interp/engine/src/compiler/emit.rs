@@ -353,10 +353,12 @@ impl Emitter<'_> {
         used.sort_unstable();
         used.dedup();
         // Those that the form binds itself have no home yet.
-        let variables = used.into_iter().filter_map(|local| {
-            let (home, variable) = (self.homes[local], &self.variables[local]);
-            let value = home.value.filter(|_| !variable.captured);
-            Some(lap::Variable { name: variable.name, slot: value.or(home.cell)?, is_cell: value.is_none() })
+        let variables = used.into_iter().flat_map(|local| {
+            let (home, &Variable { name, captured, .. }) = (self.homes[local], &self.variables[local]);
+            let cell = home.cell.filter(|_| captured || home.value.is_none());
+            // The cell hides the value, for as long as the code still needs the cell.
+            let homes = [(cell, true), (home.value, false)].into_iter();
+            homes.filter_map(move |(slot, is_cell)| Some(lap::Variable { name, slot: slot?, is_cell }))
         });
         self.function.forms.push(lap::SourceForm { source, variables: variables.collect() });
         self.op(Op::BeginForm(self.function.forms.len() as u32 - 1), 0, 0);
