@@ -7,7 +7,7 @@ use crate::immediates::{Transfer, add_constant, load_constant, transfer};
 use crate::memory::Address;
 use crate::{Assembler, CALL, JUMP, LINK, REGISTERS, SP, X15, X16, X17, ZERO, far_branch};
 use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi};
-use tracer::backend::{Action, Assembled, Lowered, Operand, Placement, Poll, Register, slot_offset};
+use tracer::backend::{Action, Assembled, Lowered, Need, Operand, Placement, Poll, Register, slot_offset};
 use tracer::ir::{Class, Op, Target, Width};
 
 /// Detours are emitted after this much code at the latest. They take up to six times as much themselves.
@@ -17,7 +17,7 @@ const DETOUR_INTERVAL: usize = 64 << 10;
 pub enum Detour {
     Exit(usize),
     Poll { site: usize, exit: usize },
-    Refill { cursor: u32, resume: DynamicLabel },
+    Refill { need: Need, resume: DynamicLabel },
     NoteStore { address: Address, resume: DynamicLabel },
 }
 
@@ -233,8 +233,8 @@ impl Emitter<'_> {
                     self.out.poll = Some(Poll { site, exit: self.here() });
                     self.leave_by(exit);
                 }
-                Detour::Refill { cursor, resume } => {
-                    load_constant(&mut self.asm, X15, cursor.into());
+                Detour::Refill { need, resume } => {
+                    load_constant(&mut self.asm, X15, need.bits());
                     self.branch(CALL, self.placement.stubs.refill);
                     a64!(self.asm; b =>resume);
                 }

@@ -4,7 +4,7 @@ use crate::emitter::{Detour, Emitter};
 use crate::immediates::{Transfer, add_constant, load_constant, transfer};
 use crate::{CONTEXT, X15, X16, X17};
 use dynasmrt::{DynasmApi, DynasmLabelApi};
-use tracer::backend::Operand;
+use tracer::backend::{Need, Operand};
 use tracer::ir::{Field, Layout, Width};
 
 /// `base + (index << scale) + offset`, in registers that outlive the action.
@@ -80,12 +80,12 @@ impl Emitter<'_> {
 
     pub fn allocate(&mut self, layout: Layout, result: u8, words: &[Operand]) {
         let (resume, cursor) = (self.asm.new_dynamic_label(), i64::from(layout.cursor));
-        let refill = self.detour(Detour::Refill { cursor: layout.cursor, resume });
+        let refill = self.detour(Detour::Refill { need: Need::of(layout), resume });
         a64!(self.asm; =>resume);
         transfer(&mut self.asm, Transfer::Load, Width::Word, X15, CONTEXT, cursor);
-        transfer(&mut self.asm, Transfer::Load, Width::Word, X17, CONTEXT, cursor + 8);
-        a64!(self.asm; cmp x15, x17; b.eq =>refill);
         add_constant(&mut self.asm, X17, X15, layout.size.into(), X16);
+        transfer(&mut self.asm, Transfer::Load, Width::Word, X16, CONTEXT, cursor + 8);
+        a64!(self.asm; cmp x17, x16; b.hi =>refill);
         transfer(&mut self.asm, Transfer::Store, Width::Word, X17, CONTEXT, cursor);
         (0..).zip(words).for_each(|(index, &value)| self.store_word(X15, 8 * index, value));
         add_constant(&mut self.asm, result, X15, layout.tag.bits.into(), X16);

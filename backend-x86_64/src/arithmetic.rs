@@ -61,6 +61,9 @@ impl Emitter<'_> {
     }
 
     pub fn binary(&mut self, op: Binary, result: u8, a: Operand, b: Operand) {
+        if op == Binary::Add && self.last_allocation.map(word) == Some(a) {
+            self.newest_object = Some(result);
+        }
         match (op, a, as_immediate(b)) {
             _ if op.class() == Class::Float => self.float_binary(op, result, a, b),
             (Binary::Divide | Binary::Remainder, ..) => {

@@ -2,7 +2,7 @@
 
 use crate::{Assembler, CONTEXT, FLOAT_SCRATCH, RAX, RCX, REGISTERS, RSP, displacement};
 use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi};
-use tracer::backend::{Action, Assembled, Lowered, Operand, Placement, Poll, Register, slot_offset};
+use tracer::backend::{Action, Assembled, Lowered, Need, Operand, Placement, Poll, Register, slot_offset};
 use tracer::ir::{Class, Op, Target};
 
 /// A condition, by its encoding in a jump. The lowest bit negates it.
@@ -33,7 +33,7 @@ pub struct Detour {
 }
 
 pub enum Task {
-    Refill { cursor: u32 },
+    Refill(Need),
     NoteStore { base: u8, index: Option<(u8, u8)>, offset: i32 },
 }
 
@@ -46,7 +46,9 @@ pub struct Emitter<'a> {
     pool: Vec<(u64, DynamicLabel)>,
     /// The address and the exit of the last poll.
     poll: Option<(usize, usize)>,
-    /// The register that the last allocation went to, until the next store.
+    /// The register that the last allocation went to.
+    pub last_allocation: Option<u8>,
+    /// That, or the one of a later box in its row, until the next store with a barrier.
     pub newest_object: Option<u8>,
     out: Assembled,
 }
@@ -73,6 +75,7 @@ pub fn assemble(trace: &Lowered, placement: &Placement) -> Assembled {
         detours,
         pool,
         poll,
+        last_allocation: None,
         newest_object: None,
         out,
     };
@@ -329,8 +332,8 @@ impl Emitter<'_> {
         for Detour { start, resume, task } in std::mem::take(&mut self.detours) {
             x64!(self.asm; =>start);
             match task {
-                Task::Refill { cursor } => {
-                    x64!(self.asm; mov eax, cursor as i32);
+                Task::Refill(need) => {
+                    self.copy(word(RAX), Operand::Constant(need.bits()));
                     self.transfer(CALL, stubs.refill);
                 }
                 Task::NoteStore { base, index, offset } => {

@@ -3,7 +3,7 @@
 use crate::emitter::{Detour, Emitter, Task, as_immediate};
 use crate::{RAX, RCX};
 use dynasmrt::{DynasmApi, DynasmLabelApi};
-use tracer::backend::Operand;
+use tracer::backend::{Need, Operand};
 use tracer::ir::{Class, Field, Layout, Width};
 
 /// An instruction with a memory operand of a base, an optional scaled index and an offset.
@@ -102,12 +102,12 @@ impl Emitter<'_> {
     pub fn allocate(&mut self, layout: Layout, result: u8, words: &[Operand]) {
         let (start, resume) = (self.asm.new_dynamic_label(), self.asm.new_dynamic_label());
         let (cursor, limit) = (layout.cursor as i32, layout.cursor as i32 + 8);
-        x64!(self.asm; =>resume; mov rax, [r15 + cursor]; cmp rax, [r15 + limit]; je =>start);
+        x64!(self.asm; =>resume; mov rax, [r15 + cursor]);
         self.load_address(RCX, RAX, None, layout.size as i32);
-        x64!(self.asm; mov [r15 + cursor], rcx);
-        self.detours.push(Detour { start, resume, task: Task::Refill { cursor: layout.cursor } });
+        x64!(self.asm; cmp rcx, [r15 + limit]; ja =>start; mov [r15 + cursor], rcx);
+        self.detours.push(Detour { start, resume, task: Task::Refill(Need::of(layout)) });
         (0..).zip(words).for_each(|(index, &value)| self.store_word(RAX, 8 * index, value, RCX));
         self.load_address(result, RAX, None, layout.tag.bits.into());
-        self.newest_object = Some(result);
+        (self.last_allocation, self.newest_object) = (Some(result), Some(result));
     }
 }

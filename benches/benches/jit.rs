@@ -2,7 +2,7 @@
 
 use criterion::{Criterion, criterion_group, criterion_main};
 use interp::Vm;
-use pipeline::world::{TAGS, World};
+use pipeline::world::{GRANULE, TAGS, World};
 use tracer::Passes;
 use tracer::backend::{Hooks, Placement, Stubs};
 use tracer::ir::{Trace, parse};
@@ -61,8 +61,15 @@ fn sample_trace() -> Trace {
 fn compiler(criterion: &mut Criterion) {
     let (trace, hints, backend) =
         (sample_trace(), LabelHints { is_loop: true, ..LabelHints::default() }, pipeline::host_backend());
-    let context =
-        Context { passes: Passes::ALL, tags: TAGS, inputs: &[], observed: &[], hints: &hints, targets: &[] };
+    let context = Context {
+        passes: Passes::ALL,
+        tags: TAGS,
+        granule: GRANULE as u64,
+        inputs: &[],
+        observed: &[],
+        hints: &hints,
+        targets: &[],
+    };
     criterion
         .bench_function("optimizing: 130 operations", |bencher| bencher.iter(|| optimize(&trace, context)));
 

@@ -7,7 +7,7 @@
 //! the address of the language's state. A call of compiled code preserves no other.
 
 use crate::Barrier;
-use crate::ir::{Class, Op};
+use crate::ir::{Class, Layout, Op};
 use smallvec::SmallVec;
 
 /// A register by the number that its CPU gives it, plus 32 for a float register.
@@ -115,6 +115,25 @@ impl Action {
     }
 }
 
+/// What an allocation asks of the refill hook. It is passed in one register.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Need {
+    pub cursor: u32,
+    pub bytes: u32,
+}
+
+impl Need {
+    pub fn of(layout: Layout) -> Need {
+        Need { cursor: layout.cursor, bytes: layout.size }
+    }
+
+    /// What that register holds.
+    pub fn bits(self) -> u64 {
+        u64::from(self.bytes) << 32 | u64::from(self.cursor)
+    }
+}
+
 /// What the exit hook answers.
 #[repr(C)]
 pub struct Departure {
@@ -127,7 +146,7 @@ pub struct Departure {
 #[derive(Clone, Copy)]
 pub struct Hooks {
     pub context: usize,
-    /// Takes the cursor of a layout. The caller's registers must all be on the stack.
+    /// Takes a `Need`. The caller's registers must all be on the stack.
     pub refill: usize,
     /// Takes the address that was stored to.
     pub note_store: usize,

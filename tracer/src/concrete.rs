@@ -344,7 +344,7 @@ impl<'a, L: Language> Machine<L> for Concrete<'a, L> {
 
     #[inline(always)]
     fn has_room(&mut self, levels: u16) -> bool {
-        self.header().depth + i64::from(levels) <= self.host.stack().depth_limit
+        self.host.stack().has_room(levels)
     }
 
     #[inline(always)]

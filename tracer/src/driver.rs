@@ -76,17 +76,20 @@ pub(crate) fn run_new_frame<L: Language>(host: &mut L, code: CodeRef<L>, caller:
 /// Runs the top frame, which is at `pc` of `code`, until there is something to decide.
 #[inline(always)]
 fn run_from<L: Language>(host: &mut L, code: CodeRef<L>, pc: usize) -> Next {
-    match Jit::baseline_address(code, pc).filter(|_| !host.native_stack_is_full()) {
-        Some(address) => baseline::enter(host, address),
-        None => interpret(host, None),
-    }
+    run_baseline_from(host, code, pc).unwrap_or_else(|| interpret(host, None))
+}
+
+/// The same, unless that takes the interpreter.
+#[inline(always)]
+fn run_baseline_from<L: Language>(host: &mut L, code: CodeRef<L>, pc: usize) -> Option<Next> {
+    let address = Jit::baseline_address(code, pc).filter(|_| !host.native_stack_is_full())?;
+    Some(baseline::enter(host, address))
 }
 
 /// Runs the baseline code of a frame that the interpreter has just pushed.
 #[inline(never)]
 pub(crate) fn enter_baseline<L: Language>(host: &mut L, code: CodeRef<L>) -> Next {
-    let address = Jit::baseline_address(code, 0).filter(|_| !host.native_stack_is_full());
-    address.map_or(Next::Interpret, |address| baseline::enter(host, address))
+    run_baseline_from(host, code, 0).unwrap_or(Next::Interpret)
 }
 
 /// Counts a call whose frame was just pushed.

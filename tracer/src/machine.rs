@@ -42,6 +42,10 @@ pub trait Language: Sized + 'static {
     /// Whether warm functions get baseline code. Then `step` must be right for a machine that is `Machine::EXPLORING`.
     const HAS_BASELINE_CODE: bool = false;
 
+    /// Whether a trace may take several cells for floats at once, and so `refill_for` is needed. It may leave some of those
+    /// unwritten, which the collector must not mind.
+    const JOINS_BOXES: bool = false;
+
     fn stack(&mut self) -> &mut Stack;
     fn jit(&mut self) -> &mut Jit<Self>;
 
@@ -66,6 +70,11 @@ pub trait Language: Sized + 'static {
 
     /// Makes room at the cursor of a `Layout`. With `may_collect`, the native stack has every live word.
     fn refill(&mut self, cursor: u32, may_collect: bool);
+
+    /// `refill` for a trace, which needs so many bytes in a row. The run may still have fewer.
+    fn refill_for(&mut self, cursor: u32, _bytes: u32) {
+        self.refill(cursor, true);
+    }
 
     fn barrier(&self) -> Option<Barrier> {
         None

@@ -9,8 +9,7 @@ use crate::driver::Next;
 use crate::ir::{
     Binary, Checked, Class, Condition, FAILED, Field, Layout, Op, Ref, Tag, Target, Trace, Unary,
 };
-use crate::jit::Callee;
-use crate::jit::{Anchor, ExitId, ExitPoint, Head, Location, Recording, Resumption, Source};
+use crate::jit::{Anchor, Callee, ExitId, ExitPoint, Head, Location, Recording, Resumption, Source};
 use crate::optimizer::LabelHints;
 use crate::stack::DEPTH_MARGIN;
 use crate::{CodeRef, Helper, Language, Machine, Slot, Step, Stop};

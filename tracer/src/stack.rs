@@ -105,6 +105,12 @@ impl Stack {
         self.depth() < self.native_depth_limit
     }
 
+    /// Whether the depth limit allows so many levels beyond the top frame.
+    #[inline(always)]
+    pub fn has_room(&self, levels: u16) -> bool {
+        self.depth() + i64::from(levels) <= self.depth_limit
+    }
+
     pub fn depth_limit(&self) -> i64 {
         self.depth_limit
     }

@@ -1,7 +1,7 @@
 //! Each pass of the optimizer, in IR text: where it fires, where it must not, and its switch.
 
 use pipeline::World;
-use pipeline::world::TAGS;
+use pipeline::world::{GRANULE, TAGS};
 use tracer::Passes;
 use tracer::ir::{Trace, parse};
 use tracer::optimizer::{Context, LabelHints, optimize};
@@ -15,7 +15,15 @@ fn trace(text: &str) -> Trace {
 
 fn optimized(text: &str, passes: Passes) -> String {
     let hints = LabelHints { is_loop: true, ..LabelHints::default() };
-    let context = Context { passes, tags: TAGS, inputs: &[], observed: &[], hints: &hints, targets: &[] };
+    let context = Context {
+        passes,
+        tags: TAGS,
+        granule: GRANULE as u64,
+        inputs: &[],
+        observed: &[],
+        hints: &hints,
+        targets: &[],
+    };
     optimize(&trace(text), context).trace.to_string()
 }
 
@@ -170,6 +178,40 @@ fn heap_drops_a_barrier_only_where_none_is_needed() {
 }
 
 #[test]
+fn heap_drops_the_barrier_of_a_granule_that_was_just_logged() {
+    let logged = "guard_tag.cons x []; guard_tag.cons y []; store.car y, x";
+    fires(
+        "heap",
+        &format!("{logged}; store.cdr y, x; return x"),
+        &format!("{logged}; store_unlogged.cdr y, x; return x"),
+    );
+    stays(&format!("{logged}; store.cdr x, y; return x"));
+    stays(&format!("{logged}; call.mix 0; store.cdr y, x; return x"));
+    stays(&format!("{logged}; p = new.cons x, x; store.cdr p, x; return x"));
+    // The barrier passes a fixnum by, and only a tag tells where a granule starts.
+    stays("guard_tag.cons x []; store.car y, x; store.cdr x, x; return x");
+    stays("guard_tag.cons y []; store.car y, x; store.cdr y, x; return x");
+}
+
+#[test]
+fn boxes_share_an_allocation_unless_a_collection_can_come_between() {
+    let stores = |between: &str| {
+        format!("a = new.box f; store.car a, x; {between}; b = new.box f; store.car b, y; return x")
+    };
+    let allocations = |text: &str, passes| optimized(text, passes).matches("new.box").count();
+    let joined = optimized(&stores("guard.lt x, y []"), Passes::ALL);
+    assert!(joined.contains("store.joined v2, v3, 14\nv4 = add v3, 16\nstore.car v4, v1"), "{joined}");
+    assert_eq!(allocations(&stores(""), Passes::ALL), 1);
+    assert_eq!(allocations(&stores(""), Passes { boxes: false, ..Passes::ALL }), 2);
+    assert_eq!(allocations(&stores("call.mix 0"), Passes::ALL), 2);
+    assert_eq!(allocations(&stores("p = new.cons x, y; store.cdr p, x"), Passes::ALL), 2);
+    assert_eq!(
+        allocations(&format!("{}return x", "a = new.box f; store.car a, x; ".repeat(17)), Passes::ALL),
+        3
+    );
+}
+
+#[test]
 fn escape_removes_an_object_that_stays_inside() {
     fires(
         "escape",
@@ -225,8 +267,15 @@ fn overflow_checks(k: u64, passes: Passes) -> usize {
          repeat j, n, k, c [j]",
     );
     let hints = LabelHints { is_loop: true, ..LabelHints::default() };
-    let context =
-        Context { passes, tags: TAGS, inputs: &[], observed: &[400, k], hints: &hints, targets: &[] };
+    let context = Context {
+        passes,
+        tags: TAGS,
+        granule: GRANULE as u64,
+        inputs: &[],
+        observed: &[400, k],
+        hints: &hints,
+        targets: &[],
+    };
     optimize(&trace, context).trace.to_string().matches("_checked").count()
 }
 

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use pipeline::values::{boundaries, canonical_float, random_float, random_word};
-use pipeline::world::TAGS;
+use pipeline::world::{GRANULE, TAGS};
 use pipeline::{RandomTrace, World, search};
 use tracer::Passes;
 use tracer::ir::{Binary, Checked, Class, Condition, Evaluator, Op, Outcome, Trace, parse};
@@ -16,7 +16,15 @@ fn optimized(trace: &Trace) -> Optimized {
     let hints = &LabelHints::default();
     optimize(
         trace,
-        Context { passes: Passes::ALL, tags: TAGS, inputs: &[], observed: &[], hints, targets: &[] },
+        Context {
+            passes: Passes::ALL,
+            tags: TAGS,
+            granule: GRANULE as u64,
+            inputs: &[],
+            observed: &[],
+            hints,
+            targets: &[],
+        },
     )
 }
 

@@ -227,8 +227,8 @@ impl Native {
     }
 }
 
-extern "C" fn refill(native: &mut Native, cursor: u32) {
-    native.world.refill(cursor);
+extern "C" fn refill(native: &mut Native, need: tracer::backend::Need) {
+    native.world.refill(need);
     clobber_registers();
 }
 

@@ -5,6 +5,8 @@
 
 use crate::values::canonical_float;
 use std::mem::offset_of;
+use std::ops::Range;
+use tracer::backend::Need;
 use tracer::ir::{Callee, Class, Evaluator, Op, Outcome, Trace, Vocabulary};
 use tracer::{Args, Barrier, Field, Layout, Tag, Width};
 
@@ -13,7 +15,7 @@ const fn tag(name: &'static str, bits: u8) -> Tag {
 }
 
 pub const FIXNUM: &Tag = &Tag { mask: 3, immediate: true, sticky: true, ..tag("fixnum", 0) };
-pub const CONS: &Tag = &tag("cons", 1);
+pub const CONS: &Tag = &Tag { mask: 15, ..tag("cons", 1) };
 pub const BOX: &Tag = &Tag { sticky: true, ..tag("box", 2) };
 pub const VECTOR: &Tag = &tag("vector", 3);
 pub const TAGS: &[&Tag] = &[FIXNUM, CONS, BOX, VECTOR];
@@ -46,7 +48,7 @@ pub static SCRIBBLE: Callee = Callee { name: "scribble", address: scribble as *c
 
 const RUNS: usize = 2100;
 const HEAP_WORDS: usize = 1 << 14;
-const GRANULE: usize = 16;
+pub const GRANULE: usize = 16;
 const YOUNG: u8 = 0;
 const OLD: u8 = 2;
 const LOGGED: u8 = 3;
@@ -60,8 +62,8 @@ pub struct World {
     runs: [[u64; 2]; RUNS],
     /// The bytes of `heap` that runs have been cut from.
     used: usize,
-    /// Each run so far: its layout and its first cell.
-    cut: Vec<(Layout, u64)>,
+    /// Each run so far: its layout and its cells.
+    cut: Vec<(Layout, Range<u64>)>,
     calls: Vec<Vec<u64>>,
     missed_barrier: bool,
     /// The objects that exist before a trace runs. All are old.
@@ -170,14 +172,16 @@ impl World {
         cell + u64::from(layout.tag.bits)
     }
 
-    pub(crate) fn refill(&mut self, cursor: u32) {
+    pub(crate) fn refill(&mut self, Need { cursor, bytes }: Need) {
         let layout = LAYOUTS.into_iter().find(|layout| layout.cursor == cursor).expect("a layout's cursor");
         self.collect();
-        let (start, size) =
-            (self.heap.as_ptr() as u64 + self.used as u64, CELLS_PER_RUN * layout.size as usize);
+        let (start, size) = (
+            self.heap.as_ptr() as u64 + self.used as u64,
+            (CELLS_PER_RUN * layout.size as usize).max(bytes as usize),
+        );
         self.used += size;
         assert!(self.used <= size_of_val(&self.heap), "the heap is full");
-        self.cut.push((layout, start));
+        self.cut.push((layout, start..start + size as u64));
         *self.run(&layout) = [start, start + size as u64];
     }
 
@@ -188,10 +192,9 @@ impl World {
     /// Checks that no old cons has a young object unless it is logged, and makes every object old.
     fn collect(&mut self) {
         let mut cells = Vec::new();
-        for (layout, start) in self.cut.clone() {
-            let ([next, limit], size) = (*self.run(&layout), u64::from(layout.size));
-            let run = (0..CELLS_PER_RUN as u64).map(|index| start + index * size);
-            let in_use = run.filter(|cell| !(next..limit).contains(cell));
+        for (layout, run) in self.cut.clone() {
+            let [next, limit] = *self.run(&layout);
+            let in_use = run.step_by(layout.size as usize).filter(|cell| !(next..limit).contains(cell));
             cells.extend(in_use.map(|cell| (layout.tag, self.offset_of(cell))));
         }
         let is_young = |word: u64| self.is_object(word) && self.ages[self.offset_of(word) / GRANULE] == YOUNG;
@@ -258,8 +261,8 @@ impl World {
 
 impl Evaluator for World {
     fn allocate(&mut self, layout: &Layout) -> *mut u64 {
-        if self.run(layout)[0] == self.run(layout)[1] {
-            self.refill(layout.cursor);
+        if self.run(layout)[0] + u64::from(layout.size) > self.run(layout)[1] {
+            self.refill(Need::of(*layout));
         }
         let cell = self.run(layout)[0];
         self.run(layout)[0] += u64::from(layout.size);

@@ -1,7 +1,7 @@
 //! A random trace means the same as recorded, as optimized, and as machine code.
 
 use fastrand::Rng;
-use pipeline::world::{FIRST, TAGS};
+use pipeline::world::{FIRST, GRANULE, TAGS};
 use pipeline::{Native, RandomTrace, Report, World, search};
 use std::collections::HashMap;
 use tracer::Passes;
@@ -65,7 +65,15 @@ fn check(native: &mut Native, seed: u64, genes: &[u64]) -> Result<(), String> {
     let version = if rng.bool() { 0 } else { rng.usize(..LabelHints::MAX_VERSIONS) };
     let (passes, hints) =
         (random_passes(&mut rng), LabelHints { stable: stable.clone(), version, is_loop: true });
-    let context = Context { passes, tags: TAGS, inputs: &[], observed, hints: &hints, targets: &[] };
+    let context = Context {
+        passes,
+        tags: TAGS,
+        granule: GRANULE as u64,
+        inputs: &[],
+        observed,
+        hints: &hints,
+        targets: &[],
+    };
     let optimized = optimize(trace, context).trace;
 
     // SAFETY: the generator keeps accesses in bounds, and a sound optimizer keeps them so.
@@ -163,8 +171,15 @@ fn check_jump(native: &mut Native, seed: u64, genes: &[u64]) -> Result<bool, Str
 
     let passes = random_passes(&mut Rng::with_seed(seed ^ 0x5EED));
     let hints = &LabelHints { stable: random.stable.clone(), version: 0, is_loop: true };
-    let context =
-        Context { passes, tags: TAGS, inputs: &[], observed: &random.observed, hints, targets: &[] };
+    let context = Context {
+        passes,
+        tags: TAGS,
+        granule: GRANULE as u64,
+        inputs: &[],
+        observed: &random.observed,
+        hints,
+        targets: &[],
+    };
     let optimized = optimize(&random.trace, context);
     let (entry, mut text, mut jumps) = (native.compile(&optimized.trace), optimized.trace.to_string(), false);
     for exit in native.exits_to(end) {

@@ -118,6 +118,9 @@ impl Field {
     }
 }
 
+/// The float of a box that shares the allocation of an earlier one, which is the base. The index is in bytes.
+pub(crate) static JOINED: Field = Field { width: Width::Float, ..Field::fixed("joined", 0) };
+
 /// How to allocate an object: a row of words, referred to by its address plus the bits of its tag.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub struct Layout {

@@ -128,7 +128,7 @@ impl Vocabulary {
             ops.extend(Condition::ALL.iter().map(|&condition| Op::Guard(condition, truth)));
             ops.extend(self.tags.iter().map(|&tag| Op::GuardTag(tag, truth)));
         }
-        for &field in &self.fields {
+        for field in self.fields.iter().copied().chain([&super::JOINED]) {
             ops.extend([Op::Load(field), Op::Store(field, field.barrier), Op::Store(field, false)]);
         }
         ops.extend(self.layouts.iter().flat_map(|&layout| [Op::New(layout), Op::Virtual(layout)]));

@@ -198,6 +198,11 @@ impl<L: Language> Jit<L> {
         let context = Context {
             passes: self.settings.passes,
             tags: L::TAGS,
+            granule: self
+                .native
+                .as_ref()
+                .and_then(|native| native.hooks.barrier)
+                .map_or(1, |barrier| 1 << barrier.shift),
             inputs: &inputs,
             observed: &recording.observed,
             hints: recording.label.as_ref().map_or(&no_hints, |(_, hints)| hints),

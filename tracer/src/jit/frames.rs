@@ -1,6 +1,7 @@
 //! A view of the whole call stack, with the frames that compiled code never made.
 
-use super::exit::{Recipe, Source};
+use super::rebuild::{Plan, Remains};
+use crate::backend::Register;
 use crate::stack::{Frame, HOST, NATIVE};
 use crate::{CodeRef, Language};
 use std::ops::Range;
@@ -24,11 +25,13 @@ pub struct Frames<L: Language> {
     /// Innermost first.
     pub views: Vec<FrameView<L>>,
     pub words: Vec<u64>,
+    /// How many of the words belong to views. The rest are room.
+    used: usize,
 }
 
 impl<L: Language> Default for Frames<L> {
     fn default() -> Self {
-        Frames { views: Vec::new(), words: Vec::new() }
+        Frames { views: Vec::new(), words: Vec::new(), used: 0 }
     }
 }
 
@@ -42,11 +45,8 @@ impl<L: Language> Frames<L> {
     /// Replaces the contents by the first `count` of `frames`.
     pub fn read_innermost(&mut self, host: &mut L, count: usize) {
         self.views.clear();
-        self.words.clear();
-        const WORDS_PER_FRAME: usize = 12;
-        let room = count.min(host.stack().depth() as usize);
-        self.views.reserve(room);
-        self.words.reserve(WORDS_PER_FRAME * room);
+        self.views.reserve(count.min(host.stack().depth() as usize));
+        self.used = 0;
         let mut next = host.stack().top;
         while self.views.len() < count {
             // SAFETY: each frame links to a live one below it, its slots run up to its `end`, and making views pops none.
@@ -62,8 +62,8 @@ impl<L: Language> Frames<L> {
                 self.add_native_run(host, place, words[0] as usize, count);
                 continue;
             }
-            let range = self.words.len()..self.words.len() + words.len();
-            self.words.extend_from_slice(words);
+            let range = self.take_words(words.len());
+            self.words[range.clone()].copy_from_slice(words);
             self.views.push(if code == HOST {
                 FrameView::Host { label: place, words: range }
             } else {
@@ -71,6 +71,17 @@ impl<L: Language> Frames<L> {
                 FrameView::Code { code, pc: code.pc_of(place), slots: range }
             });
         }
+    }
+
+    /// The next `count` words, which hold whatever they held.
+    #[inline(always)]
+    pub(super) fn take_words(&mut self, count: usize) -> Range<usize> {
+        const LEAST: usize = 256;
+        self.used += count;
+        if self.used > self.words.len() {
+            self.words.resize((2 * self.used).max(LEAST), 0);
+        }
+        self.used - count..self.used
     }
 
     fn add_native_run(
@@ -85,31 +96,14 @@ impl<L: Language> Frames<L> {
             host.jit().call_sites.get(&return_address).filter(|_| self.views.len() < count)
         {
             let exit = host.jit().exit(exit);
-            let Recipe { inputs, objects, values } = &exit.recipe;
-            if !objects.is_empty() {
+            let plan = exit.plan.get_or_init(|| Plan::of(&exit));
+            if plan.has_objects {
                 // SAFETY: the return address shows that the frame is at the call before this exit.
                 unsafe { exit.recipe.gather(host, &[], stack_pointer, exit.frame_size, &mut gathered) };
             }
-            let read = |source: Source| match source {
-                // SAFETY: as above.
-                Source::Word(index) if objects.is_empty() => unsafe {
-                    inputs[index as usize].read(&[], stack_pointer, exit.frame_size)
-                },
-                _ => source.read(&gathered),
-            };
-            let mut end = values.len() - usize::from(exit.place.has_result);
-            let wanted = exit.place.position.frames().iter().rev().take(count - self.views.len());
-            let mut start = self.words.len();
-            self.words.resize(start + wanted.clone().map(|(code, _)| code.frame_size).sum::<usize>(), 0);
-            for &(code, pc) in wanted {
-                let slots = start..start + code.frame_size;
-                start = slots.end;
-                end -= code.analysis().live_slots(pc).count();
-                for (slot, &source) in code.analysis().live_slots(pc).zip(&values[end..]) {
-                    self.words[slots.start + slot] = read(source);
-                }
-                self.views.push(FrameView::Code { code, pc, slots });
-            }
+            // SAFETY: as above. At a call only its result would be in a register.
+            let remains = unsafe { Remains::new(&[0; Register::COUNT], stack_pointer, &gathered) };
+            plan.add_views(self, &remains, count);
             stack_pointer += exit.frame_size as usize;
             // SAFETY: the top word of a frame is its return address.
             return_address = unsafe { *((stack_pointer - 8) as *const usize) };

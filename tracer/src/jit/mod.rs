@@ -188,6 +188,7 @@ impl<L: Language> Jit<L> {
     pub fn new(mut settings: Settings, backend: Option<Box<dyn Backend>>) -> Jit<L> {
         settings.threshold = settings.threshold.filter(|_| backend.is_some());
         settings.baseline_threshold = settings.baseline_threshold.filter(|_| L::HAS_BASELINE_CODE);
+        settings.passes.boxes &= L::JOINS_BOXES;
         let backend: Option<Arc<dyn Backend>> = backend.map(Arc::from);
         Jit {
             procedures: backend

@@ -4,7 +4,7 @@ use super::events::Event;
 use super::policy::pause_after_exit;
 use super::rebuild::{Plan, Remains};
 use super::{Exit, ExitId, Resumption};
-use crate::backend::{Departure, Hooks, Operand, Register};
+use crate::backend::{Departure, Hooks, Need, Operand, Register};
 use crate::driver::{self, Next};
 use crate::ir::FAILED;
 
@@ -58,8 +58,8 @@ pub(crate) fn enter<L: Language>(
     if std::mem::take(&mut jit.exited) { jit.next } else { Next::Returned(result) }
 }
 
-extern "C" fn refill<L: Language>(host: &mut L, cursor: u32) {
-    host.refill(cursor, true);
+extern "C" fn refill<L: Language>(host: &mut L, need: Need) {
+    host.refill_for(need.cursor, need.bytes);
 }
 
 extern "C" fn note_store<L: Language>(host: &mut L, slot: usize) {

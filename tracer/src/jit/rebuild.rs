@@ -3,6 +3,7 @@
 //! An exit's tables are scattered and seldom in the cache, so one that is taken keeps this digest of them.
 
 use super::exit::{Exit, Source};
+use super::frames::{FrameView, Frames};
 use crate::backend::{Register, slot_offset};
 use crate::stack::{Frame, Stack};
 use crate::{CodeRef, Language, Slot};
@@ -35,6 +36,8 @@ pub(crate) struct Plan<L: Language> {
     depth: Origin,
     result: Option<Origin>,
     steps: Box<[Step<L>]>,
+    /// The slots of all frames.
+    words: usize,
 }
 
 /// What machine code has left.
@@ -89,7 +92,8 @@ impl<L: Language> Plan<L> {
             steps.extend(slots.map(|(slot, origin)| Step::Set(slot as Slot, origin)));
         }
         let result = origins.next().filter(|_| exit.place.has_result);
-        Plan { has_objects: !exit.recipe.objects.is_empty(), depth, result, steps: steps.into() }
+        let words = exit.place.position.frames().iter().map(|(code, _)| code.frame_size).sum();
+        Plan { has_objects: !exit.recipe.objects.is_empty(), depth, result, steps: steps.into(), words }
     }
 
     /// That of the outermost frame.
@@ -102,6 +106,27 @@ impl<L: Language> Plan<L> {
     #[inline(always)]
     pub(super) fn result(&self, remains: &Remains) -> Option<u64> {
         self.result.map(|origin| remains.read(origin))
+    }
+
+    /// Shows the frames that `push_frames` would make, innermost first, until there are `count` views.
+    #[inline(always)]
+    pub(super) fn add_views(&self, frames: &mut Frames<L>, remains: &Remains, count: usize) {
+        let mut rest = frames.take_words(self.words);
+        for step in self.steps.iter().rev() {
+            match *step {
+                Step::Set(slot, origin) => {
+                    frames.words[rest.start + usize::from(slot)] = remains.read(origin)
+                }
+                Step::Push(code, pc, _) => {
+                    let slots = rest.start..rest.start + code.frame_size;
+                    rest.start = slots.end;
+                    frames.views.push(FrameView::Code { code, pc: pc as usize, slots });
+                    if frames.views.len() == count {
+                        return;
+                    }
+                }
+            }
+        }
     }
 
     #[inline(always)]

@@ -58,9 +58,12 @@ impl Optimizer<'_> {
         let layout = self.objects[index].layout;
         let words: Refs =
             self.objects[index].words.clone().into_iter().map(|word| self.build(word)).collect();
-        let object = self.emit(Op::New(layout), &words);
+        let object = self.join_box(layout, &words).unwrap_or_else(|| {
+            let object = self.emit(Op::New(layout), &words);
+            self.memory.last_safepoint = object.0;
+            object
+        });
         self.learn(object, Facts::tagged(layout.tag));
-        self.memory.last_safepoint = object.0;
         self.objects[index].built = Some(object);
         self.forget_descriptions(index);
         object

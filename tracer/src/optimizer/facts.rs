@@ -66,6 +66,11 @@ impl Facts {
         self.zeros & mask == mask
     }
 
+    /// The bits under `mask`, if all are known.
+    pub fn masked(self, mask: u64) -> Option<u64> {
+        ((self.zeros | self.ones) & mask == mask).then_some(self.ones & mask)
+    }
+
     pub fn has_tag(self, tag: &Tag) -> Option<bool> {
         let wanted = Facts::tagged(tag);
         if self.zeros & wanted.ones | self.ones & wanted.zeros != 0 {

@@ -80,7 +80,12 @@ pub(super) struct Memory {
     last_writes: [u32; 32],
     /// The last instruction that could collect.
     pub last_safepoint: u32,
+    /// The last store that the barrier surely saw, and its granule.
+    logged: Option<(Ref, Granule)>,
 }
+
+/// An object, and the number of a granule from its first.
+type Granule = (Ref, u64);
 
 impl Memory {
     fn remember(&mut self, access: Access, value: Ref) {
@@ -149,6 +154,11 @@ impl Optimizer<'_> {
             .then_some(word)
     }
 
+    fn granule_of(&self, access: &Access) -> Option<Granule> {
+        let (base, size) = (access.base.filter(|_| access.index.is_none())?, self.context.granule);
+        Some((base, self.facts(base).masked(size - 1)?.wrapping_add(access.offset) / size))
+    }
+
     pub(super) fn store(
         &mut self,
         field: &'static Field,
@@ -163,10 +173,18 @@ impl Optimizer<'_> {
         let (value, base) = (self.operand(value), self.operand(base));
         let args = &[value, base, index.unwrap_or(base)][..2 + usize::from(index.is_some())];
         let access = Access::new(&self.out, field, &args[1..]);
-        let is_immediate = self.tag_of(Value::Real(value)).is_some_and(|tag| tag.immediate);
+        let is_immediate = self.tag_of(Value::Real(value)).map(|tag| tag.immediate);
         let is_fresh = matches!(self.out[base].op, Op::New(_)) && base.0 == self.memory.last_safepoint;
-        let store =
-            self.emit(Op::Store(field, barrier && !(self.passes.heap && (is_immediate || is_fresh))), args);
+        let granule = self.granule_of(&access);
+        let is_logged = self
+            .memory
+            .logged
+            .is_some_and(|(store, logged)| store.0 > self.memory.last_safepoint && Some(logged) == granule);
+        let barrier = barrier && !(self.passes.heap && (is_immediate == Some(true) || is_fresh || is_logged));
+        let store = self.emit(Op::Store(field, barrier), args);
+        if barrier && is_immediate == Some(false) {
+            self.memory.logged = granule.map(|granule| (store, granule));
+        }
         self.memory.known.retain(|(known, _)| !known.may_alias(&access, &self.out));
         self.memory.note_writes(field.region, store);
         if field.width != Width::Byte {

@@ -100,9 +100,9 @@ impl Optimizer<'_> {
         }
     }
 
-    /// Only the first label at a place does. Integers that prove large get another.
+    /// Only the first few labels at a place do. Integers that prove large get another.
     pub(super) fn bets_on_small(&self) -> bool {
-        self.passes.small && self.passes.ranges && self.context.hints.version == 0
+        self.passes.small && self.passes.ranges && self.context.hints.version < 3
     }
 
     /// Checks before the label that the operands of the body's checked arithmetic, and what those are compared with, are as

@@ -4,6 +4,7 @@
 //! of the result has a snapshot of its own, with the same place and the same meaning as a recorded one.
 
 mod arithmetic;
+mod boxes;
 mod escape;
 mod facts;
 mod fold;
@@ -25,6 +26,8 @@ use smallvec::SmallVec;
 pub struct Context<'a> {
     pub passes: Passes,
     pub tags: &'a [&'static Tag],
+    /// The write barrier tells no two stores apart that lie in one aligned stretch of so many bytes.
+    pub granule: u64,
     /// What is known of each input in order. Of the rest, nothing is.
     pub inputs: &'a [Facts],
     /// The result that each instruction had when it was recorded. May be empty.

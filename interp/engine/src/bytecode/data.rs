@@ -41,11 +41,11 @@ fn stride_of(list: Value) -> Option<i64> {
     // A list's first conses fill the holes in the heap, so those alone tell little.
     const LENGTHS: std::ops::RangeInclusive<usize> = 1000..=30_000;
     let distances = list.cells().map(|cell| cell.cdr().bits().wrapping_sub(Value::from(cell).bits()) as i64);
-    let distances = distances.take(*LENGTHS.end());
-    let len = Some(distances.clone().count()).filter(|len| LENGTHS.contains(len))?;
+    let distances: Vec<i64> = distances.take(*LENGTHS.end()).collect();
+    let len = Some(distances.len()).filter(|len| LENGTHS.contains(len))?;
     // The last cdr may be no cons.
-    let stride = distances.clone().nth(len - 2)?;
-    (distances.filter(|&distance| distance != stride).count() <= len / 8).then_some(stride)
+    let stride = distances[len - 2];
+    (distances.iter().filter(|&&distance| distance != stride).count() <= len / 8).then_some(stride)
 }
 
 #[inline(always)]
@@ -99,6 +99,21 @@ fn is_index<M: Machine<Vm>>(m: &mut M, array: M::Word, length: &'static Field, i
     is_tagged(m, index, FIXNUM) && m.test(Condition::Below, index, length)
 }
 
+/// `is_index`, for a vector or a record. A short one with a constant index is likely a structure, whose other fields will be
+/// asked for too. So a trace checks at once that it has them all.
+#[inline(always)]
+fn is_slot<M: Machine<Vm>>(m: &mut M, array: M::Word, length: &'static Field, index: M::Word) -> bool {
+    const LONGEST_STRUCTURE: u64 = Value::fixnum(64).bits();
+    if M::RECORDING && m.is_constant(index) && m.misses() == 0 {
+        let length = m.load(length, array, None);
+        if (1..=LONGEST_STRUCTURE).contains(&m.peek(length)) {
+            let last = m.constant(m.peek(length) - Value::fixnum(1).bits());
+            m.test(Condition::Below, last, length);
+        }
+    }
+    is_index(m, array, length, index)
+}
+
 /// The data of a string whose characters are one byte each, and the offset of the one at `index`.
 #[inline(always)]
 fn string_byte<M: Machine<Vm>>(m: &mut M, string: M::Word, index: M::Word) -> Option<(M::Word, M::Word)> {
@@ -132,7 +147,7 @@ fn bit<M: Machine<Vm>>(m: &mut M, object: M::Word, index: M::Word) -> Option<[M:
 #[inline(always)]
 pub fn aref<M: Machine<Vm>>(m: &mut M, array: M::Word, index: M::Word) -> Option<M::Word> {
     if is_tagged(m, array, VECTOR) {
-        return if is_index(m, array, VECTOR_LENGTH, index) {
+        return if is_slot(m, array, VECTOR_LENGTH, index) {
             Some(m.load(VECTOR_ELEMENT, array, Some(index)))
         } else {
             None
@@ -140,7 +155,7 @@ pub fn aref<M: Machine<Vm>>(m: &mut M, array: M::Word, index: M::Word) -> Option
     }
     m.less_likely();
     if is_tagged(m, array, RECORD) {
-        return if is_index(m, array, RECORD_LENGTH, index) {
+        return if is_slot(m, array, RECORD_LENGTH, index) {
             Some(m.load(RECORD_ELEMENT, array, Some(index)))
         } else {
             None
@@ -167,12 +182,12 @@ pub fn elt<M: Machine<Vm>>(m: &mut M, sequence: M::Word, index: M::Word) -> Opti
 
 #[inline(always)]
 pub fn aset<M: Machine<Vm>>(m: &mut M, array: M::Word, index: M::Word, value: M::Word) -> Option<M::Word> {
-    if is_tagged(m, array, VECTOR) && is_index(m, array, VECTOR_LENGTH, index) {
+    if is_tagged(m, array, VECTOR) && is_slot(m, array, VECTOR_LENGTH, index) {
         m.store(VECTOR_ELEMENT, array, Some(index), value);
         return Some(value);
     }
     m.less_likely();
-    if is_tagged(m, array, RECORD) && is_index(m, array, RECORD_LENGTH, index) {
+    if is_tagged(m, array, RECORD) && is_slot(m, array, RECORD_LENGTH, index) {
         m.store(RECORD_ELEMENT, array, Some(index), value);
         return Some(value);
     }
@@ -346,6 +361,11 @@ pub fn make_closure<M: Machine<Vm>>(m: &mut M, i: &Instruction) -> Step {
     let template = Closure::unchecked(i.constant);
     let closure =
         allocate_slots(m, CLOSURE, 1 + template.slots().len(), |m, index| match index.checked_sub(1) {
+            // Baseline code keeps no constant alive.
+            None if M::EXPLORING => {
+                let template = m.constant(i.constant.bits());
+                m.load(CLOSURE_LINK, template, None)
+            }
             None => m.constant(template.link_slot().get(0).bits()),
             Some(Closure::ENVIRONMENT) => m.get(i.b),
             Some(index) => m.constant(template.slots().get(index).bits()),

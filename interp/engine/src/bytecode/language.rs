@@ -15,6 +15,8 @@ pub struct CodeData {
     pub arity: Arity,
     /// Whether it has a `catch` or a `condition-case`.
     pub has_handler: bool,
+    /// The `SourceMap::deepest_nesting` of `source`.
+    pub deepest_nesting: u16,
     /// By instruction: the one that a non-local exit goes on with.
     pub pads: Vec<u32>,
     /// By instruction: its site in `source`, or else its offset in the byte-code.
@@ -56,6 +58,7 @@ impl Language for Vm {
 
     const TAGS: &'static [&'static Tag] = layout::TAGS;
     const HAS_BASELINE_CODE: bool = true;
+    const JOINS_BOXES: bool = true;
 
     #[inline(always)]
     fn stack(&mut self) -> &mut Stack {
@@ -133,6 +136,11 @@ impl Language for Vm {
             self.safepoint();
         }
         self.space().refill(layout::pool_at(cursor));
+    }
+
+    fn refill_for(&mut self, cursor: u32, bytes: u32) {
+        self.safepoint();
+        self.space().refill_for(layout::pool_at(cursor), bytes as usize);
     }
 
     #[inline(always)]

@@ -68,8 +68,7 @@ pub(super) fn walk<M: Machine<Vm>>(m: &mut M, i: &Instruction) -> Step {
 impl Leaf {
     /// Whether no form in the source of a routine can reach the limit, if it runs at the present depth.
     pub(crate) fn has_room_for(&self, routine: Routine) -> bool {
-        let levels = routine.code().and_then(|code| Some(code.data.source.as_ref()?.deepest_nesting()));
-        self.thread.stack.depth() + i64::from(levels.unwrap_or(0)) <= self.thread.stack.depth_limit()
+        self.thread.stack.has_room(routine.code().map_or(0, |code| code.data.deepest_nesting))
     }
 }
 

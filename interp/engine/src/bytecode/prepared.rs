@@ -76,7 +76,16 @@ pub(super) fn read(vm: &Leaf, prepared: Vector, name: String) -> Translation {
     Translation {
         instructions,
         frame_size: frame_size.as_natural().unwrap_or(0),
-        data: CodeData { name, arity, has_handler, pads, origins, source: None, checkpoints: Vec::new() },
+        data: CodeData {
+            name,
+            arity,
+            has_handler,
+            deepest_nesting: 0,
+            pads,
+            origins,
+            source: None,
+            checkpoints: Vec::new(),
+        },
         constants: Vec::new(),
     }
 }

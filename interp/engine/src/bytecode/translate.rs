@@ -87,8 +87,9 @@ pub(super) fn translate(vm: &Leaf, function: Function) -> std::result::Result<Tr
         open_forms: Vec::new(),
         checkpoints: Vec::new(),
     };
+    let deepest_nesting = function.source.as_ref().map_or(0, |source| source.deepest_nesting());
     match function.source.as_ref().filter(|source| !source.is_loop) {
-        Some(source) => translator.body_or_walk(&function, source.deepest_nesting()),
+        Some(_) => translator.body_or_walk(&function, deepest_nesting),
         None => translator.body(&function),
     }
     translator.all_pads();
@@ -136,6 +137,7 @@ pub(super) fn translate(vm: &Leaf, function: Function) -> std::result::Result<Tr
             name: function.name,
             arity: function.arity,
             has_handler,
+            deepest_nesting,
             pads: extents,
             origins,
             source: function.source,

@@ -1,7 +1,7 @@
 //! Marking: making old whatever can be reached.
 
 use super::blocks::{BLOCK, Use};
-use super::{FREE, FreeRange, GRANULE, OLD, Pool, Shape, Space, YOUNG};
+use super::{FREE, GRANULE, OLD, Pool, Shape, Space, YOUNG};
 use crate::prefetch::prefetch;
 use crate::value::tag;
 use crate::{Cons, T, Value};
@@ -20,11 +20,7 @@ pub struct Collection<'a> {
 impl Space {
     pub fn begin_collection(&mut self, full: bool) -> Collection<'_> {
         for index in 0..self.free_ranges.len() {
-            let FreeRange { cursor, limit } = std::mem::take(&mut self.free_ranges[index]);
-            if cursor < limit {
-                self.side_bytes(cursor, limit - cursor).fill(FREE);
-                self.allocated[index] -= (limit - cursor) as u64;
-            }
+            self.close_run(index);
             self.supplies[index].unsearched = 0..0;
         }
         if self.stress.is_some() {

@@ -292,11 +292,35 @@ impl Space {
     /// Opens the next run of free cells, once the last is used up.
     #[inline(never)]
     pub fn refill(&mut self, pool: Pool) {
+        self.open_run(pool, pool.cell_size());
+    }
+
+    /// Gives up what is left of the run for one of at least `bytes`, which are a few cells.
+    pub fn refill_for(&mut self, pool: Pool, bytes: usize) {
+        self.close_run(pool.0 as usize);
+        self.open_run(pool, bytes);
+    }
+
+    #[inline(always)]
+    fn close_run(&mut self, index: usize) {
+        let FreeRange { cursor, limit } = std::mem::take(&mut self.free_ranges[index]);
+        if cursor < limit {
+            self.side_bytes(cursor, limit - cursor).fill(FREE);
+            self.allocated[index] -= (limit - cursor) as u64;
+        }
+    }
+
+    #[inline(always)]
+    fn open_run(&mut self, pool: Pool, least: usize) {
         let (index, size) = (pool.0 as usize, pool.cell_size());
         let (start, mut end) = loop {
             let unsearched = self.supplies[index].unsearched.clone();
-            if let Some(run) = self.find_free_range(unsearched, size) {
-                break run;
+            if let Some((start, end)) = self.find_free_range(unsearched, size, least) {
+                if end - start >= least {
+                    break (start, end);
+                }
+                self.supplies[index].unsearched.start = end;
+                continue;
             }
             let recycled = self.supplies[index].recyclable.pop();
             let block = recycled.unwrap_or_else(|| self.blocks.take(1, Use::Cells(pool)));
@@ -309,7 +333,7 @@ impl Space {
         };
         if self.stress.is_some() {
             // Compiled code allocates inline, so only short runs let allocations be counted.
-            end = start + size;
+            end = start + least;
         }
         self.supplies[index].unsearched.start = end;
         self.side_bytes(start, end - start).fill(YOUNG);
@@ -318,7 +342,12 @@ impl Space {
         self.spend(end - start, 1);
     }
 
-    fn find_free_range(&mut self, cells: std::ops::Range<usize>, size: usize) -> Option<(usize, usize)> {
+    fn find_free_range(
+        &mut self,
+        cells: std::ops::Range<usize>,
+        size: usize,
+        least: usize,
+    ) -> Option<(usize, usize)> {
         if cells.is_empty() {
             return None;
         }
@@ -329,7 +358,8 @@ impl Space {
             first += stride;
         }
         // No granule of a free cell is in use, so the run ends at the next one that is.
-        let rest = &states[first..if is_stressed { first + stride } else { states.len() }];
+        let rest = &states[first..];
+        let rest = if is_stressed { &rest[..rest.len().min(least / GRANULE)] } else { rest };
         let free = memchr::memchr2(OLD, LOGGED, rest).unwrap_or(rest.len());
         Some((cells.start + first * GRANULE, cells.start + (first + free) * GRANULE))
     }

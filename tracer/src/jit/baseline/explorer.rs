@@ -392,11 +392,13 @@ impl<'a, L: Language> Machine<L> for Explorer<'a, L> {
 
     fn allocate(&mut self, layout: Layout, words: &[Word]) -> Word {
         let mut sources = [Nothing; 3];
-        if words.len() > sources.len() {
-            return self.refuse();
-        }
         sources.iter_mut().zip(words).for_each(|(source, &word)| *source = self.source(word));
-        Word::Computed { temporary: self.compute(Kind::Do(Op::New(layout)), sources), guess: None }
+        let object = self.compute(Kind::Do(Op::New(layout)), sources);
+        for (index, &word) in (0..).zip(words).skip(sources.len()) {
+            let (value, offset) = (self.source(word), 8 * index - u64::from(layout.tag.bits));
+            self.add(Kind::Do(Op::Store(&WORD, false)), None, [value, Temporary(object), Constant(offset)]);
+        }
+        Word::Computed { temporary: object, guess: None }
     }
 
     /// The helper reads its arguments where they are if those are slots in a row, and else from above the frame.

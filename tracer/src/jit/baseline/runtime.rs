@@ -3,7 +3,7 @@
 //! One function calls another's baseline code natively. Code that needs the driver *stops*: it returns `FAILED`, with
 //! `Jit::exited` set and its frame still on the stack. Its caller then drives that frame to its end.
 
-use crate::backend::Hooks;
+use crate::backend::{Hooks, Need};
 use crate::concrete::{self, Concrete};
 use crate::driver::{self, Next};
 use crate::jit::native;
@@ -16,8 +16,8 @@ pub(super) fn hooks<L: Language>(host: &mut L) -> Hooks {
 }
 
 /// As in the interpreter, an allocation is no place to collect.
-extern "C" fn refill<L: Language>(host: &mut L, cursor: u32) {
-    host.refill(cursor, false);
+extern "C" fn refill<L: Language>(host: &mut L, need: Need) {
+    host.refill(need.cursor, false);
 }
 
 /// Runs the top frame from `address` on.
