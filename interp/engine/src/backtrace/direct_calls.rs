@@ -6,8 +6,8 @@ use crate::prelude::*;
 impl Backtrace {
     pub(super) fn drop_direct_calls(&mut self, vm: &Leaf) {
         let mut direct = smallvec::SmallVec::<[usize; 32]>::new();
-        for (index, frame) in self.frames.iter().enumerate().filter(|(_, frame)| frame.is_evaluated) {
-            if let Some(subr) = vm.indirect_function(frame.function).as_subr()
+        for (index, frame) in self.frames.iter().enumerate() {
+            if let Some(subr) = frame.primitive
                 && self.is_direct(vm, index, subr.primitive().name) == Some(true)
             {
                 direct.push(index);

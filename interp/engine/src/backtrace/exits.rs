@@ -27,6 +27,7 @@ impl Leaf {
 }
 
 impl Backtrace {
+    #[inline]
     pub fn is_flagged(&self, vm: &Leaf, index: usize) -> bool {
         if !vm.has_flagged_frames() {
             return false;
@@ -54,7 +55,7 @@ impl Backtrace {
 
     /// How many frames outlast the innermost view. A call of `apply` from code ends with the call that it makes.
     fn height_outside(&self) -> usize {
-        let last = self.views.len() - 1;
+        let last = self.stack.views.len() - 1;
         let is_from_code = |frame: &super::Frame| {
             frame.view + 1 == last && frame.is_evaluated && self.code(frame.view).is_some()
         };

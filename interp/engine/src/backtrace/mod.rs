@@ -10,12 +10,13 @@ mod host;
 mod places;
 mod variables;
 
-use crate::bytecode::checkpoints;
+use crate::bytecode::{Instruction, checkpoints};
 use crate::prelude::*;
 pub(crate) use exits::FLAGGED;
 pub(crate) use host::HostFrame;
 use lisp_bytecode::source_map::SiteId;
 pub use places::Place;
+use std::ops::Range;
 use tracer::{CodeRef, FrameView, Frames};
 
 /// The opcodes that Emacs shows by name when they fail.
@@ -25,6 +26,8 @@ const NAMED_OPCODES: [&str; 8] = ["car", "cdr", "nth", "elt", "aref", "aset", "s
 struct Frame {
     is_evaluated: bool,
     function: Value,
+    /// What the function is defined as, if that is a primitive.
+    primitive: Option<Subr>,
     arguments: Arguments,
     /// The index of the view that it was read off.
     view: usize,
@@ -36,19 +39,22 @@ struct Frame {
 #[derive(Clone, Copy)]
 enum Arguments {
     List(Value),
-    /// The start and the end of these in `Backtrace::words`.
+    /// The start and the end of these in `Frames::words`.
     Words(u32, u32),
 }
 
 impl Frame {
-    fn of_call(view: usize, function: Value, arguments: Arguments) -> Frame {
-        Frame { is_evaluated: true, function, arguments, view, site: None }
+    #[inline(always)]
+    fn of_call(vm: &Leaf, view: usize, function: Value, arguments: Arguments) -> Frame {
+        let primitive = vm.indirect_function(function).as_subr();
+        Frame { is_evaluated: true, function, primitive, arguments, view, site: None }
     }
 
     fn of_form(view: usize, form: Value, site: Option<SiteId>) -> Frame {
         Frame {
             is_evaluated: false,
             function: form.car_safe(),
+            primitive: None,
             arguments: Arguments::List(form.cdr_safe()),
             view,
             site,
@@ -61,9 +67,8 @@ impl Frame {
 /// Its methods count frames from the innermost.
 #[derive(Default)]
 pub struct Backtrace {
-    /// Outermost first, as are the frames.
-    views: Vec<FrameView<Vm>>,
-    words: Vec<u64>,
+    /// Its views are reversed: outermost first, as the frames are.
+    stack: Frames<Vm>,
     frames: Vec<Frame>,
 }
 
@@ -83,11 +88,11 @@ impl Backtrace {
     ) -> Option<R> {
         const SPARE_VIEWS: usize = 3;
         // Programs ask for each frame in turn, so the memory is kept.
-        let mut part: Backtrace = std::mem::take(vm.extension());
+        let mut part = vm.extension::<Option<Box<Backtrace>>>().take().unwrap_or_default();
         let mut count = guess.saturating_add(guess / 2 + SPARE_VIEWS);
         let found = loop {
             part.read(vm, count);
-            let is_whole = part.views.len() < count;
+            let is_whole = part.stack.views.len() < count;
             if !is_whole {
                 // How the outermost call shows depends on the views around it.
                 let unsure = part.frames.iter().position(|frame| frame.is_evaluated);
@@ -98,25 +103,23 @@ impl Backtrace {
                 found => break found,
             }
         };
-        *vm.extension() = part;
+        *vm.extension() = Some(part);
         found
     }
 
     /// Replaces the contents by what the innermost `count` views show.
     fn read(&mut self, vm: &mut Leaf, count: usize) {
-        let mut stack =
-            Frames { views: std::mem::take(&mut self.views), words: std::mem::take(&mut self.words) };
-        stack.read_innermost(vm.host(), count);
-        Frames { views: self.views, words: self.words } = stack;
-        self.views.reverse();
+        self.stack.read_innermost(vm.host(), count);
+        self.stack.views.reverse();
         // `next` is the form of compiled source that makes the next call.
         let (mut frames, mut next) = (std::mem::take(&mut self.frames), None);
         frames.clear();
-        frames.reserve(self.views.len());
-        for view in 0..self.views.len() {
+        frames.reserve(self.stack.views.len());
+        for view in 0..self.stack.views.len() {
             let first_call = self.add_contents(vm, view, &mut next, &mut frames);
             // It is a handler's instead, if the call failed before it had a frame.
-            if let Some(call) = frames.get_mut(first_call)
+            if next.is_some()
+                && let Some(call) = frames.get_mut(first_call)
                 && let Some(form) = next.take()
                 && vm.indirect_function(form.car_safe()) == vm.indirect_function(call.function)
             {
@@ -136,10 +139,10 @@ impl Backtrace {
         next: &mut Option<Value>,
         frames: &mut Vec<Frame>,
     ) -> usize {
-        let (code, pc, slots) = match &self.views[view] {
+        let (code, pc, slots) = match &self.stack.views[view] {
             FrameView::Code { code, pc, slots } => (*code, *pc, slots.clone()),
             FrameView::Host { label, words } => {
-                let frame = HostFrame::new(*label, &self.words[words.clone()]);
+                let frame = HostFrame::new(*label, &self.stack.words[words.clone()]);
                 let Some((mut function, arguments)) = frame.call() else {
                     frames.extend(frame.form().map(|form| Frame::of_form(view, form, None)));
                     return frames.len();
@@ -151,39 +154,60 @@ impl Backtrace {
                     function = vm.intern(name).into();
                 }
                 let arguments = Arguments::Words((words.end - arguments.len()) as u32, words.end as u32);
-                frames.push(Frame::of_call(view, function, arguments));
+                frames.push(Frame::of_call(vm, view, function, arguments));
                 return frames.len() - 1;
             }
         };
+        let Some(source) = &code.data.source else {
+            let first_call = frames.len();
+            self.add_calls(vm, view, code.instruction(pc), slots, frames);
+            return first_call;
+        };
         let (instruction, is_taken_over) = (checkpoints::original(code, pc), self.taken_over(view).is_some());
-        let mut applied = None;
-        if let Some(source) = &code.data.source {
-            let (site, first) = (self.site_in(view), frames.len());
-            applied = (instruction.is_application() && !is_taken_over).then(|| source[site].form);
-            let enclosing = source.enclosing(site).skip(usize::from(applied.is_some()));
-            enclosing.for_each(|site| frames.push(Frame::of_form(view, source[site].form, Some(site))));
-            frames[first..].reverse();
-            *next = applied.or(*next);
-        }
-        let first_call = frames.len();
-        let call = instruction.call_in(&self.words[slots.clone()]).filter(|_| !is_taken_over);
-        let Some((function, name, row)) = call else { return first_call };
-        let row = slots.start + row.start..slots.start + row.end;
-        let arguments = Value::slice_of_words(&self.words[row.clone()]);
+        let (site, first) = (self.site_in(view), frames.len());
+        let applied = (instruction.is_application() && !is_taken_over).then(|| source[site].form);
+        let enclosing = source.enclosing(site).skip(usize::from(applied.is_some()));
+        enclosing.for_each(|site| frames.push(Frame::of_form(view, source[site].form, Some(site))));
+        frames[first..].reverse();
+        *next = applied.or(*next);
+        let (first_call, words) = (frames.len(), &self.stack.words[slots.clone()]);
+        let Some((_, name, row)) = instruction.call_in(words).filter(|_| !is_taken_over) else {
+            return first_call;
+        };
         let definition = applied.and_then(|form| vm.indirect_function(form.car_safe()).as_subr());
         if definition.is_some_and(|subr| subr.primitive().name == "funcall") {
-            let all = Arguments::List(vm.cons(name, vm.list(arguments)));
-            frames.push(Frame::of_call(view, sym::FUNCALL.into(), all));
+            let all = Arguments::List(vm.cons(name, vm.list(Value::slice_of_words(&words[row]))));
+            frames.push(Frame::of_call(vm, view, sym::FUNCALL.into(), all));
         }
-        frames.push(Frame::of_call(view, name, Arguments::Words(row.start as u32, row.end as u32)));
-        vm.for_each_spread(function, arguments, |call| {
-            frames.push(Frame::of_call(view, call[0], Arguments::List(vm.list(&call[1..]))))
-        });
+        self.add_calls(vm, view, &instruction, slots, frames);
+        first_call
+    }
+
+    /// Adds the call that an instruction makes, if it does, and those that `funcall` and `apply` go on to make.
+    #[inline(always)]
+    fn add_calls(
+        &self,
+        vm: &Leaf,
+        view: usize,
+        instruction: &Instruction,
+        slots: Range<usize>,
+        frames: &mut Vec<Frame>,
+    ) {
+        let Some((function, name, row)) = instruction.call_in(&self.stack.words[slots.clone()]) else {
+            return;
+        };
+        let row = slots.start + row.start..slots.start + row.end;
+        let call = Frame::of_call(vm, view, name, Arguments::Words(row.start as u32, row.end as u32));
+        frames.push(call);
+        if call.primitive.is_some() || function != name {
+            vm.for_each_spread(function, Value::slice_of_words(&self.stack.words[row]), |call| {
+                frames.push(Frame::of_call(vm, view, call[0], Arguments::List(vm.list(&call[1..]))))
+            });
+        }
         // Any other callee has a host frame of its own.
-        if self.code(view + 1).is_none() {
+        if !matches!(self.stack.views.get(view + 1), Some(FrameView::Code { .. })) {
             frames.pop();
         }
-        first_call
     }
 
     /// Compiled code calls primitives without their names, and puts a constant operand last where it may.
@@ -197,27 +221,30 @@ impl Backtrace {
         call.function = form.car_safe();
     }
 
+    #[inline]
     fn arguments(&self, vm: &Leaf, frame: Frame) -> Value {
         match frame.arguments {
             Arguments::List(list) => list,
             Arguments::Words(start, end) => {
-                vm.list(Value::slice_of_words(&self.words[start as usize..end as usize]))
+                vm.list(Value::slice_of_words(&self.stack.words[start as usize..end as usize]))
             }
         }
     }
 
     #[inline]
     fn host(&self, view: usize) -> Option<HostFrame<'_>> {
-        match self.views.get(view)? {
-            FrameView::Host { label, words } => Some(HostFrame::new(*label, &self.words[words.clone()])),
+        match self.stack.views.get(view)? {
+            FrameView::Host { label, words } => {
+                Some(HostFrame::new(*label, &self.stack.words[words.clone()]))
+            }
             FrameView::Code { .. } => None,
         }
     }
 
     #[inline]
     fn code(&self, view: usize) -> Option<(CodeRef<Vm>, usize, &[u64])> {
-        match self.views.get(view)? {
-            FrameView::Code { code, pc, slots } => Some((*code, *pc, &self.words[slots.clone()])),
+        match self.stack.views.get(view)? {
+            FrameView::Code { code, pc, slots } => Some((*code, *pc, &self.stack.words[slots.clone()])),
             FrameView::Host { .. } => None,
         }
     }
@@ -246,6 +273,7 @@ impl Backtrace {
         self.frames[..self.frames.partition_point(|frame| frame.view < view)].last().copied()
     }
 
+    #[inline]
     fn frame(&self, index: usize) -> Option<Frame> {
         self.frames.iter().rev().nth(index).copied()
     }
@@ -255,6 +283,7 @@ impl Backtrace {
     }
 
     /// Whether a frame's arguments are evaluated, its function, and its arguments.
+    #[inline]
     pub fn call(&self, vm: &Leaf, index: usize) -> Option<(bool, Value, Value)> {
         self.frame(index).map(|frame| (frame.is_evaluated, frame.function, self.arguments(vm, frame)))
     }

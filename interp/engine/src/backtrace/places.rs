@@ -22,7 +22,7 @@ impl Backtrace {
     pub fn places(&self, vm: &Leaf, error: Value) -> Vec<Place> {
         let (mut places, mut has_top_level) = (Vec::new(), false);
         let mut calls = self.frames.iter().rev().filter(|frame| frame.is_evaluated).peekable();
-        for view in (0..self.views.len()).rev() {
+        for view in (0..self.stack.views.len()).rev() {
             let made_here = std::iter::from_fn(|| calls.next_if(|frame| frame.view >= view));
             let made_here = made_here.map(|frame| Place::Entry(frame.function));
             if let Some(frame) = self.host(view) {

@@ -176,7 +176,7 @@ impl Leaf {
         // Most variables are bound by no compiled code, and looking at its frames is slow.
         self.compiler.may_bind(variable) && {
             let backtrace = Backtrace::of(self);
-            (0..backtrace.views.len()).any(|view| {
+            (0..backtrace.stack.views.len()).any(|view| {
                 let environment =
                     backtrace.compiled_environment(self, view, backtrace.site_in(view), &mut { NIL });
                 environment.is_some_and(|environment| binds(self, environment))

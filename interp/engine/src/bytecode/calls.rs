@@ -10,7 +10,7 @@ use super::routine::{Routine, unpack_arity};
 use crate::prelude::*;
 use lisp_bytecode::lap::Arity;
 use smallvec::SmallVec;
-use tracer::{FAILED, Helper, Language, Machine, Step};
+use tracer::{Condition, FAILED, Helper, Language, Machine, Step};
 
 /// A call site that has seen this many callees stops guessing.
 const MAX_GUESSES: u32 = 4;
@@ -187,7 +187,11 @@ pub fn call<M: Machine<Vm>>(m: &mut M, i: &Instruction, constant: Option<Value>)
         Some(function) => (m.constant(function.bits()), m.slots(i.b, i.c.into())),
         None => (m.get(i.b), m.slots(i.b + 1, usize::from(i.c) - 1)),
     };
-    let callee = if M::EXPLORING && i.calls_definition() { function } else { definition(m, function) };
+    let callee = if M::EXPLORING && i.calls_definition() {
+        guess_definition(m, i.constant, function, args.len())?
+    } else {
+        definition(m, function)
+    };
     if is_tagged(m, callee, CLOSURE) {
         return enter(m, callee, &args);
     }
@@ -202,6 +206,25 @@ pub fn call<M: Machine<Vm>>(m: &mut M, i: &Instruction, constant: Option<Value>)
         return Some(m.out_of_line(move |m| general(m, i, false)));
     }
     Some(Vm::resume(m, i, Some(result)))
+}
+
+/// What `name` was defined as before the arguments were evaluated, as a word that baseline code has a guess for. A closure that
+/// takes just so many arguments needs none.
+fn guess_definition<M: Machine<Vm>>(
+    m: &mut M,
+    name: Value,
+    earlier: M::Word,
+    count: usize,
+) -> Option<M::Word> {
+    let routine = m.host().indirect_function(name).as_closure().map(|closure| closure.routine());
+    if routine
+        .is_some_and(|routine| routine.is_none_or(|routine| routine.packed_arity() == Value::natural(count)))
+    {
+        return Some(earlier);
+    }
+    let name = m.constant(name.bits());
+    let present = definition(m, name);
+    m.test(Condition::Equal, earlier, present).then_some(present)
 }
 
 /// Spares baseline code a step for a primitive that may run Lisp.
@@ -219,7 +242,7 @@ fn explore_general_call<M: Machine<Vm>>(
         {
             let body = m.host().traced.bodies[mapping as usize][1]?;
             let body = m.constant(Value::from(body).bits());
-            m.has_tag(args[1], CONS).then(|| enter(m, body, args))?
+            (m.has_tag(args[1], CONS) || m.is(args[1], NIL.bits())).then(|| enter(m, body, args))?
         }
         _ => None,
     }

@@ -28,8 +28,8 @@ pub(crate) mod watched_returns;
 
 pub use extents::Saver;
 pub(crate) use extents::open_entries;
-pub(crate) use instruction::Traced;
 pub use instruction::open_coded_primitives;
+pub(crate) use instruction::{Instruction, Traced};
 pub use lisp_bytecode::decode::Malformed;
 pub use lisp_bytecode::listing::Listing;
 pub use lisp_bytecode::{lap, source_map};

@@ -1,5 +1,6 @@
 //! Routines: the heap's handle on translated code, which closures link to.
 
+use super::instruction::{Instruction, Operand};
 use super::prepared;
 use super::translate::{Translation, translate};
 use crate::prelude::*;
@@ -7,7 +8,7 @@ use lisp_bytecode::decode::{self, Malformed, OpcodePrimitives};
 use lisp_bytecode::lap::{Arity, Function};
 use lisp_bytecode::listing::Listing;
 use std::sync::LazyLock;
-use tracer::{CodeRef, FAILED};
+use tracer::{CodeRef, FAILED, Slot};
 
 /// Roughly what a translated function takes outside the heap, with its tables.
 const BYTES_PER_CODE: usize = 400;
@@ -26,6 +27,11 @@ const ARITY: usize = 1;
 const CAPTURED: usize = 2;
 /// The code's address, stale or not.
 const OWN_CODE: usize = 3;
+/// With this many arguments or more, a call needs no list for `&rest`, which the code never reads.
+const IGNORED_FROM: usize = 4;
+
+/// The most arguments that are passed as they are to code that ignores some.
+const MAX_IGNORED: usize = 8;
 
 const ARITY_BITS: u32 = 20;
 
@@ -69,6 +75,14 @@ impl Routine {
     #[inline(always)]
     pub(super) fn packed_arity(self) -> Value {
         self.field(ARITY)
+    }
+
+    /// Whether so many arguments can be its first parameters as they are.
+    #[inline(always)]
+    fn takes_as_they_are(self, count: usize) -> bool {
+        let given = Value::fixnum(count as i64);
+        self.packed_arity() == given
+            || (self.field(IGNORED_FROM).bits() <= given.bits() && count <= MAX_IGNORED)
     }
 
     /// What a trace that calls the routine assumes.
@@ -116,9 +130,17 @@ impl Leaf {
 
     fn routine_of_translation(&mut self, translation: Translation, constants: Vector) -> Routine {
         let arity = translation.data.arity;
-        let routine = self
-            .object(ObjectKind::ROUTINE, &[NIL, pack_arity(arity), Value::fixnum(0), NIL, constants.into()]);
-        let parameters = 1 + arity.required + arity.optional + u32::from(arity.rest);
+        let named = arity.required + arity.optional;
+        let parameters = 1 + named + u32::from(arity.rest);
+        let reads_rest =
+            |instruction: &Instruction| instruction.operands().contains(&Operand::Slot(1 + named as Slot));
+        let ignores_rest = arity.rest
+            && translation.data.source.is_none()
+            && !translation.instructions.iter().any(reads_rest);
+        let ignored_from =
+            Value::fixnum(if ignores_rest { named.into() } else { Value::MOST_POSITIVE_FIXNUM });
+        let slots = [NIL, pack_arity(arity), Value::fixnum(0), NIL, ignored_from, constants.into()];
+        let routine = self.object(ObjectKind::ROUTINE, &slots);
         self.space().spend_outside(BYTES_PER_CODE + translation.instructions.len() * BYTES_PER_INSTRUCTION);
         let code = self.jit.add_code(
             translation.instructions,
@@ -235,7 +257,7 @@ impl Vm {
     pub(crate) fn run_if_ready(&mut self, definition: Value, args: &[Value]) -> Option<Result<Value>> {
         let closure = definition.as_closure()?;
         let routine = closure.routine()?;
-        if routine.packed_arity() != Value::fixnum(args.len() as i64) {
+        if !routine.takes_as_they_are(args.len()) {
             return (!closure.is_interpreted()).then(|| self.run_routine(routine, closure, args));
         }
         let slots =

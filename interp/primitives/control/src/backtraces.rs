@@ -19,7 +19,7 @@ fn backtrace_from(vm: &mut Vm, base: Value) -> (Backtrace, usize) {
 }
 
 /// The arguments that a function which visits frames gets for one.
-#[inline]
+#[inline(always)]
 fn visit(vm: &Leaf, backtrace: &Backtrace, index: usize) -> Option<[Value; 4]> {
     let (is_evaluated, function, arguments) = backtrace.call(vm, index)?;
     let flags = if backtrace.is_flagged(vm, index) { list!(vm, sym!(vm, ":debug-on-exit"), T) } else { NIL };
@@ -28,13 +28,18 @@ fn visit(vm: &Leaf, backtrace: &Backtrace, index: usize) -> Option<[Value; 4]> {
 
 #[primitive("mapbacktrace")]
 fn mapbacktrace(vm: &mut Vm, function: Value, base: OrNil) -> Result<()> {
-    let visits = Backtrace::find_innermost(vm, usize::MAX, |vm, all| {
-        let mut visits = Rooted::default();
-        visits.reserve(all.functions().len());
-        visits.extend((index_of(vm, all, base)..).map_while(|index| visit(vm, all, index)));
-        Some(visits)
+    let (backtrace, first) = backtrace_from(vm, base);
+    let count = backtrace.functions().len().saturating_sub(first);
+    let visits = vm.vector_with(4 * count, NIL, |slots| {
+        for (row, index) in slots.as_chunks_mut().0.iter_mut().zip(first..) {
+            *row = visit(vm, &backtrace, index).unwrap_or([NIL; 4]);
+        }
     });
-    visits.unwrap_or_default().iter().try_for_each(|visit| vm.funcall(function, visit).map(drop))
+    drop(backtrace);
+    (0..count).try_for_each(|index| {
+        let visit: [Value; 4] = std::array::from_fn(|column| visits.slots().get(4 * index + column));
+        vm.funcall(function, &visit).map(drop)
+    })
 }
 
 #[primitive("backtrace-frame--internal")]
