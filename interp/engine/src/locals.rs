@@ -44,16 +44,14 @@ pub impl Symbol {
         }
     }
 
-    /// Tells the watchers, and removes the local value in the current buffer if there is one.
-    fn kill_local(self, vm: &mut Vm) -> Result<()> {
+    /// Tells the watchers that the local value in the current buffer is about to go.
+    fn announce_kill(self, vm: &mut Vm) -> Result<()> {
         let buffer = vm.buffer();
-        self.notify_watchers_in(vm, UNBOUND, Change::Set, buffer.into())?;
-        self.kill_local_unwatched(vm);
-        Ok(())
+        self.notify_watchers_in(vm, UNBOUND, Change::Set, buffer.into())
     }
 
-    /// Not for one of a buffer's `common_locals`.
-    fn kill_local_unwatched(self, vm: &mut Leaf) {
+    /// Removes the local value in the current buffer, if there is one. Not for one of a buffer's `common_locals`.
+    fn kill_local(self, vm: &mut Leaf) {
         if let Some(cell) = self.is_local_here(vm).then(|| vm.buffer().locals().assq(self)).flatten() {
             self.swap_out(vm, cell);
             let locals = vm.remq(cell, vm.buffer().locals());
@@ -79,27 +77,15 @@ pub(crate) impl Symbol {
 
     #[inline(always)]
     fn swap_in(self, vm: &mut Leaf, cell: Cons) {
-        // From one turn to the next most values stay as they were, and then need no barrier.
-        let default = self.read(vm, SymbolSlot::Value);
-        if self.read(vm, SymbolSlot::Default) != default {
-            self.write_unseen(vm, SymbolSlot::Default, default);
-        }
-        if cell.cdr() != default {
-            self.write(vm, SymbolSlot::Value, cell.cdr());
-        }
-        self.write_unseen(vm, SymbolSlot::IsLocal, Value::fixnum(1));
+        self.cover_default(vm, cell.cdr());
     }
 
     #[inline(always)]
     fn swap_out(self, vm: &mut Leaf, cell: Cons) {
-        let (local, default) = (self.read(vm, SymbolSlot::Value), self.read(vm, SymbolSlot::Default));
+        let local = self.uncover_default(vm);
         if cell.cdr() != local {
             cell.set_cdr_unseen(vm, local);
         }
-        if local != default {
-            self.write(vm, SymbolSlot::Value, default);
-        }
-        self.write_unseen(vm, SymbolSlot::IsLocal, Value::fixnum(0));
     }
 
     /// `swap_out` of one cell, and then `swap_in` of another.
@@ -195,25 +181,28 @@ impl Leaf {
         // Buffers that share a text share its undo list, which the base buffer keeps between turns.
         let undo_list = sym!(self, "buffer-undo-list");
         // What is local in both buffers needs no default value in between.
-        let mut common = [NIL; 2];
+        let mut common = None;
         if let Some(old) = Buffer::of(self.current_buffer()) {
             if let Some(base) = old.base() {
                 undo_list.store_in(self, base, undo_list.value_or_nil(self));
             }
-            if old.is_live() && buffer.is_live() {
-                common = [old.common_locals(), buffer.common_locals()];
-            }
-            let end = common[0].car_safe();
+            common = old.common_locals().as_vector().zip(buffer.common_locals().as_vector());
+            let end = common.map_or(NIL, |(old, _)| old.slots().get(0));
             cells(old.locals())
                 .take_while(|&cell| end != cell)
                 .for_each(|cell| variable(cell).swap_out(self, cell));
         }
         self.set_current_buffer(buffer);
-        let end = common[1].car_safe();
+        let end = common.map_or(NIL, |(_, new)| new.slots().get(0));
         cells(buffer.locals())
             .take_while(|&cell| end != cell)
             .for_each(|cell| variable(cell).swap_in(self, cell));
-        cells(common[0]).zip(cells(common[1])).for_each(|(old, new)| variable(old).exchange(self, old, new));
+        if let Some((old, new)) = common {
+            for (old, new) in old.slots().iter().zip(new.slots().iter()) {
+                let (old, new) = (Cons::unchecked(old), Cons::unchecked(new));
+                variable(old).exchange(self, old, new);
+            }
+        }
         if let Some(base) = buffer.base() {
             undo_list.store_in(self, buffer, undo_list.value_in(self, base));
         }

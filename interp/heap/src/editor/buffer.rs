@@ -20,7 +20,7 @@ object_type!(Buffer, BUFFER, "bufferp" {
     end_offset set_end_offset: usize,
     /// A (SYMBOL . VALUE) for each local variable. While the buffer is current, the symbols hold the values.
     locals set_locals: Value,
-    /// The last of those, which every live buffer has in the same order.
+    /// A vector of the last of those, which every live buffer has in the same order. Nil in any other buffer.
     common_locals set_common_locals: Value,
     base set_base: Option<Buffer>,
     mark set_mark: Marker,

@@ -42,6 +42,14 @@ object_type!(
     watchers set_watchers: Value,
 });
 
+crate::state! {
+    /// The storage of a text that is no longer used. A temporary buffer thus gets memory that is still in the processor's cache.
+    SPARE_STORAGE: Value;
+}
+
+/// Smaller storage is cheap to make, and larger would not stay in the cache.
+const SPARE_SIZES: Range<usize> = 8 << 10..1 << 20;
+
 const KNOWN_POSITION: usize = 6;
 const KNOWN_OFFSET: usize = 7;
 const INDEX: usize = 8;
@@ -253,8 +261,7 @@ impl BufferText {
         self.move_gap(heap, self.gap_offset().min(range.end).max(range.start));
         let (mut gap, size) = (self.gap_len() + range.len(), self.size() - range.len());
         if gap < new.size() {
-            gap = new.size() + size / 2 + 120;
-            self.enlarge(heap, range.start, gap, size - range.start);
+            gap = self.enlarge(heap, range.start, new.size() + size / 2 + 120, size - range.start);
         }
         self.write(heap, range.start, new);
         self.set_gap_offset(heap, range.start + new.size());
@@ -303,16 +310,39 @@ impl BufferText {
         }
     }
 
-    /// Moves so many bytes before the gap and after it to storage with a gap of this length.
+    /// Moves so many bytes before the gap and after it to larger storage. Returns the length of its gap.
     #[inline(never)]
-    fn enlarge(self, heap: &mut Heap, before: usize, gap: usize, after: usize) {
-        let old = Bytes(self.storage()).get(heap);
-        let larger = heap.bytes_with(before + gap + after, |larger| {
-            larger[..before].copy_from_slice(&old[..before]);
-            larger[before + gap..].copy_from_slice(&old[old.len() - after..]);
+    fn enlarge(self, heap: &mut Heap, before: usize, least_gap: usize, after: usize) -> usize {
+        let least = before + least_gap + after;
+        let spare =
+            SPARE_STORAGE.get(heap).as_bytes().filter(|spare| (least..2 * least).contains(&spare.len()));
+        if spare.is_some() {
+            SPARE_STORAGE.set(heap, NIL);
+        }
+        let larger = spare.unwrap_or_else(|| heap.bytes_with(least, |_| {}));
+        let (bytes, gap) = (larger.get_mut(heap), larger.len() - before - after);
+        Bytes(self.storage()).peek(|old| {
+            bytes[..before].copy_from_slice(&old[..before]);
+            bytes[before + gap..].copy_from_slice(&old[old.len() - after..]);
         });
         self.set_storage(heap, larger.into());
         self.set_index(heap, NIL);
+        gap
+    }
+
+    /// Lets another text have the storage of this one, which no buffer has any more. That erases this one.
+    pub fn give_up_storage(self, heap: &mut Heap) {
+        if SPARE_SIZES.contains(&Bytes(self.storage()).len()) && self.watchers().is_nil() {
+            SPARE_STORAGE.set(heap, self.storage());
+            let empty = heap.zeroed_bytes(0);
+            self.set_storage(heap, empty.into());
+            self.set_index(heap, NIL);
+            self.set_runs(heap, None);
+            for set in [Self::set_gap_offset, Self::set_gap_len, Self::set_chars, Self::set_size] {
+                set(self, heap, 0);
+            }
+            self.remember(1, 0);
+        }
     }
 
     #[inline(always)]

@@ -21,7 +21,6 @@ fn initialize(vm: &mut Leaf, buffer: Buffer, name: LispString, base: Option<Buff
     buffer.set_point_at(vm, 1, 0);
     buffer.narrow(vm, 1..buffer.limit());
     locals::initialize(vm, buffer);
-    buffer.set_common_locals(vm, buffer.locals());
     buffer.set_base(vm, base);
     let entry = vm.list(&[buffer.into()]);
     match vm.buffers().cells().last() {
@@ -232,7 +231,7 @@ pub fn kill_buffer(vm: &mut Vm, buffer: OrNil) -> Result<bool> {
     }
     call_if_defined(vm, sym!(vm, "internal--release-buffer"), &[buffer.into()])?;
     if vm.buffer() == buffer {
-        let other = other_buffer(vm, buffer.into(), true, NIL)?;
+        let other = other_buffer(vm, buffer.into(), false, NIL)?;
         if other == buffer {
             return Ok(false);
         }
@@ -252,6 +251,9 @@ pub fn kill_buffer(vm: &mut Vm, buffer: OrNil) -> Result<bool> {
     markers.into_iter().for_each(|marker| marker.detach(vm));
     let (sharers, empty) = (vm.remq(buffer, text.sharers()), BufferText::new(vm));
     text.set_sharers(vm, sharers);
+    if buffer.base().is_none() && sharers.is_nil() {
+        text.give_up_storage(vm);
+    }
     buffer.set_last_name(vm, buffer.name());
     buffer.set_name(vm, NIL);
     buffer.set_base(vm, None);

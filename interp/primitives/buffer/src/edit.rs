@@ -205,17 +205,26 @@ fn run_change_hook(vm: &mut Vm, hook: Symbol, args: &[Value]) -> Result<()> {
 /// would do nothing, and there is no undo list, overlay or property to keep in step.
 #[inline(always)]
 pub fn is_unobserved(vm: &Leaf) -> bool {
+    let text = vm.buffer().text();
+    is_plain(vm)
+        && (var!(vm, "inhibit-modification-hooks").is_non_nil()
+            || var!(vm, "deactivate-mark") == T && has_no_change_hooks(vm) && text.tick() > text.saved_tick())
+}
+
+/// Whether the current buffer can be changed, and has nothing to keep in step with its text.
+#[inline(always)]
+fn is_plain(vm: &Leaf) -> bool {
     let buffer = vm.buffer();
     buffer.text().runs().is_none()
         && buffer.overlays().is_none()
         && buffer.text().sharers().is_nil()
         && var!(vm, "buffer-undo-list") == T
         && var!(vm, "buffer-read-only").is_nil()
-        && (var!(vm, "inhibit-modification-hooks").is_non_nil()
-            || var!(vm, "deactivate-mark") == T
-                && var!(vm, "before-change-functions").is_nil()
-                && var!(vm, "after-change-functions").is_nil()
-                && buffer.text().tick() > buffer.text().saved_tick())
+}
+
+#[inline(always)]
+fn has_no_change_hooks(vm: &Leaf) -> bool {
+    var!(vm, "before-change-functions").is_nil() && var!(vm, "after-change-functions").is_nil()
 }
 
 /// Checks that a range may change, and runs the hooks that come before. Returns where the range is then.
@@ -373,13 +382,17 @@ pub fn insert_unobserved(vm: &mut Leaf, new: &Insertion) -> Result<()> {
 }
 
 /// Inserts a range of a buffer with no string in between, if only text is involved. Says whether it did.
-pub(crate) fn insert_part(vm: &mut Leaf, source: Buffer, range: Range<usize>) -> Result<bool> {
+pub(crate) fn insert_part(vm: &mut Vm, source: Buffer, range: Range<usize>) -> Result<bool> {
     let (buffer, text) = (vm.buffer(), source.text());
-    let is_plain =
-        text != buffer.text() && text.runs().is_none() && text.is_multibyte() == buffer.is_multibyte();
-    if !is_plain || range.is_empty() || !is_unobserved(vm) {
+    let fits = text != buffer.text() && text.runs().is_none() && text.is_multibyte() == buffer.is_multibyte();
+    let runs_no_lisp = is_plain(vm)
+        && has_no_change_hooks(vm)
+        && !sym!(vm, "deactivate-mark").is_watched(vm)
+        && var!(vm, "first-change-hook").or(var!(vm, "buffer-file-truename")).is_nil();
+    if !fits || range.is_empty() || !(runs_no_lisp || is_unobserved(vm)) {
         return Ok(false);
     }
+    before_change(vm, buffer.point()..buffer.point())?;
     let (offsets, start, offset) = (source.offsets_of(vm, &range), buffer.point(), buffer.point_offset());
     let part = NewText::Part(text, offsets.start, offsets.end);
     check_room(vm, part)?;

@@ -98,6 +98,10 @@ pub(crate) fn initialize(vm: &mut Leaf, buffer: Buffer) {
             },
         );
     }
+    let common = vm.vector_with(ALWAYS_LOCAL.len(), NIL, |slots| {
+        slots.iter_mut().zip(buffer.locals().items()).for_each(|(slot, cell)| *slot = cell)
+    });
+    buffer.set_common_locals(vm, common.into());
 }
 
 fn is_always_local(vm: &Leaf, variable: Symbol) -> bool {
@@ -111,9 +115,9 @@ fn is_field(vm: &Leaf, variable: Symbol) -> bool {
 /// As in Emacs, the watchers of a field do not hear of this.
 fn kill(vm: &mut Vm, variable: Symbol) -> Result<()> {
     if variable.is_watched(vm) && !is_field(vm, variable) {
-        return variable.kill_local(vm);
+        variable.announce_kill(vm)?;
     }
-    variable.kill_local_unwatched(vm);
+    variable.kill_local(vm);
     Ok(())
 }
 
