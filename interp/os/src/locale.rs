@@ -95,9 +95,18 @@ impl Locale {
     pub fn paper_size(&self) -> Option<[u32; 2]> {
         const HEIGHT: libc::nl_item = 7 << 16;
         const WIDTH: libc::nl_item = HEIGHT + 1;
+        cfg!(target_env = "gnu").then(|| [WIDTH, HEIGHT].map(|item| self.number(item)))
+    }
+
+    fn number(&self, item: libc::nl_item) -> u32 {
         // SAFETY: this only asks a question. The answer is a number in the place of a pointer, and is not followed.
-        let number = |item| self.in_effect(|| unsafe { libc::nl_langinfo(item) } as usize as u32);
-        cfg!(target_env = "gnu").then(|| [WIDTH, HEIGHT].map(number))
+        self.in_effect(|| unsafe { libc::nl_langinfo(item) } as usize as u32)
+    }
+
+    /// Whether it is known to sort texts by their characters' codes, as the C locale does. Only the GNU C library tells.
+    pub fn sorts_by_code(&self) -> bool {
+        const RULE_COUNT: libc::nl_item = libc::LC_COLLATE << 16;
+        cfg!(target_env = "gnu") && self.number(RULE_COUNT) == 0
     }
 
     pub fn error_description(&self, number: i32) -> Vec<u8> {

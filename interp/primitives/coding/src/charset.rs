@@ -505,17 +505,20 @@ fn char_charset(vm: &mut Vm, Char(char): Char, restriction: OrNil) -> Result<Val
         NIL => {
             let (unicode, preferred) =
                 (quote!(vm, "unicode"), PREFERRED_CHARSETS.get(vm).unwrap_or(usize::MAX));
-            by_priority(vm).take(preferred).chain(find(vm, unicode)).chain(by_priority(vm)).collect()
+            let all = by_priority(vm).take(preferred).chain(find(vm, unicode)).chain(by_priority(vm));
+            return Ok(first_with(vm, all, char));
         }
         _ if restriction.is_cons() => {
             restriction.items().map(|name| named(vm, name)).collect::<Result<_>>()?
         }
         _ => crate::Coding::named(vm, restriction)?.charsets(vm),
     };
-    Ok(candidates
-        .into_iter()
-        .find(|charset: &Charset| charset.encode(vm, char).is_some())
-        .map_or(NIL, Charset::name))
+    Ok(first_with(vm, candidates.into_iter(), char))
+}
+
+/// The name of the first charset that has a character, or nil.
+fn first_with(vm: &mut Vm, mut charsets: impl Iterator<Item = Charset>, char: u32) -> Value {
+    charsets.find(|charset| charset.encode(vm, char).is_some()).map_or(NIL, Charset::name)
 }
 
 #[primitive("split-char")]
@@ -544,7 +547,7 @@ fn charset_after(vm: &mut Vm, position: OrNil) -> Result<Value> {
 
 #[primitive("find-charset-string")]
 fn find_in_string(vm: &mut Vm, string: LispString, _table: OrNil) -> Result<Value> {
-    let text = lisp_data::string_to_multibyte(vm, string);
+    let text = if string.is_ascii() { string } else { lisp_data::string_to_multibyte(vm, string) };
     let mut chars = crate::encodability::distinct_wide_chars(text.bytes(vm));
     // All of ASCII is in one charset.
     chars.extend(text.bytes(vm).iter().any(u8::is_ascii).then_some(0));

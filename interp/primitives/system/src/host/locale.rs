@@ -2,6 +2,7 @@
 
 use super::codings::from_system;
 use lisp_os::locale::{Category, Locale};
+use lisp_text::encoding::{self, Chars};
 use lisp_vm::*;
 use std::cmp::Ordering;
 use std::io;
@@ -100,24 +101,25 @@ fn locale_info(vm: &mut Vm, item: Value) -> Result<Value> {
     }
 }
 
-/// The characters of a string, or of a symbol's name.
-struct Collated(Vec<u32>);
+/// A string, or a symbol's name.
+struct Collated(LispString);
 
 impl FromValue for Collated {
     fn from_value(vm: &Heap, value: Value) -> Result<Collated> {
-        let text = vm.as_symbol(value).map_or(value, |symbol| symbol.name(vm).into());
-        vm.check::<LispString>(text).map(|text| {
-            let mut chars = Vec::with_capacity(text.len() + 1);
-            if text.len() == text.bytes(vm).len() {
-                chars.extend(text.bytes(vm).iter().copied().map(u32::from));
-            } else {
-                chars.resize(text.len(), 0);
-                let decoded = lisp_text::encoding::Chars { rest: text.bytes(vm), multibyte: true };
-                chars.iter_mut().zip(decoded).for_each(|(place, char)| *place = char);
-            }
-            Collated(chars)
-        })
+        vm.check(vm.as_symbol(value).map_or(value, |symbol| symbol.name(vm).into())).map(Collated)
     }
+}
+
+/// The order that the C library gives two texts in a locale without rules. It stops at a null character.
+fn compare_codes(mut a: Chars, mut b: Chars) -> Ordering {
+    if a.multibyte == b.multibyte {
+        let same = encoding::common_prefix(a.rest, b.rest, a.multibyte);
+        if a.rest[..same].contains(&0) {
+            return Ordering::Equal;
+        }
+        (a.rest, b.rest) = (&a.rest[same..], &b.rest[same..]);
+    }
+    a.take_while(|&char| char != 0).cmp(b.take_while(|&char| char != 0))
 }
 
 fn collate(
@@ -132,8 +134,16 @@ fn collate(
         let (name, reason) = (locale.map(|name| name.to_text()), from_system(vm, &reason)?);
         bail!(vm, "Invalid locale {}: {}", name.unwrap_or_default(), reason.to_text());
     }
-    let locale = &vm.extension::<Locales>().chosen[Category::Collation as usize].locale;
-    Ok(locale.collate(texts.map(|text| text.0), ignores_case))
+    let locale = vm.extension::<Locales>().chosen[Category::Collation as usize].locale.clone();
+    if locale.sorts_by_code() && !ignores_case {
+        return Ok(compare_codes(texts[0].0.chars(vm), texts[1].0.chars(vm)));
+    }
+    let decoded = |Collated(text)| {
+        let mut chars = vec![0; text.len()];
+        chars.iter_mut().zip(text.chars(vm)).for_each(|(place, char)| *place = char);
+        chars
+    };
+    Ok(locale.collate(texts.map(decoded), ignores_case))
 }
 
 #[primitive("string-collate-lessp")]

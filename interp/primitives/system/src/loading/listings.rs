@@ -85,8 +85,12 @@ pub(super) fn are_known_absent(vm: &mut Attempt, files: &[&[u8]]) -> Result<bool
     let Some(name) = files.first().and_then(|file| folder_of(file)) else { return Ok(false) };
     let folder = vm.string_of_bytes(name, false);
     let known = folders(vm)?.get(vm, folder.into())?.unwrap_or(NIL);
-    let listing = if known.is_cons() { Listing::current(vm, folder, known.as_cons())? } else { None };
-    Ok(listing.is_some_and(|listing| files.iter().all(|file| listing.lacks(vm, file))))
+    let lacks_all = |vm: &Leaf, listing: Listing| files.iter().all(|file| listing.lacks(vm, file));
+    // Where a file may be there, the caller looks anyway.
+    if !known.cdr_safe().as_string().is_some_and(|hashes| lacks_all(vm, Listing { folder, hashes })) {
+        return Ok(false);
+    }
+    Ok(Listing::current(vm, folder, known.as_cons())?.is_some_and(|listing| lacks_all(vm, listing)))
 }
 
 /// What a folder held a moment ago.
