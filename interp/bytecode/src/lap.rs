@@ -98,6 +98,8 @@ pub struct Variable {
     pub slot: u32,
     /// The slot holds the variable's cell, not its value.
     pub is_cell: bool,
+    /// A slot from which the code reads the value instead, since nothing assigns the variable.
+    pub copy: Option<u32>,
 }
 
 impl Op {

@@ -28,7 +28,7 @@ pub struct Local {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
     Plain,
-    /// The parameter at this index, which nothing assigns.
+    /// The parameter at this index, which nothing assigns or captures.
     Argument(u32),
     /// A loop's working copy of a variable from outside.
     Copy,

@@ -27,3 +27,24 @@
   (add-hook 'after-change-functions (lambda (&rest _) (kill-buffer)) nil t)
   (insert "b")
   (print (buffer-name)))
+
+;; A killed buffer keeps the variables that every buffer has, its size and its ticks.
+(let ((buffer (generate-new-buffer "killed")))
+  (with-current-buffer buffer
+    (emacs-lisp-mode)
+    (insert "abc")
+    (setq default-directory "/folder/" buffer-read-only t fill-column 3 buffer-invisibility-spec '(hidden)))
+  (kill-buffer buffer)
+  (print (list (buffer-local-variables buffer) (buffer-size buffer) (buffer-modified-p buffer))))
+
+;; A frame orders the list of buffers.
+(switch-to-buffer "shown")
+(switch-to-buffer "buried")
+(bury-buffer)
+(get-buffer-create "later")
+(dolist (frame (list nil (selected-frame)))
+  (print (seq-filter (lambda (name) (member name '("shown" "buried" "later"))) (mapcar #'buffer-name (buffer-list frame)))))
+
+(with-temp-buffer
+  (setq-local first 1 fill-column 3 second 2 tab-width 2 case-fold-search nil)
+  (print (mapcar #'car (buffer-local-variables))))

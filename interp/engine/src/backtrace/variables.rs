@@ -13,7 +13,7 @@ use tracer::Slot;
 /// The variables as they were when a frame began.
 struct Context {
     environment: Value,
-    /// The cells in `environment` that only show a slot, as a list of (CELL . VALUE).
+    /// The cells in `environment` whose value the code reads from a slot, as a list of (CELL . VALUE).
     copies: Value,
     /// The height of the binding stack.
     entries: usize,
@@ -88,8 +88,8 @@ impl Backtrace {
                 _ => continue,
             };
             let cell = if local.variable.is_cell { contents } else { vm.cons(name, contents) };
-            if !local.variable.is_cell {
-                let copy = vm.cons(cell, contents);
+            if !local.variable.is_cell || local.variable.copy.is_some() {
+                let copy = vm.cons(cell, cell.cdr_safe());
                 *copies = vm.cons(copy, *copies);
             }
             environment = vm.cons(cell, environment);
@@ -161,6 +161,14 @@ impl Backtrace {
 }
 
 impl Leaf {
+    /// The variables of a form in the compiled source that the top frame runs. Those that the code keeps in slots are copies.
+    pub(crate) fn environment_at(&mut self, site: SiteId) -> Value {
+        let backtrace = Backtrace::of(self);
+        backtrace
+            .compiled_environment(self, backtrace.stack.views.len() - 1, site, &mut { NIL })
+            .unwrap_or(NIL)
+    }
+
     /// Whether a lexical environment that the current one has taken the place of binds `variable`.
     pub(crate) fn has_outer_cell(&mut self, variable: Symbol) -> bool {
         // A `(defvar SYMBOL)` extends the current environment in place.

@@ -9,6 +9,7 @@ use super::calls::helper;
 use super::instruction::{Instruction, Opcode};
 use crate::prelude::*;
 use lisp_bytecode::lap::Variable;
+use lisp_bytecode::source_map::SiteId;
 use tracer::{CodeRef, FAILED, Helper, Machine, Slot, Step};
 
 /// What becomes of the form's value.
@@ -57,38 +58,54 @@ pub fn evaluated_form(code: CodeRef<Vm>, pc: usize) -> Option<Value> {
     Some(checkpoint.source.car_safe())
 }
 
-/// Takes a form, an environment, and the number of forms around that one.
+/// Takes a form, the first part of its environment, its site, and the number of forms around it.
 static EVALUATE: Helper<Vm> = helper!("evaluate", |vm, args| {
-    vm.deeper_by(args[2].as_fixnum().unwrap_or(0), |vm| vm.in_environment(args[1], |vm| vm.eval(args[0])))
+    let (form, mut environment, levels) = (args[0], args[1], args[3].as_fixnum().unwrap_or(0));
+    // Only a macro can bring up a variable that the form does not name. Finding the others is slow.
+    if may_have_macro(vm, form, &mut 1000) {
+        let rest = vm.environment_at(args[2].as_natural().unwrap_or(0) as SiteId);
+        environment = vm.list_of(environment.items().chain(rest.items()));
+    }
+    vm.deeper_by(levels, |vm| vm.in_environment(environment, |vm| vm.eval(form)))
 });
+
+/// It looks at no more conses than `patience`.
+fn may_have_macro(vm: &Leaf, form: Value, patience: &mut usize) -> bool {
+    form.car_safe().as_symbol().is_some_and(|head| vm.names_macro(head))
+        || form.items().any(|part| {
+            *patience = patience.saturating_sub(1);
+            *patience == 0 || may_have_macro(vm, part, patience)
+        })
+}
 
 pub fn evaluate<M: Machine<Vm>>(m: &mut M) -> Step {
     m.leave_to_interpreter()?;
     let (code, pc) = (m.code(), m.pc());
     let checkpoint = checkpoint_at(code, pc).expect("only the start of a checkpoint has this opcode");
+    let (form, source) =
+        (checkpoint.source.car_safe(), code.data.source.as_ref().expect("only source has checkpoints"));
+    let mut sites = source.enclosing(code.data.origins[pc]).skip_while(|&site| source[site].form != form);
+    let (site, levels) = (sites.next().unwrap_or(0), sites.count());
+    let is_live = |variable: &Variable| code.is_live(pc, variable.slot as Slot + 1);
+    let is_used = |variable: &Variable| checkpoint.variables.iter().any(|used| used.slot == variable.slot);
+    let in_scope = source.locals_in(source[site].scope).map(|local| local.variable);
+    let others = in_scope.filter(|variable| is_live(variable) && !is_used(variable));
+    let variables: Vec<Variable> = checkpoint.variables.iter().copied().chain(others).collect();
     let mut environment = checkpoint.source.cdr_safe();
-    for variable in checkpoint.variables.iter().rev() {
-        let word = if code.is_live(pc, variable.slot as Slot + 1) {
-            m.get(variable.slot as Slot + 1)
-        } else {
-            m.constant(NIL.bits())
-        };
+    for variable in variables.iter().rev() {
+        let word = if is_live(variable) { m.get(variable.slot as Slot + 1) } else { m.constant(NIL.bits()) };
         let contents = Value::of_word(m.peek(word));
         let cell = if variable.is_cell { contents } else { m.host().cons(variable.name, contents) };
         environment = m.host().cons(cell, environment);
     }
-    let levels = code.data.source.as_ref().map_or(0, |source| {
-        let is_within = |&site: &_| source[site].form != checkpoint.source.car_safe();
-        source.enclosing(code.data.origins[pc]).skip_while(is_within).skip(1).count()
-    });
-    let args = [checkpoint.source.car_safe(), environment, Value::natural(levels)]
-        .map(|value| m.constant(value.bits()));
+    let args = [form, environment, Value::natural(site as usize), Value::natural(levels)];
+    let args = args.map(|value| m.constant(value.bits()));
     let result = m.call(&EVALUATE, u32::MAX, &args);
-    for (variable, cell) in
-        checkpoint.variables.iter().zip(environment.items()).filter(|(variable, _)| !variable.is_cell)
-    {
-        let value = m.constant(Cons::unchecked(cell).cdr().bits());
-        m.set(variable.slot as Slot + 1, value);
+    for (variable, cell) in variables.iter().zip(environment.items()) {
+        if let Some(slot) = if variable.is_cell { variable.copy } else { Some(variable.slot) } {
+            let value = m.constant(cell.cdr_safe().bits());
+            m.set(slot as Slot + 1, value);
+        }
     }
     let next = match checkpoint.result {
         _ if m.peek(result) == FAILED => checkpoint.pad,

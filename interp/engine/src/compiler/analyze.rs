@@ -344,11 +344,25 @@ impl Analysis {
     /// The evaluator finds the function first. That shows if it signals or loads, or if an argument redefines it.
     fn call_by_name(&mut self, vm: &mut Vm, name: Symbol, arguments: &[Value]) -> Result<Node> {
         let (mut nodes, definition) = (self.nodes(vm, arguments)?, vm.indirect_function(name.into()));
+        if definition.is_nil() {
+            nodes.iter().for_each(|node| self.share_variables(node));
+        }
         if definition.is_nil() || definition.is_autoload() || nodes.iter().any(Node::has_call) {
             return Ok(self.at_position(Expression::CallDefinition(name, nodes)));
         }
         nodes.insert(0, self.constant(name));
         Ok(self.at_position(Expression::Call(nodes)))
+    }
+
+    /// Keeps the variables of an argument in cells. Its head may prove to be a macro, which sets them or makes a closure.
+    fn share_variables(&mut self, argument: &Node) {
+        argument.walk(&mut |form| {
+            if let Expression::Get(Access::Lexical(local)) | Expression::Set(Access::Lexical(local), _) =
+                *form
+            {
+                (self.variables[local].captured, self.variables[local].assigned) = (true, true);
+            }
+        });
     }
 
     /// An environment that tells macros what the real one would.

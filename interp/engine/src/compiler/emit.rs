@@ -138,12 +138,20 @@ impl Emitter<'_> {
         std::mem::replace(&mut self.site, site)
     }
 
+    /// Where a variable is for the evaluator and for backtraces, once it is bound.
+    fn home_of(&self, local: Local) -> Option<lap::Variable> {
+        let VariableSlots { value, cell } = self.homes[local];
+        let Variable { name, captured, .. } = self.variables[local];
+        Some(match cell.filter(|_| captured || value.is_none()) {
+            Some(slot) => lap::Variable { name, slot, is_cell: true, copy: value },
+            None => lap::Variable { name, slot: value?, is_cell: false, copy: None },
+        })
+    }
+
     /// Brings a variable that has its home into the scope that backtraces show.
     fn declare(&mut self, local: Local, role: Role) {
-        let VariableSlots { value, cell } = self.homes[local];
-        let Some(slot) = value.or(cell) else { return };
-        let variable = lap::Variable { name: self.variables[local].name, slot, is_cell: value.is_none() };
-        self.op(Op::Keep(slot), 0, 0);
+        let Some(variable) = self.home_of(local) else { return };
+        self.op(Op::Keep(variable.slot), 0, 0);
         self.map.locals.push(source_map::Local { variable, role, outer: self.scope });
         self.scope = Some(self.map.locals.len() as u32 - 1);
     }
@@ -267,7 +275,10 @@ impl Emitter<'_> {
             };
         }
         // Only parameters are bound outside every form.
-        self.declare(local, if self.site == 0 && !assigned { Role::Argument(slot) } else { Role::Plain });
+        self.declare(
+            local,
+            if self.site == 0 && !assigned && !captured { Role::Argument(slot) } else { Role::Plain },
+        );
         0
     }
 
@@ -353,14 +364,8 @@ impl Emitter<'_> {
         used.sort_unstable();
         used.dedup();
         // Those that the form binds itself have no home yet.
-        let variables = used.into_iter().flat_map(|local| {
-            let (home, &Variable { name, captured, .. }) = (self.homes[local], &self.variables[local]);
-            let cell = home.cell.filter(|_| captured || home.value.is_none());
-            // The cell hides the value, for as long as the code still needs the cell.
-            let homes = [(cell, true), (home.value, false)].into_iter();
-            homes.filter_map(move |(slot, is_cell)| Some(lap::Variable { name, slot: slot?, is_cell }))
-        });
-        self.function.forms.push(lap::SourceForm { source, variables: variables.collect() });
+        let variables = used.into_iter().filter_map(|local| self.home_of(local)).collect();
+        self.function.forms.push(lap::SourceForm { source, variables });
         self.op(Op::BeginForm(self.function.forms.len() as u32 - 1), 0, 0);
         self.after_call = false;
         emit(self);

@@ -20,7 +20,7 @@ object_type!(Buffer, BUFFER, "bufferp" {
     end_offset set_end_offset: usize,
     /// A (SYMBOL . VALUE) for each local variable. While the buffer is current, the symbols hold the values.
     locals set_locals: Value,
-    /// A vector of the last of those, which every live buffer has in the same order. Nil in any other buffer.
+    /// A vector of the last of those, which every buffer has in the same order. Nil until it has them.
     common_locals set_common_locals: Value,
     base set_base: Option<Buffer>,
     mark set_mark: Marker,
@@ -36,6 +36,8 @@ object_type!(Buffer, BUFFER, "bufferp" {
     file_time set_file_time: Value,
     file_size set_file_size: Value,
     last_name set_last_name: Value,
+    /// The characters that it had when it was killed.
+    last_size set_last_size: usize,
     inhibits_hooks set_inhibits_hooks: bool,
     auto_saved_tick set_auto_saved_tick: usize,
     /// The text's tick when the undo list was last cut to size.

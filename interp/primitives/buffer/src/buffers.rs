@@ -250,6 +250,10 @@ pub fn kill_buffer(vm: &mut Vm, buffer: OrNil) -> Result<bool> {
     let markers: Rooted<Marker> = text.markers(vm).filter(|marker| marker.buffer() == Some(buffer)).collect();
     markers.into_iter().for_each(|marker| marker.detach(vm));
     let (sharers, empty) = (vm.remq(buffer, text.sharers()), BufferText::new(vm));
+    buffer.set_last_size(vm, text.chars());
+    empty.set_tick(vm, text.tick());
+    empty.set_chars_tick(vm, text.chars_tick());
+    empty.set_saved_tick(vm, text.saved_tick());
     text.set_sharers(vm, sharers);
     if buffer.base().is_none() && sharers.is_nil() {
         text.give_up_storage(vm);
@@ -258,8 +262,7 @@ pub fn kill_buffer(vm: &mut Vm, buffer: OrNil) -> Result<bool> {
     buffer.set_name(vm, NIL);
     buffer.set_base(vm, None);
     buffer.set_text(vm, empty);
-    buffer.set_locals(vm, NIL);
-    buffer.set_common_locals(vm, NIL);
+    locals::reset_killed(vm, buffer);
     buffer.narrow(vm, 1..1);
     announce_list_change(vm, buffer).map(|()| true)
 }
@@ -320,11 +323,6 @@ fn buffer_live_p(object: Value) -> bool {
     Buffer::of(object).is_some_and(Buffer::is_live)
 }
 
-#[primitive("buffer-list", reads)]
-fn buffer_list(vm: &Leaf, _frame: OrNil) -> Value {
-    vm.list_of(all(vm))
-}
-
 /// Declares primitives that tell one thing about an optional buffer.
 macro_rules! accessors {
     ($vm:ident, $buffer:ident; $($name:literal $function:ident => $body:expr;)*) => {$(
@@ -342,7 +340,7 @@ accessors! {
     "buffer-last-name" buffer_last_name => buffer.last_name();
     "buffer-file-name" buffer_file_name => sym!(vm, "buffer-file-name").value_in(vm, buffer);
     "buffer-base-buffer" buffer_base_buffer => buffer.base();
-    "buffer-size" buffer_size => buffer.text().chars();
+    "buffer-size" buffer_size => if buffer.is_live() { buffer.text().chars() } else { buffer.last_size() };
     "buffer-modified-tick" modified_tick => buffer.text().tick();
     "buffer-chars-modified-tick" chars_modified_tick => buffer.text().chars_tick();
     "buffer-modified-p" buffer_modified_p => match buffer.text().tick() {

@@ -101,8 +101,30 @@ fn map_char_table(vm: &mut Vm, function: Value, table: CharTable) -> Result<()> 
 }
 
 #[primitive("optimize-char-table")]
-fn optimize(vm: &mut Leaf, table: CharTable, _test: OrNil) {
+fn optimize(vm: &mut Vm, table: CharTable, test: Option<Value>) -> Result<()> {
+    // Only the whole of an inner table gets one value.
+    for size in [128, 4096, 65536] {
+        let ends = table.ranges(0, MAX_CHAR, false).map(|range| range.1);
+        let mut starts: Vec<u32> =
+            ends.filter(|end| (end + 1) % size != 0).map(|end| end / size * size).collect();
+        starts.dedup();
+        'blocks: for start in starts {
+            let mut values = table.ranges(start, start + size - 1, false).map(|range| range.2);
+            let first = values.next().unwrap_or(NIL);
+            for value in values {
+                let is_same = match test {
+                    Some(test) => vm.funcall(test, &[value, first])?.is_non_nil(),
+                    None => vm.equal(value, first)?,
+                };
+                if !is_same {
+                    continue 'blocks;
+                }
+            }
+            table.set_range(vm, start, start + size - 1, first);
+        }
+    }
     table.ranges(0, MAX_CHAR, false).for_each(|(from, to, value)| table.set_range(vm, from, to, value));
+    Ok(())
 }
 
 /// The value that an entry of a property table stands for: some hold indices into a vector.

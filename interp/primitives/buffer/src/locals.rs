@@ -26,6 +26,24 @@ const ALWAYS_LOCAL: [&str; 19] = [
 ];
 const RESET_BY_MODES: usize = 4;
 
+/// `buffer-local-variables` lists these first, from the last on.
+#[rustfmt::skip]
+const FIELD_ORDER: [&str; 60] = [
+    "buffer-file-name", "default-directory", "buffer-backed-up", "buffer-saved-size", "buffer-auto-save-file-name",
+    "buffer-read-only", "major-mode", "local-minor-modes", "mode-name", "mode-line-format", "header-line-format",
+    "tab-line-format", "local-abbrev-table", "tab-width", "fill-column", "left-margin", "auto-fill-function",
+    "truncate-lines", "word-wrap", "ctl-arrow", "bidi-display-reordering", "bidi-paragraph-direction",
+    "bidi-paragraph-separate-re", "bidi-paragraph-start-re", "selective-display", "selective-display-ellipses",
+    "overwrite-mode", "abbrev-mode", "buffer-display-table", "mark-active", "enable-multibyte-characters",
+    "buffer-file-coding-system", "buffer-file-format", "buffer-auto-save-file-format", "cache-long-scans",
+    "point-before-scroll", "buffer-file-truename", "buffer-invisibility-spec", "buffer-display-count",
+    "left-margin-width", "right-margin-width", "left-fringe-width", "right-fringe-width", "fringes-outside-margins",
+    "scroll-bar-width", "scroll-bar-height", "vertical-scroll-bar", "horizontal-scroll-bar", "indicate-empty-lines",
+    "indicate-buffer-boundaries", "fringe-indicator-alist", "fringe-cursor-alist", "buffer-display-time",
+    "scroll-up-aggressively", "scroll-down-aggressively", "cursor-type", "line-spacing", "text-conversion-style",
+    "cursor-in-non-selected-windows", "buffer-undo-list",
+];
+
 state! {
     /// A (VARIABLE . VALUE) for each of `ALWAYS_LOCAL`.
     INITIAL_LOCALS: Value;
@@ -102,6 +120,17 @@ pub(crate) fn initialize(vm: &mut Leaf, buffer: Buffer) {
         slots.iter_mut().zip(buffer.locals().items()).for_each(|(slot, cell)| *slot = cell)
     });
     buffer.set_common_locals(vm, common.into());
+}
+
+/// Leaves a killed buffer, which is not current, the variables that every buffer has. As in Emacs, most keep their values.
+pub(crate) fn reset_killed(vm: &mut Leaf, buffer: Buffer) {
+    const RESET: usize = 3;
+    let Some(common) = buffer.common_locals().as_vector().map(Vector::slots) else { return };
+    let first = buffer.locals().find_cell(|tail| tail.car() == common.get(0));
+    buffer.set_locals(vm, first.map_or(NIL, Value::from));
+    let cells = common.iter().rev().filter_map(Value::as_cons);
+    cells.zip(initial_locals(vm)).take(RESET).for_each(|(cell, (_, initial))| cell.set_cdr(vm, initial));
+    sym!(vm, "buffer-undo-list").store_in(vm, buffer, NIL);
 }
 
 fn is_always_local(vm: &Leaf, variable: Symbol) -> bool {
@@ -190,7 +219,13 @@ fn variables_of(buffer: Buffer) -> impl Iterator<Item = Symbol> + Clone {
 #[primitive("buffer-local-variables")]
 fn buffer_local_variables(vm: &Leaf, buffer: Option<Buffer>) -> Value {
     let buffer = buffer.unwrap_or(vm.buffer());
-    variables_of(buffer).fold(NIL, |all, variable| {
+    let rank = |variable: Symbol| {
+        let name = variable.is_local_if_set(vm).then(|| variable.name(vm).bytes(vm))?;
+        FIELD_ORDER.iter().position(|field| field.as_bytes() == name)
+    };
+    let mut variables: Rooted<Symbol> = variables_of(buffer).collect();
+    variables.sort_by_cached_key(|&variable| rank(variable));
+    variables.iter().fold(NIL, |all, &variable| {
         let value = variable.value_in(vm, buffer);
         cons!(vm, if value == UNBOUND { variable.into() } else { vm.cons(variable, value) }, all)
     })

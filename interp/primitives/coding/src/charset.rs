@@ -546,11 +546,26 @@ fn charset_after(vm: &mut Vm, position: OrNil) -> Result<Value> {
 }
 
 #[primitive("find-charset-string")]
-fn find_in_string(vm: &mut Vm, string: LispString, _table: OrNil) -> Result<Value> {
-    let text = if string.is_ascii() { string } else { lisp_data::string_to_multibyte(vm, string) };
-    let mut chars = crate::encodability::distinct_wide_chars(text.bytes(vm));
-    // All of ASCII is in one charset.
-    chars.extend(text.bytes(vm).iter().any(u8::is_ascii).then_some(0));
+fn find_in_string(vm: &mut Vm, string: LispString, tables: OrNil) -> Result<Value> {
+    let bytes = string.bytes(vm);
+    let mut chars =
+        if string.is_multibyte() { crate::encodability::distinct_wide_chars(bytes) } else { Vec::new() };
+    let single_bytes =
+        bytes.iter().filter(|byte| byte.is_ascii() || !string.is_multibyte()).map(|&byte| u32::from(byte));
+    if tables.is_nil() && (string.is_multibyte() || bytes.is_ascii()) {
+        // All of ASCII is in one charset.
+        chars.extend(single_bytes.take(1));
+    } else {
+        let mut is_there = [false; 256];
+        single_bytes.for_each(|byte| is_there[byte as usize] = true);
+        chars.extend((0..256).filter(|&byte| is_there[byte as usize]));
+    }
+    for table in tables.items().chain([tables]).filter_map(CharTable::of) {
+        chars.iter_mut().for_each(|char| *char = table.get(*char).as_char().unwrap_or(*char));
+    }
+    if !string.is_multibyte() {
+        chars.iter_mut().for_each(|char| *char = lisp_text::encoding::byte_to_char((*char).min(0xFF) as u8));
+    }
     let mut found = chars
         .into_iter()
         .map(|char| char_charset(vm, Char(char), NIL).and_then(|name| named(vm, name)))

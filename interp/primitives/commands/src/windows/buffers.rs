@@ -188,6 +188,17 @@ pub(super) fn raise(vm: &mut Vm, frame: Frame, buffer: Buffer) -> Result<()> {
     announce_order(vm, buffer)
 }
 
+/// A frame puts those that it has shown first, and those that it has buried last.
+#[primitive("buffer-list", reads)]
+fn buffer_list(vm: &Leaf, frame: OrNil) -> Value {
+    let Some(frame) = Frame::of(frame) else { return vm.list_of(vm.buffers().items()) };
+    let (recent, buried) = (frame.recent_buffers(), frame.buried_buffers());
+    let is_other = |buffer: &Value| !recent.items().chain(buried.items()).any(|known| known == *buffer);
+    let last = buried.items().fold(NIL, |later, buffer| vm.cons(buffer, later));
+    let all = recent.items().chain(vm.buffers().items().filter(is_other)).chain(last.items());
+    vm.list_of(all.filter_map(Buffer::of).filter(|buffer| buffer.is_live()))
+}
+
 #[primitive("bury-buffer-internal")]
 fn bury(vm: &mut Vm, buffer: Buffer) -> Result<()> {
     let frame = selected(vm)?;
