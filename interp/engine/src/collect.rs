@@ -221,7 +221,14 @@ impl Owner for Roots<'_> {
     }
 
     fn mark_roots(&mut self, collection: &mut Collection) {
-        let bodies = self.traced.bodies.iter().flatten().flatten().map(|&body| body.into());
+        let bodies = self
+            .traced
+            .bodies
+            .iter()
+            .flatten()
+            .chain(&self.traced.row_bodies)
+            .flatten()
+            .map(|&body| body.into());
         bodies.chain(self.permanent.iter().copied()).for_each(|value| collection.mark(value));
         for thread in self.threads.parked().map(|parked| &parked.thread).chain([self.thread]) {
             let held = thread.bindings.entries().iter().flatten().copied();

@@ -79,6 +79,24 @@ impl Backtrace {
         backtrace
     }
 
+    /// Shows `look` the whole stack.
+    #[inline]
+    pub fn inspect<R>(vm: &mut Leaf, look: impl FnOnce(&Leaf, &Backtrace) -> R) -> R {
+        Backtrace::in_kept_memory(vm, |vm, backtrace| {
+            backtrace.read(vm, usize::MAX);
+            look(vm, backtrace)
+        })
+    }
+
+    /// Programs ask again and again, as for each frame in turn.
+    #[inline(always)]
+    fn in_kept_memory<R>(vm: &mut Leaf, body: impl FnOnce(&mut Leaf, &mut Backtrace) -> R) -> R {
+        let mut backtrace = vm.extension::<Option<Box<Backtrace>>>().take().unwrap_or_default();
+        let result = body(vm, &mut backtrace);
+        *vm.extension() = Some(backtrace);
+        result
+    }
+
     /// Shows `find` ever more of the innermost frames, until it finds something or has seen all. `guess` is about how many it
     /// needs. Of a part, only `functions` and `call` may be asked.
     pub fn find_innermost<R>(
@@ -87,24 +105,22 @@ impl Backtrace {
         find: impl Fn(&Leaf, &Backtrace) -> Option<R>,
     ) -> Option<R> {
         const SPARE_VIEWS: usize = 3;
-        // Programs ask for each frame in turn, so the memory is kept.
-        let mut part = vm.extension::<Option<Box<Backtrace>>>().take().unwrap_or_default();
         let mut count = guess.saturating_add(guess / 2 + SPARE_VIEWS);
-        let found = loop {
-            part.read(vm, count);
-            let is_whole = part.stack.views.len() < count;
-            if !is_whole {
-                // How the outermost call shows depends on the views around it.
-                let unsure = part.frames.iter().position(|frame| frame.is_evaluated);
-                part.frames.drain(..unsure.map_or(part.frames.len(), |call| call + 1));
+        Backtrace::in_kept_memory(vm, |vm, part| {
+            loop {
+                part.read(vm, count);
+                let is_whole = part.stack.views.len() < count;
+                if !is_whole {
+                    // How the outermost call shows depends on the views around it.
+                    let unsure = part.frames.iter().position(|frame| frame.is_evaluated);
+                    part.frames.drain(..unsure.map_or(part.frames.len(), |call| call + 1));
+                }
+                match find(vm, part) {
+                    None if !is_whole => count = count.saturating_mul(2),
+                    found => return found,
+                }
             }
-            match find(vm, &part) {
-                None if !is_whole => count = count.saturating_mul(2),
-                found => break found,
-            }
-        };
-        *vm.extension() = Some(part);
-        found
+        })
     }
 
     /// Replaces the contents by what the innermost `count` views show.

@@ -4,7 +4,7 @@
 //! fixed slot.
 
 use super::layout::*;
-use super::loops::{MAPPINGS, Mapping};
+use super::loops::{MAPPINGS, Mapping, WIDEST_ROW};
 use super::{calls, checkpoints, data, extents, nesting, numbers};
 use crate::prelude::*;
 use smallvec::{SmallVec, smallvec};
@@ -496,6 +496,8 @@ pub(crate) struct Traced {
     primitives: [Value; 256],
     /// By `Mapping`, for arrays and for lists. These are roots.
     pub bodies: [[Option<Closure>; 2]; MAPPINGS.len()],
+    /// Those of `call_with_rows`, by width. They are roots too.
+    pub row_bodies: [Option<Closure>; WIDEST_ROW],
 }
 
 impl Traced {
@@ -507,6 +509,7 @@ impl Traced {
             shortcuts: Vec::new(),
             primitives: [NIL; 256],
             bodies: Default::default(),
+            row_bodies: Default::default(),
         };
         for (index, coding) in OPEN_CODINGS.iter().enumerate() {
             let Some(subr) = Subr::named(coding.name) else { continue };

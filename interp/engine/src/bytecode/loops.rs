@@ -57,16 +57,50 @@ pub fn body_for<M: Machine<Vm>>(m: &mut M, subr: Subr, args: &[M::Word]) -> Opti
 }
 
 impl Leaf {
+    fn closure_of_loop(&mut self, function: Function) -> Result<Closure> {
+        let (routine, body) = (self.make_routine(function)?, self.closure(&[NIL; 3]));
+        body.link_slot().set(self, 0, routine);
+        Ok(body)
+    }
+
     #[inline(never)]
     fn mapping_body(&mut self, mapping: Mapping, is_list: bool) -> Option<Closure> {
         if self.traced.bodies[mapping as usize][usize::from(is_list)].is_none() {
-            let routine = self.make_routine(assemble(mapping, is_list)?).ok()?;
-            let body = self.closure(&[NIL; 3]);
-            body.link_slot().set(self, 0, routine);
+            let body = self.closure_of_loop(assemble(mapping, is_list)?).ok()?;
             self.traced.bodies[mapping as usize][usize::from(is_list)] = Some(body);
         }
         self.traced.bodies[mapping as usize][usize::from(is_list)]
     }
+}
+
+/// The most arguments that `call_with_rows` passes.
+pub(super) const WIDEST_ROW: usize = 4;
+
+impl Vm {
+    /// Calls `function` with each `width` elements of `rows` in turn, from the frame of a primitive.
+    pub fn call_with_rows(&mut self, function: Value, rows: Vector, width: usize) -> Result<()> {
+        let body = match self.traced.row_bodies[width - 1] {
+            Some(body) => body,
+            None => self.closure_of_loop(assemble_rows(width).expect("its primitives are defined"))?,
+        };
+        self.traced.row_bodies[width - 1] = Some(body);
+        self.call_byte_code(NIL, body, &[function, rows.into()]).map(drop)
+    }
+}
+
+fn assemble_rows(width: usize) -> Option<Function> {
+    let (function, rows, arity) = (0, 1, Arity { required: 2, optional: 0, rest: false });
+    let mut w = Writer { depth: arity.required, ..Writer::default() };
+    let index = w.constant(Value::fixnum(0)).local();
+    let start = w.ops.len() as Target;
+    w.get(index).get(rows).apply("length", 1)?.apply("<", 2)?.op(Op::GotoIfNil(UNKNOWN), 1, 0).get(function);
+    for column in 0..width {
+        w.get(rows).get(index).constant(Value::natural(column)).apply("+", 2)?.apply("aref", 2)?;
+    }
+    w.op(Op::Call(width as u32), width as u32 + 1, 1).op(Op::Discard(1), 1, 0);
+    w.get(index).constant(Value::natural(width)).apply("+", 2)?.set(index).close_loop(start);
+    w.constant(NIL).op(Op::Return, 1, 0);
+    Some(Function { name: "a primitive's loop".to_string(), arity, ops: w.ops, ..Function::default() })
 }
 
 /// Writes operations with locals named by their place from the bottom of the stack.

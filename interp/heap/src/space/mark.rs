@@ -217,12 +217,13 @@ impl Collection<'_> {
                 self.trace_conses(Cons(Value(address as u64 + tag::CONS)));
                 continue;
             }
-            for chunk in self.open(address, shape).chunks(8) {
-                // Large vectors are often full of nil, t or small numbers.
-                if chunk.iter().fold(0, |bits, value| bits | value.0) > T.0 {
-                    chunk.iter().for_each(|&value| self.mark(value));
-                }
+            let contents = self.open(address, shape);
+            let (rows, rest) = contents.as_chunks::<16>();
+            // Large vectors are often full of nil, t or small numbers.
+            for row in rows.iter().filter(|row| row.iter().fold(0, |bits, value| bits | value.0) > T.0) {
+                row.iter().for_each(|&value| self.mark(value));
             }
+            rest.iter().for_each(|&value| self.mark(value));
         }
     }
 

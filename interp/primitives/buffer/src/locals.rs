@@ -1,6 +1,8 @@
 //! The primitives on buffer-local variables, and the variables that every buffer has.
 
+use hashbrown::HashMap;
 use lisp_vm::*;
+use std::sync::LazyLock;
 
 /// Local in every buffer. A new major mode resets the first `RESET_BY_MODES`.
 const ALWAYS_LOCAL: [&str; 19] = [
@@ -219,16 +221,20 @@ fn variables_of(buffer: Buffer) -> impl Iterator<Item = Symbol> + Clone {
 #[primitive("buffer-local-variables")]
 fn buffer_local_variables(vm: &Leaf, buffer: Option<Buffer>) -> Value {
     let buffer = buffer.unwrap_or(vm.buffer());
-    let rank = |variable: Symbol| {
-        let name = variable.is_local_if_set(vm).then(|| variable.name(vm).bytes(vm))?;
-        FIELD_ORDER.iter().position(|field| field.as_bytes() == name)
-    };
-    let mut variables: Rooted<Symbol> = variables_of(buffer).collect();
-    variables.sort_by_cached_key(|&variable| rank(variable));
-    variables.iter().fold(NIL, |all, &variable| {
+    static RANKS: LazyLock<HashMap<&[u8], usize>> =
+        LazyLock::new(|| FIELD_ORDER.iter().map(|name| name.as_bytes()).zip(0..).collect());
+    let add = |all: Value, variable: Symbol| {
         let value = variable.value_in(vm, buffer);
         cons!(vm, if value == UNBOUND { variable.into() } else { vm.cons(variable, value) }, all)
-    })
+    };
+    let (mut fields, mut others) = ([None; FIELD_ORDER.len()], NIL);
+    for variable in variables_of(buffer) {
+        match variable.is_local_if_set(vm).then(|| RANKS.get(variable.name(vm).bytes(vm))).flatten() {
+            Some(&rank) => fields[rank] = Some(variable),
+            None => others = add(others, variable),
+        }
+    }
+    fields.into_iter().flatten().fold(others, add)
 }
 
 #[primitive("kill-all-local-variables")]

@@ -18,9 +18,11 @@ fn backtrace_from(vm: &mut Vm, base: Value) -> (Backtrace, usize) {
     (backtrace, index)
 }
 
-/// The arguments that a function which visits frames gets for one.
+/// How many arguments a function that visits frames gets for one.
+const VISIT: usize = 4;
+
 #[inline(always)]
-fn visit(vm: &Leaf, backtrace: &Backtrace, index: usize) -> Option<[Value; 4]> {
+fn visit(vm: &Leaf, backtrace: &Backtrace, index: usize) -> Option<[Value; VISIT]> {
     let (is_evaluated, function, arguments) = backtrace.call(vm, index)?;
     let flags = if backtrace.is_flagged(vm, index) { list!(vm, sym!(vm, ":debug-on-exit"), T) } else { NIL };
     Some([is_evaluated.into(), function, arguments, flags])
@@ -28,18 +30,15 @@ fn visit(vm: &Leaf, backtrace: &Backtrace, index: usize) -> Option<[Value; 4]> {
 
 #[primitive("mapbacktrace")]
 fn mapbacktrace(vm: &mut Vm, function: Value, base: OrNil) -> Result<()> {
-    let (backtrace, first) = backtrace_from(vm, base);
-    let count = backtrace.functions().len().saturating_sub(first);
-    let visits = vm.vector_with(4 * count, NIL, |slots| {
-        for (row, index) in slots.as_chunks_mut().0.iter_mut().zip(first..) {
-            *row = visit(vm, &backtrace, index).unwrap_or([NIL; 4]);
-        }
+    let visits = Backtrace::inspect(vm, |vm, backtrace| {
+        let first = index_of(vm, backtrace, base);
+        vm.vector_with(VISIT * backtrace.functions().len().saturating_sub(first), NIL, |slots| {
+            for (row, index) in slots.as_chunks_mut().0.iter_mut().zip(first..) {
+                *row = visit(vm, backtrace, index).unwrap_or([NIL; VISIT]);
+            }
+        })
     });
-    drop(backtrace);
-    (0..count).try_for_each(|index| {
-        let visit: [Value; 4] = std::array::from_fn(|column| visits.slots().get(4 * index + column));
-        vm.funcall(function, &visit).map(drop)
-    })
+    vm.call_with_rows(function, visits, VISIT)
 }
 
 #[primitive("backtrace-frame--internal")]

@@ -134,10 +134,10 @@ fn unintern(vm: &mut Leaf, name: Value, obarray: Option<Value>) -> Result<bool> 
 #[primitive("mapatoms")]
 fn mapatoms(vm: &mut Vm, function: Value, obarray: Option<Value>) -> Result<()> {
     let obarray = vm.obarray_argument(obarray)?;
-    let mut symbols = Rooted::<Symbol>::default();
-    symbols.reserve(obarray.count());
-    obarray.symbols(vm).for_each(|symbol| symbols.push(symbol));
-    symbols.iter().try_for_each(|&symbol| vm.funcall(function, &[symbol.into()]).map(drop))
+    let mut symbols = Vec::with_capacity(obarray.count());
+    obarray.symbols(vm).for_each(|symbol| symbols.push(Value::from(symbol)));
+    let symbols = vm.vector(&symbols);
+    vm.call_with_rows(function, symbols, 1)
 }
 
 #[primitive("obarray-make", reads)]
