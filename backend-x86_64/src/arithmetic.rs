@@ -174,19 +174,24 @@ impl Emitter<'_> {
         if condition.class() == Class::Float {
             return self.float_guard(condition, truth, a, b);
         }
+        let flags = self.compare(condition, a, b);
+        self.exit_if(flags.being(!truth));
+    }
+
+    /// Returns the flags that say that the condition on two words holds.
+    pub fn compare(&mut self, condition: Condition, a: Operand, b: Operand) -> Flags {
         // Only the right operand can be an immediate.
         let is_swapped = as_immediate(a).is_some();
         let (a, b) = if is_swapped { (b, a) } else { (a, b) };
         let a = self.in_register(a, RAX);
         with_operand!(self, cmp / 7 a, b);
-        let flags = match (condition, is_swapped) {
+        match (condition, is_swapped) {
             (Condition::Equal, _) => Flags::EQUAL,
             (Condition::Less, false) => Flags::LESS,
             (Condition::Less, true) => Flags::LESS_OR_EQUAL.being(false),
             (_, false) => Flags::BELOW,
             (_, true) => Flags::BELOW_OR_EQUAL.being(false),
-        };
-        self.exit_if(flags.being(!truth));
+        }
     }
 
     fn float_guard(&mut self, condition: Condition, truth: bool, a: Operand, b: Operand) {

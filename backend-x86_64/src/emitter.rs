@@ -84,6 +84,7 @@ pub fn assemble(trace: &Lowered, placement: &Placement) -> Assembled {
         emitter.out.addresses.push(emitter.here());
         match action {
             &Action::Move { to, from } => emitter.copy(to, from),
+            Action::Do { op: Op::Jump(Target::Loop), .. } => emitter.repeat(trace),
             Action::Do { op, result, args, exit } => {
                 emitter.operation(*op, result.map_or(RAX, Register::number), args, *exit)
             }
@@ -188,6 +189,21 @@ impl Emitter<'_> {
                 self.branch_to_exit();
             }
         }
+    }
+
+    /// Jumps back. If the loop starts with a comparison, that is made here, and the jump goes past it.
+    fn repeat(&mut self, trace: &Lowered) {
+        let start =
+            trace.actions.iter().position(|(action, _)| matches!(action, Action::Do { op: Op::Loop, .. }));
+        if let Some(start) = start
+            && let Action::Do { op: Op::Guard(condition, truth), args, .. } = &trace.actions[start + 1].0
+            && condition.class() == Class::Word
+        {
+            let flags = self.compare(*condition, args[0], args[1]).being(*truth);
+            self.asm.push(0x0F);
+            self.transfer(0x80 | flags.0, self.out.addresses[start + 2]);
+        }
+        x64!(self.asm; jmp =>self.loop_start);
     }
 
     /// Pads with the long no-ops that Intel's and AMD's manuals recommend.
