@@ -46,5 +46,7 @@
   (print (seq-filter (lambda (name) (member name '("shown" "buried" "later"))) (mapcar #'buffer-name (buffer-list frame)))))
 
 (with-temp-buffer
-  (setq-local first 1 fill-column 3 second 2 tab-width 2 case-fold-search nil)
+  (setq-local first 1 second 2)
+  (print (mapcar #'car (buffer-local-variables)))
+  (setq-local fill-column 3 third 3 tab-width 2 case-fold-search nil)
   (print (mapcar #'car (buffer-local-variables))))

@@ -4,29 +4,28 @@ use hashbrown::HashMap;
 use lisp_vm::*;
 use std::sync::LazyLock;
 
-/// Local in every buffer. A new major mode resets the first `RESET_BY_MODES`.
+/// Local in every buffer. They are made in this order, which is that of `buffer-local-variables`.
 const ALWAYS_LOCAL: [&str; 19] = [
-    "major-mode",
-    "mode-name",
-    "buffer-invisibility-spec",
-    "local-minor-modes",
-    "buffer-file-name",
-    "default-directory",
-    "buffer-backed-up",
-    "buffer-saved-size",
-    "buffer-auto-save-file-name",
-    "buffer-read-only",
-    "mark-active",
-    "enable-multibyte-characters",
-    "buffer-file-format",
-    "buffer-auto-save-file-format",
-    "point-before-scroll",
-    "buffer-file-truename",
-    "buffer-display-count",
-    "buffer-display-time",
     "buffer-undo-list",
+    "buffer-display-time",
+    "buffer-display-count",
+    "buffer-invisibility-spec",
+    "buffer-file-truename",
+    "point-before-scroll",
+    "buffer-auto-save-file-format",
+    "buffer-file-format",
+    "enable-multibyte-characters",
+    "mark-active",
+    "mode-name",
+    "local-minor-modes",
+    "major-mode",
+    "buffer-read-only",
+    "buffer-auto-save-file-name",
+    "buffer-saved-size",
+    "buffer-backed-up",
+    "default-directory",
+    "buffer-file-name",
 ];
-const RESET_BY_MODES: usize = 4;
 
 /// `buffer-local-variables` lists these first, from the last on.
 #[rustfmt::skip]
@@ -64,7 +63,7 @@ pub(crate) fn define_variables(vm: &mut Leaf) {
         };
         let variable = vm.define_variable(name, default);
         variable.make_local_if_set(vm);
-        if ALWAYS_LOCAL[RESET_BY_MODES..].contains(&name) {
+        if !matches!(name, "major-mode" | "mode-name" | "buffer-invisibility-spec" | "local-minor-modes") {
             put!(vm, variable, "permanent-local", T);
         }
         let cell = cons!(vm, variable, if name == "mode-name" { value!(vm, "Fundamental") } else { default });
@@ -126,13 +125,18 @@ pub(crate) fn initialize(vm: &mut Leaf, buffer: Buffer) {
 
 /// Leaves a killed buffer, which is not current, the variables that every buffer has. As in Emacs, most keep their values.
 pub(crate) fn reset_killed(vm: &mut Leaf, buffer: Buffer) {
-    const RESET: usize = 3;
     let Some(common) = buffer.common_locals().as_vector().map(Vector::slots) else { return };
     let first = buffer.locals().find_cell(|tail| tail.car() == common.get(0));
     buffer.set_locals(vm, first.map_or(NIL, Value::from));
-    let cells = common.iter().rev().filter_map(Value::as_cons);
-    cells.zip(initial_locals(vm)).take(RESET).for_each(|(cell, (_, initial))| cell.set_cdr(vm, initial));
+    reset_mode(vm, buffer);
     sym!(vm, "buffer-undo-list").store_in(vm, buffer, NIL);
+}
+
+fn reset_mode(vm: &mut Leaf, buffer: Buffer) {
+    let of_mode = [sym!(vm, "major-mode"), sym!(vm, "mode-name"), sym!(vm, "buffer-invisibility-spec")];
+    for (variable, initial) in initial_locals(vm).filter(|(variable, _)| of_mode.contains(variable)) {
+        variable.store_in(vm, buffer, initial);
+    }
 }
 
 fn is_always_local(vm: &Leaf, variable: Symbol) -> bool {
@@ -227,14 +231,18 @@ fn buffer_local_variables(vm: &Leaf, buffer: Option<Buffer>) -> Value {
         let value = variable.value_in(vm, buffer);
         cons!(vm, if value == UNBOUND { variable.into() } else { vm.cons(variable, value) }, all)
     };
-    let (mut fields, mut others) = ([None; FIELD_ORDER.len()], NIL);
-    for variable in variables_of(buffer) {
-        match variable.is_local_if_set(vm).then(|| RANKS.get(variable.name(vm).bytes(vm))).flatten() {
-            Some(&rank) => fields[rank] = Some(variable),
-            None => others = add(others, variable),
-        }
+    let rank =
+        |variable: Symbol| variable.is_local_if_set(vm).then(|| RANKS.get(variable.name(vm).bytes(vm)))?;
+    let newest_common = sym!(vm, "buffer-file-name");
+    if variables_of(buffer)
+        .take_while(|&variable| variable != newest_common)
+        .all(|variable| rank(variable).is_none())
+    {
+        return variables_of(buffer).fold(NIL, add);
     }
-    fields.into_iter().flatten().fold(others, add)
+    let mut variables: Rooted<Symbol> = variables_of(buffer).collect();
+    variables.sort_by_cached_key(|&variable| rank(variable));
+    variables.iter().copied().fold(NIL, add)
 }
 
 #[primitive("kill-all-local-variables")]
@@ -255,9 +263,7 @@ fn kill_all_local_variables(vm: &mut Vm, kill_permanent: bool) -> Result<()> {
             variable.store_in(vm, buffer, kept);
         }
     }
-    initial_locals(vm)
-        .take(RESET_BY_MODES - 1)
-        .for_each(|(variable, initial)| variable.store_in(vm, buffer, initial));
+    reset_mode(vm, buffer);
     buffer.set_keymap(vm, NIL);
     buffer.set_syntax_table(vm, None);
     buffer.set_category_table(vm, None);
