@@ -113,3 +113,12 @@
          (let ((parse-sexp-lookup-properties (>= i 4500)) (case-fold-search (>= i 5500)))
            (and (re-search-forward "\\<\\(t\\w*\\)\\(-\\)?\\>" nil t)
                 (list (match-beginning 1) (match-end 1) (match-beginning 2))))))
+
+;; The first entry of an association list, which comes to be another key's, no cons, or absent.
+(let ((alists (vector '((a . 1) (b . 2)) nil '((b . 3) (a . 4)) '(a (a . 5)) 'a)) seen)
+  (dotimes (step 6000)
+    (let ((entry (condition-case failure (assq 'a (aref alists (if (< step 3000) (% step 2) (% step 5))))
+                   (wrong-type-argument failure))))
+      (when (>= step 5995) (push entry seen))))
+  (prin1 seen)
+  (terpri))

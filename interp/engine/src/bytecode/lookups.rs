@@ -34,6 +34,7 @@ pub fn look_up<M: Machine<Vm>>(m: &mut M, name: &str, args: &[M::Word]) -> Optio
             property_in(m, plist, property)
         }
         ("memq", &[item, list]) if m.is_constant(list) => member_by_identity(m, item, list),
+        ("assq", &[key, alist]) => first_entry(m, key, alist),
         ("gethash", &[key, table]) => table_entry(m, key, table, None),
         ("gethash", &[key, table, default]) => table_entry(m, key, table, Some(default)),
         (loops::NEXT_ENTRY, &[table, number]) => entry_in_use(m, table, number).map(|_| number),
@@ -156,6 +157,17 @@ fn member_by_identity<M: Machine<Vm>>(m: &mut M, item: M::Word, mut list: M::Wor
         list = m.load(CDR, list, None);
     }
     None
+}
+
+/// For a key that comes first, or an empty list.
+fn first_entry<M: Machine<Vm>>(m: &mut M, key: M::Word, alist: M::Word) -> Option<M::Word> {
+    if seen(m, alist).is_nil() {
+        return m.is(alist, NIL.bits()).then(|| m.constant(NIL.bits()));
+    }
+    (seen(m, alist).car_safe().as_cons()?.car() == seen(m, key) && m.has_tag(alist, CONS)).then_some(())?;
+    let entry = m.load(CAR, alist, None);
+    let first = m.has_tag(entry, CONS).then(|| m.load(CAR, entry, None))?;
+    m.test(Condition::Equal, first, key).then_some(entry)
 }
 
 /// For a fixnum or a symbol that the first probe settles, in a table that is not weak and has a standard test.
