@@ -229,7 +229,10 @@ pub fn kill_buffer(vm: &mut Vm, buffer: OrNil) -> Result<bool> {
     if !buffer.is_live() {
         return Ok(true);
     }
-    call_if_defined(vm, sym!(vm, "internal--release-buffer"), &[buffer.into()])?;
+    let release = |vm: &mut Vm, is_last: bool| {
+        call_if_defined(vm, sym!(vm, "internal--release-buffer"), &[buffer.into(), is_last.into()])
+    };
+    let is_still_shown = release(vm, false)?.is_non_nil();
     if vm.buffer() == buffer {
         let other = other_buffer(vm, buffer.into(), false, NIL)?;
         if other == buffer {
@@ -245,6 +248,9 @@ pub fn kill_buffer(vm: &mut Vm, buffer: OrNil) -> Result<bool> {
         return Ok(true);
     }
     unlist(vm, buffer);
+    if is_still_shown {
+        release(vm, true)?;
+    }
     let text = buffer.text();
     overlays::delete_all_overlays(vm, Some(buffer));
     let markers: Rooted<Marker> = text.markers(vm).filter(|marker| marker.buffer() == Some(buffer)).collect();
@@ -282,8 +288,14 @@ pub fn other_buffer(vm: &mut Vm, buffer: OrNil, visible_ok: bool, frame: OrNil) 
         }
         visible = visible.or(Some(candidate));
     }
-    let scratch = vm.string("*scratch*");
-    visible.map_or_else(|| create_buffer(vm, scratch.into(), false), Ok)
+    visible.map_or_else(|| scratch_buffer(vm), Ok)
+}
+
+/// The library gives a new one its mode and its first lines.
+fn scratch_buffer(vm: &mut Vm) -> Result<Buffer> {
+    _ = vm.handling(sym::ERROR, |vm| call_if_defined(vm, sym!(vm, "get-scratch-buffer-create"), &[]))?;
+    let name = vm.string("*scratch*");
+    create_buffer(vm, name.into(), false)
 }
 
 #[primitive("set-buffer-major-mode")]
@@ -410,7 +422,7 @@ fn get_truename_buffer(vm: &Leaf, file: Value) -> Result<Option<Buffer>> {
 }
 
 #[primitive("buffer-swap-text")]
-fn swap_text(vm: &mut Leaf, other: Buffer) -> Result<()> {
+fn swap_text(vm: &mut Vm, other: Buffer) -> Result<()> {
     let (this, undo) = (vm.buffer(), sym!(vm, "buffer-undo-list"));
     if !other.is_live() {
         bail!(vm, "Cannot swap a dead buffer’s text");
@@ -430,10 +442,10 @@ fn swap_text(vm: &mut Leaf, other: Buffer) -> Result<()> {
             from.point(),
             from.mark(),
             from.overlays(),
-            undo.value_in(vm, from),
+            [undo, sym!(vm, "mark-active")].map(|variable| variable.value_in(vm, from)),
         )
     };
-    for (buffer, (text, range, point, mark, overlays, changes)) in
+    for (buffer, (text, range, point, mark, overlays, [changes, is_active])) in
         [(this, contents(other)), (other, contents(this))]
     {
         buffer.set_text(vm, text);
@@ -447,6 +459,8 @@ fn swap_text(vm: &mut Leaf, other: Buffer) -> Result<()> {
         sym!(vm, "enable-multibyte-characters").store_in(vm, buffer, text.is_multibyte().into());
         text.markers(vm).for_each(|marker| marker.set_buffer_field(vm, Some(buffer)));
         edit::count_change(vm, text, 1);
+        sym!(vm, "mark-active").store_in(vm, buffer, is_active);
+        sym!(vm, "point-before-scroll").store_in(vm, buffer, NIL);
     }
-    Ok(())
+    [this, other].into_iter().try_for_each(|buffer| upcalls::show_anew(vm, buffer).map(drop))
 }

@@ -67,8 +67,10 @@ fn save_narrowing(vm: &mut Leaf) -> Value {
 fn restore_narrowing(vm: &mut Leaf, saved: Value) {
     let Some(buffer) = Buffer::of(saved.car_safe()).filter(|buffer| buffer.is_live()) else { return };
     buffer.set_restrictions(vm, saved.cdr_safe().car_safe());
-    narrow_to(vm, buffer, saved.cdr_safe());
-    if let Some((start, end)) = markers_of(saved.cdr_safe()) {
+    let bounds = markers_of(saved.cdr_safe());
+    // The bounds follow their text, if `buffer-swap-text` has given that to another buffer.
+    narrow_to(vm, bounds.and_then(|(start, _)| start.buffer()).unwrap_or(buffer), saved.cdr_safe());
+    if let Some((start, end)) = bounds {
         start.detach(vm);
         end.detach(vm);
     }

@@ -12,6 +12,7 @@ upcalls! {
     pub fn load(file: LispString, may_be_absent: bool, is_quiet: bool, is_whole_name: bool, needs_suffix: bool) -> Value = "load";
     pub fn lock_file(name: Value) -> Value = "lock-file";
     pub fn message(template: LispString, argument: Symbol) -> Value = "message";
+    pub fn show_anew(buffer: Buffer) -> Value = "internal--show-anew";
     pub fn unlock_file(name: Value) -> Value = "unlock-file";
     pub fn window_buffer(window: Value) -> Value = "window-buffer";
 }

@@ -144,28 +144,44 @@ pub(crate) fn set_window_buffer(
     window.display(vm, frame, buffer, keep_margins.is_non_nil())
 }
 
-/// Takes a buffer that is about to be killed out of its windows.
+/// Takes a buffer that is about to be killed out of its windows. Says whether one still shows it, for want of another. Then
+/// there is a last call, once its name is free for a new buffer.
 #[primitive("internal--release-buffer")]
-fn release_buffer(vm: &mut Vm, buffer: Buffer) -> Result<()> {
-    let Some(frame) = frame::existing(vm) else { return Ok(()) };
+fn release_buffer(vm: &mut Vm, buffer: Buffer, is_last: bool) -> Result<bool> {
+    let Some(frame) = frame::existing(vm) else { return Ok(false) };
     // No window can have a buffer among its previous ones that none has shown.
     if frame.histories().assq(buffer).is_none()
         && leaves(vm, frame, true).all(|window| window.buffer() != Some(buffer))
     {
-        return Ok(());
+        return Ok(false);
     }
-    if sym!(vm, "replace-buffer-in-windows").function(vm).is_non_nil() {
+    if !is_last && sym!(vm, "replace-buffer-in-windows").function(vm).is_non_nil() {
         call!(vm, "replace-buffer-in-windows", buffer)?;
     }
     for window in leaves(vm, frame, true).filter(|window| window.buffer() == Some(buffer)) {
         let other = lisp_buffer::other_buffer(vm, buffer.into(), true, NIL)?;
+        if other == buffer {
+            return Ok(true);
+        }
         window.set_dedicated(vm, NIL);
         window.show(vm, other, 1);
     }
     let others =
         vm.list_of(frame.histories().items().filter(|entry| entry.car_safe() != Value::from(buffer)));
     frame.set_histories(vm, others);
-    Ok(())
+    Ok(false)
+}
+
+/// Has the windows on a buffer that has got another text show that from its start.
+#[primitive("internal--show-anew")]
+fn show_anew(vm: &mut Vm, buffer: Buffer) {
+    let Some(frame) = frame::existing(vm) else { return };
+    for window in leaves(vm, frame, true).filter(|window| window.buffer() == Some(buffer)) {
+        window.start().set(vm, buffer, buffer.start());
+        [window.point(), window.old_point()]
+            .into_iter()
+            .for_each(|point| point.set(vm, buffer, buffer.point()));
+    }
 }
 
 /// The live buffers of a list but one.

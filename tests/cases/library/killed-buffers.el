@@ -1,4 +1,4 @@
-;;; temporary-buffers.el --- a new buffer takes over a killed one's memory  -*- lexical-binding: t -*-
+;;; killed-buffers.el --- killing buffers, and what they leave behind  -*- lexical-binding: t -*-
 
 (let ((source (generate-new-buffer " source")) results)
   (with-current-buffer source (insert (make-string 20000 ?é)))
@@ -50,3 +50,31 @@
   (print (mapcar #'car (buffer-local-variables)))
   (setq-local fill-column 3 third 3 tab-width 2 case-fold-search nil)
   (print (mapcar #'car (buffer-local-variables))))
+
+;; A window stays with its buffer when that gets another text.
+(let ((other (generate-new-buffer "other")))
+  (with-current-buffer other (insert "other text"))
+  (switch-to-buffer "swapped")
+  (insert "abc")
+  (set-window-start nil 2)
+  (set-mark 1)
+  (buffer-swap-text other)
+  (print (list mark-active (buffer-local-value 'mark-active other)))
+  (kill-buffer other)
+  (print (list (window-start) (window-point))))
+
+;; A saved restriction follows its text.
+(with-temp-buffer
+  (let ((other (generate-new-buffer "other")))
+    (insert "abc")
+    (narrow-to-region 1 2)
+    (save-restriction (widen) (buffer-swap-text other))
+    (print (list (point-max) (with-current-buffer other (point-max))))))
+
+;; The last buffer that could be shown gives way to a new *scratch*, which the library fills.
+(with-temp-buffer
+  (dolist (buffer (buffer-list))
+    (unless (string-prefix-p " " (buffer-name buffer)) (kill-buffer buffer)))
+  (kill-buffer "*scratch*")
+  (with-current-buffer (window-buffer)
+    (print (list (buffer-name) major-mode (> (buffer-size) 100) (window-start)))))
