@@ -144,7 +144,7 @@ impl Emitter<'_> {
                 self.align_loop();
                 x64!(self.asm; =>self.loop_start);
             }
-            Op::Jump(Target::Loop) => x64!(self.asm; jmp =>self.loop_start),
+            Op::Jump(Target::Loop) => unreachable!("`repeat` ends a loop"),
             Op::Unary(op) => self.unary(op, result, args[0]),
             Op::Binary(op) => self.binary(op, result, args[0], args[1]),
             Op::Checked(op) => self.checked(op, result, args[0], args[1]),

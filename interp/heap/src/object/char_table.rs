@@ -205,47 +205,44 @@ impl CharTable {
     pub fn ranges(self, mut from: u32, to: u32, inherit: bool) -> impl Iterator<Item = (u32, u32, Value)> {
         let span = move |char| if inherit { self.span(char) } else { self.own_span(char) };
         let mut current: (u32, Option<Slots>) = (u32::MAX, None);
-        std::iter::from_fn(
-            #[inline(always)]
-            move || {
-                if from < to && current.0 != from >> LEVELS[2].0 {
-                    current = (from >> LEVELS[2].0, self.leaf_of(from));
-                }
-                // Most entries of a leaf differ from the next.
-                if from < to
-                    && let (Some(leaf), slot) = (current.1, slot_of(3, from))
-                    && let (value, Some(next)) = (leaf.get(slot), leaf.try_get(slot + 1))
-                    && value != next
-                    && value.is_non_nil()
-                    && next.is_non_nil()
+        std::iter::from_fn(move || {
+            if from < to && current.0 != from >> LEVELS[2].0 {
+                current = (from >> LEVELS[2].0, self.leaf_of(from));
+            }
+            // Most entries of a leaf differ from the next.
+            if from < to
+                && let (Some(leaf), slot) = (current.1, slot_of(3, from))
+                && let (value, Some(next)) = (leaf.get(slot), leaf.try_get(slot + 1))
+                && value != next
+                && value.is_non_nil()
+                && next.is_non_nil()
+            {
+                from += 1;
+                return Some((from - 1, from - 1, value));
+            }
+            let (first, (value, mut last)) = (from, (from <= to).then(|| span(from))?);
+            while last < to {
+                // Within a leaf, the entries that follow need no search of their own.
+                if let Some(leaf) =
+                    self.leaf_of(last + 1).filter(|_| !inherit || value.is_non_nil() || self.is_bare())
                 {
-                    from += 1;
-                    return Some((from - 1, from - 1, value));
-                }
-                let (first, (value, mut last)) = (from, (from <= to).then(|| span(from))?);
-                while last < to {
-                    // Within a leaf, the entries that follow need no search of their own.
-                    if let Some(leaf) =
-                        self.leaf_of(last + 1).filter(|_| !inherit || value.is_non_nil() || self.is_bare())
-                    {
-                        let rest = slot_of(3, last + 1)..leaf.len();
-                        let other = rest.clone().find(|&slot| leaf.get(slot) != value);
-                        last += (other.unwrap_or(rest.end) - rest.start) as u32;
-                        match other.map(|slot| leaf.get(slot)) {
-                            None => continue,
-                            Some(NIL) if inherit => {}
-                            Some(_) => break,
-                        }
-                    }
-                    match span(last + 1) {
-                        (same, end) if same == value => last = end,
-                        _ => break,
+                    let rest = slot_of(3, last + 1)..leaf.len();
+                    let other = rest.clone().find(|&slot| leaf.get(slot) != value);
+                    last += (other.unwrap_or(rest.end) - rest.start) as u32;
+                    match other.map(|slot| leaf.get(slot)) {
+                        None => continue,
+                        Some(NIL) if inherit => {}
+                        Some(_) => break,
                     }
                 }
-                from = last + 1;
-                Some((first, last.min(to), value))
-            },
-        )
+                match span(last + 1) {
+                    (same, end) if same == value => last = end,
+                    _ => break,
+                }
+            }
+            from = last + 1;
+            Some((first, last.min(to), value))
+        })
     }
 
     #[inline(always)]

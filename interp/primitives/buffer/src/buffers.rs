@@ -249,7 +249,7 @@ pub fn kill_buffer(vm: &mut Vm, buffer: OrNil) -> Result<bool> {
     }
     unlist(vm, buffer);
     if is_still_shown {
-        release(vm, true)?;
+        vm.in_buffer(vm.buffer(), |vm| release(vm, true))?;
     }
     let text = buffer.text();
     overlays::delete_all_overlays(vm, Some(buffer));

@@ -224,9 +224,9 @@ fn variables_of(buffer: Buffer) -> impl Iterator<Item = Symbol> + Clone {
 
 #[primitive("buffer-local-variables")]
 fn buffer_local_variables(vm: &Leaf, buffer: Option<Buffer>) -> Value {
-    let buffer = buffer.unwrap_or(vm.buffer());
     static RANKS: LazyLock<HashMap<&[u8], usize>> =
         LazyLock::new(|| FIELD_ORDER.iter().map(|name| name.as_bytes()).zip(0..).collect());
+    let buffer = buffer.unwrap_or(vm.buffer());
     let add = |all: Value, variable: Symbol| {
         let value = variable.value_in(vm, buffer);
         cons!(vm, if value == UNBOUND { variable.into() } else { vm.cons(variable, value) }, all)
