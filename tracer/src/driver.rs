@@ -112,8 +112,8 @@ pub(crate) fn top_place<L: Language>(host: &mut L) -> (CodeRef<L>, usize) {
 
 /// Runs until a frame returns to `caller`, or to one that is not interpreted.
 #[inline(always)]
-pub(crate) fn drive<L: Language>(host: &mut L, next: Next, caller: *mut Frame) -> u64 {
-    drive_until_suspended(host, next, caller).unwrap_or_else(|| drive_suspended(host, caller))
+pub(crate) fn drive<L: Language>(host: &mut L, mut next: Next, caller: *mut Frame) -> u64 {
+    drive_until_suspended(host, &mut next, caller).unwrap_or_else(|| drive_suspended(host, caller))
 }
 
 /// The host may collect garbage here. The driver's large frame is gone by then, with the old values in its gaps.
@@ -122,17 +122,17 @@ pub(crate) fn drive<L: Language>(host: &mut L, next: Next, caller: *mut Frame) -
 fn drive_suspended<L: Language>(host: &mut L, caller: *mut Frame) -> u64 {
     loop {
         wipe_native_stack();
-        let next = Next::Returned(host.run_suspended());
-        if let Some(result) = drive_until_suspended(host, next, caller) {
+        let mut next = Next::Returned(host.run_suspended());
+        if let Some(result) = drive_until_suspended(host, &mut next, caller) {
             return result;
         }
     }
 }
 
 #[inline(never)]
-fn drive_until_suspended<L: Language>(host: &mut L, mut next: Next, caller: *mut Frame) -> Option<u64> {
+fn drive_until_suspended<L: Language>(host: &mut L, next: &mut Next, caller: *mut Frame) -> Option<u64> {
     loop {
-        next = match next {
+        *next = match *next {
             Next::Interpret => {
                 let (code, pc) = top_place(host);
                 run_from(host, code, pc)
@@ -145,12 +145,16 @@ fn drive_until_suspended<L: Language>(host: &mut L, mut next: Next, caller: *mut
             Next::Returned(result) if top_code(host).runs_as_baseline.get() => resume(host, result),
             Next::Returned(result) => interpret(host, Some(result)),
             Next::HotFunction | Next::HotLoop if top_code(host).baseline.get().is_none() => {
-                warm_up(host, next)
+                warm_up(host, *next)
             }
             Next::HotFunction => hot_function(host),
             Next::HotLoop => hot_loop(host),
             Next::HotExit(exit) => recorder::record(host, Start::Exit(exit)),
-            Next::Suspended => return None,
+            Next::Suspended => {
+                // `next` stays in the caller's frame, where an old address in its unused half would keep an object alive.
+                *next = Next::Returned(0);
+                return None;
+            }
         }
     }
 }
