@@ -59,6 +59,12 @@ impl<L: Language> Clone for CodeRef<L> {
 
 impl<L: Language> Copy for CodeRef<L> {}
 
+impl<L: Language> PartialEq for CodeRef<L> {
+    fn eq(&self, other: &Self) -> bool {
+        self.0 == other.0
+    }
+}
+
 impl<L: Language> std::ops::Deref for CodeRef<L> {
     type Target = Code<L>;
 

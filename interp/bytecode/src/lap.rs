@@ -102,6 +102,13 @@ pub struct Variable {
     pub copy: Option<u32>,
 }
 
+impl Variable {
+    /// The slot that holds its value, if one does.
+    pub fn value_slot(self) -> Option<u32> {
+        if self.is_cell { self.copy } else { Some(self.slot) }
+    }
+}
+
 impl Op {
     /// Where it may go besides the next operation, unless it is a `Switch`.
     #[inline(always)]

@@ -5,8 +5,10 @@ use lisp_heap::Value;
 
 /// An index into `SourceMap::sites`. Zero is the function or loop itself.
 pub type SiteId = u32;
-/// The innermost of the variables in scope, as an index into `SourceMap::locals`.
-pub type Scope = Option<u32>;
+/// An index into `SourceMap::locals`.
+pub type LocalId = u32;
+/// The innermost of the variables in scope.
+pub type Scope = Option<LocalId>;
 
 /// A list that the evaluator would have a frame for.
 pub struct Site {
@@ -58,9 +60,9 @@ impl SourceMap {
     }
 
     /// Innermost first.
-    pub fn locals_in(&self, scope: Scope) -> impl Iterator<Item = &Local> {
-        let local = |scope: Scope| Some(&self.locals[scope? as usize]);
-        std::iter::successors(local(scope), move |inner| local(inner.outer))
+    pub fn locals_in(&self, scope: Scope) -> impl Iterator<Item = (LocalId, &Local)> {
+        let local = |scope: Scope| Some((scope?, &self.locals[scope? as usize]));
+        std::iter::successors(local(scope), move |(_, inner)| local(inner.outer))
     }
 }
 

@@ -232,7 +232,9 @@ impl Owner for Roots<'_> {
         bodies.chain(self.permanent.iter().copied()).for_each(|value| collection.mark(value));
         for thread in self.threads.parked().map(|parked| &parked.thread).chain([self.thread]) {
             let held = thread.bindings.entries().iter().flatten().copied();
-            held.chain([thread.evaluator.environment]).for_each(|value| collection.mark(value));
+            held.chain([thread.evaluator.environment])
+                .chain(thread.shared_frames.roots())
+                .for_each(|value| collection.mark(value));
             thread.stack.words().iter().for_each(|&word| collection.mark_ambiguous(word));
             tracer::Jit::<Vm>::for_each_owner(&thread.stack, |word| collection.mark_ambiguous(word));
         }

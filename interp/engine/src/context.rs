@@ -24,6 +24,7 @@ pub(crate) struct Thread {
     /// The part of the native stack that Rust code may recurse in.
     pub native_stack: Range<usize>,
     pub evaluator: Evaluator,
+    pub shared_frames: bytecode::shared_frames::SharedFrames,
     /// No deeper frame is to enter the debugger when it returns.
     pub flagged_depth: i64,
     /// Set once the thread has begun to run.
@@ -39,6 +40,7 @@ impl Thread {
             attempt_is_void: false,
             native_stack,
             evaluator: Evaluator::default(),
+            shared_frames: Default::default(),
             flagged_depth: 0,
             portal: None,
         }

@@ -5,16 +5,15 @@
 
 use super::{Backtrace, Frame, HostFrame};
 use crate::bytecode::open_entries;
+use crate::bytecode::shared_frames::{SharedFrame, SharedVariable};
 use crate::eval::find_cell;
 use crate::prelude::*;
-use lisp_bytecode::source_map::{Role, SiteId};
-use tracer::Slot;
+use lisp_bytecode::source_map::{Local, Role, SiteId};
+use tracer::{CodeRef, Slot};
 
 /// The variables as they were when a frame began.
 struct Context {
     environment: Value,
-    /// The cells in `environment` whose value the code reads from a slot, as a list of (CELL . VALUE).
-    copies: Value,
     /// The height of the binding stack.
     entries: usize,
 }
@@ -48,62 +47,106 @@ impl Backtrace {
             .position(|&origin| source.enclosing(origin).find(|&outer| outer <= site) == Some(site))
     }
 
-    /// Byte-code has no environment, and leaves its caller's in force.
-    fn environment(&self, vm: &Leaf, view: usize, site: Option<SiteId>, copies: &mut Value) -> Value {
-        for outer in (0..=view).rev() {
-            let site = site.filter(|_| outer == view).unwrap_or_else(|| self.site_in(outer));
-            let own = self.host(outer).and_then(|frame| frame.environment());
-            if let Some(environment) = own.or_else(|| self.compiled_environment(vm, outer, site, copies)) {
-                return environment;
-            }
-        }
-        NIL
+    /// The view that has the environment of `view`. Byte-code has none, and leaves its caller's in force.
+    fn view_with_environment(&self, view: usize) -> Option<usize> {
+        (0..=view).rev().find(|&outer| {
+            self.host(outer).and_then(HostFrame::environment).is_some()
+                || self.code(outer).is_some_and(|(code, ..)| code.data.source.is_some())
+        })
     }
 
-    fn compiled_environment(
-        &self,
-        vm: &Leaf,
-        view: usize,
-        site: SiteId,
-        copies: &mut Value,
-    ) -> Option<Value> {
-        let ((code, pc, slots), around) = (self.code(view)?, self.frame_around(view)?);
-        let source = code.data.source.as_ref()?;
-        let mut environment = match self.closure_of(vm, view) {
-            Some(closure) => closure.slots().get(Closure::ENVIRONMENT),
-            None if source.is_loop => self.host(around.view)?.environment()?,
-            None => vm.empty_environment(!source.locals.is_empty()),
+    /// The view that has a frame's environment, and the frame's site if that view is of compiled source.
+    fn place_of_environment(&self, Frame { view, site, .. }: Frame) -> Option<(usize, SiteId)> {
+        let outer = self.view_with_environment(view)?;
+        Some((outer, site.filter(|_| outer == view).unwrap_or_else(|| self.site_in(outer))))
+    }
+
+    /// The environment around a view of compiled source.
+    fn outer_environment(&self, vm: &Leaf, view: usize) -> Option<Value> {
+        let source = self.code(view)?.0.get().data.source.as_ref()?;
+        match self.closure_of(vm, view) {
+            Some(closure) => Some(closure.slots().get(Closure::ENVIRONMENT)),
+            None if source.is_loop => self.host(self.frame_around(view)?.view)?.environment(),
+            None => Some(vm.empty_environment(!source.locals.is_empty())),
+        }
+    }
+
+    /// What the slot of a variable holds. An argument's may be dead, but the call still has its value.
+    fn contents_of(&self, vm: &Leaf, view: usize, local: &Local) -> Option<Value> {
+        let ((code, pc, slots), slot) = (self.code(view)?, local.variable.slot as Slot + 1);
+        if code.is_live(pc, slot) {
+            return Some(Value::of_word(slots[usize::from(slot)]));
+        }
+        let Role::Argument(index) = local.role else { return None };
+        let arguments = self.arguments(vm, self.frame_around(view)?);
+        Some(if index < code.data.arity.required + code.data.arity.optional {
+            arguments.nth(index as usize)
+        } else {
+            arguments.tails().nth(index as usize).map_or(NIL, Value::from)
+        })
+    }
+
+    /// The index of a view among the thread's shared frames, if it is one.
+    fn shared_frame(&self, vm: &Leaf, view: usize) -> Option<usize> {
+        let (code, ..) = self.code(view)?;
+        vm.thread.shared_frames.find(code, self.views_of(code).filter(|&other| other > view).count())
+    }
+
+    fn views_of(&self, code: CodeRef<Vm>) -> impl Iterator<Item = usize> {
+        (0..self.stack.views.len())
+            .filter(move |&view| self.code(view).is_some_and(|(other, ..)| other == code))
+    }
+
+    /// The frames of `code`, outermost first, with cells for the variables that could not be found again later.
+    pub(crate) fn frames_to_share(&self, vm: &mut Leaf, code: CodeRef<Vm>) -> Vec<SharedFrame> {
+        let locals = code.data.source.iter().flat_map(|source| &source.locals).zip(0..);
+        let share = |view| {
+            let outer = self.outer_environment(vm, view).unwrap_or(NIL);
+            let variables = locals.clone().filter_map(|(local, id)| {
+                let (name, contents) = (local.variable.name, self.contents_of(vm, view, local));
+                let cell = match local.role {
+                    Role::Plain => return None,
+                    Role::Argument(_) => vm.cons(name, contents?).as_cons()?,
+                    Role::Copy => find_cell(vm, outer, name)?,
+                };
+                contents.into_iter().for_each(|value| cell.set_cdr(vm, value));
+                Some(SharedVariable { local: id, slot: local.variable.slot as Slot + 1, cell })
+            });
+            Some(SharedFrame { code, pc: self.code(view)?.1, outer, variables: variables.collect() })
         };
-        let (arguments, named) =
-            (self.arguments(vm, around), code.data.arity.required + code.data.arity.optional);
-        for local in source.locals_in(source[site].scope).collect::<Vec<_>>().into_iter().rev() {
-            let (name, slot) = (local.variable.name, local.variable.slot as Slot + 1);
-            if let Some(stale) = find_cell(vm, environment, name).filter(|_| local.role == Role::Copy) {
-                environment = vm.remq(stale, environment);
-            }
-            let contents = match local.role {
-                Role::Argument(index) if index < named => arguments.nth(index as usize),
-                Role::Argument(index) => arguments.tails().nth(index as usize).map_or(NIL, Value::from),
-                _ if code.is_live(pc, slot) => Value::of_word(slots[usize::from(slot)]),
-                _ => continue,
+        self.views_of(code).filter_map(share).collect()
+    }
+
+    /// Unless the frame is shared, the cells of the variables that compiled source keeps in slots are only copies.
+    fn environment(&self, vm: &mut Leaf, view: usize, site: SiteId) -> Option<Value> {
+        let Some((code, ..)) = self.code(view) else { return self.host(view)?.environment() };
+        let (source, shared) = (code.data.source.as_ref()?, self.shared_frame(vm, view));
+        let mut environment = match shared {
+            Some(frame) => vm.thread.shared_frames[frame].outer,
+            None => self.outer_environment(vm, view)?,
+        };
+        for (id, local) in source.locals_in(source[site].scope).collect::<Vec<_>>().into_iter().rev() {
+            let (name, contents) = (local.variable.name, self.contents_of(vm, view, local));
+            let cell = match shared {
+                Some(frame) => vm.shared_cell(frame, id, contents).map(Value::from),
+                None if local.variable.is_cell => contents,
+                None => contents.map(|value| vm.cons(name, value)),
             };
-            let cell = if local.variable.is_cell { contents } else { vm.cons(name, contents) };
-            if !local.variable.is_cell || local.variable.copy.is_some() {
-                let copy = vm.cons(cell, cell.cdr_safe());
-                *copies = vm.cons(copy, *copies);
+            let Some(cell) = cell else { continue };
+            if let Some(copied) = find_cell(vm, environment, name).filter(|_| local.role == Role::Copy) {
+                environment = vm.remq(copied, environment);
             }
             environment = vm.cons(cell, environment);
         }
         Some(environment)
     }
 
-    fn context(&self, vm: &Leaf, Frame { view, site, .. }: Frame) -> Context {
-        let mut copies = NIL;
-        let environment = self.environment(vm, view, site, &mut copies);
+    fn context(&self, vm: &mut Leaf, frame: Frame) -> Context {
+        let place = self.place_of_environment(frame);
+        let start = frame.site.and_then(|site| self.start_of(frame.view, site));
         Context {
-            environment,
-            copies,
-            entries: self.entries(vm, view, site.and_then(|site| self.start_of(view, site))),
+            environment: place.and_then(|(view, site)| self.environment(vm, view, site)).unwrap_or(NIL),
+            entries: self.entries(vm, frame.view, start),
         }
     }
 
@@ -146,29 +189,23 @@ impl Backtrace {
     /// Evaluates `form` with the variables as they were when a frame began.
     pub fn eval(self, vm: &mut Vm, index: usize, form: Value) -> Result<Value> {
         let frame = self.found(vm, Some(index))?;
-        let Context { environment, copies, entries } = self.context(vm, frame);
-        drop(self);
-        let value =
-            vm.with_outer_bindings(entries, |vm| vm.in_environment(environment, |vm| vm.eval(form)))?;
-        match copies.items().find(|copy| copy.car_safe().cdr_safe() != copy.cdr_safe()) {
-            Some(changed) => {
-                Err(vm
-                    .error_about("Cannot set a variable of compiled code", &[changed.car_safe().car_safe()]))
+        let owner = self.view_with_environment(frame.view).unwrap_or(0);
+        // A loop further in may be working on copies of the frame's variables.
+        for view in owner..self.stack.views.len() {
+            if let Some((code, ..)) = self.code(view)
+                && (view == owner && code.data.source.is_some() || code.data.is_loop())
+            {
+                vm.share_frames(code, &self);
             }
-            None => Ok(value),
         }
+        vm.thread.evaluator.share_every_cell();
+        let Context { environment, entries } = self.context(vm, frame);
+        drop(self);
+        vm.with_outer_bindings(entries, |vm| vm.in_environment(environment, |vm| vm.eval(form)))
     }
 }
 
 impl Leaf {
-    /// The variables of a form in the compiled source that the top frame runs. Those that the code keeps in slots are copies.
-    pub(crate) fn environment_at(&mut self, site: SiteId) -> Value {
-        let backtrace = Backtrace::of(self);
-        backtrace
-            .compiled_environment(self, backtrace.stack.views.len() - 1, site, &mut { NIL })
-            .unwrap_or(NIL)
-    }
-
     /// Whether a lexical environment that the current one has taken the place of binds `variable`.
     pub(crate) fn has_outer_cell(&mut self, variable: Symbol) -> bool {
         // A `(defvar SYMBOL)` extends the current environment in place.
@@ -184,9 +221,8 @@ impl Leaf {
         // Most variables are bound by no compiled code, and looking at its frames is slow.
         self.compiler.may_bind(variable) && {
             let backtrace = Backtrace::of(self);
-            (0..backtrace.stack.views.len()).any(|view| {
-                let environment =
-                    backtrace.compiled_environment(self, view, backtrace.site_in(view), &mut { NIL });
+            (0..backtrace.stack.views.len()).filter(|&view| backtrace.code(view).is_some()).any(|view| {
+                let environment = backtrace.environment(self, view, backtrace.site_in(view));
                 environment.is_some_and(|environment| binds(self, environment))
             })
         }

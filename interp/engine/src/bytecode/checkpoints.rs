@@ -7,9 +7,10 @@
 
 use super::calls::helper;
 use super::instruction::{Instruction, Opcode};
+use super::{patches, shared_frames};
 use crate::prelude::*;
 use lisp_bytecode::lap::Variable;
-use lisp_bytecode::source_map::SiteId;
+use lisp_bytecode::source_map::Scope;
 use tracer::{CodeRef, FAILED, Helper, Machine, Slot, Step};
 
 /// What becomes of the form's value.
@@ -34,79 +35,69 @@ pub struct Checkpoint {
 }
 
 pub fn activate(vm: &Leaf, code: CodeRef<Vm>) {
-    // Only the opcode changes: a call that is under way still needs the rest.
-    code.data
-        .checkpoints
-        .iter()
-        .for_each(|checkpoint| vm.jit.patch(code, checkpoint.start, |first| first.opcode = Opcode::Evaluate));
+    for checkpoint in &code.data.checkpoints {
+        patches::set_opcode(vm, code, checkpoint.start, Opcode::Evaluate);
+    }
 }
 
-fn checkpoint_at<'a>(code: CodeRef<Vm>, pc: usize) -> Option<&'a Checkpoint> {
-    code.get().data.checkpoints.iter().find(|checkpoint| checkpoint.start == pc)
+pub(super) fn checkpoint_at<'a>(code: CodeRef<Vm>, pc: usize) -> Option<&'a Checkpoint> {
+    let checkpoints = &code.get().data.checkpoints;
+    checkpoints.binary_search_by_key(&pc, |checkpoint| checkpoint.start).ok().map(|index| &checkpoints[index])
 }
 
 /// The instruction at `pc` as it was compiled.
 pub fn original(code: CodeRef<Vm>, pc: usize) -> Instruction {
-    let instruction = *code.instruction(pc);
+    let instruction = patches::current(code, pc);
     let replaced = (instruction.opcode == Opcode::Evaluate).then(|| checkpoint_at(code, pc)).flatten();
     replaced.map_or(instruction, |checkpoint| Instruction { opcode: checkpoint.opcode, ..instruction })
 }
 
 /// The form that the evaluator gets in place of the instruction at `pc`, if any.
 pub fn evaluated_form(code: CodeRef<Vm>, pc: usize) -> Option<Value> {
-    let checkpoint = (code.instruction(pc).opcode == Opcode::Evaluate).then(|| checkpoint_at(code, pc))??;
+    let checkpoint =
+        (patches::current(code, pc).opcode == Opcode::Evaluate).then(|| checkpoint_at(code, pc))??;
     Some(checkpoint.source.car_safe())
 }
 
-/// Takes a form, the first part of its environment, its site, and the number of forms around it.
+/// Takes a form, its environment, and the number of forms around it.
 static EVALUATE: Helper<Vm> = helper!("evaluate", |vm, args| {
-    let (form, mut environment, levels) = (args[0], args[1], args[3].as_fixnum().unwrap_or(0));
-    // Only a macro can bring up a variable that the form does not name. Finding the others is slow.
-    if may_have_macro(vm, form, &mut 1000) {
-        let rest = vm.environment_at(args[2].as_natural().unwrap_or(0) as SiteId);
-        environment = vm.list_of(environment.items().chain(rest.items()));
-    }
+    let (form, environment, levels) = (args[0], args[1], args[2].as_fixnum().unwrap_or(0));
     vm.deeper_by(levels, |vm| vm.in_environment(environment, |vm| vm.eval(form)))
 });
 
-/// It looks at no more conses than `patience`.
-fn may_have_macro(vm: &Leaf, form: Value, patience: &mut usize) -> bool {
-    form.car_safe().as_symbol().is_some_and(|head| vm.names_macro(head))
-        || form.items().any(|part| {
-            *patience = patience.saturating_sub(1);
-            *patience == 0 || may_have_macro(vm, part, patience)
-        })
+/// The environment of a form in the top frame. A macro may bring up any variable, whether the form names it or not.
+fn environment<M: Machine<Vm>>(m: &mut M, checkpoint: &Checkpoint, scope: Scope) -> Value {
+    let (code, pc, frame) = (m.code(), m.pc(), shared_frames::share_top_frame(m));
+    let read = |m: &mut M, variable: &Variable| {
+        let word = code.is_live(pc, variable.slot as Slot + 1).then(|| m.get(variable.slot as Slot + 1))?;
+        Some(Value::of_word(m.peek(word)))
+    };
+    let mut cells = Rooted::<Value>::default();
+    for (id, local) in shared_frames::source_of(code).locals_in(scope) {
+        let contents = read(m, &local.variable);
+        cells.extend(m.host().shared_cell(frame, id, contents).map(Value::from));
+    }
+    // The frame knows its closure only if that still has its name. The cells that the form uses are in slots too.
+    let outer = m.host().thread.shared_frames[frame].outer.items().filter(|entry| entry.is_cons());
+    let used = checkpoint.variables.iter().filter(|variable| variable.is_cell);
+    for cell in used.filter_map(|variable| read(m, variable)).chain(outer) {
+        if !cells.contains(&cell) {
+            cells.push(cell);
+        }
+    }
+    cells.iter().rev().fold(checkpoint.source.cdr_safe(), |rest, &cell| m.host().cons(cell, rest))
 }
 
 pub fn evaluate<M: Machine<Vm>>(m: &mut M) -> Step {
     m.leave_to_interpreter()?;
     let (code, pc) = (m.code(), m.pc());
     let checkpoint = checkpoint_at(code, pc).expect("only the start of a checkpoint has this opcode");
-    let (form, source) =
-        (checkpoint.source.car_safe(), code.data.source.as_ref().expect("only source has checkpoints"));
+    let (form, source) = (checkpoint.source.car_safe(), shared_frames::source_of(code));
     let mut sites = source.enclosing(code.data.origins[pc]).skip_while(|&site| source[site].form != form);
-    let (site, levels) = (sites.next().unwrap_or(0), sites.count());
-    let is_live = |variable: &Variable| code.is_live(pc, variable.slot as Slot + 1);
-    let is_used = |variable: &Variable| checkpoint.variables.iter().any(|used| used.slot == variable.slot);
-    let in_scope = source.locals_in(source[site].scope).map(|local| local.variable);
-    let others = in_scope.filter(|variable| is_live(variable) && !is_used(variable));
-    let variables: Vec<Variable> = checkpoint.variables.iter().copied().chain(others).collect();
-    let mut environment = checkpoint.source.cdr_safe();
-    for variable in variables.iter().rev() {
-        let word = if is_live(variable) { m.get(variable.slot as Slot + 1) } else { m.constant(NIL.bits()) };
-        let contents = Value::of_word(m.peek(word));
-        let cell = if variable.is_cell { contents } else { m.host().cons(variable.name, contents) };
-        environment = m.host().cons(cell, environment);
-    }
-    let args = [form, environment, Value::natural(site as usize), Value::natural(levels)];
+    let (site, levels) = (sites.next().unwrap_or(code.data.origins[pc]), sites.count());
+    let args = [form, environment(m, checkpoint, source[site].scope), Value::natural(levels)];
     let args = args.map(|value| m.constant(value.bits()));
     let result = m.call(&EVALUATE, u32::MAX, &args);
-    for (variable, cell) in variables.iter().zip(environment.items()) {
-        if let Some(slot) = if variable.is_cell { variable.copy } else { Some(variable.slot) } {
-            let value = m.constant(cell.cdr_safe().bits());
-            m.set(slot as Slot + 1, value);
-        }
-    }
     let next = match checkpoint.result {
         _ if m.peek(result) == FAILED => checkpoint.pad,
         Use::Branch(truth, target) if (m.peek(result) != NIL.bits()) == truth => target,

@@ -246,7 +246,7 @@ fn perform(vm: &mut Vm, args: &[Value]) -> Result<Value> {
 pub fn open_entries(code: CodeRef<Vm>, pc: usize) -> usize {
     let (mut at, mut entries) = (code.data.pads[pc] as usize, 0);
     loop {
-        let instruction = code.instruction(at);
+        let instruction = super::patches::current(code, at);
         let target = at.wrapping_add_signed(instruction.target as isize);
         entries += usize::from(matches!(instruction.opcode, Opcode::Unbind | Opcode::Land));
         at = match instruction.opcode {

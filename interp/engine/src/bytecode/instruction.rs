@@ -87,6 +87,15 @@ impl Instruction {
         }
     }
 
+    pub(super) fn written_slots(&self) -> std::ops::Range<Slot> {
+        let count = match self.outcome {
+            Outcome::Store | Outcome::StoreOrJump => 1,
+            Outcome::StorePair => 2,
+            _ => 0,
+        };
+        self.a..self.a + count
+    }
+
     /// Whether it applies a function or a primitive, in code from the built-in compiler.
     pub(crate) fn is_application(&self) -> bool {
         use Opcode::*;
@@ -349,6 +358,7 @@ instruction_set! {
         MakeVector(Row) => m.out_of_line(move |m| data::make_slots(m, i, VECTOR)),
         MakeRecord(Row) => m.out_of_line(move |m| data::make_slots(m, i, RECORD)),
         Evaluate(Nothing) => m.out_of_line(checkpoints::evaluate),
+        Shared(Nothing) => m.out_of_line(super::shared_frames::run_hidden),
         PopHandler(Nothing) => extents::pop_handler(m),
         Land(Nothing) => extents::land(m, i),
         PendingPayload(Nothing) => extents::read_pending(m, i, PENDING_PAYLOAD),

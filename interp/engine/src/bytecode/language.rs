@@ -1,11 +1,12 @@
 //! Emacs Lisp as the tracer sees it.
 
+use super::checkpoints::{Checkpoint, checkpoint_at};
 use super::instruction::{self, Instruction, Operand, Outcome};
 use super::layout;
 use crate::observer::Observation;
 use crate::prelude::*;
 use lisp_bytecode::lap::{Arity, SourcePosition};
-use lisp_bytecode::source_map::{Role, SourceMap};
+use lisp_bytecode::source_map::{Role, Scope, SourceMap};
 use tracer::events::Event;
 use tracer::stack::Stack;
 use tracer::{Barrier, CodeRef, Field, Flow, Jit, Language, Machine, Slot, Step, Tag};
@@ -22,7 +23,11 @@ pub struct CodeData {
     /// By instruction: its site in `source`, or else its offset in the byte-code.
     pub origins: Vec<u32>,
     pub source: Option<Box<SourceMap>>,
-    pub checkpoints: Vec<super::checkpoints::Checkpoint>,
+    /// By where they start.
+    pub checkpoints: Vec<Checkpoint>,
+    /// In compiled source, the instructions whose result a `setq` assigns, in order.
+    pub assignments: Vec<u32>,
+    pub hidden: super::patches::HiddenOpcodes,
 }
 
 impl CodeData {
@@ -36,14 +41,18 @@ impl CodeData {
         self.source.as_ref()?.sites.first()?.position
     }
 
-    /// The slots of the variables in scope. Where Lisp can run, a debugger may ask for any of them.
+    /// The variables around the form that an instruction belongs to.
+    pub(super) fn scope_at(&self, pc: usize) -> Scope {
+        self.source.as_ref()?[self.origins[pc]].scope
+    }
+
+    /// The slots of the variables in scope. Where Lisp can run, a debugger or a macro may ask for any of them.
     fn variables_at(&self, pc: usize) -> impl Iterator<Item = Slot> {
-        let locals =
-            self.source.iter().flat_map(move |source| source.locals_in(source[self.origins[pc]].scope));
+        let locals = self.source.iter().flat_map(move |source| source.locals_in(self.scope_at(pc)));
         // The caller's frame has the arguments.
         locals
-            .filter(|local| !matches!(local.role, Role::Argument(_)))
-            .map(|local| local.variable.slot as Slot + 1)
+            .filter(|(_, local)| !matches!(local.role, Role::Argument(_)))
+            .map(|(_, local)| local.variable.slot as Slot + 1)
     }
 
     /// Whether this is a loop of a function that the evaluator runs, and no call.
@@ -99,15 +108,10 @@ impl Language for Vm {
             .into_iter()
             .filter_map(|operand| if let Operand::Slot(slot) = operand { Some(slot) } else { None });
         let (next, target) = (pc + 1, pc.wrapping_add_signed(instruction.target as isize));
+        let may_run_lisp = instruction.opcode.can_fail() || checkpoint_at(code, pc).is_some();
         Flow {
-            reads: slots
-                .chain(code.data.variables_at(pc).filter(|_| instruction.opcode.can_fail()))
-                .collect(),
-            writes: match instruction.outcome {
-                Outcome::Store | Outcome::StoreOrJump => [instruction.a].into_iter().collect(),
-                Outcome::StorePair => [instruction.a, instruction.a + 1].into(),
-                _ => Default::default(),
-            },
+            reads: slots.chain(code.data.variables_at(pc).filter(|_| may_run_lisp)).collect(),
+            writes: instruction.written_slots().collect(),
             successors: match instruction.outcome {
                 Outcome::Store | Outcome::StorePair | Outcome::Next => [next].into_iter().collect(),
                 Outcome::JumpIfNil | Outcome::JumpIfNonNil | Outcome::StoreOrJump => {

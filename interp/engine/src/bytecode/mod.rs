@@ -19,9 +19,11 @@ mod loops;
 mod nesting;
 mod numbers;
 mod operand_stack;
+mod patches;
 mod prepared;
 pub(crate) mod routine;
 mod settings;
+pub(crate) mod shared_frames;
 
 mod translate;
 pub(crate) mod watched_returns;

@@ -85,6 +85,8 @@ pub(super) fn read(vm: &Leaf, prepared: Vector, name: String) -> Translation {
             origins,
             source: None,
             checkpoints: Vec::new(),
+            assignments: Vec::new(),
+            hidden: Default::default(),
         },
         constants: Vec::new(),
     }

@@ -72,6 +72,11 @@ impl Routine {
         Some(self.field(CODE).bits()).filter(|&address| address != 0).map(CodeRef::at)
     }
 
+    /// Its code, stale or not.
+    pub(super) fn own_code(self) -> CodeRef<Vm> {
+        CodeRef::at(self.field(OWN_CODE).bits())
+    }
+
     #[inline(always)]
     pub(super) fn packed_arity(self) -> Value {
         self.field(ARITY)
@@ -97,7 +102,7 @@ impl Routine {
     /// Unlinks the routine from every closure. Frames that are running it give the forms that are still to come to
     /// the evaluator.
     pub fn make_stale(self, vm: &mut Leaf) {
-        let code = CodeRef::<Vm>::at(self.0.slots().get(OWN_CODE).bits());
+        let code = self.own_code();
         super::checkpoints::activate(vm, code);
         self.0.slots().set(vm, CODE, Value::fixnum(0));
         vm.invalidate(self.key(), |_| {

@@ -58,6 +58,7 @@ struct Translator<'a> {
     open_forms: Vec<(u32, usize, ExtentId)>,
     /// Until the end, `pad` is an extent, and a branch has its instruction in place of its target.
     checkpoints: Vec<Checkpoint>,
+    assignments: Vec<u32>,
 }
 
 pub(super) fn translate(vm: &Leaf, function: Function) -> std::result::Result<Translation, Malformed> {
@@ -86,6 +87,7 @@ pub(super) fn translate(vm: &Leaf, function: Function) -> std::result::Result<Tr
         jumps: Vec::with_capacity(function.ops.len() / 4),
         open_forms: Vec::new(),
         checkpoints: Vec::new(),
+        assignments: Vec::new(),
     };
     let deepest_nesting = function.source.as_ref().map_or(0, |source| source.deepest_nesting());
     match function.source.as_ref().filter(|source| !source.is_loop) {
@@ -102,6 +104,7 @@ pub(super) fn translate(vm: &Leaf, function: Function) -> std::result::Result<Tr
         locals,
         jumps,
         mut checkpoints,
+        assignments,
         ..
     } = translator;
     for (at, label) in jumps {
@@ -112,6 +115,7 @@ pub(super) fn translate(vm: &Leaf, function: Function) -> std::result::Result<Tr
         };
         instructions[at].target = target as i32 - at as i32;
     }
+    checkpoints.sort_unstable_by_key(|checkpoint| checkpoint.start);
     for checkpoint in &mut checkpoints {
         checkpoint.pad = pads[checkpoint.pad];
         if let Use::Branch(_, at) = &mut checkpoint.result {
@@ -142,6 +146,8 @@ pub(super) fn translate(vm: &Leaf, function: Function) -> std::result::Result<Tr
             origins,
             source: function.source,
             checkpoints,
+            assignments,
+            hidden: Default::default(),
         },
         constants,
     })
@@ -457,6 +463,9 @@ impl Translator<'_> {
         } else {
             self.copy(slot, value)
         }
+        if self.source.is_some() {
+            self.assignments.push(self.instructions.len() as u32 - 1);
+        }
         self.stack.settle(depth);
     }
 
@@ -474,6 +483,14 @@ impl Translator<'_> {
     /// Pops `count` values, and returns an instruction that has them as its row.
     fn with_row(&mut self, opcode: Opcode, count: usize, constant: Value) -> Instruction {
         let first = self.stack.len() - count;
+        if self.source.is_some() {
+            // A variable that is already an operand keeps that value, even if the callee shares the frame and assigns it.
+            for depth in self.stack.unsettled().filter(|&depth| depth < first) {
+                if let Operand::Slot(_) = self.stack.at(depth) {
+                    self.materialize(depth);
+                }
+            }
+        }
         let b = if count == 1 {
             self.slot_at(first)
         } else {

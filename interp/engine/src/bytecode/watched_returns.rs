@@ -2,6 +2,7 @@
 
 use super::calls::helper;
 use super::instruction::{Instruction, Opcode};
+use super::patches;
 use crate::prelude::*;
 use tracer::{CodeRef, FAILED, Helper, Machine, Step};
 
@@ -10,8 +11,8 @@ const WATCHED: [(Opcode, Opcode); 2] =
     [(Opcode::Return, Opcode::WatchedReturn), (Opcode::Unwind, Opcode::WatchedUnwind)];
 
 fn replace(vm: &Leaf, code: CodeRef<Vm>, from: Opcode, to: Opcode) {
-    for pc in (0..code.data.origins.len()).filter(|&pc| code.instruction(pc).opcode == from) {
-        vm.jit.patch(code, pc, |instruction| instruction.opcode = to);
+    for pc in (0..code.data.origins.len()).filter(|&pc| patches::current(code, pc).opcode == from) {
+        patches::set_opcode(vm, code, pc, to);
     }
 }
 

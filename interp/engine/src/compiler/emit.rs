@@ -184,9 +184,7 @@ impl Emitter<'_> {
             if outer_cell.private && !self.variables[local].captured {
                 self.get(Access::Lexical(local));
                 self.homes[local].value = Some(self.depth - 1);
-                if self.variables[local].assigned {
-                    self.declare(local, Role::Copy);
-                }
+                self.declare(local, Role::Copy);
             }
         }
     }

@@ -43,6 +43,11 @@ impl Evaluator {
         self.private_cells[self.activation..].contains(&cell)
     }
 
+    /// `share`, for the cells of every frame.
+    pub fn share_every_cell(&mut self) {
+        self.private_cells.fill(NIL);
+    }
+
     fn share_all(&mut self) {
         self.private_cells[self.activation..].fill(NIL);
     }
