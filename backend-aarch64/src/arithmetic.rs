@@ -75,6 +75,18 @@ impl Emitter<'_> {
         }
     }
 
+    pub fn select(&mut self, condition: Condition, result: u8, [a, b, if_true, if_false]: [Operand; 4]) {
+        self.add_with_flags(true, ZERO, a, b);
+        let (if_true, if_false) =
+            (self.in_register_or_zero(if_true, X16), self.in_register_or_zero(if_false, X17));
+        match condition {
+            Condition::Equal => a64!(self.asm; csel X(result), X(if_true), X(if_false), eq),
+            Condition::Less => a64!(self.asm; csel X(result), X(if_true), X(if_false), lt),
+            Condition::Below => a64!(self.asm; csel X(result), X(if_true), X(if_false), lo),
+            _ => unreachable!("{condition:?} is on floats"),
+        }
+    }
+
     pub fn checked(&mut self, op: Checked, result: u8, a: Operand, b: Operand) {
         let exit = self.exit();
         if op == Checked::Multiply {

@@ -135,6 +135,7 @@ impl Emitter<'_> {
             Op::Jump(Target::Loop) => a64!(self.asm; b =>self.loop_start),
             Op::Unary(op) => self.unary(op, result, args[0]),
             Op::Binary(op) => self.binary(op, result, args[0], args[1]),
+            Op::Select(condition) => self.select(condition, result, [args[0], args[1], args[2], args[3]]),
             Op::Checked(op) => self.checked(op, result, args[0], args[1]),
             Op::Guard(condition, truth) => self.guard(condition, truth, args[0], args[1]),
             Op::GuardTag(tag, truth) => {

@@ -91,6 +91,15 @@ impl Emitter<'_> {
         }
     }
 
+    pub fn select(&mut self, condition: Condition, result: u8, [a, b, if_true, if_false]: [Operand; 4]) {
+        let flags = self.compare(condition, a, b);
+        let is_in_place = if_true == word(result);
+        let (first, other) = if is_in_place { (if_true, if_false) } else { (if_false, if_true) };
+        let other = self.in_register(other, RCX);
+        self.copy(word(result), first);
+        self.copy_if(flags.being(!is_in_place), result, other);
+    }
+
     pub fn checked(&mut self, op: Checked, result: u8, a: Operand, b: Operand) {
         self.in_place(op.wrapping(), result, a, b);
         self.exit_if(Flags::OVERFLOW);

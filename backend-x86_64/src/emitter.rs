@@ -147,6 +147,7 @@ impl Emitter<'_> {
             Op::Jump(Target::Loop) => unreachable!("`repeat` ends a loop"),
             Op::Unary(op) => self.unary(op, result, args[0]),
             Op::Binary(op) => self.binary(op, result, args[0], args[1]),
+            Op::Select(condition) => self.select(condition, result, [args[0], args[1], args[2], args[3]]),
             Op::Checked(op) => self.checked(op, result, args[0], args[1]),
             Op::Guard(condition, truth) => self.guard(condition, truth, args[0], args[1]),
             Op::GuardTag(tag, truth) => {
@@ -249,6 +250,16 @@ impl Emitter<'_> {
         self.asm.push_i32(displacement(self.here(), target));
     }
 
+    /// Copies a register if the flags say so.
+    pub fn copy_if(&mut self, flags: Flags, to: u8, from: u8) {
+        self.asm.extend([
+            0x48 | to >> 3 << 2 | from >> 3,
+            0x0F,
+            0x40 | flags.0,
+            0xC0 | (to & 7) << 3 | from & 7,
+        ]);
+    }
+
     /// Leaves by the current operation's exit if the flags say so.
     pub fn exit_if(&mut self, flags: Flags) {
         self.asm.extend([0x0F, 0x80 | flags.0]);
@@ -308,7 +319,6 @@ impl Emitter<'_> {
         })
     }
 
-    /// Stores any operand at `base + offset`.
     /// The register that holds a word: its own, or `scratch`.
     pub fn in_register(&mut self, operand: Operand, scratch: u8) -> u8 {
         if let Operand::Register(register) = operand {

@@ -211,6 +211,13 @@ pub trait Machine<L: Language> {
     fn suspend(&mut self) -> Step;
 
     fn test(&mut self, condition: Condition, a: Self::Word, b: Self::Word) -> bool;
+
+    /// Takes back the guard of the last test, which compared words. Of each pair, it gives the first where that test comes out as
+    /// it did now, and else the second. With `None` the guard stays.
+    fn select_by_last_test(&mut self, _choices: &[[Self::Word; 2]]) -> Option<Vec<Self::Word>> {
+        None
+    }
+
     fn has_tag(&mut self, word: Self::Word, tag: &'static Tag) -> bool;
     fn unary(&mut self, op: Unary, a: Self::Word) -> Self::Word;
     fn binary(&mut self, op: Binary, a: Self::Word, b: Self::Word) -> Self::Word;

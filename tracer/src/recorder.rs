@@ -447,6 +447,26 @@ impl<'a, L: Language> Machine<L> for Recorder<'a, L> {
         truth
     }
 
+    fn select_by_last_test(&mut self, choices: &[[Ref; 2]]) -> Option<Vec<Ref>> {
+        let mut instructions = self.out.trace.instructions.iter_mut();
+        let guard = instructions.rfind(|instruction| !matches!(instruction.op, Op::Constant(..)))?;
+        let Op::Guard(condition, truth) = guard.op else { return None };
+        (condition.class() == Class::Word).then_some(())?;
+        // Later instructions keep their numbers.
+        let compared = std::mem::take(&mut guard.args);
+        (guard.op, guard.snapshot) = (Op::Constant(Class::Word, 0), None);
+        let select = |&[now, otherwise]: &[Ref; 2]| {
+            let [if_true, if_false] = if truth { [now, otherwise] } else { [otherwise, now] };
+            self.emit(
+                Op::Select(condition),
+                &[compared[0], compared[1], if_true, if_false],
+                None,
+                self.peek(now),
+            )
+        };
+        Some(choices.iter().map(select).collect())
+    }
+
     fn has_tag(&mut self, word: Ref, tag: &'static Tag) -> bool {
         let truth = tag.matches(self.peek(word));
         if !self.is_constant(word) {

@@ -27,6 +27,7 @@ passes! {
     ranges "Tracks integer ranges and known bits, to drop overflow, tag and bounds checks.",
     small "Bets that the integers which a loop starts with are small and not negative, to drop overflow checks.",
     division "Divides by a constant with a multiplication.",
+    select "Computes both ways of a short branch, and selects the result without a jump.",
     heap "Forwards stores and loads to later loads.",
     escape "Keeps objects that do not escape out of the heap.",
     boxes "Allocates the boxes of several floats at once.",

@@ -212,6 +212,29 @@ fn boxes_share_an_allocation_unless_a_collection_can_come_between() {
 }
 
 #[test]
+fn a_selection_goes_if_its_outcome_is_known() {
+    fires("guards", "guard.lt x, y []; a = select.lt x, y, 1, 2; return a", "guard.lt x, y []; return 1");
+    fires("fold", "a = select.eq x, y, y, y; return a", "return y");
+    stays("a = select.below x, y, y, x; return a");
+}
+
+#[test]
+fn a_selection_has_what_is_known_of_both_choices() {
+    fires(
+        "ranges",
+        "a = select.lt x, 0, 0, x; guard_not.lt a, 0 []; return a",
+        "a = select.lt x, 0, 0, x; return a",
+    );
+    fires(
+        "ranges",
+        "a = select.eq x, y, 4, 8; guard_tag.fixnum a; return a",
+        "a = select.eq x, y, 4, 8; return a",
+    );
+    stays("a = select.lt x, 0, x, 0; guard_not.lt a, 0 []; return y");
+    stays("a = select.eq x, y, 4, 5; guard_tag.fixnum a; return a");
+}
+
+#[test]
 fn escape_removes_an_object_that_stays_inside() {
     fires(
         "escape",

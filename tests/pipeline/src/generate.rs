@@ -166,7 +166,8 @@ impl Generator<'_> {
 
     fn step(&mut self) {
         match self.rng.u8(..32) {
-            0..8 => self.arithmetic(),
+            0..7 => self.arithmetic(),
+            7 => self.selection(),
             8..10 => self.checked(),
             10..13 => self.float_arithmetic(),
             13..16 => self.comparison(),
@@ -252,6 +253,18 @@ impl Generator<'_> {
         };
         let (a, b) = (self.pick(kind), self.pick(kind));
         self.guard(condition, a, b);
+    }
+
+    fn selection(&mut self) {
+        let (condition, kind) =
+            (self.choose(&Condition::ON_WORDS), self.choose(&[Type::Raw, Type::Fixnum, Type::Cons]));
+        let compared = if kind == Type::Cons { Type::Raw } else { kind };
+        let mut args = [compared, compared, kind, kind].map(|kind| self.pick(kind));
+        if kind == compared && self.rng.bool() {
+            args[self.rng.usize(2..4)] = args[self.rng.usize(..2)];
+        }
+        let chosen = if condition.apply(self.seen(args[0]), self.seen(args[1])) { args[2] } else { args[3] };
+        self.define(kind, Op::Select(condition), &args, self.seen(chosen));
     }
 
     fn type_test(&mut self) {

@@ -67,7 +67,7 @@ fn single(op: Op, class: Class, operands: &[Operand], kept: &[usize], crowd: u64
         Operand::Constant(bits) => trace.push(Op::Constant(class, bits), &[], None, 0),
     });
     let operands: Vec<Ref> = operands.collect();
-    let can_exit = !matches!(op, Op::Unary(_) | Op::Binary(_));
+    let can_exit = !matches!(op, Op::Unary(_) | Op::Binary(_) | Op::Select(_));
     let snapshot = can_exit.then(|| trace.add_snapshot(0, live.clone()));
     let result = trace.push(op, &operands, snapshot, 0);
     live.extend(op.result().map(|_| result));
@@ -126,6 +126,26 @@ fn comparisons() {
     for &condition in Condition::ALL {
         for truth in [false, true] {
             in_every_position(Op::Guard(condition, truth), condition.class(), |_, _| true);
+        }
+    }
+}
+
+#[test]
+fn selections() {
+    use Operand::*;
+    let (native, values) = (&mut Native::new(), boundaries(Class::Word));
+    let rows: Vec<[u64; 2]> =
+        values.iter().step_by(7).flat_map(|&a| [[a, a], [a, 5], [0, a], [a, !a]]).collect();
+    let operands = [Input(0), Input(1), Constant(0), Constant(1 << 40)];
+    for condition in Condition::ON_WORDS {
+        for case in 0..operands.len().pow(4) {
+            let chosen = [0, 2, 4, 6].map(|shift| operands[case >> shift & 3]);
+            let kept = [&[][..], &[0], &[1], &[0, 1], &[]][case % 5];
+            agrees(
+                native,
+                &single(Op::Select(condition), Class::Word, &chosen, kept, case as u64 % 13),
+                &rows,
+            );
         }
     }
 }

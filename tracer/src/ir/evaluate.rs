@@ -61,6 +61,9 @@ pub trait Evaluator {
                 }
                 Op::Unary(op) => Some(op.apply(args[0])),
                 Op::Binary(op) => Some(op.apply(args[0], args[1])),
+                Op::Select(condition) => {
+                    Some(if condition.apply(args[0], args[1]) { args[2] } else { args[3] })
+                }
                 Op::Checked(op) => op.apply(args[0], args[1]),
                 Op::Guard(condition, truth) => (condition.apply(args[0], args[1]) == truth).then_some(0),
                 Op::GuardTag(tag, truth) => (tag.matches(args[0]) == truth).then_some(0),

@@ -166,6 +166,8 @@ pub enum Op {
     Loop,
     Unary(Unary),
     Binary(Binary),
+    /// Its third word if the condition holds of its first two, and else its fourth. The condition is one on words.
+    Select(Condition),
     /// Exits on signed overflow.
     Checked(Checked),
     /// Exits unless the condition has the given truth.
@@ -201,7 +203,7 @@ impl Op {
             Op::Unary(op) => Some(op.result()),
             Op::Binary(op) => Some(op.class()),
             Op::Load(field) if field.width == Width::Float => Some(Class::Float),
-            Op::Checked(_) | Op::Load(_) | Op::New(_) | Op::Virtual(_) => Some(Class::Word),
+            Op::Select(_) | Op::Checked(_) | Op::Load(_) | Op::New(_) | Op::Virtual(_) => Some(Class::Word),
             Op::Call(..) | Op::CallOut(_) | Op::CallCode => Some(Class::Word),
             _ => None,
         }
@@ -211,7 +213,13 @@ impl Op {
     pub fn is_removable(&self) -> bool {
         matches!(
             self,
-            Op::Constant(..) | Op::Unary(_) | Op::Binary(_) | Op::Load(_) | Op::New(_) | Op::Virtual(_)
+            Op::Constant(..)
+                | Op::Unary(_)
+                | Op::Binary(_)
+                | Op::Select(_)
+                | Op::Load(_)
+                | Op::New(_)
+                | Op::Virtual(_)
         )
     }
 }

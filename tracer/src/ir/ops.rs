@@ -129,6 +129,8 @@ impl Checked {
 }
 
 impl Condition {
+    pub const ON_WORDS: [Condition; 3] = [Condition::Equal, Condition::Less, Condition::Below];
+
     pub fn class(self) -> Class {
         if matches!(self, Condition::Equal | Condition::Less | Condition::Below) {
             Class::Word

@@ -42,6 +42,7 @@ impl fmt::Display for Op {
             Op::Loop => write!(out, "loop"),
             Op::Unary(op) => write!(out, "{}", op.name()),
             Op::Binary(op) => write!(out, "{}", op.name()),
+            Op::Select(condition) => write!(out, "select.{}", condition.name()),
             Op::Checked(op) => write!(out, "{}", op.name()),
             Op::Guard(condition, truth) => write!(out, "guard{}.{}", not(truth), condition.name()),
             Op::GuardTag(tag, truth) => write!(out, "guard{}_tag.{}", not(truth), tag.name),
@@ -124,6 +125,7 @@ impl Vocabulary {
         ops.extend(Unary::ALL.iter().map(|&op| Op::Unary(op)));
         ops.extend(Binary::ALL.iter().map(|&op| Op::Binary(op)));
         ops.extend(Checked::ALL.iter().map(|&op| Op::Checked(op)));
+        ops.extend(Condition::ON_WORDS.map(Op::Select));
         for truth in [false, true] {
             ops.extend(Condition::ALL.iter().map(|&condition| Op::Guard(condition, truth)));
             ops.extend(self.tags.iter().map(|&tag| Op::GuardTag(tag, truth)));

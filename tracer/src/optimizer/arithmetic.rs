@@ -126,6 +126,25 @@ impl Optimizer<'_> {
         result
     }
 
+    pub(super) fn select(&mut self, condition: Condition, args @ [a, b, if_true, if_false]: [Ref; 4]) -> Ref {
+        let is_one_value = self.passes.fold && if_true == if_false;
+        if let Some(truth) = self.decide(condition, a, b).or(is_one_value.then_some(true)) {
+            self.fired.push("select");
+            return if truth { if_true } else { if_false };
+        }
+        let result = self.emit(Op::Select(condition), &args);
+        if self.passes.ranges {
+            // A compared word is only chosen where the comparison came out that way.
+            let chosen = |truth, value| match Facts::given(condition, truth, self.facts(a), self.facts(b)) {
+                (facts, _) if value == a => facts,
+                (_, facts) if value == b => facts,
+                _ => self.facts(value),
+            };
+            self.learn(result, chosen(true, if_true).or(chosen(false, if_false)));
+        }
+        result
+    }
+
     fn has_passed(&self, op: Op, a: Ref, b: Ref) -> bool {
         self.passes.guards && self.computed.contains_key(&(op, a, b))
     }

@@ -50,6 +50,12 @@ impl Facts {
         if both.zeros & both.ones == 0 { both } else { self }
     }
 
+    /// What holds of a word that is one or the other.
+    pub fn or(self, other: Facts) -> Facts {
+        Facts::range(self.low.min(other.low), self.high.max(other.high))
+            .and(Facts::bits(self.zeros & other.zeros, self.ones & other.ones))
+    }
+
     pub fn constant(self) -> Option<u64> {
         (self.low == self.high).then_some(self.low as u64)
     }

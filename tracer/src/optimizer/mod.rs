@@ -169,6 +169,9 @@ impl<'a> Optimizer<'a> {
         match op {
             Op::Unary(op) => return Some(self.unary(op, args[0])),
             Op::Binary(op) => return Some(self.binary(op, args[0], args[1])),
+            Op::Select(condition) => {
+                return Some(self.select(condition, [args[0], args[1], args[2], args[3]]));
+            }
             Op::Checked(op) => return Some(self.checked(op, args[0], args[1], snapshot)),
             Op::Guard(condition, truth) => self.guard(condition, truth, args[0], args[1], snapshot),
             Op::GuardTag(tag, truth) => self.guard_tag(tag, truth, args[0], snapshot),

@@ -66,7 +66,7 @@ impl Optimizer<'_> {
             at_label &= matches!(instruction.op, Op::Constant(..) | Op::Virtual(_));
             let can_move = match instruction.op {
                 Op::Binary(Binary::Divide | Binary::Remainder) => !depends_on_loop,
-                Op::Constant(..) | Op::Unary(_) | Op::Binary(_) => true,
+                Op::Constant(..) | Op::Unary(_) | Op::Binary(_) | Op::Select(_) => true,
                 Op::Checked(_) | Op::Guard(..) | Op::GuardTag(..) => {
                     self.label_snapshot.is_some() && !self.unreachable
                 }

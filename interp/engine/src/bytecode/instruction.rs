@@ -232,7 +232,7 @@ macro_rules! instruction_set {
             $($predicate,)* $($relation, $($relation_constant,)?)*
         }
 
-                impl Opcode {
+        impl Opcode {
             pub const ALL: &[Opcode] = &[
                 $(Opcode::$plain,)* $(Opcode::$control,)* $(Opcode::$unary,)*
                 $(Opcode::$binary, $(Opcode::$binary_constant,)?)* $(Opcode::$ternary,)*
@@ -247,6 +247,15 @@ macro_rules! instruction_set {
                     $(Opcode::$binary)|* | $(Opcode::$relation)|* => OperandFields::BC,
                     $(Opcode::$ternary)|* => OperandFields::Three,
                     _ => OperandFields::BConstant,
+                }
+            }
+
+            /// The variant that has both of its operands in slots.
+            pub fn without_constant(self) -> Opcode {
+                match self {
+                    $($(Opcode::$binary_constant => Opcode::$binary,)?)*
+                    $($(Opcode::$relation_constant => Opcode::$relation,)?)*
+                    opcode => opcode,
                 }
             }
 
@@ -296,6 +305,12 @@ macro_rules! instruction_set {
                     let x = $m.get($i.b);
                     if let Some(result) = handler::$handler($m, x) { return $i.$finish($m, result) }
                 }};
+            }
+            if M::RECORDING
+                && matches!($i.opcode.without_constant(), $(Opcode::$relation)|*)
+                && let Some(step) = super::selection::record_both_ways($m, $i)
+            {
+                return step;
             }
             match $i.opcode {
                 $(Opcode::$plain => return $plain_body,)*

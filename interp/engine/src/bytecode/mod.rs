@@ -22,6 +22,7 @@ mod operand_stack;
 mod patches;
 mod prepared;
 pub(crate) mod routine;
+mod selection;
 mod settings;
 pub(crate) mod shared_frames;
 
