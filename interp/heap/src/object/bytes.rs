@@ -24,6 +24,19 @@ impl Value {
 }
 
 impl Bytes {
+    /// # Safety
+    /// `words` is a granule of a fresh cell, which has room from there for the length and the bytes.
+    #[inline(always)]
+    pub(super) unsafe fn fill_at(words: *mut u64, len: usize, fill: impl FnOnce(&mut [u8])) -> Bytes {
+        let bytes = Bytes(Value(words as u64 + tag::BYTES));
+        // SAFETY: the caller's promise.
+        fill(unsafe {
+            words.write(len as u64);
+            &mut *bytes.raw()
+        });
+        bytes
+    }
+
     #[inline(always)]
     pub(crate) fn raw(self) -> *mut [u8] {
         let words = (self.0.0 - tag::BYTES) as *mut usize;
@@ -67,14 +80,8 @@ impl Heap {
     /// Storage whose cell holds whatever it held before. `fill` overwrites all that will be read.
     #[inline(always)]
     pub(crate) fn bytes_with(&self, len: usize, fill: impl FnOnce(&mut [u8])) -> Bytes {
-        let words = self.allocate_sized(Shape::Raw, 8 + len);
-        let bytes = Bytes(Value(words as u64 + tag::BYTES));
         // SAFETY: the cell is fresh, and has room for the length and the bytes.
-        fill(unsafe {
-            words.write(len as u64);
-            &mut *bytes.raw()
-        });
-        bytes
+        unsafe { Bytes::fill_at(self.allocate_sized(Shape::Raw, 8 + len), len, fill) }
     }
 
     pub(crate) fn zeroed_bytes(&self, len: usize) -> Bytes {

@@ -1,7 +1,7 @@
 //! Strings, in Emacs's own encoding.
 
 use super::Bytes;
-use crate::space::Pool;
+use crate::space::{Pool, Shape};
 use crate::value::{tag, typed_value};
 use crate::{Heap, NIL, Value, regions};
 use lisp_text::encoding::{self, Chars};
@@ -104,12 +104,13 @@ impl LispString {
 
     /// Gives the string a copy of other bytes, which are well formed if `multibyte`.
     pub fn replace_bytes(self, heap: &mut Heap, bytes: &[u8], multibyte: bool) {
-        let new = heap.string_of_bytes(bytes, multibyte).read();
+        let len = if multibyte { encoding::count_chars(bytes) } else { bytes.len() };
+        let data = heap.bytes_with(bytes.len(), |data| encoding::copy(data, bytes));
         // SAFETY: these are value slots of a string.
         unsafe {
-            (*self.cell()).len = new.len;
-            heap.store(regions::STRING_CELLS, &raw mut (*self.cell()).multibyte, new.multibyte);
-            heap.store(regions::STRING_CELLS, (&raw mut (*self.cell()).data).cast(), new.data.into());
+            (*self.cell()).len = Value::natural(len);
+            heap.store(regions::STRING_CELLS, &raw mut (*self.cell()).multibyte, multibyte.into());
+            heap.store(regions::STRING_CELLS, (&raw mut (*self.cell()).data).cast(), data.into());
         }
     }
 
@@ -142,25 +143,40 @@ impl Heap {
         if len == 0 {
             return LispString(self.empty_strings[usize::from(multibyte)]);
         }
-        self.allocate_string(self.bytes_with(size, fill), len, multibyte)
+        self.allocate_string(len, size, multibyte, fill)
     }
 
     pub(crate) fn make_empty_strings(&mut self) {
         for multibyte in [false, true] {
-            let data = self.zeroed_bytes(0);
-            let empty = self.allocate_string(data, 0, multibyte);
-            self.empty_strings[usize::from(multibyte)] = empty.into();
+            self.empty_strings[usize::from(multibyte)] = self.allocate_string(0, 0, multibyte, |_| {}).into();
         }
     }
 
+    /// The bytes of a short string lie in its own cell, so no other object may refer to them.
     #[inline(always)]
-    fn allocate_string(&self, data: Bytes, len: usize, multibyte: bool) -> LispString {
-        assert!(len <= data.len());
-        let cell = self.allocate(Pool::STRING);
-        let contents =
-            StringCell { len: Value::fixnum(len as i64), data, multibyte: multibyte.into(), properties: NIL };
-        // SAFETY: the cell is fresh, and of this size.
-        unsafe { cell.cast::<StringCell>().write(contents) };
+    fn allocate_string(
+        &self,
+        len: usize,
+        size: usize,
+        multibyte: bool,
+        fill: impl FnOnce(&mut [u8]),
+    ) -> LispString {
+        const WORDS: usize = size_of::<StringCell>() / 8;
+        const SHORT: usize = Pool::SHORT_STRING.cell_size() - 8 * (WORDS + 1);
+        assert!(len <= size);
+        let (cell, storage) = if size <= SHORT {
+            let cell = self.allocate(Pool::SHORT_STRING);
+            (cell, cell.wrapping_add(WORDS))
+        } else {
+            (self.allocate(Pool::STRING), self.allocate_sized(Shape::Raw, 8 + size))
+        };
+        // SAFETY: both places are fresh and large enough, and `fill` cannot collect.
+        unsafe {
+            let data = Bytes::fill_at(storage, size, fill);
+            let contents =
+                StringCell { len: Value::natural(len), data, multibyte: multibyte.into(), properties: NIL };
+            cell.cast::<StringCell>().write(contents);
+        }
         LispString(Value(cell as u64 + tag::STRING))
     }
 

@@ -32,6 +32,15 @@ impl Census {
     pub fn counts(self) -> [u64; 7] {
         [self.conses, self.floats, self.vector_slots, self.symbols, self.raw_bytes, 0, self.strings]
     }
+
+    fn add_cells(&mut self, shape: Shape, size: usize, count: u64) {
+        let own = if shape == Shape::String { Pool::STRING.cell_size() } else { size };
+        self.add(shape, count, count * own as u64);
+        if size > own {
+            self.add(Shape::Raw, count, count * (size - own) as u64);
+        }
+    }
+
     fn add(&mut self, shape: Shape, objects: u64, bytes: u64) {
         self.bytes += bytes;
         match shape {
@@ -55,7 +64,7 @@ impl Space {
         for (index, range) in self.free_ranges.iter().enumerate() {
             let (pool, bytes) =
                 (Pool(index as u8), self.allocated[index] - (range.limit - range.cursor) as u64);
-            census.add(pool.shape(), bytes / pool.cell_size() as u64, bytes);
+            census.add_cells(pool.shape(), pool.cell_size(), bytes / pool.cell_size() as u64);
         }
         census.add(Shape::Slots, 0, self.allocated[POOLS]);
         census.add(Shape::Raw, 0, self.allocated[POOLS + 1]);
@@ -67,7 +76,7 @@ impl Space {
         let mut census = Census::default();
         for (start, shape, size) in self.used_blocks() {
             let count = self.old_cells(start, size).count() as u64;
-            census.add(shape, count, count * size as u64);
+            census.add_cells(shape, size, count);
         }
         census
     }

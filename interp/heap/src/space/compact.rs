@@ -37,9 +37,10 @@ impl Space {
     fn adopt(&mut self, object: Value, from: &Space) -> Value {
         let (address, shape) = (from.address_of(object).expect("it is an object"), shape_of(object));
         let size = match shape {
-            // SAFETY: the object is live, and has slots.
-            Shape::Slots => size_of_val(&*unsafe { contents(address, shape) }),
-            _ => from.size_of_cell(address),
+            // SAFETY: the object is live, and has this shape.
+            Shape::Slots | Shape::String => size_of_val(&*unsafe { contents(address, shape) }),
+            // The bytes of a short string get a cell of their own.
+            _ => object.as_bytes().map_or_else(|| from.size_of_cell(address), |bytes| 8 + bytes.len()),
         };
         let cell = Pool::fixed(shape)
             .map(|pool| self.allocate(pool))

@@ -2,6 +2,7 @@
 
 use super::blocks::{BLOCK, Use};
 use super::{FREE, GRANULE, OLD, Pool, Shape, Space, YOUNG};
+use crate::object::internals::StringCell;
 use crate::prefetch::prefetch;
 use crate::value::tag;
 use crate::{Cons, T, Value};
@@ -108,6 +109,15 @@ pub(super) unsafe fn contents(address: usize, shape: Shape) -> Contents {
         Shape::Slots => 1 + (unsafe { *(address as *const usize) } >> 2),
     };
     Contents(std::ptr::slice_from_raw_parts(address as *const Value, words))
+}
+
+/// Whether the string at `address` is a short one that still has the bytes behind it. No other cell that is aligned as that
+/// is has any bytes there.
+#[inline(always)]
+pub(super) fn holds_own_bytes(address: usize, string: &[Value]) -> bool {
+    let data = string[std::mem::offset_of!(StringCell, data) / 8];
+    address.is_multiple_of(Pool::SHORT_STRING.cell_size())
+        && data.address() == address + size_of::<StringCell>()
 }
 
 #[inline(always)]
@@ -242,10 +252,12 @@ impl Collection<'_> {
         if shape == Shape::Table && self.full {
             self.defer_weak_entries(address);
         }
-        let bytes = size_of_val(&*values).next_multiple_of(GRANULE);
+        let mut bytes = size_of_val(&*values).next_multiple_of(GRANULE);
         if bytes > size_of_val(&*values) {
             // SAFETY: cells are whole granules. A logged granule is read whole, so padding must be a value.
             unsafe { (address as *mut u64).add(values.len()).write(0) };
+        } else if shape == Shape::String && holds_own_bytes(address, &values) {
+            bytes = Pool::SHORT_STRING.cell_size();
         }
         self.space.old_bytes += bytes;
         self.space.side_bytes(address, bytes).fill(OLD);

@@ -63,8 +63,14 @@ pub enum Shape {
     Raw,
 }
 
-const FIXED: [(Shape, usize); 5] =
-    [(Shape::Cons, 16), (Shape::Float, 16), (Shape::Symbol, 64), (Shape::String, 32), (Shape::Table, 96)];
+const FIXED: [(Shape, usize); 6] = [
+    (Shape::Cons, 16),
+    (Shape::Float, 16),
+    (Shape::Symbol, 64),
+    (Shape::String, 32),
+    (Shape::Table, 96),
+    (Shape::String, 64),
+];
 const CLASSES: [usize; 28] = [
     16, 32, 48, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320, 384, 448, 512, 640, 768, 1024, 1248, 1488,
     1808, 2048, 2720, 3264, 4096, 5456, 8192,
@@ -95,8 +101,10 @@ impl Pool {
     pub const SYMBOL: Pool = Pool(2);
     pub const STRING: Pool = Pool(3);
     pub const TABLE: Pool = Pool(4);
+    /// A string's cell, and behind it the string's bytes. One line of the cache holds both.
+    pub const SHORT_STRING: Pool = Pool(5);
 
-    /// The pool of a shape whose cells all have one size.
+    /// The pool of a shape whose values always take the same room.
     fn fixed(shape: Shape) -> Option<Pool> {
         FIXED.iter().position(|&(other, _)| other == shape).map(|index| Pool(index as u8))
     }

@@ -1,8 +1,8 @@
 //! The checks of the stress mode.
 
 use super::blocks::{BLOCK, Use};
-use super::mark::{contents, shape_of};
-use super::{FREE, LOGGED, Space, YOUNG};
+use super::mark::{contents, holds_own_bytes, shape_of};
+use super::{FREE, LOGGED, Shape, Space, YOUNG};
 use crate::value::RawValue;
 
 /// A word of this byte is a reference to an address that cannot be mapped. As a count, it is far too large.
@@ -15,9 +15,15 @@ impl Space {
         let image_end = self.block_start(self.image_blocks as u32);
         self.for_each_old(|cell, shape| {
             // SAFETY: an old cell holds an initialized object of its block's shape.
-            for slot in unsafe { contents(cell, shape) }.iter() {
+            let slots = unsafe { contents(cell, shape) };
+            let own_bytes = (shape == Shape::String && holds_own_bytes(cell, &slots))
+                .then(|| cell + size_of_val(&*slots));
+            for slot in slots.iter() {
                 let Some(target) = self.address_of(*slot) else { continue };
-                if (self.base..image_end).contains(&target) || slot.is_builtin_symbol() {
+                if (self.base..image_end).contains(&target)
+                    || slot.is_builtin_symbol()
+                    || Some(target) == own_bytes
+                {
                     continue;
                 }
                 let is_object = self.cell_at(target) == Some((target, shape_of(*slot)));
