@@ -185,21 +185,30 @@ impl BufferText {
         indices.map(move |index| Marker(Object(Value(self.marker_offset(index) + base))))
     }
 
-    /// Puts each marker from `first` on where `moved` says.
+    /// Moves the markers beyond `range` as if `len` characters had replaced it, and those from its start to its end to where
+    /// `moved` says.
     #[inline(always)]
-    pub fn move_markers(self, heap: &mut impl AsMut<Heap>, first: usize, moved: impl Fn(Marker) -> usize) {
-        const POSITION: usize = 1;
+    pub fn move_markers(
+        self,
+        heap: &mut impl AsMut<Heap>,
+        range: &Range<usize>,
+        len: usize,
+        moved: impl Fn(Marker) -> usize,
+    ) {
         let (heap, count) = (heap.as_mut(), self.marker_count());
         if count == 0 {
             return;
         }
         self.note_marker_visits(heap);
-        heap.note_write(crate::ObjectKind::MARKER.region());
         let (base, places) = (heap.base() as u64, Bytes(self.marker_places()));
+        let (start, end, growth) = (range.start, range.end, len.wrapping_sub(range.len()));
         for marker in places.words()[..count].iter().map(|offset| Marker(Object(Value(offset.get() + base))))
         {
-            if marker.position() >= first {
-                marker.0.slots().set_immediate(POSITION, Value::natural(moved(marker)));
+            let position = marker.position();
+            if position > end {
+                marker.set_position(heap, position.wrapping_add(growth));
+            } else if position >= start {
+                marker.set_position(heap, moved(marker));
             }
         }
     }

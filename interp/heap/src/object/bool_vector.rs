@@ -39,11 +39,24 @@ impl BoolVector {
 
     /// A vector of `len` bits, each 64 of which `word_at` gives for their index.
     pub fn of_words(heap: &Heap, len: usize, word_at: impl FnMut(usize) -> u64) -> Result<BoolVector> {
-        heap.check_room(len.div_ceil(64), 8)?;
-        let bits = heap.bytes_with(8 * len.div_ceil(64), |_| {});
-        let vector = BoolVector(heap.object(ObjectKind::BOOL_VECTOR, &[Value::natural(len), bits.into()]));
+        let vector = BoolVector::uninitialized(heap, len)?;
         vector.overwrite(word_at);
         Ok(vector)
+    }
+
+    /// A vector of `len` bits, each 64 of which are one of `words`. There are enough of those.
+    #[inline(always)]
+    pub fn collect(heap: &Heap, len: usize, words: impl Iterator<Item = u64>) -> Result<BoolVector> {
+        let vector = BoolVector::uninitialized(heap, len)?;
+        vector.storage().words().iter().zip(words).for_each(|(place, word)| place.set(word));
+        vector.clear_padding();
+        Ok(vector)
+    }
+
+    fn uninitialized(heap: &Heap, len: usize) -> Result<BoolVector> {
+        heap.check_room(len.div_ceil(64), 8)?;
+        let bits = heap.bytes_with(8 * len.div_ceil(64), |_| {});
+        Ok(BoolVector(heap.object(ObjectKind::BOOL_VECTOR, &[Value::natural(len), bits.into()])))
     }
 
     /// A vector of the first `len` bits of `bytes`, lowest first.
@@ -113,7 +126,11 @@ impl BoolVector {
     fn overwrite(self, mut word_at: impl FnMut(usize) -> u64) {
         let storage = self.storage();
         storage.words().iter().enumerate().for_each(|(index, word)| word.set(word_at(index)));
-        if let Some(last) = storage.words().get(self.len() / 64) {
+        self.clear_padding();
+    }
+
+    fn clear_padding(self) {
+        if let Some(last) = self.storage().words().get(self.len() / 64) {
             last.update(|word| word & ((1 << (self.len() % 64)) - 1));
         }
     }

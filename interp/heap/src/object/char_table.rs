@@ -39,9 +39,14 @@ fn fill(heap: &mut Heap, slots: Slots, depth: usize, (from, to): (u32, u32), val
     while char <= to {
         let (slot, last) = (slot_of(depth, char), char | mask);
         if char & mask == 0 && last <= to {
-            if slots.get(slot) != value {
-                slots.set(heap, slot, value);
+            let whole = (to + 1 - char) >> LEVELS[depth].0;
+            for slot in slot..slot + whole as usize {
+                if slots.get(slot) != value {
+                    slots.set(heap, slot, value);
+                }
             }
+            char += whole << LEVELS[depth].0;
+            continue;
         } else if slots.get(slot) != value {
             if node(slots.get(slot)).is_none() {
                 let inner = new_node(heap, depth + 1, char & !mask, slots.get(slot));

@@ -120,7 +120,7 @@ fn splice_text(vm: &mut Leaf, range: Range<usize>, new: NewText, chars: usize, b
     for other in sharers(text).filter(|&other| other != buffer) {
         shift_bounds(vm, other, &range, &offsets, (chars, new.size()));
     }
-    text.move_markers(vm, range.start, |marker| {
+    text.move_markers(vm, &range, chars, |marker| {
         shifted(marker.position(), &range, chars, before_markers || marker.advances())
     });
 }

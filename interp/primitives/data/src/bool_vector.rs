@@ -29,15 +29,12 @@ fn combine(
     operation: impl Fn(u64, u64) -> u64,
 ) -> Result<Option<BoolVector>> {
     check_lengths(vm, &[a, b, target.unwrap_or(a)][..2 + usize::from(target.is_some())])?;
-    let word_at = |index: usize| operation(a.word(index), b.word(index));
-    let target = match target {
-        Some(target) if target.words(vm).iter().enumerate().all(|(index, &word)| word == word_at(index)) => {
-            return Ok(None);
-        }
-        Some(target) => target,
-        None => BoolVector::new(vm, a.len())?,
-    };
-    target.fill_words(vm, word_at);
+    let words = a.words(vm).iter().zip(b.words(vm)).map(|(&a, &b)| operation(a, b));
+    let Some(target) = target else { return BoolVector::collect(vm, a.len(), words).map(Some) };
+    if words.eq(target.words(vm).iter().copied()) {
+        return Ok(None);
+    }
+    target.fill_words(vm, |index| operation(a.word(index), b.word(index)));
     Ok(Some(target))
 }
 
@@ -71,7 +68,9 @@ fn subsetp(vm: &Leaf, a: BoolVector, b: BoolVector) -> Result<bool> {
 
 #[primitive("bool-vector-not", writes(VECTORS))]
 fn not(vm: &mut Leaf, bits: BoolVector, target: Option<BoolVector>) -> Result<BoolVector> {
-    let target = target.map_or_else(|| BoolVector::new(vm, bits.len()), Ok)?;
+    let Some(target) = target else {
+        return BoolVector::collect(vm, bits.len(), bits.words(vm).iter().map(|word| !word));
+    };
     check_lengths(vm, &[bits, target])?;
     target.fill_words(vm, |index| !bits.word(index));
     Ok(target)
