@@ -216,6 +216,7 @@ struct Roots<'a> {
 }
 
 impl Owner for Roots<'_> {
+    #[inline(always)]
     fn note_stack_word(&mut self, word: u64) {
         self.jit.note_stack_word(word);
     }

@@ -74,7 +74,7 @@ impl Heap {
     }
 
     #[inline(never)]
-    fn search_long_list(
+    pub(crate) fn search_long_list(
         &self,
         list: Value,
         rest: Value,

@@ -91,12 +91,15 @@ impl<L: Language> Frames<L> {
         mut return_address: usize,
         count: usize,
     ) {
-        let mut gathered = Vec::new();
-        while let Some(&exit) =
-            host.jit().call_sites.get(&return_address).filter(|_| self.views.len() < count)
-        {
-            let exit = host.jit().exit(exit);
-            let plan = exit.plan.get_or_init(|| Plan::of(&exit));
+        let (mut gathered, mut site) = (Vec::new(), None);
+        while self.views.len() < count {
+            // The frames of a recursion are all at one call.
+            if site.as_ref().is_none_or(|(address, _)| *address != return_address) {
+                let Some(&exit) = host.jit().call_sites.get(&return_address) else { return };
+                site = Some((return_address, host.jit().exit(exit)));
+            }
+            let Some((_, exit)) = &site else { return };
+            let plan = exit.plan.get_or_init(|| Plan::of(exit));
             if plan.has_objects {
                 // SAFETY: the return address shows that the frame is at the call before this exit.
                 unsafe { exit.recipe.gather(host, &[], stack_pointer, exit.frame_size, &mut gathered) };

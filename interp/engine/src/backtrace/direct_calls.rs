@@ -13,10 +13,11 @@ impl Backtrace {
                 direct.push(index);
             }
         }
-        let (mut direct, mut indices) = (direct.iter().peekable(), 0..);
-        if direct.peek().is_some() {
-            self.frames.retain(|_| indices.next().and_then(|index| direct.next_if_eq(&&index)).is_none());
+        for (dropped, &index) in direct.iter().enumerate() {
+            let end = direct.get(dropped + 1).copied().unwrap_or(self.frames.len());
+            self.frames.copy_within(index + 1..end, index - dropped);
         }
+        self.frames.truncate(self.frames.len() - direct.len());
     }
 
     /// For the frame of the primitive `name`.

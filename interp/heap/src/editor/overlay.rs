@@ -91,11 +91,15 @@ impl Overlay {
         std::iter::successors(Some(self), |node| node.parent())
     }
 
-    /// A parent outweighs its children. Weights are as good as random, which keeps the tree shallow.
+    /// A parent outweighs its children. The zeros that a serial number ends with count first, which balances overlays that were
+    /// made in the order of the text. Beyond that weights are as good as random, which keeps any other tree shallow.
     fn weight(self) -> u64 {
         const ODD: u64 = 0x9E37_79B9_7F4A_7C15;
-        let spread = (self.serial() as u64).wrapping_mul(ODD);
-        (spread ^ spread >> 32).wrapping_mul(ODD)
+        const RANK_BITS: u32 = 6;
+        let number = self.serial() as u64 + 1;
+        let spread = number.wrapping_mul(ODD);
+        u64::from(number.trailing_zeros()) << (u64::BITS - RANK_BITS)
+            | (spread ^ spread >> 32).wrapping_mul(ODD) >> RANK_BITS
     }
 
     fn child(self, side: Side) -> Tree {

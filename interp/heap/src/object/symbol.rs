@@ -239,13 +239,12 @@ impl Heap {
     /// The cons whose car is the value of `property` in a property list, by Lisp's `eq`.
     #[inline(always)]
     pub fn property_cell(&self, plist: Value, property: Value) -> Option<crate::Cons> {
-        const UNCHECKED_PAIRS: usize = 512;
+        const WALKED_PAIRS: usize = 32;
         let enabled = self.symbols_with_pos_enabled;
         let property = if enabled { property.without_position() } else { property };
-        let is_it = |key: Value| key == property || enabled && key.is_or_positions(property);
+        let is_it = move |key: Value| key == property || enabled && key.is_or_positions(property);
         let mut rest = plist;
-        // Until the list has proved long, nothing looks for a cycle.
-        for _ in 0..UNCHECKED_PAIRS {
+        for _ in 0..WALKED_PAIRS {
             let key = rest.as_cons()?;
             let value = key.cdr().as_cons()?;
             if is_it(key.car()) {
@@ -253,12 +252,21 @@ impl Heap {
             }
             rest = value.cdr();
         }
-        self.far_property_cell(rest, property)
+        let mut is_key = false;
+        let found = self.search_long_list(plist, rest, move |cell| {
+            is_key = !is_key;
+            is_key && is_it(cell.car())
+        });
+        match found {
+            Ok(key) => key.cdr().as_cons(),
+            Err(end) if end.is_cons() => self.property_cell_in_cycle(rest, property),
+            Err(_) => None,
+        }
     }
 
     #[cold]
     #[inline(never)]
-    fn far_property_cell(&self, plist: Value, property: Value) -> Option<crate::Cons> {
+    fn property_cell_in_cycle(&self, plist: Value, property: Value) -> Option<crate::Cons> {
         plist.property_cells().find(|pair| self.eq(pair.0, property)).map(|pair| pair.1)
     }
 

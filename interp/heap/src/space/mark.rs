@@ -153,7 +153,17 @@ impl Collection<'_> {
     }
 
     /// Marks what `word` would refer to as a pointer into an object, or as a symbol.
+    #[inline(always)]
     pub fn mark_ambiguous(&mut self, word: u64) {
+        let used = self.space.blocks.uses.len() * BLOCK;
+        if (word as usize).wrapping_sub(self.space.base) < used
+            || Value(word).is_symbol() && (word as usize) < used
+        {
+            self.mark_possible_reference(word);
+        }
+    }
+
+    fn mark_possible_reference(&mut self, word: u64) {
         let as_symbol = Value(word).is_symbol().then(|| self.space.base.wrapping_add(word as usize));
         // Optimized code may hold a symbol's offset without its tag, but only on the way to its address.
         for address in [Some(word as usize), as_symbol].into_iter().flatten() {
