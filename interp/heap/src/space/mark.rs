@@ -63,7 +63,7 @@ impl Space {
             .for_each(|state| *state = (*state).min(YOUNG));
         self.young_blocks = (first as u32..blocks as u32).collect();
         self.supplies.iter_mut().for_each(|supply| supply.recyclable.clear());
-        self.old_bytes = 0;
+        (self.old_bytes, self.holes_used) = (0, 0);
     }
 
     /// The start and shape of the cell that holds `address`, whether it is free or not.

@@ -183,6 +183,8 @@ pub struct Space {
     stress: Option<usize>,
     pub old_bytes: usize,
     old_limit: usize,
+    /// How many runs were found between old cells since the last full collection.
+    holes_used: usize,
     /// The blocks that were granted beyond the usual allowance, since that ran out.
     overdraft: usize,
     /// Whether Lisp is still to be told that it did.
@@ -226,6 +228,7 @@ impl Space {
             stress,
             old_bytes: 0,
             old_limit: FIRST_OLD_LIMIT,
+            holes_used: 0,
             overdraft: 0,
             is_exhausted: false,
             collections: 0,
@@ -324,6 +327,7 @@ impl Space {
         let (start, mut end) = loop {
             let unsearched = self.supplies[index].unsearched.clone();
             if let Some((start, end)) = self.find_free_range(unsearched, size, least) {
+                self.holes_used += 1;
                 if end - start >= least {
                     break (start, end);
                 }
@@ -494,8 +498,17 @@ impl Space {
         self.budget <= 0
     }
 
+    /// A few survivors of each minor collection, long dead, cut the free cells into short runs. Whether finding those has cost
+    /// several times what a full collection would.
+    fn is_too_fragmented(&self) -> bool {
+        const FEWEST_HOLES: usize = 20_000;
+        const OLD_BYTES_PER_HOLE: usize = 16;
+        self.holes_used > FEWEST_HOLES + self.old_bytes / OLD_BYTES_PER_HOLE
+    }
+
     pub fn wants_full_collection(&self) -> bool {
         self.old_bytes > self.old_limit
+            || self.stress.is_none() && self.is_too_fragmented()
             || self.blocks.taken > self.allowance() + self.blocks.capacity / 32
             || self.stress.is_some() && self.collections % 16 == 15
     }
