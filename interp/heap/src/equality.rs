@@ -17,13 +17,29 @@ impl LispString {
     #[inline(always)]
     pub fn same_text(self, other: LispString) -> bool {
         self == other
-            || self.len() == other.len() && self.data().peek(|own| other.data().peek(|other| own == other))
+            || self.len() == other.len()
+                && self.data().peek(|own| other.data().peek(|other| same_bytes(own, other)))
     }
 
     #[inline(always)]
     pub(crate) fn hash(self) -> u64 {
         self.data().peek(hash_text)
     }
+}
+
+/// Most keys and names are so short that a call of `memcmp` would take longer than comparing them.
+#[inline(always)]
+fn same_bytes(a: &[u8], b: &[u8]) -> bool {
+    fn same_ends<const N: usize>(a: &[u8], b: &[u8]) -> bool {
+        a.first_chunk::<N>() == b.first_chunk() && a.last_chunk::<N>() == b.last_chunk()
+    }
+    a.len() == b.len()
+        && match a.len() {
+            2..4 => same_ends::<2>(a, b),
+            4..8 => same_ends::<4>(a, b),
+            8..=16 => same_ends::<8>(a, b),
+            _ => a == b,
+        }
 }
 
 /// A hash that takes constant time.

@@ -104,16 +104,14 @@ impl Backtrace {
         guess: usize,
         find: impl Fn(&Leaf, &Backtrace) -> Option<R>,
     ) -> Option<R> {
-        const SPARE_VIEWS: usize = 3;
+        const SPARE_VIEWS: usize = 2;
         let mut count = guess.saturating_add(guess / 2 + SPARE_VIEWS);
         Backtrace::in_kept_memory(vm, |vm, part| {
             loop {
                 part.read(vm, count);
                 let is_whole = part.stack.views.len() < count;
                 if !is_whole {
-                    // How the outermost call shows depends on the views around it.
-                    let unsure = part.frames.iter().position(|frame| frame.is_evaluated);
-                    part.frames.drain(..unsure.map_or(part.frames.len(), |call| call + 1));
+                    part.drop_unsure_frames();
                 }
                 match find(vm, part) {
                     None if !is_whole => count = count.saturating_mul(2),
@@ -121,6 +119,18 @@ impl Backtrace {
                 }
             }
         })
+    }
+
+    /// Of a part of the stack. How its outermost call shows depends on the views around it, unless byte-code calls Lisp there.
+    fn drop_unsure_frames(&mut self) {
+        let is_sure = |frame: &Frame| {
+            frame.primitive.is_none()
+                && self.code(frame.view).is_some_and(|(code, ..)| code.data.source.is_none())
+        };
+        if !self.frames.first().is_some_and(is_sure) {
+            let unsure = self.frames.iter().position(|frame| frame.is_evaluated);
+            self.frames.drain(..unsure.map_or(self.frames.len(), |call| call + 1));
+        }
     }
 
     /// Replaces the contents by what the innermost `count` views show.
