@@ -68,6 +68,7 @@ const EQ: Value = Value::fixnum(0);
 const EQL: Value = Value::fixnum(1);
 const EQUAL: Value = Value::fixnum(2);
 const USER: Value = Value::fixnum(3);
+const LARGEST_SPARSE: usize = 1 << 13;
 const MAX_CAPACITY: usize = 1 << 30;
 /// Many tables are asked to be large and stay small. Such a one has these capacities before the one that was asked for.
 const TRIAL_CAPACITIES: [usize; 2] = [64, 512];
@@ -359,7 +360,9 @@ impl HashTable {
     #[inline(never)]
     fn reserve(self, heap: &Heap, capacity: usize) -> Result<()> {
         check_capacity(heap, capacity)?;
-        let index = heap.zeroed_bytes(8 * (capacity + capacity / 2 + 1).next_power_of_two());
+        // A large index is fuller, since its words are seldom in the cache and a collision mostly stays within their line.
+        let spare = capacity / if capacity > LARGEST_SPARSE { 4 } else { 2 };
+        let index = heap.zeroed_bytes(8 * (capacity + spare + 1).next_power_of_two());
         self.index()
             .iter()
             .map(Cell::get)
