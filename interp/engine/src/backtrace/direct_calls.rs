@@ -7,9 +7,7 @@ impl Backtrace {
     pub(super) fn drop_direct_calls(&mut self, vm: &Leaf) {
         let mut direct = smallvec::SmallVec::<[usize; 32]>::new();
         for (index, frame) in self.frames.iter().enumerate() {
-            if let Some(subr) = frame.primitive
-                && self.is_direct(vm, index, subr.primitive().name) == Some(true)
-            {
+            if frame.is_primitive && self.is_direct(vm, index) == Some(true) {
                 direct.push(index);
             }
         }
@@ -20,8 +18,8 @@ impl Backtrace {
         self.frames.truncate(self.frames.len() - direct.len());
     }
 
-    /// For the frame of the primitive `name`.
-    fn is_direct(&self, vm: &Leaf, index: usize, name: &str) -> Option<bool> {
+    /// For the frame of a primitive.
+    fn is_direct(&self, vm: &Leaf, index: usize) -> Option<bool> {
         let frame = self.frames[index];
         let (caller, function) = match self.host(frame.view) {
             Some(host) => (frame.view.checked_sub(1)?, host.call()?.0),
@@ -31,6 +29,7 @@ impl Backtrace {
         // The frames after the first are of what `apply` or `funcall` went on to call.
         let around = self.frames[..index].last().filter(|outer| outer.view < caller)?;
         let native = around.closure_running(vm, code).and_then(|closure| NativeFunction::of(closure.into()));
+        let name = vm.indirect_function(frame.function).as_subr()?.primitive().name;
         if function.is_subr() {
             let is_opcode = !code.instruction(pc).calls_slot();
             return Some(is_opcode && (native.is_some() || !NAMED_OPCODES.contains(&name)));

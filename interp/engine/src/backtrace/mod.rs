@@ -26,8 +26,8 @@ const NAMED_OPCODES: [&str; 8] = ["car", "cdr", "nth", "elt", "aref", "aset", "s
 struct Frame {
     is_evaluated: bool,
     function: Value,
-    /// What the function is defined as, if that is a primitive.
-    primitive: Option<Subr>,
+    /// Whether the function is defined as one.
+    is_primitive: bool,
     arguments: Arguments,
     /// The index of the view that it was read off.
     view: usize,
@@ -46,15 +46,15 @@ enum Arguments {
 impl Frame {
     #[inline(always)]
     fn of_call(vm: &Leaf, view: usize, function: Value, arguments: Arguments) -> Frame {
-        let primitive = vm.indirect_function(function).as_subr();
-        Frame { is_evaluated: true, function, primitive, arguments, view, site: None }
+        let is_primitive = vm.indirect_function(function).is_subr();
+        Frame { is_evaluated: true, function, is_primitive, arguments, view, site: None }
     }
 
     fn of_form(view: usize, form: Value, site: Option<SiteId>) -> Frame {
         Frame {
             is_evaluated: false,
             function: form.car_safe(),
-            primitive: None,
+            is_primitive: false,
             arguments: Arguments::List(form.cdr_safe()),
             view,
             site,
@@ -124,7 +124,7 @@ impl Backtrace {
     /// Of a part of the stack. How its outermost call shows depends on the views around it, unless byte-code calls Lisp there.
     fn drop_unsure_frames(&mut self) {
         let is_sure = |frame: &Frame| {
-            frame.primitive.is_none()
+            !frame.is_primitive
                 && self.code(frame.view).is_some_and(|(code, ..)| code.data.source.is_none())
         };
         if !self.frames.first().is_some_and(is_sure) {
@@ -225,7 +225,7 @@ impl Backtrace {
         let row = slots.start + row.start..slots.start + row.end;
         let call = Frame::of_call(vm, view, name, Arguments::Words(row.start as u32, row.end as u32));
         frames.push(call);
-        if call.primitive.is_some() || function != name {
+        if call.is_primitive || function != name {
             vm.for_each_spread(function, Value::slice_of_words(&self.stack.words[row]), |call| {
                 frames.push(Frame::of_call(vm, view, call[0], Arguments::List(vm.list(&call[1..]))))
             });
