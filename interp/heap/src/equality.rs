@@ -29,7 +29,7 @@ impl LispString {
 
 /// Most keys and names are so short that a call of `memcmp` would take longer than comparing them.
 #[inline(always)]
-fn same_bytes(a: &[u8], b: &[u8]) -> bool {
+pub(crate) fn same_bytes(a: &[u8], b: &[u8]) -> bool {
     fn same_ends<const N: usize>(a: &[u8], b: &[u8]) -> bool {
         a.first_chunk::<N>() == b.first_chunk() && a.last_chunk::<N>() == b.last_chunk()
     }
@@ -38,6 +38,7 @@ fn same_bytes(a: &[u8], b: &[u8]) -> bool {
             2..4 => same_ends::<2>(a, b),
             4..8 => same_ends::<4>(a, b),
             8..=16 => same_ends::<8>(a, b),
+            17..=32 => same_ends::<16>(a, b),
             _ => a == b,
         }
 }

@@ -124,8 +124,7 @@ impl Backtrace {
     /// Of a part of the stack. How its outermost call shows depends on the views around it, unless byte-code calls Lisp there.
     fn drop_unsure_frames(&mut self) {
         let is_sure = |frame: &Frame| {
-            !frame.is_primitive
-                && self.code(frame.view).is_some_and(|(code, ..)| code.data.source.is_none())
+            !frame.is_primitive && self.code(frame.view).is_some_and(|(code, ..)| code.data.source.is_none())
         };
         if !self.frames.first().is_some_and(is_sure) {
             let unsure = self.frames.iter().position(|frame| frame.is_evaluated);

@@ -9,6 +9,8 @@ object_type!(Runs, RUNS, "intervalp" {
     root set_root: Value,
     height set_height: usize,
     text_len set_text_len: usize,
+    /// The properties of the first character, which are all that most strings are asked for.
+    first set_first: Value,
     /// The same text with only the lists that can give it a syntax, if it ever had one. Scans cross few of these.
     for_syntax set_for_syntax: Option<Runs>,
 });
@@ -73,6 +75,7 @@ impl Runs {
         runs.set_root(heap, root.0.into());
         runs.set_height(heap, height);
         runs.set_text_len(heap, text_len);
+        runs.set_first(heap, entries.first().map_or(NIL, |entry| entry.1));
         listed.iter().for_each(|(run, plist)| runs.follow_for_syntax(heap, run, run.len(), *plist));
         runs
     }
@@ -102,6 +105,12 @@ impl Runs {
     /// The properties of the character at `position`: none at the end.
     #[inline]
     pub fn at(self, position: usize) -> Value {
+        debug_assert!(self.first() == self.look_up(0));
+        if position == 0 { self.first() } else { self.look_up(position) }
+    }
+
+    #[inline]
+    fn look_up(self, position: usize) -> Value {
         if position >= self.text_len() {
             return NIL;
         }
@@ -164,6 +173,9 @@ impl Runs {
             self.replace_in_tree(heap, &range, len, plist);
         }
         self.set_text_len(heap, self.text_len() - range.len() + len);
+        if range.start == 0 {
+            self.set_first(heap, self.look_up(0));
+        }
     }
 
     /// Nearly every replacement lies in one leaf with the characters beside it, and fits there.
@@ -237,6 +249,9 @@ impl Runs {
             if new != old && part == whole && stays_apart {
                 self.follow_for_syntax(heap, &part, part.len(), new);
                 leaf.set_value(heap, index, new);
+                if part.start == 0 {
+                    self.set_first(heap, new);
+                }
             } else if new != old {
                 self.replace(heap, part.clone(), part.len(), new);
                 next = None;

@@ -32,7 +32,8 @@ impl Name<'_> {
 
     #[inline(always)]
     pub fn is_of(self, heap: &Heap, symbol: Symbol) -> bool {
-        symbol.name(heap).bytes(heap) == self.bytes && symbol.name(heap).len() == self.chars
+        crate::equality::same_bytes(symbol.name(heap).bytes(heap), self.bytes)
+            && symbol.name(heap).len() == self.chars
     }
 }
 
