@@ -26,7 +26,7 @@ const NAMED_OPCODES: [&str; 8] = ["car", "cdr", "nth", "elt", "aref", "aset", "s
 struct Frame {
     is_evaluated: bool,
     function: Value,
-    /// Whether the function is defined as one.
+    /// Whether the function is defined as a primitive.
     is_primitive: bool,
     arguments: Arguments,
     /// The index of the view that it was read off.
@@ -121,7 +121,8 @@ impl Backtrace {
         })
     }
 
-    /// Of a part of the stack. How its outermost call shows depends on the views around it, unless byte-code calls Lisp there.
+    /// In a part of the stack, how the outermost call shows depends on the views that were not read. A call from byte-code of
+    /// anything but a primitive does not.
     fn drop_unsure_frames(&mut self) {
         let is_sure = |frame: &Frame| {
             !frame.is_primitive && self.code(frame.view).is_some_and(|(code, ..)| code.data.source.is_none())

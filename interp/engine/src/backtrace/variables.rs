@@ -1,7 +1,7 @@
 //! The variables of a frame.
 //!
 //! The evaluator's frames record their environment. For compiled source one is made up, of the closure's own and of
-//! the slots, which stay live while their variables are in scope.
+//! the slots, which stay live while their variables are in scope. A frame is shared before a form is evaluated in it.
 
 use super::{Backtrace, Frame, HostFrame};
 use crate::bytecode::open_entries;
@@ -88,7 +88,7 @@ impl Backtrace {
 
     /// The index of a view among the thread's shared frames, if it is one.
     fn shared_frame(&self, vm: &Leaf, view: usize) -> Option<usize> {
-        let (code, ..) = self.code(view)?;
+        let (code, ..) = self.code(view).filter(|&(code, ..)| vm.thread.shared_frames.has(code))?;
         vm.thread.shared_frames.find(code, self.views_of(code).filter(|&other| other > view).count())
     }
 

@@ -40,6 +40,10 @@ impl SharedFrames {
         (0..self.0.len()).rev().filter(|&index| self.0[index].code == code).nth(inner)
     }
 
+    pub fn has(&self, code: CodeRef<Vm>) -> bool {
+        self.find(code, 0).is_some()
+    }
+
     pub fn roots(&self) -> impl Iterator<Item = Value> {
         let cells = self.0.iter().flat_map(|frame| &frame.variables).map(|variable| variable.cell.into());
         cells.chain(self.0.iter().map(|frame| frame.outer))
@@ -79,7 +83,7 @@ impl SharedFrame {
 impl Leaf {
     /// Makes shared frames of all that this thread has of `code`, unless they are already.
     pub(crate) fn share_frames(&mut self, code: CodeRef<Vm>, backtrace: &Backtrace) {
-        if self.thread.shared_frames.find(code, 0).is_some() {
+        if self.thread.shared_frames.has(code) {
             return;
         }
         let frames = backtrace.frames_to_share(self, code);
@@ -149,7 +153,9 @@ pub fn run_hidden<M: Machine<Vm>>(m: &mut M) -> Step {
     let step = instruction::execute(m, &hidden);
     if hidden.outcome == Outcome::Leave {
         let frames = &mut m.host().thread.shared_frames;
-        frames.find(code, 0).map(|ended| frames.0.remove(ended));
+        if let Some(ended) = frames.find(code, 0) {
+            frames.0.remove(ended);
+        }
     }
     step
 }

@@ -111,8 +111,8 @@ pub(super) unsafe fn contents(address: usize, shape: Shape) -> Contents {
     Contents(std::ptr::slice_from_raw_parts(address as *const Value, words))
 }
 
-/// Whether the string at `address` is a short one that still has the bytes behind it. No other cell that is aligned as that
-/// is has any bytes there.
+/// Whether the string at `address` is a short one whose bytes are still in its cell. A long one can have its bytes right behind it
+/// only as the last cell of a block, which is not so aligned.
 #[inline(always)]
 pub(super) fn holds_own_bytes(address: usize, string: &[Value]) -> bool {
     let data = string[std::mem::offset_of!(StringCell, data) / 8];

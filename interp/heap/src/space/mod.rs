@@ -104,7 +104,7 @@ impl Pool {
     /// A string's cell, and behind it the string's bytes. One line of the cache holds both.
     pub const SHORT_STRING: Pool = Pool(5);
 
-    /// The pool of a shape whose values always take the same room.
+    /// The pool of a shape that has a size of its own. A string there has its bytes elsewhere.
     fn fixed(shape: Shape) -> Option<Pool> {
         FIXED.iter().position(|&(other, _)| other == shape).map(|index| Pool(index as u8))
     }
@@ -498,8 +498,8 @@ impl Space {
         self.budget <= 0
     }
 
-    /// A few survivors of each minor collection, long dead, cut the free cells into short runs. Whether finding those has cost
-    /// several times what a full collection would.
+    /// Whether finding runs between old cells has cost several times what a full collection would. The few survivors of each
+    /// minor collection soon die, but cut up the free cells until then.
     fn is_too_fragmented(&self) -> bool {
         const FEWEST_HOLES: usize = 20_000;
         const OLD_BYTES_PER_HOLE: usize = 16;
