@@ -231,7 +231,7 @@ fn a_selection_has_what_is_known_of_both_choices() {
         "a = select.eq x, y, 4, 8; return a",
     );
     stays("a = select.lt x, 0, x, 0; guard_not.lt a, 0 []; return y");
-    stays("a = select.eq x, y, 4, 5; guard_tag.fixnum a; return a");
+    stays("a = select.eq x, y, 4, 5; guard_tag.fixnum a; return y");
 }
 
 #[test]
