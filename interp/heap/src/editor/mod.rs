@@ -1,6 +1,7 @@
 //! The storage of buffers, markers, overlays and text properties, which the machine and the collector must know.
 
 mod buffer;
+mod loans;
 mod overlay;
 mod run_tree;
 mod runs;
@@ -12,6 +13,7 @@ mod text_places;
 
 pub(crate) use buffer::forget_dead_markers;
 pub use buffer::{Buffer, Marker, Position};
+pub use loans::Update;
 pub use overlay::Overlay;
 pub use runs::{Run, Runs};
 pub use string_properties::RunList;

@@ -1,5 +1,6 @@
-//! Text properties: a text cut into runs, each with a property list that is never changed in place.
+//! Text properties: a text cut into runs, each with a property list. Runs share lists, unless those are [loans](super::loans).
 
+use super::loans::{Update, is_loan, list_in, shareable};
 use super::run_tree::{Entries, Entry, Node};
 use crate::{Heap, NIL, Value, Vector, object_type, quote};
 use std::ops::Range;
@@ -13,6 +14,8 @@ object_type!(Runs, RUNS, "intervalp" {
     first set_first: Value,
     /// The same text with only the lists that can give it a syntax, if it ever had one. Scans cross few of these.
     for_syntax set_for_syntax: Option<Runs>,
+    /// Whether a run has ever been lent.
+    has_loans set_has_loans: bool,
 });
 
 /// A range of characters, counted from zero, and their properties.
@@ -28,9 +31,15 @@ struct Cursor {
 
 impl Cursor {
     #[inline(always)]
-    fn run(self) -> Run {
+    fn entry(self) -> Run {
         let Cursor { leaf, base, index } = self;
         (base + leaf.start(index)..base + leaf.end(index), leaf.value(index))
+    }
+
+    #[inline(always)]
+    fn run(self) -> Run {
+        let (run, entry) = self.entry();
+        (run, list_in(entry))
     }
 }
 
@@ -102,6 +111,11 @@ impl Runs {
         (position < self.text_len()).then(|| self.seek(position).run())
     }
 
+    #[inline]
+    pub(super) fn entry_around(self, position: usize) -> Option<Run> {
+        (position < self.text_len()).then(|| self.seek(position).entry())
+    }
+
     /// The properties of the character at `position`: none at the end.
     #[inline]
     pub fn at(self, position: usize) -> Value {
@@ -115,12 +129,17 @@ impl Runs {
             return NIL;
         }
         let cursor = self.seek(position);
-        cursor.leaf.value(cursor.index)
+        list_in(cursor.leaf.value(cursor.index))
     }
 
     /// The runs that meet `range`, cut to it. The runs must not be split or joined meanwhile.
     #[inline(always)]
     pub fn within(self, range: Range<usize>) -> impl Iterator<Item = Run> {
+        self.entries_within(range).map(|(run, entry)| (run, list_in(entry)))
+    }
+
+    #[inline(always)]
+    fn entries_within(self, range: Range<usize>) -> impl Iterator<Item = Run> {
         let (mut at, mut next) = (range.start, None::<Cursor>);
         std::iter::from_fn(
             #[inline(always)]
@@ -130,9 +149,9 @@ impl Runs {
                 }
                 let cursor =
                     next.filter(|next| next.index < next.leaf.count()).unwrap_or_else(|| self.seek(at));
-                let (run, plist) = cursor.run();
+                let (run, entry) = cursor.entry();
                 next = Some(Cursor { index: cursor.index + 1, ..cursor });
-                Some((std::mem::replace(&mut at, run.end)..run.end.min(range.end), plist))
+                Some((std::mem::replace(&mut at, run.end)..run.end.min(range.end), entry))
             },
         )
     }
@@ -149,14 +168,22 @@ impl Runs {
 
     /// Replaces the characters of `range` by `len` others, which have `plist`.
     pub fn replace(self, heap: &mut Heap, range: Range<usize>, len: usize, plist: Value) {
-        self.follow_for_syntax(heap, &range, len, plist);
-        self.replace_runs(heap, range, len, plist);
+        let entry = if self.has_loans() { self.protect_loan(heap, &range, len, plist) } else { plist };
+        self.put(heap, range, len, entry);
+    }
+
+    #[inline]
+    pub(super) fn put(self, heap: &mut Heap, range: Range<usize>, len: usize, entry: Value) {
+        self.follow_for_syntax(heap, &range, len, entry);
+        self.replace_runs(heap, range, len, entry);
     }
 
     /// Makes in `for_syntax` the replacement that is about to be made here.
-    fn follow_for_syntax(self, heap: &mut Heap, range: &Range<usize>, len: usize, plist: Value) {
+    fn follow_for_syntax(self, heap: &mut Heap, range: &Range<usize>, len: usize, entry: Value) {
         let keys = [quote!(heap, "syntax-table"), quote!(heap, "category")];
-        let plist = if plist.property_cells().any(|pair| keys.contains(&pair.0)) { plist } else { NIL };
+        // Lisp may yet add such a key to a loan.
+        let matters = is_loan(entry) || entry.property_cells().any(|pair| keys.contains(&pair.0));
+        let plist = if matters { list_in(entry) } else { NIL };
         if plist.is_non_nil() && self.for_syntax().is_none() {
             let runs = Runs::new(heap, self.text_len());
             self.set_for_syntax(heap, Some(runs));
@@ -187,7 +214,7 @@ impl Runs {
         let last = (index..leaf.count()).find(|&last| base + leaf.end(last) > range.end);
         (last.is_some() || base + leaf.start(leaf.count()) == self.text_len()).then_some(())?;
         let (before, after) =
-            ((range.start > 0).then(|| first.run()), last.map(|index| Cursor { index, ..first }.run()));
+            ((range.start > 0).then(|| first.entry()), last.map(|index| Cursor { index, ..first }.entry()));
         let (old, new) =
             (index..last.map_or(leaf.count(), |last| last + 1), pieces(before, range, (len, plist), after).1);
         (!new.is_empty() && leaf.has_room_for(leaf.count() - old.len() + new.len())).then_some(())?;
@@ -206,7 +233,7 @@ impl Runs {
     #[inline(never)]
     fn replace_in_tree(self, heap: &mut Heap, range: &Range<usize>, len: usize, plist: Value) {
         let (before, after) =
-            (range.start.checked_sub(1).and_then(|at| self.around(at)), self.around(range.end));
+            (range.start.checked_sub(1).and_then(|at| self.entry_around(at)), self.entry_around(range.end));
         let (old, new) = pieces(before, range, (len, plist), after);
         let (mut height, mut roots) = (self.height(), Entries::new());
         self.tree().splice(heap, height, old, &new, &mut roots);
@@ -230,6 +257,7 @@ impl Runs {
         self,
         context: &mut C,
         range: Range<usize>,
+        update: Update,
         mut change: impl FnMut(&mut C, Run) -> Value,
     ) {
         let (mut at, mut next) = (range.start, None::<Cursor>);
@@ -246,7 +274,10 @@ impl Runs {
                 || has_properties(index.wrapping_sub(1), whole.start.wrapping_sub(1))
                     && has_properties(index + 1, whole.end);
             (at, next) = (part.end, Some(Cursor { index: index + 1, ..cursor }));
-            if new != old && part == whole && stays_apart {
+            if new != old && is_loan(leaf.value(index)) {
+                self.change_loan(heap, (whole, old), part, new, update);
+                next = None;
+            } else if new != old && part == whole && stays_apart {
                 self.follow_for_syntax(heap, &part, part.len(), new);
                 leaf.set_value(heap, index, new);
                 if part.start == 0 {
@@ -261,18 +292,19 @@ impl Runs {
 
     /// Gives the characters from `at` on the properties that `range` has in `source`, which is another text.
     pub fn graft(self, heap: &mut Heap, at: usize, source: Runs, range: Range<usize>) {
-        source
-            .copied_at(at, range)
-            .for_each(|(run, plist)| self.replace(heap, run.clone(), run.len(), plist));
+        for (run, entry) in source.entries_copied_at(at, range) {
+            let plist = shareable(heap, entry);
+            self.replace(heap, run.clone(), run.len(), plist);
+        }
     }
 
-    /// The runs of `range` that have properties, as they lie in a copy of it that starts at `at`.
+    /// The entries of `range` that have properties, as they lie in a copy of it that starts at `at`.
     #[inline(always)]
-    pub(super) fn copied_at(self, at: usize, range: Range<usize>) -> impl Iterator<Item = Run> {
+    pub(super) fn entries_copied_at(self, at: usize, range: Range<usize>) -> impl Iterator<Item = Run> {
         let moved = move |position: usize| at + position - range.start;
-        self.within(range.clone())
+        self.entries_within(range.clone())
             .filter(|run| run.1.is_non_nil())
-            .map(move |(run, plist)| (moved(run.start)..moved(run.end), plist))
+            .map(move |(run, entry)| (moved(run.start)..moved(run.end), entry))
     }
 
     pub fn has_properties(self, range: Range<usize>) -> bool {

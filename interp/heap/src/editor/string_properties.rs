@@ -1,5 +1,6 @@
 //! Giving a string text properties.
 
+use super::loans::{Update, list_in, shareable};
 use super::runs::{Run, Runs};
 use crate::{Heap, LispString, NIL, Value};
 use std::ops::Range;
@@ -7,10 +8,11 @@ use std::ops::Range;
 pub type RunList = smallvec::SmallVec<[Run; 8]>;
 
 impl Runs {
-    /// Like `copied_at`, as if the properties were added one by one. That reverses each list, as it does in Emacs.
+    /// The runs of a copy of `range` that starts at `at`, whose properties were added one by one. That reverses each list, as it
+    /// does in Emacs.
     #[inline(always)]
     pub fn added_at(self, heap: &Heap, at: usize, range: Range<usize>) -> impl Iterator<Item = Run> {
-        self.copied_at(at, range).map(|(run, plist)| (run, heap.with_properties(NIL, plist)))
+        self.entries_copied_at(at, range).map(|(run, entry)| (run, heap.with_properties(NIL, list_in(entry))))
     }
 }
 
@@ -43,14 +45,21 @@ impl LispString {
         match (source, self.runs()) {
             (None, _) => {}
             (Some(source), Some(own)) => own.graft(heap, at, source, range),
-            (Some(source), None) => self.set_runs(heap, &source.copied_at(at, range).collect::<RunList>()),
+            (Some(source), None) => {
+                let copied =
+                    source.entries_copied_at(at, range).map(|(run, entry)| (run, shareable(heap, entry)));
+                let listed: RunList = copied.collect();
+                self.set_runs(heap, &listed);
+            }
         }
     }
 
     /// Like `copy_properties`, but adds them one by one.
     pub fn add_properties(self, heap: &mut Heap, at: usize, source: Runs, range: Range<usize>) {
         if self.runs().is_some() {
-            return source.copied_at(at, range).for_each(|(run, plist)| self.add_plist(heap, run, plist));
+            return source
+                .entries_copied_at(at, range)
+                .for_each(|(run, entry)| self.add_plist(heap, run, list_in(entry)));
         }
         let listed: RunList = source.added_at(heap, at, range).collect();
         self.set_runs(heap, &listed);
@@ -59,7 +68,8 @@ impl LispString {
     /// Adds the properties of `plist` to a range.
     pub fn add_plist(self, heap: &mut Heap, range: Range<usize>, plist: Value) {
         if !range.is_empty() {
-            self.ensure_runs(heap).change(heap, range, |heap, (_, old)| heap.with_properties(old, plist));
+            self.ensure_runs(heap)
+                .change(heap, range, Update::InPlace, |heap, (_, old)| heap.with_properties(old, plist));
         }
     }
 }

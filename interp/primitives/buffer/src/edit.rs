@@ -160,6 +160,8 @@ fn splice_annotations(vm: &mut Leaf, range: Range<usize>, new: &Insertion, chars
             if new.inherits { properties::inherited(vm, runs, range.start - 1, range.end - 1) } else { NIL };
         runs.replace(vm, range.start - 1..range.end - 1, chars, inherited);
         if let Some(source) = source.filter(|_| inherited.is_non_nil()) {
+            // Lisp may hold the list before, so no other run may end in its conses.
+            let inherited = vm.list_of(inherited.items());
             for (run, own) in source.within(0..chars) {
                 // What is inherited takes precedence over the text's own properties.
                 let missing = own.pairs().filter(|pair| inherited.plist_get(pair.0).is_none());

@@ -134,6 +134,7 @@ impl Text {
         self,
         vm: &mut Attempt,
         range: Range<usize>,
+        update: Update,
         change: impl Fn(&Leaf, Value) -> Value,
     ) -> Result<bool> {
         if self.within(range.clone()).all(|run| change(vm, run.1) == run.1) {
@@ -142,7 +143,7 @@ impl Text {
         let apply = |vm: &mut Leaf, range: Range<usize>| {
             let (runs, origin) = (self.ensure_runs(vm), self.origin());
             let is_undoable = origin == 1 && var!(vm, "buffer-undo-list") != T;
-            runs.change(vm, range.start - origin..range.end - origin, |vm, (run, old)| {
+            runs.change(vm, range.start - origin..range.end - origin, update, |vm, (run, old)| {
                 let new = change(vm, old);
                 if new != old && is_undoable {
                     let changed = old.pairs().filter(|pair| new.plist_get(pair.0) != Some(pair.1));
@@ -311,15 +312,17 @@ pub fn get_pos_property(vm: &Leaf, at: Position, key: Value, object: OrNil) -> R
     })
 }
 
-#[primitive("text-properties-at", reads)]
-fn text_properties_at(vm: &Leaf, at: Position, object: OrNil) -> Result<Value> {
+#[primitive("text-properties-at", writes(PROPERTIES))]
+fn text_properties_at(vm: &mut Leaf, at: Position, object: OrNil) -> Result<Value> {
     let text = Text::of(vm, object)?;
-    text.check(vm, at).map(|at| text.plist(at))
+    let at = text.check(vm, at)?;
+    Ok(text.runs().map_or(NIL, |runs| runs.lend(vm, at - text.origin())))
 }
 
 #[primitive("get-text-property", reads)]
 fn get_text_property(vm: &Leaf, at: Position, key: Value, object: OrNil) -> Result<Value> {
-    text_properties_at(vm, at, object).map(|plist| lookup(vm, plist, key, true))
+    let text = Text::of(vm, object)?;
+    text.check(vm, at).map(|at| text.get(vm, at, key))
 }
 
 fn checked_plist(vm: &Leaf, plist: Value) -> Result<Value> {
@@ -337,7 +340,7 @@ fn modify(
     change: impl Fn(&Leaf, Value) -> Value,
 ) -> Result<bool> {
     let text = Text::of(vm, object)?;
-    text.range(vm, start, end).and_then(|range| text.modify(vm, range, change))
+    text.range(vm, start, end).and_then(|range| text.modify(vm, range, Update::InPlace, change))
 }
 
 fn with(vm: &Leaf, plist: Value, key: Value, value: Value) -> Value {
@@ -381,7 +384,7 @@ pub fn set_text_properties(
     let (plist, text) = (checked_plist(vm, plist)?, Text::of(vm, object)?);
     let (plist, range, had_runs) =
         (vm.list_of(plist.items()), text.range(vm, start, end)?, text.runs().is_some());
-    if text.modify(vm, range.clone(), |_, _| plist)? && range.end <= text.bounds().end {
+    if text.modify(vm, range.clone(), Update::NewList, |_, _| plist)? && range.end <= text.bounds().end {
         text.ensure_runs(vm).replace(
             vm,
             range.start - text.origin()..range.end - text.origin(),
@@ -422,7 +425,7 @@ fn without(vm: &Leaf, plist: Value, is_unwanted: impl Fn(Value) -> bool) -> Valu
     }
 }
 
-#[primitive("remove-text-properties", writes(PROPERTIES))]
+#[primitive("remove-text-properties", writes(CONSES, PROPERTIES))]
 fn remove_text_properties(
     vm: &mut Attempt,
     start: Position,
@@ -433,7 +436,7 @@ fn remove_text_properties(
     modify(vm, start, end, object, |vm, plist| without(vm, plist, |key| unwanted.plist_get(key).is_some()))
 }
 
-#[primitive("remove-list-of-text-properties", writes(PROPERTIES))]
+#[primitive("remove-list-of-text-properties", writes(CONSES, PROPERTIES))]
 fn remove_listed(
     vm: &mut Attempt,
     start: Position,
@@ -451,7 +454,7 @@ pub fn propertize(vm: &mut Attempt, string: LispString, added: &[Value]) -> Resu
     };
     let copy = vm.string_of_bytes(string.bytes(vm), string.is_multibyte());
     copy.copy_properties(vm, 0, string.runs(), 0..string.len());
-    Text::String(copy).modify(vm, 0..copy.len(), |vm, plist| {
+    Text::String(copy).modify(vm, 0..copy.len(), Update::NewList, |vm, plist| {
         pairs.iter().rev().fold(plist, |plist, pair| with(vm, plist, pair[0], pair[1]))
     })?;
     Ok(copy)
@@ -570,12 +573,16 @@ pub(crate) fn previous_single_change(
 }
 
 #[primitive("object-intervals")]
-fn object_intervals(vm: &Leaf, object: Value) -> Result<Value> {
+fn object_intervals(vm: &mut Leaf, object: Value) -> Result<Value> {
     if object.is_nil() {
         return Err(vm.wrong_type("buffer-or-string-p", object));
     }
     let Some(runs) = Text::of(vm, object)?.runs() else { return Ok(NIL) };
-    let intervals: Vec<Value> =
-        runs.within(0..runs.text_len()).map(|(run, plist)| list!(vm, run.start, run.end, plist)).collect();
-    Ok(vm.list(&intervals))
+    let (mut intervals, mut at) = (ListBuilder::default(), 0);
+    while let Some((run, _)) = runs.around(at) {
+        let plist = runs.lend(vm, at);
+        intervals.push(vm, list!(vm, run.start, run.end, plist));
+        at = run.end;
+    }
+    Ok(intervals.finish())
 }

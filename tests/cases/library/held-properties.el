@@ -1,0 +1,75 @@
+;;; Lists of text properties that a program keeps or changes  -*- lexical-binding: t -*-
+
+(defun show (label value) (princ (format "%s: %S\n" label value)))
+
+(let* ((a (propertize "xyz" 'k 1))
+       (before (list (copy-sequence a) (substring a 1) (concat a a)))
+       (held (text-properties-at 0 a))
+       (after (list (copy-sequence a) (substring a 1) (concat a a) (format "%s." a) (upcase a) (propertize a 'n 0))))
+  (plist-put held 'k 2)
+  (show "copies" (list a before after (eq held (text-properties-at 2 a)))))
+
+(with-temp-buffer
+  (let ((source (propertize "abcdef" 'k 1)))
+    (insert source)
+    (put-text-property 3 4 'k 5)
+    (plist-put (text-properties-at 1) 'z 2)
+    (show "one run" (list source (buffer-string)))))
+
+(dolist (change (list (lambda (s) (put-text-property 0 4 'b 9 s))
+                      (lambda (s) (put-text-property 0 4 'new 9 s))
+                      (lambda (s) (add-text-properties 0 4 '(new 9 c 8) s))
+                      (lambda (s) (add-face-text-property 0 4 'bold nil s))
+                      (lambda (s) (remove-text-properties 0 4 '(a nil) s))
+                      (lambda (s) (remove-list-of-text-properties 0 4 '(b face) s))
+                      (lambda (s) (set-text-properties 0 4 '(b 9) s))
+                      (lambda (s) (put-text-property 0 2 'b 9 s))
+                      (lambda (s) (put-text-property 2 4 'new 9 s))
+                      (lambda (s) (put-text-property 1 3 'new 9 s))))
+  (let* ((s (propertize "abcd" 'a 1 'b 2 'c 3 'face 'italic))
+         (held (text-properties-at 0 s)))
+    (funcall change s)
+    (show "changed" held)
+    (plist-put held 'c 'mine)
+    (show "then" s)))
+
+(dolist (edit (list (lambda () (insert "+"))
+                    (lambda () (insert-and-inherit "+"))
+                    (lambda () (delete-char 1))))
+  (with-temp-buffer
+    (insert (propertize "abcd" 'k 1))
+    (let ((held (text-properties-at 1)))
+      (goto-char 3)
+      (funcall edit)
+      (plist-put held 'k 2)
+      (show "edited" (mapcar (lambda (at) (get-text-property at 'k)) (number-sequence 1 (buffer-size)))))))
+
+(with-temp-buffer
+  (insert (propertize "abcd" 'k 1))
+  (let* ((held (text-properties-at 1))
+         (part (buffer-substring 1 3))
+         (other (generate-new-buffer "other")))
+    (insert-into-buffer other)
+    (plist-put held 'k 2)
+    (show "taken out" (list part (with-current-buffer other (buffer-string)) (buffer-string)))))
+
+(with-temp-buffer
+  (insert "ab" (propertize "-" 'k 1) "cd ef")
+  (setq-local parse-sexp-lookup-properties t)
+  (plist-put (text-properties-at 3) 'syntax-table (string-to-syntax "w"))
+  (goto-char 1)
+  (show "syntax" (skip-syntax-forward "w")))
+
+(let* ((a (propertize "x" 'k 1))
+       (b (copy-sequence a)))
+  (plist-put (nth 2 (car (object-intervals b))) 'k 2)
+  (show "intervals" (list a b)))
+
+(let ((sum 0))
+  (dotimes (i 5000)
+    (let* ((s (propertize "x" 'a i 'b 1 'c 2))
+           (held (text-properties-at 0 s)))
+      (setq sum (+ sum (nth 3 held)))
+      (remove-text-properties 0 1 '(b nil) s)
+      (setq sum (+ sum (nth 3 held)))))
+  (show "hot" sum))
