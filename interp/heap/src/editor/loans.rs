@@ -99,16 +99,16 @@ impl Runs {
         len: usize,
         plist: Value,
     ) -> Value {
-        let before = range.start.checked_sub(1).and_then(|at| self.entry_around(at));
-        let Some((run, loan)) = before.filter(|before| is_loan(before.1)) else { return plist };
-        let inherits = plist == list_in(loan);
-        if len == 0 || inherits && len != range.len() {
-            return loan;
+        let loan_at = |at: usize| self.entry_around(at).filter(|entry| is_loan(entry.1));
+        let (before, after) = (range.start.checked_sub(1).and_then(loan_at), loan_at(range.end));
+        let inherited = [&before, &after].into_iter().flatten().find(|loan| list_in(loan.1) == plist);
+        if let Some((_, loan)) = inherited.filter(|_| len != range.len()) {
+            return *loan;
         }
-        if run.end > range.end {
+        if let Some((run, loan)) = before.clone().filter(|before| len > 0 && before.0.end > range.end) {
             let list = shareable(heap, loan);
             self.put(heap, range.end..run.end, run.end - range.end, list);
         }
-        if inherits { shareable(heap, loan) } else { plist }
+        inherited.map_or(plist, |loan| shareable(heap, loan.1))
     }
 }

@@ -53,13 +53,16 @@ fn pieces(
     after: Option<Run>,
 ) -> (Range<usize>, Entries) {
     let (before, after) = (before.unwrap_or((0..0, NIL)), after.unwrap_or((range.end..range.end, NIL)));
+    let (left, right) = ((range.start - before.0.start, before.1), (after.0.end - range.end, after.1));
+    // Text that is inserted or deleted leaves a run whole, but makes no two runs one, unless they have no properties.
+    let is_edit = range.len() != middle.0;
+    let is_one_run = is_edit && before.0 == after.0;
+    let may_start_run = is_edit && middle.0 > 0 && (left.0 == 0 || left.1 != middle.1);
     let mut new = Entries::new();
-    for (len, plist) in [(range.start - before.0.start, before.1), middle, (after.0.end - range.end, after.1)]
-    {
+    for ((len, plist), may_join) in [(left, false), (middle, is_edit), (right, is_one_run || may_start_run)] {
         match new.last_mut() {
             _ if len == 0 => {}
-            // What an edit cut apart and left alike is one run again.
-            Some(last) if last.1 == plist && (range.len() != middle.0 || plist.is_nil()) => last.0 += len,
+            Some(last) if last.1 == plist && (may_join || plist.is_nil()) => last.0 += len,
             _ => new.push((len, plist)),
         }
     }

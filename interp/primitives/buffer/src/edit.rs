@@ -1,6 +1,6 @@
 //! Changing text: the checks and hooks around a change, and keeping positions and properties in step.
 
-use crate::{overlays, properties, undo};
+use crate::{inheritance, overlays, properties, undo};
 use lisp_text::encoding::{self, Chars};
 use lisp_vm::*;
 
@@ -112,6 +112,15 @@ fn accessible_part(vm: &Leaf, range: Range<usize>) -> Range<usize> {
 /// The part of `splice` that every buffer needs: the text, and the positions in it.
 #[inline(always)]
 fn splice_text(vm: &mut Leaf, range: Range<usize>, new: NewText, chars: usize, before_markers: bool) {
+    splice_characters(vm, range.clone(), new, chars);
+    vm.buffer().text().move_markers(vm, &range, chars, |marker| {
+        shifted(marker.position(), &range, chars, before_markers || marker.advances())
+    });
+}
+
+/// `splice_text`, but for the markers.
+#[inline(always)]
+fn splice_characters(vm: &mut Leaf, range: Range<usize>, new: NewText, chars: usize) {
     let (buffer, text) = (vm.buffer(), vm.buffer().text());
     let offsets = buffer.offsets_of(vm, &range);
     text.splice(vm, range.start, offsets.clone(), range.len(), new, chars);
@@ -120,9 +129,6 @@ fn splice_text(vm: &mut Leaf, range: Range<usize>, new: NewText, chars: usize, b
     for other in sharers(text).filter(|&other| other != buffer) {
         shift_bounds(vm, other, &range, &offsets, (chars, new.size()));
     }
-    text.move_markers(vm, &range, chars, |marker| {
-        shifted(marker.position(), &range, chars, before_markers || marker.advances())
-    });
 }
 
 #[inline(always)]
@@ -155,25 +161,25 @@ fn splice_annotations(vm: &mut Leaf, range: Range<usize>, new: &Insertion, chars
         }
     }
     let source = new.runs().filter(|runs| runs.has_properties(0..chars));
+    let replaced = range.start - 1..range.end - 1;
+    // As in Emacs, a text that is emptied starts afresh.
+    if text.runs().is_some_and(|runs| runs.text_len() == replaced.len()) {
+        text.set_runs(vm, None);
+    }
+    let mut inherited = NIL;
     if let Some(runs) = text.runs() {
-        let inherited =
-            if new.inherits { properties::inherited(vm, runs, range.start - 1, range.end - 1) } else { NIL };
-        runs.replace(vm, range.start - 1..range.end - 1, chars, inherited);
-        if let Some(source) = source.filter(|_| inherited.is_non_nil()) {
-            // Lisp may hold the list before, so no other run may end in its conses.
-            let inherited = vm.list_of(inherited.items());
-            for (run, own) in source.within(0..chars) {
-                // What is inherited takes precedence over the text's own properties.
-                let missing = own.pairs().filter(|pair| inherited.plist_get(pair.0).is_none());
-                let merged =
-                    missing.fold(inherited, |plist, (key, value)| vm.with_property(plist, key, value));
-                runs.replace(vm, range.start - 1 + run.start..range.start - 1 + run.end, run.len(), merged);
-            }
-            return;
+        if new.inherits {
+            inherited = inheritance::inherited(vm, runs, replaced.clone());
         }
+        runs.replace(vm, replaced.clone(), chars, inherited);
     }
     if let Some(source) = source {
-        properties::Text::Buffer(buffer).ensure_runs(vm).graft(vm, range.start - 1, source, 0..chars);
+        let runs = properties::Text::Buffer(buffer).ensure_runs(vm);
+        if new.inherits && runs.text_len() > chars {
+            inheritance::add_own(vm, runs, replaced.start..replaced.start + chars, inherited, source);
+        } else {
+            runs.graft(vm, replaced.start, source, 0..chars);
+        }
     }
 }
 
@@ -417,6 +423,13 @@ pub fn insert(vm: &mut Vm, new: &Insertion) -> Result<()> {
     after_change(vm, inserted, 0)
 }
 
+/// Runs `after-change-functions` for a change at point that came to nothing.
+pub(crate) fn report_empty_insertion(vm: &mut Vm) -> Result<()> {
+    OVERLAY_HOOKS.set(vm, NIL);
+    INSERTION_HOOKS.set(vm, NIL);
+    after_change(vm, vm.buffer().point()..vm.buffer().point(), 0)
+}
+
 pub fn insert_string(vm: &mut Vm, string: LispString) -> Result<()> {
     insert(vm, &Insertion::of_string(string))
 }
@@ -444,12 +457,21 @@ pub fn overwrite(vm: &mut Leaf, start: usize, new: &Insertion, undoable: bool) {
     });
 }
 
+/// Inserts `count` characters for `overwrite` to fill. As in Emacs, markers and overlays keep their positions.
+pub(crate) fn make_room(vm: &mut Leaf, position: usize, count: usize) {
+    splice_characters(vm, position..position, NewText::Bytes(&b" ".repeat(count)), count);
+    if let Some(runs) = vm.buffer().text().runs() {
+        let inherited = inheritance::inherited(vm, runs, position - 1..position - 1);
+        runs.replace(vm, position - 1..position - 1, count, inherited);
+    }
+}
+
 fn overwrite_range(vm: &mut Leaf, range: Range<usize>, new: NewText, undoable: bool) {
     let (buffer, text) = (vm.buffer(), vm.buffer().text());
     if undoable {
         undo::record_first_change(vm);
         count_change(vm, text, range.len());
-        undo::record_overwrite(vm, &range);
+        undo::record_overwrite(vm, &range, range.len());
     }
     let offsets = buffer.offsets_of(vm, &range);
     text.splice(vm, range.start, offsets, range.len(), new, range.len());

@@ -213,7 +213,10 @@ fn overlays_in(vm: &Leaf, start: Position, end: Position) -> Value {
 
 #[primitive("overlay-lists")]
 fn overlay_lists(vm: &Leaf) -> Value {
-    list!(vm, list(vm, vm.buffer().all_overlays()))
+    let (mut overlays, end) = (vm.buffer().all_overlays(), vm.buffer().limit());
+    // Emacs leaves out the empty ones at the end of a text.
+    overlays.retain(|(_, span)| span.start < end || end == 1);
+    list!(vm, list(vm, overlays))
 }
 
 /// The first start or end of an overlay after `at`.
@@ -333,7 +336,8 @@ pub(crate) fn single_char_change(
     );
     let limit = limit.unwrap_or(Position(if forward { bounds.end } else { bounds.start } as i64));
     let Text::Buffer(buffer) = text else { return in_text(vm, at, key, object, Value::fixnum(limit.0)) };
-    let (limit, behind) = (limit.clamp(bounds.start, bounds.end) as i64, usize::from(!forward));
+    let limit = if forward { limit.0.min(bounds.end as i64) } else { limit.0.max(bounds.start as i64) };
+    let behind = usize::from(!forward);
     let is_before_limit = |at: Position| if forward { at.0 < limit } else { at.0 > limit };
     if forward {
         text.check_for_overlays(vm, at)?;

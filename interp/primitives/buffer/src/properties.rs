@@ -199,7 +199,8 @@ pub fn lookup(vm: &Leaf, plist: Value, key: Value, is_text: bool) -> Value {
     }
 }
 
-fn names(set: Value, key: Value) -> bool {
+/// Whether a value such as that of `front-sticky` lists `key`, or stands for all keys.
+pub(crate) fn names(set: Value, key: Value) -> bool {
     if set.is_cons() { set.contains(key) } else { set.is_non_nil() }
 }
 
@@ -209,30 +210,6 @@ fn stickiness(vm: &Leaf, before: Value, after: Value, key: Value) -> (bool, bool
     let by_default =
         var!(vm, "text-property-default-nonsticky").assq(key).is_none_or(|entry| entry.cdr().is_nil());
     (by_default && !names(lookup(vm, before, rear, true), key), names(lookup(vm, after, front, true), key))
-}
-
-/// The properties that text takes when it is inserted between the characters before `start` and at `end`.
-pub(crate) fn inherited(vm: &Leaf, runs: Runs, start: usize, end: usize) -> Value {
-    let (before, after) = (start.checked_sub(1).map_or(NIL, |at| runs.at(at)), runs.at(end));
-    let controls = [quote!(vm, "rear-nonsticky"), quote!(vm, "front-sticky")];
-    let keys = after
-        .pairs()
-        .chain(before.pairs().filter(|pair| after.plist_get(pair.0).is_none()))
-        .map(|pair| pair.0);
-    let mut taken = Vec::new();
-    for key in keys.filter(|key| !controls.contains(key)) {
-        let (from_before, from_after) = stickiness(vm, before, after, key);
-        let (left, right) =
-            (before.plist_get(key).filter(|_| from_before), after.plist_get(key).filter(|_| from_after));
-        taken.extend(left.and_then(Value::non_nil).or(right).or(left).map(|value| [key, value]));
-    }
-    let is_same = |plist: Value| {
-        plist
-            .pairs()
-            .all(|(key, value)| taken.contains(&[key, value]) || before == after && controls.contains(&key))
-            && taken.iter().all(|pair| plist.plist_get(pair[0]).is_some())
-    };
-    if is_same(before) { before } else { vm.list(taken.as_flattened()) }
 }
 
 /// Signals if properties forbid changing a range. Returns the hooks that they name for the change.

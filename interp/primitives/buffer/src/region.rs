@@ -2,7 +2,6 @@
 
 use crate::edit::{self, Insertion};
 use crate::{live_buffer, tables};
-use lisp_data::Conversion;
 use lisp_text::encoding::{self, Chars, Encoded};
 use lisp_vm::*;
 use std::ops::Range;
@@ -101,6 +100,9 @@ fn source_buffer(vm: &Leaf, buffer: Value) -> Result<Buffer> {
 fn insert_buffer_substring(vm: &mut Vm, buffer: Value, start: OrNil, end: OrNil) -> Result<()> {
     let buffer = source_buffer(vm, buffer)?;
     let range = range_or_all(vm, buffer, start, end)?;
+    if range.is_empty() {
+        return edit::report_empty_insertion(vm);
+    }
     // Switching buffers costs by their local variables.
     let text = if sym!(vm, "buffer-access-fontify-functions").value_in(vm, buffer).is_nil() {
         if edit::insert_part(vm, buffer, range.clone())? {
@@ -197,6 +199,14 @@ fn rewrite(vm: &mut Vm, start: usize, old: &[u32], new: &[u32], undoable: bool) 
         let mut bytes = Vec::new();
         new[first..=last].iter().for_each(|&char| encoding::push_char(&mut bytes, char));
         edit::overwrite(vm, range.start, &Insertion::of_bytes(&bytes, true), undoable);
+        if !undoable {
+            let text = vm.buffer().text();
+            edit::count_change(vm, text, range.len());
+            // As in Emacs, a saved text stays so only if the change counted as one tick.
+            if text.tick() == text.saved_tick() + 1 {
+                text.set_saved_tick(vm, text.tick());
+            }
+        }
     }
     edit::after_change(vm, start + first..start + last + 1, last + 1 - first)
 }
@@ -219,12 +229,32 @@ fn subst_char_in_region(
     rewrite(vm, range.start, &old, &new, !no_undo)
 }
 
+/// Only a character that changes its size in bytes is replaced, with the hooks and the moves of markers that come with that.
+fn translate_char(vm: &mut Vm, position: usize, old: u32, new: u32, is_byte: bool) -> Result<()> {
+    let is_multibyte = vm.buffer().is_multibyte();
+    let new = if is_byte && is_multibyte { encoding::byte_to_char(new as u8) } else { new };
+    let encoded = Encoded::new(new);
+    let text = Insertion::of_bytes(&encoded, true);
+    if is_multibyte && encoding::char_len(old) != encoded.len() {
+        return edit::replace(vm, position..position + 1, &text);
+    }
+    edit::overwrite(vm, position, &text, true);
+    edit::after_change(vm, position..position + 1, 1)
+}
+
 #[primitive("translate-region-internal")]
 fn translate_region(vm: &mut Vm, start: Value, end: Value, table: Value) -> Result<usize> {
     let range = range(vm, start, end)?;
-    if !table.is_string() && CharTable::of(table).is_none() {
+    if !table.is_string()
+        && CharTable::of(table).is_none_or(|table| table.purpose() != quote!(vm, "translation-table"))
+    {
         bail!(vm, "Not a translation table");
     }
+    // The whole range counts as changed, even if the table leaves it alone.
+    let range = edit::before_change(vm, range)?;
+    crate::undo::record_first_change(vm);
+    let text = vm.buffer().text();
+    edit::count_change(vm, text, range.len());
     let (old, mut index, mut position, mut changes) =
         (chars_of(vm, vm.buffer(), range.clone()), 0, range.start, 0);
     while let Some(&char) = old.get(index) {
@@ -255,7 +285,13 @@ fn translate_region(vm: &mut Vm, start: Value, end: Value, table: Value) -> Resu
         }
         let mut written = len;
         if let Some(new) = target.as_char().filter(|&new| len == 1 && new != char) {
-            rewrite(vm, position, &[char], &[new], true)?;
+            translate_char(
+                vm,
+                position,
+                char,
+                new,
+                table.as_string().is_some_and(|table| !table.is_multibyte()),
+            )?;
             changes += 1;
         } else if target.is_vector() || len > 1 {
             let chars = if target.is_vector() { target } else { list!(vm, target) };
@@ -266,83 +302,6 @@ fn translate_region(vm: &mut Vm, start: Value, end: Value, table: Value) -> Resu
         (index, position) = (index + len, position + written);
     }
     Ok(changes)
-}
-
-/// Changes the case of a range, and returns the new end.
-fn recase(vm: &mut Vm, range: Range<usize>, conversion: Conversion) -> Result<usize> {
-    if range.is_empty() {
-        return Ok(range.end);
-    }
-    // The whole range counts as changed, even if it has the wanted case already.
-    let range = edit::before_change(vm, range)?;
-    let old = vm.buffer().substring(vm, range.clone(), false);
-    let new = lisp_data::convert_case(vm, old, conversion);
-    let inserted = Insertion { inherits: true, ..Insertion::of_string(new) };
-    if new.len() == old.len() {
-        edit::overwrite(vm, range.start, &inserted, true);
-    } else {
-        edit::splice(vm, range.clone(), &inserted);
-    }
-    let (before, after): (Vec<u32>, Vec<u32>) = (old.chars(vm).collect(), new.chars(vm).collect());
-    if before != after {
-        let head = before.iter().zip(&after).take_while(|(a, b)| a == b).count();
-        let tail =
-            before[head..].iter().rev().zip(after[head..].iter().rev()).take_while(|(a, b)| a == b).count();
-        edit::after_change(
-            vm,
-            range.start + head..range.start + after.len() - tail,
-            before.len() - head - tail,
-        )?;
-    }
-    Ok(range.start + new.len())
-}
-
-fn recase_region(
-    vm: &mut Vm,
-    start: Value,
-    end: Value,
-    scattered: bool,
-    conversion: Conversion,
-) -> Result<()> {
-    let bounds = if scattered {
-        call!(vm, var!(vm, "region-extract-function"), sym!(vm, "bounds"))?
-    } else {
-        list!(vm, vm.cons(start, end))
-    };
-    vm.list_length(bounds)?;
-    bounds.items().try_for_each(|bounds| {
-        vm.check::<Cons>(bounds)?;
-        range(vm, bounds.car_safe(), bounds.cdr_safe())
-            .and_then(|range| recase(vm, range, conversion))
-            .map(drop)
-    })
-}
-
-fn recase_words(vm: &mut Vm, count: i64, conversion: Conversion) -> Result<()> {
-    let (buffer, point) = (vm.buffer(), vm.buffer().point());
-    vm.with_bindings(|vm| {
-        bind!(vm, "inhibit-field-text-motion", T)?;
-        crate::upcalls::forward_word(vm, count)
-    })?;
-    let end = recase(vm, point.min(buffer.point())..point.max(buffer.point()), conversion)?;
-    buffer.goto(vm, end);
-    Ok(())
-}
-
-macro_rules! case_commands {
-    ($($conversion:ident: $name:literal $region:ident $(, $word_name:literal $word:ident)?;)*) => {$(
-        #[primitive($name)]
-        fn $region(vm: &mut Vm, start: Value, end: Value, scattered: bool) -> Result<()> { recase_region(vm, start, end, scattered, Conversion::$conversion) }
-        $(#[primitive($word_name)]
-        fn $word(vm: &mut Vm, count: Fixnum) -> Result<()> { recase_words(vm, count.0, Conversion::$conversion) })?
-    )*};
-}
-
-case_commands! {
-    Up: "upcase-region" upcase_region, "upcase-word" upcase_word;
-    Down: "downcase-region" downcase_region, "downcase-word" downcase_word;
-    Capitalize: "capitalize-region" capitalize_region, "capitalize-word" capitalize_word;
-    UpInitials: "upcase-initials-region" upcase_initials_region;
 }
 
 fn fold(vm: &mut Leaf, char: u32) -> u32 {

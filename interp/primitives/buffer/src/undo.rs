@@ -89,10 +89,10 @@ pub(crate) fn record_first_change(vm: &mut Leaf) {
     }
 }
 
-pub(crate) fn record_overwrite(vm: &mut Leaf, range: &Range<usize>) {
+pub(crate) fn record_overwrite(vm: &mut Leaf, range: &Range<usize>, len: usize) {
     if entries(vm) != T {
         record_deletion(vm, range, false);
-        record_insertion(vm, range.start, range.len());
+        record_insertion(vm, range.start, len);
     }
 }
 

@@ -3,6 +3,7 @@
 use crate::match_data::{group, groups};
 use crate::syntax_table::{Syntax, class, current_table};
 use lisp_buffer::edit::{self, Insertion};
+use lisp_buffer::recase::recase;
 use lisp_buffer::region;
 use lisp_buffer::tables::Case;
 use lisp_data::Conversion;
@@ -77,6 +78,14 @@ fn expand_in_string(
         parts.extend(vm, [before.into(), inserted]);
         copied = at + 2;
     }
+    // Each `concat` reverses the lists of properties, and Emacs makes one for each escape and one at the end.
+    let count = parts.len();
+    for index in (0..count).filter(|index| ((count - 1 - index) / 2).is_multiple_of(2)) {
+        if parts[index].as_string().is_some_and(|part| part.runs().is_some()) {
+            let reversed = lisp_data::concat(vm, &[parts[index]])?;
+            parts.set(vm, index, reversed);
+        }
+    }
     let rest = part(vm, Some(template), (copied, template.len() as i64))?;
     parts.push(vm, rest);
     lisp_data::concat(vm, &parts)
@@ -127,27 +136,32 @@ fn replace_match(
     if start < low as i64 || start > end || end > high as i64 {
         return Err(signal!(vm, "args-out-of-range", start, end));
     }
-    let mut new = match string {
+    let new = match string {
         _ if literal || !template.bytes(vm).contains(&b'\\') => template,
         Some(string) => expand_in_string(vm, template, string, (start, end))?,
         None => expand_in_buffer(vm, template, (start, end))?,
     };
-    if !fixed_case
-        && let Some(conversion) = part(vm, string, (start, end)).map(|old| conversion_like(vm, old))?
-    {
-        new = lisp_data::convert_case(vm, new, conversion);
-    }
+    let conversion =
+        if fixed_case { None } else { part(vm, string, (start, end)).map(|old| conversion_like(vm, old))? };
     if string.is_some() {
+        let new = conversion.map_or(new, |conversion| lisp_data::convert_case(vm, new, conversion));
         let parts = [part(vm, string, (0, start))?, new, part(vm, string, (end, high as i64))?];
         return lisp_data::concat(vm, &parts.map(Value::from)).map(Value::from);
     }
     let range = edit::before_change(vm, start as usize..end as usize)?;
-    let inserted =
-        edit::splice(vm, range.clone(), &Insertion { before_markers: true, ..Insertion::of_string(new) });
+    let inserted = if range.is_empty() && new.is_empty() {
+        range.clone()
+    } else {
+        edit::splice(vm, range.clone(), &Insertion { before_markers: true, ..Insertion::of_string(new) })
+    };
     let moved = |at: i64| if at >= end { at + start + inserted.len() as i64 - end } else { at.min(start) };
     for group in groups(vm).iter_mut().flatten() {
         *group = (if group.0 <= start { group.0 } else { moved(group.0) }, moved(group.1));
     }
-    vm.buffer().goto(vm, inserted.end);
+    if let Some(conversion) = conversion {
+        recase(vm, inserted.clone(), conversion)?;
+    }
+    let buffer = vm.buffer();
+    buffer.goto(vm, inserted.end.clamp(buffer.start(), buffer.end()));
     edit::after_change(vm, inserted, range.len()).map(|()| NIL)
 }
