@@ -662,8 +662,16 @@ fn prefix_maps(
             if let Some(inner) = inner
                 .filter(|&inner| !found.iter().any(|other| other.cdr_safe() == inner && leads_here(other)))
             {
-                let entry = cons!(vm, extended(vm, entry.car_safe(), event)?, inner);
+                let key = extended(vm, entry.car_safe(), event)?;
+                let entry = cons!(vm, key, inner);
                 found.push(vm, entry);
+                // Shorter keys come first, and the meta prefix with a character makes a single event.
+                if events_of(vm, key)?.len() == path.len() {
+                    for index in (next + 2..found.len()).rev() {
+                        found.set(vm, index, found[index - 1]);
+                    }
+                    found.set(vm, next + 1, entry);
+                }
             }
             Ok(())
         })?;

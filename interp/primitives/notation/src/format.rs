@@ -92,6 +92,8 @@ struct Output {
     multibyte: bool,
     /// The bytes that come from strings with properties.
     propertied: Option<Rooted<(std::ops::Range<usize>, LispString)>>,
+    /// Whether the template has properties. Those of an argument then start with its padding.
+    has_propertied_template: bool,
 }
 
 fn expand(
@@ -111,6 +113,7 @@ fn expand(
         text: Vec::with_capacity(128),
         multibyte: multibyte || template.is_multibyte(),
         propertied: None,
+        has_propertied_template: template.properties().is_non_nil(),
     };
     // For each piece of a template with properties, where it starts there and in the result.
     let mut pieces = Vec::new();
@@ -119,7 +122,7 @@ fn expand(
         (smallvec::SmallVec::<[u8; 64]>::from_slice(template.bytes(vm)), template.is_multibyte());
     let (mut rest, mut field, mut is_changed) = (&copy[..], 0usize, false);
     while let Some(&byte) = rest.split_off_first() {
-        if template.properties().is_non_nil() && (!is_multibyte || encoding::is_lead(byte)) {
+        if out.has_propertied_template && (!is_multibyte || encoding::is_lead(byte)) {
             pieces.push((copy.len() - rest.len() - 1, out.text.len()));
         }
         match byte {
@@ -132,6 +135,9 @@ fn expand(
                 (rest, is_changed) = (chars.rest, true);
                 field = specifier.field.map_or(field, |field| field.wrapping_sub(1));
                 if letter == b'%'.into() {
+                    pieces.extend(
+                        out.has_propertied_template.then(|| (copy.len() - rest.len() - 1, out.text.len())),
+                    );
                     out.text.push(b'%');
                     continue;
                 }
@@ -250,9 +256,13 @@ impl Output {
         }
         let mut padding = 0;
         if is_text && (specifier.width > 0 || specifier.precision.is_some()) {
-            let columns = self.truncate(start, specifier.precision.unwrap_or(usize::MAX));
+            let string = argument.as_string().or_else(|| Some(vm.as_symbol(argument)?.name(vm)));
+            let is_unibyte = letter == b's' && string.is_some_and(|string| !string.is_multibyte());
+            let columns = self.truncate(start, specifier.precision.unwrap_or(usize::MAX), is_unibyte);
             self.pad(specifier, start, columns);
-            padding = if specifier.left_aligned { 0 } else { specifier.width.saturating_sub(columns) };
+            if !specifier.left_aligned && !self.has_propertied_template {
+                padding = specifier.width.saturating_sub(columns);
+            }
         }
         if let Some(string) =
             argument.as_string().filter(|string| letter == b's' && string.properties().is_non_nil())
@@ -268,10 +278,10 @@ impl Output {
     }
 
     /// Cuts the text from `start` on to at most `limit` columns, and returns how many it takes.
-    fn truncate(&mut self, start: usize, limit: usize) -> usize {
+    fn truncate(&mut self, start: usize, limit: usize, is_unibyte: bool) -> usize {
         let (mut columns, mut end) = (0, start);
         for char in (Chars { rest: &self.text[start..], multibyte: true }) {
-            let wider = columns + width::of_char(if self.multibyte { char } else { char & 0xFF });
+            let wider = columns + width::of_char(if is_unibyte { char & 0xFF } else { char });
             if wider > limit || limit == 0 {
                 break;
             }

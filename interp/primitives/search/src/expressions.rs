@@ -114,6 +114,12 @@ impl Scan<'_> {
         Ok(())
     }
 
+    /// Moves over the first half of a two-character closer that ends no comment, and says whether there was one.
+    fn back_over_closer(&mut self, last: Syntax) -> Result<bool> {
+        Ok(last.ends_closer()
+            && self.cursor.step_if(self.cursor.start, |_, first| first.begins_closer())?.is_some())
+    }
+
     fn backward(&mut self) -> Result<bool> {
         let start = self.cursor.start;
         while self.cursor.position() > start {
@@ -121,7 +127,9 @@ impl Scan<'_> {
             if self.depth == self.least_depth {
                 self.last_good = self.cursor.position();
             }
-            if self.skips_comments && self.cursor.back_over_comment(syntax)? {
+            if self.skips_comments
+                && (self.cursor.back_over_comment(syntax)? || self.back_over_closer(syntax)?)
+            {
                 continue;
             }
             let is_quoted = syntax.class() != class::END_COMMENT && self.cursor.is_quoted()?;

@@ -147,10 +147,23 @@ impl Cursor<'_> {
     fn pass_quoted(&mut self, state: &mut State, limit: usize) -> Result<bool> {
         state.quoted = self.position() == limit;
         if !state.quoted {
-            self.next()?;
-            state.pending = Syntax::default();
+            let syntax = self.next()?.1;
+            state.pending = if syntax.is_escape() { Syntax::default() } else { syntax };
         }
         Ok(!state.quoted)
+    }
+
+    /// Enters a comment if the character that was just passed and the next open one, and says whether it did.
+    fn enter_pending_comment(&mut self, state: &mut State, limit: usize) -> Result<bool> {
+        if !state.pending.begins_opener() || self.position() >= limit {
+            return Ok(false);
+        }
+        let (from, first) = (self.position(), Syntax(state.pending.0 & !0xFF));
+        state.comment = self.comment_opened_by(first, limit)?;
+        if state.comment.is_some() {
+            (state.start, state.pending) = (Some(from - 1), Syntax::default());
+        }
+        Ok(state.comment.is_some())
     }
 
     pub fn parse(&mut self, state: &mut State, limit: usize, goal: Goal) -> Result<()> {
@@ -161,18 +174,10 @@ impl Cursor<'_> {
         if state.quoted && state.comment.is_none() && !self.pass_quoted(state, limit)? {
             return Ok(());
         }
-        if state.comment.is_none()
-            && state.string.is_none()
-            && state.pending.begins_opener()
-            && self.position() < limit
-        {
-            let (from, first) = (self.position(), Syntax(state.pending.0 & !0xFF));
-            state.comment = self.comment_opened_by(first, limit)?;
-            if state.comment.is_some() {
-                (state.start, state.pending) = (Some(from - 1), Syntax::default());
-                if goal.in_comment {
-                    return Ok(());
-                }
+        if state.comment.is_none() && state.string.is_none() && self.enter_pending_comment(state, limit)? {
+            in_atom = false;
+            if goal.in_comment {
+                return Ok(());
             }
         }
         let mut skimmed = if goal.before_expression { limit } else { 0 };
@@ -198,7 +203,7 @@ impl Cursor<'_> {
                 in_atom &= self.position() == from;
             }
             let (from, (char, syntax)) = (self.at, self.next()?);
-            state.pending = syntax;
+            let previous = std::mem::replace(&mut state.pending, syntax);
             if let Some(end) = state.string {
                 if end.map_or(syntax.class() == class::STRING_FENCE, |end| {
                     end == char && syntax.class() == class::STRING
@@ -216,7 +221,9 @@ impl Cursor<'_> {
             let kind = if state.comment.is_some() { class::COMMENT } else { syntax.class() };
             let is_atom = matches!(kind, class::WORD | class::SYMBOL | class::ESCAPE | class::CHAR_QUOTE);
             if in_atom && !is_atom && kind != class::PREFIX {
-                (in_atom, state.last_complete) = (false, current);
+                // An atom that a comment starts within is never complete.
+                let is_cut = matches!(syntax.class(), class::WORD | class::SYMBOL | class::PREFIX);
+                (in_atom, state.last_complete) = (false, if is_cut { state.last_complete } else { current });
             }
             if kind != class::COMMENT && !in_atom && syntax.is_prefix() {
                 continue;
@@ -224,14 +231,19 @@ impl Cursor<'_> {
                 && !in_atom
                 && (is_atom || matches!(kind, class::OPEN | class::STRING | class::STRING_FENCE))
             {
-                (self.at, state.pending) = (from, Syntax::default());
+                (self.at, state.pending) = (from, previous);
                 return Ok(());
             }
             let stops = match kind {
                 _ if is_atom => {
                     current =
                         if std::mem::replace(&mut in_atom, true) { current } else { Some(from.position) };
-                    syntax.is_escape() && !self.pass_quoted(state, limit)?
+                    if syntax.is_escape() && !self.pass_quoted(state, limit)? {
+                        return Ok(());
+                    }
+                    // An escape does not keep a character from opening a comment.
+                    in_atom = !(syntax.is_escape() && self.enter_pending_comment(state, limit)?);
+                    !in_atom && goal.in_comment
                 }
                 class::COMMENT => {
                     (state.start, state.pending) = (Some(from.position), Syntax::default());

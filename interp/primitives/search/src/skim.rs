@@ -142,7 +142,9 @@ impl Cursor<'_> {
                     ascii.comment_len(&bytes[seen..], syntax, escapes)
                 }
                 _ if syntax.is_prefix() => None,
-                class::ESCAPE | class::CHAR_QUOTE => ascii.at(bytes, seen + 1).map(|_| 2),
+                class::ESCAPE | class::CHAR_QUOTE => {
+                    ascii.at(bytes, seen + 1).filter(|quoted| !quoted.begins_opener()).map(|_| 2)
+                }
                 class::STRING if !goal.at_boundaries => ascii.string_len(&bytes[seen..]).inspect(|len| {
                     (state.last_complete, passed) = (Some(start + seen), seen + len);
                 }),

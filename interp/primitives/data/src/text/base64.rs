@@ -58,13 +58,19 @@ pub fn base64_decode_string(
     for end in memchr::memchr_iter(b'\n', string.bytes(vm)).chain([string.size()]) {
         text.extend_from_slice(&string.bytes(vm)[std::mem::replace(&mut start, end + 1)..end]);
     }
-    if let Ok(decoded) = engine.decode(&text) {
+    let is_half_padded =
+        |text: &[u8]| ignore_invalid.is_none() && text.ends_with(b"=") && !text.len().is_multiple_of(4);
+    if !is_half_padded(&text)
+        && let Ok(decoded) = engine.decode(&text)
+    {
         return Ok(vm.string_of_bytes(&decoded, false));
     }
     text.retain(counts);
     // Encoded texts may follow one another, each with its padding.
     for part in text.chunk_by(|&last, &next| last != b'=' || next == b'=') {
-        engine.decode_vec(part, &mut decoded).map_err(|_| vm.error("Invalid base64 data"))?;
+        if is_half_padded(part) || engine.decode_vec(part, &mut decoded).is_err() {
+            return Err(vm.error("Invalid base64 data"));
+        }
     }
     Ok(vm.string_of_bytes(&decoded, false))
 }

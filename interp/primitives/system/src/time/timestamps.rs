@@ -120,14 +120,7 @@ fn float_time(vm: &mut Vm, time: OrNil) -> Result<f64> {
     time.as_float().map_or_else(|| vm.check::<Time>(time).map(|time| time.to_f64()), Ok)
 }
 
-fn is_unbounded(time: Value) -> bool {
-    time.as_float().is_some_and(|float| !float.is_finite())
-}
-
 fn add(vm: &mut Vm, a: Value, b: Value, sign: i32) -> Result<Value> {
-    if is_unbounded(a) || is_unbounded(b) {
-        return Ok(value!(vm, float_time(vm, a)? + f64::from(sign) * float_time(vm, b)?));
-    }
     let first: Time = vm.check(a)?;
     let second: Time = if a == b { first.clone() } else { vm.check(b)? };
     let hertz = first.hertz.lcm(&second.hertz);
@@ -161,24 +154,22 @@ fn time_subtract(vm: &mut Vm, a: Value, b: Value) -> Result<Value> {
     if a == b { Ok(Time::of_parts(0, 0).into_value(vm)) } else { add(vm, a, b, -1) }
 }
 
-fn compare(vm: &mut Vm, a: Value, b: Value) -> Result<Option<Ordering>> {
-    if is_unbounded(a) || is_unbounded(b) {
-        return Ok(float_time(vm, a)?.partial_cmp(&float_time(vm, b)?));
-    } else if a == b {
-        return Ok(Some(Ordering::Equal));
+fn compare(vm: &mut Vm, a: Value, b: Value) -> Result<Ordering> {
+    if a == b {
+        return Ok(Ordering::Equal);
     }
     let (a, b): (Time, Time) = (vm.check(a)?, vm.check(b)?);
-    Ok(Some((a.ticks * b.hertz).cmp(&(b.ticks * a.hertz))))
+    Ok((a.ticks * b.hertz).cmp(&(b.ticks * a.hertz)))
 }
 
 #[primitive("time-less-p")]
 fn time_less_p(vm: &mut Vm, a: Value, b: Value) -> Result<bool> {
-    Ok(compare(vm, a, b)? == Some(Ordering::Less))
+    Ok(compare(vm, a, b)?.is_lt())
 }
 
 #[primitive("time-equal-p")]
 fn time_equal_p(vm: &mut Vm, a: Value, b: Value) -> Result<bool> {
-    Ok(a.is_nil() == b.is_nil() && compare(vm, a, b)? == Some(Ordering::Equal))
+    Ok(a.is_nil() == b.is_nil() && compare(vm, a, b)?.is_eq())
 }
 
 #[primitive("time-convert")]
