@@ -115,7 +115,7 @@ pub(crate) impl Symbol {
     fn change_localized(self, vm: &mut Vm, mut value: Value, change: Change) -> Result<()> {
         if change == Change::Unlet {
             let Some(binding) = LocalBinding::of(value) else {
-                return self.change_default(vm, value, change);
+                return self.change_default(vm, value, Change::Set);
             };
             let buffer = binding.buffer();
             if !binding.is_local() {

@@ -50,7 +50,16 @@
       (progn (c-like "(a) |# ") (scan-sexps (point) -1)))
 
 ;; Others.
-(show (mapcar #'car (accessible-keymaps '(keymap (27 keymap (?a keymap) (?b keymap)) (?c keymap))))
+(defvar watched 0)
+(show (let (changes)
+        (add-variable-watcher 'watched (lambda (_ value how _where) (push (list value how) changes)))
+        (let ((watched 1)) (make-local-variable 'watched))
+        changes)
+      (let ((completion-ignore-case t)) (try-completion "" '("Abc" "ab" "Aa")))
+      (let ((other (make-indirect-buffer (current-buffer) "other")))
+        (insert-before-markers "ab")
+        (with-current-buffer other (list (point-min) (point) (point-max))))
+      (mapcar #'car (accessible-keymaps '(keymap (27 keymap (?a keymap) (?b keymap)) (?c keymap))))
       (time-add 1.0e+INF 1)
       (time-less-p 1 1.0e+INF)
       (time-equal-p 1 0.0e+NaN)

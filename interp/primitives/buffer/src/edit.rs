@@ -112,7 +112,7 @@ fn accessible_part(vm: &Leaf, range: Range<usize>) -> Range<usize> {
 /// The part of `splice` that every buffer needs: the text, and the positions in it.
 #[inline(always)]
 fn splice_text(vm: &mut Leaf, range: Range<usize>, new: NewText, chars: usize, before_markers: bool) {
-    splice_characters(vm, range.clone(), new, chars);
+    splice_characters(vm, range.clone(), new, chars, before_markers);
     vm.buffer().text().move_markers(vm, &range, chars, |marker| {
         shifted(marker.position(), &range, chars, before_markers || marker.advances())
     });
@@ -120,14 +120,15 @@ fn splice_text(vm: &mut Leaf, range: Range<usize>, new: NewText, chars: usize, b
 
 /// `splice_text`, but for the markers.
 #[inline(always)]
-fn splice_characters(vm: &mut Leaf, range: Range<usize>, new: NewText, chars: usize) {
+fn splice_characters(vm: &mut Leaf, range: Range<usize>, new: NewText, chars: usize, before_markers: bool) {
     let (buffer, text) = (vm.buffer(), vm.buffer().text());
     let offsets = buffer.offsets_of(vm, &range);
     text.splice(vm, range.start, offsets.clone(), range.len(), new, chars);
     count_change(vm, text, range.len() + chars);
-    shift_bounds(vm, buffer, &range, &offsets, (chars, new.size()));
+    shift_bounds(vm, buffer, &range, &offsets, (chars, new.size()), false);
     for other in sharers(text).filter(|&other| other != buffer) {
-        shift_bounds(vm, other, &range, &offsets, (chars, new.size()));
+        // Emacs keeps the positions of the others in markers.
+        shift_bounds(vm, other, &range, &offsets, (chars, new.size()), before_markers);
     }
 }
 
@@ -143,11 +144,12 @@ fn shift_bounds(
     range: &Range<usize>,
     offsets: &Range<usize>,
     (chars, size): (usize, usize),
+    advances: bool,
 ) {
-    buffer.set_point_position(vm, shifted(buffer.point(), range, chars, false));
-    buffer.set_point_offset(vm, shifted(buffer.point_offset(), offsets, size, false));
-    buffer.set_start(vm, shifted(buffer.start(), range, chars, false));
-    buffer.set_start_offset(vm, shifted(buffer.start_offset(), offsets, size, false));
+    buffer.set_point_position(vm, shifted(buffer.point(), range, chars, advances));
+    buffer.set_point_offset(vm, shifted(buffer.point_offset(), offsets, size, advances));
+    buffer.set_start(vm, shifted(buffer.start(), range, chars, advances));
+    buffer.set_start_offset(vm, shifted(buffer.start_offset(), offsets, size, advances));
     buffer.set_end(vm, shifted(buffer.end(), range, chars, true));
     buffer.set_end_offset(vm, shifted(buffer.end_offset(), offsets, size, true));
 }
@@ -459,7 +461,7 @@ pub fn overwrite(vm: &mut Leaf, start: usize, new: &Insertion, undoable: bool) {
 
 /// Inserts `count` characters for `overwrite` to fill. As in Emacs, markers and overlays keep their positions.
 pub(crate) fn make_room(vm: &mut Leaf, position: usize, count: usize) {
-    splice_characters(vm, position..position, NewText::Bytes(&b" ".repeat(count)), count);
+    splice_characters(vm, position..position, NewText::Bytes(&b" ".repeat(count)), count, false);
     if let Some(runs) = vm.buffer().text().runs() {
         let inherited = inheritance::inherited(vm, runs, position - 1..position - 1);
         runs.replace(vm, position - 1..position - 1, count, inherited);

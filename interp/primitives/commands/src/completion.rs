@@ -135,12 +135,15 @@ fn try_completion(vm: &mut Vm, prefix: LispString, collection: Value, predicate:
     })?;
     let names = || found.iter().filter_map(|name| name.as_string());
     let Some(first) = names().next() else { return Ok(NIL) };
-    let len = names().map(|name| common(vm, first, name, folds)).min().unwrap_or(0);
-    // Where case is ignored, the result takes that of a whole match, and then that of the input.
-    let best = names()
-        .min_by_key(|&name| (name.len() != len, common(vm, prefix, name, false) < prefix.len()))
-        .filter(|_| folds)
-        .unwrap_or(first);
+    let (mut best, mut len) = (first, first.len());
+    for name in names() {
+        len = len.min(common(vm, first, name, folds));
+        // Where case is ignored, the result takes that of a whole match so far, and then that of the input.
+        let mut rank = |name: LispString| (name.len() != len, common(vm, prefix, name, false) < prefix.len());
+        if folds && rank(name) < rank(best) {
+            best = name;
+        }
+    }
     if names().all(|name| name.same_text(prefix)) {
         Ok(T)
     } else if folds && len == prefix.len() && best.len() > len {
