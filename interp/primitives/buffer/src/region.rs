@@ -100,9 +100,6 @@ fn source_buffer(vm: &Leaf, buffer: Value) -> Result<Buffer> {
 fn insert_buffer_substring(vm: &mut Vm, buffer: Value, start: OrNil, end: OrNil) -> Result<()> {
     let buffer = source_buffer(vm, buffer)?;
     let range = range_or_all(vm, buffer, start, end)?;
-    if range.is_empty() {
-        return edit::report_empty_insertion(vm);
-    }
     // Switching buffers costs by their local variables.
     let text = if sym!(vm, "buffer-access-fontify-functions").value_in(vm, buffer).is_nil() {
         if edit::insert_part(vm, buffer, range.clone())? {
@@ -112,7 +109,7 @@ fn insert_buffer_substring(vm: &mut Vm, buffer: Value, start: OrNil, end: OrNil)
     } else {
         vm.in_buffer(buffer, |vm| fontified(vm, range))?
     };
-    edit::insert_string(vm, text)
+    if text.is_empty() { edit::report_empty_insertion(vm) } else { edit::insert_string(vm, text) }
 }
 
 /// Text of the current buffer with its properties, which `buffer-access-fontify-functions` may first add.
@@ -285,13 +282,8 @@ fn translate_region(vm: &mut Vm, start: Value, end: Value, table: Value) -> Resu
         }
         let mut written = len;
         if let Some(new) = target.as_char().filter(|&new| len == 1 && new != char) {
-            translate_char(
-                vm,
-                position,
-                char,
-                new,
-                table.as_string().is_some_and(|table| !table.is_multibyte()),
-            )?;
+            let is_byte = table.as_string().is_some_and(|table| !table.is_multibyte());
+            translate_char(vm, position, char, new, is_byte)?;
             changes += 1;
         } else if target.is_vector() || len > 1 {
             let chars = if target.is_vector() { target } else { list!(vm, target) };
