@@ -87,6 +87,9 @@ impl Emitter<'_> {
             (Binary::Add, Operand::Register(a), Some(immediate)) if a.number() != result => {
                 x64!(self.asm; lea Rq(result), [Rq(a.number()) + immediate]);
             }
+            (Binary::Multiply, Operand::Register(a), Some(factor @ (3 | 5 | 9))) => {
+                self.multiply_by_scaling(result, a, factor)
+            }
             _ => self.in_place(op, result, a, b),
         }
     }
@@ -101,8 +104,21 @@ impl Emitter<'_> {
     }
 
     pub fn checked(&mut self, op: Checked, result: u8, a: Operand, b: Operand) {
-        self.in_place(op.wrapping(), result, a, b);
+        if let (Checked::Multiply, Operand::Register(a), Some(factor @ (3 | 5 | 9))) =
+            (op, a, as_immediate(b))
+        {
+            // Only the branch waits for this product.
+            x64!(self.asm; imul rcx, Rq(a.number()), factor);
+            self.multiply_by_scaling(result, a, factor);
+        } else {
+            self.in_place(op.wrapping(), result, a, b);
+        }
         self.exit_if(Flags::OVERFLOW);
+    }
+
+    /// Adds 2, 4 or 8 times `a` to it, which is quicker than `imul` and keeps the flags.
+    fn multiply_by_scaling(&mut self, result: u8, a: Register, factor: i32) {
+        self.load_address(result, a.number(), Some((a.number(), factor.ilog2() as u8)), 0);
     }
 
     /// An operation whose instruction overwrites its left operand, and sets the overflow flag if it can overflow.
