@@ -85,6 +85,20 @@ fn fold_keeps_a_shift_that_may_lose_bits_and_an_overflow_of_constants() {
 }
 
 #[test]
+fn fold_shifts_a_sum_term_by_term_where_that_undoes_a_shift() {
+    let terms = "a = sar x, 8; c = sar y, 4";
+    fires(
+        "fold",
+        &format!("{terms}; b = shl a, 2; d = add b, c; e = add d, 4; r = sar e, 2; return r"),
+        "a = sar x, 8; b = sar y, 6; d = add a, b; r = add d, 1; return r",
+    );
+    // The low bits may carry, the sum may overflow, and no shift is undone.
+    stays(&format!("{terms}; b = shl a, 2; d = add b, c; e = add d, 3; r = sar e, 2; return r"));
+    stays("a = sar x, 8; b = shl a, 2; d = add b, y; r = sar d, 2; return r");
+    stays(&format!("{terms}; b = shl a, 3; d = add b, c; r = sar d, 2; return r"));
+}
+
+#[test]
 fn cse_computes_once() {
     fires("cse", "a = mul x, y; b = mul x, y; exit [a, b]", "a = mul x, y; exit [a, a]");
     fires(

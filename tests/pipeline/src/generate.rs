@@ -166,7 +166,8 @@ impl Generator<'_> {
 
     fn step(&mut self) {
         match self.rng.u8(..32) {
-            0..7 => self.arithmetic(),
+            0..6 => self.arithmetic(),
+            6 => self.shifted_sum(),
             7 => self.selection(),
             8..10 => self.checked(),
             10..13 => self.float_arithmetic(),
@@ -197,7 +198,7 @@ impl Generator<'_> {
         let (a, mut b) = (self.pick(Type::Raw), self.pick(Type::Raw));
         if self.rng.u8(..3) == 0 {
             // The same few constants, so that the rules about two operations in a row get their chance.
-            let bits = self.choose(&[2, 2, 3, 8, 255, -4, 60]);
+            let bits = self.choose(&[2, 2, 3, 8, 9, 255, -4, 60]);
             b = self.constant(bits as u64);
         }
         if matches!(op, Binary::Divide | Binary::Remainder) {
@@ -210,6 +211,27 @@ impl Generator<'_> {
             }
         }
         self.define(Type::Raw, Op::Binary(op), &[a, b], op.apply(self.seen(a), self.seen(b)));
+    }
+
+    /// A sum that is shifted right, as in untagging, and whose terms are mostly narrow enough not to overflow.
+    fn shifted_sum(&mut self) {
+        let raw = self.pick(Type::Raw);
+        let mut sum = self.with(Binary::ShiftRight, raw, 5);
+        sum = self.with(Binary::ShiftLeft, sum, 2);
+        for _ in 0..self.rng.u8(1..4) {
+            self.pool.push((Type::Raw, sum));
+            let (raw, count, mask) =
+                (self.pick(Type::Raw), self.choose(&[0, 1, 3, 40]), self.choose(&[-1, -4]));
+            let narrow = self.with(Binary::ShiftRight, raw, count);
+            let term = self.with(Binary::And, narrow, mask);
+            sum = self.emit(
+                Op::Binary(Binary::Add),
+                &[sum, term],
+                self.seen(sum).wrapping_add(self.seen(term)),
+            );
+        }
+        let shifted = self.with(Binary::ShiftRight, sum, 2);
+        self.pool.push((Type::Raw, shifted));
     }
 
     fn checked(&mut self) {

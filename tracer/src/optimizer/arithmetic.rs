@@ -41,6 +41,10 @@ impl Optimizer<'_> {
                 Rewrite::Constant(bits) => self.constant(op.class(), bits),
                 Rewrite::Binary(op, a, b) => self.binary(op, a, b),
                 Rewrite::WithConstant(op, a, bits) => self.with(op, a, bits as i64),
+                Rewrite::SumOfShifts(terms, count) => {
+                    let [a, b] = terms.map(|term| self.with(ShiftRight, term, count as i64));
+                    self.binary(Add, a, b)
+                }
             };
         }
         if let Some(earlier) = self.earlier(Op::Binary(op), a, b) {

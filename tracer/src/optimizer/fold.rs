@@ -18,6 +18,8 @@ pub enum Rewrite {
     Constant(u64),
     Binary(Binary, Ref, Ref),
     WithConstant(Binary, Ref, u64),
+    /// The sum of these two, each shifted right by this count.
+    SumOfShifts([Ref; 2], u64),
 }
 
 pub struct Rule {
@@ -43,6 +45,7 @@ rules! {
     multiply_by_power_of_two: "r = mul x, 8",
     shift_left_then_right: "a = and x, 255; b = shl a, 2; r = sar b, 2",
     shift_right_then_left: "a = and x, -4; b = sar a, 2; r = shl b, 2",
+    shift_each_term: "a = sar x, 4; b = shl a, 2; c = sar y, 2; d = add b, c; e = add d, 8; r = sar e, 2",
     combine_shifts: "a = sar x, 60; r = sar a, 9",
     needless_mask: "a = shl x, 2; r = and a, -4",
     ordered_extreme: "a = and x, 7; b = or y, -8; r = max a, b",
@@ -63,6 +66,22 @@ impl Candidate<'_> {
     fn left_is(&self, op: Binary) -> Option<(Ref, u64)> {
         let left = &self.trace[self.a];
         (left.op == Op::Binary(op)).then(|| Some((left.args[0], self.trace.constant(left.args[1])?)))?
+    }
+
+    /// The terms of a sum that can be shifted right one by one: it cannot overflow, and its low bits cannot carry.
+    fn separable_terms(&self, sum: Ref, count: u64) -> Option<[Ref; 2]> {
+        let (Op::Binary(Add), &[a, b]) = (self.trace[sum].op, &self.trace[sum].args[..]) else { return None };
+        let is_multiple = |term| self.facts(term).are_zero(!ShiftLeft.apply(!0, count));
+        let fits = Facts::cannot_overflow(Add, self.facts(a), self.facts(b));
+        (fits && (is_multiple(a) || is_multiple(b))).then_some([a, b])
+    }
+
+    /// Whether `value` is `x << count`, and lost nothing by it.
+    fn is_lossless_shift(&self, value: Ref, count: u64) -> bool {
+        let shift = &self.trace[value];
+        shift.op == Op::Binary(ShiftLeft)
+            && self.trace.constant(shift.args[1]) == Some(count)
+            && Facts::cannot_overflow(ShiftLeft, self.facts(shift.args[0]), Facts::exactly(count))
     }
 }
 
@@ -111,8 +130,7 @@ fn multiply_by_power_of_two(c: &Candidate) -> Option<Rewrite> {
 /// (x << k) >> k is x, if the left shift lost nothing.
 fn shift_left_then_right(c: &Candidate) -> Option<Rewrite> {
     let (x, count) = c.left_is(ShiftLeft)?;
-    let lossless = Facts::cannot_overflow(ShiftLeft, c.facts(x), Facts::exactly(count));
-    (c.op == ShiftRight && c.right()? == count && lossless).then_some(Rewrite::Same(x))
+    (c.op == ShiftRight && c.right()? == count && c.is_lossless_shift(c.a, count)).then_some(Rewrite::Same(x))
 }
 
 /// (x >> k) << k is x without its low k bits.
@@ -120,6 +138,15 @@ fn shift_right_then_left(c: &Candidate) -> Option<Rewrite> {
     let (x, count) = c.left_is(ShiftRight)?;
     (c.op == ShiftLeft && c.right()? == count)
         .then(|| Rewrite::WithConstant(And, x, ShiftLeft.apply(!0, count)))
+}
+
+/// ((x << k) + y) >> k is x + (y >> k), if nothing overflows. A third term may follow.
+fn shift_each_term(c: &Candidate) -> Option<Rewrite> {
+    let count = c.right().filter(|_| c.op == ShiftRight)?;
+    let terms = c.separable_terms(c.a, count)?;
+    let inner = terms.into_iter().filter_map(|term| c.separable_terms(term, count)).flatten();
+    let cancels = terms.into_iter().chain(inner).any(|term| c.is_lossless_shift(term, count));
+    cancels.then_some(Rewrite::SumOfShifts(terms, count))
 }
 
 /// (x >> j) >> k is x >> (j + k).
