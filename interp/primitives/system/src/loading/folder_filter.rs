@@ -1,6 +1,6 @@
 //! Passing over a folder of a search without expanding a name, looking for a handler or making a Lisp string for each file.
 
-use super::listings::are_known_absent;
+use super::listings::{NameHash, are_known_absent, hash_to_look_for};
 use crate::files::handlers::{handles, rules};
 use lisp_search::AsciiTest;
 use lisp_vm::*;
@@ -9,6 +9,8 @@ use lisp_vm::*;
 pub(super) struct FolderFilter {
     name: Vec<u8>,
     suffixes: Vec<Vec<u8>>,
+    /// Of the name's last part with each suffix, if a listing can rule them all out.
+    hashes: Option<Vec<NameHash>>,
     /// Of the handlers that a search could call.
     patterns: Vec<AsciiTest>,
 }
@@ -34,7 +36,7 @@ fn is_normal(name: &[u8]) -> bool {
 impl FolderFilter {
     pub fn new(vm: &mut Leaf, name: LispString, suffixes: Value) -> Option<FolderFilter> {
         let name = plain(vm, name.into()).filter(|name| is_normal(name) && !name.starts_with(b"~"))?.to_vec();
-        let suffixes =
+        let suffixes: Vec<Vec<u8>> =
             suffixes.items().map(|suffix| Some(plain(vm, suffix)?.to_vec())).collect::<Option<_>>()?;
         let (operations, mut patterns) =
             ([quote!(vm, "expand-file-name"), quote!(vm, "file-exists-p")], Vec::new());
@@ -45,7 +47,9 @@ impl FolderFilter {
             }
         }
         let is_handled = patterns.iter().any(|pattern| pattern.may_match(vm, [&name[..]].into_iter()));
-        (!is_handled).then_some(FolderFilter { name, suffixes, patterns })
+        let last_part = name.rsplit(|&byte| byte == b'/').next()?;
+        let hashes = suffixes.iter().map(|suffix| hash_to_look_for(&[last_part, suffix].concat())).collect();
+        (!is_handled).then_some(FolderFilter { name, suffixes, hashes, patterns })
     }
 
     pub fn judge(&self, vm: &mut Attempt, directory: Value) -> Result<Verdict> {
@@ -65,6 +69,9 @@ impl FolderFilter {
         if self.patterns.iter().any(|pattern| pattern.may_match(vm, names())) {
             return Ok(Verdict::MayCallHandler);
         }
-        Ok(if are_known_absent(vm, &files)? { Verdict::FindsNothing } else { Verdict::LooksAtFiles })
+        Ok(match &self.hashes {
+            Some(hashes) if are_known_absent(vm, &stem, hashes)? => Verdict::FindsNothing,
+            _ => Verdict::LooksAtFiles,
+        })
     }
 }

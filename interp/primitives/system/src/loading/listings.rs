@@ -40,14 +40,25 @@ fn stamp_of(data: &fs::Metadata) -> Value {
     Value::fixnum(BuildHasherDefault::<DefaultHasher>::new().hash_one(identity) as i64 >> 2)
 }
 
+/// Big-endian, so that a string of them sorts as the numbers do.
+pub(super) type NameHash = [u8; 4];
+
 /// Some file systems ignore case.
-fn hash_of_name(name: &[u8]) -> [u8; 4] {
+fn hash_of_name(name: &[u8]) -> NameHash {
     let add = |hash: u32, byte: &u8| hash.wrapping_mul(31).wrapping_add(byte.to_ascii_lowercase().into());
     name.iter().fold(0, add).to_be_bytes()
 }
 
+/// `None` for a name that a listing cannot rule out.
+pub(super) fn hash_to_look_for(name: &[u8]) -> Option<NameHash> {
+    let is_plain = (1..=LONGEST_NAME).contains(&name.len())
+        && name[0] != b'.'
+        && name.iter().all(|&byte| byte.is_ascii() && byte != b'/' && byte != 0);
+    is_plain.then(|| hash_of_name(name))
+}
+
 /// Only of a folder whose next change will show in its stamp, and whose names are all ASCII.
-fn hashes_of_names(folder: &Path, data: &fs::Metadata) -> Option<Vec<[u8; 4]>> {
+fn hashes_of_names(folder: &Path, data: &fs::Metadata) -> Option<Vec<NameHash>> {
     let now = SystemTime::now().duration_since(UNIX_EPOCH).ok()?.as_secs() as i64;
     if now - data.ctime() <= COARSEST_TICK || !LOCAL.contains(&statfs::statfs(folder).ok()?.filesystem_type())
     {
@@ -80,12 +91,12 @@ fn with_dot(folder: &[u8]) -> PathBuf {
     OsString::from_vec([folder, b"."].concat()).into()
 }
 
-/// Whether a folder that has been listed lacks all these files of it.
-pub(super) fn are_known_absent(vm: &mut Attempt, files: &[&[u8]]) -> Result<bool> {
-    let Some(name) = files.first().and_then(|file| folder_of(file)) else { return Ok(false) };
+/// Whether the folder that `stem` would be in has been listed, and lacks all these names.
+pub(super) fn are_known_absent(vm: &mut Attempt, stem: &[u8], names: &[NameHash]) -> Result<bool> {
+    let Some(name) = folder_of(stem) else { return Ok(false) };
     let folder = vm.string_of_bytes(name, false);
     let known = folders(vm)?.get(vm, folder.into())?.unwrap_or(NIL);
-    let lacks_all = |vm: &Leaf, listing: Listing| files.iter().all(|file| listing.lacks(vm, file));
+    let lacks_all = |vm: &Leaf, listing: Listing| names.iter().all(|&name| listing.lacks_name(vm, name));
     // Where a file may be there, the caller looks anyway.
     if !known.cdr_safe().as_string().is_some_and(|hashes| lacks_all(vm, Listing { folder, hashes })) {
         return Ok(false);
@@ -133,19 +144,20 @@ impl Listing {
         Ok(hashes.map(|hashes| Listing { folder, hashes }))
     }
 
-    fn keep(vm: &mut Attempt, folder: LispString, stamp: Value, hashes: &[[u8; 4]]) -> Result<LispString> {
+    fn keep(vm: &mut Attempt, folder: LispString, stamp: Value, hashes: &[NameHash]) -> Result<LispString> {
         let hashes = vm.string_of_bytes(hashes.as_flattened(), false);
         let entry = vm.cons(stamp, hashes);
         folders(vm)?.put(vm, folder.into(), entry).map(|()| hashes)
     }
 
     pub fn lacks(self, vm: &Leaf, file: &[u8]) -> bool {
-        file.strip_prefix(self.folder.bytes(vm)).is_some_and(|name| {
-            (1..=LONGEST_NAME).contains(&name.len())
-                && name[0] != b'.'
-                && name.iter().all(|&byte| byte.is_ascii() && byte != b'/' && byte != 0)
-                && self.hashes.bytes(vm).as_chunks().0.binary_search(&hash_of_name(name)).is_err()
-        })
+        let name = file.strip_prefix(self.folder.bytes(vm)).and_then(hash_to_look_for);
+        name.is_some_and(|name| self.lacks_name(vm, name))
+    }
+
+    fn lacks_name(self, vm: &Leaf, name: NameHash) -> bool {
+        let hashes = self.hashes.bytes(vm).as_chunks().0;
+        hashes.binary_search_by_key(&u32::from_be_bytes(name), |&hash| u32::from_be_bytes(hash)).is_err()
     }
 }
 
