@@ -52,9 +52,12 @@ fn is_plain(buffer: Buffer) -> bool {
         && buffer.text().chars() == buffer.text().size()
 }
 
+/// A position and its column.
+type Place = (usize, usize);
+
 /// Walks the current line to `end`, or until a column is reached. Returns the position, its column, and the
-/// column before the last character.
-fn scan(vm: &Leaf, end: usize, goal: usize) -> Result<(usize, usize, usize)> {
+/// place of the last character that shows.
+fn scan(vm: &Leaf, end: usize, goal: usize) -> Result<(usize, usize, Place)> {
     let (mut start, buffer) = (line_start(vm, None), vm.buffer());
     // Emacs counts back from point only in the plainest text.
     if goal == usize::MAX && hides_after_return(vm) && is_plain(buffer) {
@@ -106,11 +109,11 @@ fn column_conditions(vm: &Leaf) -> usize {
 /// Walks from a position that has this column.
 fn scan_from(
     vm: &Leaf,
-    (mut at, mut column): (usize, usize),
+    (mut at, mut column): Place,
     end: usize,
     goal: usize,
-) -> Result<(usize, usize, usize)> {
-    let (buffer, tab, mut previous) = (vm.buffer(), tab_width(vm), column);
+) -> Result<(usize, usize, Place)> {
+    let (buffer, tab, mut previous) = (vm.buffer(), tab_width(vm), (at, column));
     let (view, mut offset, display) =
         (buffer.text().view(vm), buffer.offset_of(vm, at), quote!(vm, "display"));
     let table = display_table(vm);
@@ -119,10 +122,13 @@ fn scan_from(
     while at < end {
         if at >= plain_until {
             plain_until = overlays::next_change(buffer, at).min(end);
+            // Columns count text that shows as an ellipsis, as Emacs's do.
+            if invisible_p(vm, Value::natural(at))? == T {
+                (at, offset) = (plain_until, buffer.offset_of(vm, plain_until));
+                continue;
+            }
             let shown = overlays::char_property(vm, buffer, at, display).0;
             let width = match shown.as_string() {
-                // Columns count text that shows as an ellipsis, as Emacs's do.
-                _ if invisible_p(vm, Value::natural(at))? == T => Some(0),
                 Some(text) => Some(text.chars(vm).map(|char| char_width(vm, char)).sum()),
                 None if shown.car_safe() == sym!(vm, "space") => {
                     let number = |key: Symbol| shown.cdr_safe().plist_get(key).and_then(Value::as_natural);
@@ -132,7 +138,7 @@ fn scan_from(
                 None => crate::compositions::width(vm, buffer, at..plain_until)?,
             };
             if let Some(width) = width.filter(|_| column < goal) {
-                (at, previous, column) = (plain_until, column, column + width);
+                (at, previous, column) = (plain_until, (at, column), column + width);
                 offset = buffer.offset_of(vm, at);
                 continue;
             }
@@ -146,7 +152,7 @@ fn scan_from(
             view.from(offset).iter().take(most).take_while(|byte| matches!(byte, 0x20..0x7F)).count();
         if narrow > 0 {
             (at, offset, previous, column) =
-                (at + narrow, offset + narrow, column + narrow - 1, column + narrow);
+                (at + narrow, offset + narrow, (at + narrow - 1, column + narrow - 1), column + narrow);
             continue;
         }
         let (char, len) = view.char(offset);
@@ -160,7 +166,7 @@ fn scan_from(
             0x80.. if !view.multibyte => 4,
             _ => char_width(vm, char),
         };
-        (at, offset, previous, column) = (at + 1, offset + len, column, column + width);
+        (at, offset, previous, column) = (at + 1, offset + len, (at, column), column + width);
     }
     Ok((at, column, previous))
 }
@@ -200,7 +206,7 @@ pub fn indent_to(vm: &mut Vm, Fixnum(column): Fixnum, minimum: Option<Fixnum>) -
 #[primitive("move-to-column")]
 pub fn move_to_column(vm: &mut Vm, Natural(goal): Natural, force: OrNil) -> Result<usize> {
     let buffer = vm.buffer();
-    let (mut at, mut column, previous) = scan(vm, buffer.end(), goal)?;
+    let (mut at, mut column, (last, last_column)) = scan(vm, buffer.end(), goal)?;
     // Characters that show as one are passed together.
     if at < buffer.end() && buffer.char_at(vm, at) >= 0x80 {
         let Natural(end) = crate::upcalls::end_of_cluster(vm, at)?;
@@ -209,9 +215,10 @@ pub fn move_to_column(vm: &mut Vm, Natural(goal): Natural, force: OrNil) -> Resu
         }
     }
     buffer.goto(vm, at);
-    if force.is_non_nil() && column > goal && previous <= goal && buffer.char_at(vm, at - 1) == b'\t'.into() {
-        buffer.goto(vm, at - 1);
-        region::insert_char(vm, Char(b' '.into()), Some(Fixnum((goal - previous) as i64)), true)?;
+    let is_tab = |at| (buffer.start()..buffer.end()).contains(&at) && buffer.char_at(vm, at) == b'\t'.into();
+    if force.is_non_nil() && column > goal && last_column < goal && is_tab(last) {
+        buffer.goto(vm, last);
+        region::insert_char(vm, Char(b' '.into()), Some(Fixnum((goal - last_column) as i64)), true)?;
         let reached = buffer.point();
         edit::delete(vm, reached..buffer.end().min(reached + 1))?;
         indent_to(vm, Fixnum(column as i64), None)?;
