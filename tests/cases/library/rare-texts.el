@@ -65,3 +65,16 @@
       (time-equal-p 1 0.0e+NaN)
       (base64-decode-string "QQ=" t)
       (base64-decode-string "QQ==" t))
+
+(defun unbalanced (text)
+  (insert text)
+  (scan-sexps 1 1))
+
+(show (format "%.12d|%.2d|%.4d|%8.5d|%+.5d|%08d|%.9f" 1e+INF 1e+INF -0e+NaN -1e+INF 1e+INF 1e+INF 1e+INF)
+      (eq (format "%s" 'car) (symbol-name 'car)) (eq (format "%S" 'car) (symbol-name 'car))
+      (read "?\\^") (read "?\\M-") (read "?\\S-\\C-") (read "?\\s-") (read "?\\C") (read "\"\\^")
+      (value< (float (ash 1 53)) (1+ (ash 1 53))) (value< (1- (ash 1 60)) (float (ash 1 60)))
+      (value< (ash 1 60) (1+ (ash 1 60))) (value< (1- (ash 1 70)) (float (ash 1 70)))
+      (mapcar (lambda (time) (let ((ratio (time-convert time t))) (list (car ratio) (logb (cdr ratio)))))
+              '(5e-324 -1e-310 2.3e-308))
+      (unbalanced "\"a\\") (unbalanced "(\"a\\") (unbalanced "(a\\"))

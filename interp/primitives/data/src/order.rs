@@ -16,12 +16,19 @@ fn value_less(vm: &Leaf, a: Value, b: Value) -> Result<bool> {
     }
 }
 
+/// Unlike `<`, the standard order rounds a fixnum to compare it with a float.
+fn rounded(number: Value) -> Option<f64> {
+    number.as_float().or_else(|| Some(number.as_fixnum()? as f64))
+}
+
 /// Values of one type that has no order, and NaNs, count as equal.
 fn compare(vm: &Leaf, a: Value, b: Value, depth: usize) -> Result<Ordering> {
     if depth > MAX_DEPTH {
         return Err(vm.error("Maximum depth exceeded in comparison"));
     } else if a == b {
         return Ok(Ordering::Equal);
+    } else if let (Some(a), Some(b), false) = (rounded(a), rounded(b), a.is_fixnum() && b.is_fixnum()) {
+        return Ok(a.partial_cmp(&b).unwrap_or(Ordering::Equal));
     } else if let (Some(a), Some(b)) = (Number::of(a), Number::of(b)) {
         return Ok(a.compare(b).unwrap_or(Ordering::Equal));
     } else if let (Some(a), Some(b)) = (vm.as_symbol(a), vm.as_symbol(b)) {

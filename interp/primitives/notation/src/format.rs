@@ -102,8 +102,8 @@ fn expand(
     arguments: &[Value],
     quotes: [&str; 2],
 ) -> Result<LispString> {
-    if let (b"%s", Some(string), NIL) =
-        (template.bytes(vm), arguments.first().and_then(|first| first.as_string()), template.properties())
+    if let (b"%s", Some(&first), NIL) = (template.bytes(vm), arguments.first(), template.properties())
+        && let Some(string) = first.as_string().or_else(|| Some(vm.as_symbol(first)?.name(vm)))
     {
         return Ok(string);
     }
@@ -321,8 +321,8 @@ impl Output {
         self.pad(specifier, start, self.text.len() - start);
     }
 
-    fn non_finite(&mut self, specifier: &Specifier, float: f64) {
-        let layout = Layout { negative: float.is_sign_negative(), ..Layout::default() };
+    fn non_finite(&mut self, specifier: &Specifier, float: f64, min_digits: usize) {
+        let layout = Layout { negative: float.is_sign_negative(), min_digits, ..Layout::default() };
         self.number(specifier, layout, |out| out.extend(if float.is_nan() { b"nan" } else { b"inf" }));
     }
 
@@ -342,7 +342,7 @@ impl Output {
             None if float.is_finite() => self.number(specifier, layout(float.is_sign_negative()), |out| {
                 number::write_c_float(out, float.abs(), letter, precision, alternate);
             }),
-            None => self.non_finite(specifier, float),
+            None => self.non_finite(specifier, float, 0),
         }
     }
 
@@ -371,7 +371,9 @@ impl Output {
             }
             (Some(integer), _) => integer.into_parts(),
             (None, Some(float)) if radix == 10 => {
-                self.non_finite(specifier, float);
+                // Emacs takes a first letter for a sign, and so pads with one zero more.
+                let has_sign = float.is_sign_negative() || specifier.positive_sign.is_some();
+                self.non_finite(specifier, float, layout.min_digits.saturating_add(usize::from(!has_sign)));
                 return Ok(());
             }
             (None, _) => return Err(vm.signal_named("overflow-error", &[])),

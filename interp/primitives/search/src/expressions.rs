@@ -20,8 +20,12 @@ const UNBALANCED: &str = "Unbalanced parentheses";
 
 impl Scan<'_> {
     fn error(&mut self, message: &str) -> Signal {
+        self.error_at(message, self.cursor.position())
+    }
+
+    fn error_at(&mut self, message: &str, position: usize) -> Signal {
         let vm = &self.cursor.vm;
-        signal!(vm, "scan-error", message, self.last_good, self.cursor.position())
+        signal!(vm, "scan-error", message, self.last_good, position)
     }
 
     /// Goes a level in or out, and says whether that ends the expression.
@@ -89,6 +93,10 @@ impl Scan<'_> {
                     if syntax.class() == kind && (kind == class::STRING_FENCE || other == char) {
                         break counts;
                     } else if syntax.is_escape() {
+                        if self.cursor.position() == end {
+                            // Emacs has stepped over the missing character by then.
+                            return Err(self.error_at(UNBALANCED, end + 1));
+                        }
                         self.next()?;
                     }
                 },

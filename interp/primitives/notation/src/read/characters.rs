@@ -11,6 +11,8 @@ const SHIFT: u32 = 1 << 25;
 const CONTROL: u32 = 1 << 26;
 const META: u32 = 1 << 27;
 const MAX_UNICODE: u32 = 0x10_FFFF;
+/// What a modifier at the very end of the input reads as, in Emacs too: -1, with every modifier bit set.
+const NO_CHARACTER: u32 = u32::MAX;
 
 fn with_control(char: u32) -> u32 {
     match u8::try_from(char & MAX_CHAR) {
@@ -27,10 +29,10 @@ fn displayed(char: u32) -> char {
 impl<S: Source> Reader<S> {
     /// Reads what follows a `?`.
     #[inline(never)]
-    pub(super) fn character(&mut self, vm: &mut Vm) -> Result<u32> {
+    pub(super) fn character(&mut self, vm: &mut Vm) -> Result<i32> {
         let mut char = self.required_char(vm)?;
         if is_one_of(char, b" \t") {
-            return Ok(char);
+            return Ok(char as i32);
         }
         self.is_plain = false;
         let unescaped = sym!(vm, "lread--unescaped-character-literals");
@@ -47,7 +49,8 @@ impl<S: Source> Reader<S> {
         if self.peek(vm)?.is_some_and(|next| next > 32 && !is_one_of(next, b"\"';()[]#?`,.")) {
             return Err(invalid(vm, "?"));
         }
-        Ok(encoding::as_raw_byte(char & MAX_CHAR).map_or(char, |byte| char & !MAX_CHAR | u32::from(byte)))
+        let byte = encoding::as_raw_byte(char & MAX_CHAR).filter(|_| char != NO_CHARACTER);
+        Ok(byte.map_or(char, |byte| char & !MAX_CHAR | u32::from(byte)) as i32)
     }
 
     /// Reads what follows a backslash: a character, with modifier bits.
@@ -59,7 +62,7 @@ impl<S: Source> Reader<S> {
                 b'^' => controls += 1,
                 b's' if self.accept(vm, b'-')? => modifiers |= SUPER,
                 letter @ (b'C' | b'M' | b'S' | b'H' | b'A') => {
-                    if self.required_char(vm)? != b'-'.into() {
+                    if self.source.next(vm)? != Some(b'-'.into()) {
                         let letter = char::from(letter);
                         return Err(
                             vm.error(format!("Invalid escape char syntax: \\{letter} not followed by -"))
@@ -75,7 +78,7 @@ impl<S: Source> Reader<S> {
                 }
                 _ => break self.unmodified_escape(vm, char)?,
             }
-            let char = self.required_char(vm)?;
+            let Some(char) = self.source.next(vm)? else { return Ok(NO_CHARACTER) };
             if char != b'\\'.into() {
                 break char;
             }

@@ -32,6 +32,9 @@ impl Time {
 
     fn of_float(float: f64) -> Time {
         let (mantissa, exponent, sign) = FloatCore::integer_decode(float);
+        // That gives a subnormal number one bit more than it has.
+        let (mantissa, exponent) =
+            if float.is_subnormal() { (mantissa >> 1, exponent + 1) } else { (mantissa, exponent) };
         let (ticks, exponent) = (BigInt::from(mantissa) * sign, if float == 0.0 { 0 } else { exponent });
         Time { ticks: ticks << exponent.max(0), hertz: BigInt::one() << (-exponent).max(0), is_ratio: false }
     }
