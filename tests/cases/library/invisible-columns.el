@@ -7,8 +7,6 @@
   (% (/ seed 65536) limit))
 
 (dotimes (_ 300)
-  ;; Emacs would repeat the last buffer's column if point and the count of changes were the same.
-  (with-temp-buffer (insert (make-string 40 ?x)) (current-column))
   (with-temp-buffer
     (setq buffer-invisibility-spec '(hidden (folded . t)) indent-tabs-mode (= (below 2) 0))
     (dotimes (_ 10) (insert (aref "abc\t\t\n漢" (below 7))))

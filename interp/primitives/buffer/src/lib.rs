@@ -12,6 +12,7 @@ mod locals;
 mod markers;
 mod motion;
 mod overlays;
+mod precedence;
 pub mod properties;
 pub mod recase;
 pub mod region;

@@ -1,18 +1,18 @@
 //! Overlays, and the look-ups that see both them and text properties.
 
 use crate::edit::shifted;
+use crate::precedence;
 use crate::properties::{self, Text, lookup};
 use lisp_vm::*;
-use std::cmp::Reverse;
 use std::ops::Range;
 
 state! {
     OVERLAYS_MADE: usize;
 }
 
-type Placed = (Overlay, Range<usize>);
+pub(crate) type Placed = (Overlay, Range<usize>);
 
-fn property(vm: &Leaf, overlay: Overlay, key: impl Into<Value>) -> Value {
+pub(crate) fn property(vm: &Leaf, overlay: Overlay, key: impl Into<Value>) -> Value {
     lookup(vm, overlay.plist(), key.into(), false)
 }
 
@@ -170,19 +170,6 @@ fn overlay_put(vm: &mut Leaf, overlay: Overlay, key: Value, value: Value) -> Val
 #[primitive("overlay-recenter")]
 fn overlay_recenter(_position: Position) {}
 
-/// The overlay with the least of these takes precedence.
-fn rank(vm: &Leaf, overlay: Overlay) -> impl Ord + use<> {
-    let key = sym!(vm, "priority");
-    let (priority, number) =
-        (property(vm, overlay, key), |value: Value| Reverse(value.as_fixnum().unwrap_or(0)));
-    (
-        number(priority.car_safe().or(priority)),
-        overlay.length(),
-        number(priority.cdr_safe()),
-        Reverse(overlay.serial()),
-    )
-}
-
 fn list(vm: &Leaf, overlays: impl IntoIterator<Item = Placed>) -> Value {
     vm.list_of(overlays.into_iter().map(|(overlay, _)| overlay))
 }
@@ -190,11 +177,8 @@ fn list(vm: &Leaf, overlays: impl IntoIterator<Item = Placed>) -> Value {
 #[primitive("overlays-at", reads)]
 fn overlays_at(vm: &Leaf, at: Position, sorted: bool) -> Value {
     let at = at.0.max(0) as usize;
-    let mut found = vm.buffer().overlays_touching(at + 1, at);
-    if sorted {
-        found.sort_by_cached_key(|&(overlay, _)| rank(vm, overlay));
-    }
-    list(vm, found)
+    let found = vm.buffer().overlays_touching(at + 1, at);
+    if sorted { vm.list_of(precedence::sorted(vm, found)) } else { list(vm, found) }
 }
 
 #[primitive("overlays-in", reads)]
@@ -260,7 +244,7 @@ pub fn next_change(buffer: Buffer, at: usize) -> usize {
 
 fn best(vm: &Leaf, mut overlays: Vec<Placed>, key: Value) -> Option<(Value, Overlay)> {
     overlays.retain(|&(overlay, _)| property(vm, overlay, key).is_non_nil());
-    let (overlay, _) = overlays.into_iter().min_by_key(|&(overlay, _)| rank(vm, overlay))?;
+    let overlay = precedence::first(vm, overlays)?;
     Some((property(vm, overlay, key), overlay))
 }
 
@@ -275,7 +259,29 @@ pub(crate) fn position_property(vm: &Leaf, buffer: Buffer, at: usize, key: Value
 
 /// The value of a property at a character, and the overlay that gives it.
 pub fn char_property(vm: &Leaf, buffer: Buffer, at: usize, key: Value) -> (Value, Option<Overlay>) {
-    match buffer.overlays().and_then(|_| best(vm, buffer.overlays_touching(at + 1, at), key)) {
+    char_property_in(vm, buffer, at, key, None)
+}
+
+/// With a window, the overlays of other windows do not count.
+#[inline(always)]
+fn char_property_in(
+    vm: &Leaf,
+    buffer: Buffer,
+    at: usize,
+    key: Value,
+    window: Option<Value>,
+) -> (Value, Option<Overlay>) {
+    let of_overlays = |_| {
+        let mut overlays = buffer.overlays_touching(at + 1, at);
+        if let Some(window) = window {
+            overlays.retain(|&(overlay, _)| {
+                let own = property(vm, overlay, sym!(vm, "window"));
+                own == window || own.as_object_of(ObjectKind::WINDOW).is_none()
+            });
+        }
+        best(vm, overlays, key)
+    };
+    match buffer.overlays().and_then(of_overlays) {
         Some((value, overlay)) => (value, Some(overlay)),
         None => (Text::Buffer(buffer).get(vm, at, key), None),
     }
@@ -287,13 +293,14 @@ fn property_and_overlay(
     key: Value,
     mut object: Value,
 ) -> Result<(Value, Option<Overlay>)> {
-    if object.as_object_of(ObjectKind::WINDOW).is_some() {
+    let window = object.as_object_of(ObjectKind::WINDOW).map(|_| object);
+    if window.is_some() {
         object = crate::upcalls::window_buffer(vm.lisp()?, object)?;
     }
     let text = Text::of(vm, object)?;
     let at = text.check_for_overlays(vm, at)?;
     Ok(if let Text::Buffer(buffer) = text {
-        char_property(vm, buffer, at, key)
+        char_property_in(vm, buffer, at, key, window)
     } else {
         (text.get(vm, at, key), None)
     })

@@ -13,7 +13,7 @@ mod search;
 mod sequence;
 mod table;
 mod text;
-mod timsort;
+pub mod timsort;
 mod types;
 
 pub use array::subrange;
