@@ -3,7 +3,6 @@
 use crate::space::Shape;
 use crate::value::{tag, typed_value};
 use crate::{Heap, Value};
-use dashu_int::UBig;
 use lisp_text::number::Number;
 use num_bigint::{BigInt, BigUint, Sign};
 
@@ -38,7 +37,7 @@ impl Bignum {
 
     /// The magnitude, in small letters where it needs them.
     pub fn digits(self, radix: u32) -> String {
-        UBig::from_words(self.limbs()).in_radix(radix as _).to_string()
+        lisp_magnitudes::to_digits(self.limbs(), radix)
     }
 
     pub fn to_big_int(self) -> BigInt {
@@ -58,7 +57,7 @@ impl Heap {
         let (count, limbs) =
             unsafe { (&mut *words.cast::<isize>(), std::slice::from_raw_parts_mut(words.add(1), capacity)) };
         let negative = fill(limbs);
-        let used = limbs.iter().rposition(|&limb| limb != 0).map_or(0, |last| last + 1);
+        let used = lisp_magnitudes::limbs::trimmed(limbs).len();
         let lowest = limbs.first().copied().unwrap_or(0);
         if used <= 1 && lowest <= Value::MOST_POSITIVE_FIXNUM as u64 + u64::from(negative) {
             return Value::fixnum(if negative { -(lowest as i64) } else { lowest as i64 });
@@ -85,12 +84,7 @@ impl Heap {
             Number::Small(number) => self.integer(number),
             Number::Float(number) => self.float(number),
             Number::Large { negative, digits, radix } => {
-                let magnitude =
-                    str::from_utf8(digits).ok().and_then(|text| UBig::from_str_radix(text, radix).ok());
-                self.integer_of_magnitude(
-                    negative,
-                    magnitude.expect("the scanner checked the digits").as_words(),
-                )
+                self.integer_of_magnitude(negative, &lisp_magnitudes::from_digits(digits, radix))
             }
         }
     }

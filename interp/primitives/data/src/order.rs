@@ -27,7 +27,9 @@ fn compare(vm: &Leaf, a: Value, b: Value, depth: usize) -> Result<Ordering> {
         return Err(vm.error("Maximum depth exceeded in comparison"));
     } else if a == b {
         return Ok(Ordering::Equal);
-    } else if let (Some(a), Some(b), false) = (rounded(a), rounded(b), a.is_fixnum() && b.is_fixnum()) {
+    } else if let (Some(a), Some(b)) = (a.as_fixnum(), b.as_fixnum()) {
+        return Ok(a.cmp(&b));
+    } else if let (Some(a), Some(b)) = (rounded(a), rounded(b)) {
         return Ok(a.partial_cmp(&b).unwrap_or(Ordering::Equal));
     } else if let (Some(a), Some(b)) = (Number::of(a), Number::of(b)) {
         return Ok(a.compare(b).unwrap_or(Ordering::Equal));

@@ -1,7 +1,6 @@
 //! Integers of any size. The common operations write straight into their result on the Lisp heap.
 
-use super::{limbs, long_division};
-use dashu_int::UBig;
+use lisp_magnitudes::limbs;
 use lisp_vm::*;
 use num_bigint::BigInt;
 use num_traits::FromPrimitive;
@@ -11,8 +10,6 @@ use std::cmp::Ordering;
 const ALWAYS_ALLOWED_BITS: usize = 128;
 /// No integer is wider, so that a product or power that cannot fit fails before it is computed.
 const MAX_BITS: usize = 1 << 33;
-/// Above this many limbs in each factor, dashu's subquadratic methods repay their copies.
-const SCHOOLBOOK_LIMBS: usize = 24;
 
 /// An argument that satisfies `integerp`.
 #[derive(Clone, Copy)]
@@ -104,12 +101,8 @@ impl Integer {
         Integer(vm.integer_of_big_int(number))
     }
 
-    fn of_magnitude(vm: &Leaf, negative: bool, magnitude: &UBig) -> Integer {
-        Integer(vm.integer_of_magnitude(negative, magnitude.as_words()))
-    }
-
-    fn magnitude(self) -> UBig {
-        UBig::from_words(self.parts().limbs())
+    fn of_magnitude(vm: &Leaf, negative: bool, magnitude: &[u64]) -> Integer {
+        Integer(vm.integer_of_magnitude(negative, magnitude))
     }
 
     /// The integer part of a float.
@@ -271,16 +264,13 @@ impl Integer {
             return Integer::new(vm, i128::from(a) * i128::from(b));
         }
         let (a, b) = (self.parts(), other.parts());
-        let (long, short) =
-            if a.limbs().len() < b.limbs().len() { (b.limbs(), a.limbs()) } else { (a.limbs(), b.limbs()) };
-        match short.len() {
-            0 => Integer::ZERO,
-            1..=SCHOOLBOOK_LIMBS => build(vm, long.len() + short.len(), |product| {
-                limbs::multiply(product, long, short);
-                a.negative != b.negative
-            }),
-            _ => Integer::of_magnitude(vm, a.negative != b.negative, &(self.magnitude() * other.magnitude())),
+        if self.is_zero() || other.is_zero() {
+            return Integer::ZERO;
         }
+        build(vm, a.limbs().len() + b.limbs().len(), |product| {
+            lisp_magnitudes::multiply(product, a.limbs(), b.limbs());
+            a.negative != b.negative
+        })
     }
 
     /// The quotient, rounded toward zero.
@@ -304,11 +294,7 @@ impl Integer {
         } else if let Some(quotient) = limbs::short_quotient(a.limbs(), b.limbs()) {
             Integer::new(vm, if negative { -(quotient as i64) } else { quotient as i64 })
         } else {
-            Integer::of_magnitude(
-                vm,
-                negative,
-                &long_division::divide(self.magnitude(), &divisor.magnitude()).0,
-            )
+            Integer::of_magnitude(vm, negative, lisp_magnitudes::divide(a.limbs(), b.limbs()).0.as_words())
         }
     }
 
@@ -336,11 +322,7 @@ impl Integer {
             let product = Integer::new(vm, quotient).multiply(vm, divisor);
             self.subtract(vm, product)
         } else {
-            Integer::of_magnitude(
-                vm,
-                a.negative,
-                &long_division::divide(self.magnitude(), &divisor.magnitude()).1,
-            )
+            Integer::of_magnitude(vm, a.negative, lisp_magnitudes::divide(a.limbs(), b.limbs()).1.as_words())
         }
     }
 
@@ -359,10 +341,10 @@ impl Integer {
         if b.limbs().len() <= 1 || limbs::short_quotient(a.limbs(), b.limbs()).is_some() {
             return Ok((self.divide(vm, divisor)?, self.remainder(vm, divisor)?));
         }
-        let (quotient, remainder) = long_division::divide(self.magnitude(), &divisor.magnitude());
+        let (quotient, remainder) = lisp_magnitudes::divide(a.limbs(), b.limbs());
         Ok((
-            Integer::of_magnitude(vm, a.negative != b.negative, &quotient),
-            Integer::of_magnitude(vm, a.negative, &remainder),
+            Integer::of_magnitude(vm, a.negative != b.negative, quotient.as_words()),
+            Integer::of_magnitude(vm, a.negative, remainder.as_words()),
         ))
     }
 
@@ -378,7 +360,8 @@ impl Integer {
         }
         check_width(vm, (self.bit_length() - 1).saturating_mul(exponent as usize))?;
         let negative = self.is_negative() && exponent % 2 == 1;
-        Integer::of_magnitude(vm, negative, &self.magnitude().pow(exponent as usize)).checked(vm)
+        Integer::of_magnitude(vm, negative, &lisp_magnitudes::power(self.parts().limbs(), exponent))
+            .checked(vm)
     }
 
     /// Shifts left, as far as memory allows.
@@ -422,9 +405,7 @@ impl Integer {
             // Limbs that both have, of numbers that are their own two's complement, go quickly.
             let plain = if a.negative || b.negative { 0 } else { a.limbs().len().min(b.limbs().len()) };
             let (low, high) = out.split_at_mut(plain);
-            low.iter_mut()
-                .zip(a.limbs().iter().zip(b.limbs()))
-                .for_each(|(out, (&a, &b))| *out = combine(a, b));
+            limbs::combine(low, a.limbs(), b.limbs(), &combine);
             let pairs = limbs::twos_complement(a.negative, &a.limbs()[plain..])
                 .zip(limbs::twos_complement(b.negative, &b.limbs()[plain..]));
             high.iter_mut().zip(pairs).for_each(|(out, (a, b))| *out = combine(a, b));
@@ -450,7 +431,7 @@ mod tests {
 
     /// Limbs of all zeros or ones are likely, since they make carries run.
     fn sample(random: &mut fastrand::Rng) -> BigInt {
-        let longest = if random.bool() { 3 } else { 20 };
+        let longest = if random.bool() { 3 } else { [20, 20, 20, 20, 20, 600][random.usize(..6)] };
         let magnitude = (0..random.usize(..=longest)).fold(BigInt::ZERO, |sum, _| {
             (sum << 64)
                 + [0, 1, u64::MAX, 1 << 61, random.u64(..), random.u64(..) >> random.u32(..64)]

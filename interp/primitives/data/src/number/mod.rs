@@ -4,8 +4,6 @@ pub(crate) mod arithmetic;
 mod bits;
 pub(crate) mod float;
 mod integer;
-mod limbs;
-mod long_division;
 pub(crate) mod random;
 mod rounding;
 pub(crate) mod spelling;

@@ -106,3 +106,86 @@ pub fn limb_product(out: &mut [[u64; 4]], a: &[[u64; 4]], factor: u64) -> u64 {
     }
     high
 }
+
+/// `sum += a * factor`, but for the highest limb, which is returned. `sum` is as long as `a`.
+#[inline(always)]
+pub fn add_limb_product(sum: &mut [[u64; 4]], a: &[[u64; 4]], factor: u64) -> u64 {
+    assert_eq!(sum.len(), a.len());
+    #[cfg(target_arch = "x86_64")]
+    if !a.is_empty()
+        && std::arch::is_x86_feature_detected!("bmi2")
+        && std::arch::is_x86_feature_detected!("adx")
+    {
+        let high;
+        // SAFETY: the processor has `mulx`, `adcx` and `adox`. The loop reads and writes as many rows as both slices have, which
+        // is not zero.
+        unsafe {
+            // The two sums carry in different flags, which `lea` and `jrcxz` leave alone.
+            std::arch::asm!(
+                "xor {high:e}, {high:e}",
+                "2:",
+                ".irp offset, 0, 16",
+                "mulx {other}, {low}, [{a} + \\offset]",
+                "adcx {low}, {high}",
+                "adox {low}, [{sum} + \\offset]",
+                "mov [{sum} + \\offset], {low}",
+                "mulx {high}, {low}, [{a} + \\offset + 8]",
+                "adcx {low}, {other}",
+                "adox {low}, [{sum} + \\offset + 8]",
+                "mov [{sum} + \\offset + 8], {low}",
+                ".endr",
+                "lea {a}, [{a} + 32]",
+                "lea {sum}, [{sum} + 32]",
+                "lea rcx, [rcx - 1]",
+                "jrcxz 3f",
+                "jmp 2b",
+                "3:",
+                "adcx {high}, rcx",
+                "adox {high}, rcx",
+                a = inout(reg) a.as_ptr() => _,
+                sum = inout(reg) sum.as_mut_ptr() => _,
+                high = out(reg) high,
+                other = out(reg) _,
+                low = out(reg) _,
+                inout("rcx") a.len() => _,
+                in("rdx") factor,
+                options(nostack),
+            );
+        }
+        return high;
+    }
+    let mut high = 0;
+    for (sum, limb) in sum.as_flattened_mut().iter_mut().zip(a.as_flattened()) {
+        (*sum, high) = limb.carrying_mul_add(factor, *sum, high);
+    }
+    high
+}
+
+/// The sum of the products of two rows of limbs, which must not overflow.
+#[inline(always)]
+pub fn dot_product<const N: usize>(a: &[u64; N], b: &[u64; N]) -> u128 {
+    // The compiler would multiply them all first, and run out of registers.
+    #[cfg(target_arch = "x86_64")]
+    {
+        let (mut low, mut high) = (0u64, 0u64);
+        for (&a, &b) in a.iter().zip(b) {
+            // SAFETY: it touches only the registers that it names.
+            unsafe {
+                std::arch::asm!(
+                    "mul {b}",
+                    "add {low}, rax",
+                    "adc {high}, rdx",
+                    b = in(reg) b,
+                    low = inout(reg) low,
+                    high = inout(reg) high,
+                    inout("rax") a => _,
+                    out("rdx") _,
+                    options(nostack, nomem),
+                );
+            }
+        }
+        u128::from(high) << 64 | u128::from(low)
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    a.iter().zip(b).map(|(&a, &b)| u128::from(a) * u128::from(b)).sum()
+}

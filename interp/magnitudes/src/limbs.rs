@@ -1,5 +1,6 @@
-//! Arithmetic on magnitudes, as slices of 64-bit limbs with the lowest first.
+//! Arithmetic that goes limb by limb.
 
+use crate::limb_loops::{add_limb_product, dot_product, limb_difference, limb_product, limb_sum};
 use std::cmp::Ordering;
 
 type Row = [u64; 4];
@@ -8,6 +9,24 @@ type Row = [u64; 4];
 #[inline]
 pub fn bit_length(limbs: &[u64]) -> usize {
     limbs.last().map_or(0, |top| 64 * limbs.len() - top.leading_zeros() as usize)
+}
+
+/// Without the zeros at the top.
+#[inline]
+pub fn trimmed(mut limbs: &[u64]) -> &[u64] {
+    while let [rest @ .., 0] = limbs {
+        // The difference of two close numbers has many.
+        limbs = match limbs.split_last_chunk::<8>() {
+            Some((lower, top)) if top.iter().fold(0, |bits, limb| bits | limb) == 0 => lower,
+            _ => rest,
+        };
+    }
+    limbs
+}
+
+/// The index of the lowest bit that is set.
+pub(crate) fn trailing_zeros(limbs: &[u64]) -> Option<usize> {
+    limbs.iter().position(|&limb| limb != 0).map(|index| 64 * index + limbs[index].trailing_zeros() as usize)
 }
 
 #[inline]
@@ -37,20 +56,28 @@ fn ripple(
 
 /// `out = a + b`, where `b` is no longer than `a`, and `out` one limb longer.
 pub fn add(out: &mut [u64], a: &[u64], b: &[u64]) {
-    out[a.len()] = ripple(&mut out[..a.len()], a, b, lisp_vm::limb_sum, u64::carrying_add).into();
+    out[a.len()] = ripple(&mut out[..a.len()], a, b, limb_sum, u64::carrying_add).into();
 }
 
 /// `out = a - b`, where `b` is no greater than `a`, and `out` as long.
 pub fn subtract(out: &mut [u64], a: &[u64], b: &[u64]) {
-    ripple(out, a, b, lisp_vm::limb_difference, u64::borrowing_sub);
+    ripple(out, a, b, limb_difference, u64::borrowing_sub);
 }
 
-/// Adds a signed magnitude to a longer number in two's complement.
+/// Adds a signed magnitude to a number that is no shorter, in two's complement.
 pub fn accumulate(sum: &mut [u64], negative: bool, term: &[u64]) {
     let mask = if negative { u64::MAX } else { 0 };
     let mut carry = negative;
-    for (limb, &term) in sum.iter_mut().zip(term.iter().chain(std::iter::repeat(&0))) {
+    let (low, high) = sum.split_at_mut(term.len());
+    for (limb, &term) in low.iter_mut().zip(term) {
         (*limb, carry) = limb.carrying_add(term ^ mask, carry);
+    }
+    // Once the carry makes up for the sign, nothing more changes.
+    for limb in high {
+        if carry == negative {
+            break;
+        }
+        (*limb, carry) = limb.carrying_add(mask, carry);
     }
 }
 
@@ -75,9 +102,9 @@ pub fn twos_complement(negative: bool, limbs: &[u64]) -> impl Iterator<Item = u6
 }
 
 /// `out = a * factor`, where `out` is one limb longer than `a`.
-pub fn multiply_by_limb(out: &mut [u64], a: &[u64], factor: u64) {
+fn multiply_by_limb(out: &mut [u64], a: &[u64], factor: u64) {
     let (chunks, rest) = a.as_chunks::<4>();
-    let mut high = lisp_vm::limb_product(&mut out.as_chunks_mut().0[..chunks.len()], chunks, factor);
+    let mut high = limb_product(&mut out.as_chunks_mut().0[..chunks.len()], chunks, factor);
     for (out, limb) in out[a.len() - rest.len()..].iter_mut().zip(rest) {
         (*out, high) = limb.carrying_mul(factor, high);
     }
@@ -91,63 +118,85 @@ pub fn scale(product: &mut [u64], factor: u64) {
 }
 
 /// `out = a * b` by the schoolbook method, where `out` is as long as both.
-pub fn multiply(out: &mut [u64], a: &[u64], b: &[u64]) {
+pub(crate) fn multiply(out: &mut [u64], a: &[u64], b: &[u64]) {
     multiply_by_limb(&mut out[..=a.len()], a, b[0]);
+    let (chunks, rest) = a.as_chunks::<4>();
     for (row, &factor) in b.iter().enumerate().skip(1) {
-        let mut high = 0;
-        for (out, limb) in out[row..].iter_mut().zip(a) {
+        let (whole, end) = out[row..].split_at_mut(4 * chunks.len());
+        let mut high = add_limb_product(whole.as_chunks_mut().0, chunks, factor);
+        for (out, limb) in end.iter_mut().zip(rest) {
             (*out, high) = limb.carrying_mul_add(factor, *out, high);
         }
         out[row + a.len()] = high;
     }
 }
 
+/// Divides two limbs by one whose top bit is set, and which is greater than the higher of them. It gives the quotient and the
+/// remainder, by multiplying with a reciprocal (Möller and Granlund, "Improved division by invariant integers").
+#[inline(always)]
+fn division_step(divisor: u64) -> impl Fn(u64, u64) -> (u64, u64) {
+    let reciprocal = (join(!divisor, u64::MAX) / u128::from(divisor)) as u64;
+    move |high, low| {
+        let estimate = (u128::from(high) * u128::from(reciprocal)).wrapping_add(join(high + 1, low));
+        let quotient = (estimate >> 64) as u64;
+        let remainder = low.wrapping_sub(quotient.wrapping_mul(divisor));
+        let too_large = remainder > estimate as u64;
+        let quotient = quotient.wrapping_sub(too_large.into());
+        let remainder =
+            std::hint::select_unpredictable(too_large, remainder.wrapping_add(divisor), remainder);
+        if remainder >= divisor {
+            correct_upward(quotient, remainder, divisor)
+        } else {
+            (quotient, remainder)
+        }
+    }
+}
+
 /// Divides by one limb, giving each limb of the quotient to `emit` with its index. Returns the remainder.
-///
-/// Each step multiplies by a reciprocal (Möller and Granlund, "Improved division by invariant integers").
 #[inline(always)]
 pub fn divide_by_limb(a: &[u64], divisor: u64, mut emit: impl FnMut(usize, u64)) -> u64 {
     let shift = divisor.leading_zeros();
-    let divisor = divisor << shift;
-    let reciprocal = (join(!divisor, u64::MAX) / u128::from(divisor)) as u64;
+    let step = division_step(divisor << shift);
     let shifted = |high: u64, low: u64| (join(high, low) << (shift % 64) >> 64) as u64;
     let mut remainder = shifted(0, a.last().copied().unwrap_or(0));
     for index in (0..a.len()).rev() {
-        let next = shifted(a[index], if index > 0 { a[index - 1] } else { 0 });
-        let estimate =
-            (u128::from(remainder) * u128::from(reciprocal)).wrapping_add(join(remainder + 1, next));
-        let mut quotient = (estimate >> 64) as u64;
-        remainder = next.wrapping_sub(quotient.wrapping_mul(divisor));
-        let too_large = remainder > estimate as u64;
-        quotient = quotient.wrapping_sub(too_large.into());
-        remainder = std::hint::select_unpredictable(too_large, remainder.wrapping_add(divisor), remainder);
-        if remainder >= divisor {
-            (quotient, remainder) = correct_upward(quotient, remainder, divisor);
-        }
+        let quotient;
+        (quotient, remainder) = step(remainder, shifted(a[index], if index > 0 { a[index - 1] } else { 0 }));
         emit(index, quotient);
     }
     remainder >> shift
 }
 
-/// `a % divisor`. Each step multiplies four limbs by their weights modulo the divisor, and divides nothing.
+/// `a /= divisor`, whose top bit is set. Returns the remainder.
+#[inline(always)]
+pub(crate) fn shrink(a: &mut [u64], divisor: u64) -> u64 {
+    let (step, mut remainder) = (division_step(divisor), 0);
+    a.iter_mut().rev().for_each(|limb| (*limb, remainder) = step(remainder, *limb));
+    remainder
+}
+
+/// `a % divisor`.
 pub fn remainder_by_limb(a: &[u64], divisor: u64) -> u64 {
-    // Above this, five products could overflow their sum.
-    const LARGEST: u64 = 1 << 61;
-    if a.len() < 24 || divisor > LARGEST {
-        return divide_by_limb(a, divisor, |_, _| {});
+    match (a.len(), divisor.ilog2()) {
+        (..24, _) | (_, 61..) => divide_by_limb(a, divisor, |_, _| {}),
+        (..400, _) | (_, 59..) => weighted_remainder::<6>(a, divisor),
+        _ => weighted_remainder::<24>(a, divisor),
     }
-    let (divisor, mut weights) = (u128::from(divisor), [1u64; 6]);
-    (1..6).for_each(|power| weights[power] = (join(weights[power - 1], 0) % divisor) as u64);
-    let weigh = |limb: u64, power: usize| u128::from(limb) * u128::from(weights[power]);
-    let (rows, top) = a.as_chunks::<4>();
-    let start: u128 = top.iter().enumerate().map(|(power, &limb)| weigh(limb, power)).sum();
-    let sum = rows.iter().rfold(start, |sum, row| {
-        u128::from(row[0])
-            + weigh(row[1], 1)
-            + weigh(row[2], 2)
-            + weigh(row[3], 3)
-            + weigh(sum as u64, 4)
-            + weigh((sum >> 64) as u64, 5)
+}
+
+/// Each step multiplies `N` limbs by their weights modulo the divisor, and divides nothing. `N + 2` times the divisor fits a limb.
+fn weighted_remainder<const N: usize>(a: &[u64], divisor: u64) -> u64 {
+    let (divisor, mut weight) = (u128::from(divisor), 1);
+    let mut next_weight = || {
+        let next = (join(weight, 0) % divisor) as u64;
+        std::mem::replace(&mut weight, next)
+    };
+    let weights: [u64; N] = std::array::from_fn(|_| next_weight());
+    let carried_weights = [next_weight(), next_weight()];
+    let (rows, top) = a.as_chunks::<N>();
+    let start = top.iter().zip(weights).map(|(&limb, weight)| u128::from(limb) * u128::from(weight)).sum();
+    let sum = rows.iter().rfold(start, |sum: u128, row| {
+        dot_product(row, &weights) + dot_product(&[sum as u64, (sum >> 64) as u64], &carried_weights)
     });
     (sum % divisor) as u64
 }
@@ -192,14 +241,27 @@ pub fn short_quotient(a: &[u64], b: &[u64]) -> Option<u64> {
 pub fn shift_left(out: &mut [u64], a: &[u64], count: usize) {
     let (zeros, out) = out.split_at_mut(count / 64);
     zeros.fill(0);
-    let mut below = 0;
-    for (out, &limb) in out.iter_mut().zip(a.iter().chain(&[0])) {
-        *out = (join(limb, below) << (count % 64) >> 64) as u64;
-        below = limb;
+    let Some((&lowest, higher)) = a.split_first() else { return out.fill(0) };
+    // Two shifts, since one by 64 is not defined.
+    let spill = |below: u64| below >> 1 >> (63 - count % 64);
+    (out[0], out[a.len()]) = (lowest << (count % 64), spill(a[a.len() - 1]));
+    for (out, (&limb, &below)) in out[1..].iter_mut().zip(higher.iter().zip(a)) {
+        *out = limb << (count % 64) | spill(below);
     }
+}
+
+/// Fills `out` with `combine` of the limbs of `a` and `b`. A function of its own, where the compiler knows that they do not overlap.
+#[inline(never)]
+pub fn combine(out: &mut [u64], a: &[u64], b: &[u64], combine: impl Fn(u64, u64) -> u64) {
+    out.iter_mut().zip(a.iter().zip(b)).for_each(|(out, (&a, &b))| *out = combine(a, b));
 }
 
 /// Fills `out` with the limbs of `a >> count`.
 pub fn shift_right(out: &mut [u64], a: &[u64], count: usize) {
-    out.iter_mut().enumerate().for_each(|(index, out)| *out = bits_at(a, count + 64 * index));
+    let kept = a.get(count / 64..).unwrap_or_default();
+    let (inner, top) = out.split_at_mut(out.len().min(kept.len().saturating_sub(1)));
+    for (out, pair) in inner.iter_mut().zip(kept.windows(2)) {
+        *out = pair[0] >> (count % 64) | pair[1] << 1 << (63 - count % 64);
+    }
+    top.iter_mut().zip(inner.len()..).for_each(|(out, index)| *out = bits_at(a, count + 64 * index));
 }
