@@ -31,14 +31,19 @@ pub fn invisible_p(vm: &Leaf, mut property: Value) -> Result<Value> {
             (vm.check::<Position>(property)?.clamp(1, vm.buffer().limit()), quote!(vm, "invisible"));
         property = overlays::char_property(vm, vm.buffer(), at, key).0;
     }
+    Ok(invisibility_of(vm, property))
+}
+
+/// What `invisible-p` makes of a value of the `invisible` property.
+pub fn invisibility_of(vm: &Leaf, property: Value) -> Value {
     let spec = var!(vm, "buffer-invisibility-spec");
     if spec == T {
-        return Ok(property.is_non_nil().into());
+        return property.is_non_nil().into();
     }
     let entry = [property].into_iter().chain(property.items()).find_map(|atom| {
         spec.items().find(|&entry| entry == atom || entry.is_cons() && entry.car_safe() == atom)
     });
-    Ok(entry.map_or(NIL, |entry| if entry.cdr_safe().is_nil() { T } else { Value::fixnum(2) }))
+    entry.map_or(NIL, |entry| if entry.cdr_safe().is_nil() { T } else { Value::fixnum(2) })
 }
 
 /// Whether a carriage return ends a line, and hides the next.

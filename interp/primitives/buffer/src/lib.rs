@@ -23,14 +23,14 @@ mod upcalls;
 
 pub use buffers::{create_buffer, get_buffer, kill_buffer, live_buffer, other_buffer, unused_name};
 pub use char_tables::{get_property, property_table};
-pub use columns::{char_width, current_column, indent_to, invisible_p, move_to_column};
+pub use columns::{char_width, current_column, indent_to, invisibility_of, invisible_p, move_to_column};
 pub use compositions::{find_composition, width as composition_width};
 pub use locals::make_field;
 pub use markers::set_marker;
 pub use motion::{constrain_to_field, find_newlines, line_end, line_start};
 pub use overlays::{
-    char_property, delete_all_overlays, get_char_property, next_change, next_single_char_change, overlay_get,
-    previous_single_char_change,
+    char_property, char_property_in, delete_all_overlays, get_char_property, next_change,
+    next_single_char_change, overlay_applies_in, overlay_get, previous_single_char_change,
 };
 pub use restriction::{saving_excursion, saving_restriction};
 pub use undo::POINT_AT_BOUNDARY;

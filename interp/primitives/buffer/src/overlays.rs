@@ -262,9 +262,15 @@ pub fn char_property(vm: &Leaf, buffer: Buffer, at: usize, key: Value) -> (Value
     char_property_in(vm, buffer, at, key, None)
 }
 
+/// Whether an overlay is for this window or for all.
+pub fn overlay_applies_in(vm: &Leaf, overlay: Overlay, window: Value) -> bool {
+    let own = property(vm, overlay, sym!(vm, "window"));
+    own == window || own.as_object_of(ObjectKind::WINDOW).is_none()
+}
+
 /// With a window, the overlays of other windows do not count.
 #[inline(always)]
-fn char_property_in(
+pub fn char_property_in(
     vm: &Leaf,
     buffer: Buffer,
     at: usize,
@@ -274,10 +280,7 @@ fn char_property_in(
     let of_overlays = |_| {
         let mut overlays = buffer.overlays_touching(at + 1, at);
         if let Some(window) = window {
-            overlays.retain(|&(overlay, _)| {
-                let own = property(vm, overlay, sym!(vm, "window"));
-                own == window || own.as_object_of(ObjectKind::WINDOW).is_none()
-            });
+            overlays.retain(|&(overlay, _)| overlay_applies_in(vm, overlay, window));
         }
         best(vm, overlays, key)
     };

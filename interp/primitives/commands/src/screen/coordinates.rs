@@ -69,7 +69,7 @@ fn place_in_text(vm: &mut Vm, frame: Frame, window: Window, x: i64, y: i64) -> R
         last_width = if setter.y == row { setter.x - column } else { setter.x };
         if (setter.y, setter.x) > (y, x) {
             // An ellipsis belongs to the text after it.
-            let at = if invisibility(vm, at)?.is_non_nil() { setter.at } else { at };
+            let at = if style.invisibility(vm, at).is_non_nil() { setter.at } else { at };
             break if setter.y == y {
                 (at, setter.x - last_width, y, last_width)
             } else {

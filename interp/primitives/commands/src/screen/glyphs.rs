@@ -24,7 +24,7 @@ impl Glyph {
 /// The end and the width of the composition that starts at a position.
 pub(super) fn composition(vm: &mut Vm, at: usize) -> Result<Option<(usize, i64)>> {
     let (buffer, key) = (vm.buffer(), sym!(vm, "composition"));
-    let value = property_at(vm, at, key);
+    let value = lisp_buffer::char_property(vm, buffer, at, key.into()).0;
     let Some(end) = value
         .car_safe()
         .car_safe()
@@ -223,7 +223,7 @@ impl Shaper {
         let (buffer, key) = (vm.buffer(), sym!(vm, "display"));
         let char = buffer.char_at(vm, at);
         if buffer.text().runs().is_some() || buffer.overlays().is_some() {
-            let display = property_at(vm, at, key);
+            let display = self.style.property_at(vm, at, key);
             if display.is_non_nil() && self.push_display(vm, display, char)? {
                 let end =
                     lisp_buffer::next_single_char_change(vm, Position(at as i64), key.into(), NIL, None)?;
@@ -231,7 +231,7 @@ impl Shaper {
             }
             let (mut end, mut has_ellipsis) = (at, false);
             while end < buffer.end()
-                && let Some(kind) = invisibility(vm, end)?.non_nil()
+                && let Some(kind) = self.style.invisibility(vm, end).non_nil()
             {
                 (end, has_ellipsis) = (lisp_buffer::next_change(buffer, end), has_ellipsis || kind != T);
             }

@@ -62,7 +62,8 @@ impl Typesetter {
 
     /// The width of `line-prefix` or `wrap-prefix` here.
     fn prefix(&self, vm: &mut Vm, key: Symbol) -> Result<i64> {
-        let own = if self.at < vm.buffer().end() { property_at(vm, self.at, key) } else { NIL };
+        let own =
+            if self.at < vm.buffer().end() { self.shaper.style.property_at(vm, self.at, key) } else { NIL };
         let (prefix, mut shaper) =
             (own.or(key.value_or_nil(vm)), Shaper { style: self.shaper.style, glyphs: Vec::new() });
         match prefix.as_string() {
@@ -123,7 +124,7 @@ impl Typesetter {
 
     fn pad(&mut self, vm: &mut Vm) -> Result<()> {
         let key = sym!(vm, "display");
-        let display = property_at(vm, self.at, key);
+        let display = self.shaper.style.property_at(vm, self.at, key);
         if let Some((_, column)) = self.padding.take_if(|open| open.0 != display) {
             self.set(vm, Glyph::AlignTo(column))?;
         }
@@ -182,10 +183,10 @@ fn bounds(vm: &mut Vm, from: Value, to: Value) -> Result<(usize, usize)> {
 }
 
 /// Whether a `display` string of several lines stands at a position. At the start of a line, Emacs does not measure it.
-fn starts_with_lines(vm: &mut Vm, at: usize) -> bool {
+fn starts_with_lines(vm: &mut Vm, style: Style, at: usize) -> bool {
     let key = sym!(vm, "display");
     at < vm.buffer().end()
-        && property_at(vm, at, key).as_string().is_some_and(|text| text.bytes(vm).contains(&b'\n'))
+        && style.property_at(vm, at, key).as_string().is_some_and(|text| text.bytes(vm).contains(&b'\n'))
 }
 
 /// The width of a part of the current buffer, the lines that it ends, and whether it has started another.
@@ -201,7 +202,7 @@ fn measure(
     let mut setter = Typesetter::new(vm, style, origin);
     if origin < start {
         setter.run_to(vm, start, i64::MAX)?;
-    } else if starts_with_lines(vm, start) {
+    } else if starts_with_lines(vm, style, start) {
         setter.step(vm)?;
         setter.x = 0;
     }

@@ -68,6 +68,15 @@ impl Style {
         self.table?.get(char).as_vector()
     }
 
+    fn property_at(self, vm: &Leaf, at: usize, key: Symbol) -> Value {
+        lisp_buffer::char_property_in(vm, vm.buffer(), at, key.into(), Some(self.window.into())).0
+    }
+
+    /// Nil for visible text, t for hidden text, and otherwise an ellipsis stands for it.
+    fn invisibility(self, vm: &Leaf, at: usize) -> Value {
+        lisp_buffer::invisibility_of(vm, self.property_at(vm, at, sym!(vm, "invisible")))
+    }
+
     /// Whether `selective-display` hides the line that starts at a position.
     fn hides_line(self, vm: &mut Vm, start: usize) -> bool {
         let (Some(least), buffer, mut column) = (self.hidden_indentation, vm.buffer(), 0) else {
@@ -80,7 +89,7 @@ impl Style {
         }
         for at in start..buffer.end() {
             match buffer.char_at(vm, at) {
-                _ if invisibility(vm, at).is_ok_and(|kind| kind == T) => {}
+                _ if lisp_buffer::invisible_p(vm, Value::natural(at)).is_ok_and(|kind| kind == T) => {}
                 0x20 | 0xA0 => column += 1,
                 TAB => column += self.tab - column % self.tab,
                 _ => break,
@@ -95,10 +104,10 @@ impl Style {
         if buffer.overlays().is_none() {
             return NIL;
         }
-        let keys = [quote!(vm, "window"), quote!(vm, "before-string"), quote!(vm, "after-string")];
+        let keys = [quote!(vm, "before-string"), quote!(vm, "after-string")];
         for (overlay, span) in buffer.overlays_touching(at, at) {
-            let [window, first, last] = keys.map(|key| lisp_buffer::overlay_get(vm, overlay, key));
-            if Window::of(window).is_none_or(|window| window == self.window) {
+            let [first, last] = keys.map(|key| lisp_buffer::overlay_get(vm, overlay, key));
+            if lisp_buffer::overlay_applies_in(vm, overlay, self.window.into()) {
                 if span.start == at && first.is_string() {
                     before = vm.cons(first, before);
                 }
@@ -130,13 +139,4 @@ fn line_start(vm: &mut Vm, at: usize) -> usize {
 fn line_end(vm: &mut Vm, at: usize, limit: usize) -> usize {
     let buffer = vm.buffer();
     (at..limit).find(|&at| buffer.char_at(vm, at) == NEWLINE).unwrap_or(limit.max(at))
-}
-
-fn property_at(vm: &mut Vm, at: usize, key: Symbol) -> Value {
-    lisp_buffer::char_property(vm, vm.buffer(), at, key.into()).0
-}
-
-/// Nil for visible text, t for hidden text, and otherwise an ellipsis stands for it.
-fn invisibility(vm: &mut Vm, at: usize) -> Result<Value> {
-    lisp_buffer::invisible_p(vm, Value::natural(at))
 }

@@ -70,7 +70,7 @@ impl Walk {
                     break;
                 }
                 self.plain_until = lisp_buffer::next_change(vm.buffer(), self.here.at);
-                if invisibility(vm, self.here.at)?.is_non_nil() {
+                if self.style.invisibility(vm, self.here.at).is_non_nil() {
                     self.here.at = self.plain_until.min(to);
                     if self.here.at == to {
                         return Ok(self.here);
@@ -205,14 +205,14 @@ impl Walk {
 
 /// The start of the line around a position, where a hidden newline does not end one. Emacs looks at that newline
 /// when it goes up, and at the character after it when it goes down.
-fn visible_line_start(vm: &mut Vm, style: Style, at: usize, goes_up: bool) -> Result<usize> {
+fn visible_line_start(vm: &mut Vm, style: Style, at: usize, goes_up: bool) -> usize {
     let mut start = line_start(vm, at);
     while start > vm.buffer().start()
-        && (style.hides_line(vm, start) || invisibility(vm, start - usize::from(goes_up))?.is_non_nil())
+        && (style.hides_line(vm, start) || style.invisibility(vm, start - usize::from(goes_up)).is_non_nil())
     {
         start = line_start(vm, start - 1);
     }
-    Ok(start)
+    start
 }
 
 /// The start of the screen line that is `lines` below the one at `from`, and how many lines there were.
@@ -227,7 +227,7 @@ pub(crate) fn lines_from(vm: &mut Vm, window: Window, mut from: usize, lines: i6
     if lines <= 0 {
         // It goes up whole lines, and then down again by what was too much.
         while from > buffer.start() {
-            let start = visible_line_start(vm, style, from - 1, true)?;
+            let start = visible_line_start(vm, style, from - 1, true);
             line -= walk_from(start).run(vm, from, (FAR, FAR))?.line;
             from = start;
             if line <= lines {
@@ -241,7 +241,7 @@ pub(crate) fn lines_from(vm: &mut Vm, window: Window, mut from: usize, lines: i6
     let mut walk = walk_from(from);
     walk.here.line = line;
     if from > buffer.start() && buffer.char_at(vm, from - 1) != NEWLINE {
-        let start = visible_line_start(vm, style, from, false)?;
+        let start = visible_line_start(vm, style, from, false);
         (walk.here.column, walk.resumes) = (walk_from(start).run(vm, from, (FAR, FAR))?.column, true);
     }
     walk.run(vm, buffer.end(), (lines, -FAR)).map(|spot| (spot.at, spot.line))

@@ -59,7 +59,9 @@ fn fontify(vm: &mut Vm, buffer: Buffer, start: usize, end: usize) -> Result<()> 
         if vm.buffer() != buffer || !(buffer.start()..buffer.end()).contains(&at) {
             break;
         }
-        if hook.value_or_nil(vm).is_non_nil() && property_at(vm, at, key).is_nil() {
+        if hook.value_or_nil(vm).is_non_nil()
+            && lisp_buffer::char_property(vm, buffer, at, key.into()).0.is_nil()
+        {
             lisp_control::run_hook_with_args(vm, hook, &[Value::natural(at)])?;
         }
     }
