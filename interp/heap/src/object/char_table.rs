@@ -2,6 +2,7 @@
 
 use crate::{Heap, NIL, Object, ObjectKind, Slots, Value, object_type};
 use lisp_text::encoding::MAX_CHAR;
+use smallvec::SmallVec;
 
 object_type!(CharTable, CHAR_TABLE, "char-table-p" {
     default set_default_field: Value,
@@ -62,8 +63,12 @@ fn fill(heap: &mut Heap, slots: Slots, depth: usize, (from, to): (u32, u32), val
 
 fn copy_node(heap: &Heap, value: Value) -> Value {
     let Some(slots) = node(value) else { return value };
-    let copies: Vec<Value> =
-        slots.iter().map(|slot| if slot.is_object() { copy_node(heap, slot) } else { slot }).collect();
+    // A leaf has no nodes in it.
+    if slots.get(0) == Value::natural(LEVELS.len() - 1) {
+        return heap.object(ObjectKind::SUB_CHAR_TABLE, slots.as_slice(heap)).into();
+    }
+    let copies: SmallVec<[Value; NODE_HEADER + 32]> =
+        slots.iter().map(|slot| copy_node(heap, slot)).collect();
     heap.object(ObjectKind::SUB_CHAR_TABLE, &copies).into()
 }
 
