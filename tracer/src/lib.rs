@@ -25,6 +25,9 @@ pub use code::{Code, CodeRef, Flow};
 pub use driver::{run, wipe_native_stack};
 pub use ir::{Binary, Checked, Condition, FAILED, Field, Layout, Tag, Unary, Width};
 pub use jit::procedures::{KEPT_REGISTERS, Procedure, Procedures};
-pub use jit::{FrameView, Frames, Interrupter, Jit, Statistics, events, frames, sampling};
+pub use jit::{
+    FrameView, Frames, Interrupter, Jit, LiveFrame, LiveSlots, Statistics, events, frames, sampling,
+    walk_frames,
+};
 pub use machine::{Args, Barrier, Helper, Language, Machine, Slot, Step, Stop};
 pub use settings::{Passes, Settings};

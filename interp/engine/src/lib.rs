@@ -95,7 +95,7 @@ mod tables;
 mod threads;
 mod variables;
 
-pub use backtrace::{Backtrace, Place};
+pub use backtrace::{Backtrace, BacktraceStart, Place};
 pub use bytecode::open_coded_primitives;
 pub use context::{Attempt, Leaf, Vm};
 pub use errors::Exit;

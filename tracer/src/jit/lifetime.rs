@@ -97,6 +97,7 @@ impl<L: Language> Jit<L> {
             stops.validity_words.remove(&unit.validity);
             unit.exits.iter().for_each(|&exit| self.exits[exit as usize] = None);
         }
+        self.seen_sites = Default::default();
         self.call_sites.retain(|_, exit| self.exits[*exit as usize].is_some());
         self.dependents.retain(|_, units| {
             units.retain(|&unit| self.units[unit].is_some());
@@ -121,7 +122,7 @@ impl<L: Language> Jit<L> {
         }
         if let Some(native) = self.native.as_mut().filter(|_| self.is_full) {
             native.arena.rewind(native.first_trace);
-            (self.units, self.exits, self.call_sites, self.dependents) = Default::default();
+            (self.units, self.exits, self.call_sites, self.seen_sites, self.dependents) = Default::default();
             (self.maps, self.trace_starts) = Default::default();
             stops.clear();
             self.is_full = false;

@@ -26,7 +26,7 @@ use arena::Arena;
 pub(crate) use baseline::Baseline;
 pub(crate) use compile::{Recording, abort_recording, begin_recording, finish_recording};
 pub(crate) use exit::{Exit, ExitId, ExitPoint, Location, Resumption, Source};
-pub use frames::{FrameView, Frames, frames};
+pub use frames::{FrameView, Frames, LiveFrame, LiveSlots, frames, walk_frames};
 use hashbrown::HashMap;
 pub use interrupt::Interrupter;
 use interrupt::Stops;
@@ -164,6 +164,7 @@ pub struct Jit<L: Language> {
     exits: Vec<Option<Rc<Exit<L>>>>,
     /// By return address: the exit that describes the caller.
     call_sites: HashMap<usize, ExitId>,
+    seen_sites: frames::SeenSites<L>,
     dependents: HashMap<u64, Vec<UnitId>>,
     /// Where each trace starts, in order of address, and its unit.
     trace_starts: Vec<(usize, UnitId)>,
@@ -215,6 +216,7 @@ impl<L: Language> Jit<L> {
             retired: Vec::new(),
             exits: Vec::new(),
             call_sites: HashMap::new(),
+            seen_sites: Default::default(),
             earlier_traces: 0,
             dependents: HashMap::new(),
             trace_starts: Vec::new(),

@@ -3,7 +3,6 @@
 //! An exit's tables are scattered and seldom in the cache, so one that is taken keeps this digest of them.
 
 use super::exit::{Exit, Source};
-use super::frames::{FrameView, Frames};
 use crate::backend::{Register, slot_offset};
 use crate::stack::{Frame, Stack};
 use crate::{CodeRef, Language, Slot};
@@ -36,8 +35,6 @@ pub(crate) struct Plan<L: Language> {
     depth: Origin,
     result: Option<Origin>,
     steps: Box<[Step<L>]>,
-    /// The slots of all frames.
-    words: usize,
 }
 
 /// What machine code has left.
@@ -70,6 +67,33 @@ impl<'a> Remains<'a> {
     }
 }
 
+/// A frame that compiled code has not made.
+pub(crate) struct PlannedFrame<L: Language> {
+    pub code: CodeRef<L>,
+    pub pc: usize,
+    /// One for each slot. A dead one is zero.
+    origins: Box<[Origin]>,
+}
+
+pub struct PlannedSlots<'a> {
+    origins: &'a [Origin],
+    remains: &'a Remains<'a>,
+}
+
+impl<L: Language> PlannedFrame<L> {
+    #[inline(always)]
+    pub(super) fn slots<'a>(&'a self, remains: &'a Remains<'a>) -> PlannedSlots<'a> {
+        PlannedSlots { origins: &self.origins, remains }
+    }
+}
+
+impl PlannedSlots<'_> {
+    #[inline(always)]
+    pub(super) fn get(&self, slot: usize) -> u64 {
+        self.remains.read(self.origins[slot])
+    }
+}
+
 impl<L: Language> Plan<L> {
     #[cold]
     pub fn of(exit: &Exit<L>) -> Plan<L> {
@@ -92,8 +116,7 @@ impl<L: Language> Plan<L> {
             steps.extend(slots.map(|(slot, origin)| Step::Set(slot as Slot, origin)));
         }
         let result = origins.next().filter(|_| exit.place.has_result);
-        let words = exit.place.position.frames().iter().map(|(code, _)| code.frame_size).sum();
-        Plan { has_objects: !exit.recipe.objects.is_empty(), depth, result, steps: steps.into(), words }
+        Plan { has_objects: !exit.recipe.objects.is_empty(), depth, result, steps: steps.into() }
     }
 
     /// That of the outermost frame.
@@ -108,25 +131,20 @@ impl<L: Language> Plan<L> {
         self.result.map(|origin| remains.read(origin))
     }
 
-    /// Shows the frames that `push_frames` would make, innermost first, until there are `count` views.
-    #[inline(always)]
-    pub(super) fn add_views(&self, frames: &mut Frames<L>, remains: &Remains, count: usize) {
-        let mut rest = frames.take_words(self.words);
-        for step in self.steps.iter().rev() {
+    /// The frames that `push_frames` would make, innermost first.
+    #[cold]
+    pub(super) fn frames(&self) -> Box<[PlannedFrame<L>]> {
+        let mut frames = Vec::new();
+        for step in &self.steps {
             match *step {
-                Step::Set(slot, origin) => {
-                    frames.words[rest.start + usize::from(slot)] = remains.read(origin)
-                }
                 Step::Push(code, pc, _) => {
-                    let slots = rest.start..rest.start + code.frame_size;
-                    rest.start = slots.end;
-                    frames.views.push(FrameView::Code { code, pc: pc as usize, slots });
-                    if frames.views.len() == count {
-                        return;
-                    }
+                    let origins = vec![Origin::Constant(Unaligned(0)); code.frame_size].into();
+                    frames.insert(0, PlannedFrame { code, pc: pc as usize, origins });
                 }
+                Step::Set(slot, origin) => frames[0].origins[usize::from(slot)] = origin,
             }
         }
+        frames.into()
     }
 
     #[inline(always)]

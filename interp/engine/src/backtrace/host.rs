@@ -46,6 +46,11 @@ impl<'a> HostFrame<'a> {
 }
 
 impl Leaf {
+    /// What counts towards `max-lisp-eval-depth`.
+    pub fn eval_depth(&self) -> usize {
+        self.thread.stack.depth() as usize
+    }
+
     #[cold]
     pub(crate) fn too_deep(&self) -> crate::Signal {
         self.signal_named("excessive-lisp-nesting", &[Value::fixnum(self.thread.stack.depth() + 1)])

@@ -1,6 +1,6 @@
 //! Where in its source or byte-code each frame is.
 
-use super::{Backtrace, Frame};
+use super::{Backtrace, closure_with_code};
 use crate::prelude::*;
 use lisp_bytecode::lap::SourcePosition;
 
@@ -56,14 +56,6 @@ impl Backtrace {
 
     /// The closure that a view of code runs, unless the name that it was called by has been redefined since.
     pub(super) fn closure_of(&self, vm: &Leaf, view: usize) -> Option<Closure> {
-        self.frame_around(view)?.closure_running(vm, self.code(view)?.0)
-    }
-}
-
-impl Frame {
-    /// Its function, if that has this code.
-    pub(super) fn closure_running(self, vm: &Leaf, code: tracer::CodeRef<Vm>) -> Option<Closure> {
-        let closure = vm.indirect_function(self.function).as_closure()?;
-        (closure.link_slot().get(0).bits() == code.owner).then_some(closure)
+        closure_with_code(vm.indirect_function(self.frame_around(view)?.function), self.code(view)?.0)
     }
 }

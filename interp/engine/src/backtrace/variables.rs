@@ -72,13 +72,13 @@ impl Backtrace {
     }
 
     /// What the slot of a variable holds. An argument's may be dead, but the call still has its value.
-    fn contents_of(&self, vm: &Leaf, view: usize, local: &Local) -> Option<Value> {
+    fn contents_of(&self, view: usize, local: &Local) -> Option<Value> {
         let ((code, pc, slots), slot) = (self.code(view)?, local.variable.slot as Slot + 1);
         if code.is_live(pc, slot) {
             return Some(Value::of_word(slots[usize::from(slot)]));
         }
         let Role::Argument(index) = local.role else { return None };
-        let arguments = self.arguments(vm, self.frame_around(view)?);
+        let arguments = self.frame_around(view)?.arguments;
         Some(if index < code.data.arity.required + code.data.arity.optional {
             arguments.nth(index as usize)
         } else {
@@ -103,7 +103,7 @@ impl Backtrace {
         let share = |view| {
             let outer = self.outer_environment(vm, view).unwrap_or(NIL);
             let variables = locals.clone().filter_map(|(local, id)| {
-                let (name, contents) = (local.variable.name, self.contents_of(vm, view, local));
+                let (name, contents) = (local.variable.name, self.contents_of(view, local));
                 let cell = match local.role {
                     Role::Plain => return None,
                     Role::Argument(_) => vm.cons(name, contents?).as_cons()?,
@@ -126,7 +126,7 @@ impl Backtrace {
             None => self.outer_environment(vm, view)?,
         };
         for (id, local) in source.locals_in(source[site].scope).collect::<Vec<_>>().into_iter().rev() {
-            let (name, contents) = (local.variable.name, self.contents_of(vm, view, local));
+            let (name, contents) = (local.variable.name, self.contents_of(view, local));
             let cell = match shared {
                 Some(frame) => vm.shared_cell(frame, id, contents).map(Value::from),
                 None if local.variable.is_cell => contents,

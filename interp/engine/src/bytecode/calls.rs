@@ -112,9 +112,6 @@ impl Leaf {
     /// Visits the calls that a call of `funcall` or `apply` goes on to make, each with its function first.
     #[inline]
     pub(crate) fn for_each_spread(&self, function: Value, args: &[Value], mut visit: impl FnMut(&[Value])) {
-        if !matches!(self.special_of(function), Special::Funcall | Special::Apply) {
-            return;
-        }
         let (mut call, pending) = (ValueVec::default(), self.pending());
         call.extend(self, [function].into_iter().chain(args.iter().copied()));
         while let Ok(Some(inner)) = self.spread_once(&call) {
@@ -122,6 +119,12 @@ impl Leaf {
             call = inner;
         }
         _ = self.set_pending(pending);
+    }
+
+    /// Whether a definition is that of `funcall` or `apply`.
+    #[inline(always)]
+    pub(crate) fn spreads(&self, definition: Value) -> bool {
+        definition.is_subr() && matches!(self.special_of(definition), Special::Funcall | Special::Apply)
     }
 }
 

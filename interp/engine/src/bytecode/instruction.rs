@@ -132,12 +132,15 @@ impl Instruction {
 
     /// If it is a call: its function, the name that a frame shows for that, and the slots of the arguments.
     #[inline]
-    pub(crate) fn call_in(&self, slots: &[u64]) -> Option<(Value, Value, std::ops::Range<usize>)> {
+    pub(crate) fn call_in(
+        &self,
+        slot: impl Fn(usize) -> u64,
+    ) -> Option<(Value, Value, std::ops::Range<usize>)> {
         let row = usize::from(self.b)..usize::from(self.b) + usize::from(self.c);
         match self.opcode {
             Opcode::CallConstant => Some((self.constant, self.constant, row)),
             Opcode::Call => {
-                let function = Value::of_word(slots[row.start]);
+                let function = Value::of_word(slot(row.start));
                 let name = if self.calls_definition() { self.constant } else { function };
                 Some((function, name, row.start + 1..row.end))
             }
