@@ -59,6 +59,10 @@ impl Heap {
         let markers: Vec<Value> =
             buffers.flat_map(|buffer| buffer.text().markers(self)).map(Value::from).collect();
         let mut roots: Vec<Value> = sym::builtins().collect();
+        // Symbols lie much as they were first read, so this order keeps each file's definitions together.
+        let mut interned: Vec<Value> = self.initial_obarray().symbols(self).map(Value::from).collect();
+        interned.sort_unstable_by_key(|symbol| symbol.0);
+        roots.extend(interned);
         roots.extend(self.image_roots().map(|root| *root).into_iter().chain(markers.iter().copied()));
         let mut objects = self.space().reachable(&roots);
         let symbols = || objects.iter().filter_map(|object| object.as_symbol());
