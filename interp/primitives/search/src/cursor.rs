@@ -228,6 +228,18 @@ impl<'a> Cursor<'a> {
         &rest[..rest.len().min(end.saturating_sub(index))]
     }
 
+    /// The same of the bytes behind, from `limit` on at most. The cursor is not at the start of the text.
+    #[inline(always)]
+    pub fn plain_bytes_behind(&self, limit: usize) -> &[u8] {
+        let (index, syntaxes) = (self.at.position - 1, &self.syntaxes);
+        if !syntaxes.knows(index - 1) || syntaxes.property.is_non_nil() {
+            return &[];
+        }
+        let count = index.saturating_sub(syntaxes.known.start.max(limit - 1));
+        let [before, after] = self.vm.view().parts(self.at.offset - count..self.at.offset);
+        if after.is_empty() { before } else { after }
+    }
+
     #[inline(always)]
     pub fn ascii(&self) -> &AsciiSyntax {
         &self.syntaxes.ascii
@@ -237,6 +249,11 @@ impl<'a> Cursor<'a> {
     #[inline(always)]
     pub fn pass_ascii(&mut self, count: usize) {
         self.at = Spot { position: self.at.position + count, offset: self.at.offset + count };
+    }
+
+    #[inline(always)]
+    pub fn back_over_ascii(&mut self, count: usize) {
+        self.at = Spot { position: self.at.position - count, offset: self.at.offset - count };
     }
 
     /// Moves over the next character, which must exist.

@@ -58,6 +58,8 @@ impl Scan<'_> {
         while self.cursor.position() < end {
             if self.depth == self.least_depth {
                 self.last_good = self.cursor.position();
+            } else if self.depth != 0 {
+                self.cursor.skim_list();
             }
             let ((char, syntax), counts) = (self.cursor.next()?, self.depth == 0 && self.counts_atoms);
             if self.skips_comments
@@ -89,6 +91,7 @@ impl Scan<'_> {
                 class::OPEN => self.nest(1)?,
                 class::CLOSE => self.nest(-1)?,
                 kind @ (class::STRING | class::STRING_FENCE) => loop {
+                    self.cursor.skim_inside(end, false);
                     let (other, syntax) = self.next()?;
                     if syntax.class() == kind && (kind == class::STRING_FENCE || other == char) {
                         break counts;
@@ -131,6 +134,9 @@ impl Scan<'_> {
     fn backward(&mut self) -> Result<bool> {
         let start = self.cursor.start;
         while self.cursor.position() > start {
+            if self.depth != self.least_depth && self.depth != 0 {
+                self.cursor.skim_list_backward();
+            }
             let ((char, syntax), counts) = (self.cursor.back()?, self.depth == 0 && self.counts_atoms);
             if self.depth == self.least_depth {
                 self.last_good = self.cursor.position();

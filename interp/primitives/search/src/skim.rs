@@ -14,6 +14,8 @@ const OPENS: u8 = 2;
 const STOPS_CODE: u8 = 4;
 const STOPS_STRING: u8 = 8;
 const STOPS_COMMENT: u8 = 16;
+/// It may matter to a scan for the end of a list, in either direction.
+const STOPS_SCAN: u8 = 32;
 
 /// What each byte means to a skim.
 pub(crate) struct Skimmer([u8; 256]);
@@ -30,7 +32,12 @@ fn meaning(syntax: Syntax) -> u8 {
         _ => 0,
     };
     let stops_code = syntax.begins_opener() || syntax.is_prefix() && by_class & PARENTHESIS != 0;
+    let is_inert = matches!(
+        syntax.class(),
+        class::SPACE | class::PUNCTUATION | class::WORD | class::SYMBOL | class::PREFIX
+    ) && !(begins_delimiter(syntax) || syntax.ends_opener() || syntax.ends_closer());
     by_class
+        | if is_inert { 0 } else { STOPS_SCAN }
         | if stops_code { STOPS_CODE } else { 0 }
         | if begins_delimiter(syntax) { STOPS_COMMENT } else { 0 }
 }
@@ -41,7 +48,7 @@ fn begins_delimiter(syntax: Syntax) -> bool {
 
 impl Skimmer {
     pub fn new(syntaxes: &[Syntax; 128]) -> Skimmer {
-        let mut meanings = [STOPS_CODE | STOPS_STRING | STOPS_COMMENT; 256];
+        let mut meanings = [STOPS_CODE | STOPS_STRING | STOPS_COMMENT | STOPS_SCAN; 256];
         meanings.iter_mut().zip(syntaxes).for_each(|(slot, &syntax)| *slot = meaning(syntax));
         Skimmer(meanings)
     }
@@ -102,6 +109,24 @@ impl Cursor<'_> {
     pub fn skim_inside(&mut self, limit: usize, is_comment: bool) {
         let stops = if is_comment { STOPS_COMMENT } else { STOPS_STRING };
         self.pass_ascii(self.ascii().skimmer.span(self.plain_bytes(limit), stops).saturating_sub(1));
+    }
+
+    /// Moves over what a scan for the end of a list passes by, but not onto the last character.
+    #[inline(always)]
+    pub fn skim_list(&mut self) {
+        let skimmer = &self.ascii().skimmer;
+        let bytes = self.plain_bytes(self.end - 1).iter();
+        self.pass_ascii(bytes.take_while(|&&byte| !skimmer.has(byte, STOPS_SCAN)).count());
+    }
+
+    /// The same towards the start of a list.
+    #[inline(always)]
+    pub fn skim_list_backward(&mut self) {
+        let skimmer = &self.ascii().skimmer;
+        let bytes = self.plain_bytes_behind(self.start + 1).iter().rev();
+        let inert = bytes.take_while(|&&byte| !skimmer.has(byte, STOPS_SCAN)).count();
+        // The first of them may be quoted.
+        self.back_over_ascii(inert.saturating_sub(1));
     }
 
     /// Parses until the text needs a closer look, and returns where that is. It moves only past the last
