@@ -171,8 +171,33 @@ impl Runs {
 
     /// Replaces the characters of `range` by `len` others, which have `plist`.
     pub fn replace(self, heap: &mut Heap, range: Range<usize>, len: usize, plist: Value) {
+        if range.is_empty() && plist.is_nil() && self.follows_plain_text(range.start) {
+            self.for_syntax()
+                .into_iter()
+                .chain([self])
+                .for_each(|runs| runs.lengthen_run(heap, range.start - 1, len));
+            return;
+        }
         let entry = if self.has_loans() { self.protect_loan(heap, &range, len, plist) } else { plist };
         self.put(heap, range, len, entry);
+    }
+
+    #[inline(always)]
+    fn follows_plain_text(self, position: usize) -> bool {
+        position.checked_sub(1).and_then(|at| self.entry_around(at)).is_some_and(|run| run.1.is_nil())
+    }
+
+    /// Adds characters to the run that holds `position`.
+    #[inline(always)]
+    fn lengthen_run(self, heap: &mut Heap, mut position: usize, more: usize) {
+        let mut node = self.tree();
+        for _ in 0..self.height() {
+            let index = node.find(position);
+            node.lengthen(index, more);
+            (node, position) = (node.child(index), position - node.start(index));
+        }
+        node.lengthen(node.find(position), more);
+        self.set_text_len(heap, self.text_len() + more);
     }
 
     #[inline]
