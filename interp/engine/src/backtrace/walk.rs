@@ -100,7 +100,7 @@ impl<R, Visit: FnMut(&Leaf, Frame) -> ControlFlow<R>> Walk<Visit> {
         self.start.definition = None;
         match self.start.skipped.checked_sub(1) {
             Some(skipped) => self.start.skipped = skipped,
-            None => (self.visit)(vm, frame)?,
+            None => (self.visit)(vm, frame.as_emacs_has_it(vm))?,
         }
         ControlFlow::Continue(())
     }
@@ -250,6 +250,22 @@ fn list_of_row(vm: &Leaf, slots: &LiveSlots, row: Range<usize>) -> Value {
 }
 
 impl Frame {
+    /// Emacs's `apply` spreads a list of one element in the place of that list.
+    #[inline(always)]
+    fn as_emacs_has_it(self, vm: &Leaf) -> Frame {
+        if self.function != sym!(vm, "apply") || !self.is_evaluated {
+            return self;
+        }
+        let count = self.arguments.items().count();
+        match self.arguments.items().last().and_then(Value::as_cons).filter(|list| list.cdr().is_nil()) {
+            Some(list) => Frame {
+                arguments: vm.list_of(self.arguments.items().take(count - 1).chain([list.car()])),
+                ..self
+            },
+            None => self,
+        }
+    }
+
     /// Compiled code calls primitives without their names, and puts a constant operand last where it may.
     fn show_as_written(&mut self, vm: &Leaf, form: Value) {
         let is_binary =
