@@ -19,6 +19,10 @@ pub(crate) struct Collector {
     owes_compaction: bool,
     permanent: Vec<Value>,
     is_paused: bool,
+    /// The collections that Lisp was told of since the last full one. Emacs would have cleared weak tables at each.
+    minor_count: u32,
+    /// How often in a row `clear_weak_tables` has not removed the entry in question.
+    vain_clearings: u32,
 }
 
 impl Leaf {
@@ -44,6 +48,11 @@ impl Leaf {
     /// Keeps `value` alive for as long as the machine.
     pub fn keep_forever(&mut self, value: impl Into<Value>) {
         self.collector.permanent.push(value.into());
+    }
+
+    /// Whether weak tables may have entries that Emacs's would have lost, and it is worth finding out.
+    pub(crate) fn owes_weak_clearing(&self) -> bool {
+        !self.collector.is_paused && self.collector.minor_count >> self.collector.vain_clearings > 0
     }
 
     /// The bytes that were allocated since the last collection that Lisp was told of, and how many it asked to allow.
@@ -121,6 +130,16 @@ impl Vm {
         }
     }
 
+    /// A full collection that Lisp is not told of. `has_helped` says afterwards whether it was worth it.
+    #[inline(always)]
+    pub(crate) fn clear_weak_tables(&mut self, has_helped: impl FnOnce(&Vm) -> bool) {
+        const MOST_DOUBLINGS: u32 = 20;
+        tracer::wipe_native_stack();
+        self.collect_now(true);
+        self.collector.vain_clearings =
+            if has_helped(self) { 0 } else { (self.collector.vain_clearings + 1).min(MOST_DOUBLINGS) };
+    }
+
     /// Lisp's `garbage-collect`.
     #[inline(always)]
     pub fn collect_garbage(&mut self) -> Result<()> {
@@ -143,6 +162,7 @@ impl Vm {
 
     fn collect_and_count(&mut self, full: bool) {
         let start = Instant::now();
+        self.collector.minor_count = self.collector.minor_count.saturating_add(1);
         self.collect_now(full);
         self.collector.counted_at = self.allocations().bytes;
         let (done, elapsed) = (sym!(self, "gcs-done"), sym!(self, "gc-elapsed"));
@@ -194,6 +214,9 @@ impl Vm {
             &mut Roots { thread, threads, permanent, jit, traced, compiler, source_positions },
         );
         self.collector.is_collecting.store(false, SeqCst);
+        if full {
+            self.collector.minor_count = 0;
+        }
         if self.space().is_exhausted {
             self.interrupt();
         }

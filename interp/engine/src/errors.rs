@@ -78,7 +78,7 @@ impl Leaf {
     }
 
     fn error_conditions(&self, error: Value) -> Value {
-        error.car_safe().as_symbol().map_or(NIL, |symbol| symbol.get(self, sym::ERROR_CONDITIONS))
+        self.as_symbol(error.car_safe()).map_or(NIL, |symbol| symbol.get(self, sym::ERROR_CONDITIONS))
     }
 
     /// Whether a handler for `handled`, a condition or a list of them, applies to an error object.
@@ -275,6 +275,9 @@ impl Vm {
 }
 
 fn handles(handled: Value, conditions: Value) -> bool {
-    let applies = |condition: Value| condition == T || conditions.items().any(|other| other == condition);
+    let applies = |condition: Value| {
+        let condition = condition.without_position();
+        condition == T || conditions.items().any(|other| other.is_or_positions(condition))
+    };
     if handled.is_list() { handled.items().any(applies) } else { applies(handled) }
 }

@@ -13,13 +13,13 @@ impl Vm {
         if !functions.is_list() || self.is_function(functions) {
             return call(self, functions);
         }
-        for entry in functions.items() {
+        for entry in functions.items().map(Value::without_position) {
             // A `t` stands for the functions of the default value.
             let group = if entry == T { hook.default_value(self) } else { entry };
             let is_single = entry != T || !group.is_list() || group.car_safe() == sym::LAMBDA;
             let members = is_single.then_some(group).into_iter().chain(group.items().filter(|_| !is_single));
             if let Some(result) = members
-                .filter(|&function| function != T)
+                .filter(|&function| function.without_position() != T)
                 .find_map(|function| call(self, function).transpose())
             {
                 return result.map(Some);

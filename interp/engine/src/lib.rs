@@ -113,6 +113,9 @@ pub use threads::ThreadId;
 pub use tracer::Args as DirectArgs;
 pub use variables::{Change, SymbolCells};
 
+/// Its primitives pass code on, and the byte-compiler needs the positions in that.
+const KEEPS_SYMBOL_POSITIONS: bool = true;
+
 mod prelude {
     pub(crate) use crate::bytecode::routine::Linked;
     pub(crate) use crate::locals::LocalChanges;

@@ -6,7 +6,14 @@ use crate::prelude::*;
 pub impl HashTable {
     #[inline]
     fn get(self, vm: &mut Attempt, key: Value) -> Result<Option<Value>> {
-        Ok(self.value_at(probe(vm, self, key)?))
+        let found = probe(vm, self, key)?;
+        if self.weakness() == Some(Weakness::Key) && may_be_dead(vm, self, found, key) {
+            vm.lisp()?.clear_weak_tables(|vm| {
+                self.probe(vm, key).is_ok_and(|found| self.value_at(found).is_none())
+            });
+            return Ok(self.value_at(probe(vm, self, key)?));
+        }
+        Ok(self.value_at(found))
     }
 
     #[inline]
@@ -20,6 +27,15 @@ pub impl HashTable {
         self.begin_change(vm)?;
         probe(vm, self, key).map(|probe| self.remove_found(probe))
     }
+}
+
+/// A key that is only `equal` can find an entry whose own key has died. The macro expander would then leave out a warning, as one
+/// that it had given before.
+#[inline(never)]
+fn may_be_dead(vm: &mut Leaf, table: HashTable, found: Probe, key: Value) -> bool {
+    table.test() == TableTest::Equal
+        && vm.owes_weak_clearing()
+        && table.key_at(found).is_some_and(|own| !vm.eq(own, key) && vm.is_old(own))
 }
 
 #[inline(always)]

@@ -6,6 +6,7 @@
 //! The collector scans the native stack conservatively, so a value in a local needs no care. One in memory from
 //! `malloc` is seen only inside a [`Rooted`].
 
+mod bare;
 mod collect;
 mod convert;
 mod editor;

@@ -33,11 +33,11 @@ macro_rules! quote {
     };
 }
 
-/// The value of a variable, nil if it is void.
+/// The value of a variable: nil if it is void, and a symbol without its position.
 #[macro_export]
 macro_rules! var {
     ($vm:expr, $name:literal) => {
-        $crate::sym!($vm, $name).value_or_nil($vm)
+        $vm.bare($crate::sym!($vm, $name).value_or_nil($vm))
     };
 }
 

@@ -13,6 +13,8 @@ use syn::{FnArg, Ident, ItemFn, LitInt, LitStr, Token, Type, parse_macro_input};
 /// `&mut Vm`), required arguments (`FromValue`), optional ones (`Option<T>` with `None` for nil, `OrNil`, or `bool`
 /// for a flag), and last `&[Value]` for the rest. The result is any `IntoValue`, or a `Result` of one.
 ///
+/// Unless the crate's `KEEPS_SYMBOL_POSITIONS` is true, an argument that stands for a symbol arrives as that symbol.
+///
 /// After the name may stand:
 /// - `reads`: it changes no object. Traces call it directly and keep what they know of the heap.
 /// - `writes(CONSES, ...)`: the same, but for the named `lisp_vm::regions`. With none, it changes only extensions.
@@ -134,6 +136,8 @@ fn expand(declaration: &Declaration, function: &ItemFn) -> Tokens {
                 vm: &mut ::lisp_vm::#context,
                 args: &[::lisp_vm::Value],
             ) -> ::lisp_vm::Result<::lisp_vm::Value> {
+                let bare = if crate::KEEPS_SYMBOL_POSITIONS { None } else { vm.bare_arguments(args) };
+                let args = bare.as_deref().unwrap_or(args);
                 #(#conversions)*
                 let result = #callee(#(#arguments),*);
                 ::lisp_vm::IntoResult::into_result(result, vm)

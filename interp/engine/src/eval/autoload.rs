@@ -10,8 +10,8 @@ impl Vm {
     /// Lisp's `autoload-do-load`: returns the new definition of `name`.
     #[inline(never)]
     pub fn autoload(&mut self, definition: Value, name: Value, macro_only: Value) -> Result<Value> {
-        let is_macro = definition.autoload_type() == T || definition.autoload_type() == sym::MACRO;
-        if !definition.is_autoload() || macro_only == sym::MACRO && !is_macro {
+        let is_macro = [T, sym::MACRO.into()].contains(&self.bare(definition.autoload_type()));
+        if !definition.is_autoload() || self.bare(macro_only) == sym::MACRO && !is_macro {
             return Ok(definition);
         }
         let symbol: Symbol = self.check(name)?;

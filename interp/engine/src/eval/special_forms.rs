@@ -260,17 +260,14 @@ fn condition_case(vm: &mut Vm, forms: Value) -> Result<Value> {
         if handled == sym::SUCCESS {
             on_success = Some(handler);
         } else if handled.is_list() {
-            handled.items().for_each(|condition| conditions.push(vm, condition.without_position()));
+            handled.items().for_each(|condition| conditions.push(vm, condition));
         } else {
             conditions.push(vm, handled);
         }
     }
     let (value, handler) = match vm.handling(conditions.finish(), |vm| vm.eval(body))? {
         Ok(value) => (value, on_success),
-        Err(error) => (
-            error,
-            handlers.items().find(|handler| vm.handler_applies(handler.car_safe().without_position(), error)),
-        ),
+        Err(error) => (error, handlers.items().find(|handler| vm.handler_applies(handler.car_safe(), error))),
     };
     let Some(handler) = handler else { return Ok(value) };
     vm.in_scope(|vm| {

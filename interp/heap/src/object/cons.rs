@@ -45,6 +45,12 @@ pub impl Cons {
         // SAFETY: a cons is two values, and is never lent as a slice.
         unsafe { heap.store_unseen(self.slot(1), value) }
     }
+
+    #[inline(always)]
+    fn set_car_unseen(self, heap: &Heap, value: Value) {
+        // SAFETY: as above.
+        unsafe { heap.store_unseen(self.slot(0), value) }
+    }
 }
 
 impl Value {

@@ -521,6 +521,10 @@ pub impl HashTable {
         }
     }
 
+    fn key_at(self, probe: Probe) -> Option<Value> {
+        probe.entry.map(|entry| self.slots().get(2 * entry))
+    }
+
     #[inline(always)]
     fn value_at(self, probe: Probe) -> Option<Value> {
         probe.entry.map(|entry| self.slots().get(2 * entry + 1))

@@ -41,7 +41,7 @@ pub fn invisibility_of(vm: &Leaf, property: Value) -> Value {
         return property.is_non_nil().into();
     }
     let entry = [property].into_iter().chain(property.items()).find_map(|atom| {
-        spec.items().find(|&entry| entry == atom || entry.is_cons() && entry.car_safe() == atom)
+        spec.items().find(|&entry| vm.eq(entry, atom) || entry.is_cons() && vm.eq(entry.car_safe(), atom))
     });
     entry.map_or(NIL, |entry| if entry.cdr_safe().is_nil() { T } else { Value::fixnum(2) })
 }

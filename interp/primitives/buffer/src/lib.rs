@@ -35,6 +35,8 @@ pub use overlays::{
 pub use restriction::{saving_excursion, saving_restriction};
 pub use undo::POINT_AT_BOUNDARY;
 
+const KEEPS_SYMBOL_POSITIONS: bool = false;
+
 /// Makes the first buffer, and so links in this crate's primitives.
 pub fn install(vm: &mut lisp_vm::Leaf) {
     for (name, message, parent) in [

@@ -168,14 +168,17 @@ fn parameter_counts(vm: &Leaf, parameters: Value) -> Option<(usize, MaxArgs)> {
 #[primitive("func-arity")]
 pub fn func_arity(vm: &mut Vm, function: Value) -> Result<Value> {
     let definition = vm.autoload(vm.indirect_function(function), function, NIL)?;
-    let callee = if definition.car_safe() == sym::MACRO { definition.cdr_safe() } else { definition };
+    let callee =
+        if vm.bare(definition.car_safe()) == sym::MACRO { definition.cdr_safe() } else { definition };
     if let Some(foreign) = vm.as_foreign_function(callee) {
         return Ok(arity_pair(vm, foreign.min_args, foreign.max_args.map_or(MaxArgs::Many, MaxArgs::Fixed)));
     }
     let parameters = match callee.kind() {
         Kind::Subr(_) => return subr_arity(vm, callee),
         Kind::Closure(closure) => closure.slots().get(Closure::ARGUMENTS),
-        Kind::Cons(list) if list.car() == sym::LAMBDA && list.cdr().is_cons() => list.cdr().car_safe(),
+        Kind::Cons(list) if vm.bare(list.car()) == sym::LAMBDA && list.cdr().is_cons() => {
+            list.cdr().car_safe()
+        }
         _ => return Err(vm.not_a_function(function, definition)),
     };
     let (min, max) = parameter_counts(vm, parameters).ok_or_else(|| vm.invalid_function(callee))?;

@@ -29,6 +29,9 @@ pub use rollback::{note_features, undoing_on_failure};
 pub use symbols::intern;
 pub use top_level::{eval_expanded, eval_text, load_embedded};
 
+/// Its primitives pass code on, and the byte-compiler needs the positions in that.
+const KEEPS_SYMBOL_POSITIONS: bool = true;
+
 state! {
     /// Whether the library is being loaded for an image.
     pub IS_BOOTING: bool;

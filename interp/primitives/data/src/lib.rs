@@ -35,6 +35,9 @@ pub use text::{
     string_make_unibyte, string_to_multibyte, substring_of,
 };
 
+/// Its primitives pass code on, and the byte-compiler needs the positions in that.
+const KEEPS_SYMBOL_POSITIONS: bool = true;
+
 /// Defines the variables of this crate, and so links in its primitives.
 pub fn install(vm: &mut Leaf) {
     number::install(vm);

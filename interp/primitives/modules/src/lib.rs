@@ -14,6 +14,9 @@ use lisp_os::libraries::Library;
 use lisp_vm::*;
 use std::ffi::c_int;
 
+/// Its primitives pass code on, and the byte-compiler needs the positions in that.
+const KEEPS_SYMBOL_POSITIONS: bool = true;
+
 /// Defines the errors of this crate, and so links in its primitives.
 pub fn install(vm: &mut Leaf) {
     for (name, message, parent) in [

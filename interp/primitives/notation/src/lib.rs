@@ -19,6 +19,9 @@ pub use streams::{
 };
 pub use structure::{for_each_part, replace_parts};
 
+/// Its primitives pass code on, and the byte-compiler needs the positions in that.
+const KEEPS_SYMBOL_POSITIONS: bool = true;
+
 /// Defines the variables of this crate, and so links in its primitives.
 pub fn install(vm: &mut Leaf) {
     format::define_variables(vm);

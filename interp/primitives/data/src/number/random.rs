@@ -102,7 +102,7 @@ fn random(vm: &mut Leaf, limit: Option<Value>) -> Result<Value> {
             .enumerate()
             .fold(0, |seed, (index, &byte)| seed ^ u32::from(byte) << (index % 4 * 8));
         *vm.extension() = Generator { is_repeatable: true, ..Generator::seeded(seed) };
-    } else if limit == T {
+    } else if vm.eq(limit, T) {
         *vm.extension() = Generator::default();
     }
     let unused = 64 - FIXNUM_BITS;

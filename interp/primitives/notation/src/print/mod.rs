@@ -43,7 +43,7 @@ enum Destination {
 
 impl Destination {
     fn of(vm: &Leaf, stream: Option<Value>) -> Destination {
-        match stream.unwrap_or_else(|| sym!(vm, "standard-output").value_or_nil(vm)) {
+        match stream.map_or_else(|| var!(vm, "standard-output"), |stream| vm.bare(stream)) {
             NIL | T => Destination::StandardOutput,
             stream => Buffer::of(stream)
                 .map(Destination::Buffer)
@@ -270,7 +270,7 @@ pub fn error_message(vm: &mut Attempt, error: Value) -> Result<Vec<u8>> {
 fn error_message_string(vm: &mut Attempt, error: Value) -> Result<LispString> {
     let data = error.cdr_safe();
     match data.car_safe().as_string() {
-        Some(message) if error.car_safe() == sym::ERROR && data.cdr_safe().is_nil() => Ok(message),
+        Some(message) if vm.bare(error.car_safe()) == sym::ERROR && data.cdr_safe().is_nil() => Ok(message),
         _ => error_message(vm, error).map(|text| vm.string_of_bytes(&text, !text.is_ascii())),
     }
 }

@@ -33,6 +33,7 @@ pub(crate) fn define_variables(vm: &mut Leaf) {
 
 /// Binds the variables as the OVERRIDES argument of `prin1` asks.
 pub(super) fn bind_overrides(vm: &mut Vm, overrides: Value) -> Result<()> {
+    let overrides = vm.bare(overrides);
     if overrides != T && !overrides.is_list() {
         return Err(vm.wrong_type("consp", overrides));
     }
@@ -40,7 +41,7 @@ pub(super) fn bind_overrides(vm: &mut Vm, overrides: Value) -> Result<()> {
         vm.list_length(overrides)?;
     }
     for setting in (overrides == T).then_some(T).into_iter().chain(overrides.items()) {
-        if setting == T {
+        if vm.eq(setting, T) {
             for &(_, name, initial) in VARIABLES {
                 let variable = vm.intern(name);
                 vm.bind(variable, initial)?;

@@ -373,7 +373,7 @@ fn read_one(vm: &mut Vm, source: impl Source, with_positions: bool) -> Result<(V
 
 fn read_stream(vm: &mut Vm, stream: Option<Value>, with_positions: bool) -> Result<Value> {
     let mut stream = stream.unwrap_or_else(|| sym!(vm, "standard-input").value_or_nil(vm));
-    if stream == T {
+    if vm.eq(stream, T) {
         stream = crate::streams::prompt_for_line(vm, "Lisp expression: ")?.into();
     }
     let marker = Marker::of(stream);
