@@ -328,6 +328,7 @@ and without.  If an operation mentions `at', a number from 1 to n - 20, that mov
 (family 10 ((variables (symbols-of n)) (_ (dolist (variable variables) (set (make-local-variable variable) t)))
             (own (current-buffer)) (other (get-buffer-create " other")))
   ("set-buffer with local variables" (set-buffer other) (set-buffer own) nil)
+  ("prin1 to another buffer" (prin1 'word other) (when (> (buffer-size other) 9999) (with-current-buffer other (erase-buffer))))
   ("buffer-local-value" (buffer-local-value 'symbol-1 own))
   ("local-variable-p" (local-variable-p 'symbol-1))
   ("buffer-local-variables" (and (buffer-local-variables) t)))

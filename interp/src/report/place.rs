@@ -6,7 +6,10 @@ use crate::library::UserFiles;
 use lisp_notation::{Reader, Text};
 use lisp_vm::bytecode::lap::SourcePosition;
 use lisp_vm::*;
+use std::collections::HashMap;
 use std::path::Path;
+use std::rc::Rc;
+use std::time::SystemTime;
 
 /// The innermost place in a file of the user's, headed by `summary`. If that is in byte-code, the innermost one in
 /// source follows. Then come the user's calls from other files. The text is empty if there is no such place.
@@ -78,16 +81,13 @@ pub(super) fn gnu_place(vm: &mut Vm, position: SourcePosition, error: Value) -> 
 /// The place of `error` within the form at `position`, and its line with that underlined.
 fn locate(vm: &mut Vm, position: SourcePosition, error: Value) -> (String, String) {
     let file = vm.source_file_name(position.file).to_owned();
-    let lines = lisp_text::source_file::printable_lines(&std::fs::read(&file).unwrap_or_default());
+    let lines = lines_of(vm, &file);
     let (mut line, mut start) = (position.line as usize - 1, (position.column as usize).saturating_sub(1));
     // The file may have changed or gone since it was loaded.
     if lines.get(line).and_then(|text| text.chars().nth(start)).is_none_or(char::is_whitespace) {
         return (format!("{}:{}:{}", brief(&file), position.line, position.column), String::new());
     }
-    let rest: String = lines[line..].join("\n").chars().skip(start).collect();
-    let mut reader = Reader::new(Text::new(rest.as_bytes(), true));
-    let is_whole = matches!(vm.handling(T, |vm| reader.read_next(vm)), Ok(Ok(_)));
-    let form: String = rest.chars().take(if is_whole { reader.offset() } else { 1 }).collect();
+    let form = form_at(vm, &lines[line..], start);
     let mut length = form.chars().count();
     // Only lists have positions, but the text can tell where a variable is.
     let variable = error.nth(1).symbol_name(vm);
@@ -102,6 +102,36 @@ fn locate(vm: &mut Vm, position: SourcePosition, error: Value) -> (String, Strin
     let (label, text) = ((line + 1).to_string(), &lines[line]);
     let excerpt = excerpt::underlined(&label, text, start..start + length);
     (format!("{}:{label}:{}", brief(&file), excerpt::column(text, start)), excerpt)
+}
+
+/// The files that were shown, each with its size and time then. A test run may ask about one a thousand times.
+#[derive(Default)]
+struct ShownFiles(HashMap<String, (Stamp, Rc<[String]>)>);
+
+type Stamp = Option<(u64, SystemTime)>;
+
+fn lines_of(vm: &mut Vm, file: &str) -> Rc<[String]> {
+    let stamp = std::fs::metadata(file).and_then(|data| Ok((data.len(), data.modified()?))).ok();
+    let shown = &mut vm.extension::<ShownFiles>().0;
+    if shown.get(file).is_none_or(|known| known.0 != stamp) {
+        let lines = lisp_text::source_file::printable_lines(&std::fs::read(file).unwrap_or_default());
+        shown.insert(file.into(), (stamp, lines.into()));
+    }
+    shown[file].1.clone()
+}
+
+/// The text of the form that starts at this character of the first line. If it has no end, that is only the character.
+fn form_at(vm: &mut Vm, lines: &[String], start: usize) -> String {
+    let mut count = 16;
+    loop {
+        let text: String = lines[..count.min(lines.len())].join("\n").chars().skip(start).collect();
+        let mut reader = Reader::new(Text::new(text.as_bytes(), true));
+        let is_whole = matches!(vm.handling(T, |vm| reader.read_next(vm)), Ok(Ok(_)));
+        if is_whole || count >= lines.len() {
+            return text.chars().take(if is_whole { reader.offset() } else { 1 }).collect();
+        }
+        count *= 4;
+    }
 }
 
 /// Where `form` has the symbol `name`, if it has it just once.

@@ -49,16 +49,21 @@ impl<'a> Insertion<'a> {
         if let NewText::String(string) = self.text { string.runs() } else { None }
     }
 
-    /// Gives `body` the text in the current buffer's representation, and its number of characters.
+    /// Gives `body` the text in a buffer's representation, and its number of characters.
     #[inline(always)]
-    fn fitted<R>(&self, vm: &mut Leaf, body: impl FnOnce(&mut Leaf, NewText, usize) -> R) -> R {
+    fn fitted<R>(
+        &self,
+        vm: &mut Leaf,
+        buffer: Buffer,
+        body: impl FnOnce(&mut Leaf, NewText, usize) -> R,
+    ) -> R {
         let (bytes, multibyte, chars) = match self.text {
             NewText::String(string) => (string.bytes(vm), string.is_multibyte(), string.len()),
             NewText::Bytes(bytes) if self.is_multibyte => (bytes, true, encoding::count_chars(bytes)),
             NewText::Bytes(bytes) => (bytes, false, bytes.len()),
             NewText::Part(..) => unreachable!("only `insert_part` names a part of a text"),
         };
-        let fits = multibyte == vm.buffer().is_multibyte() || bytes.is_ascii();
+        let fits = multibyte == buffer.is_multibyte() || bytes.is_ascii();
         let converted = (!fits).then(|| in_other_representation(bytes, multibyte));
         body(vm, converted.as_deref().map_or(self.text, NewText::Bytes), chars)
     }
@@ -94,9 +99,9 @@ pub(crate) fn shifted(position: usize, range: &Range<usize>, len: usize, advance
 /// that is inserted at it. Returns where the new text is.
 pub fn splice(vm: &mut Leaf, range: Range<usize>, new: &Insertion) -> Range<usize> {
     let range = accessible_part(vm, range);
-    new.fitted(vm, |vm, text, chars| {
+    new.fitted(vm, vm.buffer(), |vm, text, chars| {
         undo::record_change(vm, &range, chars);
-        splice_text(vm, range.clone(), text, chars, new.before_markers);
+        splice_text(vm, vm.buffer(), range.clone(), text, chars, new.before_markers);
         splice_annotations(vm, range.clone(), new, chars);
         range.start..range.start + chars
     })
@@ -111,18 +116,31 @@ fn accessible_part(vm: &Leaf, range: Range<usize>) -> Range<usize> {
 
 /// The part of `splice` that every buffer needs: the text, and the positions in it.
 #[inline(always)]
-fn splice_text(vm: &mut Leaf, range: Range<usize>, new: NewText, chars: usize, before_markers: bool) {
-    splice_characters(vm, range.clone(), new, chars, before_markers);
-    vm.buffer().text().move_markers(vm, &range, chars, |marker| {
+fn splice_text(
+    vm: &mut Leaf,
+    buffer: Buffer,
+    range: Range<usize>,
+    new: NewText,
+    chars: usize,
+    before_markers: bool,
+) {
+    splice_characters(vm, buffer, range.clone(), new, chars, before_markers);
+    buffer.text().move_markers(vm, &range, chars, |marker| {
         shifted(marker.position(), &range, chars, before_markers || marker.advances())
     });
 }
 
 /// `splice_text`, but for the markers.
 #[inline(always)]
-fn splice_characters(vm: &mut Leaf, range: Range<usize>, new: NewText, chars: usize, before_markers: bool) {
-    let (buffer, text) = (vm.buffer(), vm.buffer().text());
-    let offsets = buffer.offsets_of(vm, &range);
+fn splice_characters(
+    vm: &mut Leaf,
+    buffer: Buffer,
+    range: Range<usize>,
+    new: NewText,
+    chars: usize,
+    before_markers: bool,
+) {
+    let (text, offsets) = (buffer.text(), buffer.offsets_of(vm, &range));
     text.splice(vm, range.start, offsets.clone(), range.len(), new, chars);
     count_change(vm, text, range.len() + chars);
     shift_bounds(vm, buffer, &range, &offsets, (chars, new.size()), false);
@@ -215,26 +233,37 @@ fn run_change_hook(vm: &mut Vm, hook: Symbol, args: &[Value]) -> Result<()> {
 /// would do nothing, and there is no undo list, overlay or property to keep in step.
 #[inline(always)]
 pub fn is_unobserved(vm: &Leaf) -> bool {
-    let text = vm.buffer().text();
-    is_plain(vm)
-        && (var!(vm, "inhibit-modification-hooks").is_non_nil()
-            || var!(vm, "deactivate-mark") == T && has_no_change_hooks(vm) && text.tick() > text.saved_tick())
+    is_unobserved_with(vm, vm.buffer(), |variable| variable.value_or_nil(vm))
 }
 
-/// Whether the current buffer can be changed, and has nothing to keep in step with its text.
+/// The same of a live buffer that is not current. Making it so would cost more, by each local variable of the one that is.
+pub fn is_unobserved_elsewhere(vm: &Leaf, buffer: Buffer) -> bool {
+    is_unobserved_with(vm, buffer, |variable| variable.value_in(vm, buffer))
+}
+
 #[inline(always)]
-fn is_plain(vm: &Leaf) -> bool {
-    let buffer = vm.buffer();
+fn is_unobserved_with(vm: &Leaf, buffer: Buffer, value_of: impl Fn(Symbol) -> Value) -> bool {
+    is_plain(vm, buffer, &value_of)
+        && (value_of(sym!(vm, "inhibit-modification-hooks")).is_non_nil()
+            || value_of(sym!(vm, "deactivate-mark")) == T
+                && has_no_change_hooks(vm, &value_of)
+                && buffer.text().tick() > buffer.text().saved_tick())
+}
+
+/// Whether a buffer can be changed, and has nothing to keep in step with its text.
+#[inline(always)]
+fn is_plain(vm: &Leaf, buffer: Buffer, value_of: impl Fn(Symbol) -> Value) -> bool {
     buffer.text().runs().is_none()
         && buffer.overlays().is_none()
         && buffer.text().sharers().is_nil()
-        && var!(vm, "buffer-undo-list") == T
-        && var!(vm, "buffer-read-only").is_nil()
+        && value_of(sym!(vm, "buffer-undo-list")) == T
+        && value_of(sym!(vm, "buffer-read-only")).is_nil()
 }
 
 #[inline(always)]
-fn has_no_change_hooks(vm: &Leaf) -> bool {
-    var!(vm, "before-change-functions").is_nil() && var!(vm, "after-change-functions").is_nil()
+fn has_no_change_hooks(vm: &Leaf, value_of: impl Fn(Symbol) -> Value) -> bool {
+    value_of(sym!(vm, "before-change-functions")).is_nil()
+        && value_of(sym!(vm, "after-change-functions")).is_nil()
 }
 
 /// Checks that a range may change, and runs the hooks that come before. Returns where the range is then.
@@ -371,20 +400,19 @@ pub fn after_change(vm: &mut Vm, range: Range<usize>, old_len: usize) -> Result<
 }
 
 #[inline(always)]
-fn check_room(vm: &Leaf, new: NewText) -> Result<()> {
-    let text = vm.buffer().text();
-    let size = new.size();
+fn check_room(vm: &Leaf, buffer: Buffer, new: NewText) -> Result<()> {
+    let (text, size) = (buffer.text(), new.size());
     if size <= text.gap_len() { Ok(()) } else { vm.check_room(text.size() / 2 * 3 + size, 1) }
 }
 
 /// `insert`, for text with no properties into a buffer that `is_unobserved`.
 #[inline]
-pub fn insert_unobserved(vm: &mut Leaf, new: &Insertion) -> Result<()> {
-    check_room(vm, new.text)?;
-    let (buffer, start, offset) = (vm.buffer(), vm.buffer().point(), vm.buffer().point_offset());
+pub fn insert_unobserved(vm: &mut Leaf, buffer: Buffer, new: &Insertion) -> Result<()> {
+    check_room(vm, buffer, new.text)?;
+    let (start, offset) = (buffer.point(), buffer.point_offset());
     if !new.is_empty() {
-        new.fitted(vm, |vm, text, chars| {
-            splice_text(vm, start..start, text, chars, new.before_markers);
+        new.fitted(vm, buffer, |vm, text, chars| {
+            splice_text(vm, buffer, start..start, text, chars, new.before_markers);
             buffer.set_point_at(vm, start + chars, offset + text.size());
         });
     }
@@ -395,8 +423,9 @@ pub fn insert_unobserved(vm: &mut Leaf, new: &Insertion) -> Result<()> {
 pub(crate) fn insert_part(vm: &mut Vm, source: Buffer, range: Range<usize>) -> Result<bool> {
     let (buffer, text) = (vm.buffer(), source.text());
     let fits = text != buffer.text() && text.runs().is_none() && text.is_multibyte() == buffer.is_multibyte();
-    let runs_no_lisp = is_plain(vm)
-        && has_no_change_hooks(vm)
+    let value_of = |variable: Symbol| variable.value_or_nil(vm);
+    let runs_no_lisp = is_plain(vm, buffer, value_of)
+        && has_no_change_hooks(vm, value_of)
         && !sym!(vm, "deactivate-mark").is_watched(vm)
         && var!(vm, "first-change-hook").or(var!(vm, "buffer-file-truename")).is_nil();
     if !fits || range.is_empty() || !(runs_no_lisp || is_unobserved(vm)) {
@@ -405,8 +434,8 @@ pub(crate) fn insert_part(vm: &mut Vm, source: Buffer, range: Range<usize>) -> R
     before_change(vm, buffer.point()..buffer.point())?;
     let (offsets, start, offset) = (source.offsets_of(vm, &range), buffer.point(), buffer.point_offset());
     let part = NewText::Part(text, offsets.start, offsets.end);
-    check_room(vm, part)?;
-    splice_text(vm, start..start, part, range.len(), false);
+    check_room(vm, buffer, part)?;
+    splice_text(vm, buffer, start..start, part, range.len(), false);
     buffer.set_point_at(vm, start + range.len(), offset + offsets.len());
     Ok(true)
 }
@@ -414,10 +443,11 @@ pub(crate) fn insert_part(vm: &mut Vm, source: Buffer, range: Range<usize>) -> R
 /// Inserts at point, and moves point past the text.
 pub fn insert(vm: &mut Vm, new: &Insertion) -> Result<()> {
     if new.is_empty() || new.runs().is_none() && is_unobserved(vm) {
-        return insert_unobserved(vm, new);
+        let buffer = vm.buffer();
+        return insert_unobserved(vm, buffer, new);
     }
     before_change(vm, vm.buffer().point()..vm.buffer().point())?;
-    check_room(vm, new.text)?;
+    check_room(vm, vm.buffer(), new.text)?;
     let (buffer, start) = (vm.buffer(), vm.buffer().point());
     let inserted = splice(vm, start..start, new);
     // The gap follows the new text.
@@ -441,7 +471,7 @@ pub fn replace(vm: &mut Vm, range: Range<usize>, new: &Insertion) -> Result<()> 
         return Ok(());
     }
     let range = before_change(vm, range)?;
-    check_room(vm, new.text)?;
+    check_room(vm, vm.buffer(), new.text)?;
     let inserted = splice(vm, range.clone(), new);
     after_change(vm, inserted, range.len())
 }
@@ -452,7 +482,7 @@ pub fn delete(vm: &mut Vm, range: Range<usize>) -> Result<()> {
 
 /// Gives the characters from `start` on other codes, if there are that many. Markers and properties stay as they are.
 pub fn overwrite(vm: &mut Leaf, start: usize, new: &Insertion, undoable: bool) {
-    new.fitted(vm, |vm, text, chars| {
+    new.fitted(vm, vm.buffer(), |vm, text, chars| {
         if accessible_part(vm, start..start + chars) == (start..start + chars) {
             overwrite_range(vm, start..start + chars, text, undoable);
         }
@@ -461,7 +491,7 @@ pub fn overwrite(vm: &mut Leaf, start: usize, new: &Insertion, undoable: bool) {
 
 /// Inserts `count` characters for `overwrite` to fill. As in Emacs, markers and overlays keep their positions.
 pub(crate) fn make_room(vm: &mut Leaf, position: usize, count: usize) {
-    splice_characters(vm, position..position, NewText::Bytes(&b" ".repeat(count)), count, false);
+    splice_characters(vm, vm.buffer(), position..position, NewText::Bytes(&b" ".repeat(count)), count, false);
     if let Some(runs) = vm.buffer().text().runs() {
         let inherited = inheritance::inherited(vm, runs, position - 1..position - 1);
         runs.replace(vm, position - 1..position - 1, count, inherited);

@@ -56,7 +56,8 @@ pub fn insert(vm: &mut Attempt, items: &[Value]) -> Result<()> {
     let is_plain =
         |item: &Value| item.as_string().map_or(item.as_char().is_some(), |text| text.properties().is_nil());
     if edit::is_unobserved(vm) && items.iter().all(is_plain) {
-        return for_each_text(vm, items, |vm, text| edit::insert_unobserved(vm, &text));
+        let buffer = vm.buffer();
+        return for_each_text(vm, items, |vm, text| edit::insert_unobserved(vm, buffer, &text));
     }
     insert_all(vm.lisp()?, items, false, false)
 }

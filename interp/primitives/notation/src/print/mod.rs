@@ -66,6 +66,11 @@ impl Destination {
         match self {
             Destination::StandardOutput => Ok(true),
             Destination::Buffer(buffer) if buffer == vm.buffer() && edit::is_unobserved(vm) => Ok(true),
+            Destination::Buffer(buffer)
+                if buffer != vm.buffer() && buffer.is_live() && edit::is_unobserved_elsewhere(vm, buffer) =>
+            {
+                Ok(true)
+            }
             _ => vm.lisp().map(|_| false),
         }
     }
@@ -82,8 +87,8 @@ impl Destination {
             Destination::Buffer(buffer) if !buffer.is_live() => {
                 return Err(vm.error("Selecting deleted buffer"));
             }
-            Destination::Buffer(_) if is_quiet => {
-                edit::insert_unobserved(vm, &edit::Insertion::of_bytes(text, true))?;
+            Destination::Buffer(buffer) if is_quiet => {
+                edit::insert_unobserved(vm, buffer, &edit::Insertion::of_bytes(text, true))?;
             }
             Destination::Buffer(buffer) => {
                 vm.lisp()?
