@@ -9,6 +9,8 @@ use std::cell::RefCell;
 
 /// A shorter list is just walked.
 const LONG: usize = 16;
+/// Collecting after so many bytes were allocated takes about as long as a step of a walk.
+const BYTES_PER_STEP: usize = 4;
 
 /// Its words are not roots: old objects stay until a collection, which ends its use.
 #[derive(Default)]
@@ -78,7 +80,15 @@ impl Leaf {
         let is_tail = |cell: Cons| Value::from(cell).bits() == tail;
         let has_key =
             |cell: Cons| cell.car().as_cons().is_some_and(|entry| entry.car().is_or_positions(key.into()));
-        let found = alist.find_cell(|cell| is_tail(cell) || has_key(cell)).ok();
-        found.filter(|&cell| !is_tail(cell))?.car().as_cons()
+        let mut steps = 0;
+        let found = alist.find_cell(|cell| {
+            steps += 1;
+            is_tail(cell) || has_key(cell)
+        });
+        // The next collection makes these conses old, and so ends such walks.
+        if steps > LONG {
+            self.hasten_collection(BYTES_PER_STEP * steps);
+        }
+        found.ok().filter(|&cell| !is_tail(cell))?.car().as_cons()
     }
 }

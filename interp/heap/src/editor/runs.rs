@@ -172,11 +172,10 @@ impl Runs {
     /// Replaces the characters of `range` by `len` others, which have `plist`.
     pub fn replace(self, heap: &mut Heap, range: Range<usize>, len: usize, plist: Value) {
         if range.is_empty() && plist.is_nil() && self.follows_plain_text(range.start) {
-            self.for_syntax()
-                .into_iter()
-                .chain([self])
-                .for_each(|runs| runs.lengthen_run(heap, range.start - 1, len));
-            return;
+            if let Some(runs) = self.for_syntax() {
+                runs.lengthen_run(heap, range.start - 1, len);
+            }
+            return self.lengthen_run(heap, range.start - 1, len);
         }
         let entry = if self.has_loans() { self.protect_loan(heap, &range, len, plist) } else { plist };
         self.put(heap, range, len, entry);

@@ -17,6 +17,24 @@ const STOPS_COMMENT: u8 = 16;
 /// It may matter to a scan for the end of a list, in either direction.
 const STOPS_SCAN: u8 = 32;
 
+const fn each_byte(byte: u8) -> u64 {
+    u64::from_le_bytes([byte; 8])
+}
+
+/// A product with this has the lowest bit of each of eight bytes in its top byte.
+const GATHERER: u64 = 0x0102_0408_1020_4080;
+
+/// For each byte: the indices of its set bits, a byte each, and how many there are.
+static SET_BITS: [(u64, u8); 256] = {
+    let (mut table, mut byte) = ([(0, 0); 256], 1usize);
+    while byte < 256 {
+        let (higher, count) = table[byte & (byte - 1)];
+        table[byte] = (higher << 8 | byte.trailing_zeros() as u64, count + 1);
+        byte += 1;
+    }
+    table
+};
+
 /// What each byte means to a skim.
 pub(crate) struct Skimmer([u8; 256]);
 
@@ -138,7 +156,17 @@ impl Cursor<'_> {
         while let chunk @ [_, ..] = &bytes[seen..bytes.len().min(seen + CHUNK)] {
             // Collecting first keeps an unpredictable branch out of the loop over the bytes.
             let (mut count, mut len) = (0, 0);
-            for &byte in chunk {
+            for eight in chunk.as_chunks::<8>().0 {
+                let meanings = u64::from_le_bytes(eight.map(|byte| ascii.skimmer.0[usize::from(byte)]));
+                if meanings & each_byte(STOPS_CODE) != 0 {
+                    break;
+                }
+                let parentheses = (meanings & each_byte(PARENTHESIS)).wrapping_mul(GATHERER) >> 56;
+                let (indices, number) = SET_BITS[parentheses as usize];
+                found[count..count + 8].copy_from_slice(&(indices + each_byte(len as u8)).to_le_bytes());
+                (count, len) = (count + usize::from(number), len + 8);
+            }
+            for &byte in &chunk[len..] {
                 let meaning = ascii.skimmer.0[usize::from(byte)];
                 if meaning & STOPS_CODE != 0 {
                     break;
