@@ -40,7 +40,7 @@ pub impl Symbol {
         let locals = vm.cons(cell, buffer.locals());
         buffer.set_locals(vm, locals);
         if buffer == vm.buffer() {
-            self.swap_in(vm, Cons::unchecked(cell));
+            LocalValues::new(vm).put_in(Local::unchecked(cell));
         }
     }
 
@@ -53,7 +53,7 @@ pub impl Symbol {
     /// Removes the local value in the current buffer, if there is one. Not for one of a buffer's `common_locals`.
     fn kill_local(self, vm: &mut Leaf) {
         if let Some(cell) = self.is_local_here(vm).then(|| vm.buffer().locals().assq(self)).flatten() {
-            self.swap_out(vm, cell);
+            LocalValues::new(vm).take_out(Local::unchecked(cell.into()));
             let locals = vm.remq(cell, vm.buffer().locals());
             vm.buffer().set_locals(vm, locals);
         }
@@ -72,31 +72,6 @@ pub(crate) impl Symbol {
             self.stop_folding(vm);
             self.set_flags(vm, flag::LOCALIZED, true);
             self.variable_changed(vm);
-        }
-    }
-
-    #[inline(always)]
-    fn swap_in(self, vm: &mut Leaf, cell: Cons) {
-        self.cover_default(vm, cell.cdr());
-    }
-
-    #[inline(always)]
-    fn swap_out(self, vm: &mut Leaf, cell: Cons) {
-        let local = self.uncover_default(vm);
-        if cell.cdr() != local {
-            cell.set_cdr_unseen(vm, local);
-        }
-    }
-
-    /// `swap_out` of one cell, and then `swap_in` of another.
-    #[inline(always)]
-    fn exchange(self, vm: &mut Leaf, old: Cons, new: Cons) {
-        let local = self.read(vm, SymbolSlot::Value);
-        if old.cdr() != local {
-            old.set_cdr_unseen(vm, local);
-        }
-        if new.cdr() != local {
-            self.write(vm, SymbolSlot::Value, new.cdr());
         }
     }
 
@@ -173,11 +148,12 @@ impl Leaf {
     }
 
     fn switch_buffer(&mut self, buffer: Buffer) {
-        let cells = |list: Value| {
+        let locals_before = |list: Value, end: Value| {
             std::iter::successors(list.as_cons(), |tail| tail.cdr().as_cons())
-                .map(|tail| Cons::unchecked(tail.car()))
+                .map(Cons::car)
+                .take_while(move |&cell| cell != end)
+                .map(Local::unchecked)
         };
-        let variable = |cell: Cons| Symbol::unchecked(cell.car());
         // Buffers that share a text share its undo list, which the base buffer keeps between turns.
         let undo_list = sym!(self, "buffer-undo-list");
         // What is local in both buffers needs no default value in between.
@@ -188,19 +164,15 @@ impl Leaf {
             }
             common = old.common_locals().as_vector().zip(buffer.common_locals().as_vector());
             let end = common.map_or(NIL, |(old, _)| old.slots().get(0));
-            cells(old.locals())
-                .take_while(|&cell| end != cell)
-                .for_each(|cell| variable(cell).swap_out(self, cell));
+            let values = LocalValues::new(self);
+            locals_before(old.locals(), end).for_each(|cell| values.take_out(cell));
         }
         self.set_current_buffer(buffer);
-        let end = common.map_or(NIL, |(_, new)| new.slots().get(0));
-        cells(buffer.locals())
-            .take_while(|&cell| end != cell)
-            .for_each(|cell| variable(cell).swap_in(self, cell));
+        let (end, values) = (common.map_or(NIL, |(_, new)| new.slots().get(0)), LocalValues::new(self));
+        locals_before(buffer.locals(), end).for_each(|cell| values.put_in(cell));
         if let Some((old, new)) = common {
             for (old, new) in old.slots().iter().zip(new.slots().iter()) {
-                let (old, new) = (Cons::unchecked(old), Cons::unchecked(new));
-                variable(old).exchange(self, old, new);
+                values.exchange(Local::unchecked(old), Local::unchecked(new));
             }
         }
         if let Some(base) = buffer.base() {

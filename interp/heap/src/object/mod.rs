@@ -7,6 +7,7 @@ mod bytes;
 mod char_table;
 mod cons;
 mod fields;
+mod local_values;
 mod name_index;
 mod native;
 mod obarray;
@@ -35,6 +36,7 @@ pub use value_vec::ValueVec;
 
 pub(crate) mod internals {
     pub use super::cons::RawCons;
+    pub use super::local_values::{Local, LocalValues};
     pub use super::slots::{RawClosure, RawObjectKind, RawSubr};
     pub use super::string::StringCell;
     pub use super::symbol::{RawSymbol, SymbolSlot, flag};

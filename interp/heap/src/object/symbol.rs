@@ -106,54 +106,10 @@ pub impl Symbol {
         self.write_unseen(heap, SymbolSlot::Value, value);
     }
 
-    /// Sets the default value aside, for a buffer's `local` one.
-    #[inline(always)]
-    fn cover_default(self, heap: &mut Heap, local: Value) {
-        let cell = self.slot_address(heap, SymbolSlot::Value);
-        // SAFETY: a symbol's cell has all these slots, and is never lent as a slice.
-        unsafe {
-            let default = *cell;
-            cell.add(SymbolSlot::IsLocal as usize).write(Value::fixnum(1));
-            store_if_other(heap, cell.add(SymbolSlot::Default as usize), default);
-            store_if_other(heap, cell, local);
-        }
-        heap.note_write(regions::VARIABLES);
-    }
-
-    /// Undoes `cover_default`, and returns the local value.
-    #[inline(always)]
-    fn uncover_default(self, heap: &mut Heap) -> Value {
-        let cell = self.slot_address(heap, SymbolSlot::Value);
-        heap.note_write(regions::VARIABLES);
-        // SAFETY: as above.
-        unsafe {
-            let (local, default) = (*cell, *cell.add(SymbolSlot::Default as usize));
-            cell.add(SymbolSlot::IsLocal as usize).write(Value::fixnum(0));
-            store_if_other(heap, cell, default);
-            local
-        }
-    }
-
     /// The slot that holds the default value.
     #[inline]
     fn default_slot(self, heap: &Heap) -> SymbolSlot {
         if self.is_local_here(heap) { SymbolSlot::Default } else { SymbolSlot::Value }
-    }
-}
-
-/// A store for where the value mostly stays as it was, or is a built-in symbol. Then it needs no barrier.
-///
-/// # Safety
-/// `slot` is a value slot of a live object, and is not lent.
-#[inline(always)]
-unsafe fn store_if_other(heap: &Heap, slot: *mut Value, value: Value) {
-    // SAFETY: the caller's promise.
-    unsafe {
-        if value.0 <= UNBOUND.0 {
-            slot.write(value);
-        } else if *slot != value {
-            heap.store_unseen(slot, value);
-        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! Changing text: the checks and hooks around a change, and keeping positions and properties in step.
 
+pub use crate::undo::Recording;
 use crate::{inheritance, overlays, properties, undo};
 use lisp_text::encoding::{self, Chars};
 use lisp_vm::*;
@@ -98,9 +99,14 @@ pub(crate) fn shifted(position: usize, range: &Range<usize>, len: usize, advance
 /// Replaces a range of the current buffer, with undo but with no checks and no hooks. Point stays before text
 /// that is inserted at it. Returns where the new text is.
 pub fn splice(vm: &mut Leaf, range: Range<usize>, new: &Insertion) -> Range<usize> {
+    splice_as(vm, range, new, Recording::WhatChanges)
+}
+
+/// `splice`, with a say in what the undo list gets.
+pub fn splice_as(vm: &mut Leaf, range: Range<usize>, new: &Insertion, recording: Recording) -> Range<usize> {
     let range = accessible_part(vm, range);
     new.fitted(vm, vm.buffer(), |vm, text, chars| {
-        undo::record_change(vm, &range, chars);
+        undo::record_change(vm, &range, chars, recording);
         splice_text(vm, vm.buffer(), range.clone(), text, chars, new.before_markers);
         splice_annotations(vm, range.clone(), new, chars);
         range.start..range.start + chars
@@ -498,12 +504,18 @@ pub(crate) fn make_room(vm: &mut Leaf, position: usize, count: usize) {
     }
 }
 
+/// Marks the buffer as changed, and records that `range` is about to have `len` characters.
+pub(crate) fn begin_overwrite(vm: &mut Leaf, range: &Range<usize>, len: usize) {
+    undo::record_first_change(vm);
+    let text = vm.buffer().text();
+    count_change(vm, text, range.len());
+    undo::record_overwrite(vm, range, len);
+}
+
 fn overwrite_range(vm: &mut Leaf, range: Range<usize>, new: NewText, undoable: bool) {
     let (buffer, text) = (vm.buffer(), vm.buffer().text());
     if undoable {
-        undo::record_first_change(vm);
-        count_change(vm, text, range.len());
-        undo::record_overwrite(vm, &range, range.len());
+        begin_overwrite(vm, &range, range.len());
     }
     let offsets = buffer.offsets_of(vm, &range);
     text.splice(vm, range.start, offsets, range.len(), new, range.len());

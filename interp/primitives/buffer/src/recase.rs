@@ -2,7 +2,6 @@
 
 use crate::edit::{self, Insertion};
 use crate::region::range;
-use crate::undo;
 use lisp_data::Conversion;
 use lisp_text::encoding::Encoded;
 use lisp_vm::*;
@@ -35,12 +34,12 @@ pub fn recase(vm: &mut Vm, range: Range<usize>, conversion: Conversion) -> Resul
     // The whole range counts as changed, even if it has the wanted case already.
     let range = edit::before_change(vm, range)?;
     let old = vm.buffer().substring(vm, range.clone(), false);
-    let new = lisp_data::convert_case(vm, old, conversion);
+    let new = lisp_data::convert_case_of_region(vm, old, conversion);
     let (before, after): (Vec<u32>, Vec<u32>) = (old.chars(vm).collect(), new.chars(vm).collect());
     if new.len() == old.len() {
         edit::overwrite(vm, range.start, &Insertion::of_string(new), true);
     } else {
-        undo::record_overwrite(vm, &range, new.len());
+        edit::begin_overwrite(vm, &range, new.len());
         for (at, count) in growths(vm, &before, &after, conversion) {
             edit::make_room(vm, range.start + at, count);
         }

@@ -196,15 +196,21 @@ fn rewrite(vm: &mut Vm, start: usize, old: &[u32], new: &[u32], undoable: bool) 
     if range.len() > last - first {
         let mut bytes = Vec::new();
         new[first..=last].iter().for_each(|&char| encoding::push_char(&mut bytes, char));
-        edit::overwrite(vm, range.start, &Insertion::of_bytes(&bytes, true), undoable);
-        if !undoable {
-            let text = vm.buffer().text();
-            edit::count_change(vm, text, range.len());
-            // As in Emacs, a saved text stays so only if the change counted as one tick.
-            if text.tick() == text.saved_tick() + 1 {
-                text.set_saved_tick(vm, text.tick());
-            }
+        let text = vm.buffer().text();
+        if undoable {
+            crate::undo::record_first_change(vm);
         }
+        edit::count_change(vm, text, range.len());
+        if undoable {
+            // Undoing the whole stretch at once would move the markers in it.
+            for position in (first..=last).filter(differs).map(|index| range.start + index - first) {
+                crate::undo::record_overwrite(vm, &(position..position + 1), 1);
+            }
+        } else if text.tick() == text.saved_tick() + 1 {
+            // As in Emacs, a saved text stays so only if the change counted as one tick.
+            text.set_saved_tick(vm, text.tick());
+        }
+        edit::overwrite(vm, range.start, &Insertion::of_bytes(&bytes, true), false);
     }
     edit::after_change(vm, start + first..start + last + 1, last + 1 - first)
 }
@@ -390,6 +396,13 @@ fn transpose_regions(
     }
     if b.start < a.end {
         bail!(vm, "Transposed regions overlap");
+    } else if a.end == b.start && (a.is_empty() || b.is_empty()) {
+        return Ok(());
+    }
+    // In this one case Emacs records the change before it runs the hooks.
+    let is_recorded_early = a.len() > b.len() && a.end < b.start;
+    if is_recorded_early {
+        crate::undo::record_overwrite(vm, &(a.start..b.end), b.end - a.start);
     }
     // Between regions of one length, nothing moves.
     let parts = if a.len() == b.len() && a.end < b.start {
@@ -406,14 +419,14 @@ fn transpose_regions(
         let sources = sources.map(|source| buffer.substring(vm, source, true).into());
         texts.push((start, lisp_data::concat(vm, &sources)?));
     }
-    if texts.iter().all(|(_, text)| text.is_empty())
-        || edit::before_change(vm, a.start..b.end)? != (a.start..b.end)
-        || vm.buffer() != buffer
-    {
+    if edit::before_change(vm, a.start..b.end)? != (a.start..b.end) || vm.buffer() != buffer {
         return Ok(());
+    } else if is_recorded_early {
+        crate::undo::record_first_change(vm);
+        edit::count_change(vm, buffer.text(), b.end - a.start);
     }
     for &(start, text) in &texts {
-        edit::overwrite(vm, start, &Insertion::of_string(text), true);
+        edit::overwrite(vm, start, &Insertion::of_string(text), !is_recorded_early);
         if let Some(runs) = buffer.text().runs() {
             runs.replace(vm, start - 1..start - 1 + text.len(), text.len(), NIL);
             text.runs().into_iter().for_each(|source| runs.graft(vm, start - 1, source, 0..text.len()));

@@ -69,17 +69,28 @@ fn record_deletion(vm: &mut Leaf, range: &Range<usize>, with_markers: bool) {
     push(vm, entry);
 }
 
+/// The entries that a change makes. Some of Emacs's primitives make one even for no text.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Recording {
+    WhatChanges,
+    Insertion,
+    Deletion,
+    /// An insertion and a deletion, and nothing for the markers.
+    Replacement,
+}
+
 /// Records that `range` is about to give way to `len` characters.
 #[inline]
-pub(crate) fn record_change(vm: &mut Leaf, range: &Range<usize>, len: usize) {
+pub(crate) fn record_change(vm: &mut Leaf, range: &Range<usize>, len: usize, recording: Recording) {
     if entries(vm) == T {
         return;
     }
-    if len > 0 {
+    let is_replacement = recording == Recording::Replacement;
+    if len > 0 || is_replacement || recording == Recording::Insertion {
         record_insertion(vm, range.end, len);
     }
-    if !range.is_empty() {
-        record_deletion(vm, range, len == 0);
+    if !range.is_empty() || is_replacement || recording == Recording::Deletion {
+        record_deletion(vm, range, len == 0 && !is_replacement);
     }
 }
 

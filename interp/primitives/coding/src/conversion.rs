@@ -5,7 +5,7 @@ use crate::codecs::Manner;
 use crate::detection::Sample;
 use crate::system::{DOS, MAC, UNIX};
 use crate::{Coding, Decoded, codecs, detection, translation};
-use lisp_buffer::edit::{self, Insertion};
+use lisp_buffer::edit::{self, Insertion, Recording};
 use lisp_buffer::region;
 use lisp_text::encoding;
 use lisp_vm::*;
@@ -218,33 +218,49 @@ fn convert(vm: &mut Vm, string: LispString, name: Value, decodes: bool) -> Resul
 fn deliver(vm: &mut Vm, result: LispString, destination: Value) -> Result<Value> {
     let Some(buffer) = Buffer::of(destination) else { return Ok(result.into()) };
     let buffer = lisp_buffer::live_buffer(vm, buffer.into())?;
-    vm.in_buffer(buffer, |vm| put(vm, buffer.point()..buffer.point(), result))
+    vm.in_buffer(buffer, |vm| put(vm, buffer.point()..buffer.point(), result, Source::Elsewhere))
+}
+
+/// What a result that goes into a buffer was made of.
+#[derive(Clone, Copy, PartialEq)]
+enum Source {
+    Elsewhere,
+    DecodedRange,
+    EncodedRange,
 }
 
 /// Markers within the range go as for a deletion and then an insertion, but those at its ends stay outside.
-fn put(vm: &mut Vm, range: std::ops::Range<usize>, text: LispString) -> Result<Value> {
+fn put(vm: &mut Vm, range: std::ops::Range<usize>, text: LispString, source: Source) -> Result<Value> {
     let bytes = (!vm.buffer().is_multibyte()).then(|| source_bytes(text));
     let new = bytes.as_ref().map_or(Insertion::of_string(text), |bytes| Insertion::of_bytes(bytes, false));
     let deactivates = var!(vm, "deactivate-mark");
+    let point = vm.buffer().point();
+    if source == Source::DecodedRange {
+        vm.buffer().goto(vm, range.start);
+    }
     let (range, buffer) = (edit::before_change(vm, range)?, vm.buffer());
     let edge = |marker: &Marker| if marker.advances() { range.start } else { range.end };
     let outer: Rooted<Marker> = buffer
         .text()
         .markers(vm)
-        .filter(|marker| !range.is_empty() && marker.position() == edge(marker))
+        .filter(|marker| source != Source::Elsewhere && marker.position() == edge(marker))
         .collect();
-    let follows = buffer.point() == range.end && !range.is_empty();
-    if !range.is_empty() {
-        edit::splice(vm, range.clone(), &Insertion::NOTHING);
+    if source != Source::Elsewhere {
+        edit::splice_as(vm, range.clone(), &Insertion::NOTHING, Recording::Deletion);
     }
-    let inserted = edit::splice(vm, range.start..range.start, &new);
+    let recording =
+        if source == Source::DecodedRange { Recording::Insertion } else { Recording::WhatChanges };
+    let inserted = edit::splice_as(vm, range.start..range.start, &new, recording);
     outer.iter().for_each(|marker| {
         marker.set_position(vm, if marker.advances() { inserted.start } else { inserted.end })
     });
-    if follows {
-        buffer.goto(vm, inserted.end);
-    }
     edit::after_change(vm, inserted.clone(), range.len())?;
+    if source != Source::Elsewhere && buffer.is_live() {
+        buffer.goto(
+            vm,
+            if point < range.end { point.min(range.start) } else { point - range.len() + inserted.len() },
+        );
+    }
     set_var!(vm, "deactivate-mark", deactivates).map(|()| Value::natural(inserted.len()))
 }
 
@@ -327,7 +343,11 @@ fn convert_region(
     let range = region::range(vm, start, end)?;
     let source = vm.buffer().substring(vm, range.clone(), !decodes);
     let result = convert(vm, source, name, decodes)?;
-    if destination.is_nil() { put(vm, range, result) } else { deliver(vm, result, destination) }
+    if destination.is_nil() {
+        put(vm, range, result, if decodes { Source::DecodedRange } else { Source::EncodedRange })
+    } else {
+        deliver(vm, result, destination)
+    }
 }
 
 #[primitive("decode-coding-region")]

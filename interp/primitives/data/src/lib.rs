@@ -31,8 +31,8 @@ pub use text::base64::{base64_decode_string, base64_encode_string, base64url_enc
 pub use text::build::substring;
 pub use text::comparison::{compare_strings, mismatch};
 pub use text::{
-    Conversion, clear_string, concat, convert_case, string_as_multibyte, string_as_unibyte,
-    string_make_unibyte, string_to_multibyte, substring_of,
+    Conversion, clear_string, concat, convert_case, convert_case_of_region, string_as_multibyte,
+    string_as_unibyte, string_make_unibyte, string_to_multibyte, substring_of,
 };
 
 /// Its primitives pass code on, and the byte-compiler needs the positions in that.

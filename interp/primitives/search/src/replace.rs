@@ -152,7 +152,8 @@ fn replace_match(
     let inserted = if range.is_empty() && new.is_empty() {
         range.clone()
     } else {
-        edit::splice(vm, range.clone(), &Insertion { before_markers: true, ..Insertion::of_string(new) })
+        let new = Insertion { before_markers: true, ..Insertion::of_string(new) };
+        edit::splice_as(vm, range.clone(), &new, edit::Recording::Replacement)
     };
     let moved = |at: i64| if at >= end { at + start + inserted.len() as i64 - end } else { at.min(start) };
     for group in groups(vm).iter_mut().flatten() {

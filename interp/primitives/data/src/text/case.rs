@@ -32,6 +32,8 @@ pub(super) struct Tables {
     case: Option<CharTable>,
     syntax: Option<CharTable>,
     joins_symbols: bool,
+    /// In a buffer, a character with the syntax flag `p` starts no word.
+    skips_prefixes: bool,
 }
 
 impl Tables {
@@ -39,7 +41,12 @@ impl Tables {
     pub fn current(vm: &Leaf) -> Tables {
         let case = vm.case_table();
         let syntax = case.and_then(|_| vm.buffer().syntax_table().or(STANDARD_SYNTAX_TABLE.get(vm)));
-        Tables { case, syntax, joins_symbols: var!(vm, "case-symbols-as-words").is_non_nil() }
+        Tables {
+            case,
+            syntax,
+            joins_symbols: var!(vm, "case-symbols-as-words").is_non_nil(),
+            skips_prefixes: false,
+        }
     }
 
     #[inline(always)]
@@ -64,13 +71,36 @@ impl Tables {
         let class = table.get(char).car_safe().as_fixnum().unwrap_or(0) & 0xFF;
         class == 2 || class == 3 && self.joins_symbols
     }
+
+    /// Whether the character after this one is within a word.
+    #[inline(always)]
+    fn goes_on_with_word(self, char: u32, within_word: bool) -> bool {
+        const PREFIX_FLAG: i64 = 1 << 20;
+        let is_prefix =
+            |table: CharTable| table.get(char).car_safe().as_fixnum().unwrap_or(0) & PREFIX_FLAG != 0;
+        self.is_word_char(char)
+            && (within_word || !self.skips_prefixes || !self.syntax.is_some_and(is_prefix))
+    }
 }
 
 #[inline(always)]
 pub fn convert_case(vm: &mut Leaf, string: LispString, conversion: Conversion) -> LispString {
+    convert_with(vm, Tables::current(vm), string, conversion)
+}
+
+/// `convert_case`, for a string that stands for a part of the current buffer.
+pub fn convert_case_of_region(vm: &mut Leaf, string: LispString, conversion: Conversion) -> LispString {
+    convert_with(vm, Tables { skips_prefixes: true, ..Tables::current(vm) }, string, conversion)
+}
+
+#[inline(always)]
+fn convert_with(vm: &mut Leaf, tables: Tables, string: LispString, conversion: Conversion) -> LispString {
     let is_narrow = string.len() == string.size();
-    let result =
-        if is_narrow { convert_bytes(vm, string, conversion) } else { convert_chars(vm, string, conversion) };
+    let result = if is_narrow {
+        convert_bytes(vm, tables, string, conversion)
+    } else {
+        convert_chars(vm, tables, string, conversion)
+    };
     result.copy_properties(vm, 0, string.runs().filter(|_| is_narrow), 0..string.len());
     result
 }
@@ -90,8 +120,7 @@ fn convert(vm: &mut Leaf, object: Value, conversion: Conversion) -> Result<Value
 
 /// Converts ASCII or unibyte text. A byte stays as it is if its other case is no byte.
 #[inline(always)]
-fn convert_bytes(vm: &Leaf, string: LispString, conversion: Conversion) -> LispString {
-    let tables = Tables::current(vm);
+fn convert_bytes(vm: &Leaf, tables: Tables, string: LispString, conversion: Conversion) -> LispString {
     let mut within_word = false;
     let follows_words = matches!(conversion, Conversion::Capitalize | Conversion::UpInitials);
     vm.string_with(string.len(), string.len(), string.is_multibyte(), |data| {
@@ -100,26 +129,29 @@ fn convert_bytes(vm: &Leaf, string: LispString, conversion: Conversion) -> LispS
             let other = conversion.case(within_word).map_or(char, |case| tables.convert(char, case));
             let fits = other < 0x80 || !byte.is_ascii() && as_raw_byte(other).is_some();
             *converted = if fits { other as u8 } else { byte };
-            within_word = follows_words && (!byte.is_ascii() || tables.is_word_char(char));
+            within_word = follows_words && (!byte.is_ascii() || tables.goes_on_with_word(char, within_word));
         }
     })
 }
 
-fn convert_chars(vm: &Leaf, string: LispString, conversion: Conversion) -> LispString {
-    let tables = Tables::current(vm);
+fn convert_chars(vm: &Leaf, tables: Tables, string: LispString, conversion: Conversion) -> LispString {
     let (mut chars, mut within_word) = (string.chars(vm), false);
     let mut converted = Vec::with_capacity(string.len());
     while let Some(char) = chars.next() {
         let ends_word = || within_word && !chars.clone().next().is_some_and(|next| tables.is_word_char(next));
         match conversion.case(within_word) {
             None => converted.push(char),
-            Some(Case::Lower) if char == 'Σ'.into() && ends_word() => converted.push('ς'.into()),
+            Some(Case::Lower)
+                if char == 'Σ'.into() && tables.convert(char, Case::Lower) != char && ends_word() =>
+            {
+                converted.push('ς'.into())
+            }
             Some(case) => match case::expansion(char, case) {
                 Some(expansion) => converted.extend(expansion),
                 None => converted.push(tables.convert(char, case)),
             },
         }
-        within_word = conversion != Conversion::Up && tables.is_word_char(char);
+        within_word = conversion != Conversion::Up && tables.goes_on_with_word(char, within_word);
     }
     of_chars(vm, converted.iter().copied(), true)
 }

@@ -10,7 +10,7 @@ pub(crate) mod representation;
 
 pub use build::{concat, substring_of};
 pub(crate) use build::{of_chars, reversed, slice};
-pub use case::{Conversion, convert_case};
+pub use case::{Conversion, convert_case, convert_case_of_region};
 pub(crate) use comparison::compare;
 pub use mutation::clear_string;
 pub(crate) use mutation::{fill, set_char};

@@ -25,8 +25,12 @@ fn declared_in(vm: &mut Vm, name: LispString, bytes: &[u8]) -> Result<Value> {
     }
     let name = encoded_name(vm, name)?;
     let (was_multibyte, ticks) = (text.is_multibyte(), (text.tick(), text.chars_tick()));
+    let make_multibyte = |vm: &mut Vm, is_multibyte: bool| {
+        text.set_multibyte(vm, is_multibyte);
+        sym!(vm, "enable-multibyte-characters").store_in(vm, buffer, is_multibyte.into());
+    };
     let ask = |vm: &mut Vm| {
-        text.set_multibyte(vm, false);
+        make_multibyte(vm, false);
         edit::splice(vm, 1..1, &Insertion::of_bytes(bytes, false));
         call!(vm, finder, name, bytes.len())
     };
@@ -37,7 +41,7 @@ fn declared_in(vm: &mut Vm, name: LispString, bytes: &[u8]) -> Result<Value> {
         vm.set_buffer(buffer);
         buffer.narrow(vm, 1..buffer.limit());
         edit::splice(vm, 1..buffer.limit(), &Insertion::NOTHING);
-        text.set_multibyte(vm, was_multibyte);
+        make_multibyte(vm, was_multibyte);
         text.set_tick(vm, ticks.0);
         text.set_chars_tick(vm, ticks.1);
         Ok(())
