@@ -62,3 +62,15 @@
   (print (car (aref (read-key-sequence "") 0))))
 (print (help-C-file-name (symbol-function 'forward-char) 'subr))
 (print (mapcar #'event-convert-list '((down click mouse-1) (click mouse-2) (control click))))
+
+;; Typed over, text keeps its properties.
+(dolist (mode '(overwrite-mode-textual overwrite-mode-binary))
+  (dolist (case '((2 ?x 1) (2 ?x 2) (3 ?x 3) (2 ?漢 1) (6 ?x 1) (6 ?x 2) (5 ?x 2) (1 ?漢 2)))
+    (with-temp-buffer
+      (insert (propertize "a" 'p 1) (propertize "b" 'q 2) "c" (propertize "de" 'r 3) (propertize "漢" 's 4) (propertize "f" 'p 5))
+      (setq overwrite-mode mode)
+      (goto-char (car case))
+      (self-insert-command (nth 2 case) (nth 1 case))
+      (prin1 (list (point) (buffer-substring-no-properties 1 (point-max))
+                   (mapcar (lambda (at) (text-properties-at at)) (number-sequence 1 (buffer-size)))))
+      (terpri))))

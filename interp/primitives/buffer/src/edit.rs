@@ -482,6 +482,20 @@ pub fn replace(vm: &mut Vm, range: Range<usize>, new: &Insertion) -> Result<()> 
     after_change(vm, inserted, range.len())
 }
 
+/// `replace`, where the end of the plain string `new` keeps the properties at the end of `range`, and the rest inherits.
+pub fn type_over(vm: &mut Vm, range: Range<usize>, new: LispString) -> Result<()> {
+    if let Some(runs) = vm.buffer().text().runs() {
+        let (start, end, kept) = (range.start - 1, range.end - 1, range.len().min(new.len()));
+        let added = new.len() - kept;
+        if added > 0 {
+            let inherited = inheritance::inherited(vm, runs, start..start);
+            new.ensure_runs(vm).replace(vm, 0..added, added, inherited);
+        }
+        new.copy_properties(vm, added, Some(runs), end - kept..end);
+    }
+    replace(vm, range, &Insertion::of_string(new))
+}
+
 pub fn delete(vm: &mut Vm, range: Range<usize>) -> Result<()> {
     replace(vm, range, &Insertion::NOTHING)
 }

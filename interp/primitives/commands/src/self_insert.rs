@@ -1,6 +1,6 @@
 //! Typing a character: overwriting, abbrevs and filling.
 
-use lisp_buffer::edit::{self, Insertion};
+use lisp_buffer::edit;
 use lisp_vm::*;
 
 const NEWLINE: u32 = 10;
@@ -59,7 +59,7 @@ fn type_char(vm: &mut Vm, char: u32, count: usize) -> Result<bool> {
         vm.check_room(count, 8)?;
         let text = [lisp_text::encoding::Encoded::new(char).repeat(count), b" ".repeat(padding)].concat();
         let text = vm.string_of_bytes(&text, true);
-        edit::replace(vm, point..buffer.end().min(point + replaced), &Insertion::of_string(text))?;
+        edit::type_over(vm, point..buffer.end().min(point + replaced), text)?;
         buffer.goto(vm, point + count);
     } else {
         lisp_buffer::region::insert_char(vm, Char(char), Some(Fixnum(count as i64)), true)?;
