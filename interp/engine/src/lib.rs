@@ -38,6 +38,7 @@
 //!
 //! ```
 //! # use lisp_vm::*;
+//! # const KEEPS_SYMBOL_POSITIONS: bool = false;
 //! #[primitive("run")]
 //! fn run(vm: &mut Vm, hook: Value) -> Result<Value> {
 //!     vm.funcall(hook, &[])
@@ -52,6 +53,7 @@
 //!
 //! ```compile_fail,E0308
 //! # use lisp_vm::*;
+//! # const KEEPS_SYMBOL_POSITIONS: bool = false;
 //! #[primitive("run", reads)]
 //! fn run(vm: &mut Vm, hook: Value) -> Result<Value> {
 //!     vm.funcall(hook, &[])
@@ -61,6 +63,7 @@
 //!
 //! ```compile_fail,E0599
 //! # use lisp_vm::*;
+//! # const KEEPS_SYMBOL_POSITIONS: bool = false;
 //! #[primitive("run", reads)]
 //! fn run(vm: &Leaf, hook: Value) -> Result<Value> {
 //!     vm.funcall(hook, &[])

@@ -3,7 +3,7 @@
 //! A macro that the file being compiled defines runs with positions on the symbols in its constants, even on `t`.
 
 use crate::object::internals::RawCons;
-use crate::{Heap, Value, sym};
+use crate::{Heap, Rooted, Value, sym};
 
 /// How many objects of a call's arguments are looked into. Literals are smaller, and it ends the walk of a cycle.
 const REACH: usize = 400;
@@ -15,12 +15,12 @@ impl Heap {
         self.as_symbol(value).map_or(value, Value::from)
     }
 
-    /// Each of a primitive's arguments made `bare`, if that changes any. The caller's own keep them alive.
+    /// Each of a primitive's arguments made `bare`, if that changes any.
     ///
     /// Lists and vectors keep their identity, so the symbols in them are replaced. No effect need be declared for that: while
     /// positions are enabled, what a trace loaded before is `eq` to what is there afterwards.
     #[inline(always)]
-    pub fn bare_arguments(&mut self, args: &[Value]) -> Option<Box<[Value]>> {
+    pub fn bare_arguments(&mut self, args: &[Value]) -> Option<Rooted<Value>> {
         let has_parts = |arg: &Value| arg.is_object() || arg.is_cons() || arg.is_vector();
         if self.symbols_with_pos_enabled && args.iter().any(has_parts) {
             self.strip_arguments(args)
@@ -30,7 +30,7 @@ impl Heap {
     }
 
     #[cold]
-    fn strip_arguments(&mut self, args: &[Value]) -> Option<Box<[Value]>> {
+    fn strip_arguments(&mut self, args: &[Value]) -> Option<Rooted<Value>> {
         let mut reach = REACH;
         args.iter().for_each(|&arg| self.strip_within(arg, &mut reach));
         let bare = args.iter().map(|arg| arg.without_position());

@@ -137,7 +137,7 @@ fn expand(declaration: &Declaration, function: &ItemFn) -> Tokens {
                 args: &[::lisp_vm::Value],
             ) -> ::lisp_vm::Result<::lisp_vm::Value> {
                 let bare = if crate::KEEPS_SYMBOL_POSITIONS { None } else { vm.bare_arguments(args) };
-                let args = bare.as_deref().unwrap_or(args);
+                let args = bare.as_ref().map_or(args, |bare| bare.as_slice());
                 #(#conversions)*
                 let result = #callee(#(#arguments),*);
                 ::lisp_vm::IntoResult::into_result(result, vm)

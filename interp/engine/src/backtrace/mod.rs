@@ -51,6 +51,15 @@ fn closure_with_code(definition: Value, code: CodeRef<Vm>) -> Option<Closure> {
     definition.as_closure().filter(|closure| closure.link_slot().get(0).bits() == code.owner)
 }
 
+/// No Lisp runs during this, and so nothing is collected.
+#[inline(always)]
+fn walk_views<R>(
+    vm: &mut Leaf,
+    visit: impl FnMut(&Vm, tracer::LiveFrame<Vm>) -> ControlFlow<R>,
+) -> ControlFlow<R> {
+    tracer::walk_frames(vm.host(), visit)
+}
+
 /// The stack at one moment. Its values are not roots: use it before the next safepoint.
 ///
 /// Its methods count frames from the innermost.
@@ -67,7 +76,7 @@ impl Backtrace {
             frames.push(frame);
             ControlFlow::<()>::Continue(())
         });
-        _ = tracer::walk_frames(vm.host(), |vm, view| {
+        _ = walk_views(vm, |vm, view| {
             stack.add(&view);
             walk.add_view(vm, view)
         });
@@ -95,8 +104,8 @@ impl Backtrace {
             });
         }
         let mut walk = Walk::new(start, |_: &Leaf, frame| visit(row(frame, NIL)));
-        tracer::walk_frames(
-            vm.host(),
+        walk_views(
+            vm,
             #[inline(always)]
             |vm, view| walk.add_view(vm, view),
         )?;
