@@ -15,16 +15,19 @@ pub(crate) struct Concrete<'a, L: Language> {
     frame: *mut Frame,
 }
 
-/// Runs the top frame until the driver has something to decide.
+/// Runs the top frame until the driver has something to decide. With `result`, a call of that frame just ended.
 #[inline(never)]
-pub(crate) fn interpret<L: Language>(host: &mut L) -> Next {
+pub(crate) fn interpret<L: Language>(host: &mut L, result: Option<u64>) -> Next {
     let mut m = Concrete::at_top(host);
-    loop {
-        let instruction = m.instruction();
-        if L::step(&mut m, instruction).is_err() {
-            return m.host.jit().next;
+    if result.is_none_or(|result| m.resume(result).is_ok()) {
+        loop {
+            let instruction = m.instruction();
+            if L::step(&mut m, instruction).is_err() {
+                break;
+            }
         }
     }
+    m.host.jit().next
 }
 
 /// Runs one instruction of the top frame.

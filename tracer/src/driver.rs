@@ -76,7 +76,7 @@ pub(crate) fn run_new_frame<L: Language>(host: &mut L, code: CodeRef<L>, caller:
 /// Runs the top frame, which is at `pc` of `code`, until there is something to decide.
 #[inline(always)]
 fn run_from<L: Language>(host: &mut L, code: CodeRef<L>, pc: usize) -> Next {
-    run_baseline_from(host, code, pc).unwrap_or_else(|| interpret(host))
+    run_baseline_from(host, code, pc).unwrap_or_else(|| interpret(host, None))
 }
 
 /// The same, unless that takes the interpreter.
@@ -142,7 +142,8 @@ fn drive_until_suspended<L: Language>(host: &mut L, next: &mut Next, caller: *mu
             {
                 return Some(result);
             }
-            Next::Returned(result) => resume(host, result),
+            Next::Returned(result) if top_code(host).runs_as_baseline.get() => resume(host, result),
+            Next::Returned(result) => interpret(host, Some(result)),
             Next::HotFunction | Next::HotLoop if top_code(host).baseline.get().is_none() => {
                 warm_up(host, *next)
             }
