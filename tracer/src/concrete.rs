@@ -25,6 +25,8 @@ pub(crate) fn interpret<L: Language>(host: &mut L, result: Option<u64>) -> Next 
             if L::step(&mut m, instruction).is_err() {
                 break;
             }
+            // LLVM threads no jump into a loop's head. Without a block in between, each handler would test its own `Step`.
+            std::hint::black_box(());
         }
     }
     m.host.jit().next
