@@ -1,31 +1,28 @@
 ;;; large-texts.el --- random edits of a text that is large enough for its indexes  -*- lexical-binding: t -*-
 
-(defvar seed 1)
-(defun pick (n)
-  (setq seed (% (+ (* seed 1103515245) 12345) 2147483648))
-  (% (/ seed 16) n))
+(load (expand-file-name "../generator" (file-name-directory load-file-name)) nil t)
 
 (defun piece ()
-  (let ((text (nth (pick 7) (list "a" "é\n" "\n\n" "日本語" "word " (make-string 3000 ?ü) (make-string 1500 ?\n)))))
-    (if (= (pick 2) 0) (propertize text 'face (pick 4)) text)))
+  (let ((text (nth (below 7) (list "a" "é\n" "\n\n" "日本語" "word " (make-string 3000 ?ü) (make-string 1500 ?\n)))))
+    (if (= (below 2) 0) (propertize text 'face (below 4)) text)))
 
-(defun place () (1+ (pick (point-max))))
+(defun place () (1+ (below (point-max))))
 
 (defun change ()
-  (let* ((from (place)) (to (min (point-max) (+ from (pick (if (= (pick 300) 0) 30000 12))))))
+  (let* ((from (place)) (to (min (point-max) (+ from (below (if (= (below 300) 0) 30000 12))))))
     (goto-char from)
-    (let ((kind (pick 8)))
-      (cond ((< kind 4) (put-text-property from to 'face (pick 4)))
+    (let ((kind (below 8)))
+      (cond ((< kind 4) (put-text-property from to 'face (below 4)))
             ((= kind 4) (remove-text-properties from to '(face nil)))
             ((= kind 5) (delete-region from to))
-            ((or (< (buffer-size) 60000) (= (pick 40) 0)) (insert (piece)))))))
+            ((or (< (buffer-size) 60000) (= (below 40) 0)) (insert (piece)))))))
 
 (defun look ()
   (goto-char (place))
-  (list (position-bytes (point)) (byte-to-position (1+ (pick (position-bytes (point-max))))) (char-after)
+  (list (position-bytes (point)) (byte-to-position (1+ (below (position-bytes (point-max))))) (char-after)
         (line-number-at-pos) (pos-bol) (pos-eol) (get-text-property (point) 'face)
         (next-single-property-change (point) 'face) (previous-single-property-change (point) 'face)
-        (forward-line (- (pick 6000) 3000)) (point)))
+        (forward-line (- (below 6000) 3000)) (point)))
 
 (set-buffer (get-buffer-create "large"))
 (dotimes (_ 12)
@@ -35,7 +32,7 @@
       (when (= (% step 5) 0) (push (look) seen)))
     (let ((text (buffer-string)) (at 0) (runs 0))
       (while at
-        (push (list at (get-text-property at 'face text) (aref text (pick (length text)))) seen)
+        (push (list at (get-text-property at 'face text) (aref text (below (length text)))) seen)
         (setq at (next-single-property-change at 'face text) runs (1+ runs)))
       (princ (format "%d %d %s\n" (buffer-size) runs (md5 (format "%S" seen)))))))
 (delete-region 2 (1- (point-max)))

@@ -1,7 +1,6 @@
 ;;; long-searches.el --- long lists that change between searches  -*- lexical-binding: t -*-
 
-(defvar seed 3)
-(defun below (limit) (% (setq seed (% (* seed 48271) 2147483647)) limit))
+(load (expand-file-name "../generator" (file-name-directory load-file-name)) nil t)
 
 (let ((list (mapcar (lambda (key) (cons key (- key))) (number-sequence 0 299))) (sum 0))
   (dotimes (round 4000)

@@ -9,11 +9,7 @@
          (print-escape-control-characters t))
      (princ ,label) (princ ": ") (prin1 check--value) (terpri)))
 
-(defvar seed 1)
-(defun roll (limit)
-  (setq seed (% (+ (* seed 1103515245) 12345) 2147483648))
-  (% (/ seed 65536) limit))
-(defun pick (&rest choices) (nth (roll (length choices)) choices))
+(load (expand-file-name "../generator" (file-name-directory load-file-name)) nil t)
 
 (require 'ccl)
 
@@ -23,25 +19,25 @@
 (define-ccl-program stop '(0 ((r0 = -3))))
 
 (defun random-entry ()
-  (pick nil nil (roll 6) (roll 6) (roll 6) t 'lambda (cons 1 (roll 6)) (pick 'add-one 'refuse 'restore 'stop)))
+  (one-of nil nil (below 6) (below 6) (below 6) t 'lambda (cons 1 (below 6)) (one-of 'add-one 'refuse 'restore 'stop)))
 
-(defun random-name () (pick 'first 'second 'third 'fourth))
+(defun random-name () (one-of 'first 'second 'third 'fourth))
 
 (defun random-set (depth)
-  (mapcar (lambda (_) (if (and (> depth 0) (= (roll 3) 0)) (random-set (1- depth)) (random-name)))
-          (make-list (1+ (roll 3)) nil)))
+  (mapcar (lambda (_) (if (and (> depth 0) (= (below 3) 0)) (random-set (1- depth)) (random-name)))
+          (make-list (1+ (below 3)) nil)))
 
 (dotimes (round 60)
   (dolist (name '(first second third fourth))
     (register-code-conversion-map
-     name (if (= (roll 4) 0)
-              (vector t (random-entry) (roll 3) (roll 7))
-            (vconcat (list (roll 2)) (mapcar (lambda (_) (random-entry)) (make-list 4 nil))))))
+     name (if (= (below 4) 0)
+              (vector t (random-entry) (below 3) (below 7))
+            (vconcat (list (below 2)) (mapcar (lambda (_) (random-entry)) (make-list 4 nil))))))
   (check round
          (mapcar (lambda (instruction)
                    (let ((program (ccl-compile `(0 (,instruction)))))
                      (mapcar (lambda (number)
-                               (let ((registers (vector number (pick 0 0 0 1) 0 0 0 0 0 0)))
+                               (let ((registers (vector number (one-of 0 0 0 1) 0 0 0 0 0 0)))
                                  (condition-case nil
                                      (progn (ccl-execute program registers) (cons (aref registers 0) (aref registers 1)))
                                    (error 'error))))

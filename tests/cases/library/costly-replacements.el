@@ -9,13 +9,9 @@
          (print-escape-control-characters t))
      (princ ,label) (princ ": ") (prin1 check--value) (terpri)))
 
-(defvar seed 1)
-(defun roll (limit)
-  (setq seed (% (+ (* seed 1103515245) 12345) 2147483648))
-  (% (/ seed 65536) limit))
-(defun pick (&rest choices) (nth (roll (length choices)) choices))
+(load (expand-file-name "../generator" (file-name-directory load-file-name)) nil t)
 
-(defun random-text (len letters) (concat (mapcar (lambda (_) (+ ?a (roll letters))) (make-list len nil))))
+(defun random-text (len letters) (concat (mapcar (lambda (_) (+ ?a (below letters))) (make-list len nil))))
 
 (defun kept (old new costs)
   "A digest of which characters of OLD survive its replacement by NEW."
@@ -30,10 +26,10 @@
           (list (equal (buffer-string) new) (length (remq nil indices)) (substring (md5 (format "%S" indices)) 0 6)))))))
 
 (dolist (costs '(nil -1 0 1 2 3 5 9 64))
-  (check costs (mapcar (lambda (_) (kept (random-text (1+ (roll 150)) 4) (random-text (1+ (roll 150)) 4) costs))
+  (check costs (mapcar (lambda (_) (kept (random-text (1+ (below 150)) 4) (random-text (1+ (below 150)) 4) costs))
                        (make-list 8 nil))))
 (dotimes (_ 6)
-  (let ((shared (mapcar (lambda (_) (random-text (+ 10 (roll 150)) 20)) (make-list 150 nil))))
-    (check "long runs" (kept (mapconcat (lambda (part) (concat part (random-text (roll 6) 20))) shared)
-                             (mapconcat (lambda (part) (concat part (random-text (roll 6) 20))) shared) nil))))
+  (let ((shared (mapcar (lambda (_) (random-text (+ 10 (below 150)) 20)) (make-list 150 nil))))
+    (check "long runs" (kept (mapconcat (lambda (part) (concat part (random-text (below 6) 20))) shared)
+                             (mapconcat (lambda (part) (concat part (random-text (below 6) 20))) shared) nil))))
 (check "no integer" (kept "a" "b" 1.5))

@@ -1,10 +1,6 @@
 ;;; invisible-columns.el --- moving to a column among invisible text  -*- lexical-binding: t -*-
 
-(defvar seed 1)
-
-(defun below (limit)
-  (setq seed (% (+ (* seed 1103515245) 12345) 2147483648))
-  (% (/ seed 65536) limit))
+(load (expand-file-name "../generator" (file-name-directory load-file-name)) nil t)
 
 (dotimes (_ 300)
   (with-temp-buffer

@@ -1,9 +1,7 @@
 ;;; -*- lexical-binding: t -*-
 ;; Parses skim their text.  Seeded random texts, tables and goals, with and without properties.
 
-(defvar seed 7)
-(defun roll (n) (setq seed (% (* seed 48271) 2147483647)) (% (/ seed 7) n))
-(defun pick (items) (nth (roll (length items)) items))
+(load (expand-file-name "../generator" (file-name-directory load-file-name)) nil t)
 
 (defconst pieces
   '("(" "(" "(" ")" ")" ")" "[" "]" " " " " " " "\n" "word" "two words " "a-symbol " "'" "é" "\"text\"" "\"a\\\"b\""
@@ -24,7 +22,7 @@
       (dotimes (_ 1500)
         (insert (pick pieces))
         (when properties
-          (pcase (roll 12)
+          (pcase (below 12)
             (0 (put-text-property (1- (point)) (point) 'syntax-table (string-to-syntax (pick '("." "_")))))
             ((or 1 2 3) (put-text-property (1- (point)) (point) 'face (pick '(bold italic)))))))
       ;; The gap is in the middle.
@@ -33,8 +31,8 @@
       (let (results)
         (dotimes (round 1500)
           (setq-local comment-end-can-be-escaped (zerop (% round 2)))
-          (let* ((from (1+ (roll (- (point-max) 1200))))
-                 (state (parse-partial-sexp from (+ from (roll (pick '(20 200 1100)))) (pick '(nil nil nil -2 0 3)) nil nil
+          (let* ((from (1+ (below (- (point-max) 1200))))
+                 (state (parse-partial-sexp from (+ from (below (pick '(20 200 1100)))) (pick '(nil nil nil -2 0 3)) nil nil
                                             (pick '(nil nil nil t syntax-table)))))
             (push (cons (point) state) results)))
         (princ (format "%S %s\n" (car results) (md5 (prin1-to-string results))))))))

@@ -1,10 +1,6 @@
 ;;; overlay-precedence.el --- which of several overlays gives a property  -*- lexical-binding: t -*-
 
-(defvar seed 1)
-
-(defun below (limit)
-  (setq seed (% (+ (* seed 1103515245) 12345) 2147483648))
-  (% (/ seed 65536) limit))
+(load (expand-file-name "../generator" (file-name-directory load-file-name)) nil t)
 
 (defun lay (priorities)
   "Make four overlays over position 6. Emacs orders those of one span by address, so each has its own."

@@ -1,12 +1,11 @@
 ;;; random-codings.el --- seeded text through every coding system, and seeded bytes through detection  -*- lexical-binding: t -*-
 
-(defvar seed 5)
-(defun roll (n) (setq seed (% (+ (* seed 1103515245) 12345) 2147483648)) (% (/ seed 65536) n))
-(defun pick (all) (nth (roll (length all)) all))
+(load (expand-file-name "../generator" (file-name-directory load-file-name)) nil t)
+
 (defun pieces (count all) (mapconcat (lambda (_) (pick all)) (make-list count nil)))
 (defun random-text () (pieces 7 '("a" "b " "\n" "\t" "é" "ß" "日本" "ｶﾅ" "한" "汉" "臺" "Ж" "Ω" "ไ" "€" "髙" "丂" "𠀋" "\\~")))
 (defun random-bytes ()
-  (pieces (1+ (roll 5))
+  (pieces (1+ (below 5))
           '("a" "xy" " " "\n" "\r\n" "\e$B" "\e(B" "\e(J" "\e$)C" "\e,A" "\e[0m" "\eN" "\16" "\17" "\244\242" "\303\251" "\351" "\202\240"
             "\216\261" "\223" "\260\241" "\360\100" "\201\351" "\357\273\277" "\377\376" "\0")))
 (defun show (label results)

@@ -1,13 +1,7 @@
 ;;; random-edits.el --- seeded edits of a text with properties, markers and change hooks  -*- lexical-binding: t -*-
 
-(defvar seed 11)
-
-(defun below (limit)
-  (setq seed (% (* seed 48271) 2147483647))
-  (% (/ seed 7) limit))
-
-(defun pick (choices)
-  (nth (below (length choices)) choices))
+(load (expand-file-name "../generator" (file-name-directory load-file-name)) nil t)
+(setq seed 11)
 
 (defun anywhere ()
   (1+ (below (point-max))))

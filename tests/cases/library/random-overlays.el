@@ -1,10 +1,6 @@
 ;;; random-overlays.el --- seeded edits under many overlays  -*- lexical-binding: t -*-
 
-(defvar seed 11)
-
-(defun below (limit)
-  (setq seed (% (* seed 48271) 2147483647))
-  (% seed limit))
+(load (expand-file-name "../generator" (file-name-directory load-file-name)) nil t)
 
 (defun anywhere ()
   (1+ (below (point-max))))

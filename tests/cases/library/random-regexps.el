@@ -1,14 +1,10 @@
 ;;; random-regexps.el --- seeded patterns against seeded texts  -*- lexical-binding: t -*-
 
-(defvar seed 7)
+(load (expand-file-name "../generator" (file-name-directory load-file-name)) nil t)
+;; Some seeds make a pattern that backtracks for a minute.
+(setq seed 7)
+
 (defvar batches (string-to-number (or (getenv "SPOOR_TEST_CASES") "20")))
-
-(defun below (limit)
-  (setq seed (% (* seed 48271) 2147483647))
-  (% seed limit))
-
-(defun pick (choices)
-  (aref choices (below (length choices))))
 
 (defun random-item (depth)
   (pcase (below (if (> depth 0) 10 7))

@@ -1,13 +1,7 @@
 ;;; random-scans.el --- seeded scans over lists, with a gap, properties and narrowing  -*- lexical-binding: t -*-
 
-(defvar seed 5)
-
-(defun below (limit)
-  (setq seed (% (* seed 48271) 2147483647))
-  (% (/ seed 7) limit))
-
-(defun pick (choices)
-  (nth (below (length choices)) choices))
+(load (expand-file-name "../generator" (file-name-directory load-file-name)) nil t)
+(setq seed 5)
 
 (defconst pieces
   '("(" "(" "(" ")" ")" ")" "word " "a-long-symbol  " "é日" "\"a (string\"" "\\(" "\\\\" "\\a" "'" " $x$ " "; note (\n" "\n"

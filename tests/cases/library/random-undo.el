@@ -1,13 +1,7 @@
 ;;; random-undo.el --- seeded edits of many kinds, and the undo list that they leave  -*- lexical-binding: t -*-
 
-(defvar seed 3)
-
-(defun below (limit)
-  (setq seed (% (* seed 48271) 2147483647))
-  (% (/ seed 7) limit))
-
-(defun pick (choices)
-  (nth (below (length choices)) choices))
+(load (expand-file-name "../generator" (file-name-directory load-file-name)) nil t)
+(setq seed 3)
 
 (defun anywhere ()
   (1+ (below (point-max))))

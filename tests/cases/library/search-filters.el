@@ -1,27 +1,26 @@
 ;;; search-filters.el --- patterns that start with fixed text, or end at the end  -*- lexical-binding: t -*-
 
-(defvar seed 5)
-(defun below (limit) (% (setq seed (% (* seed 48271) 2147483647)) limit))
-(defun pick (&rest choices) (nth (below (length choices)) choices))
+(load (expand-file-name "../generator" (file-name-directory load-file-name)) nil t)
+
 (defun several (most make) (mapconcat (lambda (_) (funcall make)) (make-list (below (1+ most)) nil)))
-(defun letter () (pick "a" "a" "b" "B" "k" "é" "É" "@" "`" "\n" "*"))
+(defun letter () (one-of "a" "a" "b" "B" "k" "é" "É" "@" "`" "\n" "*"))
 
 (defun piece ()
   (pcase (below 14)
-    (0 (concat "\\(" (several 2 #'piece) "\\)" (pick "" "" "?" "*" "+" "*?")))
+    (0 (concat "\\(" (several 2 #'piece) "\\)" (one-of "" "" "?" "*" "+" "*?")))
     (1 (concat "\\(?:" (several 2 #'piece) "\\|" (several 2 #'piece) "\\)"))
-    (2 (concat (pick "[ab]" "[aA]" "[@`]" "[^a]" "\\w") (pick "" "*" "+" "?")))
-    (3 (pick "\\b" "\\<" "\\_>" "\\'" "\\(?:$\\)"))
+    (2 (concat (one-of "[ab]" "[aA]" "[@`]" "[^a]" "\\w") (one-of "" "*" "+" "?")))
+    (3 (one-of "\\b" "\\<" "\\_>" "\\'" "\\(?:$\\)"))
     (_ (regexp-quote (letter)))))
 
 (defun pattern ()
   (let ((body (concat (piece) (several 3 #'piece))))
-    (pick body body (concat body "\\'") (concat "\\(" body "\\'\\)") (concat (piece) "\\|" body "\\'"))))
+    (one-of body body (concat body "\\'") (concat "\\(" body "\\'\\)") (concat (piece) "\\|" body "\\'"))))
 
 (dotimes (_ 6)
   (let ((found 0) results)
     (dotimes (_ 1500)
-      (let* ((case-fold-search (pick t nil)) (pattern (pattern)) (text (several 90 #'letter))
+      (let* ((case-fold-search (one-of t nil)) (pattern (pattern)) (text (several 90 #'letter))
              (point (1+ (below (1+ (length text))))))
         (with-temp-buffer
           (insert text)
