@@ -6,6 +6,7 @@ mod overlay;
 mod run_tree;
 mod runs;
 mod string_properties;
+pub mod syntax;
 mod tables;
 mod text;
 mod text_index;

@@ -1,7 +1,7 @@
 //! What a syntax table says of ASCII, worked out once: a look-up would go through its default and its parents.
 
 use crate::skim::Skimmer;
-use crate::syntax_table::Syntax;
+use lisp_vm::syntax::Syntax;
 use lisp_vm::*;
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;

@@ -3,7 +3,7 @@
 use crate::cursor::{Cursor, Outline};
 use crate::parse_state::{Goal, State};
 
-use crate::syntax_table::{Syntax, class};
+use lisp_vm::syntax::{Syntax, class};
 use lisp_vm::*;
 
 pub(crate) const FENCED: u8 = 4;

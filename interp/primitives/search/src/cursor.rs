@@ -1,9 +1,10 @@
 //! Walking the current buffer by characters, with the syntax that each has where it stands.
 
 use crate::ascii_syntax::AsciiSyntax;
-use crate::syntax_table::{Syntax, current_table};
+use crate::syntax_table::current_table;
 use lisp_buffer::properties::lookup;
 use lisp_buffer::tables::{category_table, set_has};
+use lisp_vm::syntax::Syntax;
 use lisp_vm::*;
 use std::ops::Range;
 use std::rc::Rc;

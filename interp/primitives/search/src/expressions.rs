@@ -1,7 +1,7 @@
 //! Moving over balanced expressions.
 
 use crate::cursor::Cursor;
-use crate::syntax_table::{Syntax, class};
+use lisp_vm::syntax::{Syntax, class};
 use lisp_vm::*;
 
 struct Scan<'a> {

@@ -3,7 +3,7 @@
 use crate::comments::{Comment, FENCED};
 use crate::cursor::Cursor;
 
-use crate::syntax_table::{Syntax, class};
+use lisp_vm::syntax::{Syntax, class};
 use lisp_vm::*;
 use smallvec::SmallVec;
 

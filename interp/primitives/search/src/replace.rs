@@ -1,12 +1,13 @@
 //! `replace-match`.
 
 use crate::match_data::{group, groups};
-use crate::syntax_table::{Syntax, class, current_table};
+use crate::syntax_table::current_table;
 use lisp_buffer::edit::{self, Insertion};
 use lisp_buffer::recase::recase;
 use lisp_buffer::region;
 use lisp_buffer::tables::Case;
 use lisp_data::Conversion;
+use lisp_vm::syntax::{Syntax, class};
 use lisp_vm::*;
 
 /// The conversion that gives a replacement the case of the text that it replaces, if that calls for one.

@@ -4,7 +4,7 @@ use crate::ascii_syntax::AsciiSyntax;
 use crate::comments::Comment;
 use crate::cursor::Cursor;
 use crate::parse_state::{Goal, State};
-use crate::syntax_table::{Syntax, class};
+use lisp_vm::syntax::{Syntax, class};
 use lisp_vm::*;
 
 const CHUNK: usize = 64;

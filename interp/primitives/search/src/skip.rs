@@ -2,9 +2,9 @@
 
 use crate::cursor::{Cursor, separates_words};
 use crate::lisp_tables::LispTables;
-use crate::syntax_table::{Syntax, class};
 use lisp_regexp::{Class, class_of_designator};
 use lisp_text::encoding::{Chars, byte_to_char};
+use lisp_vm::syntax::{Syntax, class};
 use lisp_vm::*;
 use smallvec::SmallVec;
 use std::ops::RangeInclusive;

@@ -3,6 +3,7 @@
 use super::of_chars;
 use lisp_text::case::{self, Case};
 use lisp_text::encoding::{as_raw_byte, byte_to_char};
+use lisp_vm::syntax::{Syntax, class};
 use lisp_vm::*;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -68,16 +69,14 @@ impl Tables {
     #[inline(always)]
     fn is_word_char(self, char: u32) -> bool {
         let Some(table) = self.syntax else { return case::is_word_char(char) };
-        let class = table.get(char).car_safe().as_fixnum().unwrap_or(0) & 0xFF;
-        class == 2 || class == 3 && self.joins_symbols
+        let kind = Syntax::of(table.get(char)).class();
+        kind == class::WORD || kind == class::SYMBOL && self.joins_symbols
     }
 
     /// Whether the character after this one is within a word.
     #[inline(always)]
     fn goes_on_with_word(self, char: u32, within_word: bool) -> bool {
-        const PREFIX_FLAG: i64 = 1 << 20;
-        let is_prefix =
-            |table: CharTable| table.get(char).car_safe().as_fixnum().unwrap_or(0) & PREFIX_FLAG != 0;
+        let is_prefix = |table: CharTable| Syntax::of(table.get(char)).is_prefix();
         self.is_word_char(char)
             && (within_word || !self.skips_prefixes || !self.syntax.is_some_and(is_prefix))
     }
