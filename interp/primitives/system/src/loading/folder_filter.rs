@@ -1,5 +1,6 @@
 //! Passing over a folder of a search without expanding a name, looking for a handler or making a Lisp string for each file.
 
+use super::folder_states::FolderStates;
 use super::listings::{NameHash, are_known_absent, hash_to_look_for};
 use crate::files::handlers::{handles, rules};
 use lisp_search::AsciiTest;
@@ -13,6 +14,7 @@ pub(super) struct FolderFilter {
     hashes: Option<Vec<NameHash>>,
     /// Of the handlers that a search could call.
     patterns: Vec<AsciiTest>,
+    states: FolderStates,
 }
 
 /// What the full search would do with one entry of the path.
@@ -49,10 +51,16 @@ impl FolderFilter {
         let is_handled = patterns.iter().any(|pattern| pattern.may_match(vm, [&name[..]].into_iter()));
         let last_part = name.rsplit(|&byte| byte == b'/').next()?;
         let hashes = suffixes.iter().map(|suffix| hash_to_look_for(&[last_part, suffix].concat())).collect();
-        (!is_handled).then_some(FolderFilter { name, suffixes, hashes, patterns })
+        (!is_handled).then_some(FolderFilter {
+            name,
+            suffixes,
+            hashes,
+            patterns,
+            states: FolderStates::default(),
+        })
     }
 
-    pub fn judge(&self, vm: &mut Attempt, directory: Value) -> Result<Verdict> {
+    pub fn judge(&mut self, vm: &mut Attempt, directory: Value) -> Result<Verdict> {
         let Some(given @ [b'/', rest @ ..]) = plain(vm, directory) else {
             return Ok(Verdict::MayCallHandler);
         };
@@ -70,7 +78,7 @@ impl FolderFilter {
             return Ok(Verdict::MayCallHandler);
         }
         Ok(match &self.hashes {
-            Some(hashes) if are_known_absent(vm, &stem, hashes)? => Verdict::FindsNothing,
+            Some(hashes) if are_known_absent(vm, &mut self.states, &stem, hashes)? => Verdict::FindsNothing,
             _ => Verdict::LooksAtFiles,
         })
     }

@@ -1,13 +1,14 @@
 //! Which names a folder lacks, so that a search asks the kernel once for each folder, and not for each suffix.
 
+use super::folder_states::FolderStates;
 use crate::files::errors::means_absent;
 use lisp_vm::*;
+use nix::sys::stat::FileStat;
 use nix::sys::statfs::{self, FsType};
-use std::ffi::OsString;
+use std::ffi::OsStr;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
 use std::{fs, io};
 
@@ -35,8 +36,8 @@ const LOCAL: [FsType; 6] = [
 ];
 
 /// It has the time of the inode's last change, which no program can set.
-fn stamp_of(data: &fs::Metadata) -> Value {
-    let identity = (data.dev(), data.ino(), data.ctime(), data.ctime_nsec());
+fn stamp_of(data: &FileStat) -> Value {
+    let identity = (data.st_dev, data.st_ino, data.st_ctime, data.st_ctime_nsec);
     Value::fixnum(BuildHasherDefault::<DefaultHasher>::new().hash_one(identity) as i64 >> 2)
 }
 
@@ -58,9 +59,10 @@ pub(super) fn hash_to_look_for(name: &[u8]) -> Option<NameHash> {
 }
 
 /// Only of a folder whose next change will show in its stamp, and whose names are all ASCII.
-fn hashes_of_names(folder: &Path, data: &fs::Metadata) -> Option<Vec<NameHash>> {
+fn hashes_of_names(folder: &Path, data: &FileStat) -> Option<Vec<NameHash>> {
     let now = SystemTime::now().duration_since(UNIX_EPOCH).ok()?.as_secs() as i64;
-    if now - data.ctime() <= COARSEST_TICK || !LOCAL.contains(&statfs::statfs(folder).ok()?.filesystem_type())
+    if now - data.st_ctime <= COARSEST_TICK
+        || !LOCAL.contains(&statfs::statfs(folder).ok()?.filesystem_type())
     {
         return None;
     }
@@ -86,13 +88,13 @@ fn folder_of(file: &[u8]) -> Option<&[u8]> {
     (file.is_ascii() && file.starts_with(b"/")).then_some(&file[..=end])
 }
 
-/// With the dot, a look at it fails where the folder may not be searched.
-fn with_dot(folder: &[u8]) -> PathBuf {
-    OsString::from_vec([folder, b"."].concat()).into()
-}
-
 /// Whether the folder that `stem` would be in has been listed, and lacks all these names.
-pub(super) fn are_known_absent(vm: &mut Attempt, stem: &[u8], names: &[NameHash]) -> Result<bool> {
+pub(super) fn are_known_absent(
+    vm: &mut Attempt,
+    states: &mut FolderStates,
+    stem: &[u8],
+    names: &[NameHash],
+) -> Result<bool> {
     let Some(name) = folder_of(stem) else { return Ok(false) };
     let folder = vm.string_of_bytes(name, false);
     let known = folders(vm)?.get(vm, folder.into())?.unwrap_or(NIL);
@@ -101,7 +103,7 @@ pub(super) fn are_known_absent(vm: &mut Attempt, stem: &[u8], names: &[NameHash]
     if !known.cdr_safe().as_string().is_some_and(|hashes| lacks_all(vm, Listing { folder, hashes })) {
         return Ok(false);
     }
-    Ok(Listing::current(vm, folder, known.as_cons())?.is_some_and(|listing| lacks_all(vm, listing)))
+    Ok(Listing::current(vm, states, folder, known.as_cons())?.is_some_and(|listing| lacks_all(vm, listing)))
 }
 
 /// What a folder held a moment ago.
@@ -125,18 +127,23 @@ impl Listing {
                 return Ok(None);
             }
         }
-        Listing::current(vm, folder, known.as_cons())
+        Listing::current(vm, &mut FolderStates::default(), folder, known.as_cons())
     }
 
-    fn current(vm: &mut Attempt, folder: LispString, known: Option<Cons>) -> Result<Option<Listing>> {
-        let path = &with_dot(folder.bytes(vm));
-        let hashes = match (path.metadata(), known) {
+    fn current(
+        vm: &mut Attempt,
+        states: &mut FolderStates,
+        folder: LispString,
+        known: Option<Cons>,
+    ) -> Result<Option<Listing>> {
+        let hashes = match (states.of(folder.bytes(vm)), known) {
             (Err(error), _) if !means_absent(&error) => None,
             (Err(_), Some(known)) if known.car().is_nil() => known.cdr().as_string(),
             (Err(_), _) => Some(Listing::keep(vm, folder, NIL, &[])?),
             (Ok(data), Some(known)) if known.car() == stamp_of(&data) => known.cdr().as_string(),
             (Ok(_), Some(_)) => folders(vm)?.put(vm, folder.into(), Value::fixnum(0)).map(|()| None)?,
             (Ok(data), None) => {
+                let path = Path::new(OsStr::from_bytes(folder.bytes(vm)));
                 let Some(hashes) = hashes_of_names(path, &data) else { return Ok(None) };
                 Some(Listing::keep(vm, folder, stamp_of(&data), &hashes)?)
             }
@@ -168,7 +175,7 @@ pub fn list_folders(vm: &mut Vm, top: &Path) -> Result<()> {
         entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path());
     for folder in inner.chain([top.to_owned()]) {
         let name = vm.string_of_bytes(folder.join("").as_os_str().as_bytes(), false);
-        Listing::current(vm, name, None)?;
+        Listing::current(vm, &mut FolderStates::default(), name, None)?;
     }
     Ok(())
 }

@@ -4,6 +4,7 @@ mod buffer_source;
 mod evaluation;
 mod features;
 mod folder_filter;
+mod folder_states;
 mod history;
 pub(crate) mod hooks;
 pub(crate) mod listings;
