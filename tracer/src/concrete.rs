@@ -5,9 +5,12 @@
 use crate::code::CodeCell;
 use crate::driver::Next;
 use crate::ir::{Binary, Checked, Condition, FAILED, Field, Layout, Tag, Unary};
+use crate::memory::prefetch;
 use crate::stack::{Frame, NATIVE};
 use crate::{CodeRef, Helper, Language, Machine, Slot, Step, Stop};
 use std::ops::Deref;
+
+const PREFETCHED_LINES: usize = 3;
 
 pub(crate) struct Concrete<'a, L: Language> {
     pub host: &'a mut L,
@@ -112,6 +115,8 @@ impl<'a, L: Language> Concrete<'a, L> {
         let (frame, depth) = (self.header().end.cast::<Frame>(), self.header().depth + nesting + 1);
         let end = Frame::slots(frame).wrapping_add(code.frame_size);
         self.site = code.sites.as_ptr();
+        // Most code that is interpreted has left the cache since it last ran.
+        (1..=PREFETCHED_LINES).for_each(|line| prefetch(self.site as usize + 64 * line));
         // SAFETY: `can_call` found the top frame below the limit, beyond which any frame fits.
         unsafe {
             frame.write(Frame {

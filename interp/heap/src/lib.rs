@@ -19,7 +19,6 @@ mod heap;
 mod lists;
 mod macros;
 mod object;
-mod prefetch;
 mod quotes;
 mod rooted;
 mod space;

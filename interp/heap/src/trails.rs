@@ -4,8 +4,8 @@
 //! equal to the real one. So a trail is no root, and no change of the list can make it wrong. The processor, which bets that
 //! the guesses hold, reads many conses at once.
 
-use crate::prefetch::opaque;
 use crate::{Cons, Heap, Value};
+use tracer::memory::prefetch;
 
 /// So many conses are just walked.
 const SHORT: usize = 64;
@@ -26,11 +26,13 @@ impl Trail {
     #[inline(always)]
     fn follow(&mut self, mut rest: Value, mut matches: impl FnMut(Cons) -> bool) -> Result<Cons, Value> {
         const MOST_DELETED: usize = 4;
+        const AHEAD: usize = 48;
         let mut index = 0;
         loop {
             let mut guesses = self.conses[index..].iter();
             while let Some(&guess) = guesses.as_slice().first().filter(|&&guess| guess == rest.0) {
                 let cell = Cons(Value(opaque(guess)));
+                guesses.as_slice().get(AHEAD).into_iter().for_each(|&later| prefetch(later as usize));
                 if matches(cell) {
                     return Ok(cell);
                 }
@@ -55,12 +57,35 @@ impl Trail {
     }
 }
 
+/// Searches for as long as the conses lie evenly in memory, as those of a list that was made at once do. There the guess is
+/// computed. The error is what remains of the list.
+#[inline(always)]
+fn search_even_start(list: Value, mut matches: impl FnMut(Cons) -> bool) -> Result<Cons, Value> {
+    let mut cell = list.as_cons().ok_or(list)?;
+    if matches(cell) {
+        return Ok(cell);
+    }
+    let stride = cell.cdr().0.wrapping_sub(list.0);
+    cell = cell.cdr().as_cons().filter(|_| stride != 0).ok_or(cell.cdr())?;
+    while !matches(cell) {
+        let guess = cell.0.0.wrapping_add(stride);
+        if cell.cdr().0 != opaque(guess) {
+            return Err(cell.cdr());
+        }
+        cell = Cons(Value(guess));
+    }
+    Ok(cell)
+}
+
 impl Heap {
     /// `Value::find_cell`, for a list that Lisp may search often.
     #[inline(always)]
     pub fn search_list(&self, list: Value, mut matches: impl FnMut(Cons) -> bool) -> Result<Cons, Value> {
         const UNROLLED: usize = 2;
-        let mut rest = list;
+        let mut rest = match search_even_start(list, &mut matches) {
+            Ok(cell) => return Ok(cell),
+            Err(rest) => rest,
+        };
         for _ in 0..SHORT / UNROLLED {
             for _ in 0..UNROLLED {
                 let cell = rest.as_cons().ok_or(rest)?;
@@ -89,4 +114,12 @@ impl Heap {
             rest.find_cell(matches)
         }
     }
+}
+
+/// The same word, which the compiler cannot replace by another that it knows to be equal but that arrives later.
+#[inline(always)]
+fn opaque(mut word: u64) -> u64 {
+    // SAFETY: this is no instruction at all.
+    unsafe { std::arch::asm!("/* {} */", inout(reg) word, options(pure, nomem, nostack, preserves_flags)) };
+    word
 }

@@ -37,7 +37,10 @@ pub(crate) fn enter<L: Language>(
     // The stub loads a word for each argument register, and the unit ignores those that are not set.
     let mut arguments = [MaybeUninit::<u64>::uninit(); MAX_ARGUMENTS];
     arguments[1].write(depth as u64);
-    parameters.enumerate().for_each(|(index, word)| _ = arguments[(2 + index) % MAX_ARGUMENTS].write(word));
+    for (index, word) in parameters.enumerate() {
+        // SAFETY: this is a word of the array. Written so, the words are not copied by a wide load, which would wait for them.
+        unsafe { arguments[(2 + index) % MAX_ARGUMENTS].as_mut_ptr().write_volatile(word) };
+    }
     let stack = host.stack();
     let outer_caller = std::mem::replace(&mut stack.caller_of_run, stack.top);
     let jit = host.jit();

@@ -100,7 +100,7 @@ impl Value {
                 rest = cell.cdr();
             }
             // A long list tends to go on through memory as it has gone.
-            crate::prefetch::prefetch(
+            tracer::memory::prefetch(
                 rest.0.wrapping_add(rest.0.wrapping_sub(from.0).wrapping_mul(AHEAD)) as usize
             );
         }

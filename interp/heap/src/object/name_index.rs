@@ -3,8 +3,8 @@
 //! An index is a vector of pairs, with linear probing: a name's hash, and the symbol. So a search reads no symbol
 //! but the likely one, and growing reads none.
 
-use crate::prefetch::prefetch;
 use crate::{Heap, Slots, Symbol, Value, Vector};
+use tracer::memory::prefetch;
 
 /// As a hash, an entry that was never used. As a symbol, one that was removed.
 const NONE: Value = Value::fixnum(0);

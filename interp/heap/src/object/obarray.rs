@@ -4,8 +4,8 @@ use super::buckets::Buckets;
 use super::internals::{RawSymbol, SymbolSlot, flag};
 use super::name_index::{Name, NameIndex};
 use crate::heap::RawHeap;
-use crate::prefetch::prefetch;
 use crate::{Heap, LispString, NIL, Object, ObjectKind, Symbol, T, UNBOUND, Value, Vector, sym};
+use tracer::memory::prefetch;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Obarray(Object);

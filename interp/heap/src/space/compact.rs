@@ -2,19 +2,49 @@
 
 use super::blocks::BLOCK;
 use super::mark::{contents, shape_of};
-use super::{POOLS, Pool, Shape, Space};
+use super::{GRANULE, POOLS, Pool, Shape, Space, address_in};
 use crate::heap::RawHeap;
 use crate::{Heap, Marker, Value, sym};
-use hashbrown::{HashMap, HashSet};
 use std::io;
 use tracer::memory::Reservation;
 
+/// Numbers the granules of an arena, so that a plain table can say something of each object.
+#[derive(Clone, Copy)]
+struct Granules {
+    base: usize,
+    count: usize,
+}
+
+impl Granules {
+    fn table<T: Clone + Default>(self) -> Vec<T> {
+        vec![T::default(); self.count]
+    }
+
+    fn of(self, value: Value) -> Option<usize> {
+        address_in(self.base, value).map(|address| (address - self.base) / GRANULE)
+    }
+
+    fn of_object(self, object: Value) -> usize {
+        self.of(object).expect("it is an object")
+    }
+
+    /// What refers to the object in `granule`, which is of the same type as `like`.
+    fn value_at(self, granule: usize, like: Value) -> Value {
+        Value((granule * GRANULE + if like.is_symbol() { 0 } else { self.base }) as u64 + like.tag())
+    }
+}
+
 impl Space {
+    fn granules(&self) -> Granules {
+        Granules { base: self.base, count: self.blocks.uses.len() * BLOCK / GRANULE }
+    }
+
     /// The objects that `roots` reach, roots first. A list's conses are neighbours, and so are a function's parts.
     fn reachable(&self, roots: &[Value]) -> Vec<Value> {
-        let (mut found, mut seen) = (Vec::new(), HashSet::new());
+        let (mut found, mut seen) = (Vec::new(), self.granules().table::<bool>());
         let mut discover = |found: &mut Vec<Value>, value: Value| {
-            let is_new = self.address_of(value).is_some() && seen.insert(value);
+            let is_new =
+                self.granules().of(value).is_some_and(|granule| !std::mem::replace(&mut seen[granule], true));
             found.extend(is_new.then_some(value));
             is_new
         };
@@ -33,8 +63,8 @@ impl Space {
         found
     }
 
-    /// Copies an object of another space, whose parts still point there.
-    fn adopt(&mut self, object: Value, from: &Space) -> Value {
+    /// Copies an object of another space, whose parts still point there. Returns the granule of the copy.
+    fn adopt(&mut self, object: Value, from: &Space) -> usize {
         let (address, shape) = (from.address_of(object).expect("it is an object"), shape_of(object));
         let size = match shape {
             // SAFETY: the object is live, and has this shape.
@@ -47,13 +77,49 @@ impl Space {
             .unwrap_or_else(|| self.allocate_sized(shape, size));
         // SAFETY: both cells have this size at least, and lie in different arenas.
         unsafe { cell.cast::<u8>().copy_from_nonoverlapping(address as *const u8, size) };
-        Value((cell as usize - if object.is_symbol() { self.base } else { 0 }) as u64 + object.tag())
+        (cell as usize - self.base) / GRANULE
     }
 }
 
+/// The parts of an image. Every run changes symbols, functions and property lists, and reads the names of symbols.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Part {
+    #[default]
+    Rest,
+    Names,
+    Properties,
+    Functions,
+    Symbols,
+}
+
 impl Heap {
-    /// A copy of what is live, all old. Symbols, functions and property lists, which every run changes, come first. Then
-    /// come the names of symbols, which every run reads.
+    /// The objects that `roots` reach, in the order that an image has them.
+    fn in_image_order(&mut self, roots: &[Value]) -> Vec<Value> {
+        let (objects, granules) = (self.space().reachable(roots), self.space().granules());
+        let mut parts = granules.table::<Part>();
+        for &object in &objects {
+            if let Some(symbol) = object.as_symbol() {
+                let name = symbol.name(self);
+                [name.into(), name.data().into()]
+                    .into_iter()
+                    .for_each(|name| parts[granules.of_object(name)] = Part::Names);
+                symbol
+                    .plist(self)
+                    .tails()
+                    .for_each(|tail| parts[granules.of_object(tail.into())] = Part::Properties);
+                parts[granules.of_object(object)] = Part::Symbols;
+            } else if object.is_closure() {
+                parts[granules.of_object(object)] = Part::Functions;
+            }
+        }
+        let mut ordered = Vec::with_capacity(objects.len());
+        for part in [Part::Symbols, Part::Functions, Part::Properties, Part::Names, Part::Rest] {
+            ordered.extend(objects.iter().filter(|&&object| parts[granules.of_object(object)] == part));
+        }
+        ordered
+    }
+
+    /// A copy of what is live, all old.
     pub(super) fn compacted(&mut self) -> io::Result<Heap> {
         let buffers = self.buffers.items().filter_map(crate::Buffer::of);
         let markers: Vec<Value> =
@@ -64,26 +130,19 @@ impl Heap {
         interned.sort_unstable_by_key(|symbol| symbol.0);
         roots.extend(interned);
         roots.extend(self.image_roots().map(|root| *root).into_iter().chain(markers.iter().copied()));
-        let mut objects = self.space().reachable(&roots);
-        let symbols = || objects.iter().filter_map(|object| object.as_symbol());
-        let properties: HashSet<Value> =
-            symbols().flat_map(|symbol| symbol.plist(self).tails()).map(Value::from).collect();
-        let names: HashSet<Value> = symbols()
-            .map(|symbol| symbol.name(self))
-            .flat_map(|name| [name.into(), name.data().into()])
-            .collect();
-        objects.sort_by_cached_key(|object| {
-            [object.is_symbol(), object.is_closure(), properties.contains(object), names.contains(object)]
-                .map(|is| !is)
-        });
+        let objects = self.in_image_order(&roots);
 
         let arena = Reservation::new(2 * (self.space().blocks.taken + POOLS) * BLOCK)?;
         let mut copy = Heap::empty(Space::in_arena(arena, None, Default::default())?);
-        let copies: HashMap<Value, Value> =
-            objects.iter().map(|&object| (object, copy.space().adopt(object, self.space()))).collect();
-        debug_assert!(sym::builtins().all(|symbol| copies[&symbol] == symbol));
-        let moved = |value: Value| copies.get(&value).copied().unwrap_or(value);
-        for &object in copies.values() {
+        let (old, new) = (self.space().granules(), copy.space().granules());
+        let mut copies = old.table::<u32>();
+        for &object in &objects {
+            copies[old.of_object(object)] = copy.space().adopt(object, self.space()) as u32;
+        }
+        let moved =
+            |value| old.of(value).map_or(value, |granule| new.value_at(copies[granule] as usize, value));
+        debug_assert!(sym::builtins().all(|symbol| moved(symbol) == symbol));
+        for object in objects.iter().map(|&object| moved(object)) {
             let address = copy.space().address_of(object).expect("it is an object");
             // SAFETY: the copy is an initialized object of this shape, and these are its slots.
             unsafe {
@@ -93,7 +152,10 @@ impl Heap {
                     .for_each(|slot| *slot = moved(*slot));
             }
         }
-        copy.image_roots().into_iter().zip(self.image_roots()).for_each(|(new, old)| *new = moved(*old));
+        copy.image_roots()
+            .into_iter()
+            .zip(self.image_roots())
+            .for_each(|(copied, root)| *copied = moved(*root));
 
         // Buffers and hash tables keep numbers that come from addresses.
         markers

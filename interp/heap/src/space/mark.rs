@@ -3,9 +3,9 @@
 use super::blocks::{BLOCK, Use};
 use super::{FREE, GRANULE, OLD, Pool, Shape, Space, YOUNG};
 use crate::object::internals::StringCell;
-use crate::prefetch::prefetch;
 use crate::value::tag;
 use crate::{Cons, T, Value};
+use tracer::memory::prefetch;
 
 /// A collection in progress. `finish` frees what was not marked.
 pub struct Collection<'a> {
@@ -14,6 +14,8 @@ pub struct Collection<'a> {
     pub(super) old_bytes_before: usize,
     /// Marked objects whose contents are not marked yet.
     pending: Vec<(usize, Shape)>,
+    /// The same, of the conses that `trace_conses` has yet to come back to.
+    forks: Vec<Cons>,
     /// Weak tables whose entries are not marked yet.
     pub(super) weak_tables: super::weak::WeakTables,
 }
@@ -40,6 +42,7 @@ impl Space {
             space: self,
             full,
             pending: Vec::new(),
+            forks: Vec::new(),
             weak_tables: Default::default(),
         };
         if full {
@@ -185,7 +188,7 @@ impl Collection<'_> {
     /// Marks what a marked cons holds, and goes on into a newly marked cons without queueing it.
     #[inline(always)]
     fn trace_conses(&mut self, mut cons: Cons) {
-        let (bias, mut count) = (self.space.side_bias, 0);
+        let (bias, mut count, mut forks) = (self.space.side_bias, 0, std::mem::take(&mut self.forks));
         let claim = |value: Value| {
             let state = (value.0 as usize / GRANULE).wrapping_add(bias) as *mut u8;
             // SAFETY: a cons is in the arena, so it has a side byte.
@@ -199,21 +202,21 @@ impl Collection<'_> {
             for part in if car.0.abs_diff(here) <= cdr.0.abs_diff(here) { [cdr, car] } else { [car, cdr] } {
                 match part.as_cons() {
                     Some(inner) if claim(part) => {
-                        if let Some(Cons(later)) = next.replace(inner) {
-                            prefetch(later.address());
-                            self.pending.push((later.address(), Shape::Cons));
+                        if let Some(later) = next.replace(inner) {
+                            prefetch(later.0.address());
+                            forks.push(later);
                         }
                     }
                     Some(_) => {}
                     None => self.mark(part),
                 }
             }
-            let mut queued = || self.pending.pop_if(|&mut (_, shape)| shape == Shape::Cons);
-            match next.or_else(|| queued().map(|(address, _)| Cons(Value(address as u64 + tag::CONS)))) {
+            match next.or_else(|| forks.pop()) {
                 Some(inner) => cons = inner,
-                None => return self.space.old_bytes += count * GRANULE,
+                None => break,
             }
         }
+        (self.forks, self.space.old_bytes) = (forks, self.space.old_bytes + count * GRANULE);
     }
 
     /// Marks everything that the marked objects reach.

@@ -39,8 +39,12 @@ const HUGE_PAGE: usize = 2 << 20;
 const PREFERRED_BASE: usize = 0x20_0000_0000;
 /// Bytes allocated between minor collections: few enough to stay in cache, or more while much survives.
 const NURSERY: RangeInclusive<usize> = 4 << 20..=10 << 20;
-/// Much of what a run on an image allocates at first is the code that it loads, which would all survive.
-const FIRST_NURSERY: usize = 16 << 20;
+/// A run with no image starts with less, and adds a step at each collection. So a short one touches few pages.
+const NURSERY_RAMP_START: usize = 1 << 20;
+const NURSERY_RAMP_STEP: usize = 16 << 10;
+/// Much of what a run on an image allocates at first is the code that it loads, which would all survive. Together with
+/// the image, this much has its side bytes on one huge page.
+const FIRST_NURSERY: usize = 13 << 20;
 /// The old space may always grow by this much before a full collection.
 const MIN_OLD_GROWTH: usize = 12 << 20;
 /// And by this much before the first, since what a run keeps at first is mostly the libraries that it loads.
@@ -143,6 +147,15 @@ impl Pool {
     }
 }
 
+/// Where the object of `value` is, if it has one, given the start of its arena.
+#[inline(always)]
+fn address_in(base: usize, value: Value) -> Option<usize> {
+    if value.is_fixnum() || value.is_subr() {
+        return None;
+    }
+    Some(value.address() + if value.is_symbol() { base } else { 0 })
+}
+
 /// The free cells that a pool is handing out.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
@@ -224,7 +237,7 @@ impl Space {
             image_blocks: 0,
             image_stores: Default::default(),
             budget: 0,
-            nursery: *NURSERY.start(),
+            nursery: NURSERY_RAMP_START,
             stress,
             old_bytes: 0,
             old_limit: FIRST_OLD_LIMIT,
@@ -400,8 +413,8 @@ impl Space {
     /// Gives objects more time to die if many have just survived, and less if few have, or most.
     fn adapt_nursery(&mut self, survived: usize) {
         let wanted = if survived > self.nursery / 2 { 0 } else { 32 * survived };
-        self.nursery =
-            wanted.clamp(self.nursery / 2, 2 * self.nursery).clamp(*NURSERY.start(), *NURSERY.end());
+        let least = (self.nursery + NURSERY_RAMP_STEP).min(*NURSERY.start());
+        self.nursery = wanted.clamp(self.nursery / 2, 2 * self.nursery).clamp(least, *NURSERY.end());
     }
 
     fn reset_budget(&mut self) {
@@ -465,13 +478,9 @@ impl Space {
         self.log.push(slot & !(GRANULE - 1));
     }
 
-    /// Where the object of `value` is, if it has one.
     #[inline(always)]
     fn address_of(&self, value: Value) -> Option<usize> {
-        if value.is_fixnum() || value.is_subr() {
-            return None;
-        }
-        Some(value.address() + if value.is_symbol() { self.base } else { 0 })
+        address_in(self.base, value)
     }
 
     /// Whether `value` has outlived a collection, or needs none. During one: whether it survives so far.

@@ -68,7 +68,9 @@ pub(super) extern "C" fn call_out<L: Language>(
 ) -> u64 {
     // SAFETY: the stack has room for a frame above the top one, and the explorer has put a helper after the arguments.
     let (words, helper) = unsafe {
-        let words = words.read_volatile();
+        // Word by word, since a wider load would wait for the stores that it spans.
+        let words: [u64; CALL_OUT_WORDS] =
+            std::array::from_fn(|index| words.cast::<u64>().add(index).read_volatile());
         (words, std::mem::transmute::<u64, extern "C" fn(&mut L, Args) -> u64>(words[count]))
     };
     helper(host, words[..count].into())

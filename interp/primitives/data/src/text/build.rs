@@ -211,6 +211,8 @@ fn make_string(
     Char(char): Char,
     multibyte: Option<Value>,
 ) -> Result<LispString> {
+    // So many stay in the nearest cache while they are copied.
+    const CHARS_IN_TILE: usize = 512;
     let encoded = Encoded::new(char);
     if len.saturating_mul(encoded.len()) > Value::MOST_POSITIVE_FIXNUM as usize {
         return Err(vm.error("Maximum string size exceeded"));
@@ -218,6 +220,9 @@ fn make_string(
     vm.check_room(len, encoded.len())?;
     Ok(written(vm, len, len * encoded.len(), multibyte.is_some() || char >= 0x80, |out| match *encoded {
         [byte] => out.rest.fill(byte),
-        _ => out.rest.copy_from_slice(&encoded.repeat(len)),
+        _ => {
+            let tile = encoded.repeat(len.clamp(1, CHARS_IN_TILE));
+            out.rest.chunks_mut(tile.len()).for_each(|part| part.copy_from_slice(&tile[..part.len()]));
+        }
     }))
 }
