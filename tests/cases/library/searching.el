@@ -65,3 +65,11 @@
   (dolist (count '(17 500 1700 4000 -17 -600 -2000 -4000))
     (goto-char 5100)
     (princ (format "%S\n" (list (forward-line count) (point))))))
+
+;; A run of capitals that ignores case gives back no small letter beyond ASCII.
+(let ((case-fold-search t))
+  (dolist (rest '("+é" "*É" "+e" "+\\(é\\|ü\\)" "+\\(é\\|1\\)" "+\\(é\\|a\\)" "+é+" "+é?$" "?é" "+?é" "\\{1,\\}é" "+[é]"))
+    (princ (format "%s %S\n" rest (string-match (concat "[[:upper:]]" rest) "ééeé")))))
+(with-temp-buffer
+  (dolist (pattern '("\\w+\\>." "\\w\\{1,\\}\\>."))
+    (princ (format "%s %S\n" pattern (string-match pattern "aあ")))))

@@ -4,7 +4,7 @@ use crate::Tables;
 use crate::filters::{self, Pair};
 use crate::native::Program;
 use crate::parse::{self, Anchor, Node, TOO_BIG, UNBOUNDED};
-use crate::set::{ANY_BUT_OUT, Prepared, Set, variants};
+use crate::set::{ANY_BUT_OUT, Class, Prepared, Set, variants};
 use crate::sieve::Sieve;
 use lisp_text::encoding::{self, Encoded};
 use std::cell::{Cell, OnceCell, RefCell};
@@ -146,6 +146,8 @@ pub struct Regexp {
     pub groups: usize,
     /// Whether it asks for the syntax of a character where that stands.
     pub uses_syntax: bool,
+    /// The steps of the runs that were written with braces. Emacs always looks within those.
+    counted_runs: Vec<u32>,
 }
 
 const MAX_NODES: usize = 1 << 20;
@@ -221,10 +223,11 @@ impl Regexp {
             multibyte,
             groups,
             uses_syntax: false,
+            counted_runs: Vec::new(),
         };
         regexp.emit(tree, tables)?;
         regexp.steps.push(Step::Accept);
-        regexp.analyze();
+        regexp.analyze(tables);
         Ok(regexp)
     }
 
@@ -300,12 +303,15 @@ impl Regexp {
                 jumps.into_iter().for_each(|jump| self.steps[jump as usize] = Step::Jump(self.here()));
                 return Ok(());
             }
-            &Node::Repeat { ref body, min, max, greedy } => {
+            &Node::Repeat { ref body, min, max, greedy, is_counted } => {
                 let set = match **body {
                     Node::Char(char) if greedy => self.add_set(Set::of_char(char, false), tables),
                     Node::Set(ref set) if greedy => self.add_set(set.clone(), tables),
                     _ => return self.emit_loop(body, min, max, greedy, tables),
                 };
+                if is_counted {
+                    self.counted_runs.push(self.here());
+                }
                 Step::Run { set, min, max, possessive: false, leads: false }
             }
         };
@@ -359,6 +365,32 @@ impl Regexp {
         )
     }
 
+    /// Whether a run over `[[:upper:]]` that ignores case is followed only by characters that Emacs takes for no members. It
+    /// forgets that the class then has the small letters beyond ASCII, and so looks for none within the run.
+    fn ends_at_small_letter(&self, set: u32, next: usize, tables: &mut impl Tables) -> bool {
+        let set = &self.sets[set as usize].set;
+        if !set.folds || set.negated || !set.classes.contains(&Class::Upper) {
+            return false;
+        }
+        let mut others = set.clone();
+        others.classes.retain(|&class| class != Class::Upper);
+        // Only steps that lie ahead are followed, so each comes up once.
+        let mut pending = BTreeSet::from([next as u32]);
+        while let Some(step) = pending.pop_first() {
+            let mut is_member = |char| if char < 0x80 { set } else { &others }.contains(char, None, tables);
+            match self.steps[step as usize] {
+                Step::Save(_) | Step::Close { .. } => pending.extend([step + 1]),
+                Step::Jump(target) if target > step => pending.extend([target]),
+                Step::Fork { first, second } if first.min(second) > step => pending.extend([first, second]),
+                Step::Byte(byte) if byte.is_ascii() && !is_member(byte.into()) => {}
+                Step::Set(set) | Step::Run { set, min: 1.., .. }
+                    if self.sets[set as usize].set.literal.is_some_and(|char| !is_member(char)) => {}
+                _ => return false,
+            }
+        }
+        true
+    }
+
     /// The endless run that the program starts with, if what follows it cannot tell where it started.
     fn leading_run(&self) -> Option<usize> {
         let index = self.steps.iter().position(|step| !matches!(step, Step::Save(_) | Step::Anchor(_)))?;
@@ -391,7 +423,7 @@ impl Regexp {
         common
     }
 
-    fn analyze(&mut self) {
+    fn analyze(&mut self, tables: &mut impl Tables) {
         let of_sets: Vec<Bytes> =
             self.sets.iter().map(|set| Bytes::with_verdict(&set.verdicts, ANY_BUT_OUT)).collect();
         let mut starts = vec![Bytes::default(); self.steps.len()];
@@ -419,7 +451,11 @@ impl Regexp {
         for index in 0..self.steps.len() {
             if let Step::Run { set, min, max, .. } = self.steps[index] {
                 let possessive = !of_sets[set as usize].meets(starts[index + 1])
-                    || min <= 1 && max == UNBOUNDED && self.ends_at_edge(set, index + 1);
+                    || min <= 1
+                        && max == UNBOUNDED
+                        && self.counted_runs.binary_search(&(index as u32)).is_err()
+                        && (self.ends_at_edge(set, index + 1)
+                            || self.ends_at_small_letter(set, index + 1, tables));
                 self.steps[index] = Step::Run { set, min, max, possessive, leads: leader == Some(index) };
             }
         }

@@ -25,7 +25,14 @@ pub(crate) enum Node {
     Group(usize, Box<Node>),
     Sequence(Vec<Node>),
     Alternatives(Vec<Node>),
-    Repeat { body: Box<Node>, min: u32, max: u32, greedy: bool },
+    /// It `is_counted` if it was written with braces.
+    Repeat {
+        body: Box<Node>,
+        min: u32,
+        max: u32,
+        greedy: bool,
+        is_counted: bool,
+    },
 }
 
 pub(crate) const UNBOUNDED: u32 = u32::MAX;
@@ -98,6 +105,7 @@ impl Parser<'_> {
         let (mut items, mut operand) = (Vec::new(), None);
         while !self.at_branch_end() {
             let before = self.rest;
+            let is_counted = self.rest.first().copied().map(as_byte) == Some(b'\\');
             if let Some((min, max, greedy)) = self.repetition()? {
                 if let Some(first) = operand {
                     self.stacked += usize::from(matches!(items[first], Node::Repeat { .. }));
@@ -105,7 +113,7 @@ impl Parser<'_> {
                         return Err(TOO_BIG);
                     }
                     let body = Box::new(sequence(items.split_off(first)));
-                    items.push(Node::Repeat { body, min, max, greedy });
+                    items.push(Node::Repeat { body, min, max, greedy, is_counted });
                     continue;
                 }
                 self.rest = before;

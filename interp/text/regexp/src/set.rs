@@ -121,6 +121,8 @@ pub(crate) struct Set {
     pub syntax: Option<u8>,
     pub category: Option<u8>,
     pub folds: bool,
+    /// Its one character, if that was written without brackets.
+    pub literal: Option<u32>,
 }
 
 /// A set, with what can be decided before the syntax and category tables are known.
@@ -145,7 +147,7 @@ pub(crate) const ANY_BUT_OUT: u8 = IN | ASK | BY_SYNTAX;
 
 impl Set {
     pub fn of_char(char: u32, negated: bool) -> Set {
-        Set { negated, ranges: vec![(char, char)], ..Set::default() }
+        Set { negated, ranges: vec![(char, char)], literal: (!negated).then_some(char), ..Set::default() }
     }
 
     pub fn prepare(self, tables: &mut impl Tables) -> Prepared {
