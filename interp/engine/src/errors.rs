@@ -83,7 +83,7 @@ impl Leaf {
 
     /// Whether a handler for `handled`, a condition or a list of them, applies to an error object.
     pub fn handler_applies(&self, handled: Value, error: Value) -> bool {
-        handles(handled, self.error_conditions(error))
+        handles(self, handled, self.error_conditions(error))
     }
 }
 
@@ -117,7 +117,7 @@ impl Vm {
             let entry = &self.thread.bindings.entries()[index];
             let (target, entry) = (std::ptr::from_ref(entry) as usize, *entry);
             match entry[0] {
-                entry_kind::CONDITION_CASE if handles(entry[1], conditions) => {
+                entry_kind::CONDITION_CASE if handles(self, entry[1], conditions) => {
                     let handled = entry[1];
                     if handled.contains(sym!(self, "debug"))
                         || crate::var!(self, "debug-on-signal").is_non_nil()
@@ -128,7 +128,10 @@ impl Vm {
                 }
                 entry_kind::SKIP_HANDLERS => index = entry[1].as_natural().unwrap_or(0),
                 entry_kind::HANDLER_BIND => {
-                    for clause in entry[1].items().filter(|clause| handles(clause.car_safe(), conditions)) {
+                    for clause in entry[1].items() {
+                        if !handles(self, clause.car_safe(), conditions) {
+                            continue;
+                        }
                         let skip = [entry_kind::SKIP_HANDLERS, Value::fixnum(index as i64)];
                         self.with_spare_depth(|vm| {
                             vm.within(skip, |vm| vm.funcall(clause.cdr_safe(), &[error]))
@@ -274,10 +277,8 @@ impl Vm {
     }
 }
 
-fn handles(handled: Value, conditions: Value) -> bool {
-    let applies = |condition: Value| {
-        let condition = condition.without_position();
-        condition == T || conditions.items().any(|other| other.is_or_positions(condition))
-    };
+fn handles(vm: &Leaf, handled: Value, conditions: Value) -> bool {
+    let applies =
+        |condition: Value| vm.eq(condition, T) || conditions.items().any(|other| vm.eq(other, condition));
     if handled.is_list() { handled.items().any(applies) } else { applies(handled) }
 }

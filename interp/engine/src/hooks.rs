@@ -7,20 +7,30 @@ impl Vm {
     pub fn run_hook_until(
         &mut self,
         hook: Symbol,
+        call: impl FnMut(&mut Vm, Value) -> Result<Option<Value>>,
+    ) -> Result<Option<Value>> {
+        self.run_functions_until(hook, hook.value_or_nil(self), call)
+    }
+
+    /// The same for `functions`, which were the hook's value.
+    pub fn run_functions_until(
+        &mut self,
+        hook: Symbol,
+        functions: Value,
         mut call: impl FnMut(&mut Vm, Value) -> Result<Option<Value>>,
     ) -> Result<Option<Value>> {
-        let functions = hook.value_or_nil(self);
         if !functions.is_list() || self.is_function(functions) {
             return call(self, functions);
         }
-        for entry in functions.items().map(Value::without_position) {
+        for entry in functions.items() {
+            let entry = self.bare(entry);
             // A `t` stands for the functions of the default value.
             let group = if entry == T { hook.default_value(self) } else { entry };
             let is_single = entry != T || !group.is_list() || group.car_safe() == sym::LAMBDA;
-            let members = is_single.then_some(group).into_iter().chain(group.items().filter(|_| !is_single));
+            let mut members =
+                is_single.then_some(group).into_iter().chain(group.items().filter(|_| !is_single));
             if let Some(result) = members
-                .filter(|&function| function.without_position() != T)
-                .find_map(|function| call(self, function).transpose())
+                .find_map(|function| (self.bare(function) != T).then(|| call(self, function).transpose())?)
             {
                 return result.map(Some);
             }

@@ -30,3 +30,12 @@
   (byte-compile-file source)
   (load (concat source "c") nil t)
   (mapc #'delete-file (list source (concat source "c"))))
+
+;; While positions are not enabled, such a symbol stands for nothing.
+(defvar positioned-hook (list (position-symbol t 3)))
+(let ((symbols-with-pos-enabled nil))
+  (dolist (form `((run-hooks 'positioned-hook)
+                  (condition-case nil (error "Passed") ((,(position-symbol 'error 1)) 'handled))
+                  (condition-case nil (error "Passed") ((,(position-symbol t 3)) 'handled))
+                  (condition-case nil (error "Passed") (,(position-symbol t 3) 'handled))))
+    (print (condition-case error (eval form t) (error error)))))

@@ -114,9 +114,7 @@ impl Backtrace {
 
     /// It is past the end if there is no such frame.
     pub fn index_of(&self, vm: &Leaf, start: BacktraceStart) -> usize {
-        let is_first = |frame: &Frame| {
-            start.definition.is_none_or(|wanted| wanted == vm.indirect_function(frame.function))
-        };
+        let is_first = |frame: &Frame| start.admits(vm.indirect_function(frame.function));
         self.frames.iter().rev().position(is_first).unwrap_or(self.frames.len()) + start.skipped
     }
 

@@ -17,6 +17,14 @@ pub struct BacktraceStart {
     pub skipped: usize,
 }
 
+impl BacktraceStart {
+    /// Whether frames may be counted from one whose function has this definition.
+    #[inline(always)]
+    pub(super) fn admits(self, definition: Value) -> bool {
+        self.definition.is_none_or(|wanted| wanted == definition)
+    }
+}
+
 /// What a view needs to know of the view inside it.
 #[derive(Clone, Copy, PartialEq)]
 enum Inner {
@@ -80,7 +88,7 @@ impl<R, Visit: FnMut(&Leaf, Frame) -> ControlFlow<R>> Walk<Visit> {
         if self.undecided.is_some() {
             self.decide(vm, definition)?;
         }
-        ControlFlow::Continue(self.start.definition.is_none_or(|wanted| wanted == definition).then(|| {
+        ControlFlow::Continue(self.start.admits(definition).then(|| {
             let arguments = if self.start.skipped == 0 { arguments() } else { NIL };
             Frame { is_evaluated: true, function, arguments, view: self.view, site: None }
         }))

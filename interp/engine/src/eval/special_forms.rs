@@ -251,7 +251,7 @@ fn condition_case(vm: &mut Vm, forms: Value) -> Result<Value> {
     let (body, handlers) = (forms.cdr_safe().car_safe(), forms.cdr_safe().cdr_safe());
     let (mut conditions, mut on_success) = (ListBuilder::default(), None);
     for handler in handlers.items() {
-        let handled = handler.car_safe().without_position();
+        let handled = vm.bare(handler.car_safe());
         if !handler.is_list() || !handled.is_symbol() && !handled.is_cons() {
             let template = vm.string("Invalid condition handler: %s");
             let message = format(vm, template, handler)?;
