@@ -33,9 +33,6 @@ answers! {
         "tty-suppress-bold-inverse-default-colors" suppress_bold(given;)
         "force-mode-line-update" update_mode_line(; given)
     }
-    Value::fixnum(1) => {
-        "line-pixel-height" line_height(;)
-    }
 }
 
 /// Batch mode draws no mode lines, and Emacs formats none.

@@ -30,6 +30,7 @@ impl Typesetter {
     /// Starts at the top of a window, which may be in the middle of a line.
     pub fn at_top(vm: &mut Vm, style: Style, start: usize) -> Result<Typesetter> {
         let origin = line_start(vm, start);
+        fontification::fontify_line_of(vm, start)?;
         let mut setter = Typesetter::new(vm, style, origin);
         while setter.at < start && setter.step(vm)? {}
         (setter.wrapped, setter.x, setter.y) = (setter.wrapped + setter.x, 0, 0);
@@ -137,8 +138,8 @@ impl Typesetter {
 
     /// Sets the next piece of text, unless the buffer ends.
     pub fn step(&mut self, vm: &mut Vm) -> Result<bool> {
-        // A condition in a `display` property may have changed the buffer.
-        let is_inside = |vm: &Vm, at: usize| (vm.buffer().start()..vm.buffer().end()).contains(&at);
+        fontification::fontify_at(vm, self.at)?;
+        // That, or a condition in a `display` property, may have changed the buffer.
         if !is_inside(vm, self.at) {
             return Ok(false);
         }
@@ -185,7 +186,7 @@ fn bounds(vm: &mut Vm, from: Value, to: Value) -> Result<(usize, usize)> {
 /// Whether a `display` string of several lines stands at a position. At the start of a line, Emacs does not measure it.
 fn starts_with_lines(vm: &mut Vm, style: Style, at: usize) -> bool {
     let key = sym!(vm, "display");
-    at < vm.buffer().end()
+    is_inside(vm, at)
         && style.property_at(vm, at, key).as_string().is_some_and(|text| text.bytes(vm).contains(&b'\n'))
 }
 
@@ -199,6 +200,7 @@ fn measure(
 ) -> Result<(i64, i64, bool)> {
     let frame = selected(vm)?;
     let (style, origin) = (Style::of(vm, frame, window), line_start(vm, start));
+    fontification::fontify_line_of(vm, start)?;
     let mut setter = Typesetter::new(vm, style, origin);
     if origin < start {
         setter.run_to(vm, start, i64::MAX)?;
@@ -208,7 +210,7 @@ fn measure(
     }
     let first_column = setter.x;
     (setter.y, setter.widest) = (0, 0);
-    if start < vm.buffer().end() && vm.buffer().char_at(vm, start) == NEWLINE {
+    if is_inside(vm, start) && vm.buffer().char_at(vm, start) == NEWLINE {
         setter.x = 0;
     }
     if most_columns.is_non_nil() {
@@ -271,6 +273,12 @@ fn buffer_text_size(
         measure(vm, window, (buffer.start(), buffer.end()), most_columns, most_lines)
     })?;
     Ok(cons!(vm, width, (lines + i64::from(has_more)).min(most_lines)))
+}
+
+#[primitive("line-pixel-height")]
+fn line_height(vm: &mut Vm) -> Result<i64> {
+    let buffer = windows::shown_buffer(vm)?;
+    vm.in_buffer(buffer, |vm| fontification::fontify_line_of(vm, buffer.point()).map(|()| 1))
 }
 
 #[primitive("display--line-is-continued-p")]

@@ -5,6 +5,7 @@
 
 mod coordinates;
 mod direction;
+mod fontification;
 mod glyphs;
 mod measure;
 mod motion;
@@ -20,6 +21,11 @@ use lisp_vm::*;
 
 /// The display table's extra slot for the ellipsis.
 const ELLIPSIS_SLOT: usize = 4;
+
+/// Whether the accessible part of the current buffer has a character at this position.
+fn is_inside(vm: &Leaf, at: usize) -> bool {
+    (vm.buffer().start()..vm.buffer().end()).contains(&at)
+}
 
 /// What decides the look of the current buffer in a window.
 #[derive(Clone, Copy)]

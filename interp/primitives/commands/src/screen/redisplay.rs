@@ -49,21 +49,5 @@ fn update_window(vm: &mut Vm, frame: Frame, window: Window) -> Result<()> {
         window.set_last_start(vm, start);
         windows::run_scroll_functions(vm, window.into())?;
     }
-    fontify(vm, buffer, start, end)
-}
-
-fn fontify(vm: &mut Vm, buffer: Buffer, start: usize, end: usize) -> Result<()> {
-    let (hook, key) = (sym!(vm, "fontification-functions"), sym!(vm, "fontified"));
-    for at in start..end {
-        // A function may edit the buffer, narrow it or leave it.
-        if vm.buffer() != buffer || !(buffer.start()..buffer.end()).contains(&at) {
-            break;
-        }
-        if hook.value_or_nil(vm).is_non_nil()
-            && lisp_buffer::char_property(vm, buffer, at, key.into()).0.is_nil()
-        {
-            lisp_control::run_hook_with_args(vm, hook, &[Value::natural(at)])?;
-        }
-    }
-    Ok(())
+    (start..end).try_for_each(|at| fontification::fontify_at(vm, at))
 }

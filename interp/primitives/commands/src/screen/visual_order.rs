@@ -24,6 +24,7 @@ fn line_in_order(vm: &mut Vm, style: Style, at: usize, runs_leftward: bool) -> V
 
 #[primitive("move-point-visually")]
 fn move_visually(vm: &mut Vm, Fixnum(toward): Fixnum) -> Result<usize> {
+    fontification::fontify_line_of(vm, vm.buffer().point())?;
     let (buffer, point) = (vm.buffer(), vm.buffer().point());
     let frame = crate::frame::selected(vm)?;
     let style = Style::of(vm, frame, frame.window());
