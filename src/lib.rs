@@ -25,8 +25,6 @@ use lisp_vm::{NIL, Natural, T, Vm, call, list, primitive, quote, signal, sym};
 use std::ops::RangeInclusive;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-const KEEPS_SYMBOL_POSITIONS: bool = false;
-
 /// The Lisp that a machine starts with.
 #[derive(Clone, Copy, Debug)]
 pub enum Base {

@@ -4,8 +4,6 @@ use lisp_vm::{Result, Value, Vm, list, primitive};
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::sync::{LazyLock, Mutex, OnceLock};
 
-const KEEPS_SYMBOL_POSITIONS: bool = false;
-
 type Job = (&'static str, Vec<u8>);
 
 /// The machine's end: it takes a job, and says when it wants the next.

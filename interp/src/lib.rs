@@ -17,8 +17,6 @@ pub use report::message_of;
 pub use signals::quit_on_interrupt;
 use std::path::PathBuf;
 
-const KEEPS_SYMBOL_POSITIONS: bool = false;
-
 const CORE: [&str; 2] = [include_str!("core/macros.el"), include_str!("core/functions.el")];
 
 /// Gives a new machine its primitives and variables, and no Lisp definitions.

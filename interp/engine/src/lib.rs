@@ -38,7 +38,6 @@
 //!
 //! ```
 //! # use lisp_vm::*;
-//! # const KEEPS_SYMBOL_POSITIONS: bool = false;
 //! #[primitive("run")]
 //! fn run(vm: &mut Vm, hook: Value) -> Result<Value> {
 //!     vm.funcall(hook, &[])
@@ -53,7 +52,6 @@
 //!
 //! ```compile_fail,E0308
 //! # use lisp_vm::*;
-//! # const KEEPS_SYMBOL_POSITIONS: bool = false;
 //! #[primitive("run", reads)]
 //! fn run(vm: &mut Vm, hook: Value) -> Result<Value> {
 //!     vm.funcall(hook, &[])
@@ -63,7 +61,6 @@
 //!
 //! ```compile_fail,E0599
 //! # use lisp_vm::*;
-//! # const KEEPS_SYMBOL_POSITIONS: bool = false;
 //! #[primitive("run", reads)]
 //! fn run(vm: &Leaf, hook: Value) -> Result<Value> {
 //!     vm.funcall(hook, &[])
@@ -85,6 +82,7 @@ pub mod coverage;
 mod errors;
 mod eval;
 mod extensions;
+mod field_types;
 mod foreign_function;
 mod hooks;
 mod interrupts;
@@ -102,6 +100,7 @@ pub use backtrace::{Backtrace, BacktraceStart, Place};
 pub use bytecode::open_coded_primitives;
 pub use context::{Attempt, Leaf, Vm};
 pub use errors::Exit;
+pub use field_types::FieldType;
 pub use foreign_function::{ForeignFunction, FunctionBody};
 pub use interrupts::{Responses, Verdict};
 #[doc(hidden)]
@@ -118,6 +117,12 @@ pub use variables::{Change, SymbolCells};
 
 /// Its primitives pass code on, and the byte-compiler needs the positions in that.
 const KEEPS_SYMBOL_POSITIONS: bool = true;
+
+/// What `#[primitive]` takes where a crate's root says nothing.
+#[doc(hidden)]
+pub mod crate_defaults {
+    pub const KEEPS_SYMBOL_POSITIONS: bool = false;
+}
 
 mod prelude {
     pub(crate) use crate::bytecode::routine::Linked;

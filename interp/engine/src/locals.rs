@@ -106,6 +106,10 @@ pub(crate) impl Symbol {
         let place = if names_buffer { vm.current_buffer() } else { NIL };
         self.notify_watchers_in(vm, value, change, place)?;
         value = self.conform(vm, value)?;
+        let violated = FieldType::violated_by(vm, self, value);
+        if let Some(kind) = violated.filter(|_| change == Change::Set || self.is_local_here(vm)) {
+            return Err(kind.refusal(vm, self, value));
+        }
         if becomes_local && !self.default_is_bound_here(vm) {
             let buffer = vm.buffer();
             self.store_in(vm, buffer, value);

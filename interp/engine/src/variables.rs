@@ -109,7 +109,8 @@ pub(crate) impl Symbol {
         if self.has(vm, flag::MIRRORED) {
             vm.mirror(self, value)?;
         }
-        if self.has(vm, flag::INTEGER) && !value.is_fixnum() {
+        let ends_counter_binding = value == UNBOUND && self.has(vm, flag::COUNTER);
+        if self.has(vm, flag::INTEGER) && !value.is_fixnum() && !ends_counter_binding {
             return Err(if value.is_bignum() {
                 vm.signal_named("overflow-error", &[value])
             } else {

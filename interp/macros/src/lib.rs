@@ -13,7 +13,7 @@ use syn::{FnArg, Ident, ItemFn, LitInt, LitStr, Token, Type, parse_macro_input};
 /// `&mut Vm`), required arguments (`FromValue`), optional ones (`Option<T>` with `None` for nil, `OrNil`, or `bool`
 /// for a flag), and last `&[Value]` for the rest. The result is any `IntoValue`, or a `Result` of one.
 ///
-/// Unless the crate's `KEEPS_SYMBOL_POSITIONS` is true, an argument that stands for a symbol arrives as that symbol.
+/// An argument that stands for a symbol arrives as that symbol, unless the crate's root has a true `KEEPS_SYMBOL_POSITIONS`.
 ///
 /// After the name may stand:
 /// - `reads`: it changes no object. Traces call it directly and keep what they know of the heap.
@@ -130,13 +130,22 @@ fn expand(declaration: &Declaration, function: &ItemFn) -> Tokens {
     quote! {
         #function
         const _: () = {
-                        #[allow(unused_variables)]
+            #[allow(unused_variables)]
             #inlining
             fn call_with_slice(
                 vm: &mut ::lisp_vm::#context,
                 args: &[::lisp_vm::Value],
             ) -> ::lisp_vm::Result<::lisp_vm::Value> {
-                let bare = if crate::KEEPS_SYMBOL_POSITIONS { None } else { vm.bare_arguments(args) };
+                // The inner import hides the outer, if the crate has the constant.
+                #[allow(unused_imports)]
+                let keeps_positions = {
+                    use ::lisp_vm::crate_defaults::*;
+                    {
+                        use crate::*;
+                        KEEPS_SYMBOL_POSITIONS
+                    }
+                };
+                let bare = if keeps_positions { None } else { vm.bare_arguments(args) };
                 let args = bare.as_ref().map_or(args, |bare| bare.as_slice());
                 #(#conversions)*
                 let result = #callee(#(#arguments),*);

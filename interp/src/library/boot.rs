@@ -26,7 +26,15 @@ fn define_variables(vm: &mut Vm) -> Result<()> {
                     variable.restrict(vm, false);
                     set_var!(vm, "byte-boolean-vars", cons!(vm, variable, var!(vm, "byte-boolean-vars")))?;
                 }
-                _ => {}
+                "constant" => {
+                    let value = variable.value_or_nil(vm);
+                    vm.define_constant(variable, value)
+                }
+                _ => kind
+                    .strip_suffix("-field")
+                    .and_then(FieldType::named)
+                    .into_iter()
+                    .for_each(|kind| kind.impose(vm, variable)),
             }
         }
     }

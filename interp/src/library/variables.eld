@@ -141,6 +141,18 @@
  scroll-down-aggressively scroll-up-aggressively selective-display (selective-display-ellipses t)
  tab-line-format (tab-width 8) text-conversion-style truncate-lines (vertical-scroll-bar t) word-wrap)
 
+;; Of those, the ones that Emacs checks as a buffer gets a value.
+(string-field buffer-auto-save-file-name buffer-file-name buffer-file-truename default-directory)
+(integer-field
+ buffer-display-count buffer-saved-size fill-column left-fringe-width left-margin left-margin-width
+ right-fringe-width right-margin-width scroll-bar-height scroll-bar-width tab-width)
+(number-field line-spacing)
+(symbol-field major-mode)
+(fraction-field scroll-down-aggressively scroll-up-aggressively)
+(choice-field overwrite-mode vertical-scroll-bar)
+
+(constant font-slant-table font-weight-table font-width-table)
+
 (local-if-set
  case-symbols-as-words comment-end-can-be-escaped deactivate-mark display-fill-column-indicator
  display-fill-column-indicator-character (display-fill-column-indicator-column t) display-line-numbers
@@ -187,7 +199,7 @@
  (use-dialog-box t) (use-file-dialog t) use-short-answers (write-region-inhibit-fsync t))
 
 (integer
- profiler-log-size profiler-max-stack-depth
+ display-line-numbers-offset profiler-log-size profiler-max-stack-depth syntax-propertize--done
  (auto-save-interval 300) (baud-rate 0) (cons-cells-consed 0) (display-line-numbers-major-tick 0)
  (display-line-numbers-minor-tick 0) (double-click-fuzz 3) (executing-kbd-macro-index 0)
  (extra-keyboard-modifiers 0) (face-near-same-color-threshold 30000) (floats-consed 0)

@@ -203,12 +203,15 @@ const fn is(opcode: Opcode) -> Value {
     Value::fixnum(opcode as i64)
 }
 
-/// For a variable that has no watchers and takes any value, and for editing state.
+/// For a variable that has no watchers, and for editing state.
 extern "C" fn perform_directly(vm: &mut Vm, args: Args) -> u64 {
     vm.direct_safepoint();
     let args = Value::slice_of_words(&args);
     let could_fail = match args[0] {
-        opcode if opcode == is(Opcode::VarBind) => vm.thread.bindings.top >= vm.thread.bindings.limit,
+        opcode if opcode == is(Opcode::VarBind) => {
+            vm.thread.bindings.top >= vm.thread.bindings.limit
+                || FieldType::violated_by(vm, Symbol::unchecked(args[1]), args[2]).is_some()
+        }
         // It was an alias when it was bound.
         opcode if opcode == is(Opcode::Unbind) => {
             vm.thread.bindings.entries().last().is_none_or(|last| last[0] != args[1])

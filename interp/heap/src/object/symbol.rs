@@ -58,6 +58,9 @@ pub mod flag {
     /// A built-in variable that holds only t or nil, or only integers.
     pub const BOOLEAN: i64 = 1 << 34;
     pub const INTEGER: i64 = 1 << 35;
+    /// One step of the number of the type that its local values must have, and the number's bits. Zero stands for any.
+    pub const FIELD_TYPE: i64 = 1 << 36;
+    pub const FIELD_TYPES: i64 = 7 << 36;
 }
 
 #[easy_ext::ext(RawSymbol)]

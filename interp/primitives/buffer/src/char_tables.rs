@@ -86,18 +86,61 @@ fn set_range(vm: &mut Leaf, table: CharTable, range: Value, value: Value) -> Res
     Ok(value)
 }
 
+/// The first and the last of some characters, and their value.
+type Span = (u32, u32, Value);
+
+/// Reports the spans of `table` in `from..=to` but for the last, which it returns.
+///
+/// A gap shows the parent's spans. As in Emacs, the last of those is left out if the parent has no value of its own for it, or
+/// the value that follows the gap.
+fn map_spans(
+    vm: &mut Vm,
+    table: CharTable,
+    (from, to): (u32, u32),
+    report: &impl Fn(&mut Vm, Span) -> Result<()>,
+) -> Result<Span> {
+    let mut pending: Option<Span> = None;
+    for (start, end, own) in table.ranges(from, to, false) {
+        let value = own.or(table.default());
+        match (pending, table.parent()) {
+            (Some((start, _, same)), _) if same == value => {
+                pending = Some((start, end, value));
+                continue;
+            }
+            (Some((start, end, NIL)), Some(parent)) => {
+                if vm.native_stack_is_full() {
+                    bail!(vm, "A char-table has too many ancestors");
+                }
+                let last = map_spans(vm, parent, (start, end), report)?;
+                if last.2 != value {
+                    report(vm, last)?;
+                }
+            }
+            (Some(span), _) => report(vm, span)?,
+            (None, _) => {}
+        }
+        pending = Some((start, end, value));
+    }
+    Ok(pending.unwrap_or((from, to, NIL)))
+}
+
 #[primitive("map-char-table")]
 fn map_char_table(vm: &mut Vm, function: Value, table: CharTable) -> Result<()> {
     let is_encoded = table.is_property_table(vm);
-    for (from, to, value) in table.ranges(0, MAX_CHAR, true).filter(|range| range.2.is_non_nil()) {
-        call!(
-            vm,
-            function,
-            if from == to { value!(vm, from) } else { cons!(vm, from, to) },
-            if is_encoded { decode(vm, table, value) } else { value }
-        )?;
+    let report = |vm: &mut Vm, (from, to, value): Span| {
+        if value.is_non_nil() {
+            let chars = if from == to { value!(vm, from) } else { cons!(vm, from, to) };
+            call!(vm, function, chars, if is_encoded { decode(vm, table, value) } else { value })?;
+        }
+        Ok(())
+    };
+    let mut last = (0, MAX_CHAR, NIL);
+    for table in std::iter::successors(Some(table), |table| table.parent()) {
+        if last.2.is_nil() {
+            last = map_spans(vm, table, (last.0, last.1), &report)?;
+        }
     }
-    Ok(())
+    report(vm, last)
 }
 
 #[primitive("optimize-char-table")]

@@ -1,5 +1,6 @@
 //! Changing text: the checks and hooks around a change, and keeping positions and properties in step.
 
+use crate::overlaid_runs::OverlaidRuns;
 pub use crate::undo::Recording;
 use crate::{inheritance, overlays, properties, undo};
 use lisp_text::encoding::{self, Chars};
@@ -107,8 +108,13 @@ pub fn splice_as(vm: &mut Leaf, range: Range<usize>, new: &Insertion, recording:
     let range = accessible_part(vm, range);
     new.fitted(vm, vm.buffer(), |vm, text, chars| {
         undo::record_change(vm, &range, chars, recording);
+        let overlaid =
+            if recording == Recording::Replacement { OverlaidRuns::of(vm, &range, chars) } else { None };
         splice_text(vm, vm.buffer(), range.clone(), text, chars, new.before_markers);
         splice_annotations(vm, range.clone(), new, chars);
+        if let Some(overlaid) = overlaid {
+            overlaid.leave_marks(vm, new.runs().is_some());
+        }
         range.start..range.start + chars
     })
 }

@@ -11,6 +11,7 @@ mod inheritance;
 mod locals;
 mod markers;
 mod motion;
+mod overlaid_runs;
 mod overlays;
 mod precedence;
 pub mod properties;
@@ -34,8 +35,6 @@ pub use overlays::{
 };
 pub use restriction::{saving_excursion, saving_restriction};
 pub use undo::POINT_AT_BOUNDARY;
-
-const KEEPS_SYMBOL_POSITIONS: bool = false;
 
 /// Makes the first buffer, and so links in this crate's primitives.
 pub fn install(vm: &mut lisp_vm::Leaf) {

@@ -69,6 +69,11 @@ fn record_deletion(vm: &mut Leaf, range: &Range<usize>, with_markers: bool) {
     push(vm, entry);
 }
 
+#[inline]
+pub(crate) fn is_enabled(vm: &Leaf) -> bool {
+    entries(vm) != T
+}
+
 /// The entries that a change makes. Some of Emacs's primitives make one even for no text.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Recording {
@@ -82,7 +87,7 @@ pub enum Recording {
 /// Records that `range` is about to give way to `len` characters.
 #[inline]
 pub(crate) fn record_change(vm: &mut Leaf, range: &Range<usize>, len: usize, recording: Recording) {
-    if entries(vm) == T {
+    if !is_enabled(vm) {
         return;
     }
     let is_replacement = recording == Recording::Replacement;
@@ -95,20 +100,20 @@ pub(crate) fn record_change(vm: &mut Leaf, range: &Range<usize>, len: usize, rec
 }
 
 pub(crate) fn record_first_change(vm: &mut Leaf) {
-    if entries(vm) != T {
+    if is_enabled(vm) {
         begin(vm, None);
     }
 }
 
 pub(crate) fn record_overwrite(vm: &mut Leaf, range: &Range<usize>, len: usize) {
-    if entries(vm) != T {
+    if is_enabled(vm) {
         record_deletion(vm, range, false);
         record_insertion(vm, range.start, len);
     }
 }
 
 pub(crate) fn record_property(vm: &mut Leaf, range: Range<usize>, key: Value, old: Value) {
-    if entries(vm) != T {
+    if is_enabled(vm) {
         begin(vm, None);
         let entry = cons!(vm, NIL, cons!(vm, key, cons!(vm, old, cons!(vm, range.start, range.end))));
         push(vm, entry);
@@ -117,7 +122,7 @@ pub(crate) fn record_property(vm: &mut Leaf, range: Range<usize>, key: Value, ol
 
 #[primitive("undo-boundary")]
 pub(crate) fn undo_boundary(vm: &mut Leaf) {
-    if entries(vm) != T {
+    if is_enabled(vm) {
         if entries(vm).car_safe().is_non_nil() {
             push(vm, NIL);
         }

@@ -6,8 +6,6 @@ mod symmetric;
 
 use lisp_vm::*;
 
-const KEEPS_SYMBOL_POSITIONS: bool = false;
-
 /// The release of GnuTLS whose behaviour the `gnutls-` primitives follow.
 const GNUTLS_VERSION: i64 = 30800;
 

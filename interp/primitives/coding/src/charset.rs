@@ -589,9 +589,9 @@ fn priority_list(vm: &mut Vm, highest: bool) -> Value {
 }
 
 #[primitive("set-charset-priority")]
-fn set_priority(vm: &mut Vm, names: &[Value]) -> Result<()> {
+fn set_priority(vm: &mut Vm, highest: Value, others: &[Value]) -> Result<()> {
     let (first, mut order) = (
-        names.iter().map(|&name| named(vm, name)).collect::<Result<Vec<_>>>()?,
+        [highest].iter().chain(others).map(|&name| named(vm, name)).collect::<Result<Vec<_>>>()?,
         by_priority(vm).collect::<Vec<_>>(),
     );
     order.sort_by_key(|charset| first.iter().position(|other| other == charset).unwrap_or(usize::MAX));

@@ -26,8 +26,6 @@ pub use repertoire::note_repertoires;
 pub use stream::{complete_prefix, decode_to_string, without_text_conversion};
 pub use system::{Coding, coding_system_p, find_operation_coding, priority_list, terminal_coding};
 
-const KEEPS_SYMBOL_POSITIONS: bool = false;
-
 /// Defines the built-in charsets and coding systems, on which the library builds the rest.
 pub fn install(vm: &mut lisp_vm::Vm) -> lisp_vm::Result<()> {
     vm.define_error("coding-system-error", "Invalid coding system", "error");

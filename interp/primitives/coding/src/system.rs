@@ -192,27 +192,30 @@ impl Coding {
     }
 }
 
+const NO_CONVERSION_DOC: &str = "Do no conversion.\n\nWhen you visit a file with this coding, the file is read into a\n\
+    unibyte buffer as is, thus each byte of a file is treated as a\ncharacter.";
+const UNDECIDED_DOC: &str = "No conversion on encoding, automatic conversion on decoding.";
+
 pub(crate) fn install(vm: &mut Vm) -> Result<()> {
     CODING_SYSTEMS.set(vm, Some(HashTable::new(vm, TableTest::Eq, None, 0)?));
     for (name, kind, mnemonic) in [("no-conversion", "raw-text", 61u32), ("undecided", "undecided", 45)] {
         let (is_raw, name, kind, charsets) =
             (kind == "raw-text", vm.intern(name), vm.intern(kind), list!(vm, sym!(vm, "ascii")));
         let eol = is_raw.then_some(sym!(vm, "unix"));
-        let plist = list!(
-            vm,
-            sym!(vm, ":name"),
-            name,
-            sym!(vm, ":mnemonic"),
-            mnemonic,
-            sym!(vm, ":coding-type"),
-            kind,
-            sym!(vm, ":charset-list"),
-            charsets,
-            sym!(vm, ":for-unibyte"),
-            is_raw,
-            sym!(vm, ":eol-type"),
-            eol
-        );
+        let (own_key, own_value) =
+            if is_raw { (":default-char", Value::fixnum(0)) } else { (":charset-list", charsets) };
+        let properties = [
+            (":name", name.into()),
+            (":mnemonic", value!(vm, mnemonic)),
+            (":coding-type", kind.into()),
+            (":ascii-compatible-p", T),
+            (own_key, own_value),
+            (":for-unibyte", is_raw.into()),
+            (":docstring", value!(vm, if is_raw { NO_CONVERSION_DOC } else { UNDECIDED_DOC })),
+            (":eol-type", value!(vm, eol)),
+        ];
+        let plist =
+            vm.list_of(properties.into_iter().flat_map(|(key, value)| [vm.intern(key).into(), value]));
         let args = list!(
             vm, name, mnemonic, kind, charsets, T, NIL, NIL, NIL, NIL, NIL, is_raw, plist, eol, 0u32, 0u32,
             NIL

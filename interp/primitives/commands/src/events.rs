@@ -62,12 +62,28 @@ pub(crate) fn canonical(vm: &mut Vm, event: Value) -> Result<Value> {
     } else {
         event
     };
+    let Some(given) = vm.as_symbol(head) else { return Ok(head) };
+    // `event-basic-type` knows only the events that have been parsed.
+    if get!(vm, given, "event-symbol-elements").is_nil() {
+        parse_modifiers(vm, given);
+    }
     Ok(match split(head.symbol_name(vm)) {
-        (0, _) if vm.as_symbol(head).is_none_or(|symbol| symbol.is_in_initial_obarray(vm)) => {
-            vm.as_symbol(head).map_or(head, Value::from)
-        }
+        (0, _) if given.is_in_initial_obarray(vm) => given.into(),
         (bits, base) => vm.intern(&(prefixes(bits) + base)).into(),
     })
+}
+
+/// A keyboard macro that starts with a list has its descriptions, such as `(control ?a)`, made events. Any other binding stays.
+pub(crate) fn with_descriptions_converted(vm: &mut Vm, binding: Value) -> Result<Value> {
+    let keys =
+        binding.as_vector().map(Vector::slots).filter(|keys| keys.iter().next().is_some_and(Value::is_cons));
+    let Some(keys) = keys else { return Ok(binding) };
+    let mut events = ValueVec::default();
+    for key in keys.iter() {
+        let event = if is_description(vm, key) { convert_list(vm, key)? } else { key };
+        events.push(vm, event);
+    }
+    Ok(vm.vector(&events).into())
 }
 
 #[primitive("event-convert-list")]

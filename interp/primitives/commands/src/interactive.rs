@@ -47,6 +47,17 @@ fn primitive_specification(name: &str) -> Option<&'static str> {
         "scroll-up" | "scroll-down" => "^P",
         "scroll-left" | "scroll-right" => "^P\np",
         "select-frame" => "e",
+        "handle-switch-frame" => "^e",
+        "set-frame-height" => "(set-frame-property--interactive \"Frame height: \" (frame-height))",
+        "set-frame-width" => "(set-frame-property--interactive \"Frame width: \" (frame-width))",
+        "open-dribble-file" => "FOpen dribble file: ",
+        "open-termscript" => "FOpen termscript file: ",
+        "redirect-debugging-output" => "FDebug output file: \nP",
+        "transpose-regions" => {
+            "(let ((first (if current-prefix-arg (prefix-numeric-value current-prefix-arg) 0)) (count (length mark-ring)))
+               (when (< count 2) (error \"Other region must be marked before transposing two regions\"))
+               (list (point) (mark) (nth (mod first count) mark-ring) (nth (mod (1+ first) count) mark-ring)))"
+        }
         "kill-buffer" => "bKill buffer: ",
         "rename-buffer" => {
             "(list (read-string \"Rename buffer (to new name): \" nil 'buffer-name-history (buffer-name (current-buffer))) current-prefix-arg)"

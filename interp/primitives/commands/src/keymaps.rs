@@ -1,6 +1,8 @@
 //! Keymaps: lists that start with `keymap`, whose parents are their tails.
 
-use crate::events::{META, canonical, check_bindable, click_place, events_of, key_description};
+use crate::events::{
+    META, canonical, check_bindable, click_place, events_of, key_description, with_descriptions_converted,
+};
 use crate::windows::Window;
 use lisp_text::encoding::MAX_CHAR;
 use lisp_vm::*;
@@ -280,6 +282,7 @@ fn define_key(vm: &mut Vm, map: Value, key: Value, value: Value, remove: bool) -
         events.extend(vm, parts.into_iter().flatten());
     }
     let Some((&last, prefix)) = events.split_last() else { return Ok(NIL) };
+    let value = with_descriptions_converted(vm, value)?;
     for (index, &event) in prefix.iter().enumerate() {
         let mut inner = binding(vm, map.cdr(), event, false, false)?.unwrap_or(NIL);
         if inner.is_nil() {

@@ -33,8 +33,6 @@ mod windows;
 
 pub use messages::call_safely;
 
-const KEEPS_SYMBOL_POSITIONS: bool = false;
-
 /// Makes the frame and its windows, and so links in this crate's primitives.
 pub fn install(vm: &mut lisp_vm::Vm) -> lisp_vm::Result<()> {
     frame::selected(vm).map(drop)

@@ -30,8 +30,6 @@ pub use lending::writer_to_pipe;
 pub use timers::run_due as run_timers;
 pub use wait::{sleep_for, wait_count, wait_for_activity};
 
-const KEEPS_SYMBOL_POSITIONS: bool = false;
-
 /// Defines the variables that the embedded core needs too, and so links in this crate's primitives.
 pub fn install(vm: &mut lisp_vm::Vm) {
     tls::errors::define(vm);

@@ -20,8 +20,6 @@ pub use match_data::{saving_match_data, without_match_data};
 pub use patterns::{AsciiTest, matched_prefix, matches};
 pub use syntax_table::char_syntax;
 
-const KEEPS_SYMBOL_POSITIONS: bool = false;
-
 /// Defines the errors of this crate, and so links in its primitives.
 pub fn install(vm: &mut lisp_vm::Leaf) {
     syntax_table::install(vm);

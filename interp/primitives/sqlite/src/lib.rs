@@ -5,8 +5,6 @@ mod math;
 mod primitives;
 mod values;
 
-const KEEPS_SYMBOL_POSITIONS: bool = false;
-
 /// Defines the errors of this crate, and so links in its primitives.
 pub fn install(vm: &mut lisp_vm::Leaf) {
     vm.define_error("sqlite-error", "Database error", "error");

@@ -26,8 +26,6 @@ pub use loading::search::find_program;
 pub use loading::transcripts::Transcripts;
 pub use time::timestamps::{Time, current_time, time_of_ticks};
 
-const KEEPS_SYMBOL_POSITIONS: bool = false;
-
 /// Defines the errors and variables of this crate, and so links in its primitives.
 pub fn install(vm: &mut lisp_vm::Vm) {
     files::errors::define(vm);

@@ -8,8 +8,6 @@ mod thread;
 pub use scheduler::{rouse_sleepers, sleep};
 pub use thread::{Thread, current};
 
-const KEEPS_SYMBOL_POSITIONS: bool = false;
-
 /// Makes the object of the main thread, and so links in this crate's primitives.
 pub fn install(vm: &mut lisp_vm::Leaf) {
     thread::define_main(vm);

@@ -10,8 +10,6 @@ mod searches;
 
 use lisp_vm::*;
 
-const KEEPS_SYMBOL_POSITIONS: bool = false;
-
 /// Defines the errors and variables of this crate, and so links in its primitives.
 pub fn install(vm: &mut Leaf) {
     vm.define_error("treesit-error", "Generic tree-sitter error", "error");

@@ -6,8 +6,6 @@ use libxml::{Content, Dialect, FILE_NAMES, Libxml, Node};
 use lisp_notation::external_string;
 use lisp_vm::*;
 
-const KEEPS_SYMBOL_POSITIONS: bool = false;
-
 /// Links in this crate's primitives.
 pub fn install(_: &mut Leaf) {}
 

@@ -17,5 +17,3 @@ pub use lisp_profiler::install;
 pub use log::start_recording;
 pub use report::Report;
 pub use tracer::sampling::Interruption;
-
-const KEEPS_SYMBOL_POSITIONS: bool = false;

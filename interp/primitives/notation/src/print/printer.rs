@@ -143,12 +143,15 @@ impl<'a> Printer<'a> {
             Kind::Record(record) => self.row(vm, "#s(", record.slots(), ")")?,
             Kind::Closure(closure) => self.row(vm, "#[", closure.slots(), "]")?,
             Kind::HashTable(table) => self.hash_table(vm, table)?,
-            Kind::Object(table) => self.row(
-                vm,
-                if table.kind() == ObjectKind::CHAR_TABLE { "#^[" } else { "#^^[" },
-                table.slots(),
-                "]",
-            )?,
+            Kind::Object(table) if table.kind() == ObjectKind::CHAR_TABLE => {
+                self.row(vm, "#^[", table.slots(), "]")?
+            }
+            Kind::Object(node) => {
+                // Its depth and its first character count as one element.
+                self.text("#^^[");
+                self.items(vm, node.slots().iter(), self.options.length.saturating_add(1))?;
+                self.text("]");
+            }
             _ => {
                 self.text("#(");
                 self.atom(vm, object)?;

@@ -133,7 +133,7 @@ impl<S: Source> Reader<S> {
             cell.set_cdr(vm, fresh.cdr());
             return Ok(placeholder);
         }
-        substitute(vm, object, placeholder, None)?;
+        substitute(vm, object, placeholder, NIL)?;
         self.labelled.set(vm, index, object);
         Ok(object)
     }
@@ -254,7 +254,7 @@ fn hash_table(vm: &mut Attempt, properties: &[Value]) -> Result<HashTable> {
 
 /// Replaces each reference to `placeholder` inside `object` by `object` itself.
 #[lisp_vm::primitive("lread--substitute-object-in-subtree")]
-fn substitute(vm: &mut Attempt, object: Value, placeholder: Value, _completed: Option<Value>) -> Result<()> {
+fn substitute(vm: &mut Attempt, object: Value, placeholder: Value, _completed: Value) -> Result<()> {
     replace_parts(vm, object, |_, part| (part == placeholder).then_some(object))
 }
 

@@ -7,7 +7,7 @@ const NAMED: [(&str, i64); 4] = [
     ("gnutls-e-again", -28),
     ("gnutls-e-interrupted", -52),
     ("gnutls-e-invalid-session", -10),
-    ("gnutls-e-not-ready-for-handshake", -65000),
+    ("gnutls-e-not-ready-for-handshake", -65500),
 ];
 const NOT_FATAL: [i64; 9] = [0, -7, -16, -28, -37, -52, -292, -293, -424];
 
