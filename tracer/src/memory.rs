@@ -172,6 +172,18 @@ impl Drop for Reservation {
     }
 }
 
+/// Asks the processor for memory ahead of its use, so that several waits overlap.
+#[inline(always)]
+pub fn prefetch(address: usize) {
+    // SAFETY: a prefetch reads nothing that the program sees, and never faults.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address as *const i8);
+        #[cfg(target_arch = "aarch64")]
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, preserves_flags, readonly));
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -192,16 +204,5 @@ mod tests {
         let limits = memberships.map(|membership| group_limit(membership, &root));
         std::fs::remove_dir_all(root).unwrap();
         assert_eq!(limits, [Some(2000), None, Some(1000)]);
-    }
-}
-
-#[inline(always)]
-pub fn prefetch(address: usize) {
-    // SAFETY: a prefetch reads nothing that the program sees, and never faults.
-    unsafe {
-        #[cfg(target_arch = "x86_64")]
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address as *const i8);
-        #[cfg(target_arch = "aarch64")]
-        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, preserves_flags, readonly));
     }
 }
