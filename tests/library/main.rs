@@ -169,7 +169,7 @@ fn a_changed_binary_or_library_never_meets_an_old_image() {
     assert_eq!(first.0, r#"("User interaction while inhibited" nil "Lisp Interaction")"#);
     assert_eq!(run(), first, "the image is used again");
 
-    edit_unnoticeably(&program, "while inhibited\")", "while forbidden\")");
+    edit_unnoticeably(&program, "while inhibited\" inhibited", "while forbidden\" inhibited");
     assert_eq!(run().0, r#"("User interaction while forbidden" nil "Lisp Interaction")"#);
     edit_unnoticeably(&compiled, "\"Lisp Interaction\"", "\"Lisp INTERACTION\"");
     let edited = run();
