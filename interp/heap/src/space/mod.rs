@@ -42,9 +42,8 @@ const NURSERY: RangeInclusive<usize> = 4 << 20..=10 << 20;
 /// A run with no image starts with less, and adds a step at each collection. So a short one touches few pages.
 const NURSERY_RAMP_START: usize = 1 << 20;
 const NURSERY_RAMP_STEP: usize = 16 << 10;
-/// Much of what a run on an image allocates at first is the code that it loads, which would all survive. Together with
-/// the image, this much has its side bytes on one huge page.
-const FIRST_NURSERY: usize = 13 << 20;
+/// Much of what a run on an image allocates at first is the code that it loads, which would all survive.
+const FIRST_NURSERY: usize = 16 << 20;
 /// The old space may always grow by this much before a full collection.
 const MIN_OLD_GROWTH: usize = 12 << 20;
 /// And by this much before the first, since what a run keeps at first is mostly the libraries that it loads.
