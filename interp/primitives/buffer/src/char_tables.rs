@@ -134,6 +134,9 @@ fn map_char_table(vm: &mut Vm, function: Value, table: CharTable) -> Result<()> 
         }
         Ok(())
     };
+    if table.parent().is_none() {
+        return table.ranges(0, MAX_CHAR, true).try_for_each(|span| report(vm, span));
+    }
     let mut last = (0, MAX_CHAR, NIL);
     for table in std::iter::successors(Some(table), |table| table.parent()) {
         if last.2.is_nil() {
