@@ -26,3 +26,6 @@
 
 (in-fresh-window (lambda (at) (mark-fontified at) (error "Muted"))
   (window-text-pixel-size nil 1 17))
+
+(in-fresh-window (lambda (_) (erase-buffer))
+  (condition-case error (move-to-window-line 3) (error error)))
