@@ -24,6 +24,7 @@ pub impl Heap {
     #[inline(never)]
     fn collect(&mut self, full: bool, stack_end: usize, owner: &mut impl Owner) {
         self.known_offsets.take();
+        self.has_cons_changed.set(true);
         let (roots, buffers, payload) =
             (self.image_roots().map(|root| *root), self.buffers, self.pending().payload);
         let (space, named_symbols, finalizers, foreign_objects) = self.parts();

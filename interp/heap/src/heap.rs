@@ -35,6 +35,9 @@ pub struct Heap {
     pub(crate) named_symbols: NamedSymbols,
     pub(crate) foreign_objects: ForeignObjects,
     pub(crate) trails: crate::trails::Trails,
+    /// Each store into a cons sets this, and so does a collection. Trails clear it, and count how often.
+    pub(crate) has_cons_changed: Cell<bool>,
+    pub(crate) cons_changes: Cell<u64>,
 }
 
 /// Setters take any context by this trait. Unlike a coercion, that lets their arguments read the context too.
@@ -65,6 +68,8 @@ impl Heap {
             named_symbols: NamedSymbols::default(),
             foreign_objects: ForeignObjects::default(),
             trails: Default::default(),
+            has_cons_changed: Cell::new(false),
+            cons_changes: Cell::new(0),
         }
     }
 
@@ -146,6 +151,7 @@ pub impl Heap {
     const SPACE_OFFSET: usize = std::mem::offset_of!(Heap, space);
     const PENDING_OFFSET: usize = std::mem::offset_of!(Heap, pending);
     const CURRENT_BUFFER_OFFSET: usize = std::mem::offset_of!(Heap, current_buffer);
+    const CONS_CHANGED_OFFSET: usize = std::mem::offset_of!(Heap, has_cons_changed);
     const POSITIONS_ENABLED_OFFSET: usize = std::mem::offset_of!(Heap, symbols_with_pos_enabled);
 
     /// Under `stress`, it asks for a collection after that many allocations.

@@ -44,6 +44,7 @@ pub mod safe {
     pub use crate::space::Census;
     pub use crate::state::State;
     pub use crate::sym::{NIL, T, UNBOUND};
+    pub use crate::trails::Part;
     pub use crate::value::{Kind, Value};
     pub use crate::{
         bail, cons, get, list, object_type, put, quote, regions, signal, state, sym, value, var,

@@ -3,6 +3,8 @@
 //! A *trail* has the conses that the last search of a list came upon. Each is only a guess, and is used once it has proved
 //! equal to the real one. So a trail is no root, and no change of the list can make it wrong. The processor, which bets that
 //! the guesses hold, reads many conses at once.
+//!
+//! While no cons changes and none is collected, the guesses need no proof. Then a search for one object reads only an array.
 
 use crate::{Cons, Heap, Value};
 use tracer::memory::prefetch;
@@ -12,22 +14,75 @@ const SHORT: usize = 64;
 const LONGEST: usize = 1 << 16;
 const LISTS: usize = 8;
 
+/// What a search compares of each element of a list.
+#[derive(Clone, Copy)]
+pub enum Part {
+    Whole,
+    Car,
+    Cdr,
+}
+
+impl Part {
+    #[inline(always)]
+    pub fn of(self, element: Value) -> Option<Value> {
+        match self {
+            Part::Whole => Some(element),
+            Part::Car => element.as_cons().map(Cons::car),
+            Part::Cdr => element.as_cons().map(Cons::cdr),
+        }
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Trail {
     /// The first cons of the list.
     head: u64,
     conses: Vec<u64>,
+    /// The `Heap::cons_version` of the last search, if that was for one object.
+    version: Option<u64>,
+    /// By `Part`, the low bits of what the first conses hold. In that version, those conses are no guesses.
+    parts: [Vec<u32>; 3],
 }
 
 pub(crate) type Trails = std::cell::RefCell<[Trail; LISTS]>;
 
 impl Trail {
-    /// Like `Value::find_cell`.
+    /// The first cons from `rest` on whose element has `wanted` as its `part`.
     #[inline(always)]
-    fn follow(&mut self, mut rest: Value, mut matches: impl FnMut(Cons) -> bool) -> Result<Cons, Value> {
+    fn find_part(&mut self, rest: Value, part: Part, wanted: Value, version: u64) -> Result<Cons, Value> {
+        let matches = move |cell: Cons| part.of(cell.car()) == Some(wanted);
+        if self.version.replace(version) != Some(version) || self.conses.first() != Some(&rest.0) {
+            self.parts.iter_mut().for_each(Vec::clear);
+            return self.follow(0, rest, matches);
+        }
+        let (mut parts, cell_at) =
+            (std::mem::take(&mut self.parts[part as usize]), |index| Cons(Value(self.conses[index])));
+        let found = match position_of(&parts, wanted.0 as u32, |index| matches(cell_at(index))) {
+            Some(index) => Ok(cell_at(index)),
+            None => {
+                let rest = parts.len().checked_sub(1).map_or(rest, |last| cell_at(last).cdr());
+                self.follow(parts.len(), rest, |cell| {
+                    if parts.len() < LONGEST {
+                        parts.push(part.of(cell.car()).map_or(0, |part| part.0 as u32));
+                    }
+                    matches(cell)
+                })
+            }
+        };
+        self.parts[part as usize] = parts;
+        found
+    }
+
+    /// Like `Value::find_cell`. The guess for `rest` is at `index`.
+    #[inline(always)]
+    fn follow(
+        &mut self,
+        mut index: usize,
+        mut rest: Value,
+        mut matches: impl FnMut(Cons) -> bool,
+    ) -> Result<Cons, Value> {
         const MOST_DELETED: usize = 4;
         const AHEAD: usize = 48;
-        let mut index = 0;
         loop {
             let mut guesses = self.conses[index..].iter();
             while let Some(&guess) = guesses.as_slice().first().filter(|&&guess| guess == rest.0) {
@@ -57,6 +112,23 @@ impl Trail {
     }
 }
 
+/// The first place of `wanted` that `confirms` accepts. A row of words is compared by vector instructions.
+#[inline(always)]
+fn position_of(words: &[u32], wanted: u32, confirms: impl Fn(usize) -> bool) -> Option<usize> {
+    const ROW: usize = 32;
+    let among = |mut indices: std::ops::Range<usize>| {
+        indices.find(|&index| words[index] == wanted && confirms(index))
+    };
+    let rows = words.as_chunks::<ROW>().0;
+    let mut likely = rows
+        .iter()
+        .enumerate()
+        .filter(|(_, row)| row.iter().fold(false, |any, &word| any | (word == wanted)));
+    likely
+        .find_map(|(row, _)| among(ROW * row..ROW * (row + 1)))
+        .or_else(|| among(ROW * rows.len()..words.len()))
+}
+
 /// Searches for as long as the conses lie evenly in memory, as those of a list that was made at once do. There the guess is
 /// computed. The error is what remains of the list.
 #[inline(always)]
@@ -77,25 +149,61 @@ fn search_even_start(list: Value, mut matches: impl FnMut(Cons) -> bool) -> Resu
     Ok(cell)
 }
 
+/// Searches the conses that need no trail. `long` does the rest, if there is one.
+#[inline(always)]
+fn search_start(
+    list: Value,
+    mut matches: impl FnMut(Cons) -> bool,
+    long: impl FnOnce(Value) -> Result<Cons, Value>,
+) -> Result<Cons, Value> {
+    const UNROLLED: usize = 2;
+    let mut rest = match search_even_start(list, &mut matches) {
+        Ok(cell) => return Ok(cell),
+        Err(rest) => rest,
+    };
+    for _ in 0..SHORT / UNROLLED {
+        for _ in 0..UNROLLED {
+            let cell = rest.as_cons().ok_or(rest)?;
+            if matches(cell) {
+                return Ok(cell);
+            }
+            rest = cell.cdr();
+        }
+    }
+    long(rest)
+}
+
 impl Heap {
     /// `Value::find_cell`, for a list that Lisp may search often.
     #[inline(always)]
-    pub fn search_list(&self, list: Value, mut matches: impl FnMut(Cons) -> bool) -> Result<Cons, Value> {
-        const UNROLLED: usize = 2;
-        let mut rest = match search_even_start(list, &mut matches) {
-            Ok(cell) => return Ok(cell),
-            Err(rest) => rest,
-        };
-        for _ in 0..SHORT / UNROLLED {
-            for _ in 0..UNROLLED {
-                let cell = rest.as_cons().ok_or(rest)?;
-                if matches(cell) {
-                    return Ok(cell);
-                }
-                rest = cell.cdr();
-            }
+    pub fn search_list(&self, list: Value, matches: impl Fn(Cons) -> bool + Copy) -> Result<Cons, Value> {
+        search_start(list, matches, |rest| self.search_long_list(list, rest, matches))
+    }
+
+    /// The same, for an element whose `part` is the very word `wanted`.
+    #[inline(always)]
+    pub fn search_list_for(&self, list: Value, part: Part, wanted: Value) -> Result<Cons, Value> {
+        let matches = move |cell: Cons| part.of(cell.car()) == Some(wanted);
+        search_start(list, matches, |rest| match part {
+            Part::Whole => self.search_long_list_for(list, rest, || Part::Whole, wanted),
+            Part::Car => self.search_long_list_for(list, rest, || Part::Car, wanted),
+            Part::Cdr => self.search_long_list_for(list, rest, || Part::Cdr, wanted),
+        })
+    }
+
+    /// The part is a function, so that each gets its own code.
+    #[inline(never)]
+    fn search_long_list_for(
+        &self,
+        list: Value,
+        rest: Value,
+        part: impl Fn() -> Part,
+        wanted: Value,
+    ) -> Result<Cons, Value> {
+        match self.trail_of(list) {
+            Some(mut trail) => trail.find_part(rest, part(), wanted, self.cons_version()),
+            None => rest.find_cell(|cell| part().of(cell.car()) == Some(wanted)),
         }
-        self.search_long_list(list, rest, matches)
     }
 
     #[inline(never)]
@@ -105,14 +213,24 @@ impl Heap {
         rest: Value,
         matches: impl FnMut(Cons) -> bool,
     ) -> Result<Cons, Value> {
+        let Some(mut trail) = self.trail_of(list) else { return rest.find_cell(matches) };
+        trail.version = None;
+        trail.follow(0, rest, matches)
+    }
+
+    /// A list that is searched only once is not worth a trail.
+    #[inline(always)]
+    fn trail_of(&self, list: Value) -> Option<std::cell::RefMut<'_, Trail>> {
         let slot = list.0.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (u64::BITS - LISTS.ilog2());
-        let trail = &mut self.trails.borrow_mut()[slot as usize];
-        // A list that is searched only once is not worth a trail.
-        if std::mem::replace(&mut trail.head, list.0) == list.0 {
-            trail.follow(rest, matches)
-        } else {
-            rest.find_cell(matches)
-        }
+        let mut trail = std::cell::RefMut::map(self.trails.borrow_mut(), |trails| &mut trails[slot as usize]);
+        (std::mem::replace(&mut trail.head, list.0) == list.0).then_some(trail)
+    }
+
+    /// A number that stays the same only while no cons is changed or collected.
+    #[inline(always)]
+    fn cons_version(&self) -> u64 {
+        self.cons_changes.update(|count| count + u64::from(self.has_cons_changed.take()));
+        self.cons_changes.get()
     }
 }
 

@@ -60,7 +60,11 @@ pub fn set_part<M: Machine<Vm>>(
     part: &'static Field,
     value: M::Word,
 ) -> Option<M::Word> {
-    is_tagged(m, cons, CONS).then(|| m.store(part, cons, None, value)).map(|()| value)
+    is_tagged(m, cons, CONS).then_some(())?;
+    let (vm, yes) = (extents::machine(m), m.constant(1));
+    m.store(part, cons, None, value);
+    m.store(CONS_CHANGED, vm, None, yes);
+    Some(value)
 }
 
 pub const MAX_UNROLLED: usize = 8;
@@ -225,7 +229,7 @@ fn may_stand_for_symbol<M: Machine<Vm>>(m: &mut M, word: M::Word) -> bool {
 
 /// The symbol that `word` stands for, if it is a symbol with position and those are enabled.
 #[inline(always)]
-fn symbol_stood_for<M: Machine<Vm>>(m: &mut M, word: M::Word) -> Option<M::Word> {
+pub fn symbol_stood_for<M: Machine<Vm>>(m: &mut M, word: M::Word) -> Option<M::Word> {
     if !may_stand_for_symbol(m, word) {
         return None;
     }

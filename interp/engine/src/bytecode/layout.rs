@@ -144,6 +144,12 @@ pub const POSITIONS_ENABLED: &Field = &Field {
     ..Field::fixed("positions_enabled", (offset_of!(Leaf, heap) + Heap::POSITIONS_ENABLED_OFFSET) as i32)
 };
 
+pub const CONS_CHANGED: &Field = &Field {
+    width: Width::Byte,
+    region: regions::MACHINE,
+    ..Field::fixed("cons_changed", (offset_of!(Leaf, heap) + Heap::CONS_CHANGED_OFFSET) as i32)
+};
+
 pub const COUNTER: &Field = &root("counter", 0, regions::MACHINE);
 
 pub const ENTRY_KEY: &Field = &root("entry_key", 0, regions::BINDINGS);

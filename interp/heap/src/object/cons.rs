@@ -26,14 +26,21 @@ impl Cons {
 
     #[inline(always)]
     pub fn set_car(self, heap: &mut impl AsMut<Heap>, value: impl Into<Value>) {
-        // SAFETY: a cons is two values.
-        unsafe { heap.as_mut().store(regions::CARS, self.slot(0), value.into()) }
+        heap.as_mut().note_write(regions::CARS);
+        self.set_car_unseen(heap.as_mut(), value.into());
     }
 
     #[inline(always)]
     pub fn set_cdr(self, heap: &mut impl AsMut<Heap>, value: impl Into<Value>) {
-        // SAFETY: a cons is two values.
-        unsafe { heap.as_mut().store(regions::CDRS, self.slot(1), value.into()) }
+        heap.as_mut().note_write(regions::CDRS);
+        self.set_cdr_unseen(heap.as_mut(), value.into());
+    }
+
+    /// For the last cons of a list that is being built, which no search has come upon.
+    #[inline(always)]
+    fn link(self, heap: &Heap, rest: Value) {
+        // SAFETY: a cons is two values, and is never lent as a slice.
+        unsafe { heap.store_unseen(self.slot(1), rest) }
     }
 }
 
@@ -42,13 +49,14 @@ pub impl Cons {
     /// For a cons that Lisp has not seen, and so no trace has loaded from.
     #[inline(always)]
     fn set_cdr_unseen(self, heap: &Heap, value: Value) {
-        // SAFETY: a cons is two values, and is never lent as a slice.
-        unsafe { heap.store_unseen(self.slot(1), value) }
+        heap.has_cons_changed.set(true);
+        self.link(heap, value);
     }
 
     #[inline(always)]
     fn set_car_unseen(self, heap: &Heap, value: Value) {
-        // SAFETY: as above.
+        heap.has_cons_changed.set(true);
+        // SAFETY: a cons is two values, and is never lent as a slice.
         unsafe { heap.store_unseen(self.slot(0), value) }
     }
 }
@@ -241,7 +249,7 @@ impl ListBuilder {
     pub fn push(&mut self, heap: &Heap, item: impl Into<Value>) {
         let cons = heap.cons(item, NIL);
         match self.last.replace(Cons(cons)) {
-            Some(last) => last.set_cdr_unseen(heap, cons),
+            Some(last) => last.link(heap, cons),
             None => self.head = cons,
         }
     }
@@ -258,7 +266,7 @@ impl ListBuilder {
     #[inline(always)]
     pub fn finish_with(self, heap: &Heap, tail: Value) -> Value {
         let Some(last) = self.last else { return tail };
-        last.set_cdr_unseen(heap, tail);
+        last.link(heap, tail);
         self.head
     }
 }

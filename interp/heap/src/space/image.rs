@@ -183,6 +183,7 @@ pub impl Heap {
         self.named_symbols = Default::default();
         self.char_table_changes.update(|count| count + 1);
         self.known_offsets.take();
+        self.has_cons_changed.set(true);
         self.space().image_weak_tables =
             WEAK_TABLES.get(self).items().filter_map(Value::as_hash_table).collect();
         Ok(true)

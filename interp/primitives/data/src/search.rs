@@ -21,14 +21,14 @@ fn improper(vm: &Leaf, list: Value) -> Signal {
     tails.check_end(vm).expect_err("the list does not end in nil")
 }
 
-/// The first tail for whose element `part` gives something `eq` to `wanted`.
+/// The first tail whose element has a `part` that is `eq` to `wanted`.
 #[inline(always)]
-fn find_eq(vm: &Leaf, wanted: Value, list: Value, part: impl Fn(Value) -> Option<Value>) -> Result<Value> {
+fn find_eq(vm: &Leaf, wanted: Value, list: Value, part: Part) -> Result<Value> {
     let bare = wanted.without_position();
     let found = if vm.symbols_with_pos_enabled() && bare.is_symbol() {
-        vm.search_list(list, move |cell| part(cell.car()).is_some_and(|part| part.is_or_positions(bare)))
+        vm.search_list(list, move |cell| part.of(cell.car()).is_some_and(|part| part.is_or_positions(bare)))
     } else {
-        vm.search_list(list, move |cell| part(cell.car()) == Some(wanted))
+        vm.search_list_for(list, part, wanted)
     };
     match found {
         Ok(cell) => Ok(cell.into()),
@@ -38,32 +38,22 @@ fn find_eq(vm: &Leaf, wanted: Value, list: Value, part: impl Fn(Value) -> Option
 }
 
 #[inline(always)]
-fn find_equal(vm: &Leaf, wanted: Value, list: Value, part: impl Fn(Value) -> Option<Value>) -> Result<Value> {
+fn find_equal(vm: &Leaf, wanted: Value, list: Value, part: Part) -> Result<Value> {
     if wanted.is_fixnum() || vm.as_symbol(wanted).is_some() {
         find_eq(vm, wanted, list, part)
     } else if let Some(wanted) = wanted.as_string() {
         find(vm, list, |_, item| {
-            Ok(part(item).and_then(Value::as_string).is_some_and(|text| text.same_text(wanted)))
+            Ok(part.of(item).and_then(Value::as_string).is_some_and(|text| text.same_text(wanted)))
         })
     } else {
-        find(vm, list, |vm, item| part(item).map_or(Ok(false), |part| vm.equal(wanted, part)))
+        find(vm, list, |vm, item| part.of(item).map_or(Ok(false), |part| vm.equal(wanted, part)))
     }
-}
-
-#[inline(always)]
-fn key_of(item: Value) -> Option<Value> {
-    item.as_cons().map(Cons::car)
-}
-
-#[inline(always)]
-fn value_of(item: Value) -> Option<Value> {
-    item.as_cons().map(Cons::cdr)
 }
 
 #[primitive("memq", reads)]
 #[inline(always)]
 pub(crate) fn memq(vm: &Leaf, wanted: Value, list: Value) -> Result<Value> {
-    find_eq(vm, wanted, list, Some)
+    find_eq(vm, wanted, list, Part::Whole)
 }
 
 #[primitive("memql", reads)]
@@ -76,22 +66,22 @@ fn memql(vm: &Leaf, wanted: Value, list: Value) -> Result<Value> {
 
 #[primitive("member", reads)]
 fn member(vm: &Leaf, wanted: Value, list: Value) -> Result<Value> {
-    find_equal(vm, wanted, list, Some)
+    find_equal(vm, wanted, list, Part::Whole)
 }
 
 #[primitive("assq", reads)]
 #[inline(always)]
 fn assq(vm: &Leaf, key: Value, alist: Value) -> Result<Value> {
-    find_eq(vm, key, alist, key_of).map(Value::car_safe)
+    find_eq(vm, key, alist, Part::Car).map(Value::car_safe)
 }
 
 #[primitive("assoc", reads)]
 fn assoc(vm: &mut Attempt, key: Value, alist: Value, test: Option<Value>) -> Result<Value> {
-    let Some(test) = test else { return find_equal(vm, key, alist, key_of).map(Value::car_safe) };
+    let Some(test) = test else { return find_equal(vm, key, alist, Part::Car).map(Value::car_safe) };
     match vm.indirect_function(test).as_subr().map(|subr| subr.primitive().name) {
         Some("eq") => return assq(vm, key, alist),
         Some("eql") => {
-            return find(vm, alist, |vm, item| Ok(key_of(item).is_some_and(|own| vm.eql(own, key))))
+            return find(vm, alist, |vm, item| Ok(Part::Car.of(item).is_some_and(|own| vm.eql(own, key))))
                 .map(Value::car_safe);
         }
         // Nothing that is compared with these can signal.
@@ -111,12 +101,12 @@ fn assoc(vm: &mut Attempt, key: Value, alist: Value, test: Option<Value>) -> Res
 
 #[primitive("rassq", reads)]
 fn rassq(vm: &Leaf, value: Value, alist: Value) -> Result<Value> {
-    find_eq(vm, value, alist, value_of).map(Value::car_safe)
+    find_eq(vm, value, alist, Part::Cdr).map(Value::car_safe)
 }
 
 #[primitive("rassoc", reads)]
 fn rassoc(vm: &Leaf, value: Value, alist: Value) -> Result<Value> {
-    find_equal(vm, value, alist, value_of).map(Value::car_safe)
+    find_equal(vm, value, alist, Part::Cdr).map(Value::car_safe)
 }
 
 /// How a search of a property list ended.

@@ -11,7 +11,7 @@ state! {
 
 #[primitive("featurep", reads)]
 fn featurep(vm: &Leaf, feature: Symbol, subfeature: Option<Value>) -> Result<bool> {
-    let provided = vm.search_list(var!(vm, "features"), |cell| cell.car() == feature).is_ok();
+    let provided = vm.search_list_for(var!(vm, "features"), Part::Whole, feature.into()).is_ok();
     let Some(subfeature) = subfeature.filter(|_| provided) else { return Ok(provided) };
     let subfeatures = get!(vm, feature, "subfeatures");
     is_member(vm, subfeature, subfeatures)
