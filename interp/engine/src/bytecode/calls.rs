@@ -204,6 +204,11 @@ pub fn call<M: Machine<Vm>>(m: &mut M, i: &Instruction, constant: Option<Value>)
         return M::EXPLORING.then(|| explore_general_call(m, i, callee, &args))?;
     };
     m.promote(callee);
+    if M::EXPLORING
+        && let Some(result) = explore_small_primitive(m, subr, &args)
+    {
+        return Some(Vm::resume(m, i, Some(result)));
+    }
     let result = m.call(&direct.helper, direct.writes, &args);
     if m.is(result, FAILED) {
         return Some(m.out_of_line(move |m| general(m, i, false)));
@@ -228,6 +233,14 @@ fn guess_definition<M: Machine<Vm>>(
     let name = m.constant(name.bits());
     let present = definition(m, name);
     m.test(Condition::Equal, earlier, present).then_some(present)
+}
+
+/// Spares baseline code a call that would cost more than the primitive's work.
+fn explore_small_primitive<M: Machine<Vm>>(m: &mut M, subr: Subr, args: &[M::Word]) -> Option<M::Word> {
+    match m.host().traced.coding(subr, args.len()) {
+        Some(coding) if coding.is_test && args.len() == 1 => apply_handler(m, coding.opcode, args),
+        _ => super::lookups::read_field(m, subr.primitive().name, args),
+    }
 }
 
 /// Spares baseline code a step for a primitive that may run Lisp.

@@ -3,7 +3,7 @@
 //! Each follows the one path that it finds now. If a guard on that fails, the bridge calls the primitive, so a place whose
 //! data keep changing shape grows no more than one further trace for each guard.
 
-use super::data::{eq, is_tagged, record_type, symbol_cell};
+use super::data::{eq, is_tagged, record_type, symbol_cell, symbol_stood_for};
 use super::extents::{machine, variable};
 use super::layout::*;
 use super::loops;
@@ -13,17 +13,39 @@ use tracer::{Binary, Condition, Field, Machine};
 /// The most elements of a list, or pairs of a property list, that a trace walks.
 const LONGEST: usize = 6;
 
+/// The result of calling a primitive that reads a field or two. It guesses nothing, and so suits baseline code too.
+pub fn read_field<M: Machine<Vm>>(m: &mut M, name: &str, args: &[M::Word]) -> Option<M::Word> {
+    match (name, args) {
+        ("point", []) => Some(of_buffer(m, POINT)),
+        ("point-min", []) => Some(of_buffer(m, BUFFER_START)),
+        ("point-max", []) => Some(of_buffer(m, BUFFER_END)),
+        ("current-buffer", []) => Some(current_buffer(m)),
+        ("bobp", []) => Some(is_point_at(m, BUFFER_START)),
+        ("eobp", []) => Some(is_point_at(m, BUFFER_END)),
+        ("symbol-function", &[symbol]) => function_of(m, symbol),
+        ("fboundp", &[symbol]) => {
+            let function = function_of(m, symbol)?;
+            let is_void = m.is(function, NIL.bits());
+            Some(m.constant(Value::from(!is_void).bits()))
+        }
+        _ => None,
+    }
+}
+
+fn function_of<M: Machine<Vm>>(m: &mut M, symbol: M::Word) -> Option<M::Word> {
+    // With positions, a trace would grow a bridge for each kind of symbol.
+    (M::EXPLORING || m.misses() == 0).then_some(())?;
+    let bare = if is_tagged(m, symbol, SYMBOL) { symbol } else { symbol_stood_for(m, symbol)? };
+    let cell = symbol_cell(m, bare);
+    Some(m.load(SYMBOL_FUNCTION, cell, None))
+}
+
 /// The result of calling a primitive. `None` has changed nothing.
 pub fn look_up<M: Machine<Vm>>(m: &mut M, name: &str, args: &[M::Word]) -> Option<M::Word> {
-    match (name, args) {
-        ("point", []) => return Some(of_buffer(m, POINT)),
-        ("point-min", []) => return Some(of_buffer(m, BUFFER_START)),
-        ("point-max", []) => return Some(of_buffer(m, BUFFER_END)),
-        ("current-buffer", []) => return Some(current_buffer(m)),
-        ("bobp", []) => return Some(is_point_at(m, BUFFER_START)),
-        ("eobp", []) => return Some(is_point_at(m, BUFFER_END)),
-        _ if m.misses() > 0 => return None,
-        _ => {}
+    if let Some(result) = read_field(m, name, args) {
+        return Some(result);
+    } else if m.misses() > 0 {
+        return None;
     }
     match (name, args) {
         ("char-after" | "following-char", []) => char_after(m, None),

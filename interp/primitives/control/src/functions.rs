@@ -87,14 +87,9 @@ fn autoload(
     defalias(vm, symbol, definition, None).map(Some)
 }
 
-#[primitive("autoload-do-load")]
-fn autoload_do_load(
-    vm: &mut Vm,
-    definition: Value,
-    name: Option<Value>,
-    macro_only: Option<Value>,
-) -> Result<Value> {
-    vm.autoload(definition, name.unwrap_or(NIL), macro_only.unwrap_or(NIL))
+#[primitive("autoload-do-load", reads)]
+fn autoload_do_load(vm: &mut Attempt, definition: Value, name: OrNil, macro_only: OrNil) -> Result<Value> {
+    if definition.is_autoload() { vm.lisp()?.autoload(definition, name, macro_only) } else { Ok(definition) }
 }
 
 #[primitive("funcall")]
