@@ -12,7 +12,7 @@ object_type!(Runs, RUNS, "intervalp" {
     text_len set_text_len: usize,
     /// The properties of the first character, which are all that most strings are asked for.
     first set_first: Value,
-    /// The same text with only the lists that can give it a syntax, if it ever had one. Scans cross few of these.
+    /// The same text with only the properties that can give it a syntax, if it ever had one. Scans cross few of these.
     for_syntax set_for_syntax: Option<Runs>,
     /// Whether a run has ever been lent.
     has_loans set_has_loans: bool,
@@ -207,18 +207,28 @@ impl Runs {
 
     /// Makes in `for_syntax` the replacement that is about to be made here.
     fn follow_for_syntax(self, heap: &mut Heap, range: &Range<usize>, len: usize, entry: Value) {
-        let keys = [quote!(heap, "syntax-table"), quote!(heap, "category")];
+        let (key, category) = (quote!(heap, "syntax-table"), quote!(heap, "category"));
         // Lisp may yet add such a key to a loan.
-        let matters = is_loan(entry) || entry.property_cells().any(|pair| keys.contains(&pair.0));
-        let plist = if matters { list_in(entry) } else { NIL };
-        if plist.is_non_nil() && self.for_syntax().is_none() {
+        let is_indirect =
+            |entry: Value| is_loan(entry) || entry.property_cells().any(|pair| pair.0 == category);
+        let (is_kept_whole, syntax) = (is_indirect(entry), entry.plist_get(key));
+        if (is_kept_whole || syntax.is_some()) && self.for_syntax().is_none() {
             let runs = Runs::new(heap, self.text_len());
             self.set_for_syntax(heap, Some(runs));
         }
-        let changes =
-            |runs: &Runs| len != range.len() || runs.within(range.clone()).any(|run| run.1 != plist);
-        if let Some(runs) = self.for_syntax().filter(changes) {
-            runs.replace_runs(heap, range.clone(), len, plist);
+        let Some(runs) = self.for_syntax() else { return };
+        let is_same = |old: Value| {
+            if is_kept_whole { old == entry } else { !is_indirect(old) && old.plist_get(key) == syntax }
+        };
+        if len != range.len() || !runs.entries_within(range.clone()).all(|run| is_same(run.1)) {
+            let before = range.start.checked_sub(1).and_then(|at| runs.entry_around(at)).map(|run| run.1);
+            let reduced = || syntax.map_or(NIL, |syntax| heap.list(&[key, syntax]));
+            let entry = if is_kept_whole {
+                entry
+            } else {
+                before.filter(|&old| is_same(old)).unwrap_or_else(reduced)
+            };
+            runs.replace_runs(heap, range.clone(), len, entry);
         }
     }
 

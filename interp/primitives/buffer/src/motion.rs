@@ -70,7 +70,7 @@ fn get_byte(vm: &Leaf, position: Option<Position>, string: Option<LispString>) -
         .ok_or_else(|| vm.error(format!("Not an ASCII nor an 8-bit character: {char}")))
 }
 
-#[primitive("position-bytes")]
+#[primitive("position-bytes", reads)]
 fn position_bytes(vm: &Leaf, position: Position) -> Option<usize> {
     position.within(1, vm.buffer().limit()).map(|at| vm.buffer().offset_of(vm, at) + 1)
 }

@@ -27,6 +27,16 @@ struct CharSet {
     classes: SmallVec<[Class; 4]>,
 }
 
+/// For each byte that stands for itself in such an argument, its bit in a set of ASCII.
+static PLAIN_BITS: [u128; 256] = {
+    let (mut bits, mut byte) = ([0; 256], 0u8);
+    while byte.is_ascii() {
+        bits[byte as usize] = if matches!(byte, b'[' | b'\\') { 0 } else { 1 << byte };
+        byte += 1;
+    }
+    bits
+};
+
 #[inline(always)]
 fn widened(char: u32, multibyte: bool) -> u32 {
     if multibyte { char } else { byte_to_char(char as u8) }
@@ -39,8 +49,9 @@ impl CharSet {
         self.negated = bytes.starts_with(b"^");
         let mut rest = &bytes[usize::from(self.negated)..];
         while let [byte, later @ ..] = rest {
-            if byte.is_ascii() && !matches!(byte, b'[' | b'\\') && later.first() != Some(&b'-') {
-                (plain, rest) = (plain | 1 << byte, later);
+            let bit = PLAIN_BITS[usize::from(*byte)];
+            if bit != 0 && later.first() != Some(&b'-') {
+                (plain, rest) = (plain | bit, later);
             } else {
                 let mut chars = Chars { rest, multibyte };
                 self.add_member(vm, &mut chars)?;

@@ -122,7 +122,7 @@ fn string_to_syntax(vm: &Leaf, descriptor: LispString) -> Result<Value> {
     })
 }
 
-#[primitive("modify-syntax-entry")]
+#[primitive("modify-syntax-entry", writes(EDITOR))]
 fn modify_syntax_entry(vm: &mut Leaf, range: Value, descriptor: Value, table: OrNil) -> Result<()> {
     let ((from, to), current) = (char_range(vm, range)?, current_table(vm));
     let (table, descriptor) = (checked(vm, table.or(current))?, vm.check(descriptor)?);
