@@ -15,7 +15,8 @@
       (list buffer-name-history coding-system-history (special-variable-p 'yes-or-no-p-history))
       (string-match-p "`register-input-method'" leim-list-header)
       (lookup-key special-event-map [focus-in])
-      (mapcar #'coding-system-plist '(no-conversion undecided))
+      (mapcar (lambda (name) (plist-put (copy-sequence (coding-system-plist name)) :docstring (stringp (coding-system-doc-string name))))
+              '(no-conversion undecided))
       (list (buffer-local-value 'buffer-undo-list (get-buffer "*Messages*"))
             (buffer-local-value 'major-mode (window-buffer (minibuffer-window)))))
 

@@ -1,5 +1,6 @@
 //! Charsets: numberings of characters. Their maps are read from the library's files when first needed.
 
+use crate::charset_map::{Map, Run};
 use hashbrown::HashMap;
 use lisp_text::encoding::MAX_CHAR;
 use lisp_vm::*;
@@ -8,7 +9,7 @@ use std::rc::Rc;
 state! {
     CHARSETS: Option<HashTable>;
     PREFERRED_CHARSETS: Option<usize>;
-        CHARSET_PRIORITIES: Value;
+    CHARSET_PRIORITIES: Value;
     /// What `with_final` has found since the last charset was defined.
     FOUND_BY_FINAL: Value;
 }
@@ -38,26 +39,6 @@ object_type!(Charset, CHARSET, "charsetp" {
     plist set_plist: Value,
     repertoire set_repertoire: Option<LispString>,
 });
-
-/// Runs of (first index, first character, length, place in the file), sorted by index and by character.
-#[derive(Default)]
-pub(crate) struct Map([Vec<[u32; 4]>; 2]);
-
-impl Map {
-    /// In order of their starts.
-    pub fn characters(&self) -> impl Iterator<Item = std::ops::Range<u32>> {
-        self.0[1].iter().map(|&[_, char, len, _]| char..char + len)
-    }
-    fn translate(&self, from: usize, key: u32) -> Option<u32> {
-        let runs = &self.0[from];
-        let candidates = runs[..runs.partition_point(|run| run[from] <= key)].iter().rev().take(4);
-        let matching = candidates.filter(|run| key - run[from] < run[2]);
-        // The first code for a character counts, and the last character for a code.
-        let run =
-            if from == 0 { matching.max_by_key(|run| run[3]) } else { matching.min_by_key(|run| run[3]) }?;
-        Some(run[1 - from] + key - run[from])
-    }
-}
 
 #[derive(Default)]
 struct Maps(HashMap<usize, Rc<Map>>);
@@ -101,7 +82,7 @@ impl Charset {
         })
     }
 
-    fn index_of(self, code: u32) -> Option<u32> {
+    pub(crate) fn index_of(self, code: u32) -> Option<u32> {
         (self.min_code()..=self.max_code()).contains(&(code as usize)).then_some(())?;
         self.raw_index(code)?.checked_sub(self.raw_index(self.min_code() as u32)?)
     }
@@ -117,51 +98,12 @@ impl Charset {
         (rest == 0 && code as usize <= self.max_code()).then_some(code)
     }
 
-    #[cold]
-    fn read_map(self, vm: &mut Vm, source: Value) -> Map {
-        let mut entries: Vec<[u32; 3]> = Vec::new();
-        if let Some(pairs) = source.as_vector() {
-            entries.extend(pairs.as_slice(vm).chunks_exact(2).map(|pair| {
-                [pair[0], pair[0], pair[1]].map(|number| number.as_natural().unwrap_or(0) as u32)
-            }));
-        } else if let Some(name) = source.as_string() {
-            let mut paths = var!(vm, "charset-map-path")
-                .items()
-                .filter_map(Value::as_string)
-                .map(|folder| format!("{}/{}.map", folder.to_text(), name.to_text()));
-            let found = paths.find_map(|path| std::fs::read_to_string(&path).ok().map(|text| (path, text)));
-            let (path, text) = found.unzip();
-            vm.extension::<MapFiles>().0.extend(path.map(Into::into));
-            let (text, hex) = (text.unwrap_or_default(), |word: &str| {
-                u32::from_str_radix(word.strip_prefix("0x")?, 16).ok()
-            });
-            entries.extend(text.lines().filter_map(|line| {
-                let mut words = line.split_ascii_whitespace();
-                let (from, to) = words.next().map(|codes| codes.split_once('-').unwrap_or((codes, codes)))?;
-                Some([hex(from)?, hex(to)?, hex(words.next()?)?])
-            }));
-        }
-        let run = |[from, to, char]: [u32; 3]| {
-            Some([self.index_of(from)?, char, (self.index_of(to)? + 1).checked_sub(self.index_of(from)?)?])
-        };
-        let runs: Vec<[u32; 4]> = entries
-            .into_iter()
-            .filter_map(run)
-            .filter(|run| run[2] > 0 && run[1].saturating_add(run[2]) <= MAX_CHAR + 1)
-            .zip(0..)
-            .map(|([index, char, len], place)| [index, char, len, place])
-            .collect();
-        let mut map = Map([runs.clone(), runs]);
-        (0..2).for_each(|key| map.0[key].sort_by_key(|run| run[key]));
-        map
-    }
-
     pub(crate) fn loaded_map(self, vm: &mut Vm) -> Option<Rc<Map>> {
         let source = if self.is_unified() { self.unify_map() } else { self.map() }.non_nil()?;
         if let Some(map) = vm.extension::<Maps>().0.get(&self.id()) {
             return Some(map.clone());
         }
-        let map = Rc::new(self.read_map(vm, source));
+        let map = Rc::new(Map::read(vm, self, source));
         vm.extension::<Maps>().0.insert(self.id(), map.clone());
         Some(map)
     }
@@ -186,7 +128,7 @@ impl Charset {
             )
         });
         inherited
-            .or_else(|| self.loaded_map(vm)?.translate(0, index))
+            .or_else(|| self.loaded_map(vm)?.character_at(index))
             .or_else(|| u32::try_from(self.offset()? + index as usize).ok().filter(|&char| char <= MAX_CHAR))
     }
 
@@ -203,7 +145,7 @@ impl Charset {
         inherited.or_else(|| {
             self.code_of(
                 self.loaded_map(vm)
-                    .and_then(|map| map.translate(1, char))
+                    .and_then(|map| map.index_of(char))
                     .or_else(|| char.checked_sub(self.offset()? as u32))?,
             )
         })
@@ -218,8 +160,9 @@ impl Charset {
         }
         let (Some(first), Some(last)) = (self.index_of(from), self.index_of(to)) else { return };
         if let Some(map) = self.loaded_map(vm) {
-            let runs = map.0[1].iter().filter(|run| run[0] <= last && run[0] + run[2] > first);
-            for (start, end) in runs.map(|&[index, char, len, _]| {
+            let runs =
+                map.by_character().iter().filter(|run| run.index <= last && run.index + run.len > first);
+            for (start, end) in runs.map(|&Run { index, char, len, .. }| {
                 (char + first.saturating_sub(index), char + (len - 1).min(last - index))
             }) {
                 match ranges.last_mut() {

@@ -4,6 +4,7 @@
 mod ccl;
 mod characters;
 mod charset;
+mod charset_map;
 mod codecs;
 mod composition;
 mod conversion;

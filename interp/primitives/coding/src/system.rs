@@ -192,9 +192,9 @@ impl Coding {
     }
 }
 
-const NO_CONVERSION_DOC: &str = "Do no conversion.\n\nWhen you visit a file with this coding, the file is read into a\n\
-    unibyte buffer as is, thus each byte of a file is treated as a\ncharacter.";
-const UNDECIDED_DOC: &str = "No conversion on encoding, automatic conversion on decoding.";
+const NO_CONVERSION_DOC: &str =
+    "Leave every byte as it is.\n\nA file that is visited this way gets a unibyte buffer.";
+const UNDECIDED_DOC: &str = "Detect the coding of text that is read, and write text unchanged.";
 
 pub(crate) fn install(vm: &mut Vm) -> Result<()> {
     CODING_SYSTEMS.set(vm, Some(HashTable::new(vm, TableTest::Eq, None, 0)?));

@@ -54,9 +54,10 @@ fn primitive_specification(name: &str) -> Option<&'static str> {
         "open-termscript" => "FOpen termscript file: ",
         "redirect-debugging-output" => "FDebug output file: \nP",
         "transpose-regions" => {
-            "(let ((first (if current-prefix-arg (prefix-numeric-value current-prefix-arg) 0)) (count (length mark-ring)))
-               (when (< count 2) (error \"Other region must be marked before transposing two regions\"))
-               (list (point) (mark) (nth (mod first count) mark-ring) (nth (mod (1+ first) count) mark-ring)))"
+            "(if (cdr mark-ring)
+                 (let ((skipped (mod (prefix-numeric-value (or current-prefix-arg 0)) (length mark-ring))))
+                   (append (list (point) (mark)) (take 2 (nthcdr skipped (append mark-ring mark-ring)))))
+               (error \"Other region must be marked before transposing two regions\"))"
         }
         "kill-buffer" => "bKill buffer: ",
         "rename-buffer" => {

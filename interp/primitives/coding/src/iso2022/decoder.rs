@@ -39,8 +39,35 @@ impl Decoder {
         if self.composition.is_some() || !is_ascii(self.left_charset) || !is_ascii(self.profile.ascii) {
             return 0;
         }
-        let len = bytes.iter().take_while(|byte| matches!(byte, b'\t' | b'\n' | b' '..=b'~')).count();
+        let is_plain = |byte: &u8| (b' '..=b'~').contains(byte) | (*byte == b'\t') | (*byte == b'\n');
+        // A whole row is tested by vector instructions.
+        let is_plain_row = |row: &&[u8; 16]| row.iter().fold(true, |all, byte| all & is_plain(byte));
+        let in_rows = 16 * bytes.as_chunks().0.iter().take_while(is_plain_row).count();
+        let len = in_rows + bytes[in_rows..].iter().take_while(|byte| is_plain(byte)).count();
         self.decoded.text.to_mut().extend_from_slice(&bytes[..len]);
+        len
+    }
+
+    /// Reads the characters of two bytes that `bytes` starts with, for as long as nothing else needs to be looked at.
+    fn copy_pairs(&mut self, vm: &mut Vm, bytes: &[u8]) -> usize {
+        let (charset, high_bit) = match bytes[0] {
+            0x21..=0x7E => (self.left_charset, 0),
+            0xA1..=0xFE if !self.profile.has(SEVEN_BITS) => (self.registers[1], 0x80),
+            _ => return 0,
+        };
+        let Some(charset) = charset.filter(|charset| charset.dimension() == 2 && self.composition.is_none())
+        else {
+            return 0;
+        };
+        self.decoded.enter(charset);
+        let mut len = 0;
+        while let [first, second, ..] = bytes[len..]
+            && let [first @ 0x21..=0x7E, second @ 0x21..=0x7E] = [first ^ high_bit, second ^ high_bit]
+            && let Some(char) = self.chars.decode(vm, charset, u16::from_be_bytes([first, second]).into())
+        {
+            self.decoded.push(char);
+            len += 2;
+        }
         len
     }
 
@@ -167,6 +194,8 @@ impl Decoder {
 
     fn step(&mut self, vm: &mut Vm, bytes: &[u8]) -> Step {
         if let len @ 1.. = self.copy_ascii(bytes) {
+            return Ok(len);
+        } else if let len @ 1.. = self.copy_pairs(vm, bytes) {
             return Ok(len);
         }
         let (left, right) = (self.left_charset, self.registers[1].filter(|_| !self.profile.has(SEVEN_BITS)));

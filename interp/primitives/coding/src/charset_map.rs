@@ -1,0 +1,116 @@
+//! The maps that say which character each code of a charset stands for.
+
+use crate::charset::{Charset, MapFiles};
+use lisp_text::encoding::MAX_CHAR;
+use lisp_vm::*;
+use std::cell::OnceCell;
+
+/// Characters in a row that have codes in a row.
+#[derive(Clone, Copy)]
+pub(crate) struct Run {
+    /// Of the first code, among those of its charset.
+    pub index: u32,
+    pub char: u32,
+    pub len: u32,
+    /// Its place in the file.
+    place: u32,
+}
+
+pub(crate) struct Map {
+    by_index: Vec<Run>,
+    /// Reading text does not need it.
+    by_character: OnceCell<Vec<Run>>,
+}
+
+/// The first code, the last code and the first character.
+type Entry = [u32; 3];
+
+/// Takes a number such as `0x1F` off the start.
+#[inline(always)]
+fn take_number(text: &mut &[u8]) -> Option<u32> {
+    let digits = text.strip_prefix(b"0x")?;
+    let values = digits.iter().map_while(|&byte| char::from(byte).to_digit(16));
+    let (number, len) = values.fold((0u32, 0), |(number, len), digit| (number << 4 | digit, len + 1));
+    *text = &digits[len..];
+    (len > 0).then_some(number)
+}
+
+/// A line is `CODE CHARACTER` or `FIRST-LAST CHARACTER`, or else a comment.
+fn entry_of_line(line: &[u8]) -> Option<Entry> {
+    let mut rest = line.trim_ascii_start();
+    let from = take_number(&mut rest)?;
+    let to = match rest.strip_prefix(b"-") {
+        Some(later) => {
+            rest = later;
+            take_number(&mut rest)?
+        }
+        None => from,
+    };
+    Some([from, to, take_number(&mut rest.trim_ascii_start())?])
+}
+
+fn entries_of_file(vm: &mut Vm, name: LispString) -> Vec<Entry> {
+    let folders = var!(vm, "charset-map-path").items().filter_map(Value::as_string);
+    let mut paths = folders.map(|folder| format!("{}/{}.map", folder.to_text(), name.to_text()));
+    let Some((text, path)) = paths.find_map(|path| Some((std::fs::read(&path).ok()?, path))) else {
+        return Vec::new();
+    };
+    vm.extension::<MapFiles>().0.push(path.into());
+    text.split(|&byte| byte == b'\n').filter_map(entry_of_line).collect()
+}
+
+/// The runs that hold `key`, where `runs` are in the order of `start`.
+fn runs_around(runs: &[Run], key: u32, start: impl Fn(&Run) -> u32) -> impl Iterator<Item = &Run> {
+    const MOST_OVERLAPPING: usize = 4;
+    let earlier = runs[..runs.partition_point(|run| start(run) <= key)].iter().rev();
+    earlier.take(MOST_OVERLAPPING).filter(move |run| key - start(run) < run.len)
+}
+
+impl Map {
+    /// `source` is the name of a file, or a vector of codes and characters in turn.
+    #[cold]
+    pub fn read(vm: &mut Vm, charset: Charset, source: Value) -> Map {
+        let entries = match source.as_vector() {
+            Some(pairs) => {
+                let entry = |&[code, char]: &[Value; 2]| {
+                    [code, code, char].map(|number| number.as_natural().unwrap_or(0) as u32)
+                };
+                pairs.as_slice(vm).as_chunks().0.iter().map(entry).collect()
+            }
+            None => source.as_string().map(|name| entries_of_file(vm, name)).unwrap_or_default(),
+        };
+        let run = |([from, to, char], place): (Entry, u32)| {
+            let index = charset.index_of(from)?;
+            let len = if from == to { 1 } else { (charset.index_of(to)? + 1).checked_sub(index)? };
+            (len > 0 && char.saturating_add(len) <= MAX_CHAR + 1).then_some(Run { index, char, len, place })
+        };
+        let mut by_index: Vec<Run> = entries.into_iter().zip(0..).filter_map(run).collect();
+        by_index.sort_by_key(|run| run.index);
+        Map { by_index, by_character: OnceCell::new() }
+    }
+
+    pub fn by_character(&self) -> &[Run] {
+        self.by_character.get_or_init(|| {
+            let mut runs = self.by_index.clone();
+            runs.sort_unstable_by_key(|run| u64::from(run.char) << 32 | u64::from(run.place));
+            runs
+        })
+    }
+
+    /// In order of their starts.
+    pub fn characters(&self) -> impl Iterator<Item = std::ops::Range<u32>> {
+        self.by_character().iter().map(|run| run.char..run.char + run.len)
+    }
+
+    /// The last character for a code counts.
+    pub fn character_at(&self, index: u32) -> Option<u32> {
+        let run = runs_around(&self.by_index, index, |run| run.index).max_by_key(|run| run.place)?;
+        Some(run.char + index - run.index)
+    }
+
+    /// The first code for a character counts.
+    pub fn index_of(&self, char: u32) -> Option<u32> {
+        let run = runs_around(self.by_character(), char, |run| run.char).min_by_key(|run| run.place)?;
+        Some(run.index + char - run.char)
+    }
+}
