@@ -374,21 +374,35 @@ impl Regexp {
         }
         let mut others = set.clone();
         others.classes.retain(|&class| class != Class::Upper);
-        // Only steps that lie ahead are followed, so each comes up once.
-        let mut pending = BTreeSet::from([next as u32]);
-        while let Some(step) = pending.pop_first() {
+        self.first_steps(next as u32).all(|step| {
             let mut is_member = |char| if char < 0x80 { set } else { &others }.contains(char, None, tables);
-            match self.steps[step as usize] {
-                Step::Save(_) | Step::Close { .. } => pending.extend([step + 1]),
-                Step::Jump(target) if target > step => pending.extend([target]),
-                Step::Fork { first, second } if first.min(second) > step => pending.extend([first, second]),
-                Step::Byte(byte) if byte.is_ascii() && !is_member(byte.into()) => {}
-                Step::Set(set) | Step::Run { set, min: 1.., .. }
-                    if self.sets[set as usize].set.literal.is_some_and(|char| !is_member(char)) => {}
-                _ => return false,
+            match step {
+                Step::Byte(byte) => byte.is_ascii() && !is_member(byte.into()),
+                Step::Set(set) | Step::Run { set, min: 1.., .. } => {
+                    self.sets[set as usize].set.literal.is_some_and(|char| !is_member(char))
+                }
+                _ => false,
             }
-        }
-        true
+        })
+    }
+
+    /// On each path from `start`, the first step that tests something or leads back.
+    fn first_steps(&self, start: u32) -> impl Iterator<Item = Step> {
+        // Only steps that lie ahead are followed, so each comes up once.
+        let mut pending = BTreeSet::from([start]);
+        std::iter::from_fn(move || {
+            loop {
+                let index = pending.pop_first()?;
+                match self.steps[index as usize] {
+                    Step::Save(_) | Step::Close { .. } => pending.extend([index + 1]),
+                    Step::Jump(target) if target > index => pending.extend([target]),
+                    Step::Fork { first, second } if first.min(second) > index => {
+                        pending.extend([first, second])
+                    }
+                    step => return Some(step),
+                }
+            }
+        })
     }
 
     /// The endless run that the program starts with, if what follows it cannot tell where it started.
@@ -404,23 +418,16 @@ impl Regexp {
 
     /// An anchor that holds wherever a match starts, since each alternative begins with it or one that implies it.
     fn leading_anchor(&self) -> Option<Anchor> {
-        // Only forks that lead ahead are followed, so the lowest step comes up once.
-        let (mut pending, mut common) = (BTreeSet::from([0]), None);
-        while let Some(step) = pending.pop_first() {
-            match self.steps[step as usize] {
-                Step::Save(_) | Step::Close { .. } => pending.extend([step + 1]),
-                Step::Fork { first, second } if first.min(second) > step => pending.extend([first, second]),
-                Step::Anchor(anchor @ (Anchor::TextStart | Anchor::LineStart | Anchor::Point)) => {
-                    common = Some(match (common.unwrap_or(anchor), anchor) {
-                        (known, anchor) if known == anchor => anchor,
-                        (Anchor::Point, _) | (_, Anchor::Point) => return None,
-                        _ => Anchor::LineStart,
-                    });
-                }
-                _ => return None,
+        self.first_steps(0).try_fold(None, |common: Option<Anchor>, step| {
+            let Step::Anchor(anchor @ (Anchor::TextStart | Anchor::LineStart | Anchor::Point)) = step else {
+                return None;
+            };
+            match (common.unwrap_or(anchor), anchor) {
+                (known, anchor) if known == anchor => Some(Some(anchor)),
+                (Anchor::Point, _) | (_, Anchor::Point) => None,
+                _ => Some(Some(Anchor::LineStart)),
             }
-        }
-        common
+        })?
     }
 
     fn analyze(&mut self, tables: &mut impl Tables) {
