@@ -1,29 +1,33 @@
 //! The runner.
+//!
+//! It does without Rust's start-up, which would hide a closed standard stream and whether SIGPIPE was ignored.
+#![cfg_attr(not(test), no_main)]
 
 mod allocator;
 
-use std::process::ExitCode;
+use std::ffi::{CStr, OsStr, OsString, c_char, c_int};
+use std::os::unix::ffi::OsStrExt;
 
 const TRACE_LOG: &str = "SPOOR_TRACE_LOG";
 
-/// Rust's own start-up would hide a closed standard stream, and whether SIGPIPE was ignored.
-extern "C" fn before_rust_starts() {
+/// # Safety
+/// `arguments` points to `count` C strings, and there is no other thread.
+// SAFETY: nothing else in the program has this name.
+#[cfg_attr(not(test), unsafe(no_mangle))]
+#[cfg_attr(test, allow(dead_code))]
+unsafe extern "C" fn main(count: c_int, arguments: *const *const c_char) -> c_int {
     lisp_os::descriptors::plug_closed_standard_streams();
-    lisp_os::signals::note_broken_pipe_action();
+    lisp_os::signals::take_over_broken_pipes();
     allocator::configure();
-}
-
-// SAFETY: the section lists functions of this type, which the loader calls. This one needs nothing of Rust's start-up.
-#[unsafe(link_section = ".init_array")]
-#[used]
-static BEFORE_RUST_STARTS: extern "C" fn() = before_rust_starts;
-
-fn main() -> ExitCode {
-    let (arguments, log): (Vec<_>, _) = (std::env::args_os().collect(), std::env::var_os(TRACE_LOG));
+    // SAFETY: the caller's promise.
+    let argument =
+        |index| OsStr::from_bytes(unsafe { CStr::from_ptr(*arguments.add(index)) }.to_bytes()).into();
+    let (arguments, log): (Vec<OsString>, _) =
+        ((0..count as usize).map(argument).collect(), std::env::var_os(TRACE_LOG));
     // The program must not see the setting, nor may a spoor that it starts write to the same log.
     // SAFETY: there is no other thread yet.
     unsafe { std::env::remove_var(TRACE_LOG) };
-    match interp::Vm::run(|vm| {
+    let outcome = interp::Vm::run(|vm| {
         match log.map_or(Ok(()), |log| lisp_profile::start_recording(vm, log.as_ref())) {
             Ok(()) => {
                 let status = interp::run_command_line(vm, &arguments);
@@ -34,11 +38,11 @@ fn main() -> ExitCode {
                 1
             }
         }
-    }) {
-        Ok(status) => ExitCode::from(status),
-        Err(error) => {
-            eprintln!("spoor: cannot reserve memory: {error}");
-            ExitCode::FAILURE
-        }
-    }
+    });
+    let status = outcome.unwrap_or_else(|error| {
+        eprintln!("spoor: cannot reserve memory: {error}");
+        1
+    });
+    // Unlike a return, this flushes Rust's standard output.
+    std::process::exit(status.into())
 }

@@ -34,9 +34,11 @@ pub fn stop_ignoring(signal: i32) {
     }
 }
 
-/// Notes whether SIGPIPE would end the process as it was started. Rust ignores it, so this must run before `main`.
-pub fn note_broken_pipe_action() {
-    BROKEN_PIPE_IS_FATAL.store(!is_ignored(libc::SIGPIPE), Ordering::Relaxed);
+/// Ignores SIGPIPE from now on, and notes whether it would have ended the process.
+pub fn take_over_broken_pipes() {
+    // SAFETY: this installs no handler.
+    let action = unsafe { libc::signal(libc::SIGPIPE, libc::SIG_IGN) };
+    BROKEN_PIPE_IS_FATAL.store(action != libc::SIG_IGN, Ordering::Relaxed);
 }
 
 /// Whether writing to a pipe that nobody reads is to end the process. It never is where spoor is embedded.
