@@ -389,11 +389,14 @@ and without.  If an operation mentions `at', a number from 1 to n - 20, that mov
     (with-temp-buffer
       (let* ((operation (funcall prepare n))
              (digest (digest (funcall operation 7)))
-             (count 1))
-        (while (< (seconds-for operation count n is-far) batch-seconds)
-          (setq count (* 2 count)))
-        (let ((seconds (apply #'min (mapcar (lambda (_) (seconds-for operation count n is-far)) '(1 2 3)))))
-          (princ (format "%s\t%d\t%e\t%s\n" name n (/ seconds count) digest)))))
+             (count 1)
+             (times nil))
+        ;; A collection can make even the smallest batch take long enough once, so each of the three must.
+        (while (length< times 3)
+          (push (seconds-for operation count n is-far) times)
+          (when (< (car times) batch-seconds)
+            (setq count (* 2 count) times nil)))
+        (princ (format "%s\t%d\t%e\t%s\n" name n (/ (apply #'min times) count) digest))))
     (dolist (buffer (buffer-list))
       (unless (memq buffer buffers) (kill-buffer buffer)))))
 
