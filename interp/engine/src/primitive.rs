@@ -87,39 +87,60 @@ impl Vm {
     pub fn argument<T: FromArgument>(&mut self, value: Value) -> Result<T> {
         T::from_argument(self, value)
     }
-    /// Calls a primitive for bytecode or a trace. `writes` is what it declares, if its context lets it write at all.
+
+    /// Calls a primitive for bytecode or a trace. `MAY_WRITE` says whether its context lets it write at all.
     #[doc(hidden)]
     #[inline(always)]
-    pub fn call_directly<const IS_ATTEMPT: bool>(
+    pub fn call_directly<const IS_ATTEMPT: bool, const MAY_WRITE: bool>(
         &mut self,
         primitive: &'static Primitive,
-        writes: Option<u32>,
         function: impl FnOnce(&mut Attempt, &[Value]) -> Result<Value>,
         args: Args,
     ) -> u64 {
+        // As a last call, the rare work costs a small primitive no saving of registers.
+        if self.attention.load(std::sync::atomic::Ordering::Relaxed) || MAY_WRITE && self.checks_effects() {
+            return self.call_directly_with_care(args, primitive);
+        }
+        self.in_direct_call::<IS_ATTEMPT>(primitive, |vm| function(vm, Value::slice_of_words(&args)))
+    }
+
+    #[inline(always)]
+    fn checks_effects(&mut self) -> bool {
+        cfg!(debug_assertions) || self.space().is_stressed()
+    }
+
+    /// The same after a safepoint, and with a check of what it writes.
+    #[cold]
+    #[inline(never)]
+    extern "C" fn call_directly_with_care(&mut self, args: Args, primitive: &'static Primitive) -> u64 {
         self.direct_safepoint();
+        self.take_written();
+        let result = self
+            .in_direct_call::<true>(primitive, |vm| (primitive.function)(vm, Value::slice_of_words(&args)));
+        if let Some(direct) = primitive.direct.as_ref().filter(|_| self.checks_effects()) {
+            let undeclared = self.take_written() & !direct.writes;
+            assert!(
+                undeclared == 0,
+                "`{}` wrote to regions that it does not declare: {undeclared:#b}",
+                primitive.name
+            );
+        }
+        result
+    }
+
+    #[inline(always)]
+    fn in_direct_call<const IS_ATTEMPT: bool>(
+        &mut self,
+        primitive: &'static Primitive,
+        body: impl FnOnce(&mut Vm) -> Result<Value>,
+    ) -> u64 {
         self.thread.direct_call = Some(primitive);
-        let declared = writes.filter(|_| cfg!(debug_assertions) || self.space().is_stressed());
-        if declared.is_some() {
-            self.check_written(primitive, u32::MAX);
-        }
-        let result = function(self, Value::slice_of_words(&args));
+        let result = body(self);
         self.thread.direct_call = None;
-        if let Some(declared) = declared {
-            self.check_written(primitive, declared);
-        }
         if IS_ATTEMPT && std::mem::take(&mut self.thread.attempt_is_void) {
             return FAILED;
         }
         result.map_or(FAILED, Value::bits)
-    }
-
-    /// Stops if anything outside the `declared` regions was stored into since the last check.
-    #[cold]
-    #[inline(never)]
-    fn check_written(&mut self, primitive: &Primitive, declared: u32) {
-        let regions = self.take_written() & !declared;
-        assert!(regions == 0, "`{}` wrote to regions that it does not declare: {regions:#b}", primitive.name);
     }
 
     /// Runs `body` as a direct call would. `None` if it fails, or asks to run Lisp.

@@ -116,7 +116,7 @@ fn expand(declaration: &Declaration, function: &ItemFn) -> Tokens {
         Some(regions) => quote!({
             const WRITES: u32 = 0 #(| ::lisp_vm::regions::#regions)*;
             extern "C" fn call_directly(vm: &mut ::lisp_vm::Vm, args: ::lisp_vm::DirectArgs) -> u64 {
-                vm.call_directly::<#is_attempt>(&PRIMITIVE, #may_write.then_some(WRITES), call_with_slice, args)
+                vm.call_directly::<#is_attempt, #may_write>(&PRIMITIVE, call_with_slice, args)
             }
             Some(::lisp_vm::Direct::new(#name, call_directly, WRITES))
         }),
