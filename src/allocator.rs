@@ -8,11 +8,16 @@ static ALLOCATOR: Allocator = Allocator;
 
 struct Allocator;
 
-/// mimalloc sets half a megabyte aside for each of a dozen sizes in this range, and a huge page is cleared whole. Rounding leaves
-/// three sizes.
+/// mimalloc sets 64 KB aside for each of its small sizes and half a megabyte for each of a dozen larger ones, and a huge page is
+/// cleared whole. Rounding leaves few sizes.
 #[inline(always)]
 fn rounded(size: usize) -> usize {
-    if (8 << 10..64 << 10).contains(&size) { size.next_power_of_two() } else { size }
+    const KB: usize = 1 << 10;
+    match size {
+        _ if !(KB / 2..64 * KB).contains(&size) => size,
+        _ if size <= 8 * KB => size.next_power_of_two(),
+        _ => size.next_multiple_of(32 * KB),
+    }
 }
 
 #[inline(always)]
