@@ -81,19 +81,34 @@ fn build(command: &mut Command) -> io::Result<()> {
     }
 }
 
+/// It has a folder of its own, since two programs may have one name.
+fn output_file(extension: &str, scratch: &Path) -> io::Result<PathBuf> {
+    Ok(tempfile::tempdir_in(scratch)?.keep().join("program").with_extension(extension))
+}
+
 impl Contestant {
     pub fn is_emacs(&self) -> bool {
         matches!(self.kind, Kind::Rival(Rival::Bytecode | Rival::Native))
     }
+
+    /// Has this Emacs compile a program, and returns the file.
+    pub fn byte_compile(&self, program: &Program, scratch: &Path) -> io::Result<PathBuf> {
+        let form = "(let* ((source (pop argv)) (target (pop argv))) (require 'bytecomp) (setq byte-compile-dest-file-function (lambda (_) target)) (kill-emacs (if (byte-compile-file source) 0 1)))";
+        self.compile(program, form, "elc", scratch)
+    }
+
+    /// `form` takes the names as arguments, so that they need no quoting.
+    fn compile(&self, program: &Program, form: &str, extension: &str, scratch: &Path) -> io::Result<PathBuf> {
+        let (compiled, mut command) = (output_file(extension, scratch)?, Command::new(&self.executable));
+        command.args(BATCH).args(["--eval", form]).arg(&program.path).arg(&compiled);
+        build(quiet(&mut command, scratch)).map(|()| compiled)
+    }
+
     /// `None` if the program has no twin in this contestant's language.
     pub fn command(&self, program: &Program, scratch: &Path) -> io::Result<Option<Command>> {
         let mut command = Command::new(&self.executable);
         let twin =
             |extension: &str| Some(program.path.with_extension(extension)).filter(|path| path.exists());
-        // A folder of its own, since two programs may have one name.
-        let output = |extension: &str| {
-            Ok::<_, io::Error>(tempfile::tempdir_in(scratch)?.keep().join(format!("program{extension}")))
-        };
         match self.kind {
             Kind::Spoor(setting) => {
                 command
@@ -104,31 +119,25 @@ impl Contestant {
                     .envs(program.needs_only_core.then_some(("SPOOR_LISP_DIR", "none")));
             }
             Kind::Rival(rival @ (Rival::Bytecode | Rival::Native)) => {
-                // The names go as arguments, so that they need no quoting.
-                let (compiled, form) = match rival {
-                    Rival::Native => {
-                        (output(".eln")?, "(progn (require 'comp) (native-compile (pop argv) (pop argv)))")
-                    }
-                    _ => (
-                        output(".elc")?,
-                        "(let* ((source (pop argv)) (target (pop argv))) (require 'bytecomp) (setq byte-compile-dest-file-function (lambda (_) target)) (kill-emacs (if (byte-compile-file source) 0 1)))",
-                    ),
+                let compiled = if rival == Rival::Native {
+                    self.compile(
+                        program,
+                        "(progn (require 'comp) (native-compile (pop argv) (pop argv)))",
+                        "eln",
+                        scratch,
+                    )?
+                } else {
+                    self.byte_compile(program, scratch)?
                 };
-                build(quiet(
-                    Command::new(&self.executable)
-                        .args(BATCH)
-                        .args(["--eval", form])
-                        .arg(&program.path)
-                        .arg(&compiled),
-                    scratch,
-                ))?;
                 command
                     .args(BATCH)
                     .args(["--eval", "(setq native-comp-jit-compilation nil)", "-l"])
                     .arg(compiled);
             }
             Kind::Rival(Rival::C) => {
-                let (Some(source), compiled) = (twin("c"), output("")?) else { return Ok(None) };
+                let (Some(source), compiled) = (twin("c"), output_file("", scratch)?) else {
+                    return Ok(None);
+                };
                 build(
                     command.args(["-O2", "-ffp-contract=off", "-o"]).arg(&compiled).arg(source).arg("-lm"),
                 )?;

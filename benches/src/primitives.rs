@@ -52,21 +52,20 @@ fn parse(line: &str) -> Option<Sample> {
 
 /// The workloads whose names start with one of `prefixes`, or all, the worst for spoor first.
 pub fn race(
-    contestants: [&Contestant; 2],
+    [spoor, emacs]: [&Contestant; 2],
     prefixes: &[PathBuf],
     runs: u32,
     scratch: &Path,
 ) -> io::Result<Vec<Row>> {
-    let program = Program {
-        name: "primitives".into(),
-        path: scratch.join("primitives.el"),
-        expected: None,
-        needs_only_core: false,
-    };
-    std::fs::write(&program.path, PROGRAM)?;
+    let program_at =
+        |path| Program { name: "primitives".into(), path, expected: None, needs_only_core: false };
+    let source = program_at(scratch.join("primitives.el"));
+    std::fs::write(&source.path, PROGRAM)?;
+    // Source would have a frame for each form, and so more of them for a backtrace to visit than Emacs has.
+    let compiled = program_at(emacs.byte_compile(&source, scratch)?);
     let mut entries = Vec::new();
-    for contestant in contestants {
-        let mut command = contestant.command(&program, scratch)?.expect("each runs Lisp");
+    for (contestant, program) in [(spoor, &compiled), (emacs, &source)] {
+        let mut command = contestant.command(program, scratch)?.expect("each runs Lisp");
         command.args(prefixes);
         entries.push((&contestant.name, command, Vec::<Sample>::new()));
     }
