@@ -41,3 +41,16 @@
   (dolist (number (list 0 -255 25 most-positive-fixnum (- (ash 1 70)) -0.0 0.5 -2.5 0.00001234 999999.6e-1 1e22 -1.0e+INF))
     (princ (condition-case err (format (concat " " spec) number) (error (car err)))))
   (terpri))
+
+;; Distances between texts on both sides of the length that fits a word.
+(let ((seed 1) (sum 0) (round 0))
+  (while (< round 3000)
+    (let ((texts (mapcar (lambda (letters)
+                           (let (chars (count (% (setq seed (% (* seed 48271) 2147483647)) 70)))
+                             (while (>= (setq count (1- count)) 0)
+                               (setq chars (cons (aref letters (% (setq seed (% (* seed 48271) 2147483647)) 4)) chars)))
+                             (concat chars)))
+                         (if (= 0 (% round 3)) '("abcé" "abcd") '("abcd" "abca")))))
+      (setq sum (% (+ (* 31 sum) (string-distance (car texts) (car (cdr texts)) (= 0 (% round 2)))) 1000000007)))
+    (setq round (1+ round)))
+  (print sum))

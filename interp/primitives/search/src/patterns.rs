@@ -298,8 +298,10 @@ searches! {
 
 #[primitive("regexp-quote", reads)]
 fn regexp_quote(vm: &Leaf, text: LispString) -> LispString {
-    let is_special = |byte: &u8| matches!(byte, b'[' | b'*' | b'.' | b'\\' | b'?' | b'+' | b'^' | b'$');
-    let count = text.bytes(vm).iter().filter(|byte| is_special(byte)).count();
+    // Written so, a row of bytes is counted by vector instructions.
+    let is_special = |byte: &u8| b"[*.\\?+^$".iter().fold(false, |any, special| any | (special == byte));
+    let count_in = |row: &[u8]| row.iter().fold(0u8, |count, byte| count + u8::from(is_special(byte)));
+    let count: usize = text.bytes(vm).chunks(128).map(|row| usize::from(count_in(row))).sum();
     if count == 0 {
         return text;
     }

@@ -149,6 +149,24 @@ fn string_search(
     }))
 }
 
+/// The distance from ASCII text that has a bit of a word for each character (Myers, "A fast bit-vector algorithm for approximate
+/// string matching"). A column of the table is kept as where it rises and falls from one cell to the next.
+fn distance_from_short(short: &[u8], other: Chars) -> usize {
+    let mut places = [0u64; 128];
+    short.iter().enumerate().for_each(|(index, &byte)| places[usize::from(byte) % 128] |= 1 << index);
+    let (mut rises, mut falls, mut top) = (u64::MAX, 0u64, 0);
+    for char in other {
+        let matches = places.get(char as usize).copied().unwrap_or(0);
+        let same_as_diagonal = ((matches & rises).wrapping_add(rises) ^ rises) | matches | falls;
+        // These compare each cell with the column before, whose top is one less.
+        let (grows, shrinks) =
+            ((falls | !(same_as_diagonal | rises)) << 1 | 1, (rises & same_as_diagonal) << 1);
+        (rises, falls, top) = (shrinks | !(same_as_diagonal | grows), grows & same_as_diagonal, top + 1);
+    }
+    let count = |bits: u64| (bits << (u64::BITS as usize - short.len())).count_ones() as usize;
+    top + count(rises) - count(falls)
+}
+
 /// The Levenshtein distance.
 #[primitive("string-distance", reads)]
 fn string_distance(vm: &Leaf, a: LispString, b: LispString, by_bytes: Option<Value>) -> usize {
@@ -156,6 +174,10 @@ fn string_distance(vm: &Leaf, a: LispString, b: LispString, by_bytes: Option<Val
         rest: string.bytes(vm),
         multibyte: string.is_multibyte() && by_bytes.is_none(),
     };
+    let (a, b) = if a.size() <= b.size() { (a, b) } else { (b, a) };
+    if (1..=u64::BITS as usize).contains(&a.size()) && a.is_ascii() {
+        return distance_from_short(a.bytes(vm), units(b));
+    }
     let mut row: Vec<(u32, usize)> = units(a).zip(1..).collect();
     let mut distance = row.len();
     for (done, unit) in units(b).enumerate() {
