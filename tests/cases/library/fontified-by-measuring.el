@@ -29,3 +29,6 @@
 
 (in-fresh-window (lambda (_) (erase-buffer))
   (condition-case error (move-to-window-line 3) (error error)))
+
+(in-fresh-window (lambda (_) (erase-buffer))
+  (condition-case error (window-text-pixel-size nil 30 60) (error error)))

@@ -25,6 +25,9 @@ pub(super) fn fontify_at(vm: &mut Vm, at: usize) -> Result<()> {
 /// Emacs looks at a position, and then at the start of its line.
 pub(super) fn fontify_line_of(vm: &mut Vm, at: usize) -> Result<()> {
     fontify_at(vm, at)?;
-    let start = line_start(vm, at.clamp(vm.buffer().start(), vm.buffer().end()));
+    if !(vm.buffer().start()..=vm.buffer().end()).contains(&at) {
+        return Err(signal!(vm, "args-out-of-range", at));
+    }
+    let start = line_start(vm, at);
     fontify_at(vm, start)
 }
