@@ -34,7 +34,13 @@
         ("User interaction while inhibited" inhibited-interaction)
         ("Native compiler error" native-compiler-error)
         ("Internal native compiler error" native-ice native-compiler-error)
-        ("Native elisp load failed" native-lisp-load-failed)))
+        ("Native code sanitizer runtime error" comp-sanitizer-error)
+        ("Native elisp load failed" native-lisp-load-failed)
+        ("Primitive redefined or wrong relocation" native-lisp-wrong-reloc native-lisp-load-failed)
+        ("eln file inconsistent with current runtime configuration, please recompile"
+         native-lisp-file-inconsistent native-lisp-load-failed)
+        ("comp--register-subr can only be called during native lisp load phase."
+         wrong-register-subr-call native-lisp-load-failed)))
 
 ;; These are bound, but not special.
 (setq buffer-name-history nil coding-system-history nil custom-variable-history nil yes-or-no-p-history nil)
