@@ -160,12 +160,9 @@ impl Buffer {
     ) -> LispString {
         let heap = heap.as_mut();
         let string = self.plain_substring(heap, range.clone());
-        string.copy_properties(
-            heap,
-            0,
-            self.text().runs().filter(|_| with_properties),
-            range.start - 1..range.end - 1,
-        );
+        let range = range.start - 1..range.end - 1;
+        let runs = self.text().runs().filter(|runs| with_properties && runs.has_properties(range.clone()));
+        string.copy_properties(heap, 0, runs, range);
         string
     }
 }

@@ -68,7 +68,7 @@ impl Runs {
     fn put_loan(self, heap: &mut Heap, run: Range<usize>, list: Value) {
         self.set_has_loans(heap, true);
         let loan = heap.vector(&[list]).into();
-        self.put(heap, run.clone(), run.len(), loan);
+        self.put(heap, run, loan);
     }
 
     /// Gives `part` of a lent run the list `new`, which may have conses of the lent one.
@@ -107,7 +107,7 @@ impl Runs {
         }
         if let Some((run, loan)) = before.clone().filter(|before| len > 0 && before.0.end > range.end) {
             let list = shareable(heap, loan);
-            self.put(heap, range.end..run.end, run.end - range.end, list);
+            self.put(heap, range.end..run.end, list);
         }
         inherited.map_or(plist, |loan| shareable(heap, loan.1))
     }

@@ -103,12 +103,17 @@ impl Node {
     pub fn find(self, position: usize) -> usize {
         let (entries, hint) = (self.entries(), number(self.slots().get(HINT)));
         let is_passed = |entry: &[Cell<Value>; 2]| number(entry[0].get()) <= position;
-        let is_hint_right = entries.get(hint).is_some_and(|entry| !is_passed(entry))
-            && (hint == 0 || is_passed(&entries[hint - 1]));
-        if is_hint_right {
+        let ends_later = |index: usize| entries.get(index).is_some_and(|entry| !is_passed(entry));
+        let is_hint_reached = hint == 0 || entries.get(hint - 1).is_some_and(is_passed);
+        if is_hint_reached && ends_later(hint) {
             return hint;
         }
-        let index = entries.partition_point(is_passed);
+        // A scan goes on to the next entry.
+        let index = if is_hint_reached && ends_later(hint + 1) {
+            hint + 1
+        } else {
+            entries.partition_point(is_passed)
+        };
         self.slots().set_immediate(HINT, Value::natural(index));
         index
     }

@@ -1,4 +1,6 @@
 //! Text properties: a text cut into runs, each with a property list. Runs share lists, unless those are [loans](super::loans).
+//!
+//! They are cut where Emacs's intervals are, even where no property differs, since a printed string shows that.
 
 use super::loans::{Update, is_loan, list_in, shareable};
 use super::run_tree::{Entries, Entry, Node};
@@ -43,6 +45,16 @@ impl Cursor {
     }
 }
 
+/// Which of its neighbours the text of a replacement may become one run with.
+#[derive(Clone, Copy, PartialEq)]
+enum Joining {
+    Neither,
+    /// The one before if that has the very same list, or else the one after.
+    Heir,
+    /// Each that has the very same list.
+    Both,
+}
+
 /// The runs that come of replacing `range`, and the whole runs that they replace. `before` and `after` hold the
 /// characters beside the range.
 #[inline(always)]
@@ -51,18 +63,25 @@ fn pieces(
     range: &Range<usize>,
     middle: Entry,
     after: Option<Run>,
+    joining: Joining,
 ) -> (Range<usize>, Entries) {
     let (before, after) = (before.unwrap_or((0..0, NIL)), after.unwrap_or((range.end..range.end, NIL)));
     let (left, right) = ((range.start - before.0.start, before.1), (after.0.end - range.end, after.1));
-    // Text that is inserted or deleted leaves a run whole, but makes no two runs one, unless they have no properties.
-    let is_edit = range.len() != middle.0;
-    let is_one_run = is_edit && before.0 == after.0;
-    let may_start_run = is_edit && middle.0 > 0 && (left.0 == 0 || left.1 != middle.1);
+    let is_one_run = before.0 == after.0;
+    let joins_right = match joining {
+        Joining::Both => true,
+        // A deletion leaves a run whole, but makes no two runs one.
+        _ if middle.0 == 0 => is_one_run,
+        Joining::Heir => is_one_run || left.0 == 0 || left.1 != middle.1,
+        Joining::Neither => false,
+    };
     let mut new = Entries::new();
-    for ((len, plist), may_join) in [(left, false), (middle, is_edit), (right, is_one_run || may_start_run)] {
+    for ((len, plist), may_join) in
+        [(left, false), (middle, joining != Joining::Neither), (right, joins_right)]
+    {
         match new.last_mut() {
             _ if len == 0 => {}
-            Some(last) if last.1 == plist && (may_join || plist.is_nil()) => last.0 += len,
+            Some(last) if last.1 == plist && may_join => last.0 += len,
             _ => new.push((len, plist)),
         }
     }
@@ -74,7 +93,7 @@ impl Runs {
         Runs::of_runs(heap, text_len, &[])
     }
 
-    /// A text in which only these runs have properties. They are in order.
+    /// A text with these runs, which are in order, and no properties between them.
     pub(super) fn of_runs(heap: &mut Heap, text_len: usize, listed: &[Run]) -> Runs {
         let (mut entries, mut end) = (smallvec::SmallVec::<[Entry; 32]>::new(), 0);
         for (run, plist) in listed {
@@ -169,45 +188,44 @@ impl Runs {
         std::iter::successors(first, previous).map(Cursor::run)
     }
 
-    /// Replaces the characters of `range` by `len` others, which have `plist`.
+    /// Replaces the characters of `range` by `len` others, which are a run of their own with `plist`.
     pub fn replace(self, heap: &mut Heap, range: Range<usize>, len: usize, plist: Value) {
-        if range.is_empty() && plist.is_nil() && self.follows_plain_text(range.start) {
-            if let Some(runs) = self.for_syntax() {
-                runs.lengthen_run(heap, range.start - 1, len);
-            }
-            return self.lengthen_run(heap, range.start - 1, len);
-        }
-        let entry = if self.has_loans() { self.protect_loan(heap, &range, len, plist) } else { plist };
-        self.put(heap, range, len, entry);
+        self.replace_joining(heap, range, len, plist, Joining::Neither);
     }
 
-    #[inline(always)]
-    fn follows_plain_text(self, position: usize) -> bool {
-        position.checked_sub(1).and_then(|at| self.entry_around(at)).is_some_and(|run| run.1.is_nil())
-    }
-
-    /// Adds characters to the run that holds `position`.
-    #[inline(always)]
-    fn lengthen_run(self, heap: &mut Heap, mut position: usize, more: usize) {
-        let mut node = self.tree();
-        for _ in 0..self.height() {
-            let index = node.find(position);
-            node.lengthen(index, more);
-            (node, position) = (node.child(index), position - node.start(index));
-        }
-        node.lengthen(node.find(position), more);
-        self.set_text_len(heap, self.text_len() + more);
+    /// The same for text that has inherited `plist`. If that is a neighbour's own list, it joins that run.
+    pub fn replace_by_heir(self, heap: &mut Heap, range: Range<usize>, len: usize, plist: Value) {
+        let joining = if len == range.len() { Joining::Neither } else { Joining::Heir };
+        self.replace_joining(heap, range, len, plist, joining);
     }
 
     #[inline]
-    pub(super) fn put(self, heap: &mut Heap, range: Range<usize>, len: usize, entry: Value) {
+    fn replace_joining(
+        self,
+        heap: &mut Heap,
+        range: Range<usize>,
+        len: usize,
+        plist: Value,
+        joining: Joining,
+    ) {
+        let entry = if self.has_loans() { self.protect_loan(heap, &range, len, plist) } else { plist };
         self.follow_for_syntax(heap, &range, len, entry);
-        self.replace_runs(heap, range, len, entry);
+        self.replace_runs(heap, range, (len, entry), joining);
+    }
+
+    /// Makes `range` one run.
+    #[inline]
+    pub(super) fn put(self, heap: &mut Heap, range: Range<usize>, entry: Value) {
+        self.follow_for_syntax(heap, &range, range.len(), entry);
+        self.replace_runs(heap, range.clone(), (range.len(), entry), Joining::Neither);
     }
 
     /// Makes in `for_syntax` the replacement that is about to be made here.
     fn follow_for_syntax(self, heap: &mut Heap, range: &Range<usize>, len: usize, entry: Value) {
         let (key, category) = (quote!(heap, "syntax-table"), quote!(heap, "category"));
+        if entry.is_nil() && self.for_syntax().is_none() {
+            return;
+        }
         // Lisp may yet add such a key to a loan.
         let is_indirect =
             |entry: Value| is_loan(entry) || entry.property_cells().any(|pair| pair.0 == category);
@@ -228,13 +246,14 @@ impl Runs {
             } else {
                 before.filter(|&old| is_same(old)).unwrap_or_else(reduced)
             };
-            runs.replace_runs(heap, range.clone(), len, entry);
+            runs.replace_runs(heap, range.clone(), (len, entry), Joining::Both);
         }
     }
 
-    fn replace_runs(self, heap: &mut Heap, range: Range<usize>, len: usize, plist: Value) {
-        if !(range.is_empty() && len == 0) && self.replace_in_leaf(heap, &range, len, plist).is_none() {
-            self.replace_in_tree(heap, &range, len, plist);
+    fn replace_runs(self, heap: &mut Heap, range: Range<usize>, new: Entry, joining: Joining) {
+        let len = new.0;
+        if !(range.is_empty() && len == 0) && self.replace_in_leaf(heap, &range, new, joining).is_none() {
+            self.replace_in_tree(heap, &range, new, joining);
         }
         self.set_text_len(heap, self.text_len() - range.len() + len);
         if range.start == 0 {
@@ -244,7 +263,13 @@ impl Runs {
 
     /// Nearly every replacement lies in one leaf with the characters beside it, and fits there.
     #[inline(always)]
-    fn replace_in_leaf(self, heap: &mut Heap, range: &Range<usize>, len: usize, plist: Value) -> Option<()> {
+    fn replace_in_leaf(
+        self,
+        heap: &mut Heap,
+        range: &Range<usize>,
+        (len, plist): Entry,
+        joining: Joining,
+    ) -> Option<()> {
         let from = range.start.saturating_sub(1);
         let first = (self.text_len() > 0).then(|| self.seek(from))?;
         let Cursor { leaf, base, index } = first;
@@ -252,8 +277,10 @@ impl Runs {
         (last.is_some() || base + leaf.start(leaf.count()) == self.text_len()).then_some(())?;
         let (before, after) =
             ((range.start > 0).then(|| first.entry()), last.map(|index| Cursor { index, ..first }.entry()));
-        let (old, new) =
-            (index..last.map_or(leaf.count(), |last| last + 1), pieces(before, range, (len, plist), after).1);
+        let (old, new) = (
+            index..last.map_or(leaf.count(), |last| last + 1),
+            pieces(before, range, (len, plist), after, joining).1,
+        );
         (!new.is_empty() && leaf.has_room_for(leaf.count() - old.len() + new.len())).then_some(())?;
         if len != range.len() {
             let (mut node, mut at) = (self.tree(), from);
@@ -268,10 +295,10 @@ impl Runs {
     }
 
     #[inline(never)]
-    fn replace_in_tree(self, heap: &mut Heap, range: &Range<usize>, len: usize, plist: Value) {
+    fn replace_in_tree(self, heap: &mut Heap, range: &Range<usize>, middle: Entry, joining: Joining) {
         let (before, after) =
             (range.start.checked_sub(1).and_then(|at| self.entry_around(at)), self.entry_around(range.end));
-        let (old, new) = pieces(before, range, (len, plist), after);
+        let (old, new) = pieces(before, range, middle, after, joining);
         let (mut height, mut roots) = (self.height(), Entries::new());
         self.tree().splice(heap, height, old, &new, &mut roots);
         let mut root = match roots[..] {
@@ -303,18 +330,11 @@ impl Runs {
             let (Cursor { leaf, index, .. }, (whole, old)) = (cursor, cursor.run());
             let part = at..whole.end.min(range.end);
             let (new, heap) = (change(context, (part.clone(), old)), context.as_mut());
-            // Neighbours that have no properties must be joined.
-            let has_properties = |index: usize, position: usize| {
-                if index < leaf.count() { leaf.value(index) } else { self.at(position) }.is_non_nil()
-            };
-            let stays_apart = new.is_non_nil()
-                || has_properties(index.wrapping_sub(1), whole.start.wrapping_sub(1))
-                    && has_properties(index + 1, whole.end);
             (at, next) = (part.end, Some(Cursor { index: index + 1, ..cursor }));
             if new != old && is_loan(leaf.value(index)) {
                 self.change_loan(heap, (whole, old), part, new, update);
                 next = None;
-            } else if new != old && part == whole && stays_apart {
+            } else if new != old && part == whole {
                 self.follow_for_syntax(heap, &part, part.len(), new);
                 leaf.set_value(heap, index, new);
                 if part.start == 0 {
@@ -335,13 +355,11 @@ impl Runs {
         }
     }
 
-    /// The entries of `range` that have properties, as they lie in a copy of it that starts at `at`.
+    /// The entries of `range`, as they lie in a copy of it that starts at `at`.
     #[inline(always)]
     pub(super) fn entries_copied_at(self, at: usize, range: Range<usize>) -> impl Iterator<Item = Run> {
         let moved = move |position: usize| at + position - range.start;
-        self.entries_within(range.clone())
-            .filter(|run| run.1.is_non_nil())
-            .map(move |(run, entry)| (moved(run.start)..moved(run.end), entry))
+        self.entries_within(range.clone()).map(move |(run, entry)| (moved(run.start)..moved(run.end), entry))
     }
 
     pub fn has_properties(self, range: Range<usize>) -> bool {

@@ -12,7 +12,9 @@ impl Runs {
     /// does in Emacs.
     #[inline(always)]
     pub fn added_at(self, heap: &Heap, at: usize, range: Range<usize>) -> impl Iterator<Item = Run> {
-        self.entries_copied_at(at, range).map(|(run, entry)| (run, heap.with_properties(NIL, list_in(entry))))
+        self.entries_copied_at(at, range)
+            .filter(|run| run.1.is_non_nil())
+            .map(|(run, entry)| (run, heap.with_properties(NIL, list_in(entry))))
     }
 }
 
@@ -49,7 +51,9 @@ impl LispString {
                 let copied =
                     source.entries_copied_at(at, range).map(|(run, entry)| (run, shareable(heap, entry)));
                 let listed: RunList = copied.collect();
-                self.set_runs(heap, &listed);
+                if !matches!(listed[..], [(_, NIL)]) {
+                    self.set_runs(heap, &listed);
+                }
             }
         }
     }
@@ -59,6 +63,7 @@ impl LispString {
         if self.runs().is_some() {
             return source
                 .entries_copied_at(at, range)
+                .filter(|run| run.1.is_non_nil())
                 .for_each(|(run, entry)| self.add_plist(heap, run, list_in(entry)));
         }
         let listed: RunList = source.added_at(heap, at, range).collect();
@@ -78,8 +83,8 @@ impl Heap {
     /// A list of text properties like `plist`, in which `key` has `value`. A new key comes first.
     #[inline]
     pub fn with_property(&self, plist: Value, key: Value, value: Value) -> Value {
-        if plist.plist_get(key).is_some() {
-            return self.plist_with(plist, key, value);
+        if let Some(old) = plist.plist_get(key) {
+            return if old == value { plist } else { self.plist_with(plist, key, value) };
         }
         let rest = self.cons(value, plist);
         self.cons(key, rest)

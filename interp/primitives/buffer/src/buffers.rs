@@ -129,8 +129,14 @@ fn make_indirect_buffer(
 }
 
 #[primitive("generate-new-buffer-name")]
-pub fn unused_name(vm: &Leaf, name: LispString, ignore: Option<LispString>) -> Result<LispString> {
+pub fn unused_name(vm: &Leaf, name: LispString, ignore: OrNil) -> Result<LispString> {
     let (mut candidate, mut number) = (name, 1);
+    let ignore = ignore
+        .non_nil()
+        .map(|ignore| {
+            vm.check::<LispString>(ignore.as_symbol().map_or(ignore, |symbol| symbol.name(vm).into()))
+        })
+        .transpose()?;
     while named(vm, candidate).is_some() && !ignore.is_some_and(|ignore| ignore.same_text(candidate)) {
         number += 1;
         let suffix = if name.bytes(vm).starts_with(b" ") {
@@ -149,7 +155,7 @@ fn rename_buffer(vm: &mut Vm, requested: LispString, unique: bool) -> Result<Val
     let name = match named(vm, requested) {
         _ if requested.is_empty() => bail!(vm, "Empty string is invalid as a buffer name"),
         None => requested,
-        Some(_) if unique => unused_name(vm, requested, buffer.name().as_string())?,
+        Some(_) if unique => unused_name(vm, requested, buffer.name())?,
         Some(other) if other == buffer => return Ok(buffer.name()),
         Some(_) => bail!(vm, "Buffer name ‘{}’ is in use", requested.to_text()),
     };

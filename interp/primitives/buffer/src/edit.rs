@@ -192,7 +192,7 @@ fn splice_annotations(vm: &mut Leaf, range: Range<usize>, new: &Insertion, chars
             overlays::follow_change(vm, buffer, &range, chars, new.before_markers);
         }
     }
-    let source = new.runs().filter(|runs| runs.has_properties(0..chars));
+    let source = new.runs().filter(|_| chars > 0);
     let replaced = range.start - 1..range.end - 1;
     // As in Emacs, a text that is emptied starts afresh.
     if text.runs().is_some_and(|runs| runs.text_len() == replaced.len()) {
@@ -202,8 +202,10 @@ fn splice_annotations(vm: &mut Leaf, range: Range<usize>, new: &Insertion, chars
     if let Some(runs) = text.runs() {
         if new.inherits {
             inherited = inheritance::inherited(vm, runs, replaced.clone());
+            runs.replace_by_heir(vm, replaced.clone(), chars, inherited);
+        } else {
+            runs.replace(vm, replaced.clone(), chars, NIL);
         }
-        runs.replace(vm, replaced.clone(), chars, inherited);
     }
     if let Some(source) = source {
         let runs = properties::Text::Buffer(buffer).ensure_runs(vm);
@@ -526,7 +528,7 @@ pub(crate) fn make_room(vm: &mut Leaf, position: usize, count: usize) {
     splice_characters(vm, vm.buffer(), position..position, NewText::Bytes(&b" ".repeat(count)), count, false);
     if let Some(runs) = vm.buffer().text().runs() {
         let inherited = inheritance::inherited(vm, runs, position - 1..position - 1);
-        runs.replace(vm, position - 1..position - 1, count, inherited);
+        runs.replace_by_heir(vm, position - 1..position - 1, count, inherited);
     }
 }
 

@@ -320,10 +320,6 @@ fn modify(
     text.range(vm, start, end).and_then(|range| text.modify(vm, range, Update::InPlace, change))
 }
 
-fn with(vm: &Leaf, plist: Value, key: Value, value: Value) -> Value {
-    if plist.plist_get(key) == Some(value) { plist } else { vm.with_property(plist, key, value) }
-}
-
 #[primitive("put-text-property")]
 pub fn put_text_property(
     vm: &mut Attempt,
@@ -333,7 +329,7 @@ pub fn put_text_property(
     value: Value,
     object: OrNil,
 ) -> Result<()> {
-    modify(vm, start, end, object, |vm, plist| with(vm, plist, key, value)).map(drop)
+    modify(vm, start, end, object, |vm, plist| vm.with_property(plist, key, value)).map(drop)
 }
 
 #[primitive("add-text-properties")]
@@ -346,7 +342,7 @@ fn add_text_properties(
 ) -> Result<bool> {
     let added = checked_plist(vm, added)?;
     modify(vm, start, end, object, |vm, plist| {
-        added.pairs().fold(plist, |plist, (key, value)| with(vm, plist, key, value))
+        added.pairs().fold(plist, |plist, (key, value)| vm.with_property(plist, key, value))
     })
 }
 
@@ -361,13 +357,16 @@ pub fn set_text_properties(
     let (plist, text) = (checked_plist(vm, plist)?, Text::of(vm, object)?);
     let (plist, range, had_runs) =
         (vm.list_of(plist.items()), text.range(vm, start, end)?, text.runs().is_some());
-    if text.modify(vm, range.clone(), Update::NewList, |_, _| plist)? && range.end <= text.bounds().end {
-        text.ensure_runs(vm).replace(
-            vm,
-            range.start - text.origin()..range.end - text.origin(),
-            range.len(),
-            plist,
-        );
+    if let Text::String(string) = text
+        && plist.is_nil()
+        && range == text.bounds()
+    {
+        string.set_properties(vm, NIL);
+        return Ok(had_runs);
+    }
+    text.modify(vm, range.clone(), Update::NewList, |_, _| plist)?;
+    if let Some(runs) = text.runs().filter(|_| !range.is_empty() && range.end <= text.bounds().end) {
+        runs.replace(vm, range.start - text.origin()..range.end - text.origin(), range.len(), plist);
     }
     Ok(!range.is_empty() && (had_runs || plist.is_non_nil()))
 }
@@ -384,7 +383,7 @@ pub fn add_face(
     let key = quote!(vm, "face");
     let add = |vm: &Leaf, plist: Value| {
         let Some(old) = plist.plist_get(key).filter(|&old| old != face) else {
-            return with(vm, plist, key, face);
+            return vm.with_property(plist, key, face);
         };
         let is_list = old.is_cons() && !old.car_safe().as_symbol().is_some_and(|first| first.is_keyword(vm));
         let old = if is_list { old } else { vm.cons(old, NIL) };
@@ -432,7 +431,7 @@ pub fn propertize(vm: &mut Attempt, string: LispString, added: &[Value]) -> Resu
     let copy = vm.string_of_bytes(string.bytes(vm), string.is_multibyte());
     copy.copy_properties(vm, 0, string.runs(), 0..string.len());
     Text::String(copy).modify(vm, 0..copy.len(), Update::NewList, |vm, plist| {
-        pairs.iter().rev().fold(plist, |plist, pair| with(vm, plist, pair[0], pair[1]))
+        pairs.iter().rev().fold(plist, |plist, pair| vm.with_property(plist, pair[0], pair[1]))
     })?;
     Ok(copy)
 }

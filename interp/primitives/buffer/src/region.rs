@@ -106,7 +106,10 @@ fn insert_buffer_substring(vm: &mut Vm, buffer: Value, start: OrNil, end: OrNil)
         if edit::insert_part(vm, buffer, range.clone())? {
             return Ok(());
         }
-        buffer.substring(vm, range, true)
+        // Unlike in `buffer-substring`, runs count that have no properties.
+        let text = buffer.substring(vm, range.clone(), false);
+        text.copy_properties(vm, 0, buffer.text().runs(), range.start - 1..range.end - 1);
+        text
     } else {
         vm.in_buffer(buffer, |vm| fontified(vm, range))?
     };
@@ -365,9 +368,11 @@ fn replace_contents(vm: &mut Vm, source: Value, max_seconds: OrNil, max_costs: O
         bail!(vm, "Buffer changed while its contents were being replaced");
     }
     crate::undo::undo_boundary(vm);
-    let point = Marker::new(vm, buffer, buffer.point());
+    let (point, plain) =
+        (Marker::new(vm, buffer, buffer.point()), vm.string_of_bytes(text.bytes(vm), text.is_multibyte()));
     for (from, to) in changes.into_iter().rev() {
-        let part = lisp_data::substring_of(vm, text, to.clone());
+        let part = lisp_data::substring_of(vm, plain, to.clone());
+        part.copy_properties(vm, 0, text.runs(), to.clone());
         let at = start + from.start;
         if !from.is_empty() {
             edit::splice(vm, at..start + from.end, &Insertion::NOTHING);
@@ -416,8 +421,15 @@ fn transpose_regions(
     };
     let mut texts = Rooted::default();
     for (start, sources) in parts {
-        let sources = sources.map(|source| buffer.substring(vm, source, true).into());
-        texts.push((start, lisp_data::concat(vm, &sources)?));
+        let plain = sources.clone().map(|source| buffer.substring(vm, source, false).into());
+        let (text, mut at) = (lisp_data::concat(vm, &plain)?, 0);
+        for source in sources {
+            if let Some(runs) = buffer.text().runs().filter(|_| !source.is_empty()) {
+                text.ensure_runs(vm).graft(vm, at, runs, source.start - 1..source.end - 1);
+            }
+            at += source.len();
+        }
+        texts.push((start, text));
     }
     if edit::before_change(vm, a.start..b.end)? != (a.start..b.end) || vm.buffer() != buffer {
         return Ok(());

@@ -31,7 +31,7 @@ fn through_buffer(
     convert: impl FnOnce(&mut Vm, Buffer) -> Result<Value>,
 ) -> Result<(Vec<u8>, Buffer)> {
     let name = vm.string(" *code-conversion-work*");
-    let name = lisp_buffer::unused_name(vm, name, None)?.into();
+    let name = lisp_buffer::unused_name(vm, name, NIL)?.into();
     let buffer = lisp_buffer::create_buffer(vm, name, true)?;
     let body = |vm: &mut Vm| {
         edit::splice(vm, 1..1, &Insertion::of_bytes(text, true));

@@ -216,7 +216,13 @@ fn describe(vm: &mut Vm, event: Value, no_angles: bool, out: &mut Vec<u8>) -> Re
 #[primitive("single-key-description")]
 fn single_key_description(vm: &mut Vm, event: Value, no_angles: bool) -> Result<LispString> {
     let mut text = Vec::new();
-    describe(vm, event, no_angles, &mut text).map(|()| vm.string_of_bytes(&text, true))
+    describe(vm, event, no_angles, &mut text)
+        .map(|()| vm.string_of_bytes(&text, names_characters(event) || !text.is_ascii()))
+}
+
+/// Whether an event is a character or a range of them, whose description is multibyte even in ASCII.
+fn names_characters(event: Value) -> bool {
+    event.is_fixnum() || event.car_safe().is_fixnum()
 }
 
 #[primitive("key-description")]
@@ -229,6 +235,7 @@ pub(crate) fn key_description(vm: &mut Vm, keys: Value, prefix: OrNil) -> Result
         let more = if keys.is_list() { ValueVec::of_list(vm, keys)? } else { events_of(vm, keys)? };
         events.extend(vm, more.iter().copied());
     }
+    let has_characters = events.iter().copied().any(names_characters);
     let mut events = events.iter().copied().peekable();
     while let Some(event) = events.next() {
         let joined = events.next_if(|&next: &Value| {
@@ -242,7 +249,7 @@ pub(crate) fn key_description(vm: &mut Vm, keys: Value, prefix: OrNil) -> Result
         )?;
         text.extend(events.peek().map(|_| b' '));
     }
-    Ok(vm.string_of_bytes(&text, !text.is_ascii()))
+    Ok(vm.string_of_bytes(&text, has_characters || !text.is_ascii()))
 }
 
 #[primitive("text-char-description")]

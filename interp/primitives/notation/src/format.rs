@@ -162,6 +162,7 @@ fn expand(
             _ => encoding::push_char(&mut out.text, encoding::byte_to_char(byte)),
         }
     }
+    is_changed |= out.multibyte && !is_multibyte && !template.is_ascii();
     Ok(if is_changed { finish(vm, template, &pieces, out) } else { template })
 }
 

@@ -59,8 +59,10 @@ pub(crate) fn slice(vm: &Leaf, string: LispString, range: Range<usize>) -> LispS
 
 pub(crate) fn reversed(vm: &Leaf, string: LispString) -> LispString {
     let mut rest = string.bytes(vm);
-    written(vm, string.len(), string.size(), string.is_multibyte(), |out| {
-        if string.len() == string.size() {
+    // As in Emacs, text with a byte for each character comes back unibyte.
+    let is_narrow = string.len() == string.size();
+    written(vm, string.len(), string.size(), !is_narrow, |out| {
+        if is_narrow {
             return out.rest.iter_mut().zip(rest.iter().rev()).for_each(|(place, &byte)| *place = byte);
         }
         // What is left to read is as long as what is left to write.

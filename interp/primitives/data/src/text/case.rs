@@ -94,13 +94,12 @@ pub fn convert_case_of_region(vm: &mut Leaf, string: LispString, conversion: Con
 
 #[inline(always)]
 fn convert_with(vm: &mut Leaf, tables: Tables, string: LispString, conversion: Conversion) -> LispString {
-    let is_narrow = string.len() == string.size();
-    let result = if is_narrow {
+    let result = if string.len() == string.size() {
         convert_bytes(vm, tables, string, conversion)
     } else {
         convert_chars(vm, tables, string, conversion)
     };
-    result.copy_properties(vm, 0, string.runs().filter(|_| is_narrow), 0..string.len());
+    result.copy_properties(vm, 0, string.runs().filter(|_| !string.is_multibyte()), 0..string.len());
     result
 }
 

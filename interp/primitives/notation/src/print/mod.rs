@@ -276,7 +276,7 @@ fn error_message_string(vm: &mut Attempt, error: Value) -> Result<LispString> {
     let data = error.cdr_safe();
     match data.car_safe().as_string() {
         Some(message) if vm.bare(error.car_safe()) == sym::ERROR && data.cdr_safe().is_nil() => Ok(message),
-        _ => error_message(vm, error).map(|text| vm.string_of_bytes(&text, !text.is_ascii())),
+        _ => error_message(vm, error).map(|text| vm.string_of_bytes(&text, true)),
     }
 }
 
