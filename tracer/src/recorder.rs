@@ -365,6 +365,7 @@ impl<L: Language> Recorder<'_, L> {
             open_frames: self.frames.len(),
             recursions,
             is_tail_call: recursions > 0 && L::flow(self.code(), self.pc() + 1).successors.is_empty(),
+            has_loop: code.analysis().merges.iter().any(|merge| matches!(merge, Merge::Loop(_))),
             fits_registers,
         })
     }

@@ -67,6 +67,7 @@ pub(crate) struct Callee {
     pub open_frames: usize,
     pub recursions: usize,
     pub is_tail_call: bool,
+    pub has_loop: bool,
     /// If its parameters do not, only the interpreter can call it.
     pub fits_registers: bool,
 }
@@ -111,6 +112,7 @@ impl<L: Language> Head<L> {
             (0, 0..100) => 200,
             (0, 100..300) | (1, 0..40) => 43,
             (0, _) => 15,
+            (2, 0..12) if !callee.has_loop => 30,
             (2..4, 0..12) => 11,
             _ => 0,
         };
