@@ -26,22 +26,23 @@ pub(crate) struct CodeCell<I> {
     pub heat: Cell<i32>,
 }
 
-#[repr(C)]
+/// What a call reads comes first, in one line of the cache.
+#[repr(C, align(64))]
 pub struct Code<L: Language> {
     /// What compiled code calls: the unit of this function, or the way into the interpreter. It must be first.
     pub(crate) entry: Cell<usize>,
-    /// Calls left before the driver looks at it.
-    pub(crate) heat: Cell<i32>,
-    /// Whether frames of this code belong in its baseline code.
-    pub(crate) runs_as_baseline: Cell<bool>,
     /// What baseline code calls: a C function of the language's state and this code.
     pub(crate) baseline_entry: Cell<usize>,
-    /// It is settled when the first heat is used up.
-    pub(crate) baseline: OnceCell<Option<Baseline>>,
+    pub(crate) sites: Box<[CodeCell<L::Instruction>]>,
+    pub(crate) frame_size: usize,
+    /// Calls left before the driver looks at it.
+    pub(crate) heat: Cell<i32>,
     /// Parameters are the first slots.
     pub parameters: u32,
-    pub(crate) frame_size: usize,
-    pub(crate) sites: Box<[CodeCell<L::Instruction>]>,
+    /// Whether frames of this code belong in its baseline code.
+    pub(crate) runs_as_baseline: Cell<bool>,
+    /// It is settled when the first heat is used up.
+    pub(crate) baseline: OnceCell<Option<Box<Baseline>>>,
     pub data: L::CodeData,
     /// A word that keeps this code alive while the collector finds it.
     pub owner: u64,

@@ -87,7 +87,7 @@ impl<L: Language> Jit<L> {
                 .into_inner()
                 .flatten()
                 .into_iter()
-                .for_each(|baseline| self.release_baseline(baseline));
+                .for_each(|baseline| self.release_baseline(*baseline));
         }
     }
 

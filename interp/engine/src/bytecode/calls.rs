@@ -433,14 +433,14 @@ fn call_primitive<M: Machine<Vm>>(
             return enter(m, closure, args);
         }
     }
-    let primitive = Some(subr.primitive()).filter(|primitive| primitive.accepts(args.len()))?;
     if M::RECORDING
         && try_handler
+        && subr.primitive().accepts(args.len())
         && let Some(result) = open_code(m, subr, args)
     {
         return Some(Vm::resume(m, i, Some(result)));
     }
-    let direct = primitive.direct.as_ref().filter(|_| !m.host().traced.is_reference)?;
+    let direct = m.host().traced.shortcut(subr, args.len())?;
     let result = m.call(&direct.helper, direct.writes, args);
     (!m.is(result, FAILED)).then(|| Vm::resume(m, i, Some(result)))
 }

@@ -83,7 +83,7 @@ impl<L: Language> Jit<L> {
             && jit.baseline.as_ref().is_none_or(|shared| !shared.is_full);
         let baseline =
             is_wanted.then(|| compile(host, code).inspect_err(|error| host.jit().give_up(error)).ok()?);
-        if let Some(baseline) = code.baseline.get_or_init(|| baseline.flatten()) {
+        if let Some(baseline) = code.baseline.get_or_init(|| baseline.flatten().map(Box::new)) {
             code.baseline_entry.set(baseline.room.code.start);
             code.runs_as_baseline.set(true);
             host.jit().statistics.baselines += 1;
