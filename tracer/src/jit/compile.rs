@@ -3,7 +3,7 @@
 use super::events::{Compiled, Event, ExitName, Tally, ending_of, report};
 use super::exit::Recipe;
 use super::policy::{
-    Head, MAX_FRAME_SIZE, MAX_REFUSALS, MAX_TRACES, patience_with_anchor, patience_with_exits,
+    Head, MAX_FRAME_SIZE, MAX_REFUSALS, MAX_TRACES, SPREAD_THIN, patience_with_anchor, patience_with_exits,
 };
 use super::{Anchor, Exit, ExitPoint, Jit, Location, Native, Resumption, Unit, UnitId, Versions, native};
 use crate::backend::{Action, Assembled, Placement};
@@ -46,8 +46,10 @@ pub(crate) fn begin_recording<L: Language>(host: &mut L, start: Start<L>) -> Opt
     let has_room = stack.has_margin() && stack.top_frame().end < stack.limit;
     let hooks = native::hooks(host);
     let jit = host.jit();
-    let mut head = Head { start, unit: None, unit_traces: 0, generation: 0, misses: 0, attempts: 0 };
     let traces = if jit.settings.grows_patient { jit.statistics.traces - jit.earlier_traces } else { 0 };
+    let is_spread_thin = traces >= SPREAD_THIN;
+    let mut head =
+        Head { start, unit: None, unit_traces: 0, is_spread_thin, generation: 0, misses: 0, attempts: 0 };
     let is_possible = match start {
         Start::Anchor(anchor) => {
             jit.release_retired();

@@ -1,7 +1,7 @@
 //! The border between Rust and machine code, in both directions.
 
 use super::events::Event;
-use super::policy::pause_after_exit;
+use super::policy::{count_detour, pause_after_exit};
 use super::rebuild::{Plan, Remains};
 use super::{Exit, ExitId, Resumption};
 use crate::backend::{Departure, Hooks, Need, Operand, Register};
@@ -100,6 +100,7 @@ extern "C" fn call_interpreter<L: Language>(
             std::slice::from_raw_parts(arguments.add(2), code.parameters as usize),
         )
     };
+    count_detour(code);
     host.stack().push_native(stack_pointer, return_address, depth - 1);
     let result = driver::call(host, code, depth, parameters.iter().copied());
     host.stack().pop();

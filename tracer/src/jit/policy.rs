@@ -1,8 +1,8 @@
 //! The numbers that shape a unit: how far it grows, and what it copies, guesses and inlines.
 
 use super::UnitId;
-use crate::Language;
 use crate::recorder::Start;
+use crate::{CodeRef, Language};
 
 /// A unit with this many traces grows no more.
 pub(super) const MAX_TRACES: usize = 2000;
@@ -10,6 +10,9 @@ pub(super) const MAX_TRACES: usize = 2000;
 pub(super) const MAX_REFUSALS: u32 = 8 * MAX_TRACES as u32;
 /// `MAX_DEPTH` frames of this size fit the native stack that a language sets aside.
 pub(crate) const MAX_FRAME_SIZE: u32 = 1536;
+
+/// With so many traces, a program counts as spread thin.
+pub(super) const SPREAD_THIN: u64 = 45;
 
 /// Baseline code costs by the instruction, and a call runs a smaller share of a longer function.
 pub(super) fn baseline_heat(threshold: u32, instructions: usize) -> i32 {
@@ -23,8 +26,17 @@ pub(super) fn baseline_heat(threshold: u32, instructions: usize) -> i32 {
 /// is spread thin: a trace then saves little each time that it runs, and must run often to repay its compiling.
 fn patience(traces: u64) -> u32 {
     const TRACES_PER_STEP: u64 = 3;
-    const MOST: u64 = 15;
-    (traces / TRACES_PER_STEP).min(MOST) as u32
+    (traces.min(SPREAD_THIN) / TRACES_PER_STEP) as u32
+}
+
+/// Brings a function with baseline code as much nearer to a trace as several calls would. Call this for each step in it, and each
+/// time that a trace calls it: both take a detour through the driver, which its own trace would save.
+#[inline(always)]
+pub(crate) fn count_detour<L: Language>(code: CodeRef<L>) {
+    const CALLS: i32 = 6;
+    if code.heat.get() > 0 && code.runs_as_baseline.get() {
+        code.heat.set((code.heat.get() - CALLS).max(0));
+    }
 }
 
 /// The same of an anchor in a function of so many instructions. A long function has many paths, and each needs a trace.
@@ -77,6 +89,7 @@ pub(crate) struct Head<L: Language> {
     pub(super) start: Start<L>,
     pub(super) unit: Option<UnitId>,
     pub(super) unit_traces: usize,
+    pub(super) is_spread_thin: bool,
     /// How many guards have failed on the way from the last label.
     pub generation: u32,
     pub misses: u32,
@@ -109,6 +122,7 @@ impl<L: Language> Head<L> {
             (2.., 0..12) if callee.is_tail_call && callee.open_frames <= MOST_TAIL_FRAMES => 15,
             _ if callee.open_frames > MOST_FRAMES => 0,
             _ if !callee.fits_registers => usize::MAX,
+            (0, 0..100) if self.is_spread_thin => 60,
             (0, 0..100) => 200,
             (0, 100..300) | (1, 0..40) => 43,
             (0, _) => 15,

@@ -7,6 +7,7 @@ use crate::backend::{Hooks, Need};
 use crate::concrete::{self, Concrete};
 use crate::driver::{self, Next};
 use crate::jit::native;
+use crate::jit::policy::count_detour;
 use crate::stack::Frame;
 use crate::{Args, CodeRef, FAILED, Jit, Language};
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
@@ -79,8 +80,10 @@ pub(super) extern "C" fn call_out<L: Language>(
 /// Has the interpreter run one instruction of the top frame. Returns the address to go on at.
 pub(super) extern "C" fn step<L: Language>(host: &mut L, pc: usize) -> usize {
     let frame = host.stack().top;
+    let code = CodeRef::<L>::at(host.stack().top_frame().code as u64);
     // SAFETY: the top frame is the one that baseline code runs.
-    unsafe { (*frame).place = CodeRef::<L>::at((*frame).code as u64).place_of(pc) };
+    unsafe { (*frame).place = code.place_of(pc) };
+    count_detour(code);
     let next = concrete::step(host);
     go_on(host, frame, next)
 }
