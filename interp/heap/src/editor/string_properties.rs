@@ -47,13 +47,16 @@ impl LispString {
         match (source, self.runs()) {
             (None, _) => {}
             (Some(source), Some(own)) => own.graft(heap, at, source, range),
+            // Emacs copies no run that has no properties, if that goes on for two more characters.
+            (Some(source), None)
+                if source
+                    .around(range.start)
+                    .is_some_and(|run| run.1.is_nil() && range.end + 2 <= run.0.end) => {}
             (Some(source), None) => {
                 let copied =
                     source.entries_copied_at(at, range).map(|(run, entry)| (run, shareable(heap, entry)));
                 let listed: RunList = copied.collect();
-                if !matches!(listed[..], [(_, NIL)]) {
-                    self.set_runs(heap, &listed);
-                }
+                self.set_runs(heap, &listed);
             }
         }
     }

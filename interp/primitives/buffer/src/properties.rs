@@ -129,33 +129,59 @@ impl Text {
         ends.take_while(|run| run.0 > limit).find(|run| differs(run.1)).map(|run| run.0)
     }
 
-    /// Gives each run of a range the list that `change` makes of its own, and says whether any differs.
+    /// Gives each run of a range the list that `change` makes of its own, and says whether any differs. `keys` are those that may
+    /// change, in the order in which the undo list is to hear of them.
     fn modify(
         self,
         vm: &mut Attempt,
         range: Range<usize>,
-        update: Update,
+        keys: impl Iterator<Item = Value> + Clone,
         change: impl Fn(&Leaf, Value) -> Value,
     ) -> Result<bool> {
         if self.within(range.clone()).all(|run| change(vm, run.1) == run.1) {
             return Ok(false);
         }
-        let apply = |vm: &mut Leaf, range: Range<usize>| {
-            let (runs, origin) = (self.ensure_runs(vm), self.origin());
-            let is_undoable = origin == 1 && var!(vm, "buffer-undo-list") != T;
-            runs.change(vm, range.start - origin..range.end - origin, update, |vm, (run, old)| {
-                let new = change(vm, old);
-                if new != old && is_undoable {
-                    let changed = old.pairs().filter(|pair| new.plist_get(pair.0) != Some(pair.1));
-                    let added =
-                        new.pairs().filter(|pair| old.plist_get(pair.0).is_none()).map(|pair| (pair.0, NIL));
-                    for (key, value) in changed.chain(added) {
-                        undo::record_property(vm, run.start + 1..run.end + 1, key, value);
-                    }
+        self.changing(vm, range, |vm, range| {
+            self.change_runs(vm, range, Update::InPlace, |_| keys.clone(), &change)
+        })
+    }
+
+    /// Gives each run of a range the list that `change` makes of its own. `keys` gets the old list.
+    #[inline(always)]
+    fn change_runs<Keys: Iterator<Item = Value>>(
+        self,
+        vm: &mut Leaf,
+        range: Range<usize>,
+        update: Update,
+        keys: impl Fn(Value) -> Keys,
+        change: impl Fn(&Leaf, Value) -> Value,
+    ) {
+        let (runs, origin) = (self.ensure_runs(vm), self.origin());
+        let is_undoable = origin == 1 && var!(vm, "buffer-undo-list") != T;
+        runs.change(vm, range.start - origin..range.end - origin, update, |vm, (run, old)| {
+            let new = change(vm, old);
+            if new != old && is_undoable {
+                for key in keys(old).filter(|&key| old.plist_get(key) != new.plist_get(key)) {
+                    undo::record_property(
+                        vm,
+                        run.start + 1..run.end + 1,
+                        key,
+                        old.plist_get(key).unwrap_or(NIL),
+                    );
                 }
-                new
-            });
-        };
+            }
+            new
+        });
+    }
+
+    /// Has `apply` change the properties of a range, between the hooks. Says whether it got to.
+    #[inline(always)]
+    fn changing(
+        self,
+        vm: &mut Attempt,
+        range: Range<usize>,
+        apply: impl FnOnce(&mut Leaf, Range<usize>),
+    ) -> Result<bool> {
         let Text::Buffer(buffer) = self else {
             apply(vm, range);
             return Ok(true);
@@ -167,8 +193,9 @@ impl Text {
                 return Ok(false);
             }
             vm.set_buffer(buffer);
-            apply(vm, range.start.min(buffer.limit())..range.end.min(buffer.limit()));
+            undo::record_first_change(vm);
             buffer.text().set_tick(vm, buffer.text().tick() + 1);
+            apply(vm, range.start.min(buffer.limit())..range.end.min(buffer.limit()));
             edit::after_change(vm, range.clone(), range.len()).map(|()| true)
         })
     }
@@ -314,10 +341,15 @@ fn modify(
     start: Position,
     end: Position,
     object: Value,
+    keys: impl Iterator<Item = Value> + Clone,
     change: impl Fn(&Leaf, Value) -> Value,
 ) -> Result<bool> {
     let text = Text::of(vm, object)?;
-    text.range(vm, start, end).and_then(|range| text.modify(vm, range, Update::InPlace, change))
+    text.range(vm, start, end).and_then(|range| text.modify(vm, range, keys, change))
+}
+
+fn keys_of(plist: Value) -> impl Iterator<Item = Value> + Clone {
+    plist.pairs().map(|pair| pair.0)
 }
 
 #[primitive("put-text-property")]
@@ -329,7 +361,8 @@ pub fn put_text_property(
     value: Value,
     object: OrNil,
 ) -> Result<()> {
-    modify(vm, start, end, object, |vm, plist| vm.with_property(plist, key, value)).map(drop)
+    modify(vm, start, end, object, [key].into_iter(), |vm, plist| vm.with_property(plist, key, value))
+        .map(drop)
 }
 
 #[primitive("add-text-properties")]
@@ -341,7 +374,7 @@ fn add_text_properties(
     object: OrNil,
 ) -> Result<bool> {
     let added = checked_plist(vm, added)?;
-    modify(vm, start, end, object, |vm, plist| {
+    modify(vm, start, end, object, keys_of(added), |vm, plist| {
         added.pairs().fold(plist, |plist, (key, value)| vm.with_property(plist, key, value))
     })
 }
@@ -364,11 +397,21 @@ pub fn set_text_properties(
         string.set_properties(vm, NIL);
         return Ok(had_runs);
     }
-    text.modify(vm, range.clone(), Update::NewList, |_, _| plist)?;
-    if let Some(runs) = text.runs().filter(|_| !range.is_empty() && range.end <= text.bounds().end) {
-        runs.replace(vm, range.start - text.origin()..range.end - text.origin(), range.len(), plist);
+    if range.is_empty() || !had_runs && plist.is_nil() {
+        return Ok(false);
     }
-    Ok(!range.is_empty() && (had_runs || plist.is_non_nil()))
+    // This counts as a change even if all properties stay as they are.
+    text.changing(vm, range, |vm, range| {
+        let keys =
+            |old: Value| keys_of(old).chain(keys_of(plist).filter(move |&key| old.plist_get(key).is_none()));
+        text.change_runs(vm, range.clone(), Update::NewList, keys, |_, _| plist);
+        text.ensure_runs(vm).replace(
+            vm,
+            range.start - text.origin()..range.end - text.origin(),
+            range.len(),
+            plist,
+        );
+    })
 }
 
 #[primitive("add-face-text-property")]
@@ -390,7 +433,7 @@ pub fn add_face(
         let faces = if append { vm.appended(old, face) } else { vm.cons(face, old) };
         vm.with_property(plist, key, faces)
     };
-    modify(vm, start, end, object, add).map(drop)
+    modify(vm, start, end, object, [key].into_iter(), add).map(drop)
 }
 
 fn without(vm: &Leaf, plist: Value, is_unwanted: impl Fn(Value) -> bool) -> Value {
@@ -409,7 +452,9 @@ fn remove_text_properties(
     unwanted: Value,
     object: OrNil,
 ) -> Result<bool> {
-    modify(vm, start, end, object, |vm, plist| without(vm, plist, |key| unwanted.plist_get(key).is_some()))
+    modify(vm, start, end, object, keys_of(unwanted), |vm, plist| {
+        without(vm, plist, |key| unwanted.plist_get(key).is_some())
+    })
 }
 
 #[primitive("remove-list-of-text-properties", writes(CONSES, PROPERTIES))]
@@ -420,7 +465,9 @@ fn remove_listed(
     unwanted: Value,
     object: OrNil,
 ) -> Result<bool> {
-    modify(vm, start, end, object, |vm, plist| without(vm, plist, |key| unwanted.contains(key)))
+    modify(vm, start, end, object, unwanted.items(), |vm, plist| {
+        without(vm, plist, |key| unwanted.contains(key))
+    })
 }
 
 #[primitive("propertize", writes(PROPERTIES))]
@@ -430,7 +477,7 @@ pub fn propertize(vm: &mut Attempt, string: LispString, added: &[Value]) -> Resu
     };
     let copy = vm.string_of_bytes(string.bytes(vm), string.is_multibyte());
     copy.copy_properties(vm, 0, string.runs(), 0..string.len());
-    Text::String(copy).modify(vm, 0..copy.len(), Update::NewList, |vm, plist| {
+    Text::String(copy).modify(vm, 0..copy.len(), std::iter::empty(), |vm, plist| {
         pairs.iter().rev().fold(plist, |plist, pair| vm.with_property(plist, pair[0], pair[1]))
     })?;
     Ok(copy)

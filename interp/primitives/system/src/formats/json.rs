@@ -194,8 +194,8 @@ fn serialize(vm: &Leaf, value: Value, args: &[Value]) -> Result<LispString> {
 
 #[primitive("json-insert")]
 fn insert(vm: &mut Vm, value: Value, args: &[Value]) -> Result<()> {
-    serialize(vm, value, args)
-        .and_then(|text| edit::insert(vm, &Insertion::of_bytes(&text.to_bytes(), vm.buffer().is_multibyte())))
+    let text = serialize(vm, value, args)?.to_bytes();
+    edit::insert(vm, &Insertion { inherits: true, ..Insertion::of_bytes(&text, vm.buffer().is_multibyte()) })
 }
 
 struct Parser<'a> {

@@ -1,0 +1,22 @@
+;;; What a change of text properties tells the undo list and the hooks.  -*- lexical-binding: t -*-
+
+(dolist (form '((add-text-properties 1 3 '(b 5 x 1 a 6 y 2))
+                (put-text-property 2 5 'a 2)
+                (set-text-properties 1 3 '(b 5 x 1 a 1 y 2))
+                (set-text-properties 1 3 '(c 3 b 2 a 1))
+                (set-text-properties 4 5 nil)
+                (set-text-properties 4 4 nil)
+                (remove-text-properties 1 3 '(a nil c nil))
+                (remove-text-properties 1 3 '(c nil a nil))
+                (remove-list-of-text-properties 1 3 '(a c b))
+                (progn (goto-char 2) (json-insert [1]))
+                (progn (sort-lines t 1 (point-max)) (put-text-property 1 (point-max) 'all t))))
+  (with-temp-buffer
+    (insert "ab\nc\nd\ne")
+    (add-text-properties 1 3 '(a 1 b 2 c 3))
+    (setq buffer-undo-list nil)
+    (set-buffer-modified-p nil)
+    (let (changes)
+      (add-hook 'after-change-functions (lambda (&rest change) (push change changes)) nil t)
+      (prin1 (list form (eval form t) (buffer-modified-p) changes (buffer-string) buffer-undo-list))
+      (terpri))))
