@@ -187,6 +187,11 @@ pub trait Machine<L: Language> {
     /// How many traces have already guessed wrong at this instruction, on the path that led here.
     fn misses(&self) -> u32;
 
+    /// Whether a trace has taken this frame into that of its caller.
+    fn is_inlined(&self) -> bool {
+        false
+    }
+
     /// Asks to record this path later, since it is not yet what it will be. It is refused if asked too often.
     fn postpone(&mut self, reason: &'static str) -> Step;
 

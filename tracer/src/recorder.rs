@@ -448,6 +448,10 @@ impl<'a, L: Language> Machine<L> for Recorder<'a, L> {
         truth
     }
 
+    fn is_inlined(&self) -> bool {
+        self.frames.len() > 1
+    }
+
     fn select_by_last_test(&mut self, choices: &[[Ref; 2]]) -> Option<Vec<Ref>> {
         let mut instructions = self.out.trace.instructions.iter_mut();
         let guard = instructions.rfind(|instruction| !matches!(instruction.op, Op::Constant(..)))?;

@@ -338,6 +338,23 @@ fn hoist_moves_invariants_and_their_guards_exit_at_the_label() {
 }
 
 #[test]
+fn hoist_raises_a_latch_once_unless_the_loop_has_a_call() {
+    for (work, stays) in [("store.car i, i", false), ("call.mix i, i", true)] {
+        let text = format!(
+            "{LOOP_HEAD}; guard.lt i, p [i]; {work}; store.latch 4096, 1; j = add i, 1; repeat p, j [p, j]"
+        );
+        assert!(optimized(&text, Passes::ALL).contains("store.latch"));
+        assert_eq!(repeated(&text, Passes::ALL).contains("store.latch"), stays, "{work}");
+    }
+}
+
+#[test]
+fn heap_raises_a_latch_once_between_calls() {
+    fires("heap", "store.latch x, 1; store.latch x, 1; return y", "store.latch x, 1; return y");
+    stays("store.latch x, 1; a = call.mix x, y; store.latch x, 1; return a");
+}
+
+#[test]
 fn hoist_leaves_a_load_that_the_loop_may_overwrite() {
     for write in ["store.car i, i", "call.scribble i"] {
         let text = format!(

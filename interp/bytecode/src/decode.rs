@@ -50,7 +50,9 @@ impl OpcodePrimitives {
     }
 }
 
+const RETURN: u8 = 135;
 const SWITCH: u8 = 183;
+const FIRST_CONSTANT: u8 = 192;
 /// What stands for an offset that no jump may go to: one within an instruction, or between a switch and its table.
 const NO_OP: Target = Target::MAX;
 const AT_SWITCH: Target = NO_OP - 1;
@@ -105,6 +107,14 @@ pub fn decode(
         AT_SWITCH => Err("a jump table is not a constant"),
         _ => Ok(decoder.function),
     }
+}
+
+/// What a function returns, if it has no parameters and only returns its first constant.
+pub fn constant_result(heap: &Heap, closure: Closure) -> Option<Value> {
+    let slots = closure.slots();
+    let is_constant = slots.get(Closure::ARGUMENTS) == Value::fixnum(0)
+        && slots.get(Closure::BODY).as_string()?.bytes(heap) == [FIRST_CONSTANT, RETURN];
+    slots.get(Closure::ENVIRONMENT).as_vector().filter(|_| is_constant)?.as_slice(heap).first().copied()
 }
 
 impl Decoder<'_> {
@@ -207,7 +217,7 @@ impl Decoder<'_> {
             132 => Op::GotoIfNotNil(self.two_bytes()?),
             133 => Op::GotoIfNilElsePop(self.two_bytes()?),
             134 => Op::GotoIfNotNilElsePop(self.two_bytes()?),
-            135 => Op::Return,
+            RETURN => Op::Return,
             136 => Op::Discard(1),
             137 => Op::StackRef(0),
             138 => Op::Save(Saved::Excursion),
@@ -219,7 +229,7 @@ impl Decoder<'_> {
                 .byte()
                 .map(|count| if count < 128 { Op::Discard(count) } else { Op::DiscardUnder(count - 128) })?,
             SWITCH => self.switch()?,
-            192.. => self.constant(u32::from(opcode) - 192)?,
+            FIRST_CONSTANT.. => self.constant((opcode - FIRST_CONSTANT).into())?,
             _ => {
                 let (name, subr, count) =
                     self.primitives.0[usize::from(opcode)].ok_or("an opcode is unknown or obsolete")?;

@@ -19,6 +19,15 @@ pub enum Category {
     Collation,
 }
 
+/// The last is that of the paper, which only the GNU C library has.
+const PARTS_IN_USE: c_int = libc::LC_ALL_MASK
+    & (libc::LC_CTYPE_MASK
+        | libc::LC_COLLATE_MASK
+        | libc::LC_TIME_MASK
+        | libc::LC_MESSAGES_MASK
+        | 1 << PAPER);
+const PAPER: c_int = 7;
+
 pub struct Locale(locale_t);
 
 impl Drop for Locale {
@@ -43,7 +52,10 @@ impl Locale {
 
     /// What `LC_ALL` and its kin ask for, or the C locale if any part of that is not installed.
     pub fn of_environment() -> Locale {
-        Locale::new(libc::LC_ALL_MASK, b"", None)
+        // Each part is a file to open. Where one name serves for all, those that spoor never asks about tell nothing more.
+        let names_part = |name: &[u8]| name.starts_with(b"LC_") && name != b"LC_ALL";
+        let has_parts = std::env::vars_os().any(|(name, _)| names_part(name.as_encoded_bytes()));
+        Locale::new(if has_parts { libc::LC_ALL_MASK } else { PARTS_IN_USE }, b"", None)
             .or_else(|_| Locale::new(libc::LC_ALL_MASK, b"C", None))
             .expect("the C locale is built into the C library")
     }
@@ -93,7 +105,7 @@ impl Locale {
 
     /// The width and the height in millimeters, which only the GNU C library knows.
     pub fn paper_size(&self) -> Option<[u32; 2]> {
-        const HEIGHT: libc::nl_item = 7 << 16;
+        const HEIGHT: libc::nl_item = PAPER << 16;
         const WIDTH: libc::nl_item = HEIGHT + 1;
         cfg!(target_env = "gnu").then(|| [WIDTH, HEIGHT].map(|item| self.number(item)))
     }

@@ -40,3 +40,11 @@
                (sorted (car pair) (cdr pair)))))
 (print (condition-case error (guarded -1 most-positive-fixnum 'symbol) (error error)))
 (print (condition-case error (guarded -1 most-positive-fixnum 1) (error error)))
+
+;; A predicate's truth is selected too. `sort' asks it the same questions, in the same order.
+(let* ((asked 0)
+       (numbers (mapcar (lambda (i) (% (* i i 7919) 10007)) (number-sequence 1 3000)))
+       (less (lambda (a b) (setq asked (% (+ (* asked 31) (floor a)) 1000003)) (< (/ a 10) (/ b 10)))))
+  (dolist (predicate (list less (make-byte-code 514 (unibyte-string 89 135) [] 2) (lambda (a b) (if (< a b) nil 0))))
+    (print (list (take 12 (sort (copy-sequence numbers) predicate)) asked)))
+  (print (take 4 (sort (append numbers '(-2.5 3.5)) less))))

@@ -27,6 +27,7 @@ pub const LENGTH: &Field = &Field { length: Some(FIXNUM), ..Field::fixed("length
 pub const ELEMENT: &Field = &Field { region: 4, scale: 3, ..Field::fixed("element", 5) };
 /// The bytes of a vector's elements.
 pub const BYTE: &Field = &Field { region: 4, width: Width::Byte, ..Field::fixed("byte", 5) };
+const LATCH: &Field = &Field { region: 8, is_latch: true, ..Field::fixed("latch", 0) };
 
 const fn layout(tag: &'static Tag, run: usize, size: u32, fixed_words: u32) -> Layout {
     Layout { tag, cursor: (offset_of!(World, runs) + 16 * run) as u32, size, fixed_words }
@@ -126,7 +127,7 @@ impl World {
     pub fn vocabulary() -> Vocabulary {
         Vocabulary {
             tags: TAGS.to_vec(),
-            fields: vec![CAR, CDR, UNBOX, LENGTH, ELEMENT, BYTE],
+            fields: vec![CAR, CDR, UNBOX, LENGTH, ELEMENT, BYTE, LATCH],
             layouts: LAYOUTS.to_vec(),
             callees: vec![(&MIX, 0), (&FIRST, 0), (&SCRIBBLE, CAR.region)],
         }

@@ -176,6 +176,29 @@ fn machine_code_agrees_with_the_matcher() {
 }
 
 #[test]
+fn a_screen_passes_every_text_that_has_a_match() {
+    let (mut matcher, mut ruled_out) = (Matcher::default(), 0);
+    for seed in pipeline::search::seeds(2000) {
+        let (rng, tables) = (&mut Rng::with_seed(seed), &mut Sample { propertied: 0..0 });
+        let pattern = pattern(rng, 2);
+        let chars: Vec<u32> = pattern.chars().map(u32::from).collect();
+        let Ok(regexp) = Regexp::new(&chars, rng.bool(), true, tables) else { continue };
+        for _ in 0..SEARCHES_PER_PATTERN {
+            let text: String = text(rng).chars().filter(char::is_ascii).take(6).collect();
+            let (bytes, mut screen) = (text.as_bytes(), regexp.screen());
+            let whole = bytes.chunks(4).fold(screen.empty_text(), |start, more| screen.extend(start, more));
+            if !screen.passes(whole) {
+                let subject = Subject { bytes, stop: bytes.len(), point: 0, posix: false, is_watched: false };
+                let found = search(&mut matcher, &regexp, &subject, [0, bytes.len()], tables);
+                assert_eq!(found, None, "SPOOR_TEST_SEED={seed}: {pattern:?} in {text:?}");
+                ruled_out += 1;
+            }
+        }
+    }
+    assert!(ruled_out > 0);
+}
+
+#[test]
 fn the_matcher_takes_over_from_code_that_has_too_many_choices() {
     let procedures = procedures();
     // One keeps too many choices open, and one takes back too many.

@@ -70,6 +70,8 @@ pub struct Field {
     pub region: u32,
     /// Whether the collector must hear of a store.
     pub barrier: bool,
+    /// Whether it is a flag that only a call lowers, and that does no harm if it is raised early or for nothing.
+    pub is_latch: bool,
     /// If it holds a length: the tag of that number, which is in `0..Field::MAX_LENGTH`.
     pub length: Option<&'static Tag>,
 }
@@ -79,7 +81,16 @@ impl Field {
 
     /// A word that never changes.
     pub const fn fixed(name: &'static str, offset: i32) -> Field {
-        Field { name, offset, scale: 0, width: Width::Word, region: 0, barrier: false, length: None }
+        Field {
+            name,
+            offset,
+            scale: 0,
+            width: Width::Word,
+            region: 0,
+            barrier: false,
+            is_latch: false,
+            length: None,
+        }
     }
 
     #[inline(always)]

@@ -82,6 +82,8 @@ pub(super) struct Memory {
     pub last_safepoint: u32,
     /// The last store that the barrier surely saw, and its granule.
     logged: Option<(Ref, Granule)>,
+    /// The latch that was raised last, if no call has come since.
+    raised: Option<Access>,
 }
 
 /// An object, and the number of a granule from its first.
@@ -106,7 +108,7 @@ impl Memory {
     pub fn note_call(&mut self, writes: u32, at: Ref) {
         self.known.retain(|(access, _)| access.field.region & writes == 0);
         self.note_writes(writes, at);
-        self.last_safepoint = at.0;
+        (self.last_safepoint, self.raised) = (at.0, None);
     }
 }
 
@@ -173,6 +175,9 @@ impl Optimizer<'_> {
         let (value, base) = (self.operand(value), self.operand(base));
         let args = &[value, base, index.unwrap_or(base)][..2 + usize::from(index.is_some())];
         let access = Access::new(&self.out, field, &args[1..]);
+        if field.is_latch && self.passes.heap && self.memory.raised.replace(access) == Some(access) {
+            return self.fired.push("heap");
+        }
         let is_immediate = self.tag_of(Value::Real(value)).map(|tag| tag.immediate);
         let is_fresh = matches!(self.out[base].op, Op::New(_)) && base.0 == self.memory.last_safepoint;
         let granule = self.granule_of(&access);

@@ -47,8 +47,9 @@ impl Optimizer<'_> {
             .parameters(label)
             .zip(&trace[jump].args)
             .for_each(|(parameter, &arg)| invariant[parameter.index()] = arg == parameter);
-        let (mut stores, mut clobbered) = (Vec::new(), 0);
+        let (mut stores, mut clobbered, mut calls) = (Vec::new(), 0, false);
         for instruction in &trace.instructions[label.index()..] {
+            calls |= matches!(instruction.op, Op::Call(..) | Op::CallOut(_) | Op::CallCode);
             match instruction.op {
                 Op::Store(field, _) => stores.push(Access::new(trace, field, &instruction.args[1..])),
                 Op::Call(_, writes) => clobbered |= writes,
@@ -76,6 +77,7 @@ impl Optimizer<'_> {
                         || stores.iter().any(|store| store.may_alias(&access, trace));
                     !depends_on_loop && !is_written && self.label_snapshot.is_some() && !self.unreachable
                 }
+                Op::Store(field, _) => field.is_latch && !calls,
                 _ => false,
             };
             invariant[at.index()] |=

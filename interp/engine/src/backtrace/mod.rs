@@ -23,7 +23,7 @@ pub use walk::BacktraceStart;
 use walk::Walk;
 
 /// The opcodes that Emacs shows by name when they fail.
-const NAMED_OPCODES: [&str; 8] = ["car", "cdr", "nth", "elt", "aref", "aset", "setcar", "setcdr"];
+pub(crate) const NAMED_OPCODES: [&str; 8] = ["car", "cdr", "nth", "elt", "aref", "aset", "setcar", "setcdr"];
 
 #[derive(Clone, Copy)]
 struct Frame {

@@ -147,6 +147,7 @@ pub const POSITIONS_ENABLED: &Field = &Field {
 pub const CONS_CHANGED: &Field = &Field {
     width: Width::Byte,
     region: regions::MACHINE,
+    is_latch: true,
     ..Field::fixed("cons_changed", (offset_of!(Leaf, heap) + Heap::CONS_CHANGED_OFFSET) as i32)
 };
 

@@ -274,7 +274,13 @@ impl Vm {
     /// Calls a byte-code function, in a frame that the caller has pushed.
     #[inline]
     pub(crate) fn call_byte_code(&mut self, name: Value, closure: Closure, args: &[Value]) -> Result<Value> {
-        let routine = closure.routine().map_or_else(|| self.link_byte_code(name, closure, 0), Ok)?;
+        let routine = match closure.routine() {
+            Some(routine) => routine,
+            None => match args.is_empty().then(|| self.first_constant_result(closure)).flatten() {
+                Some(result) => return Ok(result),
+                None => self.link_byte_code(name, closure, 0)?,
+            },
+        };
         self.run_routine(routine, closure, args)
     }
 }

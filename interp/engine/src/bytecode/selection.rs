@@ -68,13 +68,17 @@ fn arms(code: CodeRef<Vm>, starts: [usize; 2]) -> Option<[Path; 2]> {
     paths.iter().all(|path| code.instruction(path[path.len() - 1]).opcode == Opcode::Return).then_some(paths)
 }
 
-fn fixnum<M: Machine<Vm>>(m: &mut M, writes: &Writes<M>, operand: Operand) -> Option<M::Word> {
-    let word = match operand {
+fn word_of<M: Machine<Vm>>(m: &mut M, writes: &Writes<M>, operand: Operand) -> M::Word {
+    match operand {
         Operand::Constant(value) => m.constant(value.bits()),
         Operand::Slot(slot) => {
             writes.iter().rfind(|write| write.0 == slot).map_or_else(|| m.get(slot), |write| write.1)
         }
-    };
+    }
+}
+
+fn fixnum<M: Machine<Vm>>(m: &mut M, writes: &Writes<M>, operand: Operand) -> Option<M::Word> {
+    let word = word_of(m, writes, operand);
     super::data::is_tagged(m, word, FIXNUM).then_some(word)
 }
 
@@ -93,7 +97,7 @@ fn compute<M: Machine<Vm>>(m: &mut M, path: &Path) -> Option<Writes<M>> {
         let args = operands(m, &writes, instruction)?;
         let result = match instruction.opcode {
             Opcode::Move => args[0],
-            Opcode::Constant => fixnum(m, &writes, Operand::Constant(instruction.constant))?,
+            Opcode::Constant => m.constant(instruction.constant.bits()),
             opcode => apply_handler(m, opcode.without_constant(), &args)?,
         };
         writes.push((instruction.a, result));
@@ -120,9 +124,15 @@ pub fn record_both_ways<M: Machine<Vm>>(m: &mut M, i: &Instruction) -> Option<St
         operands(m, &Writes::<M>::new(), i).filter(|_| (1..=MOST_RESULTS).contains(&results.len()))?;
     compared.iter().any(|&word| !m.is_constant(word)).then_some(())?;
     let writes = [compute(m, &paths[0])?, compute(m, &paths[1])?];
+    // A caller such as `sort` may do without a branch on a truth value. One in the same trace would only test it again.
+    let is_result = !m.is_inlined() && code.instruction(ends[0]).opcode == Opcode::Return;
     let mut choices = SmallVec::<[[M::Word; 2]; MOST_RESULTS]>::new();
     for slots in &results {
-        let [if_true, if_false] = [0, 1].map(|arm| fixnum(m, &writes[arm], Operand::Slot(slots[arm])));
+        let [if_true, if_false] = [0, 1].map(|arm| {
+            let word = word_of(m, &writes[arm], Operand::Slot(slots[arm]));
+            let is_truth = m.is_constant(word) && [NIL.bits(), T.bits()].contains(&m.peek(word));
+            (is_truth && is_result || super::data::is_tagged(m, word, FIXNUM)).then_some(word)
+        });
         choices.push([if_true?, if_false?]);
     }
     // Of two fixnums, the last test that a relation makes decides it either way.

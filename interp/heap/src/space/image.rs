@@ -1,13 +1,13 @@
 //! Saving the heap to a file, and mapping it back.
 //!
-//! The file holds a header, the use of each block, the side bytes and the arena, the last two at multiples of
-//! the largest page size. The side bytes and the start of the arena, which a run changes all over, are read into huge
-//! pages. The rest is mapped privately, so a run touches only the pages that it uses. Every object in the file is old.
+//! The file holds a header, a word for each block, and the arena, at a multiple of the largest page size. The start of the
+//! arena, which a run changes all over, is read into a huge page. The rest is mapped privately, so a run touches only the
+//! pages that it uses. Every object in the file is old, and no block has a free cell before one in use.
 //! If the arena is not where the file expects it, each address in it is moved.
 
 use super::blocks::{BLOCK, Blocks, Use};
 use super::mark::contents;
-use super::{GRANULE, HUGE_PAGE, POOLS, Pool, Shape, Space};
+use super::{FREE, GRANULE, HUGE_PAGE, OLD, POOLS, Pool, Shape, Space};
 use crate::heap::RawHeap;
 use crate::object::internals::RawClosure;
 use crate::value::tag;
@@ -23,11 +23,13 @@ const HEADER_WORDS: usize = 4 + ROOTS;
 const ROOTS: usize = 6;
 const SHAPES: [Shape; 2] = [Shape::Slots, Shape::Raw];
 
-/// Where the side bytes and the arena start in a file of so many blocks, and where it ends.
-fn layout(blocks: usize) -> [usize; 3] {
-    let side = (8 * (HEADER_WORDS + blocks)).next_multiple_of(PAGE);
-    let arena = side + (blocks * BLOCK / GRANULE).next_multiple_of(PAGE);
-    [side, arena, arena + (blocks * BLOCK).next_multiple_of(PAGE)]
+/// A block's word has its use below this bit, and above it how many of its granules are taken.
+const TAKEN_SHIFT: u32 = 40;
+
+/// Where the arena starts in a file of so many blocks, and where it ends.
+fn layout(blocks: usize) -> [usize; 2] {
+    let arena = (8 * (HEADER_WORDS + blocks)).next_multiple_of(PAGE);
+    [arena, arena + (blocks * BLOCK).next_multiple_of(PAGE)]
 }
 
 fn encode(purpose: Use) -> u64 {
@@ -117,13 +119,15 @@ pub impl Heap {
     fn write_image(&mut self, mut out: impl Write, key: u64) -> io::Result<()> {
         let mut copy = self.compacted()?;
         let (base, blocks) = (copy.space().base, copy.space().blocks.uses.len());
-        let (distance, [side, arena, end]) = (self.space().base.wrapping_sub(base) as u64, layout(blocks));
+        let (distance, [arena, end]) = (self.space().base.wrapping_sub(base) as u64, layout(blocks));
         let mut words = vec![MAGIC, key, self.space().base as u64, blocks as u64];
         words.extend(copy.image_roots().map(|root| moved(*root, distance).0));
-        words.extend(copy.space().blocks.uses.iter().copied().map(encode));
+        words.extend((0..blocks).map(|block| {
+            let states = copy.space().side_bytes(base + block * BLOCK, BLOCK);
+            let taken = states.iter().rposition(|&state| state != FREE).map_or(0, |last| last as u64 + 1);
+            encode(copy.space().blocks.uses[block]) | taken << TAKEN_SHIFT
+        }));
         let mut head: Vec<u8> = words.into_iter().flat_map(u64::to_ne_bytes).collect();
-        head.resize(side, 0);
-        head.extend_from_slice(copy.space().side_bytes(base, blocks * BLOCK));
         head.resize(arena, 0);
         out.write_all(&head)?;
         copy.space().relocate(distance);
@@ -142,29 +146,31 @@ pub impl Heap {
         let (blocks, capacity) = (blocks as usize, self.space().arena.range().len() / BLOCK);
         if found != key
             || blocks > capacity / 2
-            || file.metadata().map_or(true, |data| data.len() < layout(blocks)[2] as u64)
+            || file.metadata().map_or(true, |data| data.len() < layout(blocks)[1] as u64)
         {
             return Ok(false);
         }
-        let Some(uses) = read_words(file, HEADER_WORDS, blocks)
-            .and_then(|words| words.into_iter().map(decode).collect::<Option<Vec<Use>>>())
-        else {
+        let Some(words) = read_words(file, HEADER_WORDS, blocks) else { return Ok(false) };
+        let Some(uses) = words.iter().copied().map(decode).collect::<Option<Vec<Use>>>() else {
             return Ok(false);
         };
-        let (space, [side, arena, end]) = (self.space(), layout(blocks));
+        let (space, [arena, end]) = (self.space(), layout(blocks));
         let read = HUGE_PAGE.min(end - arena);
         // SAFETY: every value that points into the old heap is in the fields that are replaced below.
         unsafe {
             space.side.clear_from(0)?;
-            space.side.read_file(file, side, arena - side)?;
             // The first page is already in use, so reading over it saves clearing a new one.
             space.arena.clear_from(read)?;
             space.arena.read_file(file, arena, read)?;
             space.arena.map_file(file, arena, read..end - arena)?;
         }
+        for (block, word) in (0..).zip(words) {
+            let bytes = BLOCK.min((word >> TAKEN_SHIFT) as usize * GRANULE);
+            space.side_bytes(space.block_start(block), bytes).fill(OLD);
+        }
         // New objects start on a huge page.
         space.image_blocks = (end - arena).next_multiple_of(HUGE_PAGE) / BLOCK;
-        space.nursery = super::FIRST_NURSERY;
+        (space.nursery, space.old_limit) = (super::FIRST_NURSERY, super::FIRST_OLD_LIMIT);
         space.reset_budget();
         space.blocks = Blocks::in_use(uses, space.image_blocks, capacity);
         (space.free_ranges, space.supplies, space.young_blocks, space.log) = (

@@ -44,9 +44,9 @@ const NURSERY_RAMP_START: usize = 1 << 20;
 const NURSERY_RAMP_STEP: usize = 16 << 10;
 /// Much of what a run on an image allocates at first is the code that it loads, which would all survive.
 const FIRST_NURSERY: usize = 16 << 20;
-/// The old space may always grow by this much before a full collection.
-const MIN_OLD_GROWTH: usize = 12 << 20;
-/// And by this much before the first, since what a run keeps at first is mostly the libraries that it loads.
+/// The old space may always grow by this much before a full collection. The less is live, the cheaper that is.
+const OLD_GROWTH: RangeInclusive<usize> = 3 << 20..=12 << 20;
+/// On an image it may grow by this much before the first, since what a run keeps at first is mostly the libraries that it loads.
 const FIRST_OLD_LIMIT: usize = 28 << 20;
 
 /// The most that a large object takes beyond its need.
@@ -239,7 +239,7 @@ impl Space {
             nursery: NURSERY_RAMP_START,
             stress,
             old_bytes: 0,
-            old_limit: FIRST_OLD_LIMIT,
+            old_limit: *OLD_GROWTH.start(),
             holes_used: 0,
             overdraft: 0,
             is_exhausted: false,

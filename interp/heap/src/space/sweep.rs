@@ -1,7 +1,7 @@
 //! Sweeping: freeing what is still young after marking. It reads only side bytes.
 
 use super::blocks::{BLOCK, Use};
-use super::{Collection, FREE, GRANULE, MIN_OLD_GROWTH, NURSERY, OLD, Space};
+use super::{Collection, FREE, GRANULE, NURSERY, OLD, OLD_GROWTH, Space};
 
 /// Returns how many of the granules are old. So few can be counted in a byte, which suits vector instructions.
 #[inline(always)]
@@ -49,7 +49,8 @@ impl Collection<'_> {
         }
         space.young_blocks = young_blocks;
         if self.full {
-            space.old_limit = space.old_bytes + (space.old_bytes / 4 * 3).max(MIN_OLD_GROWTH);
+            let least = (4 * space.old_bytes).clamp(*OLD_GROWTH.start(), *OLD_GROWTH.end());
+            space.old_limit = space.old_bytes + (space.old_bytes / 4 * 3).max(least);
             space.review_allowance();
             space.return_idle_pages();
             if space.is_stressed() {

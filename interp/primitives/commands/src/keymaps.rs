@@ -629,31 +629,32 @@ fn accessible_keymaps(vm: &mut Vm, map: Value, prefix: OrNil) -> Result<Value> {
             .and_then(|_| events_of(vm, prefix))
             .map(|events| vm.vector(&events))?
     };
-    prefix_maps(vm, map, prefix, false, |_, _, _, _| Ok(()))
+    prefix_maps(vm, map, prefix, false, |_, _, _, _| Ok(true))
 }
 
 fn opens_menu(vm: &Leaf, event: Value) -> bool {
     matches!(event.symbol_name(vm), "menu-bar" | "tab-bar" | "tool-bar" | "mode-line" | "header-line")
 }
 
-/// Each keymap that keys starting with `prefix` lead to, after its key. `visit` gets that key and each event and binding.
+/// Each keymap that keys starting with `prefix` lead to, after its key. `visit` gets that key and each event and binding,
+/// and says whether more keymaps are wanted.
 fn prefix_maps(
     vm: &mut Vm,
     map: Value,
     prefix: Vector,
     skips_menus: bool,
-    mut visit: impl FnMut(&mut Vm, Value, Value, Value) -> Result<()>,
+    mut visit: impl FnMut(&mut Vm, Value, Value, Value) -> Result<bool>,
 ) -> Result<Value> {
     let start = keymap(vm, map).and_then(|map| lookup_key(vm, map.into(), prefix.into(), true))?;
     let Some(start) = resolve(vm, start, false)? else { return Ok(NIL) };
     let (mut found, mut next) = (ValueVec::default(), 0);
     let first = vm.cons(prefix, start);
     found.push(vm, first);
-    while let Some(&entry) = found.get(next) {
+    let mut goes_on = true;
+    while let Some(&entry) = found.get(next).filter(|_| goes_on) {
         let path = events_of(vm, entry.car_safe())?;
         visit_all(vm, entry.cdr_safe(), &mut |vm, event, value| {
-            visit(vm, entry.car_safe(), event, value)?;
-
+            goes_on = visit(vm, entry.car_safe(), event, value)?;
             let may_lead_on = vm.indirect_function(value).is_cons() || value.is_cons();
             if !may_lead_on || skips_menus && path.is_empty() && opens_menu(vm, event) {
                 return Ok(());
@@ -712,6 +713,11 @@ fn where_is(
             return Ok(advertised);
         }
     }
+    let is_plain = |key: &&Value| {
+        key.as_vector().is_some_and(|key| {
+            key.slots().iter().all(|event| event.as_fixnum().is_some_and(|code| code & 0x1F << 22 == 0))
+        })
+    };
     let mut remapped = NIL;
     for map in maps.items() {
         prefix_maps(vm, map, vm.vector(&[]), skips_menus, |vm, prefix, event, value| {
@@ -730,15 +736,11 @@ fn where_is(
                     keys.push(vm, key);
                 }
             }
-            Ok(())
+            // The first plain key is the answer.
+            Ok(!skips_menus || !keys.iter().any(|key| is_plain(&key)))
         })?;
     }
     keys.extend(vm, remapped.items());
-    let is_plain = |key: &&Value| {
-        key.as_vector().is_some_and(|key| {
-            key.slots().iter().all(|event| event.as_fixnum().is_some_and(|code| code & 0x1F << 22 == 0))
-        })
-    };
     Ok(if first_only.is_nil() {
         vm.list(&keys)
     } else {

@@ -196,8 +196,8 @@ fn make_byte_code(
 #[primitive("byte-code")]
 fn byte_code(vm: &mut Vm, code: Value, constants: Value, depth: Value) -> Result<Value> {
     let function = vm.byte_code_function(&[Value::fixnum(0), code, constants, depth]);
-    let function = function.ok_or_else(|| vm.error("Invalid byte-code"))?;
-    vm.funcall(function, &[])
+    let function = function.and_then(Value::as_closure).ok_or_else(|| vm.error("Invalid byte-code"))?;
+    vm.run_once(function)
 }
 
 #[primitive("make-closure", writes())]

@@ -3,6 +3,8 @@
 //! A predicate may have side effects, or be no strict order. So this asks the same questions in the same order
 //! as Emacs, and gives a permutation whatever the answers are.
 
+use std::hint::select_unpredictable;
+
 /// After this many wins in a row by one run, a merge first searches for the end of the streak.
 const MIN_GALLOP: usize = 7;
 
@@ -67,7 +69,7 @@ fn bisect<T: Copy, E>(
 ) -> Result<usize, E> {
     while low < high {
         let middle = low.midpoint(high);
-        if before(items[middle])? { low = middle + 1 } else { high = middle }
+        (low, high) = select_unpredictable(before(items[middle])?, (middle + 1, high), (low, middle));
     }
     Ok(low)
 }
@@ -177,6 +179,33 @@ impl<F> Sorter<F> {
         Ok(())
     }
 
+    /// Merges item by item until one run keeps winning, and says whether the order of the rest is known. Which run is next is
+    /// a toss of a coin, so no branch depends on it.
+    fn alternate<const FORWARD: bool, T: Copy, E>(&mut self, merge: &mut Merge<T>) -> Result<bool, E>
+    where
+        F: FnMut(T, T) -> Result<bool, E>,
+    {
+        let place = |len: usize, taken: usize| if FORWARD { taken } else { len - 1 - taken };
+        let [left, right] = merge.runs;
+        let limits = [left.len() - usize::from(FORWARD), right.len() - usize::from(!FORWARD)];
+        let (mut lefts, mut rights, mut streak, mut right_won) = (0, 0, 0, false);
+        while lefts < limits[LEFT] && rights < limits[RIGHT] && streak < self.min_gallop {
+            let (of_left, of_right) = (left[place(left.len(), lefts)], right[place(right.len(), rights)]);
+            let right_wins = (self.less)(of_right, of_left)? == FORWARD;
+            merge.out[place(merge.out.len(), lefts + rights)] =
+                select_unpredictable(right_wins, of_right, of_left);
+            streak = select_unpredictable(right_wins == right_won, streak + 1, 1);
+            (lefts, rights, right_won) =
+                (lefts + usize::from(!right_wins), rights + usize::from(right_wins), right_wins);
+        }
+        let rest = |len: usize, taken: usize| if FORWARD { taken..len } else { 0..len - taken };
+        let (out, out_rest) =
+            (std::mem::take(&mut merge.out), rest(left.len() + right.len(), lefts + rights));
+        (merge.runs, merge.out) =
+            ([&left[rest(left.len(), lefts)], &right[rest(right.len(), rights)]], &mut out[out_rest]);
+        Ok(lefts == limits[LEFT] || rights == limits[RIGHT])
+    }
+
     /// Merges until what is left of the right run belongs before what is left of the left one.
     fn interleave<T: Copy, E>(&mut self, merge: &mut Merge<T>) -> Result<(), E>
     where
@@ -187,17 +216,16 @@ impl<F> Sorter<F> {
             return Ok(());
         }
         loop {
-            let (mut winner, mut streak) = (LEFT, 0);
-            while streak < self.min_gallop {
-                let side =
-                    if (self.less)(merge.next(RIGHT), merge.next(LEFT))? == forward { RIGHT } else { LEFT };
-                (winner, streak) = (side, if side == winner { streak + 1 } else { 1 });
-                if merge.take(side, 1) {
-                    return Ok(());
-                }
+            let is_over = if forward {
+                self.alternate::<true, _, _>(merge)?
+            } else {
+                self.alternate::<false, _, _>(merge)?
+            };
+            if is_over {
+                return Ok(());
             }
             self.min_gallop += 1;
-            streak = MIN_GALLOP;
+            let mut streak = MIN_GALLOP;
             while streak >= MIN_GALLOP {
                 self.min_gallop = (self.min_gallop - 1).max(1);
                 streak = 0;

@@ -94,7 +94,7 @@ pub fn matches(vm: &mut Leaf, pattern: LispString, string: LispString, folds: bo
         .and_then(|compiled| search_string(vm, &compiled.regexp, string, 0, false, false))
 }
 
-/// A pattern as it is now, for trying on many texts of plain ASCII. Case matters.
+/// A pattern as it is now, for ruling out many texts of plain ASCII. Case matters.
 pub struct AsciiTest(std::rc::Rc<Compiled>);
 
 impl AsciiTest {
@@ -102,13 +102,8 @@ impl AsciiTest {
         compile(vm, pattern, false, false, false).map(AsciiTest)
     }
 
-    /// Whether any of `texts` has a match, or is too much for the matcher.
-    pub fn may_match<'a>(&self, vm: &Leaf, mut texts: impl Iterator<Item = &'a [u8]>) -> bool {
-        let (mut matcher, mut tables) = (matcher_for(vm, &self.0.regexp), LispTables::new(vm, None));
-        texts.any(|bytes| {
-            let subject = Subject { bytes, stop: bytes.len(), point: UNSET, posix: false, is_watched: false };
-            matcher.search(&self.0.regexp, &subject, 0, bytes.len(), &mut tables).unwrap_or(true)
-        })
+    pub fn screen(&self) -> lisp_regexp::Screen<'_> {
+        self.0.regexp.screen()
     }
 }
 

@@ -136,6 +136,8 @@ pub struct Regexp {
     /// See `filters::endings`.
     pub(crate) endings: Option<Bytes>,
     pub(crate) sieve: RefCell<Sieve>,
+    /// That of its `Screen`.
+    pub(crate) screen: RefCell<Sieve>,
     /// How many starts the matcher has tried.
     pub(crate) attempts: Cell<usize>,
     /// It is settled once the pattern is hot.
@@ -217,6 +219,7 @@ impl Regexp {
             pair: None,
             endings: None,
             sieve: RefCell::default(),
+            screen: RefCell::default(),
             attempts: Cell::new(0),
             program: OnceCell::new(),
             folds,

@@ -15,6 +15,7 @@ mod sieve;
 pub use compile::Regexp;
 pub use matcher::{Matcher, Overflow, Subject, UNSET};
 pub use set::Class;
+pub use sieve::{Screen, Screened};
 
 /// The designators of the syntax classes, in the order of their codes.
 pub const SYNTAX_DESIGNATORS: &[u8; 16] = b" .w_()'\"$\\/<>@!|";

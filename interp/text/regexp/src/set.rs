@@ -158,10 +158,15 @@ impl Set {
         if self.syntax.is_some() {
             verdicts[..128].fill(BY_SYNTAX);
         } else if self.category.is_some() {
-        } else if self.classes.is_empty() && self.ranges.iter().all(|range| range.1 < 128) {
-            verdicts[..128].fill(other);
+        } else if self.ranges.iter().all(|range| range.1 < 128) {
+            verdicts[..128].fill(if syntaxes == 0 { other } else { BY_SYNTAX });
+            for class in self.classes.iter().filter(|class| class.syntax().is_none()) {
+                for (verdict, char) in verdicts.iter_mut().zip(0..128) {
+                    *verdict = if self.class_contains(*class, char, tables) { member } else { *verdict };
+                }
+            }
             // Few case tables pair an ASCII letter with another, but Turkish ones do.
-            let mut stays_ascii = true;
+            let mut stays_ascii = self.classes.is_empty();
             for char in self.ranges.iter().flat_map(|range| range.0..=range.1) {
                 for variant in variants(char, self.folds, tables) {
                     if variant < 128 { verdicts[variant as usize] = member } else { stays_ascii = false }
@@ -184,6 +189,14 @@ impl Set {
         Prepared { set: self, verdicts, syntaxes, all_but }
     }
 
+    #[inline(always)]
+    fn class_contains(&self, class: Class, char: u32, tables: &mut impl Tables) -> bool {
+        match class {
+            Class::Upper | Class::Lower if self.folds => tables.is_upper(char) || tables.is_lower(char),
+            _ => class.contains(char, tables),
+        }
+    }
+
     #[inline(never)]
     pub fn contains(&self, char: u32, offset: Option<usize>, tables: &mut impl Tables) -> bool {
         let found = if let Some(syntax) = self.syntax {
@@ -191,13 +204,9 @@ impl Set {
         } else if let Some(category) = self.category {
             tables.has_category(char, category)
         } else {
-            let is_cased = |class: &Class| self.folds && matches!(class, Class::Upper | Class::Lower);
             variants(char, self.folds && !self.ranges.is_empty(), tables)
                 .any(|char| self.ranges.iter().any(|range| (range.0..=range.1).contains(&char)))
-                || self.classes.iter().any(|class| match is_cased(class) {
-                    true => tables.is_upper(char) || tables.is_lower(char),
-                    false => class.contains(char, tables),
-                })
+                || self.classes.iter().any(|&class| self.class_contains(class, char, tables))
         };
         found != self.negated
     }

@@ -3,7 +3,7 @@
 //! The sieve is a finite automaton that is built as it is used. It accepts more than its pattern: it knows no syntax
 //! table, counts no repetitions, and lets pass whatever is not ASCII.
 
-use crate::compile::{Regexp, Step};
+use crate::compile::{Regexp, Scan, Step};
 use crate::parse::Anchor;
 use crate::set::OUT;
 
@@ -24,6 +24,8 @@ const FIRST: u8 = 3;
 #[derive(Default)]
 pub(crate) struct Sieve {
     failures: u32,
+    /// Whether a match may start at any byte, and not only at the first.
+    searches: bool,
     /// Within a line, and at its start. Both are `UNKNOWN` until the sieve is worth building.
     starts: [u8; 2],
     /// For each state, the state after each ASCII character.
@@ -32,20 +34,62 @@ pub(crate) struct Sieve {
     states: Vec<Vec<u32>>,
 }
 
+/// What a `Screen` knows of a text so far.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Screened(u8);
+
+/// A sieve for a match anywhere in a whole text. Texts that start alike share the work on that start.
+pub struct Screen<'a> {
+    regexp: &'a Regexp,
+    sieve: std::cell::RefMut<'a, Sieve>,
+}
+
+impl Regexp {
+    pub fn screen(&self) -> Screen<'_> {
+        let mut sieve = self.screen.borrow_mut();
+        if !std::mem::replace(&mut sieve.searches, true) {
+            sieve.starts[1] =
+                if self.steps.len() <= MAX_STEPS { sieve.state_of(self, true, vec![0]) } else { MAY_MATCH };
+        }
+        Screen { regexp: self, sieve }
+    }
+}
+
+impl Screen<'_> {
+    pub fn empty_text(&self) -> Screened {
+        Screened(self.sieve.starts[1])
+    }
+
+    pub fn extend(&mut self, Screened(state): Screened, more: &[u8]) -> Screened {
+        Screened(self.sieve.after(self.regexp, state, more))
+    }
+
+    /// Whether a text that ends here may have a match.
+    pub fn passes(&self, Screened(state): Screened) -> bool {
+        let is_end = |&step: &u32| matches!(self.regexp.steps[step as usize], Step::Anchor(_));
+        let steps = self.sieve.states.get(usize::from(state.wrapping_sub(FIRST)));
+        steps.map_or(state != FAILS, |steps| steps.iter().any(is_end))
+    }
+}
+
 impl Sieve {
     /// Whether `text` may start with a match.
     #[inline(always)]
     pub fn passes(&mut self, regexp: &Regexp, at_line_start: bool, text: &[u8]) -> bool {
-        let mut state = self.starts[usize::from(at_line_start)];
-        for &byte in text.iter().take(DEPTH) {
+        self.after(regexp, self.starts[usize::from(at_line_start)], &text[..text.len().min(DEPTH)]) != FAILS
+    }
+
+    #[inline(always)]
+    fn after(&mut self, regexp: &Regexp, mut state: u8, text: &[u8]) -> u8 {
+        for &byte in text {
             let Some(row) = self.rows.get(usize::from(state.wrapping_sub(FIRST))) else { break };
             state = match row.get(usize::from(byte)) {
                 Some(&UNKNOWN) => self.learn(regexp, state, byte),
                 Some(&next) => next,
-                None => break,
+                None => return MAY_MATCH,
             };
         }
-        state != FAILS
+        state
     }
 
     #[inline(always)]
@@ -58,7 +102,7 @@ impl Sieve {
 
     #[cold]
     fn learn(&mut self, regexp: &Regexp, state: u8, byte: u8) -> u8 {
-        let (index, mut reached) = (usize::from(state - FIRST), Vec::new());
+        let (index, mut reached) = (usize::from(state - FIRST), Vec::from_iter(self.searches.then_some(0)));
         let takes = |set: u32| regexp.sets[set as usize].verdicts[usize::from(byte)] != OUT;
         let mut ends_line = false;
         for &step in &self.states[index] {
@@ -101,7 +145,7 @@ impl Sieve {
                 Step::ExitIfEmpty { exit, .. } => pending.extend([exit, step + 1]),
             }
         }
-        if looking.is_empty() {
+        if looking.is_empty() && (!self.searches || matches!(regexp.scan, Scan::TextStart)) {
             return FAILS;
         }
         looking.sort_unstable();

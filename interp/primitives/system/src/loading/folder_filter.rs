@@ -48,7 +48,10 @@ impl FolderFilter {
                 patterns.push(AsciiTest::new(vm, pattern).ok()?);
             }
         }
-        let is_handled = patterns.iter().any(|pattern| pattern.may_match(vm, [&name[..]].into_iter()));
+        let is_handled = patterns.iter().map(AsciiTest::screen).any(|mut screen| {
+            let whole = screen.extend(screen.empty_text(), &name);
+            screen.passes(whole)
+        });
         let last_part = name.rsplit(|&byte| byte == b'/').next()?;
         let hashes = suffixes.iter().map(|suffix| hash_to_look_for(&[last_part, suffix].concat())).collect();
         (!is_handled).then_some(FolderFilter {
@@ -68,13 +71,19 @@ impl FolderFilter {
         if !is_normal(inner) || inner.starts_with(b":") {
             return Ok(Verdict::MayCallHandler);
         }
-        let stem = [b"/", inner, b"/", &self.name].concat();
-        let joined = self.suffixes.iter().flat_map(|suffix| [&stem[..], suffix]).collect::<Vec<_>>().concat();
-        let mut rest = &joined[..];
-        let files: Vec<&[u8]> =
-            self.suffixes.iter().filter_map(|suffix| rest.split_off(..stem.len() + suffix.len())).collect();
-        let names = || [given, &stem].into_iter().chain(files.iter().copied());
-        if self.patterns.iter().any(|pattern| pattern.may_match(vm, names())) {
+        let (bare, stem) = (&given[..=inner.len()], [b"/", inner, b"/", &self.name].concat());
+        let may_handle = |pattern: &AsciiTest| {
+            let mut screen = pattern.screen();
+            let folder = screen.extend(screen.empty_text(), bare);
+            let [given, stem] = [given, &stem].map(|name| screen.extend(folder, &name[bare.len()..]));
+            screen.passes(given)
+                || screen.passes(stem)
+                || self.suffixes.iter().any(|suffix| {
+                    let file = screen.extend(stem, suffix);
+                    screen.passes(file)
+                })
+        };
+        if self.patterns.iter().any(may_handle) {
             return Ok(Verdict::MayCallHandler);
         }
         Ok(match &self.hashes {

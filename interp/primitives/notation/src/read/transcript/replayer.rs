@@ -46,10 +46,8 @@ impl<'a> Replayer<'a> {
     /// `None` if the form is left to the reader.
     pub fn form(&mut self, vm: &mut Attempt) -> Result<Option<Value>> {
         self.shared.clear();
-        match self.word() {
-            (Op::Unrecorded, _) => Ok(None),
-            (op, number) => self.build(vm, op, number).map(Some),
-        }
+        let word = u32::from_le_bytes(self.array());
+        (Op::of_word(word) != Op::Unrecorded).then(|| self.build(vm, word)).transpose()
     }
 
     #[inline(always)]
@@ -65,20 +63,15 @@ impl<'a> Replayer<'a> {
     }
 
     #[inline(always)]
-    fn word(&mut self) -> (Op, usize) {
-        let word = u32::from_le_bytes(self.array());
-        (Op::of_word(word), (word >> OP_BITS) as usize)
-    }
-
-    #[inline(always)]
     fn object(&mut self, vm: &mut Attempt) -> Result<Value> {
-        match self.word() {
-            (Op::KnownSymbol, index) => Ok(self.symbols[index]),
-            (op, number) => self.build(vm, op, number),
+        match u32::from_le_bytes(self.array()) {
+            word if word % (1 << OP_BITS) == Op::KnownSymbol as u32 => Ok(self.symbols[number_of(word)]),
+            word => self.build(vm, word),
         }
     }
 
-    fn build(&mut self, vm: &mut Attempt, op: Op, number: usize) -> Result<Value> {
+    fn build(&mut self, vm: &mut Attempt, word: u32) -> Result<Value> {
+        let (op, number) = (Op::of_word(word), number_of(word));
         Ok(match op {
             Op::KnownSymbol => self.symbols[number],
             Op::NewSymbol => {
@@ -113,6 +106,11 @@ impl<'a> Replayer<'a> {
             }
         })
     }
+}
+
+#[inline(always)]
+fn number_of(word: u32) -> usize {
+    (word >> OP_BITS) as usize
 }
 
 #[inline(always)]

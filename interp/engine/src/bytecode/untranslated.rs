@@ -1,0 +1,63 @@
+//! Byte-code that runs once and has no branch, as most of a compiled file's top level does. Translating it would cost several
+//! times its run.
+
+use crate::backtrace::NAMED_OPCODES;
+use crate::prelude::*;
+use lisp_bytecode::decode;
+use lisp_bytecode::lap::Op;
+use lisp_bytecode::verify::stack_effect;
+
+/// Whether the operations only call functions on constants and on the results of such calls, and then return.
+fn only_calls(ops: &[Op]) -> bool {
+    let depth_after = |depth: u32, &op: &Op| {
+        let is_plain = match op {
+            Op::Constant(_) | Op::StackRef(_) | Op::Discard(_) | Op::Call(_) => true,
+            // A backtrace shows these, which takes translated code.
+            Op::Primitive(subr, _) => !NAMED_OPCODES.contains(&subr.primitive().name),
+            _ => false,
+        };
+        let (needs, pops, pushes) = stack_effect(op);
+        (is_plain && depth >= needs).then(|| depth - pops + pushes)
+    };
+    matches!(ops, [body @ .., Op::Return] if body.iter().try_fold(0, depth_after) > Some(0))
+}
+
+impl Leaf {
+    /// What the first call of a function returns, if that is all that it does. A `defcustom` has one for its value.
+    pub(super) fn first_constant_result(&mut self, closure: Closure) -> Option<Value> {
+        let result =
+            decode::constant_result(self, closure).filter(|_| closure.link_slot().get(0).is_nil())?;
+        // Traces need the code of a function that is called again.
+        closure.link_slot().set(self, 0, T);
+        Some(result)
+    }
+}
+
+impl Vm {
+    /// Runs a byte-code function that has no parameters and is never called again, in a frame that the caller has pushed.
+    pub fn run_once(&mut self, closure: Closure) -> Result<Value> {
+        let mut ops = Rooted::<Op>::default();
+        *ops = self.decoded(closure, 0).map_or_else(|_| Vec::new(), |function| function.ops);
+        if !only_calls(&ops) {
+            return self.call_byte_code(NIL, closure, &[]);
+        }
+        let mut stack = ValueVec::default();
+        for &op in ops.iter() {
+            let (_, pops, pushes) = stack_effect(op);
+            let first = stack.len() - pops as usize;
+            let value = match op {
+                Op::Constant(value) => value,
+                Op::StackRef(offset) => stack[first - 1 - offset as usize],
+                Op::Call(_) => self.funcall(stack[first], &stack[first + 1..])?,
+                Op::Primitive(subr, _) => (subr.primitive().function)(self, &stack[first..])?,
+                Op::Return => return Ok(stack[first]),
+                _ => NIL,
+            };
+            stack.truncate(first);
+            if pushes > 0 {
+                stack.push(self, value);
+            }
+        }
+        unreachable!("the last operation returns")
+    }
+}
