@@ -5,6 +5,7 @@
 
 mod allocator;
 
+use std::convert::Infallible;
 use std::ffi::{CStr, OsStr, OsString, c_char, c_int};
 use std::os::unix::ffi::OsStrExt;
 
@@ -27,8 +28,8 @@ unsafe extern "C" fn main(count: c_int, arguments: *const *const c_char) -> c_in
     // The program must not see the setting, nor may a spoor that it starts write to the same log.
     // SAFETY: there is no other thread yet.
     unsafe { std::env::remove_var(TRACE_LOG) };
-    let outcome = interp::Vm::run(|vm| {
-        match log.map_or(Ok(()), |log| lisp_profile::start_recording(vm, log.as_ref())) {
+    let Err(error) = interp::Vm::run(|vm| -> Infallible {
+        let status = match log.map_or(Ok(()), |log| lisp_profile::start_recording(vm, log.as_ref())) {
             Ok(()) => {
                 let status = interp::run_command_line(vm, &arguments);
                 vm.extension::<lisp_notation::Streams>().exit_status(status)
@@ -37,12 +38,10 @@ unsafe extern "C" fn main(count: c_int, arguments: *const *const c_char) -> c_in
                 eprintln!("spoor: cannot write the trace log: {error}");
                 1
             }
-        }
+        };
+        // As `kill-emacs` does, this leaves the machine's memory to the kernel.
+        std::process::exit(status.into())
     });
-    let status = outcome.unwrap_or_else(|error| {
-        eprintln!("spoor: cannot reserve memory: {error}");
-        1
-    });
-    // Unlike a return, this flushes Rust's standard output.
-    std::process::exit(status.into())
+    eprintln!("spoor: cannot reserve memory: {error}");
+    1
 }

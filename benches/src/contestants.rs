@@ -126,6 +126,8 @@ impl Contestant {
                         "eln",
                         scratch,
                     )?
+                } else if program.path.extension().is_some_and(|extension| extension == "elc") {
+                    program.path.clone()
                 } else {
                     self.byte_compile(program, scratch)?
                 };

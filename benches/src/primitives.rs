@@ -64,8 +64,8 @@ pub fn race(
     // Source would have a frame for each form, and so more of them for a backtrace to visit than Emacs has.
     let compiled = program_at(emacs.byte_compile(&source, scratch)?);
     let mut entries = Vec::new();
-    for (contestant, program) in [(spoor, &compiled), (emacs, &source)] {
-        let mut command = contestant.command(program, scratch)?.expect("each runs Lisp");
+    for contestant in [spoor, emacs] {
+        let mut command = contestant.command(&compiled, scratch)?.expect("each runs Lisp");
         command.args(prefixes);
         entries.push((&contestant.name, command, Vec::<Sample>::new()));
     }

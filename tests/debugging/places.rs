@@ -9,6 +9,7 @@ on_both!(
     a_syntax_error_has_a_place,
     columns_are_those_of_the_file_as_saved,
     a_file_that_is_gone_is_still_named,
+    a_compiled_top_level_form_is_shown_decompiled,
     compiled_code_is_shown_decompiled,
     an_error_in_a_dependency_lists_the_users_calls,
 );
@@ -160,6 +161,20 @@ fn a_file_that_is_gone_is_still_named(lisp: Lisp) {
         Folder::new("gone", lisp).with_program("(delete-file-internal load-file-name)\n(list (car 1))");
     let outcome = folder.run(&["main.el"], "1000");
     assert_eq!(excerpt(&outcome)[2], "main.el:3:7: error: Wrong type argument: listp, 1");
+}
+
+fn a_compiled_top_level_form_is_shown_decompiled(lisp: Lisp) {
+    let straight = r#"(byte-code "\300\301!\210\302\301!\207" [ignore 1 string-to-char] 2)"#;
+    let branching = r#"(byte-code "\301\203\4\0\302\301!\207" [ignore 1 string-to-char] 2)"#;
+    for form in [straight, branching] {
+        let folder =
+            Folder::new("top-level", lisp).with_program("(load (expand-file-name \"top.elc\") nil t t)\n");
+        let header = ";ELC\x1e\0\0\0\n;;; Compiled\n;;; in Emacs version 30.1\n";
+        folder.write("top.elc", format!("{header}{form}\n").as_bytes());
+        let errors = folder.run(&["main.el"], "1000").errors;
+        let expected = "top.elc: error: Wrong type argument: stringp, 1, in a lambda at byte 6";
+        assert!(errors.contains(expected) && errors.contains("^~~~~~~~~~~~~~~~~~"), "{errors}");
+    }
 }
 
 fn compiled_code_is_shown_decompiled(lisp: Lisp) {

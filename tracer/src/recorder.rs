@@ -179,7 +179,10 @@ impl<L: Language> Recorder<'_, L> {
             refs.push(self.emit(Op::Input(input.class), &[], None, observed[refs.len()]));
         }
         let resolve = |recorder: &mut Self, refs: &[Ref], source: &Source| match *source {
-            Source::Constant(class, bits) => recorder.emit(Op::Constant(class, bits), &[], None, bits),
+            Source::Constant(index) => {
+                let (class, bits) = exit.recipe.constant(index);
+                recorder.emit(Op::Constant(class, bits), &[], None, bits)
+            }
             Source::Word(index) => refs[index as usize],
         };
         for (layout, words) in &exit.recipe.objects {

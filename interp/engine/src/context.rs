@@ -25,6 +25,7 @@ pub(crate) struct Thread {
     pub native_stack: Range<usize>,
     pub evaluator: Evaluator,
     pub shared_frames: bytecode::shared_frames::SharedFrames,
+    pub single_runs: Rooted<bytecode::untranslated::SingleRun>,
     /// No deeper frame is to enter the debugger when it returns.
     pub flagged_depth: i64,
     /// Set once the thread has begun to run.
@@ -41,6 +42,7 @@ impl Thread {
             native_stack,
             evaluator: Evaluator::default(),
             shared_frames: Default::default(),
+            single_runs: Rooted::default(),
             flagged_depth: 0,
             portal: None,
         }

@@ -31,6 +31,12 @@ impl Part {
             Part::Cdr => element.as_cons().map(Cons::cdr),
         }
     }
+
+    /// The test of a list's cons for an element that has `wanted` as this part.
+    #[inline(always)]
+    fn is(self, wanted: Value) -> impl Fn(Cons) -> bool + Copy {
+        move |cell| self.of(cell.car()) == Some(wanted)
+    }
 }
 
 #[derive(Default)]
@@ -50,7 +56,7 @@ impl Trail {
     /// The first cons from `rest` on whose element has `wanted` as its `part`.
     #[inline(always)]
     fn find_part(&mut self, rest: Value, part: Part, wanted: Value, version: u64) -> Result<Cons, Value> {
-        let matches = move |cell: Cons| part.of(cell.car()) == Some(wanted);
+        let matches = part.is(wanted);
         if self.version.replace(version) != Some(version) || self.conses.first() != Some(&rest.0) {
             self.parts.iter_mut().for_each(Vec::clear);
             return self.follow(0, rest, matches);
@@ -183,8 +189,7 @@ impl Heap {
     /// The same, for an element whose `part` is the very word `wanted`.
     #[inline(always)]
     pub fn search_list_for(&self, list: Value, part: Part, wanted: Value) -> Result<Cons, Value> {
-        let matches = move |cell: Cons| part.of(cell.car()) == Some(wanted);
-        search_start(list, matches, |rest| match part {
+        search_start(list, part.is(wanted), |rest| match part {
             Part::Whole => self.search_long_list_for(list, rest, || Part::Whole, wanted),
             Part::Car => self.search_long_list_for(list, rest, || Part::Car, wanted),
             Part::Cdr => self.search_long_list_for(list, rest, || Part::Cdr, wanted),
@@ -202,7 +207,7 @@ impl Heap {
     ) -> Result<Cons, Value> {
         match self.trail_of(list) {
             Some(mut trail) => trail.find_part(rest, part(), wanted, self.cons_version()),
-            None => rest.find_cell(|cell| part().of(cell.car()) == Some(wanted)),
+            None => rest.find_cell(part().is(wanted)),
         }
     }
 

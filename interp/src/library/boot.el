@@ -77,8 +77,7 @@
       source-directory (expand-file-name "../" data-directory)
       configure-info-directory (expand-file-name "../../../info" data-directory))
 
-(mapc #'(lambda (category) (eval (list 'defvar category nil))) coding-category-list)
-(mapc #'(lambda (coding) (set (plist-get (coding-system-plist coding) :category) coding)) '(no-conversion undecided))
+(mapc #'(lambda (category) (eval (list 'defvar category ''no-conversion))) coding-category-list)
 (mapc #'internal-make-var-non-special '(echo-area-clear-hook top-level values))
 (mapc #'make-variable-buffer-local '(fontification-functions make-window-start-visible))
 (provide 'make-network-process
@@ -143,3 +142,11 @@
 (set-face-attribute 'default (selected-frame) :family "default" :foundry "default" :width 'normal :height 1
                     :weight 'normal :slant 'normal :foreground "unspecified-fg" :background "unspecified-bg")
 (set-frame-parameter nil 'cursor-color (face-background 'cursor))
+
+;; Emacs has shown this buffer in its first window, and has read the doc strings of its faces.
+(with-current-buffer "*scratch*"
+  (setq buffer-display-count 1
+        buffer-display-time (current-time)))
+(dolist (face (face-list))
+  (when (consp (get face 'face-documentation))
+    (put face 'face-documentation (documentation-property face 'face-documentation t))))

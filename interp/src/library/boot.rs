@@ -67,7 +67,7 @@ pub(super) fn load(vm: &mut Vm, library: &Library) -> Result<()> {
     set_var!(vm, "current-load-list", NIL)?;
     lisp_control::IS_BOOTING.set(vm, false);
     lisp_system::list_folders(vm, &library.directory)?;
+    vm.initial_obarray().make_names_unibyte(vm);
     vm.initial_obarray().settle(vm);
-
     Ok(())
 }

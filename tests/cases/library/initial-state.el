@@ -54,3 +54,8 @@
             (handler-bind ((error (lambda (_) (setq refusals (1+ refusals)))))
               (setq lengths (+ lengths (bind-directory (if (zerop (% round 500)) round "/")))))))
         (list lengths refusals)))
+
+(show (mapcar #'symbol-value coding-category-list)
+      (let ((coding-category-utf-8 'latin-1)) (list (detect-coding-string "\303\251" t) (coding-system-priority-list t)))
+      (with-current-buffer "*scratch*" (list buffer-display-count (consp buffer-display-time)))
+      (stringp (get 'bold 'face-documentation)))

@@ -78,3 +78,13 @@
       (mapcar (lambda (time) (let ((ratio (time-convert time t))) (list (car ratio) (logb (cdr ratio)))))
               '(5e-324 -1e-310 2.3e-308))
       (unbalanced "\"a\\") (unbalanced "(\"a\\") (unbalanced "(a\\"))
+
+(dolist (form '((list (find-charset-string "") (find-charset-string (string-to-multibyte "")) (find-charset-region 1 1))
+                (make-category-set (string-to-multibyte "a"))
+                (error-message-string '(file-error "a\300" "b\301" "c"))
+                (error-message-string '(error "a\300" "b\301"))
+                (define-charset 'unmapped "" :code-space [0 255] :map "NO-SUCH-MAP")
+                (progn (define-charset 'unified "" :code-space [0 255] :code-offset #x200000 :unify-map "NO-SUCH-MAP")
+                       (unify-charset 'unified)
+                       (decode-char 'unified 5))))
+  (print (condition-case error (with-temp-buffer (eval form t)) (error error))))

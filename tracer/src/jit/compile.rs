@@ -1,10 +1,10 @@
 //! From a recording to installed machine code.
 
 use super::events::{Compiled, Event, ExitName, Tally, ending_of, report};
-use super::exit::Recipe;
 use super::policy::{
     Head, MAX_FRAME_SIZE, MAX_REFUSALS, MAX_TRACES, SPREAD_THIN, patience_with_anchor, patience_with_exits,
 };
+use super::recipe::Recipe;
 use super::{Anchor, Exit, ExitPoint, Jit, Location, Native, Resumption, Unit, UnitId, Versions, native};
 use crate::backend::{Action, Assembled, Placement};
 use crate::ir::{Class, FAILED, Op, Trace};
@@ -190,12 +190,7 @@ impl<L: Language> Jit<L> {
     }
 
     fn optimize(&self, recording: &Recording<L>) -> Optimized {
-        let inputs: Vec<Facts> = self
-            .parent(recording)
-            .iter()
-            .flat_map(|exit| &exit.recipe.inputs)
-            .map(|input| input.facts)
-            .collect();
+        let inputs: Vec<Facts> = self.parent(recording).iter().flat_map(|exit| exit.recipe.facts()).collect();
         let no_hints = LabelHints::default();
         let context = Context {
             passes: self.settings.passes,
@@ -320,8 +315,8 @@ impl<L: Language> Jit<L> {
             Action::Do { args, exit: Some(_), .. } => Some(args),
             _ => None,
         });
-        for (index, (&(at, ref homes), branches)) in allocated.exits.iter().zip(&assembled.exits).enumerate()
-        {
+        let exits = allocated.exits.iter().map(|exit| exit.0).zip(Recipe::all(optimized, &allocated.exits));
+        for (index, ((at, recipe), branches)) in exits.zip(&assembled.exits).enumerate() {
             let operands = operands.next().filter(|_| self.settings.observed && trace[at].op != Op::Exit);
             let snapshot = trace[at].snapshot.expect("an exit has a snapshot") as usize;
             let (place, is_unconditional) = (
@@ -337,7 +332,7 @@ impl<L: Language> Jit<L> {
                 name: ExitName { trace: self.statistics.traces, index },
                 guard: operands.map(|operands| Box::new((trace[at].op, operands.clone()))),
                 place,
-                recipe: Recipe::new(trace, at, homes, &optimized.knowledge[snapshot]),
+                recipe,
                 frame_size,
                 branches: branches.clone(),
                 is_unconditional,

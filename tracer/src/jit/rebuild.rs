@@ -2,7 +2,8 @@
 //!
 //! An exit's tables are scattered and seldom in the cache, so one that is taken keeps this digest of them.
 
-use super::exit::{Exit, Source};
+use super::exit::Exit;
+use super::recipe::Source;
 use crate::backend::{Register, slot_offset};
 use crate::stack::{Frame, Stack};
 use crate::{CodeRef, Language, Slot};
@@ -98,7 +99,7 @@ impl<L: Language> Plan<L> {
     #[cold]
     pub fn of(exit: &Exit<L>) -> Plan<L> {
         let mut origins = exit.recipe.values.iter().map(|&source| match source {
-            Source::Constant(_, bits) => Origin::Constant(Unaligned(bits)),
+            Source::Constant(index) => Origin::Constant(Unaligned(exit.recipe.constant(index).1)),
             Source::Word(index) => match exit.recipe.inputs.get(index as usize).map(|input| input.home) {
                 None => Origin::Gathered(index),
                 Some(home) => match (home.slot, home.register) {

@@ -17,6 +17,12 @@ pub enum Place {
     },
 }
 
+/// The place in the `byte-code` form that has this code, if one is running untranslated.
+fn in_single_run(vm: &Leaf, code: Value) -> Option<Place> {
+    let run = vm.thread.single_runs.iter().rfind(|run| run.closure.slots().get(Closure::BODY) == code)?;
+    Some(Place::ByteCode { name: run.closure.into(), function: run.closure, offset: run.offset? })
+}
+
 impl Backtrace {
     /// The places that `error` was signalled within, innermost first.
     pub fn places(&self, vm: &Leaf, error: Value) -> Vec<Place> {
@@ -26,6 +32,7 @@ impl Backtrace {
             let made_here = std::iter::from_fn(|| calls.next_if(|frame| frame.view >= view));
             let made_here = made_here.map(|frame| Place::Entry(frame.function));
             if let Some(frame) = self.host(view) {
+                places.extend(frame.call().and_then(|(_, arguments)| in_single_run(vm, *arguments.first()?)));
                 let top_level = vm.top_level_within(frame).filter(|_| !has_top_level);
                 has_top_level |= top_level.is_some();
                 // A call that the function refuses, as for its number of arguments, is the caller's fault.
@@ -40,12 +47,17 @@ impl Backtrace {
                 places.extend(match &code.data.source {
                     Some(source) => source[self.site_in(view)].position.map(Place::Source),
                     None => {
-                        self.closure_of(vm, view).zip(self.frame_around(view)).map(|(function, frame)| {
-                            Place::ByteCode {
-                                name: frame.function,
-                                function,
-                                offset: code.data.origins[pc] as usize,
-                            }
+                        let called = self
+                            .frame_around(view)
+                            .map(|frame| frame.function)
+                            .zip(self.closure_of(vm, view));
+                        let mut runs = vm.thread.single_runs.iter().map(|run| Value::from(run.closure));
+                        let single = || runs.find_map(|name| Some((name, closure_with_code(name, code)?)));
+                        let offset = code.data.origins[pc] as usize;
+                        called.or_else(single).map(|(name, function)| Place::ByteCode {
+                            name,
+                            function,
+                            offset,
                         })
                     }
                 });

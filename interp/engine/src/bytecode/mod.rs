@@ -27,7 +27,7 @@ mod settings;
 pub(crate) mod shared_frames;
 
 mod translate;
-mod untranslated;
+pub(crate) mod untranslated;
 pub(crate) mod watched_returns;
 
 pub use extents::Saver;

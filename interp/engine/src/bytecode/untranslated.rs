@@ -7,6 +7,14 @@ use lisp_bytecode::decode;
 use lisp_bytecode::lap::Op;
 use lisp_bytecode::verify::stack_effect;
 
+/// A `byte-code` form that is running, for the report of an error. Its function has no frame.
+#[derive(Clone, Copy)]
+pub(crate) struct SingleRun {
+    pub closure: Closure,
+    /// Where in its code it is, unless that was translated.
+    pub offset: Option<usize>,
+}
+
 /// Whether the operations only call functions on constants and on the results of such calls, and then return.
 fn only_calls(ops: &[Op]) -> bool {
     let depth_after = |depth: u32, &op: &Op| {
@@ -34,20 +42,30 @@ impl Leaf {
 }
 
 impl Vm {
-    /// Runs a byte-code function that has no parameters and is never called again, in a frame that the caller has pushed.
+    /// Runs the function of a `byte-code` form, in the frame of that form.
     pub fn run_once(&mut self, closure: Closure) -> Result<Value> {
-        let mut ops = Rooted::<Op>::default();
-        *ops = self.decoded(closure, 0).map_or_else(|_| Vec::new(), |function| function.ops);
-        if !only_calls(&ops) {
-            return self.call_byte_code(NIL, closure, &[]);
-        }
+        self.thread.single_runs.push(SingleRun { closure, offset: None });
+        let result = match self.decoded(closure, 0) {
+            Ok(function) if only_calls(&function.ops) => {
+                self.make_calls(function.ops.into_iter().zip(function.origins).collect())
+            }
+            _ => self.call_byte_code(NIL, closure, &[]),
+        };
+        self.thread.single_runs.pop();
+        result
+    }
+
+    /// Each operation comes with its offset.
+    fn make_calls(&mut self, ops: Rooted<(Op, u32)>) -> Result<Value> {
+        let run = self.thread.single_runs.len() - 1;
         let mut stack = ValueVec::default();
-        for &op in ops.iter() {
+        for &(op, offset) in ops.iter() {
+            self.thread.single_runs[run].offset = Some(offset as usize);
             let (_, pops, pushes) = stack_effect(op);
             let first = stack.len() - pops as usize;
             let value = match op {
                 Op::Constant(value) => value,
-                Op::StackRef(offset) => stack[first - 1 - offset as usize],
+                Op::StackRef(below) => stack[first - 1 - below as usize],
                 Op::Call(_) => self.funcall(stack[first], &stack[first + 1..])?,
                 Op::Primitive(subr, _) => (subr.primitive().function)(self, &stack[first..])?,
                 Op::Return => return Ok(stack[first]),

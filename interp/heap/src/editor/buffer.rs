@@ -159,10 +159,18 @@ impl Buffer {
         with_properties: bool,
     ) -> LispString {
         let heap = heap.as_mut();
+        let has_properties = |runs: crate::Runs| runs.has_properties(range.start - 1..range.end - 1);
+        if with_properties && self.text().runs().is_some_and(has_properties) {
+            self.substring_with_runs(heap, range)
+        } else {
+            self.plain_substring(heap, range)
+        }
+    }
+
+    /// Unlike in `substring`, runs count that have no properties.
+    pub fn substring_with_runs(self, heap: &mut Heap, range: Range<usize>) -> LispString {
         let string = self.plain_substring(heap, range.clone());
-        let range = range.start - 1..range.end - 1;
-        let runs = self.text().runs().filter(|runs| with_properties && runs.has_properties(range.clone()));
-        string.copy_properties(heap, 0, runs, range);
+        string.copy_properties(heap, 0, self.text().runs(), range.start - 1..range.end - 1);
         string
     }
 }

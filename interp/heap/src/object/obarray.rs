@@ -150,9 +150,20 @@ impl Obarray {
 
     /// The symbol of a name in Emacs's encoding. A new one's name is multibyte unless it is all ASCII.
     pub fn intern_text(self, heap: &Heap, name: &[u8]) -> Symbol {
+        self.intern_as(heap, name, false)
+    }
+
+    /// The same, where a new one's name may be made multibyte even if it is all ASCII.
+    pub fn intern_as(self, heap: &Heap, name: &[u8], multibyte: bool) -> Symbol {
         let is_ascii = name.is_ascii();
         let chars = if is_ascii { name.len() } else { lisp_text::encoding::count_chars(name) };
-        self.intern_with(heap, Name::new(name, chars), || heap.string_of_bytes(name, !is_ascii))
+        self.intern_with(heap, Name::new(name, chars), || heap.string_of_bytes(name, multibyte || !is_ascii))
+    }
+
+    /// Makes the names that are all ASCII unibyte, as those of most of Emacs's preloaded symbols are.
+    pub fn make_names_unibyte(self, heap: &Heap) {
+        let names = self.symbols(heap).map(|symbol| symbol.name(heap));
+        names.filter(|name| name.is_multibyte()).for_each(LispString::make_unibyte_if_ascii);
     }
 
     fn add(self, heap: &Heap, name: Name, symbol: Symbol) {

@@ -102,6 +102,14 @@ impl LispString {
         self.chars(heap).into_multibyte()
     }
 
+    /// All empty multibyte strings are one, which stays as it is.
+    pub(crate) fn make_unibyte_if_ascii(self) {
+        if self.size() == self.len() && !self.is_empty() {
+            // SAFETY: this is a value slot of a string, and nil needs no barrier.
+            unsafe { (*self.cell()).multibyte = crate::NIL };
+        }
+    }
+
     /// Gives the string a copy of other bytes, which are well formed if `multibyte`.
     pub fn replace_bytes(self, heap: &mut Heap, bytes: &[u8], multibyte: bool) {
         let len = if multibyte { encoding::count_chars(bytes) } else { bytes.len() };

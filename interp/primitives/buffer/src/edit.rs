@@ -280,12 +280,6 @@ fn has_no_change_hooks(vm: &Leaf, value_of: impl Fn(Symbol) -> Value) -> bool {
         && value_of(sym!(vm, "after-change-functions")).is_nil()
 }
 
-/// Whether no property can forbid a change, or have a hook run for it.
-#[inline(always)]
-fn is_silent(vm: &Leaf) -> bool {
-    var!(vm, "inhibit-read-only") == T && var!(vm, "inhibit-modification-hooks").is_non_nil()
-}
-
 /// Checks that a range may change, and runs the hooks that come before. Returns where the range is then.
 pub fn before_change(vm: &mut Vm, mut range: Range<usize>) -> Result<Range<usize>> {
     check_writable(vm, Some(Fixnum(range.start as i64)))?;
@@ -295,10 +289,8 @@ pub fn before_change(vm: &mut Vm, mut range: Range<usize>) -> Result<Range<usize
     }
     range = accessible_part(vm, range);
     let buffer = vm.buffer();
-    let mut hooks = match buffer.text().runs() {
-        Some(runs) if !is_silent(vm) => properties::check_modification(vm, runs, &range)?,
-        _ => NIL,
-    };
+    let mut hooks =
+        buffer.text().runs().map_or(Ok(NIL), |runs| properties::check_modification(vm, runs, &range))?;
     if var!(vm, "inhibit-modification-hooks").is_non_nil() {
         return Ok(range);
     }

@@ -242,6 +242,9 @@ fn stickiness(vm: &Leaf, before: Value, after: Value, key: Value) -> (bool, bool
 /// Signals if properties forbid changing a range. Returns the hooks that they name for the change.
 pub(crate) fn check_modification(vm: &Leaf, runs: Runs, range: &Range<usize>) -> Result<Value> {
     let (key, inhibit, buffer) = (quote!(vm, "read-only"), var!(vm, "inhibit-read-only"), vm.buffer());
+    if inhibit == T && var!(vm, "inhibit-modification-hooks").is_non_nil() {
+        return Ok(NIL);
+    }
     let (mut hooks, exempt) = (Vec::new(), quote!(vm, "inhibit-read-only"));
     let mut visit = |vm: &Leaf, plist: Value, guards: bool, hook: Symbol| {
         let reason = lookup(vm, plist, key, true);

@@ -106,10 +106,7 @@ fn insert_buffer_substring(vm: &mut Vm, buffer: Value, start: OrNil, end: OrNil)
         if edit::insert_part(vm, buffer, range.clone())? {
             return Ok(());
         }
-        // Unlike in `buffer-substring`, runs count that have no properties.
-        let text = buffer.substring(vm, range.clone(), false);
-        text.copy_properties(vm, 0, buffer.text().runs(), range.start - 1..range.end - 1);
-        text
+        buffer.substring_with_runs(vm, range)
     } else {
         vm.in_buffer(buffer, |vm| fontified(vm, range))?
     };

@@ -258,6 +258,9 @@ fn char_category_set(vm: &Leaf, Char(char): Char) -> Value {
 
 #[primitive("make-category-set")]
 fn make_category_set(vm: &Leaf, categories: LispString) -> Result<BoolVector> {
+    if categories.is_multibyte() {
+        bail!(vm, "Multibyte string in ‘make-category-set’");
+    }
     categories
         .chars(vm)
         .try_for_each(|char| documentation(vm, Value::natural(char as usize), NIL).map(drop))?;

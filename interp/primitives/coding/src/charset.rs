@@ -1,6 +1,6 @@
 //! Charsets: numberings of characters. Their maps are read from the library's files when first needed.
 
-use crate::charset_map::{Map, Run};
+use crate::charset_map::{Map, Run, check_map_file};
 use hashbrown::HashMap;
 use lisp_text::encoding::MAX_CHAR;
 use lisp_vm::*;
@@ -282,6 +282,7 @@ fn define(vm: &mut Vm, args: &[Value]) -> Result<()> {
     };
     let (table, space): (HashTable, Vector) =
         (CHARSETS.get(vm).ok_or_else(|| vm.error("Charsets need Emacs's Lisp library"))?, vm.check(space)?);
+    check_map_file(vm, map)?;
     let (old, dimension) = (find(vm, name), vm.check::<Natural>(dimension)?.0.clamp(1, 4));
     let packed = |side: usize| {
         space
@@ -379,6 +380,9 @@ fn charset_id(vm: &mut Vm, name: OrNil) -> Result<usize> {
 #[primitive("unify-charset")]
 fn unify(vm: &mut Vm, name: Value, map: OrNil, undo: bool) -> Result<()> {
     let charset = named(vm, name)?;
+    if !undo {
+        check_map_file(vm, map.or(charset.unify_map()))?;
+    }
     charset.set_unify_map(vm, map.or(charset.unify_map()));
     charset.set_unified(vm, !undo && charset.offset().is_some());
     vm.extension::<Maps>().0.remove(&charset.id());
@@ -506,7 +510,10 @@ fn find_in_string(vm: &mut Vm, string: LispString, tables: OrNil) -> Result<Valu
     for table in tables.items().chain([tables]).filter_map(CharTable::of) {
         chars.iter_mut().for_each(|char| *char = table.get(*char).as_char().unwrap_or(*char));
     }
-    if !string.is_multibyte() {
+    if string.is_multibyte() && string.is_empty() {
+        // Emacs takes any multibyte text with a byte for each character for ASCII.
+        chars.push(0);
+    } else if !string.is_multibyte() {
         chars.iter_mut().for_each(|char| *char = lisp_text::encoding::byte_to_char((*char).min(0xFF) as u8));
     }
     let mut found = chars

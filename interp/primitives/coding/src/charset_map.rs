@@ -4,6 +4,7 @@ use crate::charset::{Charset, MapFiles};
 use lisp_text::encoding::MAX_CHAR;
 use lisp_vm::*;
 use std::cell::OnceCell;
+use std::path::Path;
 
 /// Characters in a row that have codes in a row.
 #[derive(Clone, Copy)]
@@ -29,10 +30,9 @@ type Entry = [u32; 3];
 #[inline(always)]
 fn take_number(text: &mut &[u8]) -> Option<u32> {
     let digits = text.strip_prefix(b"0x")?;
-    let values = digits.iter().map_while(|&byte| char::from(byte).to_digit(16));
-    let (number, len) = values.fold((0u32, 0), |(number, len), digit| (number << 4 | digit, len + 1));
-    *text = &digits[len..];
-    (len > 0).then_some(number)
+    let (digits, rest) = digits.split_at(digits.iter().take_while(|byte| byte.is_ascii_hexdigit()).count());
+    *text = rest;
+    u32::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
 }
 
 /// A line is `CODE CHARACTER` or `FIRST-LAST CHARACTER`, or else a comment.
@@ -49,10 +49,27 @@ fn entry_of_line(line: &[u8]) -> Option<Entry> {
     Some([from, to, take_number(&mut rest.trim_ascii_start())?])
 }
 
-fn entries_of_file(vm: &mut Vm, name: LispString) -> Vec<Entry> {
+fn file_of_map(vm: &Leaf, name: LispString) -> Option<String> {
     let folders = var!(vm, "charset-map-path").items().filter_map(Value::as_string);
-    let mut paths = folders.map(|folder| format!("{}/{}.map", folder.to_text(), name.to_text()));
-    let Some((text, path)) = paths.find_map(|path| Some((std::fs::read(&path).ok()?, path))) else {
+    let in_folder = |folder: LispString| {
+        ["map", "TXT"].map(|suffix| format!("{}/{}.{suffix}", folder.to_text(), name.to_text()))
+    };
+    folders.flat_map(in_folder).find(|path| Path::new(path).is_file())
+}
+
+/// A map is read when it is first needed, where no error can be told.
+pub(crate) fn check_map_file(vm: &Leaf, source: Value) -> Result<()> {
+    match source.as_string() {
+        Some(name) if file_of_map(vm, name).is_none() => {
+            Err(signal!(vm, "file-missing", "Loading charset map", "No such file or directory", name))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn entries_of_file(vm: &mut Vm, name: LispString) -> Vec<Entry> {
+    let Some((text, path)) = file_of_map(vm, name).and_then(|path| Some((std::fs::read(&path).ok()?, path)))
+    else {
         return Vec::new();
     };
     vm.extension::<MapFiles>().0.push(path.into());

@@ -8,6 +8,8 @@ state! {
     SAFE_TERMINAL_CODING: Value;
     TERMINAL_CODING: Value;
     KEYBOARD_CODING: Value;
+    /// For each category, the name of the coding system that stands for it. The category's variable only tells of a choice.
+    PREFERRED: Value;
 }
 
 object_type!(
@@ -254,8 +256,8 @@ fn define(vm: &mut Vm, args: &[Value]) -> Result<()> {
         cons!(vm, is_ascii_compatible, cons!(vm, sym!(vm, ":category"), vm.cons(category, args[11])))
     );
     coding.set_plist(vm, plist);
-    if category.value_or_nil(vm).is_nil() {
-        category.store(vm, args[0]);
+    if preferred_name(vm, category.into()).is_nil() {
+        prefer(vm, category.into(), args[0]);
     }
     Ok(())
 }
@@ -330,8 +332,19 @@ fn eol_type(vm: &mut Vm, name: Value) -> Result<Value> {
     })
 }
 
-fn preferred(vm: &mut Vm, category: Value) -> Option<Coding> {
-    find(vm, category.as_symbol()?.value_or_nil(vm))
+pub(crate) fn preferred_name(vm: &Leaf, category: Value) -> Value {
+    PREFERRED.get(vm).assq(category).map_or(NIL, Cons::cdr)
+}
+
+fn prefer(vm: &mut Leaf, category: Value, name: Value) {
+    match PREFERRED.get(vm).assq(category) {
+        Some(entry) => entry.set_cdr(vm, name),
+        None => PREFERRED.set(vm, vm.cons(vm.cons(category, name), PREFERRED.get(vm))),
+    }
+}
+
+pub(crate) fn preferred(vm: &mut Vm, category: Value) -> Option<Coding> {
+    find(vm, preferred_name(vm, category))
 }
 
 /// The preferred coding system of each category, best first.
@@ -355,6 +368,7 @@ fn set_priority(vm: &mut Vm, names: &[Value]) -> Result<()> {
     for &name in names.iter().rev() {
         let category = not_nil(vm, name)?.property(vm, ":category");
         vm.check::<Symbol>(category)?.store(vm, name);
+        prefer(vm, category, name);
         let categories = var!(vm, "coding-category-list");
         set_var!(vm, "coding-category-list", cons!(vm, category, vm.remq(category, categories)))?;
     }

@@ -45,13 +45,13 @@ fn first_lines(bytes: &[u8]) -> &[u8] {
 
 /// The coding system that stands for a category.
 fn candidate(vm: &mut Vm, category: &str) -> Option<Coding> {
-    let name = vm.intern(&format!("coding-category-{category}")).value_or_nil(vm);
-    system::find(vm, name)
+    system::preferred(vm, vm.intern(&format!("coding-category-{category}")).into())
 }
 
 /// A coding system that was detected goes by the name that its category was given, which may be an alias.
 pub(crate) fn reported_name(vm: &mut Vm, coding: Coding) -> Value {
-    let name = coding.property(vm, ":category").as_symbol().map_or(NIL, |category| category.value_or_nil(vm));
+    let category = coding.property(vm, ":category");
+    let name = system::preferred_name(vm, category);
     if system::find(vm, name) == Some(coding) { name } else { coding.name() }
 }
 

@@ -25,9 +25,16 @@ pub(super) fn fontify_at(vm: &mut Vm, at: usize) -> Result<()> {
 /// Emacs looks at a position, and then at the start of its line.
 pub(super) fn fontify_line_of(vm: &mut Vm, at: usize) -> Result<()> {
     fontify_at(vm, at)?;
-    if !(vm.buffer().start()..=vm.buffer().end()).contains(&at) {
-        return Err(signal!(vm, "args-out-of-range", at));
-    }
+    check_still_there(vm, vm.buffer(), at)?;
     let start = line_start(vm, at);
     fontify_at(vm, start)
+}
+
+/// Fontifying may have taken a place away.
+pub(super) fn check_still_there(vm: &Leaf, buffer: Buffer, at: usize) -> Result<()> {
+    if (buffer.start()..=buffer.end()).contains(&at) {
+        Ok(())
+    } else {
+        Err(signal!(vm, "args-out-of-range", at))
+    }
 }

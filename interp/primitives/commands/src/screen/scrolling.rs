@@ -136,10 +136,7 @@ fn move_to_window_line(vm: &mut Vm, line: Value) -> Result<i64> {
         last + i64::from(last + above + 1 == height)
     };
     let line = if line.is_nil() { lines / 2 } else { prefix_number(vm, line) };
-    // Fontifying may have changed the text.
-    if !(buffer.start()..=buffer.end()).contains(&start) {
-        return Err(signal!(vm, "args-out-of-range", start));
-    }
+    super::fontification::check_still_there(vm, buffer, start)?;
     let (at, moved) = lines_from(vm, window, start, if line < 0 { line + lines } else { line })?;
     buffer.goto(vm, at);
     Ok(moved)

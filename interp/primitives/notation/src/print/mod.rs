@@ -236,6 +236,11 @@ fn flush_standard_output(vm: &mut Leaf) {
 
 /// The message for an error object, as multibyte text.
 pub fn error_message(vm: &mut Attempt, error: Value) -> Result<Vec<u8>> {
+    describe_error(vm, error, false)
+}
+
+/// In text that is `for_buffer`, the bytes of a unibyte message are escaped.
+fn describe_error(vm: &mut Attempt, error: Value, for_buffer: bool) -> Result<Vec<u8>> {
     let (name, mut data) = (vm.car(error)?, error.cdr_safe());
     let (symbol, property): (Symbol, _) = (vm.check(name)?, sym!(vm, "error-message"));
     let file_error = sym!(vm, "file-error");
@@ -244,6 +249,7 @@ pub fn error_message(vm: &mut Attempt, error: Value) -> Result<Vec<u8>> {
     let mut text = Vec::new();
     if symbol == sym::ERROR || is_file_error && data.is_cons() {
         match data.car_safe().as_string() {
+            Some(message) if for_buffer => print_to_bytes(vm, &mut text, message.into(), false)?,
             Some(message) => push_string(vm, &mut text, message),
             None => text.extend(b"peculiar error"),
         }
@@ -276,7 +282,7 @@ fn error_message_string(vm: &mut Attempt, error: Value) -> Result<LispString> {
     let data = error.cdr_safe();
     match data.car_safe().as_string() {
         Some(message) if vm.bare(error.car_safe()) == sym::ERROR && data.cdr_safe().is_nil() => Ok(message),
-        _ => error_message(vm, error).map(|text| vm.string_of_bytes(&text, true)),
+        _ => describe_error(vm, error, true).map(|text| vm.string_of_bytes(&text, true)),
     }
 }
 

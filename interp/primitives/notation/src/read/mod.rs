@@ -318,7 +318,7 @@ impl<S: Source> Reader<S> {
     }
 
     fn scratch_string(&self, vm: &Leaf) -> LispString {
-        let name = vm.string_of_bytes(&self.scratch, !self.scratch.is_ascii());
+        let name = vm.string_of_bytes(&self.scratch, true);
         if self.source.is_multibyte() {
             return name;
         }
@@ -330,7 +330,7 @@ impl<S: Source> Reader<S> {
         if !self.source.is_multibyte() && !self.scratch.is_ascii() {
             return Ok(obarray.intern(vm, self.scratch_string(vm)));
         }
-        Ok(obarray.intern_text(vm, &self.scratch))
+        Ok(obarray.intern_as(vm, &self.scratch, self.source.is_multibyte()))
     }
 }
 

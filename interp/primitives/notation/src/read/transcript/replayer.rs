@@ -78,14 +78,12 @@ impl<'a> Replayer<'a> {
                 if self.symbols.len().is_multiple_of(BATCH) {
                     vm.initial_obarray().prefetch(vm, self.names.clone().take(BATCH));
                 }
-                let symbol = vm.initial_obarray().intern_text(vm, self.names.next().expect(CUT_SHORT)).into();
+                let symbol =
+                    vm.initial_obarray().intern_as(vm, self.names.next().expect(CUT_SHORT), true).into();
                 self.symbols.push(symbol);
                 symbol
             }
-            Op::UninternedSymbol => {
-                let name = self.bytes(number);
-                vm.uninterned_symbol(vm.string_of_bytes(name, !name.is_ascii())).into()
-            }
+            Op::UninternedSymbol => vm.uninterned_symbol(vm.string_of_bytes(self.bytes(number), true)).into(),
             Op::UnibyteString => vm.string_of_bytes(self.bytes(number), false).into(),
             Op::MultibyteString => vm.string_of_bytes(self.bytes(number), true).into(),
             Op::SmallInteger => Value::natural(number),
