@@ -1,5 +1,6 @@
 //! Arithmetic and comparisons.
 
+use crate::addressing::{Access, Address};
 use crate::emitter::{Emitter, Flags, as_immediate, word};
 use crate::{FLOAT_SCRATCH, RAX, RCX, RDX};
 use dynasmrt::{DynasmApi, DynasmLabelApi};
@@ -85,7 +86,7 @@ impl Emitter<'_> {
                 }
             }
             (Binary::Add, Operand::Register(a), Some(immediate)) if a.number() != result => {
-                x64!(self.asm; lea Rq(result), [Rq(a.number()) + immediate]);
+                self.access(Access::LoadAddress, result, Address::new(a.number(), immediate));
             }
             (Binary::Multiply, Operand::Register(a), Some(factor @ (3 | 5 | 9))) => {
                 self.multiply_by_scaling(result, a, factor)
@@ -118,7 +119,8 @@ impl Emitter<'_> {
 
     /// Adds 2, 4 or 8 times `a` to it, which is quicker than `imul` and keeps the flags.
     fn multiply_by_scaling(&mut self, result: u8, a: Register, factor: i32) {
-        self.load_address(result, a.number(), Some((a.number(), factor.ilog2() as u8)), 0);
+        let (base, shift) = (a.number(), factor.ilog2() as u8);
+        self.access(Access::LoadAddress, result, Address { base, index: Some((base, shift)), offset: 0 });
     }
 
     /// An operation whose instruction overwrites its left operand, and sets the overflow flag if it can overflow.
@@ -191,7 +193,8 @@ impl Emitter<'_> {
         if tag.bits == 0 {
             x64!(self.asm; test Rb(value), tag.mask as i8);
         } else {
-            x64!(self.asm; lea ecx, [BYTE Rq(value) + (tag.bits as i8).wrapping_neg()]; test cl, tag.mask as i8);
+            self.access(Access::LoadShortAddress, RCX, Address::new(value, -i32::from(tag.bits)));
+            x64!(self.asm; test cl, tag.mask as i8);
         }
     }
 
@@ -209,7 +212,11 @@ impl Emitter<'_> {
         let is_swapped = as_immediate(a).is_some();
         let (a, b) = if is_swapped { (b, a) } else { (a, b) };
         let a = self.in_register(a, RAX);
-        with_operand!(self, cmp / 7 a, b);
+        if b == Operand::Constant(0) {
+            x64!(self.asm; test Rq(a), Rq(a));
+        } else {
+            with_operand!(self, cmp / 7 a, b);
+        }
         match (condition, is_swapped) {
             (Condition::Equal, _) => Flags::EQUAL,
             (Condition::Less, false) => Flags::LESS,

@@ -1,5 +1,6 @@
 //! One trace's code: its frame, moves, calls and exits.
 
+use crate::addressing::{Access, Address};
 use crate::{Assembler, CONTEXT, FLOAT_SCRATCH, RAX, RCX, REGISTERS, RSP, displacement};
 use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi};
 use tracer::backend::{Action, Assembled, Lowered, Need, Operand, Placement, Poll, Register, slot_offset};
@@ -34,7 +35,7 @@ pub struct Detour {
 
 pub enum Task {
     Refill(Need),
-    NoteStore { base: u8, index: Option<(u8, u8)>, offset: i32 },
+    NoteStore(Address),
 }
 
 pub struct Emitter<'a> {
@@ -236,12 +237,14 @@ impl Emitter<'_> {
     }
 
     fn pass_on_stack(&mut self, args: &[Operand]) {
-        (0..).zip(args).for_each(|(index, &arg)| self.store_word(RSP, 8 * index, arg, RAX));
+        (0..).zip(args).for_each(|(index, &arg)| self.store_word(Address::new(RSP, 8 * index), arg, RAX));
     }
 
     fn move_stack_pointer(&mut self, from_size: u32, to_size: u32) {
-        if from_size != to_size {
-            x64!(self.asm; add rsp, from_size as i32 - to_size as i32);
+        match from_size as i32 - to_size as i32 {
+            0 => {}
+            near @ -128..128 => x64!(self.asm; add rsp, BYTE near as i8),
+            far => x64!(self.asm; add rsp, far),
         }
     }
 
@@ -272,12 +275,16 @@ impl Emitter<'_> {
         self.asm.push_i32(0);
     }
 
+    fn spill_slot(&self, slot: u16) -> Address {
+        Address::new(RSP, slot_offset(self.frame_size, slot))
+    }
+
     pub fn copy(&mut self, to: Operand, from: Operand) {
         let to = match to {
             _ if to == from => return,
             Operand::Register(register) => register,
             Operand::Slot(slot) => {
-                return self.store_word(RSP, slot_offset(self.frame_size, slot), from, RAX);
+                return self.store_word(self.spill_slot(slot), from, RAX);
             }
             Operand::Constant(_) => unreachable!("a constant is no destination"),
         };
@@ -288,7 +295,7 @@ impl Emitter<'_> {
             }
             (Class::Word, Operand::Register(from)) => x64!(self.asm; movq Rq(number), Rx(from.number())),
             (Class::Word, Operand::Slot(slot)) => {
-                x64!(self.asm; mov Rq(number), [rsp + slot_offset(self.frame_size, slot)])
+                self.access(Access::LoadWord, number, self.spill_slot(slot))
             }
             // None of these changes the flags.
             (Class::Word, Operand::Constant(bits)) => match (u32::try_from(bits), as_immediate(from)) {
@@ -301,7 +308,7 @@ impl Emitter<'_> {
             }
             (Class::Float, Operand::Register(from)) => x64!(self.asm; movaps Rx(number), Rx(from.number())),
             (Class::Float, Operand::Slot(slot)) => {
-                x64!(self.asm; movsd Rx(number), [rsp + slot_offset(self.frame_size, slot)])
+                self.access(Access::LoadFloat, number, self.spill_slot(slot))
             }
             (Class::Float, Operand::Constant(0)) => x64!(self.asm; xorps Rx(number), Rx(number)),
             (Class::Float, Operand::Constant(bits)) => {
@@ -362,8 +369,8 @@ impl Emitter<'_> {
                     self.copy(word(RAX), Operand::Constant(need.bits()));
                     self.transfer(CALL, stubs.refill);
                 }
-                Task::NoteStore { base, index, offset } => {
-                    self.load_address(RAX, base, index, offset);
+                Task::NoteStore(address) => {
+                    self.access(Access::LoadAddress, RAX, address);
                     self.transfer(CALL, stubs.note_store);
                 }
             }

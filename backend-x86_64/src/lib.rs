@@ -10,6 +10,7 @@ macro_rules! x64 {
     ($assembler:expr; $($code:tt)*) => { dynasmrt::dynasm!($assembler; .arch x64; $($code)*) };
 }
 
+mod addressing;
 mod arithmetic;
 mod emitter;
 mod memory;
