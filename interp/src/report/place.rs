@@ -7,9 +7,9 @@ use lisp_notation::{Reader, Text};
 use lisp_vm::bytecode::lap::SourcePosition;
 use lisp_vm::*;
 use std::collections::HashMap;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::rc::Rc;
-use std::time::SystemTime;
 
 /// The innermost place in a file of the user's, headed by `summary`. If that is in byte-code, the innermost one in
 /// source follows. Then come the user's calls from other files. The text is empty if there is no such place.
@@ -108,10 +108,12 @@ fn locate(vm: &mut Vm, position: SourcePosition, error: Value) -> (String, Strin
 #[derive(Default)]
 struct ShownFiles(HashMap<String, (Stamp, Rc<[String]>)>);
 
-type Stamp = Option<(u64, SystemTime)>;
+/// It has the time of the inode's last change, which no program can set.
+type Stamp = Option<(u64, u64, i64, i64)>;
 
 fn lines_of(vm: &mut Vm, file: &str) -> Rc<[String]> {
-    let stamp = std::fs::metadata(file).and_then(|data| Ok((data.len(), data.modified()?))).ok();
+    let stamp =
+        std::fs::metadata(file).ok().map(|data| (data.ino(), data.len(), data.ctime(), data.ctime_nsec()));
     let shown = &mut vm.extension::<ShownFiles>().0;
     if shown.get(file).is_none_or(|known| known.0 != stamp) {
         let lines = lisp_text::source_file::printable_lines(&std::fs::read(file).unwrap_or_default());

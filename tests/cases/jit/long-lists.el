@@ -41,3 +41,14 @@
     (setq round (1+ round))
     (when (= 0 (% round 5000))
       (princ (format "%d\n" sum)))))
+
+;; A loop with no call in it says once that it changes conses. The next search must not go by what the last one saw.
+(let ((numbers (number-sequence 0 299)) (found 0))
+  (dotimes (round 200)
+    (dotimes (_ 4)
+      (setq found (+ found (length (memq (+ round 250) numbers)))))
+    (let ((rest numbers))
+      (while rest
+        (setcar rest (1+ (car rest)))
+        (setq rest (cdr rest)))))
+  (print found))

@@ -4,7 +4,8 @@ use super::buckets::Buckets;
 use super::internals::{RawSymbol, SymbolSlot, flag};
 use super::name_index::{Name, NameIndex};
 use crate::heap::RawHeap;
-use crate::{Heap, LispString, NIL, Object, ObjectKind, Symbol, T, UNBOUND, Value, Vector, sym};
+use crate::{Heap, LispString, NIL, Object, ObjectKind, Rooted, Symbol, T, UNBOUND, Value, Vector, sym};
+use smallvec::SmallVec;
 use tracer::memory::prefetch;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,6 +36,15 @@ impl Value {
     pub fn as_obarray(self) -> Option<Obarray> {
         self.as_object_of(ObjectKind::OBARRAY).map(Obarray)
     }
+}
+
+/// Lists some symbols, and has their names brought into the cache. The waits for all of them overlap.
+fn prefetch_names(heap: &Heap, symbols: impl Iterator<Item = Symbol>) -> SmallVec<[Symbol; 64]> {
+    let name_slot = |symbol: &Symbol| heap.base() + symbol.0.address() + 8 * SymbolSlot::Name as usize;
+    let symbols: SmallVec<_> = symbols.inspect(|symbol| prefetch(name_slot(symbol))).collect();
+    symbols.iter().for_each(|symbol: &Symbol| prefetch(symbol.name(heap).0.address()));
+    symbols.iter().for_each(|symbol| prefetch(symbol.name(heap).data().0.address()));
+    symbols
 }
 
 impl Obarray {
@@ -125,13 +135,20 @@ impl Obarray {
             recent.prefetch_entry(name);
         }
         let likely = |&name: &Name| settled.likely_symbol(name).or_else(|| recent.likely_symbol(name));
-        let mut symbols = Vec::with_capacity(names.len());
-        for symbol in names.iter().filter_map(likely) {
-            prefetch(heap.base() + symbol.0.address() + 8 * SymbolSlot::Name as usize);
-            symbols.push(symbol);
+        prefetch_names(heap, names.iter().filter_map(likely));
+    }
+
+    /// The symbols whose names start with these bytes.
+    pub fn symbols_with_prefix(self, heap: &Heap, prefix: &[u8]) -> Rooted<Symbol> {
+        const BATCH: usize = 64;
+        let (mut all, mut found) = (self.symbols(heap), Rooted::<Symbol>::default());
+        while let batch = prefetch_names(heap, all.by_ref().take(BATCH))
+            && !batch.is_empty()
+        {
+            found
+                .extend(batch.into_iter().filter(|symbol| symbol.name(heap).bytes(heap).starts_with(prefix)));
         }
-        symbols.iter().for_each(|symbol| prefetch(symbol.name(heap).0.address()));
-        symbols.iter().for_each(|symbol| prefetch(symbol.name(heap).data().0.address()));
+        found
     }
 
     #[inline(always)]

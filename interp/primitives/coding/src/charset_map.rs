@@ -57,10 +57,10 @@ fn file_of_map(vm: &Leaf, name: LispString) -> Option<String> {
     folders.flat_map(in_folder).find(|path| Path::new(path).is_file())
 }
 
-/// A map is read when it is first needed, where no error can be told.
+/// A map is read when it is first needed, where no error can be told. A library that lacks some still boots.
 pub(crate) fn check_map_file(vm: &Leaf, source: Value) -> Result<()> {
     match source.as_string() {
-        Some(name) if file_of_map(vm, name).is_none() => {
+        Some(name) if !lisp_control::IS_BOOTING.get(vm) && file_of_map(vm, name).is_none() => {
             Err(signal!(vm, "file-missing", "Loading charset map", "No such file or directory", name))
         }
         _ => Ok(()),

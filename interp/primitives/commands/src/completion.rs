@@ -43,10 +43,7 @@ impl Entries {
         let obarray = vm.obarray_argument(Some(collection))?;
         let symbols = match Some(prefix.bytes(vm)).filter(|start| !folds && start.is_ascii()) {
             Some(name) if exact => obarray.find(vm, name, name.len()).into_iter().collect(),
-            start => obarray
-                .symbols(vm)
-                .filter(|symbol| symbol.name(vm).bytes(vm).starts_with(start.unwrap_or_default()))
-                .collect(),
+            start => obarray.symbols_with_prefix(vm, start.unwrap_or_default()),
         };
         Ok(Entries::Symbols(symbols, 0))
     }
