@@ -188,7 +188,6 @@ impl Collection<'_> {
     /// Marks what a marked cons holds, and goes on into a newly marked cons without queueing it.
     #[inline(always)]
     fn trace_conses(&mut self, mut cons: Cons) {
-        const NEAR: u64 = 4 << 10;
         let (bias, mut count, mut forks) = (self.space.side_bias, 0, std::mem::take(&mut self.forks));
         let claim = |value: Value| {
             let state = (value.0 as usize / GRANULE).wrapping_add(bias) as *mut u8;
@@ -211,11 +210,6 @@ impl Collection<'_> {
                     Some(_) => {}
                     None => self.mark(part),
                 }
-            }
-            // One that lies far off is seldom in the cache. It waits its turn in `trace`, if there is other work meanwhile.
-            let is_far = |inner: &mut Cons| inner.0.0.abs_diff(here) > NEAR && !self.pending.is_empty();
-            if let Some(far) = next.take_if(is_far) {
-                self.pending.push((far.0.address(), Shape::Cons));
             }
             match next.or_else(|| forks.pop()) {
                 Some(inner) => cons = inner,
