@@ -18,7 +18,7 @@ use std::io;
 use std::rc::Rc;
 
 /// Roughly what the tables of a trace take.
-const BYTES_PER_TRACE: usize = 1000;
+const BYTES_PER_TRACE: usize = 3000;
 const BYTES_PER_EXIT: usize = 300;
 const TOO_MANY_VALUES: &str = "too many values are live";
 
