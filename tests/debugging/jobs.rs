@@ -305,7 +305,8 @@ const CROWD: &str = r#"(dotimes (index 6)
       (write-region "" nil (format "%d.started" index) nil 0)
       (with-timeout (60 (error "Alone")) (while (not (file-exists-p "1.started")) (sleep-for 0.01)))
       (sleep-for 0.1)
-      (princ (length (directory-files "." nil "running")))
+      ;; A listing takes time, and may show a file's lock.
+      (princ (seq-count #'file-exists-p (directory-files "." nil "running")))
       (delete-file file))))))"#;
 
 #[test]
