@@ -22,7 +22,8 @@ pub struct Flow {
 #[repr(C)]
 pub(crate) struct CodeCell<I> {
     pub instruction: I,
-    /// At the head of a loop: iterations left before the driver looks at it.
+    /// The interpreter takes one from it each time that it runs the instruction. So at the head of a loop it is the iterations
+    /// left before the driver looks at that.
     pub heat: Cell<i32>,
 }
 
@@ -41,7 +42,8 @@ pub struct Code<L: Language> {
     pub parameters: u32,
     /// Whether frames of this code belong in its baseline code.
     pub(crate) runs_as_baseline: Cell<bool>,
-    /// It is settled when the first heat is used up.
+    /// How often a first heat was used up with too little done to repay baseline code.
+    pub(crate) times_warm: Cell<u16>,
     pub(crate) baseline: OnceCell<Option<Box<Baseline>>>,
     pub data: L::CodeData,
     /// A word that keeps this code alive while the collector finds it.

@@ -8,6 +8,7 @@ use crate::ir::{Binary, Checked, Condition, FAILED, Field, Layout, Tag, Unary};
 use crate::memory::prefetch;
 use crate::stack::{Frame, NATIVE};
 use crate::{CodeRef, Helper, Language, Machine, Slot, Step, Stop};
+use std::cell::Cell;
 use std::ops::Deref;
 
 const PREFETCHED_LINES: usize = 3;
@@ -24,7 +25,7 @@ pub(crate) fn interpret<L: Language>(host: &mut L, result: Option<u64>) -> Next 
     let mut m = Concrete::at_top(host);
     if result.is_none_or(|result| m.resume(result).is_ok()) {
         loop {
-            let instruction = m.instruction();
+            let instruction = m.counted_instruction();
             if L::step(&mut m, instruction).is_err() {
                 break;
             }
@@ -39,7 +40,7 @@ pub(crate) fn interpret<L: Language>(host: &mut L, result: Option<u64>) -> Next 
 #[inline(always)]
 pub(crate) fn step<L: Language>(host: &mut L) -> Next {
     let mut m = Concrete::at_top(host);
-    let instruction = m.instruction();
+    let instruction = m.counted_instruction();
     let step = L::step(&mut m, instruction);
     m.after(step)
 }
@@ -77,6 +78,19 @@ impl<'a, L: Language> Concrete<'a, L> {
     pub fn instruction(&self) -> &'a L::Instruction {
         // SAFETY: the language jumps only within a code, which its frame keeps alive.
         unsafe { &(*self.site).instruction }
+    }
+
+    #[inline(always)]
+    fn heat(&self) -> &'a Cell<i32> {
+        // SAFETY: as for `instruction`.
+        unsafe { &(*self.site).heat }
+    }
+
+    /// The instruction, for running it.
+    #[inline(always)]
+    fn counted_instruction(&self) -> &'a L::Instruction {
+        self.heat().update(|heat| heat.wrapping_sub(1));
+        self.instruction()
     }
 
     /// Writes the pc to the frame, for whoever looks at the stack.
@@ -334,10 +348,7 @@ impl<'a, L: Language> Machine<L> for Concrete<'a, L> {
     #[inline(always)]
     fn loop_back(&mut self, offset: i32) -> Step {
         self.jump(offset)?;
-        // SAFETY: as for `instruction`.
-        let heat = unsafe { &(*self.site).heat };
-        heat.set(heat.get() - 1);
-        if heat.get() < 0 {
+        if self.heat().get() <= 0 {
             self.publish();
             return self.stop(Next::HotLoop);
         }

@@ -159,12 +159,11 @@ fn drive_until_suspended<L: Language>(host: &mut L, next: &mut Next, caller: *mu
     }
 }
 
-/// A place has used up its first heat. It is hot only if that was all that it had.
+/// A place in a function without baseline code has used up its heat.
 fn warm_up<L: Language>(host: &mut L, hot: Next) -> Next {
     let (code, pc) = top_place(host);
-    Jit::warm_up(host, code);
     let anchor = Anchor { code, loop_head: matches!(hot, Next::HotLoop).then_some(pc) };
-    if anchor.heat().get() < 0 { hot } else { Next::Interpret }
+    if Jit::warm_up(host, anchor) { hot } else { Next::Interpret }
 }
 
 /// Zeroes what the calls that have returned left below the caller's frame.

@@ -40,7 +40,7 @@ passes! {
 pub struct Settings {
     /// Calls or iterations before recording. `None` turns the JIT off.
     pub threshold: Option<u32>,
-    /// Calls or iterations before a short function gets baseline code, at most `threshold`. With `None` there is none.
+    /// Calls or iterations between looks at whether a function has earned baseline code. With `None` there is none.
     pub baseline_threshold: Option<u32>,
     /// Whether a place must get hot more often, the more traces there are.
     pub grows_patient: bool,
@@ -61,7 +61,7 @@ impl Default for Settings {
     fn default() -> Settings {
         Settings {
             threshold: Some(1000),
-            baseline_threshold: Some(400),
+            baseline_threshold: Some(50),
             grows_patient: true,
             passes: Passes::ALL,
             log: 0,

@@ -29,11 +29,17 @@ pub struct Writer {
 }
 
 impl Writer {
-    /// The first `pieces` labels are made already, one for each piece of the source.
-    pub(crate) fn new(registers: &'static Registers, frame_size: u32, pieces: usize) -> Writer {
-        const ACTIONS_PER_PIECE: usize = 12;
-        let sections = [1, 2].map(|share| Vec::with_capacity(ACTIONS_PER_PIECE / share * pieces));
-        let labels = vec![(Section::Main, 0); pieces];
+    /// The first `labels` labels are made already. It sets room aside for so many `pieces` of source.
+    pub(crate) fn new(
+        registers: &'static Registers,
+        frame_size: u32,
+        labels: usize,
+        pieces: usize,
+    ) -> Writer {
+        const ACTIONS_PER_PIECE: usize = 16;
+        // In the end the main section takes the rare one's actions too.
+        let sections = [1, 2].map(|share| Vec::with_capacity(ACTIONS_PER_PIECE / share * (pieces + 2)));
+        let labels = vec![(Section::Main, 0); labels];
         Writer { registers, frame_size, section: Section::Main, sections, labels }
     }
 

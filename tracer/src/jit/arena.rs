@@ -1,5 +1,6 @@
-//! The memory that machine code lives in. No page of it is ever writable and executable at once.
+//! The memory that machine code lives in. It can be written to only while `Pages::write` runs.
 
+use super::write_key::WriteKey;
 use crate::memory::Reservation;
 use smallvec::SmallVec;
 use std::io;
@@ -16,6 +17,8 @@ pub(crate) struct Pages {
     memory: Reservation,
     page_size: usize,
     code_start: usize,
+    /// Without one, each write changes the protection of its pages twice.
+    key: Option<WriteKey>,
 }
 
 pub(crate) struct Arena {
@@ -25,13 +28,23 @@ pub(crate) struct Arena {
 }
 
 impl Pages {
-    /// Writes all pieces with one pair of system calls, and allocates nothing.
+    /// Writes all pieces with at most one pair of system calls, and allocates nothing.
     pub fn write<'a>(&self, pieces: impl Iterator<Item = (usize, &'a [u8])> + Clone) -> io::Result<()> {
         let first = pieces.clone().map(|piece| piece.0).min();
         let Some((first, end)) = first.zip(pieces.clone().map(|piece| piece.0 + piece.1.len()).max()) else {
             return Ok(());
         };
         assert!(self.code_start <= first && end <= self.memory.range().end);
+        let copy = || {
+            for (address, bytes) in pieces {
+                // SAFETY: the range is in the arena, and is writable meanwhile.
+                unsafe { (address as *mut u8).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+            }
+        };
+        if let Some(key) = self.key {
+            key.unlocked(copy);
+            return Ok(());
+        }
         let start = first / self.page_size * self.page_size;
         let protect = |protection| {
             // SAFETY: the pages belong to the arena, and none of its code runs until this function returns.
@@ -41,17 +54,19 @@ impl Pages {
             }
         };
         protect(libc::PROT_WRITE)?;
-        for (address, bytes) in pieces {
-            // SAFETY: the range is in the arena, and was just made writable.
-            unsafe { (address as *mut u8).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
-        }
+        copy();
         protect(libc::PROT_EXEC)
     }
 
     pub fn read(&self, address: usize, bytes: &mut [u8]) {
         assert!(self.code_start <= address && address + bytes.len() <= self.memory.range().end);
-        // SAFETY: the range is in the arena, which is always readable.
-        unsafe { bytes.as_mut_ptr().copy_from_nonoverlapping(address as *const u8, bytes.len()) }
+        // SAFETY: the range is in the arena, which is readable meanwhile.
+        let mut copy =
+            || unsafe { bytes.as_mut_ptr().copy_from_nonoverlapping(address as *const u8, bytes.len()) };
+        match self.key {
+            Some(key) => key.unlocked(copy),
+            None => copy(),
+        }
     }
 
     fn data_word(&self, address: usize) -> &AtomicU64 {
@@ -76,7 +91,9 @@ impl Arena {
         let data = (size / DATA_SHARE).next_multiple_of(page);
         let memory = Reservation::new(data + size.next_multiple_of(page))?;
         let start = memory.range().start;
-        let pages = Arc::new(Pages { memory, page_size: page, code_start: start + data });
+        // SAFETY: the reservation is new.
+        let key = unsafe { WriteKey::lock(start + data..memory.range().end) };
+        let pages = Arc::new(Pages { memory, page_size: page, code_start: start + data, key });
         Ok(Arena { pages, next_word: start, next_code: start + data })
     }
 
@@ -120,5 +137,39 @@ impl Arena {
     /// Forgets all data, and the code from `address` on.
     pub fn rewind(&mut self, address: usize) {
         (self.next_word, self.next_code) = (self.pages.memory.range().start, address);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::io::Write;
+    use std::os::fd::AsRawFd;
+
+    /// Whether the kernel will store a byte there for this thread.
+    fn is_writable(address: usize) -> bool {
+        let (reader, mut writer) = io::pipe().unwrap();
+        writer.write_all(b"x").unwrap();
+        // SAFETY: the byte is in the test's own arena.
+        unsafe { libc::read(reader.as_raw_fd(), address as *mut _, 1) == 1 }
+    }
+
+    #[test]
+    fn code_cannot_be_changed_between_writes() {
+        for keeps_key in [true, false] {
+            let mut arena = Arena::new(1 << 16).unwrap();
+            if !keeps_key {
+                let memory = Reservation::new(1 << 16).unwrap();
+                (arena.next_code, arena.next_word) = (memory.range().start, 0);
+                let (page_size, code_start) = (arena.pages.page_size, arena.next_code);
+                arena.pages = Arc::new(Pages { memory, page_size, code_start, key: None });
+            }
+            let (address, mut bytes) = (arena.next_address(), [0; 4]);
+            assert!(arena.append(b"code", &[]).unwrap());
+            assert!(!is_writable(address));
+            arena.pages.write([(address + 1, &b"a"[..])].into_iter()).unwrap();
+            arena.pages.read(address, &mut bytes);
+            assert!(&bytes == b"cade" && !is_writable(address));
+        }
     }
 }

@@ -15,6 +15,7 @@ mod rebuild;
 mod recipe;
 pub mod sampling;
 mod space;
+mod write_key;
 
 use crate::backend::{Backend, Hooks, Stubs};
 use crate::code::CodeCell;
@@ -287,18 +288,19 @@ impl<L: Language> Jit<L> {
         data: L::CodeData,
     ) -> CodeRef<L> {
         assert!(parameters as usize <= frame_size && frame_size <= 1 << 16);
-        let heat = self.first_heat(instructions.len());
+        let heat = self.first_heat();
         let code = Code {
             runs_as_baseline: Cell::new(false),
             baseline_entry: Cell::new(baseline::call_through_driver::<L> as *const () as usize),
             baseline: OnceCell::new(),
             entry: Cell::new(self.interpreter_entry),
             heat: Cell::new(heat),
+            times_warm: Cell::new(0),
             parameters,
             frame_size: frame_size.max(1),
             sites: instructions
                 .into_iter()
-                .map(|instruction| CodeCell { instruction, heat: Cell::new(heat) })
+                .map(|instruction| CodeCell { instruction, heat: Cell::new(heat.saturating_add(1)) })
                 .collect(),
             data,
             owner,

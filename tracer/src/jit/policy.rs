@@ -14,10 +14,21 @@ pub(crate) const MAX_FRAME_SIZE: u32 = 1536;
 /// With so many traces, a program counts as spread thin.
 pub(super) const SPREAD_THIN: u64 = 45;
 
-/// Baseline code costs by the instruction, and a call runs a smaller share of a longer function.
-pub(super) fn baseline_heat(threshold: u32, instructions: usize) -> i32 {
-    const SHORT: u64 = 100;
-    (u64::from(threshold) * (SHORT + instructions as u64) / SHORT).min(i32::MAX as u64) as i32
+/// How often an instruction must have run to get baseline code, in a function that has had so many versions of that.
+pub(super) fn runs_for_baseline(threshold: u32, versions: usize) -> i32 {
+    const SHARE: u32 = 16;
+    match versions {
+        0 => threshold.div_ceil(SHARE) as i32,
+        1 | 2 => threshold.min(1) as i32,
+        _ => 0,
+    }
+}
+
+/// How many instructions the interpreter must have run to have taken as long as compiling so many would.
+pub(super) fn work_for_baseline(threshold: u32, instructions: usize) -> u64 {
+    const RUNS_PER_HEAT: u64 = 3;
+    const OVERHEAD: u64 = 6;
+    RUNS_PER_HEAT * u64::from(threshold) * (OVERHEAD + instructions as u64)
 }
 
 /// How many more times a place must get hot before it is recorded, once there are so many traces.

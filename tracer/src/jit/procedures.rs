@@ -63,7 +63,7 @@ impl Procedures {
     /// Starts a procedure whose first `labels` labels are made already.
     pub fn begin(&self, labels: usize) -> Writer {
         let registers = self.backend.registers();
-        let mut out = Writer::new(registers, FRAME_SIZE, labels);
+        let mut out = Writer::new(registers, FRAME_SIZE, labels, labels);
         saved(registers).for_each(|(register, to)| out.push(Action::Move { to, from: register.into() }));
         out.copy(registers.context, registers.c_arguments[0]);
         out

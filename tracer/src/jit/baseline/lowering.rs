@@ -24,6 +24,8 @@ pub(super) struct Routines {
     /// A C function of the language's state and an address in the top frame's code.
     pub enter: usize,
     pub stop: usize,
+    /// What stands for the code of an instruction that was left out. The frame must be at that instruction.
+    pub left_out: usize,
     /// These two are jumped to, with the arguments of their hooks in place.
     step: usize,
     after_call: usize,
@@ -49,7 +51,7 @@ impl Routines {
         mut install: impl FnMut(&Lowered) -> io::Result<usize>,
     ) -> io::Result<Routines> {
         let mut routine = |entry_frame_size, write: &dyn Fn(&mut Writer)| {
-            let mut out = Writer::new(registers, FRAME_SIZE, 0);
+            let mut out = Writer::new(registers, FRAME_SIZE, 0, 0);
             write(&mut out);
             install(&out.finish(entry_frame_size).0)
         };
@@ -81,21 +83,24 @@ impl Routines {
                 out.push(Action::Move { to: Operand::Register(out.frame()), from: Operand::Slot(0) });
                 out.act(Op::Return, None, &[Constant(FAILED)], None);
             })?,
+            left_out: routine(Some(FRAME_SIZE), &|out| ask(out, runtime::step_in_place::<L> as *const ()))?,
             step: routine(Some(FRAME_SIZE), &|out| ask(out, runtime::step::<L> as *const ()))?,
             after_call: routine(Some(FRAME_SIZE), &|out| ask(out, runtime::after_call::<L> as *const ()))?,
         })
     }
 }
 
-/// Returns the function's code, and the action that each instruction starts at.
+/// Returns the code of the function's `chosen` instructions, and the action that each of those starts at.
 pub(super) fn function<L: Language>(
     host: &mut L,
     code: CodeRef<L>,
+    chosen: &[bool],
     registers: &'static Registers,
     routines: Routines,
 ) -> (Lowered, Vec<u32>) {
-    let count = code.sites.len();
-    let (out, top) = (Writer::new(registers, FRAME_SIZE, count), &raw const host.stack().top as u64);
+    let mut pcs = (0..chosen.len()).filter(|&pc| chosen[pc]).peekable();
+    let out = Writer::new(registers, FRAME_SIZE, chosen.len(), pcs.clone().count());
+    let top = &raw const host.stack().top as u64;
     let free = registers
         .words
         .iter()
@@ -103,13 +108,25 @@ pub(super) fn function<L: Language>(
         .map(|word| 1 << word.0)
         .sum();
     let entry_offset = offset_of!(Code<L>, baseline_entry);
-    let mut lowering =
-        Lowering { out, top, routines, free, entry_offset, pc: 0, step: None, later: Vec::new() };
+    let mut lowering = Lowering {
+        out,
+        top,
+        routines,
+        free,
+        entry_offset,
+        chosen,
+        pc: 0,
+        next: pcs.peek().copied(),
+        step: None,
+        later: Vec::new(),
+    };
     lowering.prologue(host, code);
     let mut explorer = Explorer::new(host, code);
-    (0..count).for_each(|pc| lowering.instruction(pc, explorer.explore(pc)));
-    let (lowered, mut places) = lowering.out.finish(None);
-    places.truncate(count);
+    while let Some(pc) = pcs.next() {
+        lowering.next = pcs.peek().copied();
+        lowering.instruction(pc, explorer.explore(pc));
+    }
+    let (lowered, places) = lowering.out.finish(None);
     (lowered, places)
 }
 
@@ -117,9 +134,11 @@ pub(super) fn function<L: Language>(
 enum Later {
     Path(usize, Homes),
     AfterCall(Register),
+    /// A step of the instruction at this pc.
+    LeftOut(usize),
 }
 
-struct Lowering {
+struct Lowering<'a> {
     /// Its first labels are the instructions.
     out: Writer,
     /// The address of the pointer to the top frame.
@@ -128,13 +147,17 @@ struct Lowering {
     /// A bit for each register that temporaries may take.
     free: u64,
     entry_offset: usize,
+    /// By instruction: whether it gets code.
+    chosen: &'a [bool],
     pc: usize,
+    /// The instruction whose code follows this one's.
+    next: Option<usize>,
     /// Where this instruction goes for a step, once it needs to.
     step: Option<Label>,
     later: Vec<(Label, Later)>,
 }
 
-impl Lowering {
+impl Lowering<'_> {
     /// Pushes the frame, whose parameters the caller has written.
     fn prologue<L: Language>(&mut self, host: &mut L, code: CodeRef<L>) {
         let out = &mut self.out;
@@ -174,7 +197,9 @@ impl Lowering {
         out.store(Constant(self.top), 0, header);
         out.push(Action::Move { to: Operand::Slot(0), from: old });
         out.copy(out.frame(), header);
+        self.go(Destination::Instruction(0));
 
+        let out = &mut self.out;
         out.section = Section::Rare;
         out.place(hot);
         let function = Constant(runtime::call_through_driver::<L> as *const () as u64);
@@ -190,7 +215,7 @@ impl Lowering {
             self.out.sections.iter_mut().zip(lengths).for_each(|(section, length)| section.truncate(length));
             self.out.section = Section::Main;
             self.later.clear();
-            self.take_step();
+            self.take_step(pc);
         }
     }
 
@@ -202,6 +227,7 @@ impl Lowering {
             self.out.place(label);
             match later {
                 Later::Path(at, homes) => self.path(nodes, at, homes)?,
+                Later::LeftOut(pc) => self.take_step(pc),
                 Later::AfterCall(result) => {
                     self.out.copy(self.out.registers.c_arguments[1], result);
                     self.out.jump_to_routine(self.routines.after_call);
@@ -210,19 +236,20 @@ impl Lowering {
         }
         if let Some(label) = self.step {
             self.out.place(label);
-            self.take_step();
+            self.take_step(self.pc);
         }
         Some(())
     }
 
-    fn take_step(&mut self) {
-        self.out.copy(self.out.registers.c_arguments[1], Constant(self.pc as u64));
+    fn take_step(&mut self, pc: usize) {
+        self.out.copy(self.out.registers.c_arguments[1], Constant(pc as u64));
         self.out.jump_to_routine(self.routines.step);
     }
 
     fn label_of(&mut self, destination: Destination) -> Label {
         match destination {
-            Destination::Instruction(pc) => pc as Label,
+            Destination::Instruction(pc) if self.chosen[pc] => pc as Label,
+            Destination::Instruction(pc) => self.postpone(Later::LeftOut(pc)),
             Destination::Step => *self.step.get_or_insert_with(|| self.out.new_label()),
         }
     }
@@ -235,8 +262,9 @@ impl Lowering {
 
     fn go(&mut self, destination: Destination) {
         match (destination, self.out.section) {
-            (Destination::Step, _) => self.take_step(),
-            (Destination::Instruction(pc), Section::Main) if pc == self.pc + 1 => {}
+            (Destination::Step, _) => self.take_step(self.pc),
+            (Destination::Instruction(pc), _) if !self.chosen[pc] => self.take_step(pc),
+            (Destination::Instruction(pc), Section::Main) if self.next == Some(pc) => {}
             (Destination::Instruction(pc), _) => self.out.jump(pc as Label),
         }
     }
@@ -295,9 +323,10 @@ impl Lowering {
         homes: &Homes,
     ) -> usize {
         let rarity = |side: usize| match (nodes[side].leads_to, nodes[side].kind) {
-            (Some(Destination::Step), _) => 3,
+            (Some(Destination::Step), _) => 4,
+            (Some(Destination::Instruction(pc)), _) if !self.chosen[pc] => 3,
             (None, Kind::LessLikely) => 2,
-            (Some(Destination::Instruction(pc)), _) if pc != self.pc + 1 => 1,
+            (Some(Destination::Instruction(pc)), _) if self.next != Some(pc) => 1,
             _ => 0,
         };
         let stays_if = rarity(sides[0]) <= rarity(sides[1]);

@@ -1,18 +1,22 @@
 //! Baseline code: the usual paths through each instruction of a function, as machine code.
 //!
 //! It runs on the interpreter's frames, keeps nothing in registers between instructions, and assumes nothing. Any other
-//! path is a *step*: the interpreter runs that one instruction. Only patching a function ends the use of its baseline code.
+//! path is a *step*: the interpreter runs that one instruction. So is each instruction that had hardly run when the code was made,
+//! until such steps have paid for a new version. Only patching a function ends the use of its baseline code.
 
 mod explorer;
 mod lowering;
 mod paths;
 mod runtime;
 
-use super::Jit;
+use super::policy::{runs_for_baseline, work_for_baseline};
 use super::space::{Room, Space};
+use super::{Anchor, Jit};
 use crate::{CodeRef, Language};
 use lowering::Routines;
 pub(crate) use runtime::{call_through_driver, enter};
+use smallvec::SmallVec;
+use std::cell::{Cell, RefCell};
 use std::io;
 
 /// The interpreter keeps a longer function, whose branches might not reach across it.
@@ -20,9 +24,14 @@ const MAX_INSTRUCTIONS: usize = 4000;
 
 /// One function's baseline code.
 pub(crate) struct Baseline {
-    room: Room,
-    /// By instruction, from the start of the code.
-    offsets: Box<[u32]>,
+    /// One for each version. Frames may still be running any.
+    rooms: RefCell<SmallVec<[Room; 1]>>,
+    /// The address of `Routines::left_out`, which lies before all functions.
+    base: usize,
+    /// By instruction, from `base`. So it is zero for one that was left out.
+    offsets: Box<[Cell<u32>]>,
+    /// How many more steps through instructions that were left out pay for the next version.
+    steps_left: Cell<u64>,
 }
 
 /// What all baseline code shares.
@@ -47,11 +56,9 @@ impl Shared {
 
 impl<L: Language> Jit<L> {
     /// The heat that a function or a loop has at first.
-    pub(super) fn first_heat(&self, instructions: usize) -> i32 {
+    pub(super) fn first_heat(&self) -> i32 {
         let baseline = self.settings.baseline_threshold.filter(|_| self.settings.threshold.is_some());
-        baseline.map_or(self.heat(0), |threshold| {
-            self.heat(0).min(super::policy::baseline_heat(threshold, instructions))
-        })
+        self.heat(0).min(baseline.map_or(i32::MAX, |threshold| threshold.try_into().unwrap_or(i32::MAX)))
     }
 
     pub(super) fn baseline_bytes(&self) -> usize {
@@ -60,7 +67,7 @@ impl<L: Language> Jit<L> {
 
     pub(super) fn release_baseline(&mut self, baseline: Baseline) {
         let shared = self.baseline.as_mut().expect("the code is in the arena");
-        shared.space.release(baseline.room);
+        baseline.rooms.into_inner().into_iter().for_each(|room| shared.space.release(room));
         shared.is_full = false;
     }
 
@@ -68,27 +75,36 @@ impl<L: Language> Jit<L> {
     #[inline]
     pub(crate) fn baseline_address(code: CodeRef<L>, pc: usize) -> Option<usize> {
         let baseline = code.baseline.get()?.as_ref().filter(|_| code.runs_as_baseline.get())?;
-        Some(baseline.room.code.start + baseline.offsets[pc] as usize)
+        Some(baseline.base + baseline.offsets[pc].get() as usize)
     }
 
-    /// Makes the baseline code of a function that has just used up its first heat, and gives it the rest.
+    /// Makes the baseline code of a function in which `anchor` has used up its heat, if that is worth it by now or the anchor is
+    /// due for a trace. Says whether it is.
     #[cold]
-    pub(crate) fn warm_up(host: &mut L, code: CodeRef<L>) {
-        let jit = host.jit();
-        let rest = jit.heat(0) - jit.first_heat(code.sites.len());
-        let heats = code.sites.iter().map(|site| &site.heat).chain([&code.heat]);
-        heats.for_each(|heat| heat.set(heat.get().saturating_add(rest)));
-        let is_wanted = jit.settings.threshold.and(jit.settings.baseline_threshold).is_some()
-            && code.sites.len() <= MAX_INSTRUCTIONS
-            && jit.baseline.as_ref().is_none_or(|shared| !shared.is_full);
-        let baseline =
-            is_wanted.then(|| compile(host, code).inspect_err(|error| host.jit().give_up(error)).ok()?);
-        if let Some(baseline) = code.baseline.get_or_init(|| baseline.flatten().map(Box::new)) {
-            code.baseline_entry.set(baseline.room.code.start);
-            code.runs_as_baseline.set(true);
-            host.jit().statistics.baselines += 1;
-            host.note_memory(baseline.room.code.len());
+    pub(crate) fn warm_up(host: &mut L, anchor: Anchor<L>) -> bool {
+        let (jit, code) = (host.jit(), anchor.code);
+        let (first, all) = (jit.first_heat(), jit.heat(0));
+        let rest = all.saturating_sub(first.saturating_mul(i32::from(code.times_warm.get()) + 1)).max(0);
+        let least = runs_for_baseline(first as u32, 0);
+        let runs = || code.sites.iter().map(|site| first.saturating_add(1).saturating_sub(site.heat.get()));
+        let (count, work) = runs()
+            .filter(|&runs| runs >= least)
+            .fold((0, 0), |(count, work), runs| (count + 1, work + runs as u64));
+        if rest > 0 && work < work_for_baseline(first as u32, count) && code.times_warm.get() < u16::MAX {
+            code.times_warm.update(|times| times + 1);
+            anchor.heat().set(first - least);
+            return false;
         }
+        let is_wanted = jit.settings.threshold.and(jit.settings.baseline_threshold).is_some()
+            && code.sites.len() <= MAX_INSTRUCTIONS;
+        let chosen: Option<Vec<bool>> = is_wanted.then(|| runs().map(|runs| runs >= least).collect());
+        let baseline = chosen.and_then(|chosen| first_version(host, code, &chosen));
+        code.runs_as_baseline.set(code.baseline.get_or_init(|| baseline).is_some());
+        // From here on, an instruction's heat tells whether it has run since.
+        code.sites.iter().for_each(|site| site.heat.set(all));
+        code.heat.set(all);
+        anchor.heat().set(rest);
+        rest == 0
     }
 
     /// Changes an instruction, for frames that are running too. Its `Flow` stays that of the old one, and traces
@@ -96,31 +112,74 @@ impl<L: Language> Jit<L> {
     pub fn patch(&self, code: CodeRef<L>, pc: usize, change: impl FnOnce(&mut L::Instruction)) {
         code.patch(pc, change);
         if let (Some(Some(baseline)), Some(shared)) = (code.baseline.get(), &self.baseline) {
-            shared.space.invalidate(&baseline.room);
+            baseline.rooms.borrow().iter().for_each(|room| shared.space.invalidate(room));
             code.baseline_entry.set(call_through_driver::<L> as *const () as usize);
             code.runs_as_baseline.set(false);
         }
     }
 }
 
-fn compile<L: Language>(host: &mut L, code: CodeRef<L>) -> io::Result<Option<Baseline>> {
-    let routines = match &host.jit().baseline {
-        Some(shared) => shared.routines,
-        None => {
-            let shared = Shared::new(host)?;
-            host.jit().baseline.insert(shared).routines
+fn first_version<L: Language>(host: &mut L, code: CodeRef<L>, chosen: &[bool]) -> Option<Box<Baseline>> {
+    if host.jit().baseline.is_none() {
+        let shared = Shared::new(host).inspect_err(|error| host.jit().give_up(error)).ok()?;
+        host.jit().baseline = Some(shared);
+    }
+    let (base, offsets) =
+        (host.jit().baseline.as_ref()?.routines.left_out, vec![Cell::new(0); chosen.len()].into());
+    let baseline = Box::new(Baseline { rooms: RefCell::default(), base, offsets, steps_left: Cell::new(0) });
+    baseline.add_version(host, code, chosen).map(|()| {
+        host.jit().statistics.baselines += 1;
+        baseline
+    })
+}
+
+impl Baseline {
+    /// Counts a step of the instruction at `pc`, if that was left out. Says whether it was.
+    #[inline(always)]
+    fn counts_step<L: Language>(&self, host: &mut L, code: CodeRef<L>, pc: usize) -> bool {
+        let was_left_out = self.offsets[pc].get() == 0;
+        if was_left_out && self.steps_left.replace(self.steps_left.get().wrapping_sub(1)) == 0 {
+            self.widen(host, code);
         }
-    };
-    let registers = host.jit().backend().registers();
-    let (lowered, starts) = lowering::function(host, code, registers, routines);
-    let Jit { baseline: Some(shared), backend: Some(backend), .. } = host.jit() else {
-        unreachable!("both were just used")
-    };
-    let added = shared.space.add(&**backend, &lowered)?;
-    shared.is_full = added.is_none();
-    Ok(added.map(|(room, assembled)| {
-        let offsets =
-            starts.iter().map(|&action| (assembled.addresses[action as usize] - room.code.start) as u32);
-        Baseline { offsets: offsets.collect(), room }
-    }))
+        was_left_out
+    }
+
+    /// Makes a version that also has the instructions which have run since the first.
+    #[cold]
+    fn widen<L: Language>(&self, host: &mut L, code: CodeRef<L>) {
+        let jit = host.jit();
+        let (all, least) =
+            (jit.heat(0), runs_for_baseline(jit.first_heat() as u32, self.rooms.borrow().len()));
+        let chosen: Vec<bool> = (code.sites.iter().zip(&self.offsets))
+            .map(|(site, offset)| offset.get() != 0 || i32::from(site.heat.get() != all) >= least)
+            .collect();
+        if code.runs_as_baseline.get() {
+            self.add_version(host, code, &chosen);
+        }
+    }
+
+    /// Compiles the `chosen` instructions. `None` has changed nothing.
+    fn add_version<L: Language>(&self, host: &mut L, code: CodeRef<L>, chosen: &[bool]) -> Option<()> {
+        let routines = host.jit().baseline.as_ref().filter(|shared| !shared.is_full)?.routines;
+        let registers = host.jit().backend().registers();
+        let (lowered, starts) = lowering::function(host, code, chosen, registers, routines);
+        let jit = host.jit();
+        let Jit { baseline: Some(shared), backend: Some(backend), .. } = jit else {
+            unreachable!("both were just used")
+        };
+        let added = shared.space.add(&**backend, &lowered);
+        shared.is_full = !matches!(added, Ok(Some(_)));
+        let (room, assembled) = added.inspect_err(|error| jit.give_up(error)).ok()??;
+        let mut count = 0;
+        for pc in (0..chosen.len()).filter(|&pc| chosen[pc]) {
+            self.offsets[pc].set((assembled.addresses[starts[pc] as usize] - self.base) as u32);
+            count += 1;
+        }
+        // A step takes about twice as long as an instruction in the interpreter.
+        self.steps_left.set(work_for_baseline(jit.first_heat() as u32, count) / 2);
+        code.baseline_entry.set(room.code.start);
+        host.note_memory(room.code.len());
+        self.rooms.borrow_mut().push(room);
+        Some(())
+    }
 }

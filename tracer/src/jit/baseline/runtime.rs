@@ -83,9 +83,18 @@ pub(super) extern "C" fn step<L: Language>(host: &mut L, pc: usize) -> usize {
     let code = CodeRef::<L>::at(host.stack().top_frame().code as u64);
     // SAFETY: the top frame is the one that baseline code runs.
     unsafe { (*frame).place = code.place_of(pc) };
-    count_detour(code);
+    let baseline = code.get().baseline.get().and_then(Option::as_ref).expect("its baseline code is running");
+    if !baseline.counts_step(host, code, pc) {
+        count_detour(code);
+    }
     let next = concrete::step(host);
     go_on(host, frame, next)
+}
+
+/// The same for the instruction that the top frame is at.
+pub(super) extern "C" fn step_in_place<L: Language>(host: &mut L) -> usize {
+    let (_, pc) = driver::top_place(host);
+    step(host, pc)
 }
 
 /// The same for a call of `frame` that failed, stopped or was refused, or during which its code was patched.
@@ -96,8 +105,7 @@ pub(super) extern "C" fn after_call<L: Language>(host: &mut L, mut result: u64, 
         (*frame).depth -= i64::from(L::nesting(code.instruction(code.pc_of((*frame).place))));
     }
     if std::mem::take(&mut host.jit().call_was_refused) {
-        let (_, pc) = driver::top_place(host);
-        return step(host, pc);
+        return step_in_place(host);
     } else if std::mem::take(&mut host.jit().exited) {
         let next = host.jit().next;
         result = driver::drive(host, next, frame);
