@@ -167,8 +167,8 @@ impl Emitter<'_> {
             Op::New(layout) => self.allocate(layout, result, args),
             Op::Call(callee, _) => {
                 self.pass_on_stack(args);
-                x64!(self.asm; mov rdi, r15; mov rsi, rsp; mov edx, args.len() as i32; mov rax, QWORD callee.address as i64);
-                x64!(self.asm; call rax; mov Rq(result), rax);
+                x64!(self.asm; mov rdi, r15; mov rsi, rsp; mov edx, args.len() as i32);
+                self.call(Operand::Constant(callee.address as u64), result);
             }
             Op::CallOut(callee) => {
                 self.pass_on_stack(&args[1..]);
@@ -227,8 +227,22 @@ impl Emitter<'_> {
     }
 
     fn invoke(&mut self, function: Operand, result: u8) {
-        let function = self.in_register(function, RAX);
-        x64!(self.asm; mov rdi, r15; call Rq(function); mov Rq(result), rax);
+        x64!(self.asm; mov rdi, r15);
+        self.call(function, result);
+    }
+
+    fn call(&mut self, function: Operand, result: u8) {
+        const REACH: usize = 0x7FFF_FF00;
+        match function {
+            Operand::Constant(address) if self.here().abs_diff(address as usize) < REACH => {
+                self.transfer(CALL, address as usize)
+            }
+            _ => {
+                let function = self.in_register(function, RAX);
+                x64!(self.asm; call Rq(function));
+            }
+        }
+        x64!(self.asm; mov Rq(result), rax);
     }
 
     fn receive_result(&mut self, result: u8) {

@@ -91,8 +91,11 @@ impl Contestant {
         matches!(self.kind, Kind::Rival(Rival::Bytecode | Rival::Native))
     }
 
-    /// Has this Emacs compile a program, and returns the file.
+    /// Has this Emacs compile a program, unless that is compiled already, and returns the file.
     pub fn byte_compile(&self, program: &Program, scratch: &Path) -> io::Result<PathBuf> {
+        if program.path.extension().is_some_and(|extension| extension == "elc") {
+            return Ok(program.path.clone());
+        }
         let form = "(let* ((source (pop argv)) (target (pop argv))) (require 'bytecomp) (setq byte-compile-dest-file-function (lambda (_) target)) (kill-emacs (if (byte-compile-file source) 0 1)))";
         self.compile(program, form, "elc", scratch)
     }
@@ -126,8 +129,6 @@ impl Contestant {
                         "eln",
                         scratch,
                     )?
-                } else if program.path.extension().is_some_and(|extension| extension == "elc") {
-                    program.path.clone()
                 } else {
                     self.byte_compile(program, scratch)?
                 };

@@ -42,9 +42,7 @@ pub fn install(vm: &mut Vm) {
 pub fn boot(vm: &mut Vm) -> Result<()> {
     install(vm);
     lisp_system::adopt_process(vm)?;
-    vm.defining_library(|vm| CORE.iter().try_for_each(|source| lisp_control::load_embedded(vm, source)))?;
-    vm.initial_obarray().make_names_unibyte(vm);
-    Ok(())
+    vm.defining_library(|vm| CORE.iter().try_for_each(|source| lisp_control::load_embedded(vm, source)))
 }
 
 /// Reads the first form of `source`, and evaluates it with lexical binding.

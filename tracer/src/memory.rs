@@ -108,7 +108,10 @@ impl Reservation {
     /// Nothing refers to what that part held.
     pub unsafe fn map_file(&self, file: &File, offset: usize, part: Range<usize>) -> io::Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { self.remap(part.clone(), 0, file.as_raw_fd(), offset + part.start) }
+        unsafe { self.remap(part.clone(), 0, file.as_raw_fd(), offset + part.start) }?;
+        // What has left the kernel's cache is then read back in huge pages.
+        self.prefer_huge_pages(part.start);
+        Ok(())
     }
 
     /// Puts fresh pages, huge ones if it can, from `offset` on. That is a whole number of pages.

@@ -35,7 +35,7 @@ const PRIMITIVE_OPCODES: &[(u8, &str, u32)] = &[
 ];
 
 /// A primitive's name, the primitive if it is linked in, and its number of arguments.
-type Application = (&'static str, Option<Subr>, u32);
+type Application = (&'static &'static str, Option<Subr>, u32);
 
 /// The primitive that each opcode applies.
 pub struct OpcodePrimitives([Option<Application>; 256]);
@@ -43,7 +43,7 @@ pub struct OpcodePrimitives([Option<Application>; 256]);
 impl OpcodePrimitives {
     pub fn new(named: impl Fn(&str) -> Option<Subr>) -> OpcodePrimitives {
         let mut table = [None; 256];
-        for &(opcode, name, count) in PRIMITIVE_OPCODES {
+        for &(opcode, ref name, count) in PRIMITIVE_OPCODES {
             table[usize::from(opcode)] = Some((name, named(name), count));
         }
         OpcodePrimitives(table)

@@ -28,7 +28,8 @@ pub enum Op {
     /// Calls a primitive with this many arguments, whatever its symbol's function cell holds.
     Primitive(Subr, u32),
     /// An opcode whose primitive, named here, is not built in. It takes this many values, and signals.
-    Missing(&'static str, u32),
+    /// The second reference keeps each operation to two words.
+    Missing(&'static &'static str, u32),
     Goto(Target),
     GotoIfNil(Target),
     GotoIfNotNil(Target),

@@ -183,14 +183,9 @@ pub impl Heap {
         self.with_space(|space| space.is_old(value))
     }
 
-    /// Brings the next collection as much nearer as allocating `bytes` would.
-    fn hasten_collection(&self, bytes: usize) {
-        self.with_space(|space| space.hasten_collection(bytes));
-    }
-
-    /// Whether a cons is old, and has not been stored into since the last collection.
-    fn is_watched(&self, cons: crate::Cons) -> bool {
-        self.with_space(|space| space.is_watched(cons.into()))
+    /// Has the next store into a cons logged.
+    fn watch(&self, cons: crate::Cons) {
+        self.with_space(|space| space.watch(cons));
     }
 
     /// How many collections there were, and how many granules were logged since the last.

@@ -11,6 +11,7 @@ mod sources;
 pub(crate) use arguments::takes_next;
 pub use location::Library;
 pub(crate) use location::UserFiles;
+pub(crate) use sources::Stamp;
 
 use crate::report::reporting_errors;
 use lisp_notation::{Streams, external_string};

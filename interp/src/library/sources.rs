@@ -11,8 +11,8 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 /// A file's identity. A store such as Nix's makes all times of modification equal, but no program can set the time
 /// of the last change of an inode.
-#[derive(Hash)]
-pub(super) struct Stamp {
+#[derive(Hash, PartialEq)]
+pub(crate) struct Stamp {
     inode: u64,
     size: i64,
     modified: (i64, i64),

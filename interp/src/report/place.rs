@@ -2,12 +2,11 @@
 
 use super::callers::{Site, Spot, failure_and_callers, spot_in_byte_code};
 use super::excerpt;
-use crate::library::UserFiles;
+use crate::library::{Stamp, UserFiles};
 use lisp_notation::{Reader, Text};
 use lisp_vm::bytecode::lap::SourcePosition;
 use lisp_vm::*;
 use std::collections::HashMap;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::rc::Rc;
 
@@ -104,16 +103,12 @@ fn locate(vm: &mut Vm, position: SourcePosition, error: Value) -> (String, Strin
     (format!("{}:{label}:{}", brief(&file), excerpt::column(text, start)), excerpt)
 }
 
-/// The files that were shown, each with its size and time then. A test run may ask about one a thousand times.
+/// The files that were shown, each with its stamp then. A test run may ask about one a thousand times.
 #[derive(Default)]
-struct ShownFiles(HashMap<String, (Stamp, Rc<[String]>)>);
-
-/// It has the time of the inode's last change, which no program can set.
-type Stamp = Option<(u64, u64, i64, i64)>;
+struct ShownFiles(HashMap<String, (Option<Stamp>, Rc<[String]>)>);
 
 fn lines_of(vm: &mut Vm, file: &str) -> Rc<[String]> {
-    let stamp =
-        std::fs::metadata(file).ok().map(|data| (data.ino(), data.len(), data.ctime(), data.ctime_nsec()));
+    let stamp = nix::sys::stat::stat(file).ok().map(Stamp::from);
     let shown = &mut vm.extension::<ShownFiles>().0;
     if shown.get(file).is_none_or(|known| known.0 != stamp) {
         let lines = lisp_text::source_file::printable_lines(&std::fs::read(file).unwrap_or_default());

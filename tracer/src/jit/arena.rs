@@ -5,7 +5,7 @@ use crate::memory::Reservation;
 use smallvec::SmallVec;
 use std::io;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 /// Code starts at multiples of this.
 const ALIGNMENT: usize = 16;
@@ -84,12 +84,22 @@ impl Pages {
     }
 }
 
+/// An address for `len` bytes that is likely to be free, and from which a short instruction can call the program's own functions.
+fn place_near_helpers(len: usize) -> usize {
+    const STEP: usize = 64 << 20;
+    static DISTANCE: AtomicUsize = AtomicUsize::new(STEP);
+    let len = len.next_multiple_of(STEP);
+    let distance = DISTANCE.fetch_add(len, Relaxed) + len;
+    (place_near_helpers as *const () as usize).saturating_sub(distance)
+}
+
 impl Arena {
     pub fn new(size: usize) -> io::Result<Arena> {
         // SAFETY: this only asks a question.
         let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
         let data = (size / DATA_SHARE).next_multiple_of(page);
-        let memory = Reservation::new(data + size.next_multiple_of(page))?;
+        let len = data + size.next_multiple_of(page);
+        let memory = Reservation::new(len)?.moved_to(place_near_helpers(len));
         let start = memory.range().start;
         // SAFETY: the reservation is new.
         let key = unsafe { WriteKey::lock(start + data..memory.range().end) };

@@ -6,7 +6,6 @@ use crate::ir::{Class, Layout, Op, Ref, Trace};
 use crate::optimizer::{Facts, Optimized};
 use crate::regalloc::Home;
 use smallvec::SmallVec;
-use std::cell::OnceCell;
 use std::rc::Rc;
 
 pub(crate) struct Input {
@@ -38,8 +37,7 @@ pub(crate) struct Recipe {
     /// Each after those that it holds.
     pub objects: Box<[Object]>,
     pub values: Box<[Source]>,
-    /// It is set once the trace's last recipe is written.
-    table: Rc<OnceCell<Table>>,
+    table: Rc<Table>,
 }
 
 struct Writer<'a> {
@@ -86,11 +84,11 @@ impl Writer<'_> {
 impl Recipe {
     /// One for each of `exits`, which are instructions with the homes of their snapshots' leaves.
     pub fn all(optimized: &Optimized, exits: &[(Ref, Vec<(Ref, Home)>)]) -> Vec<Recipe> {
-        let (trace, shared) = (&optimized.trace, Rc::new(OnceCell::new()));
+        let trace = &optimized.trace;
         let (table, words, objects) = Default::default();
         let mut writer =
             Writer { trace, table, entries: vec![None; trace.instructions.len()], words, objects };
-        let recipe = |(at, homes): &(Ref, Vec<(Ref, Home)>)| {
+        let parts_of = |(at, homes): &(Ref, Vec<(Ref, Home)>)| {
             let known = &optimized.knowledge[trace[*at].snapshot.expect("an exit has a snapshot") as usize];
             let facts_of =
                 |value| known.iter().find(|fact| fact.0 == value).map_or(Facts::UNKNOWN, |fact| fact.1);
@@ -98,29 +96,23 @@ impl Recipe {
                 homes.iter().map(|&(value, home)| writer.input(value, home, facts_of(value))).collect();
             writer.words = homes.iter().map(|&(value, _)| value).collect();
             let values = trace.snapshot_values(*at).iter().map(|&value| writer.source(value)).collect();
-            Recipe {
-                inputs,
-                objects: std::mem::take(&mut writer.objects).into(),
-                values,
-                table: shared.clone(),
-            }
+            (inputs, std::mem::take(&mut writer.objects).into(), values)
         };
-        let recipes = exits.iter().map(recipe).collect();
-        shared.get_or_init(|| writer.table);
-        recipes
-    }
-
-    fn table(&self) -> &Table {
-        self.table.get().expect("`all` has set it")
+        let parts: Vec<_> = exits.iter().map(parts_of).collect();
+        let table = Rc::new(writer.table);
+        parts
+            .into_iter()
+            .map(|(inputs, objects, values)| Recipe { inputs, objects, values, table: table.clone() })
+            .collect()
     }
 
     pub fn constant(&self, index: u32) -> (Class, u64) {
-        self.table().constants[index as usize]
+        self.table.constants[index as usize]
     }
 
     /// What is known of each input.
     pub fn facts(&self) -> impl Iterator<Item = Facts> {
-        self.inputs.iter().map(|input| self.table().facts[input.facts as usize])
+        self.inputs.iter().map(|input| self.table.facts[input.facts as usize])
     }
 
     #[inline(always)]

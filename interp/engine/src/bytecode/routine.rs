@@ -196,27 +196,38 @@ impl Leaf {
         Ok(function)
     }
 
-    #[inline(never)]
-    fn link_byte_code(&mut self, name: Value, closure: Closure, captured: usize) -> Result<Routine> {
-        let name = match name.non_nil().and_then(Value::as_symbol) {
+    fn name_of_code(&self, name: Value, closure: Closure) -> String {
+        match name.non_nil().and_then(Value::as_symbol) {
             Some(name) => name.name(self).to_text(),
             // Finding the file takes a search.
             None => match self.is_observed().then(|| self.file_of_byte_code(closure)).flatten() {
                 Some(file) => format!("lambda in {}", file.rsplit('/').next().unwrap_or_default()),
                 None => "lambda".into(),
             },
-        };
+        }
+    }
+
+    #[inline(never)]
+    fn link_byte_code(&mut self, name: Value, closure: Closure, captured: usize) -> Result<Routine> {
         let words = closure.link_slot().get(0).as_vector();
         let routine = match words.filter(|_| captured == 0 && !self.traced.is_reference) {
-            Some(words) => self.routine_of_translation(prepared::read(self, words, name), words),
-            None => {
-                let function = self.decoded(closure, captured).map_err(|reason| self.malformed(reason))?;
-                self.make_routine(Function { name, ..function })?
-            }
+            Some(words) => self
+                .routine_of_translation(prepared::read(self, words, self.name_of_code(name, closure)), words),
+            None => self.routine_of_decoded(name, closure, self.decoded(closure, captured))?,
         };
         routine.0.slots().set(self, CAPTURED, Value::fixnum(captured as i64));
         closure.link(self, routine);
         Ok(routine)
+    }
+
+    pub(super) fn routine_of_decoded(
+        &mut self,
+        name: Value,
+        closure: Closure,
+        decoded: std::result::Result<Function, Malformed>,
+    ) -> Result<Routine> {
+        let function = decoded.map_err(|reason| self.malformed(reason))?;
+        self.make_routine(Function { name: self.name_of_code(name, closure), ..function })
     }
 
     /// Lets a copy of a byte-code prototype, whose first constants are its own, run the prototype's code.

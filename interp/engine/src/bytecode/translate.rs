@@ -579,13 +579,26 @@ impl Translator<'_> {
                 self.stack.truncate(first);
                 if coding.is_test { self.test(function, instruction) } else { self.produce(instruction) }
             }
+            // A trace that leaves at the jump makes the call again, so that must change nothing.
+            _ if self.source.is_none()
+                && traced.shortcut(subr, count).is_some_and(|direct| direct.writes == 0)
+                && matches!(self.next_op(function), Some(Op::GotoIfNil(_) | Op::GotoIfNotNil(_))) =>
+            {
+                let call = self.with_row(Opcode::CallConstant, count, subr.into());
+                self.test(function, call)
+            }
             _ => self.on_row(Opcode::CallConstant, count, subr.into()),
         }
     }
 
+    /// The operation that follows, if nothing else leads there.
+    fn next_op<'f>(&self, function: &'f Function) -> Option<&'f Op> {
+        function.ops.get(self.index + 1).filter(|_| !self.verified.is_target[self.index + 1])
+    }
+
     /// Emits a test as the jump that follows it, or else makes a value of it.
     fn test(&mut self, function: &Function, test: Instruction) {
-        let next = function.ops.get(self.index + 1).filter(|_| !self.verified.is_target[self.index + 1]);
+        let next = self.next_op(function);
         if let Some(&next @ (Op::GotoIfNil(target) | Op::GotoIfNotNil(target))) = next {
             self.index += 1;
             return self.branch(

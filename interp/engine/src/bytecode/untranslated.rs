@@ -31,12 +31,6 @@ fn only_calls(ops: &[Op]) -> bool {
 }
 
 impl Leaf {
-    /// The operations of a function that `only_calls`, each with its offset.
-    fn plain_calls(&self, closure: Closure) -> Option<Rooted<(Op, u32)>> {
-        let function = self.decoded(closure, 0).ok().filter(|function| only_calls(&function.ops))?;
-        Some(function.ops.into_iter().zip(function.origins).collect())
-    }
-
     /// What the first call of a function returns, if that is all that it does. A `defcustom` has one for its value.
     pub(super) fn first_constant_result(&mut self, closure: Closure) -> Option<Value> {
         let result =
@@ -51,14 +45,20 @@ impl Vm {
     /// Runs the function of a `byte-code` form, in the frame of that form.
     pub fn run_once(&mut self, closure: Closure) -> Result<Value> {
         self.thread.single_runs.push(SingleRun { closure, offset: None });
-        let result = match self.plain_calls(closure) {
-            Some(ops) => self.make_calls(ops),
-            None => self.call_byte_code(NIL, closure, &[]),
+        let result = match self.decoded(closure, 0) {
+            Ok(function) if only_calls(&function.ops) => {
+                self.make_calls(function.ops.into_iter().zip(function.origins).collect())
+            }
+            decoded => self.routine_of_decoded(NIL, closure, decoded).and_then(|routine| {
+                closure.link_slot().set(self, 0, routine);
+                self.run_routine(routine, closure, &[])
+            }),
         };
         self.thread.single_runs.pop();
         result
     }
 
+    /// Runs operations that make `only_calls`, each with its offset.
     fn make_calls(&mut self, ops: Rooted<(Op, u32)>) -> Result<Value> {
         let run = self.thread.single_runs.len() - 1;
         let mut stack = ValueVec::default();

@@ -123,7 +123,7 @@ impl CharTable {
         CharTable(heap.object(ObjectKind::CHAR_TABLE, slots))
     }
 
-    /// A number that changes whenever `ascii_values` may change for the table at some address, or a character's width.
+    /// A number that changes whenever a character's value may change in the table at some address.
     #[inline(always)]
     pub fn generation(heap: &Heap) -> u64 {
         heap.char_table_changes.get()
@@ -289,9 +289,12 @@ impl CharTable {
     }
 
     pub fn set_range(self, heap: &mut Heap, from: u32, to: u32, value: impl Into<Value>) {
+        heap.char_table_changes.update(|count| count + 1);
+        if let Some(leaf) = (from == to && to <= MAX_CHAR).then(|| self.leaf_of(from)).flatten() {
+            return leaf.set(heap, slot_of(LEVELS.len() - 1, from), value.into());
+        }
         fill(heap, self.slots(), 0, (from, to.min(MAX_CHAR)), value.into());
-        // The table of widths has no purpose.
-        if from < 128 || self.purpose().is_nil() {
+        if from < 128 {
             self.refresh_ascii(heap);
         }
     }

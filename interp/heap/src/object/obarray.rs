@@ -101,6 +101,20 @@ impl Obarray {
         chained.chain(indexes.into_iter().flatten().flat_map(NameIndex::symbols))
     }
 
+    /// Where the order is free, it is mostly that of interning. Neighbours in it are neighbours in memory too.
+    pub fn symbols_to_visit(self, heap: &Heap) -> Vec<Value> {
+        if matches!(self.table(), Table::Buckets(_)) || self.removals() > self.count() {
+            return self.symbols(heap).map(Value::from).collect();
+        }
+        let mut symbols = vec![UNBOUND; self.count() + self.removals()];
+        self.symbols(heap).for_each(|symbol| {
+            let number = symbol.read(heap, SymbolSlot::Next).as_natural().expect("`add` has numbered it");
+            symbols[number] = symbol.into();
+        });
+        symbols.retain(|&symbol| symbol != UNBOUND);
+        symbols
+    }
+
     /// A list of the list of symbols in each bucket. Where there is an index instead, no two share one.
     pub fn bucket_lists(self, heap: &Heap) -> Value {
         let lists: Vec<Value> = match self.table() {
@@ -194,6 +208,11 @@ impl Obarray {
             }
             Table::Indexes { recent, .. } => {
                 recent.add(heap, name, symbol);
+                symbol.write_unseen(
+                    heap,
+                    SymbolSlot::Next,
+                    Value::natural(self.count() + self.removals() - 1),
+                );
                 self.set_number(ADDED, self.number(ADDED) + 1);
                 if !recent.has_room_for(self.number(ADDED) + 1) {
                     let kept = recent.symbols().count();

@@ -15,7 +15,7 @@ pub enum SymbolSlot {
     Function,
     Plist,
     Name,
-    /// The next symbol in its obarray bucket, or a fixnum.
+    /// The next symbol in its obarray bucket, or a fixnum. In an obarray without buckets, how many were interned before it.
     Next,
     /// The fixnum 1 if the variable is local in the current buffer, or else 0.
     IsLocal,

@@ -1,8 +1,8 @@
 //! Saving the heap to a file, and mapping it back.
 //!
-//! The file holds a header, a word for each block, and the arena, at a multiple of the largest page size. The start of the
-//! arena, which a run changes all over, is read into a huge page. The rest is mapped privately, so a run touches only the
-//! pages that it uses. Every object in the file is old, and no block has a free cell before one in use.
+//! The file holds a header, a word for each block, and the arena, in whole huge pages. The start of the arena, which a run
+//! changes all over, is read into a huge page. The rest is mapped privately. Every object in the file is old, and no block has a
+//! free cell before one in use.
 //! If the arena is not where the file expects it, each address in it is moved.
 
 use super::blocks::{BLOCK, Blocks, Use};
@@ -17,7 +17,6 @@ use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 
 const MAGIC: u64 = u64::from_le_bytes(*b"spoorimg");
-const PAGE: usize = 64 << 10;
 /// The magic number, the key, the arena's address, its blocks, and the roots.
 const HEADER_WORDS: usize = 4 + ROOTS;
 const ROOTS: usize = 6;
@@ -28,8 +27,8 @@ const TAKEN_SHIFT: u32 = 40;
 
 /// Where the arena starts in a file of so many blocks, and where it ends.
 fn layout(blocks: usize) -> [usize; 2] {
-    let arena = (8 * (HEADER_WORDS + blocks)).next_multiple_of(PAGE);
-    [arena, arena + (blocks * BLOCK).next_multiple_of(PAGE)]
+    let arena = (8 * (HEADER_WORDS + blocks)).next_multiple_of(HUGE_PAGE);
+    [arena, arena + (blocks * BLOCK).next_multiple_of(HUGE_PAGE)]
 }
 
 fn encode(purpose: Use) -> u64 {
@@ -119,7 +118,7 @@ pub impl Heap {
     fn write_image(&mut self, mut out: impl Write, key: u64) -> io::Result<()> {
         let mut copy = self.compacted()?;
         let (base, blocks) = (copy.space().base, copy.space().blocks.uses.len());
-        let (distance, [arena, end]) = (self.space().base.wrapping_sub(base) as u64, layout(blocks));
+        let (distance, [arena, _]) = (self.space().base.wrapping_sub(base) as u64, layout(blocks));
         let mut words = vec![MAGIC, key, self.space().base as u64, blocks as u64];
         words.extend(copy.image_roots().map(|root| moved(*root, distance).0));
         words.extend((0..blocks).map(|block| {
@@ -132,8 +131,16 @@ pub impl Heap {
         out.write_all(&head)?;
         copy.space().relocate(distance);
         // SAFETY: these blocks are mapped, and nothing writes to them during the call.
-        out.write_all(unsafe { std::slice::from_raw_parts(base as *const u8, blocks * BLOCK) })?;
-        out.write_all(&vec![0; end - arena - blocks * BLOCK])
+        let bytes = unsafe { std::slice::from_raw_parts(base as *const u8, blocks * BLOCK) };
+        // Linux may cache a huge page that is written at once, from resident memory, in one piece. Mapping that costs a
+        // fiftieth of what its small pages would.
+        let mut page = head;
+        bytes.chunks(HUGE_PAGE).try_for_each(|chunk| {
+            page.clear();
+            page.extend(chunk);
+            page.resize(HUGE_PAGE, 0);
+            out.write_all(&page)
+        })
     }
 
     /// Replaces the heap of a machine that has run no Lisp. `Ok(false)` means that the file is no whole image
@@ -145,7 +152,7 @@ pub impl Heap {
         };
         let (blocks, capacity) = (blocks as usize, self.space().arena.range().len() / BLOCK);
         if found != key
-            || blocks > capacity / 2
+            || !(1..=capacity / 2).contains(&blocks)
             || file.metadata().map_or(true, |data| data.len() < layout(blocks)[1] as u64)
         {
             return Ok(false);
@@ -155,21 +162,19 @@ pub impl Heap {
             return Ok(false);
         };
         let (space, [arena, end]) = (self.space(), layout(blocks));
-        let read = HUGE_PAGE.min(end - arena);
         // SAFETY: every value that points into the old heap is in the fields that are replaced below.
         unsafe {
             space.side.clear_from(0)?;
             // The first page is already in use, so reading over it saves clearing a new one.
-            space.arena.clear_from(read)?;
-            space.arena.read_file(file, arena, read)?;
-            space.arena.map_file(file, arena, read..end - arena)?;
+            space.arena.clear_from(HUGE_PAGE)?;
+            space.arena.read_file(file, arena, HUGE_PAGE)?;
+            space.arena.map_file(file, arena, HUGE_PAGE..end - arena)?;
         }
         for (block, word) in (0..).zip(words) {
             let bytes = BLOCK.min((word >> TAKEN_SHIFT) as usize * GRANULE);
             space.side_bytes(space.block_start(block), bytes).fill(OLD);
         }
-        // New objects start on a huge page.
-        space.image_blocks = (end - arena).next_multiple_of(HUGE_PAGE) / BLOCK;
+        space.image_blocks = (end - arena) / BLOCK;
         (space.nursery, space.old_limit) = (super::FIRST_NURSERY, super::FIRST_OLD_LIMIT);
         space.reset_budget();
         space.blocks = Blocks::in_use(uses, space.image_blocks, capacity);

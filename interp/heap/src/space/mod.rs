@@ -488,9 +488,13 @@ impl Space {
         self.address_of(value).is_none_or(|address| self.state(address) >= OLD)
     }
 
-    /// Whether the barrier would log the next store into this object's first granule.
-    pub fn is_watched(&self, value: Value) -> bool {
-        self.address_of(value).is_some_and(|address| self.state(address) == OLD)
+    /// Has the barrier log the next store into a cons, which is old from now on. It is in the log already, for what it holds.
+    pub fn watch(&mut self, cons: crate::Cons) {
+        let address = Value::from(cons).address();
+        if std::mem::replace(&mut self.side_bytes(address, GRANULE)[0], OLD) == YOUNG {
+            self.log.push(address);
+            self.old_bytes += GRANULE;
+        }
     }
 
     /// The old granules that were stored into since the last collection, in that order.

@@ -2,7 +2,7 @@
 
 use super::blocks::{BLOCK, Use};
 use super::mark::{contents, holds_own_bytes, shape_of};
-use super::{FREE, LOGGED, Shape, Space, YOUNG};
+use super::{FREE, GRANULE, LOGGED, Shape, Space, YOUNG};
 use crate::value::RawValue;
 
 /// A word of this byte is a reference to an address that cannot be mapped. As a count, it is far too large.
@@ -28,9 +28,10 @@ impl Space {
                 }
                 let is_object = self.cell_at(target) == Some((target, shape_of(*slot)));
                 assert!(is_object && self.state(target) != FREE, "an old {shape:?} refers to a free cell");
-                let is_logged = self.state(std::ptr::from_ref(slot) as usize) == LOGGED;
+                let granule = std::ptr::from_ref(slot) as usize / GRANULE * GRANULE;
+                let is_logged = || self.state(granule) == LOGGED || self.log.contains(&granule);
                 assert!(
-                    self.state(target) != YOUNG || is_logged,
+                    self.state(target) != YOUNG || is_logged(),
                     "a store into an old {shape:?} missed the barrier"
                 );
             }

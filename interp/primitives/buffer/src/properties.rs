@@ -439,12 +439,24 @@ pub fn add_face(
     modify(vm, start, end, object, [key].into_iter(), add).map(drop)
 }
 
-fn without(vm: &Leaf, plist: Value, is_unwanted: impl Fn(Value) -> bool) -> Value {
-    if plist.pairs().any(|pair| is_unwanted(pair.0)) {
+/// Takes `keys` off each run of a range.
+fn remove(
+    vm: &mut Attempt,
+    start: Position,
+    end: Position,
+    object: Value,
+    keys: impl Iterator<Item = Value> + Clone,
+) -> Result<bool> {
+    // A bit for each key spares most properties the search for theirs.
+    let bit = |key: Value| 1u64 << (key.bits().wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 58);
+    let bits = keys.clone().fold(0, |bits, key| bits | bit(key));
+    let is_unwanted = |key: Value| bits & bit(key) != 0 && keys.clone().any(|other| other == key);
+    modify(vm, start, end, object, keys.clone(), |vm, plist| {
+        if !plist.property_cells().any(|pair| is_unwanted(pair.0)) {
+            return plist;
+        }
         vm.list_of(plist.pairs().filter(|pair| !is_unwanted(pair.0)).flat_map(|(key, value)| [key, value]))
-    } else {
-        plist
-    }
+    })
 }
 
 #[primitive("remove-text-properties", writes(CONSES, PROPERTIES))]
@@ -455,9 +467,7 @@ fn remove_text_properties(
     unwanted: Value,
     object: OrNil,
 ) -> Result<bool> {
-    modify(vm, start, end, object, keys_of(unwanted), |vm, plist| {
-        without(vm, plist, |key| unwanted.plist_get(key).is_some())
-    })
+    remove(vm, start, end, object, keys_of(unwanted))
 }
 
 #[primitive("remove-list-of-text-properties", writes(CONSES, PROPERTIES))]
@@ -468,9 +478,7 @@ fn remove_listed(
     unwanted: Value,
     object: OrNil,
 ) -> Result<bool> {
-    modify(vm, start, end, object, unwanted.items(), |vm, plist| {
-        without(vm, plist, |key| unwanted.contains(key))
-    })
+    remove(vm, start, end, object, unwanted.items())
 }
 
 #[primitive("propertize", writes(PROPERTIES))]

@@ -72,23 +72,31 @@ impl Charset {
         self.id() == 0
     }
 
-    fn raw_index(self, code: u32) -> Option<u32> {
-        (0..4).rev().try_fold(0u32, |index, dimension| {
-            let (low, count) = self.bytes(dimension);
-            Some(
-                index * count
-                    + (code >> (8 * dimension) & 0xFF).checked_sub(low).filter(|&digit| digit < count)?,
-            )
-        })
+    /// What numbers all the codes whose bytes are in range.
+    #[inline(always)]
+    fn raw_indexer(self) -> impl Fn(u32) -> Option<u32> {
+        let ranges = [3, 2, 1, 0].map(|dimension| self.bytes(dimension));
+        move |code| {
+            ranges.iter().zip(code.to_be_bytes()).try_fold(0u32, |index, (&(low, count), byte)| {
+                Some(index * count + u32::from(byte).checked_sub(low).filter(|&digit| digit < count)?)
+            })
+        }
     }
 
     pub(crate) fn index_of(self, code: u32) -> Option<u32> {
-        (self.min_code()..=self.max_code()).contains(&(code as usize)).then_some(())?;
-        self.raw_index(code)?.checked_sub(self.raw_index(self.min_code() as u32)?)
+        self.indexer()(code)
+    }
+
+    /// `index_of`, for many codes.
+    #[inline(always)]
+    pub(crate) fn indexer(self) -> impl Fn(u32) -> Option<u32> {
+        let (codes, raw_index) = (self.min_code()..=self.max_code(), self.raw_indexer());
+        let first = raw_index(*codes.start() as u32);
+        move |code| raw_index(code).filter(|_| codes.contains(&(code as usize)))?.checked_sub(first?)
     }
 
     pub(crate) fn code_of(self, index: u32) -> Option<u32> {
-        let mut rest = index.checked_add(self.raw_index(self.min_code() as u32)?)?;
+        let mut rest = index.checked_add(self.raw_indexer()(self.min_code() as u32)?)?;
         let code = (0..4).fold(0, |code, dimension| {
             let (low, count) = self.bytes(dimension);
             let byte = low + rest % count;

@@ -26,13 +26,28 @@ pub(crate) struct Map {
 /// The first code, the last code and the first character.
 type Entry = [u32; 3];
 
+/// The value of each byte as a digit, or 16. Whether a digit is a letter cannot be foreseen, so no branch may ask.
+static HEX_DIGITS: [u8; 256] = {
+    let (mut values, mut byte) = ([16; 256], 0);
+    while byte < 128 {
+        if let Some(value) = (byte as u8 as char).to_digit(16) {
+            values[byte] = value as u8;
+        }
+        byte += 1;
+    }
+    values
+};
+
 /// Takes a number such as `0x1F` off the start.
 #[inline(always)]
 fn take_number(text: &mut &[u8]) -> Option<u32> {
     let digits = text.strip_prefix(b"0x")?;
-    let (digits, rest) = digits.split_at(digits.iter().take_while(|byte| byte.is_ascii_hexdigit()).count());
-    *text = rest;
-    u32::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
+    let (mut number, mut len) = (0u64, 0);
+    while let Some(&digit @ ..16) = digits.get(len).map(|&byte| &HEX_DIGITS[usize::from(byte)]) {
+        (number, len) = ((number << 4 | u64::from(digit)).min(1 << 32), len + 1);
+    }
+    *text = &digits[len..];
+    u32::try_from(number).ok().filter(|_| len > 0)
 }
 
 /// A line is `CODE CHARACTER` or `FIRST-LAST CHARACTER`, or else a comment.
@@ -73,7 +88,9 @@ fn entries_of_file(vm: &mut Vm, name: LispString) -> Vec<Entry> {
         return Vec::new();
     };
     vm.extension::<MapFiles>().0.push(path.into());
-    text.split(|&byte| byte == b'\n').filter_map(entry_of_line).collect()
+    let starts = std::iter::once(0).chain(memchr::memchr_iter(b'\n', &text).map(|end| end + 1));
+    let ends = memchr::memchr_iter(b'\n', &text).chain([text.len()]);
+    starts.zip(ends).filter_map(|(start, end)| entry_of_line(&text[start..end])).collect()
 }
 
 /// The runs that hold `key`, where `runs` are in the order of `start`.
@@ -96,9 +113,10 @@ impl Map {
             }
             None => source.as_string().map(|name| entries_of_file(vm, name)).unwrap_or_default(),
         };
+        let index_of = charset.indexer();
         let run = |([from, to, char], place): (Entry, u32)| {
-            let index = charset.index_of(from)?;
-            let len = if from == to { 1 } else { (charset.index_of(to)? + 1).checked_sub(index)? };
+            let index = index_of(from)?;
+            let len = if from == to { 1 } else { (index_of(to)? + 1).checked_sub(index)? };
             (len > 0 && char.saturating_add(len) <= MAX_CHAR + 1).then_some(Run { index, char, len, place })
         };
         let mut by_index: Vec<Run> = entries.into_iter().zip(0..).filter_map(run).collect();

@@ -61,7 +61,7 @@ impl Coding {
         self.base()
             .definition()
             .as_vector()
-            .and_then(|arguments| arguments.slots().iter().nth(index))
+            .and_then(|arguments| (index < arguments.slots().len()).then(|| arguments.slots().get(index)))
             .unwrap_or(NIL)
     }
 

@@ -134,14 +134,8 @@ fn unintern(vm: &mut Leaf, name: Value, obarray: Option<Value>) -> Result<bool> 
 #[primitive("mapatoms")]
 fn mapatoms(vm: &mut Vm, function: Value, obarray: Option<Value>) -> Result<()> {
     let obarray = vm.obarray_argument(obarray)?;
-    let symbols = vector_of_symbols(vm, obarray);
+    let symbols = vm.vector(&obarray.symbols_to_visit(vm));
     vm.call_with_rows(function, symbols, 1)
-}
-
-fn vector_of_symbols(vm: &Leaf, obarray: Obarray) -> Vector {
-    let mut symbols = Vec::with_capacity(obarray.count());
-    obarray.symbols(vm).for_each(|symbol| symbols.push(Value::from(symbol)));
-    vm.vector(&symbols)
 }
 
 #[primitive("obarray-make", reads)]

@@ -51,5 +51,5 @@ pub fn eval_text(
 
 /// Evaluates lexically bound source that is part of the program. Its macros expand only when they are needed.
 pub fn load_embedded(vm: &mut Vm, source: &str) -> Result<()> {
-    eval_text(vm, Text::new(source.as_bytes(), true), true, Vm::eval)
+    eval_text(vm, Text::new(source.as_bytes(), !source.is_ascii()), true, Vm::eval)
 }

@@ -3,10 +3,11 @@
 use crate::skim::Skimmer;
 use lisp_vm::syntax::Syntax;
 use lisp_vm::*;
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
 const KEPT: usize = 8;
+const OTHERS: usize = 1024;
 
 pub(crate) struct AsciiSyntax {
     pub syntaxes: [Syntax; 128],
@@ -18,6 +19,9 @@ pub(crate) struct AsciiSyntax {
     distinct: Vec<(Value, Syntax)>,
     /// The table that was last seen to have these entries, and its `CharTable::generation` then.
     seen: Cell<(CharTable, u64)>,
+    /// The entries of some characters beyond ASCII, and what `seen` was when they were looked up.
+    others: OnceCell<Box<[Cell<(u32, Value)>; OTHERS]>>,
+    others_seen: Cell<Option<(CharTable, u64)>>,
 }
 
 /// The newest last.
@@ -33,6 +37,23 @@ impl AsciiSyntax {
             Some(ascii) => ascii.clone(),
             None => recent.find_or_add(now),
         }
+    }
+
+    /// The syntax of a character beyond ASCII in `table`, which has not changed since `of` gave this for it.
+    #[inline(never)]
+    pub fn of_other(&self, table: CharTable, char: u32) -> Syntax {
+        if self.seen.get().0 != table {
+            return Syntax::of(table.get(char));
+        }
+        let others = self.others.get_or_init(|| Box::new([const { Cell::new((0, NIL)) }; _]));
+        if self.others_seen.replace(Some(self.seen.get())).is_some_and(|seen| seen != self.seen.get()) {
+            others.iter().for_each(|other| other.set((0, NIL)));
+        }
+        let known = &others[char as usize % OTHERS];
+        if known.get().0 != char {
+            known.set((char, table.get(char)));
+        }
+        Syntax::of(known.get().1)
     }
 
     #[inline]
@@ -54,8 +75,16 @@ impl Recent {
         distinct.sort_unstable_by_key(|pair| pair.0.bits());
         distinct.dedup();
         let (classes, skimmer) = (syntaxes.map(Syntax::class), Skimmer::new(&syntaxes));
-        let ascii =
-            Rc::new(AsciiSyntax { syntaxes, classes, skimmer, entries, distinct, seen: Cell::new(now) });
+        let ascii = Rc::new(AsciiSyntax {
+            syntaxes,
+            classes,
+            skimmer,
+            entries,
+            distinct,
+            seen: Cell::new(now),
+            others: OnceCell::new(),
+            others_seen: Cell::new(None),
+        });
         if self.0.len() == KEPT {
             self.0.remove(0);
         }

@@ -56,7 +56,11 @@ impl Syntaxes {
 
     #[inline(always)]
     pub fn plain(&self, char: u32) -> Syntax {
-        self.ascii.syntaxes.get(char as usize).copied().unwrap_or_else(|| entry_in(self.table, char))
+        self.ascii
+            .syntaxes
+            .get(char as usize)
+            .copied()
+            .unwrap_or_else(|| self.ascii.of_other(self.table, char))
     }
 
     /// The syntax of `char` under the property that was learned last.
@@ -246,10 +250,20 @@ impl<'a> Cursor<'a> {
         &self.syntaxes.ascii
     }
 
+    #[inline(always)]
+    pub fn plain_syntax(&self, char: u32) -> Syntax {
+        self.syntaxes.plain(char)
+    }
+
+    #[inline(always)]
+    pub fn pass(&mut self, chars: usize, bytes: usize) {
+        self.at = Spot { position: self.at.position + chars, offset: self.at.offset + bytes };
+    }
+
     /// Moves over characters of one byte each.
     #[inline(always)]
     pub fn pass_ascii(&mut self, count: usize) {
-        self.at = Spot { position: self.at.position + count, offset: self.at.offset + count };
+        self.pass(count, count);
     }
 
     #[inline(always)]

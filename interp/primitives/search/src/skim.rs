@@ -1,4 +1,4 @@
-//! Passing quickly over the ASCII text in which a parse has little to note.
+//! Passing quickly over the text in which a parse has little to note.
 
 use crate::ascii_syntax::AsciiSyntax;
 use crate::comments::Comment;
@@ -126,7 +126,34 @@ impl Cursor<'_> {
     #[inline]
     pub fn skim_inside(&mut self, limit: usize, is_comment: bool) {
         let stops = if is_comment { STOPS_COMMENT } else { STOPS_STRING };
-        self.pass_ascii(self.ascii().skimmer.span(self.plain_bytes(limit), stops).saturating_sub(1));
+        let bytes = self.plain_bytes(limit);
+        let len = self.ascii().skimmer.span(bytes, stops);
+        if bytes.get(len).is_none_or(u8::is_ascii) || !self.vm.view().multibyte {
+            return self.pass_ascii(len.saturating_sub(1));
+        }
+        let (chars, len) = self.mixed_span(bytes, len, stops);
+        self.pass(chars, len);
+    }
+
+    /// The characters and the bytes that `skim_inside` passes in multibyte text, whose first `len` are ASCII and do not stop it.
+    #[inline(never)]
+    fn mixed_span(&self, bytes: &[u8], mut len: usize, stops: u8) -> (usize, usize) {
+        const LONGEST_CHAR: usize = 5;
+        let (mut chars, mut last_len, mut inert) = (len, len.min(1), None);
+        while let Some(rest) = bytes.get(len..len + LONGEST_CHAR).filter(|rest| !rest[0].is_ascii()) {
+            let (char, char_len) = lisp_text::encoding::first_char(rest);
+            let syntax = self.plain_syntax(char);
+            if inert.replace(syntax) != Some(syntax) && meaning(syntax) & stops != 0 {
+                break;
+            }
+            (chars, len, last_len) = (chars + 1, len + char_len, char_len);
+            if bytes.get(len).is_some_and(u8::is_ascii)
+                && let ascii @ 1.. = self.ascii().skimmer.span(&bytes[len..], stops)
+            {
+                (chars, len, last_len) = (chars + ascii, len + ascii, 1);
+            }
+        }
+        (chars.saturating_sub(1), len - last_len)
     }
 
     /// Moves over what a scan for the end of a list passes by, but not onto the last character.

@@ -216,6 +216,12 @@ pub fn first_char(bytes: &[u8]) -> (u32, usize) {
     }
 }
 
+/// The first characters of multibyte text, up to one that is ASCII or a raw byte.
+#[inline]
+pub fn wide_start(text: &[u8]) -> &[u8] {
+    &text[..text.iter().take_while(|byte| !matches!(byte, ..0x80 | 0xC0 | 0xC1)).count()]
+}
+
 /// A raw byte, or a character of more than three.
 #[inline(never)]
 fn first_rare_char(bytes: &[u8]) -> (u32, usize) {

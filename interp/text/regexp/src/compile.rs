@@ -254,11 +254,21 @@ impl Regexp {
         self.registers as u32 - 1
     }
 
-    fn add_set(&mut self, set: Set, tables: &mut impl Tables) -> u32 {
+    fn recent_set(&self, is_it: impl Fn(&Set) -> bool) -> Option<u32> {
         const RECENT: usize = 64;
+        let age = self.sets.iter().rev().take(RECENT).position(|other| is_it(&other.set))?;
+        Some((self.sets.len() - 1 - age) as u32)
+    }
+
+    fn add_char(&mut self, char: u32, tables: &mut impl Tables) -> u32 {
+        let known = self.recent_set(|other| other.literal == Some(char));
+        known.unwrap_or_else(|| self.add_set(Set::of_char(char, false), tables))
+    }
+
+    fn add_set(&mut self, set: Set, tables: &mut impl Tables) -> u32 {
         let set = Set { folds: self.folds, ..set };
-        if let Some(age) = self.sets.iter().rev().take(RECENT).position(|other| other.set == set) {
-            return (self.sets.len() - 1 - age) as u32;
+        if let Some(known) = self.recent_set(|other| other.literal == set.literal && *other == set) {
+            return known;
         }
         let set = set.prepare(tables);
         self.uses_syntax |= set.set.syntax.is_some();
@@ -275,7 +285,7 @@ impl Regexp {
             &Node::Char(char)
                 if variants(char, self.folds, tables).count() > 1 || !self.multibyte && char >= 0x80 =>
             {
-                Step::Set(self.add_set(Set::of_char(char, false), tables))
+                Step::Set(self.add_char(char, tables))
             }
             &Node::Char(char) => {
                 self.steps.extend(Encoded::new(char).iter().copied().map(Step::Byte));
@@ -308,7 +318,7 @@ impl Regexp {
             }
             &Node::Repeat { ref body, min, max, greedy, is_counted } => {
                 let set = match **body {
-                    Node::Char(char) if greedy => self.add_set(Set::of_char(char, false), tables),
+                    Node::Char(char) if greedy => self.add_char(char, tables),
                     Node::Set(ref set) if greedy => self.add_set(set.clone(), tables),
                     _ => return self.emit_loop(body, min, max, greedy, tables),
                 };

@@ -158,29 +158,28 @@ impl Set {
         if self.syntax.is_some() {
             verdicts[..128].fill(BY_SYNTAX);
         } else if self.category.is_some() {
-        } else if self.ranges.iter().all(|range| range.1 < 128) {
+        } else {
             verdicts[..128].fill(if syntaxes == 0 { other } else { BY_SYNTAX });
             for class in self.classes.iter().filter(|class| class.syntax().is_none()) {
                 for (verdict, char) in verdicts.iter_mut().zip(0..128) {
                     *verdict = if self.class_contains(*class, char, tables) { member } else { *verdict };
                 }
             }
-            // Few case tables pair an ASCII letter with another, but Turkish ones do.
-            let mut stays_ascii = self.classes.is_empty();
-            for char in self.ranges.iter().flat_map(|range| range.0..=range.1) {
-                for variant in variants(char, self.folds, tables) {
-                    if variant < 128 { verdicts[variant as usize] = member } else { stays_ascii = false }
+            if self.ranges.iter().all(|range| range.1 < 128) {
+                // Few case tables pair an ASCII letter with another, but Turkish ones do.
+                let mut stays_ascii = self.classes.is_empty();
+                for char in self.ranges.iter().flat_map(|range| range.0..=range.1) {
+                    for variant in variants(char, self.folds, tables) {
+                        if variant < 128 { verdicts[variant as usize] = member } else { stays_ascii = false }
+                    }
                 }
-            }
-            if stays_ascii {
-                verdicts[128..].fill(if self.negated { WIDE } else { OUT });
-            }
-        } else {
-            let mut fixed = Set { negated: false, ..self.clone() };
-            fixed.classes.retain(|class| class.syntax().is_none());
-            let other = if syntaxes == 0 { other } else { BY_SYNTAX };
-            for (verdict, char) in verdicts.iter_mut().zip(0..128) {
-                *verdict = if fixed.contains(char, None, tables) { member } else { other };
+                if stays_ascii {
+                    verdicts[128..].fill(if self.negated { WIDE } else { OUT });
+                }
+            } else {
+                (0..128)
+                    .filter(|&char| self.is_in_ranges(char, tables))
+                    .for_each(|char| verdicts[char as usize] = member);
             }
         }
         let mut stops = Bytes::with_verdict(&verdicts, IN).complement().iter();
@@ -197,6 +196,12 @@ impl Set {
         }
     }
 
+    #[inline(always)]
+    fn is_in_ranges(&self, char: u32, tables: &impl Tables) -> bool {
+        variants(char, self.folds && !self.ranges.is_empty(), tables)
+            .any(|char| self.ranges.iter().any(|range| (range.0..=range.1).contains(&char)))
+    }
+
     #[inline(never)]
     pub fn contains(&self, char: u32, offset: Option<usize>, tables: &mut impl Tables) -> bool {
         let found = if let Some(syntax) = self.syntax {
@@ -204,8 +209,7 @@ impl Set {
         } else if let Some(category) = self.category {
             tables.has_category(char, category)
         } else {
-            variants(char, self.folds && !self.ranges.is_empty(), tables)
-                .any(|char| self.ranges.iter().any(|range| (range.0..=range.1).contains(&char)))
+            self.is_in_ranges(char, tables)
                 || self.classes.iter().any(|&class| self.class_contains(class, char, tables))
         };
         found != self.negated

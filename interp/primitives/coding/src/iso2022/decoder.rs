@@ -16,6 +16,8 @@ struct Decoder {
     composition: Option<Composing>,
     decoded: Decoded<'static>,
     chars: crate::memo::Decodings,
+    /// The last two designations, each under its bytes. A text mostly goes back and forth between two charsets.
+    designations: [Option<([u8; 3], Designation)>; 2],
 }
 
 /// How many bytes were taken, or why none were.
@@ -129,16 +131,24 @@ impl Decoder {
         Ok(len)
     }
 
-    fn designate(&mut self, Designation { register, charset, len }: Designation) -> Step {
-        let charset = charset.filter(|&charset| self.profile.register_for(charset).is_some());
-        let real = self
-            .profile
-            .disguises
-            .iter()
-            .flatten()
-            .find(|pair| Some(pair.1) == charset)
-            .map(|pair| pair.0)
-            .or(charset);
+    /// The designation that `bytes` start with. It has the charset that is meant, if that may be used.
+    fn designation(&mut self, vm: &mut Vm, bytes: &[u8]) -> Option<Designation> {
+        let is_it = |(own, known): &([u8; 3], Designation)| {
+            own.iter().take(known.len).eq(bytes.iter().take(known.len))
+        };
+        if let Some((_, known)) = self.designations.into_iter().flatten().find(is_it) {
+            return Some(known);
+        }
+        let mut found = designation(vm, bytes)?;
+        let charset = found.charset.filter(|&charset| self.profile.register_for(charset).is_some());
+        let disguise = self.profile.disguises.iter().flatten().find(|pair| Some(pair.1) == charset);
+        found.charset = disguise.map(|pair| pair.0).or(charset);
+        let own = std::array::from_fn(|index| bytes.get(index).copied().unwrap_or(0));
+        self.designations = [Some((own, found)), self.designations[0]];
+        Some(found)
+    }
+
+    fn designate(&mut self, Designation { register, charset: real, len }: Designation) -> Step {
         self.registers[register] = real;
         if register == 0 {
             self.left_charset = self.registers[self.left];
@@ -188,7 +198,10 @@ impl Decoder {
             }
             _ if !self.profile.has(DESIGNATION) => Err(Fault::Invalid),
             [] | [b'&' | b'%' | b'$' | b'('..=b'/'] | [b'$', b'('..=b'/'] => Err(Fault::Cut),
-            _ => self.designate(designation(vm, &bytes[1..]).ok_or(Fault::Invalid)?),
+            _ => self
+                .designation(vm, &bytes[1..])
+                .ok_or(Fault::Invalid)
+                .and_then(|found| self.designate(found)),
         }
     }
 
@@ -228,8 +241,9 @@ pub(crate) fn decode(vm: &mut Vm, coding: Coding, mut bytes: &[u8]) -> Decoded<'
         are_spoiled: [false; 4],
         left: 0,
         composition: None,
-        decoded: Decoded::default(),
+        decoded: Decoded::plain(Vec::with_capacity(bytes.len())),
         chars: crate::memo::Memo::for_text(bytes),
+        designations: [None; 2],
     };
     while !bytes.is_empty() {
         let len = match decoder.step(vm, bytes) {

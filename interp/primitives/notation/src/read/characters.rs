@@ -231,8 +231,11 @@ impl<S: Source> Reader<S> {
                     other => self.source.unread(vm, other).and_then(|()| self.string_escape(vm))?,
                 };
             }
-            multibyte |= char > 127 && encoding::as_raw_byte(char).is_none();
             encoding::push_char(&mut self.scratch, char);
+            if char > 127 && encoding::as_raw_byte(char).is_none() {
+                multibyte = true;
+                self.scratch.extend(self.source.wide_run(vm));
+            }
         }
         if !multibyte && !self.scratch.is_ascii() {
             self.scratch = encoding::text_to_bytes(&self.scratch);

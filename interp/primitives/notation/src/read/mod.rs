@@ -24,10 +24,19 @@ fn is_one_of(char: u32, set: &[u8]) -> bool {
 /// Whether `char` ends a symbol or a number, unless it is escaped.
 #[inline]
 pub fn is_delimiter(char: u32) -> bool {
-    matches!(
-        u8::try_from(char),
-        Ok(..=b' ' | 0xA0 | b'"' | b'\'' | b';' | b'#' | b'(' | b')' | b'[' | b']' | b'`' | b',')
-    )
+    // A table takes no branch that depends on the character.
+    static DELIMITERS: [bool; 256] = {
+        let (mut table, mut byte) = ([false; 256], 0);
+        while byte < table.len() {
+            table[byte] = matches!(
+                byte as u8,
+                0..=b' ' | 0xA0 | b'"' | b'\'' | b';' | b'#' | b'(' | b')' | b'[' | b']' | b'`' | b','
+            );
+            byte += 1;
+        }
+        table
+    };
+    DELIMITERS.get(char as usize) == Some(&true)
 }
 
 enum Token {
@@ -155,6 +164,7 @@ impl<S: Source> Reader<S> {
             if self.source.next(vm)?.is_none_or(|char| char == last.into()) {
                 return Ok(());
             }
+            self.source.wide_run(vm);
         }
     }
 

@@ -28,6 +28,11 @@ pub trait Source {
     fn ascii_run<'a>(&'a mut self, _: &'a Leaf, _wanted: impl Fn(u8) -> bool) -> &'a [u8] {
         &[]
     }
+
+    /// The same for the characters of multibyte text that are neither ASCII nor raw bytes.
+    fn wide_run<'a>(&'a mut self, _: &'a Leaf) -> &'a [u8] {
+        &[]
+    }
 }
 
 /// Text in memory, in Emacs's encoding or unibyte.
@@ -123,6 +128,12 @@ impl<B: std::ops::Deref<Target = [u8]>> Source for TextIn<B> {
         self.next += len;
         &rest[..len]
     }
+
+    fn wide_run<'a>(&'a mut self, _: &'a Leaf) -> &'a [u8] {
+        let run = if self.multibyte { encoding::wide_start(&self.bytes[self.next..]) } else { &[] };
+        self.next += run.len();
+        run
+    }
 }
 
 /// A part of a string or a buffer. Reading may run Lisp, so the text is copied, in growing pieces as it is needed.
@@ -199,6 +210,10 @@ impl Source for Excerpt {
     #[inline]
     fn ascii_run<'a>(&'a mut self, vm: &'a Leaf, wanted: impl Fn(u8) -> bool) -> &'a [u8] {
         self.copied.ascii_run(vm, wanted)
+    }
+
+    fn wide_run<'a>(&'a mut self, vm: &'a Leaf) -> &'a [u8] {
+        self.copied.wide_run(vm)
     }
 }
 

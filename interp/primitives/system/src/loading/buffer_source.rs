@@ -46,6 +46,12 @@ impl Cursor {
         (self.position, self.offset) = (point, buffer.point_offset());
     }
 
+    /// Reading a hash table may run Lisp, which may edit the buffer.
+    #[inline(always)]
+    fn has_more(&self) -> bool {
+        self.position < self.buffer.end() && self.tick == self.buffer.text().chars_tick()
+    }
+
     pub fn move_point_here(&self, vm: &mut Vm) {
         self.buffer.goto(vm, self.position);
     }
@@ -54,8 +60,7 @@ impl Cursor {
 impl Source for &mut Cursor {
     #[inline]
     fn next(&mut self, vm: &mut Vm) -> Result<Option<u32>> {
-        // Reading a hash table may run Lisp, which may edit the buffer.
-        if self.position >= self.buffer.end() || self.tick != self.buffer.text().chars_tick() {
+        if !self.has_more() {
             return Ok(None);
         }
         let (char, len) = match self.buffer.text().byte(self.offset) {
@@ -85,7 +90,7 @@ impl Source for &mut Cursor {
     /// A run ends with its line, so that only `next` counts lines.
     #[inline]
     fn ascii_run<'a>(&'a mut self, vm: &'a Leaf, wanted: impl Fn(u8) -> bool) -> &'a [u8] {
-        if self.position >= self.buffer.end() || self.tick != self.buffer.text().chars_tick() {
+        if !self.has_more() {
             return &[];
         }
         let rest = self.buffer.text().view(vm).from(self.offset);
@@ -93,6 +98,16 @@ impl Source for &mut Cursor {
         let len = rest.iter().take_while(|&&byte| byte.is_ascii() && byte != b'\n' && wanted(byte)).count();
         (self.position, self.offset) = (self.position + len, self.offset + len);
         &rest[..len]
+    }
+
+    fn wide_run<'a>(&'a mut self, vm: &'a Leaf) -> &'a [u8] {
+        if !self.buffer.is_multibyte() || !self.has_more() {
+            return &[];
+        }
+        let rest = self.buffer.text().view(vm).from(self.offset);
+        let run = encoding::wide_start(&rest[..rest.len().min(self.buffer.end_offset() - self.offset)]);
+        (self.position, self.offset) = (self.position + encoding::count_chars(run), self.offset + run.len());
+        run
     }
 
     fn offset(&mut self) -> usize {
