@@ -85,7 +85,16 @@ fn by_default() {
 
 #[test]
 fn as_baseline_code_alone() {
-    let settings = [("SPOOR_BASELINE_THRESHOLD", "0"), ("SPOOR_JIT_THRESHOLD", "2000000000")];
+    all_cases_match_as_baseline_code("0");
+}
+
+#[test]
+fn as_baseline_code_that_leaves_out_what_has_not_run() {
+    all_cases_match_as_baseline_code("1");
+}
+
+fn all_cases_match_as_baseline_code(threshold: &str) {
+    let settings = [("SPOOR_BASELINE_THRESHOLD", threshold), ("SPOOR_JIT_THRESHOLD", "2000000000")];
     programs("tests/cases/core").iter().for_each(|program| drop(run(program, &settings)));
     for program in programs("tests/cases/jit") {
         let log = run(&program, &settings);

@@ -11,26 +11,27 @@ use std::process::{Command, Output};
 const BATCH: usize = 50;
 const MOST_STATEMENTS: usize = 8;
 
-/// Each with its JIT threshold, and whether the collector is stressed. All but the first have baseline code at once.
-const MODES: [(&str, &str, bool); 6] = [
-    ("off", "-1", false),
-    ("baseline", "2000000000", true),
-    ("warm", "200", false),
-    ("eager", "0", false),
-    ("early", "3", false),
-    ("gc", "3", true),
+/// Each with its thresholds for traces and for baseline code, and whether the collector is stressed. With a threshold of one,
+/// baseline code leaves out what has not run.
+const MODES: [(&str, [&str; 2], bool); 6] = [
+    ("off", ["-1", "0"], false),
+    ("baseline", ["2000000000", "0"], true),
+    ("warm", ["200", "1"], false),
+    ("eager", ["0", "0"], false),
+    ("early", ["3", "0"], false),
+    ("gc", ["3", "1"], true),
 ];
 
-/// Without a threshold it runs in the reference mode.
-fn spoor(file: &Path, programs: usize, threshold: Option<&str>, stress: bool) -> Output {
+/// Without thresholds it runs in the reference mode.
+fn spoor(file: &Path, programs: usize, thresholds: Option<[&str; 2]>, stress: bool) -> Output {
     // A collection verifies the whole heap, so only a program that runs alone can afford many.
     let stress = if stress { (20 * programs).to_string() } else { String::new() };
     let binary = std::env::var("SPOOR_TEST_BINARY").unwrap_or(env!("CARGO_BIN_EXE_spoor").into());
     let settings = [
         ("SPOOR_LISP_DIR", "none"),
         ("SPOOR_JIT_LOG", "1"),
-        threshold.map_or(("SPOOR_REFERENCE", "1"), |threshold| ("SPOOR_JIT_THRESHOLD", threshold)),
-        ("SPOOR_BASELINE_THRESHOLD", "0"),
+        thresholds.map_or(("SPOOR_REFERENCE", "1"), |[traces, _]| ("SPOOR_JIT_THRESHOLD", traces)),
+        ("SPOOR_BASELINE_THRESHOLD", thresholds.map_or("0", |[_, baseline]| baseline)),
         ("SPOOR_GC_STRESS", &stress),
     ];
     // A miscompiled loop may never end.
@@ -74,8 +75,8 @@ fn compare(programs: &[String]) -> Result<[usize; MODES.len()], String> {
         actual => Err(format!("the reference mode prints\n{expected}but {name} prints\n{actual}")),
     };
     let mut traces = [0; MODES.len()];
-    for (traces, (name, threshold, stress)) in traces.iter_mut().zip(MODES) {
-        let output = spoor(&file, programs.len(), Some(threshold), stress);
+    for (traces, (name, thresholds, stress)) in traces.iter_mut().zip(MODES) {
+        let output = spoor(&file, programs.len(), Some(thresholds), stress);
         agrees(&format!("mode `{name}`"), &output, &expected)?;
         let log = String::from_utf8_lossy(&output.stderr);
         let has_baseline = log.contains("of baseline code") && !log.contains("jit: 0 functions");

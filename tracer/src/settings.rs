@@ -61,7 +61,7 @@ impl Default for Settings {
     fn default() -> Settings {
         Settings {
             threshold: Some(1000),
-            baseline_threshold: Some(50),
+            baseline_threshold: Some(25),
             grows_patient: true,
             passes: Passes::ALL,
             log: 0,

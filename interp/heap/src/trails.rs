@@ -241,7 +241,7 @@ impl Heap {
 
 /// The same word, which the compiler cannot replace by another that it knows to be equal but that arrives later.
 #[inline(always)]
-fn opaque(mut word: u64) -> u64 {
+pub(crate) fn opaque(mut word: u64) -> u64 {
     // SAFETY: this is no instruction at all.
     unsafe { std::arch::asm!("/* {} */", inout(reg) word, options(pure, nomem, nostack, preserves_flags)) };
     word

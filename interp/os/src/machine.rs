@@ -1,4 +1,4 @@
-//! The machine's processors, load and time of boot.
+//! The machine's processors, load and clocks.
 
 use std::os::unix::fs::MetadataExt;
 use std::sync::OnceLock;
@@ -24,6 +24,14 @@ pub fn usable_processors() -> usize {
             _ => installed_processors(),
         }
     }
+}
+
+/// The seconds and nanoseconds of the clock that stamps files. No change from now on gets an earlier time.
+pub fn file_clock() -> (i64, i64) {
+    let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `now` is a valid place for the answer, and stays zero on failure.
+    unsafe { libc::clock_gettime(libc::CLOCK_REALTIME_COARSE, &mut now) };
+    (now.tv_sec, now.tv_nsec)
 }
 
 fn recorded_boot() -> Option<i64> {

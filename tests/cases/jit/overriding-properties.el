@@ -1,4 +1,4 @@
-;;; `get' under a long and old `overriding-plist-environment' that hot code changes.  -*- lexical-binding: t -*-
+;;; `get' under a long `overriding-plist-environment' that hot code changes.  -*- lexical-binding: t -*-
 
 (defvar overriding-plist-environment nil)
 (defvar entries nil)
@@ -15,7 +15,7 @@
 
 (defun after (change)
   (garbage-collect)
-  (dotimes (_ 3) (get 'absent 'colour))
+  (dotimes (_ 30) (get 'absent 'colour))
   (funcall change)
   (show))
 
@@ -35,3 +35,15 @@
   (after (lambda () (setcdr (nthcdr 199 entries) spare-tail)))
   (after (lambda () (setcdr (nthcdr 140 entries) nil))))
 (show)
+
+;; The same with entries that no collection has seen, and that hold the only reference to their values.
+(let ((overriding-plist-environment nil) (found 0))
+  (dotimes (i 400)
+    (push (list (make-symbol "filler") 'colour (format "colour %d" i)) overriding-plist-environment)
+    (dotimes (_ 12) (when (stringp (get 'absent 'colour)) (setq found (1+ found))))
+    (let ((entry (nth (/ i 2) overriding-plist-environment)))
+      (setcar entry 'absent)
+      (when (stringp (get 'absent 'colour)) (setq found (+ found 1000)))
+      (setcar entry 'gone)))
+  (garbage-collect)
+  (print (list found (nth 2 (car overriding-plist-environment)) (get 'gone 'colour))))

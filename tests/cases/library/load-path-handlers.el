@@ -45,3 +45,18 @@
     (print (funcall find))
     (delete-directory (expand-file-name "inner" top) t))
   (delete-directory top))
+
+;; A file or a folder appears in one that has been listed, however soon after its last change.
+(let* ((top (make-temp-file "path" t))
+       (find (lambda (name) (and (locate-file-internal name (list top) '(".x" ".el")) t))))
+  (dolist (pause '(0 0.002 0.03))
+    (print (delete-dups
+            (mapcar (lambda (number)
+                      (let ((name (format (if (= (% number 2) 0) "f%s-%d" "d%s-%d/file") pause number)))
+                        (sleep-for pause)
+                        (dotimes (_ 8) (funcall find "absent"))
+                        (list (funcall find name)
+                              (progn (make-empty-file (expand-file-name (concat name ".el") top) t)
+                                     (funcall find name)))))
+                    (number-sequence 1 6)))))
+  (delete-directory top t))

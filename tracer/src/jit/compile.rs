@@ -3,6 +3,7 @@
 use super::events::{Compiled, Event, ExitName, Tally, ending_of, report};
 use super::policy::{
     Head, MAX_FRAME_SIZE, MAX_REFUSALS, MAX_TRACES, SPREAD_THIN, patience_with_anchor, patience_with_exits,
+    spread,
 };
 use super::recipe::Recipe;
 use super::{Anchor, Exit, ExitPoint, Jit, Location, Native, Resumption, Unit, UnitId, Versions, native};
@@ -46,7 +47,8 @@ pub(crate) fn begin_recording<L: Language>(host: &mut L, start: Start<L>) -> Opt
     let has_room = stack.has_margin() && stack.top_frame().end < stack.limit;
     let hooks = native::hooks(host);
     let jit = host.jit();
-    let traces = if jit.settings.grows_patient { jit.statistics.traces - jit.earlier_traces } else { 0 };
+    let earlier = if jit.settings.grows_patient { jit.earlier } else { jit.statistics };
+    let (traces, spread) = (jit.statistics.traces - earlier.traces, spread(jit.statistics, earlier));
     let is_spread_thin = traces >= SPREAD_THIN;
     let mut head =
         Head { start, unit: None, unit_traces: 0, is_spread_thin, generation: 0, misses: 0, attempts: 0 };
@@ -57,7 +59,7 @@ pub(crate) fn begin_recording<L: Language>(host: &mut L, start: Start<L>) -> Opt
             let state = jit.anchors.entry(anchor.key()).or_default();
             (state.times_hot, head.attempts) = (state.times_hot.saturating_add(1), state.attempts);
             let short_loops = if anchor.loop_head.is_some() { head.attempts } else { 0 };
-            (state.times_hot > patience_with_anchor(traces, anchor.code.sites.len(), short_loops)
+            (state.times_hot > patience_with_anchor(spread, anchor.code.sites.len(), short_loops)
                 || head.attempts > short_loops)
                 && (anchor.loop_head.is_some() || anchor.code.parameters as usize <= jit.max_parameters())
         }
@@ -391,6 +393,6 @@ impl<L: Language> Jit<L> {
 impl<L: Language> Jit<L> {
     /// Says that another program begins. The traces so far do not make it wait longer for its own.
     pub fn begin_program(&mut self) {
-        self.earlier_traces = self.statistics.traces;
+        self.earlier = self.statistics;
     }
 }

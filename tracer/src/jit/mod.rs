@@ -157,8 +157,8 @@ pub struct Jit<L: Language> {
     baseline: Option<baseline::Shared>,
     procedures: Option<procedures::Procedures>,
     is_full: bool,
-    /// The traces that were made before the program at hand began.
-    earlier_traces: u64,
+    /// What had been done before the program at hand began.
+    earlier: Statistics,
     codes: Vec<CodeRef<L>>,
     anchors: HashMap<(u64, Option<usize>), AnchorState>,
     units: Vec<Option<Unit<L>>>,
@@ -220,7 +220,7 @@ impl<L: Language> Jit<L> {
             exits: Vec::new(),
             call_sites: HashMap::new(),
             seen_sites: Default::default(),
-            earlier_traces: 0,
+            earlier: Statistics::default(),
             dependents: HashMap::new(),
             trace_starts: Vec::new(),
             unreached: Vec::new(),

@@ -1,6 +1,6 @@
 //! The numbers that shape a unit: how far it grows, and what it copies, guesses and inlines.
 
-use super::UnitId;
+use super::{Statistics, UnitId};
 use crate::recorder::Start;
 use crate::{CodeRef, Language};
 
@@ -16,7 +16,7 @@ pub(super) const SPREAD_THIN: u64 = 45;
 
 /// How often an instruction must have run to get baseline code, in a function that has had so many versions of that.
 pub(super) fn runs_for_baseline(threshold: u32, versions: usize) -> i32 {
-    const SHARE: u32 = 16;
+    const SHARE: u32 = 32;
     match versions {
         0 => threshold.div_ceil(SHARE) as i32,
         1 | 2 => threshold.min(1) as i32,
@@ -31,7 +31,15 @@ pub(super) fn work_for_baseline(threshold: u32, instructions: usize) -> u64 {
     RUNS_PER_HEAT * u64::from(threshold) * (OVERHEAD + instructions as u64)
 }
 
-/// How many more times a place must get hot before it is recorded, once there are so many traces.
+/// How far a program has shown itself to be spread, in traces. Many warm functions show it before any is hot.
+pub(super) fn spread(statistics: Statistics, earlier: Statistics) -> u64 {
+    const TRACES_PER_BASELINE: u64 = 3;
+    const FEW_BASELINES: u64 = 4;
+    let baselines = (statistics.baselines - earlier.baselines).saturating_sub(FEW_BASELINES);
+    (statistics.traces - earlier.traces).max(TRACES_PER_BASELINE * baselines)
+}
+
+/// How many more times a place must get hot before it is recorded, in a program with a `spread` of so many traces.
 ///
 /// A program that spends its time in a few loops needs few traces, and gains from each at once. One that needs hundreds
 /// is spread thin: a trace then saves little each time that it runs, and must run often to repay its compiling.

@@ -119,9 +119,10 @@ impl Value {
     /// Whether this is `bare`, or a symbol with position whose symbol that is.
     #[inline(always)]
     pub fn is_or_positions(self, bare: Value) -> bool {
-        // One test passes over symbols and conses, which lists hold most.
+        // One test passes over symbols and conses, which lists hold most. The compiler would merge it into a slower one.
         const RARE_TAG_BITS: u64 = tag::OBJECT & !(tag::SYMBOL | tag::CONS);
-        self == bare || self.0 & RARE_TAG_BITS != 0 && self.without_position() == bare
+        self == bare
+            || self.0 & RARE_TAG_BITS != 0 && Value(crate::trails::opaque(self.0)).without_position() == bare
     }
 
     /// The key of each pair of a property list, and the cons whose car is its value.

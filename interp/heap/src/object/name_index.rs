@@ -83,6 +83,7 @@ impl NameIndex {
         self.search(heap, name).map(|(_, symbol)| symbol)
     }
 
+    #[inline(always)]
     pub fn prefetch_entry(self, name: Name) {
         self.probes(name.hash).take(1).for_each(|at| prefetch(Value::from(self.0).address() + 8 * (1 + at)));
     }

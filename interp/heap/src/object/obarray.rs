@@ -129,6 +129,7 @@ impl Obarray {
         match self.table() {
             Table::Buckets(buckets) => buckets.find(heap, name),
             Table::Indexes { settled, recent } => {
+                recent.prefetch_entry(name);
                 settled.find(heap, name).or_else(|| recent.find(heap, name))
             }
         }

@@ -83,7 +83,7 @@ impl Skimmer {
             bytes.iter().fold(0, |all, &byte| all | self.0[usize::from(byte)]) & stops == 0
         };
         let clear = 8 * bytes.as_chunks().0.iter().take_while(is_clear).count();
-        clear + bytes[clear..].iter().take_while(|&&byte| !self.has(byte, stops)).count()
+        bytes[clear..].iter().position(|&byte| self.has(byte, stops)).map_or(bytes.len(), |stop| clear + stop)
     }
 }
 
@@ -160,16 +160,16 @@ impl Cursor<'_> {
     #[inline(always)]
     pub fn skim_list(&mut self) {
         let skimmer = &self.ascii().skimmer;
-        let bytes = self.plain_bytes(self.end - 1).iter();
-        self.pass_ascii(bytes.take_while(|&&byte| !skimmer.has(byte, STOPS_SCAN)).count());
+        let bytes = self.plain_bytes(self.end - 1);
+        self.pass_ascii(bytes.iter().position(|&byte| skimmer.has(byte, STOPS_SCAN)).unwrap_or(bytes.len()));
     }
 
     /// The same towards the start of a list.
     #[inline(always)]
     pub fn skim_list_backward(&mut self) {
         let skimmer = &self.ascii().skimmer;
-        let bytes = self.plain_bytes_behind(self.start + 1).iter().rev();
-        let inert = bytes.take_while(|&&byte| !skimmer.has(byte, STOPS_SCAN)).count();
+        let bytes = self.plain_bytes_behind(self.start + 1);
+        let inert = bytes.iter().rev().position(|&byte| skimmer.has(byte, STOPS_SCAN)).unwrap_or(bytes.len());
         // The first of them may be quoted.
         self.back_over_ascii(inert.saturating_sub(1));
     }

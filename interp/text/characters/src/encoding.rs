@@ -219,7 +219,7 @@ pub fn first_char(bytes: &[u8]) -> (u32, usize) {
 /// The first characters of multibyte text, up to one that is ASCII or a raw byte.
 #[inline]
 pub fn wide_start(text: &[u8]) -> &[u8] {
-    &text[..text.iter().take_while(|byte| !matches!(byte, ..0x80 | 0xC0 | 0xC1)).count()]
+    &text[..text.iter().position(|byte| matches!(byte, ..0x80 | 0xC0 | 0xC1)).unwrap_or(text.len())]
 }
 
 /// A raw byte, or a character of more than three.

@@ -78,6 +78,7 @@ pub(super) extern "C" fn call_out<L: Language>(
 }
 
 /// Has the interpreter run one instruction of the top frame. Returns the address to go on at.
+#[inline(never)]
 pub(super) extern "C" fn step<L: Language>(host: &mut L, pc: usize) -> usize {
     let frame = host.stack().top;
     let code = CodeRef::<L>::at(host.stack().top_frame().code as u64);

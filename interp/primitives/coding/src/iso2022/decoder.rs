@@ -17,7 +17,7 @@ struct Decoder {
     decoded: Decoded<'static>,
     chars: crate::memo::Decodings,
     /// The last two designations, each under its bytes. A text mostly goes back and forth between two charsets.
-    designations: [Option<([u8; 3], Designation)>; 2],
+    designations: [Option<(u32, Designation)>; 2],
 }
 
 /// How many bytes were taken, or why none were.
@@ -133,18 +133,16 @@ impl Decoder {
 
     /// The designation that `bytes` start with. It has the charset that is meant, if that may be used.
     fn designation(&mut self, vm: &mut Vm, bytes: &[u8]) -> Option<Designation> {
-        let is_it = |(own, known): &([u8; 3], Designation)| {
-            own.iter().take(known.len).eq(bytes.iter().take(known.len))
-        };
-        if let Some((_, known)) = self.designations.into_iter().flatten().find(is_it) {
-            return Some(known);
+        let start = u32::from_le_bytes(bytes.first_chunk().copied().unwrap_or_default());
+        let key = |found: &Designation| start & ((1 << (8 * found.len)) - 1);
+        if let Some((_, known)) = self.designations.iter().flatten().find(|(own, known)| *own == key(known)) {
+            return Some(*known);
         }
         let mut found = designation(vm, bytes)?;
         let charset = found.charset.filter(|&charset| self.profile.register_for(charset).is_some());
         let disguise = self.profile.disguises.iter().flatten().find(|pair| Some(pair.1) == charset);
         found.charset = disguise.map(|pair| pair.0).or(charset);
-        let own = std::array::from_fn(|index| bytes.get(index).copied().unwrap_or(0));
-        self.designations = [Some((own, found)), self.designations[0]];
+        self.designations = [(start != 0).then(|| (key(&found), found)), self.designations[0]];
         Some(found)
     }
 

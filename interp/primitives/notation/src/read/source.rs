@@ -105,10 +105,16 @@ impl<B: std::ops::Deref<Target = [u8]>> Source for TextIn<B> {
     }
 
     fn offset(&mut self) -> usize {
-        self.count();
+        let chars_in = |bytes: &[u8]| if self.multibyte { encoding::count_chars(bytes) } else { bytes.len() };
         // A character may have been counted, and then taken back.
-        let unread = &self.bytes[self.next..self.counted];
-        self.chars - if self.multibyte { encoding::count_chars(unread) } else { unread.len() }
+        let Some(passed) = self.bytes.get(self.counted..self.next) else {
+            return self.chars - chars_in(&self.bytes[self.next..self.counted]);
+        };
+        match self.file {
+            Some(_) => self.count(),
+            None => (self.chars, self.counted) = (self.chars + chars_in(passed), self.next),
+        }
+        self.chars
     }
 
     fn is_multibyte(&self) -> bool {
@@ -124,7 +130,7 @@ impl<B: std::ops::Deref<Target = [u8]>> Source for TextIn<B> {
     #[inline]
     fn ascii_run<'a>(&'a mut self, _: &'a Leaf, wanted: impl Fn(u8) -> bool) -> &'a [u8] {
         let rest = &self.bytes[self.next..];
-        let len = rest.iter().take_while(|&&byte| byte.is_ascii() && wanted(byte)).count();
+        let len = rest.iter().position(|&byte| !byte.is_ascii() || !wanted(byte)).unwrap_or(rest.len());
         self.next += len;
         &rest[..len]
     }

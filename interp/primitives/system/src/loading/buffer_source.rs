@@ -95,7 +95,10 @@ impl Source for &mut Cursor {
         }
         let rest = self.buffer.text().view(vm).from(self.offset);
         let rest = &rest[..rest.len().min(self.buffer.end() - self.position)];
-        let len = rest.iter().take_while(|&&byte| byte.is_ascii() && byte != b'\n' && wanted(byte)).count();
+        let len = rest
+            .iter()
+            .position(|&byte| !byte.is_ascii() || !wanted(byte) || byte == b'\n')
+            .unwrap_or(rest.len());
         (self.position, self.offset) = (self.position + len, self.offset + len);
         &rest[..len]
     }

@@ -12,6 +12,8 @@ pub(super) struct FolderFilter {
     suffixes: Vec<Vec<u8>>,
     /// Of the name's last part with each suffix, if a listing can rule them all out.
     hashes: Option<Vec<NameHash>>,
+    /// Of the name's first part, if that is a folder.
+    folder_hash: Option<NameHash>,
     /// Of the handlers that a search could call.
     patterns: Vec<AsciiTest>,
     states: FolderStates,
@@ -54,10 +56,12 @@ impl FolderFilter {
         });
         let last_part = name.rsplit(|&byte| byte == b'/').next()?;
         let hashes = suffixes.iter().map(|suffix| hash_to_look_for(&[last_part, suffix].concat())).collect();
+        let folder_hash = memchr::memchr(b'/', &name).and_then(|end| hash_to_look_for(&name[..end]));
         (!is_handled).then_some(FolderFilter {
             name,
             suffixes,
             hashes,
+            folder_hash,
             patterns,
             states: FolderStates::default(),
         })
@@ -86,7 +90,12 @@ impl FolderFilter {
         if self.patterns.iter().any(may_handle) {
             return Ok(Verdict::MayCallHandler);
         }
+        let lacks_folder = match self.folder_hash {
+            Some(hash) => are_known_absent(vm, &mut self.states, &stem[..=bare.len()], &[hash])?,
+            None => false,
+        };
         Ok(match &self.hashes {
+            _ if lacks_folder => Verdict::FindsNothing,
             Some(hashes) if are_known_absent(vm, &mut self.states, &stem, hashes)? => Verdict::FindsNothing,
             _ => Verdict::LooksAtFiles,
         })

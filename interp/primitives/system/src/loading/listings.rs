@@ -9,7 +9,6 @@ use std::ffi::OsStr;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::time::{SystemTime, UNIX_EPOCH};
 use std::{fs, io};
 
 state! {
@@ -23,7 +22,7 @@ const SEARCHES_BEFORE_LISTING: usize = 4;
 const MOST_FOLDERS: usize = 4096;
 const MOST_NAMES: usize = 4096;
 const LONGEST_NAME: usize = 255;
-/// In seconds. A change this soon after another might leave the folder's times as they were.
+/// In seconds. Where times have no fraction, a change this soon after another might leave them as they were.
 const COARSEST_TICK: i64 = 2;
 /// Where each change of a folder shows in its stamp. Shared and virtual file systems make no such promise.
 const LOCAL: [FsType; 6] = [
@@ -60,8 +59,8 @@ pub(super) fn hash_to_look_for(name: &[u8]) -> Option<NameHash> {
 
 /// Only of a folder whose next change will show in its stamp, and whose names are all ASCII.
 fn hashes_of_names(folder: &Path, data: &FileStat) -> Option<Vec<NameHash>> {
-    let now = SystemTime::now().duration_since(UNIX_EPOCH).ok()?.as_secs() as i64;
-    if now - data.st_ctime <= COARSEST_TICK
+    let tick = if data.st_ctime_nsec == 0 { COARSEST_TICK } else { 0 };
+    if lisp_os::machine::file_clock() <= (data.st_ctime + tick, data.st_ctime_nsec)
         || !LOCAL.contains(&statfs::statfs(folder).ok()?.filesystem_type())
     {
         return None;
