@@ -37,10 +37,10 @@ pub fn assemble(trace: &Lowered, placement: &Placement) -> Assembled {
     let loop_start = asm.new_dynamic_label();
     let (detours, out) = (Vec::new(), Assembled::sized_for(trace));
     let mut labels = Vec::new();
-    if trace.exits_are_branches {
+    if !trace.labels.is_empty() {
         labels.resize(trace.actions.len(), None);
-        for target in trace.actions.iter().filter_map(|(action, _)| action.exit()) {
-            labels[target as usize].get_or_insert_with(|| asm.new_dynamic_label());
+        for label in trace.actions.iter().filter_map(|(action, _)| action.exit()) {
+            labels[trace.labels[label as usize] as usize].get_or_insert_with(|| asm.new_dynamic_label());
         }
     }
     let label_at = |action: usize| labels.get(action).copied().flatten();
@@ -63,7 +63,8 @@ pub fn assemble(trace: &Lowered, placement: &Placement) -> Assembled {
         if let Some(label) = label_at(index) {
             a64!(emitter.asm; =>label);
         }
-        emitter.branch_target = action.exit().and_then(|target| label_at(target as usize));
+        emitter.branch_target =
+            action.exit().and_then(|label| label_at(*trace.labels.get(label as usize)? as usize));
         match action {
             &Action::Move { to, from } => emitter.copy(to, from),
             Action::Do { op, result, args, exit } => {

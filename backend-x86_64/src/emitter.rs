@@ -45,6 +45,8 @@ pub struct Emitter<'a> {
     loop_start: DynamicLabel,
     pub detours: Vec<Detour>,
     pool: Vec<(u64, DynamicLabel)>,
+    /// In code with labels: the number that each exit has, in order.
+    branch_labels: Vec<u32>,
     /// The address and the exit of the last poll.
     poll: Option<(usize, usize)>,
     /// The register that the last allocation went to.
@@ -75,6 +77,7 @@ pub fn assemble(trace: &Lowered, placement: &Placement) -> Assembled {
         loop_start,
         detours,
         pool,
+        branch_labels: Vec::with_capacity(trace.labels.len()),
         poll,
         last_allocation: None,
         newest_object: None,
@@ -83,11 +86,15 @@ pub fn assemble(trace: &Lowered, placement: &Placement) -> Assembled {
     emitter.move_stack_pointer(trace.entry_frame_size.unwrap_or(8), trace.frame_size);
     for (action, _) in &trace.actions {
         emitter.out.addresses.push(emitter.here());
+        if let Some(exit) = action.exit() {
+            emitter.out.exits.push(Default::default());
+            emitter.branch_labels.extend((!trace.labels.is_empty()).then_some(exit));
+        }
         match action {
             &Action::Move { to, from } => emitter.copy(to, from),
             Action::Do { op: Op::Jump(Target::Loop), .. } => emitter.repeat(trace),
-            Action::Do { op, result, args, exit } => {
-                emitter.operation(*op, result.map_or(RAX, Register::number), args, *exit)
+            Action::Do { op, result, args, .. } => {
+                emitter.operation(*op, result.map_or(RAX, Register::number), args)
             }
             &Action::Count(counter) => {
                 let offset = displacement(emitter.here() + BYTES_BEFORE_DISPLACEMENT, counter);
@@ -100,7 +107,6 @@ pub fn assemble(trace: &Lowered, placement: &Placement) -> Assembled {
             &Action::JumpTo(address) => x64!(emitter.asm; jmp Rq(address.number())),
             &Action::Invoke { function, result } => emitter.invoke(function, result.number()),
             &Action::Cool { base, offset, .. } => {
-                emitter.out.exits.push(Default::default());
                 let (base, offset) = emitter.base_and_offset(base, offset.into());
                 x64!(emitter.asm; dec DWORD [Rq(base) + offset]);
                 emitter.exit_if(Flags::SIGN);
@@ -128,10 +134,7 @@ impl Emitter<'_> {
         self.placement.address + self.asm.offset().0
     }
 
-    fn operation(&mut self, op: Op, result: u8, args: &[Operand], exit: Option<u32>) {
-        if exit.is_some() {
-            self.out.exits.push(Default::default());
-        }
+    fn operation(&mut self, op: Op, result: u8, args: &[Operand]) {
         match op {
             Op::Input(_)
             | Op::Constant(..)
@@ -391,10 +394,7 @@ impl Emitter<'_> {
             x64!(self.asm; jmp =>resume);
         }
         let mut exit_stubs = Vec::with_capacity(self.out.exits.len());
-        if trace.exits_are_branches {
-            let targets = trace.actions.iter().filter_map(|(action, _)| action.exit());
-            exit_stubs.extend(targets.map(|target| self.out.addresses[target as usize]));
-        }
+        exit_stubs.extend(self.branch_labels.iter().map(|&label| trace.address_of(label, &self.out)));
         for exit in exit_stubs.len() as u32..self.out.exits.len() as u32 {
             exit_stubs.push(self.here());
             x64!(self.asm; mov eax, (self.placement.first_exit + exit) as i32);

@@ -101,8 +101,15 @@ pub struct Lowered {
     pub entry_frame_size: Option<u32>,
     /// A multiple of 16.
     pub frame_size: u32,
-    /// Whether the number of each exit is that of an action, which it goes to. `Assembled::exits` then means nothing.
-    pub exits_are_branches: bool,
+    /// By label, the action that it is at. If there are any, each exit is a branch to the label of its number, and
+    /// `Assembled::exits` means nothing.
+    pub labels: Vec<u32>,
+}
+
+impl Lowered {
+    pub fn address_of(&self, label: u32, assembled: &Assembled) -> usize {
+        assembled.addresses[self.labels[label as usize] as usize]
+    }
 }
 
 impl Action {

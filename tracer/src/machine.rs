@@ -267,10 +267,10 @@ pub trait Machine<L: Language> {
     /// Whether the depth limit allows so many levels beyond this frame.
     fn has_room(&mut self, levels: u16) -> bool;
 
-    /// Sets a parameter for the `call_code` that ends this instruction.
+    /// Sets a parameter for the `call_code` that ends this instruction. Outside traces, a few more than the callee has do no harm.
     fn pass(&mut self, parameter: usize, word: Self::Word);
 
-    /// Calls the `Code` at this address, with `count` parameters. A constant one may be inlined.
+    /// Calls the `Code` at this address, with `count` parameters, which only a trace heeds. A constant one may be inlined.
     /// `Language::resume` follows.
     fn call_code(&mut self, code: Self::Word, count: usize) -> Step;
 

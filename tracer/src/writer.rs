@@ -103,18 +103,11 @@ impl Writer {
         self.labels[label as usize] = (self.section, self.sections[self.section as usize].len() as u32);
     }
 
-    /// Also returns the action that each label is at.
-    pub(crate) fn finish(self, entry_frame_size: Option<u32>) -> (Lowered, Vec<u32>) {
+    pub(crate) fn finish(self, entry_frame_size: Option<u32>) -> Lowered {
         let [mut actions, rare] = self.sections;
         let starts = [0, actions.len() as u32];
-        let places: Vec<u32> =
-            self.labels.iter().map(|&(section, at)| starts[section as usize] + at).collect();
+        let labels = self.labels.iter().map(|&(section, at)| starts[section as usize] + at).collect();
         actions.extend(rare);
-        for (action, _) in &mut actions {
-            if let Action::Do { exit: Some(target), .. } | Action::Cool { exit: target, .. } = action {
-                *target = places[*target as usize];
-            }
-        }
-        (Lowered { actions, entry_frame_size, frame_size: self.frame_size, exits_are_branches: true }, places)
+        Lowered { actions, entry_frame_size, frame_size: self.frame_size, labels }
     }
 }

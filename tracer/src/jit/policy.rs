@@ -35,17 +35,18 @@ pub(super) fn work_for_baseline(threshold: u32, instructions: usize) -> u64 {
 pub(super) fn spread(statistics: Statistics, earlier: Statistics) -> u64 {
     const TRACES_PER_BASELINE: u64 = 3;
     const FEW_BASELINES: u64 = 4;
+    const WIDEST: u64 = 4 * SPREAD_THIN;
     let baselines = (statistics.baselines - earlier.baselines).saturating_sub(FEW_BASELINES);
-    (statistics.traces - earlier.traces).max(TRACES_PER_BASELINE * baselines)
+    (statistics.traces - earlier.traces).min(SPREAD_THIN).max(TRACES_PER_BASELINE * baselines).min(WIDEST)
 }
 
-/// How many more times a place must get hot before it is recorded, in a program with a `spread` of so many traces.
+/// How many more times a place must get hot before it is recorded, in a program with this `spread`.
 ///
 /// A program that spends its time in a few loops needs few traces, and gains from each at once. One that needs hundreds
 /// is spread thin: a trace then saves little each time that it runs, and must run often to repay its compiling.
-fn patience(traces: u64) -> u32 {
+fn patience(spread: u64) -> u32 {
     const TRACES_PER_STEP: u64 = 3;
-    (traces.min(SPREAD_THIN) / TRACES_PER_STEP) as u32
+    (spread / TRACES_PER_STEP) as u32
 }
 
 /// Brings a function with baseline code as much nearer to a trace as several calls would. Call this for each step in it, and each
@@ -62,11 +63,11 @@ pub(crate) fn count_detour<L: Language>(code: CodeRef<L>) {
 ///
 /// It doubles for each of `short_loops`: recordings that found the loop ending before it went round. Entering such a loop's
 /// unit costs more than its iterations do.
-pub(super) fn patience_with_anchor(traces: u64, instructions: usize, short_loops: u32) -> u32 {
+pub(super) fn patience_with_anchor(spread: u64, instructions: usize, short_loops: u32) -> u32 {
     const USUAL: u32 = 30;
     const LONGEST: usize = 400;
     const OVERHEAD: u32 = 10;
-    (patience(traces) * (OVERHEAD + instructions.min(LONGEST) as u32) / (OVERHEAD + USUAL))
+    (patience(spread) * (OVERHEAD + instructions.min(LONGEST) as u32) / (OVERHEAD + USUAL))
         << short_loops.min(4)
 }
 
@@ -75,7 +76,7 @@ pub(super) fn patience_with_anchor(traces: u64, instructions: usize, short_loops
 /// A bridge costs by the `values` that it carries and by its exits, which carry them too. Where there are many, and the unit
 /// keeps growing, it has more paths than bridges can cover.
 pub(super) fn patience_with_exits(traces: u64, unit_traces: usize, values: usize) -> u32 {
-    patience(traces) / 5 + sprawl(unit_traces.min(traces as usize), values)
+    patience(traces.min(SPREAD_THIN)) / 5 + sprawl(unit_traces.min(traces as usize), values)
 }
 
 /// How many iterations a loop runs outside its unit after an exit. A sprawling unit would soon leave again, and its exits

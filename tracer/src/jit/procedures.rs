@@ -71,12 +71,12 @@ impl Procedures {
 
     /// Returns the procedure and the address of each of `labels`, unless there is no room or no executable memory.
     pub fn add(&self, writer: Writer, labels: &[Label]) -> Option<(Procedure, Vec<usize>)> {
-        let ((lowered, places), mut space) = (writer.finish(None), self.space.borrow_mut());
+        let (lowered, mut space) = (writer.finish(None), self.space.borrow_mut());
         if space.is_none() {
             *space = Space::new(&*self.backend, self.size, NO_HOOKS).ok();
         }
         let (room, assembled) = space.as_mut()?.add(&*self.backend, &lowered).ok()??;
-        let addresses = labels.iter().map(|&label| assembled.addresses[places[label as usize] as usize]);
+        let addresses = labels.iter().map(|&label| lowered.address_of(label, &assembled));
         Some((
             Procedure { entry: room.code.start, room: Some(room), space: self.space.clone() },
             addresses.collect(),

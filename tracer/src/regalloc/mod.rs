@@ -98,7 +98,7 @@ impl<'a> Allocator<'a> {
         kept_on_stack: &'a [Ref],
     ) -> (Allocated, Vec<Ref>) {
         let lowered = Lowered {
-            exits_are_branches: false,
+            labels: Vec::new(),
             actions: Vec::with_capacity(trace.instructions.len()),
             entry_frame_size: request.entry_frame_size,
             frame_size: request.entry_frame_size.unwrap_or(0),

@@ -6,11 +6,11 @@ use super::instruction::{Instruction, Opcode, OperandFields, Special, apply_hand
 use super::layout::*;
 use super::loops::Mapping;
 use super::nesting::Spreads;
-use super::routine::{Routine, unpack_arity};
+use super::routine::{PADDING, Routine, padded_bit, unpack_arity};
 use crate::prelude::*;
 use lisp_bytecode::lap::Arity;
 use smallvec::SmallVec;
-use tracer::{Condition, FAILED, Helper, Language, Machine, Step};
+use tracer::{Binary, Condition, FAILED, Helper, Language, Machine, Step};
 
 /// A call site that has seen this many callees stops guessing.
 const MAX_GUESSES: u32 = 4;
@@ -217,7 +217,7 @@ pub fn call<M: Machine<Vm>>(m: &mut M, i: &Instruction, constant: Option<Value>)
 }
 
 /// What `name` was defined as before the arguments were evaluated, as a word that baseline code has a guess for. A closure that
-/// takes just so many arguments needs none.
+/// takes just so many arguments needs none, unless those are too many to be padded.
 fn guess_definition<M: Machine<Vm>>(
     m: &mut M,
     name: Value,
@@ -227,6 +227,7 @@ fn guess_definition<M: Machine<Vm>>(
     let routine = m.host().indirect_function(name).as_closure().map(|closure| closure.routine());
     if routine
         .is_some_and(|routine| routine.is_none_or(|routine| routine.packed_arity() == Value::natural(count)))
+        && padded_bit(count) != 0
     {
         return Some(earlier);
     }
@@ -273,7 +274,7 @@ fn enter<M: Machine<Vm>>(m: &mut M, closure: M::Word, args: &[M::Word]) -> Optio
         }
         return m.postpone("the callee is not compiled to bytecode yet").err().map(Err);
     }
-    let link = m.load(CLOSURE_LINK, closure, None);
+    let (link, mut is_padded) = (m.load(CLOSURE_LINK, closure, None), false);
     let (code, arity) = if M::RECORDING && (m.is_constant(link) || m.misses() < MAX_GUESSES) {
         let routine = Routine(Object::unchecked(Value::of_word(m.promote(link))));
         m.assume(routine.key());
@@ -287,12 +288,10 @@ fn enter<M: Machine<Vm>>(m: &mut M, closure: M::Word, args: &[M::Word]) -> Optio
             return None;
         }
         let exact = Value::fixnum(args.len() as i64);
-        // Without a guess, baseline code can still call what takes just these arguments.
-        if M::EXPLORING && m.is(arity, exact.bits()) {
-            (code, exact)
-        } else {
-            (code, Value::of_word(m.promote(arity)))
-        }
+        // Baseline code that has no guess, which shows as zero, pads each call. The interpreter pads those that need it.
+        let wants_padding = if M::EXPLORING { m.peek(arity) == 0 } else { m.peek(arity) != exact.bits() };
+        is_padded = !M::RECORDING && wants_padding && takes_padded(m, link, args.len());
+        (code, if is_padded { exact } else { Value::of_word(m.promote(arity)) })
     };
     if !m.can_call() || is_interrupted(m) {
         return None;
@@ -310,7 +309,18 @@ fn enter<M: Machine<Vm>>(m: &mut M, closure: M::Word, args: &[M::Word]) -> Optio
     for (index, &arg) in args.iter().enumerate().skip(UNROLLED) {
         m.pass(1 + index, arg);
     }
+    if is_padded {
+        let nil = m.constant(NIL.bits());
+        (0..PADDING).for_each(|index| m.pass(1 + args.len() + index, nil));
+    }
     Some(m.call_code(code, 1 + args.len()))
+}
+
+#[inline(always)]
+fn takes_padded<M: Machine<Vm>>(m: &mut M, routine: M::Word, count: usize) -> bool {
+    let counts = m.load(ROUTINE_EASY_COUNTS, routine, None);
+    let bit = m.with(Binary::And, counts, Value::fixnum(padded_bit(count)).bits() as i64);
+    !m.is(bit, 0)
 }
 
 #[inline(always)]

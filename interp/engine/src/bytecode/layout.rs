@@ -72,6 +72,7 @@ pub const CLOSURE_LINK: &Field = &fixed("link", tag::CLOSURE, 1);
 pub const CLOSURE_ENVIRONMENT: &Field = &fixed("environment", tag::CLOSURE, 2 + Closure::ENVIRONMENT);
 pub const ROUTINE_CODE: &Field = &Field { region: regions::FUNCTIONS, ..fixed("code", tag::OBJECT, 2) };
 pub const ROUTINE_ARITY: &Field = &fixed("arity", tag::OBJECT, 3);
+pub const ROUTINE_EASY_COUNTS: &Field = &fixed("easy_counts", tag::OBJECT, 6);
 
 // These take a symbol plus the heap's base.
 pub const SYMBOL_VALUE: &Field = &slot("value", tag::SYMBOL, SymbolSlot::Value as usize, regions::VARIABLES);

@@ -27,11 +27,25 @@ const ARITY: usize = 1;
 const CAPTURED: usize = 2;
 /// The code's address, stale or not.
 const OWN_CODE: usize = 3;
-/// With this many arguments or more, a call needs no list for `&rest`, which the code never reads.
-const IGNORED_FROM: usize = 4;
+/// The `padded_bit` and the `unlisted_bit` of each number of arguments that has one.
+const EASY_COUNTS: usize = 4;
 
-/// The most arguments that are passed as they are to code that ignores some.
-const MAX_IGNORED: usize = 8;
+/// No higher number of arguments has those bits.
+const MAX_EASY_COUNT: usize = 8;
+/// How many nils follow the arguments of a padded call.
+pub(super) const PADDING: usize = 3;
+
+/// It says that so many arguments and the padding give each parameter its value.
+#[inline(always)]
+pub(super) fn padded_bit(count: usize) -> i64 {
+    if count <= MAX_EASY_COUNT { 1 << count } else { 0 }
+}
+
+/// It says that so many arguments need no list for `&rest`, which the code never reads.
+#[inline(always)]
+fn unlisted_bit(count: usize) -> i64 {
+    padded_bit(count) << (MAX_EASY_COUNT + 1)
+}
 
 const ARITY_BITS: u32 = 20;
 
@@ -85,9 +99,8 @@ impl Routine {
     /// Whether so many arguments can be its first parameters as they are.
     #[inline(always)]
     fn takes_as_they_are(self, count: usize) -> bool {
-        let given = Value::fixnum(count as i64);
-        self.packed_arity() == given
-            || (self.field(IGNORED_FROM).bits() <= given.bits() && count <= MAX_IGNORED)
+        self.packed_arity() == Value::natural(count)
+            || self.field(EASY_COUNTS).bits() & Value::fixnum(unlisted_bit(count)).bits() != 0
     }
 
     /// What a trace that calls the routine assumes.
@@ -142,9 +155,18 @@ impl Leaf {
         let ignores_rest = arity.rest
             && translation.data.source.is_none()
             && !translation.instructions.iter().any(reads_rest);
-        let ignored_from =
-            Value::fixnum(if ignores_rest { named.into() } else { Value::MOST_POSITIVE_FIXNUM });
-        let slots = [NIL, pack_arity(arity), Value::fixnum(0), NIL, ignored_from, constants.into()];
+        let least_padded = (parameters as usize - 1).saturating_sub(PADDING).max(arity.required as usize);
+        let padded: i64 = (least_padded..=MAX_EASY_COUNT.min(named as usize)).map(padded_bit).sum();
+        let unlisted: i64 =
+            (named as usize..=MAX_EASY_COUNT).filter(|_| ignores_rest).map(unlisted_bit).sum();
+        let slots = [
+            NIL,
+            pack_arity(arity),
+            Value::fixnum(0),
+            NIL,
+            Value::fixnum(padded | unlisted),
+            constants.into(),
+        ];
         let routine = self.object(ObjectKind::ROUTINE, &slots);
         self.space().spend_outside(BYTES_PER_CODE + translation.instructions.len() * BYTES_PER_INSTRUCTION);
         let code = self.jit.add_code(

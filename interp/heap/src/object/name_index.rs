@@ -1,7 +1,7 @@
 //! Finding a symbol by its name, in the obarrays whose order is free.
 //!
 //! An index is a vector of pairs, with linear probing: a name's hash, and the symbol. So a search reads no symbol
-//! but the likely one, and growing reads none.
+//! but the likely one, and growing reads none. Above the hash lie the name's first bytes, for completion.
 
 use crate::{Heap, Slots, Symbol, Value, Vector};
 use tracer::memory::prefetch;
@@ -16,10 +16,24 @@ pub(super) struct Name<'a> {
     hash: Value,
 }
 
+/// How many bytes of a name lie above its hash, and from which bit on.
+const KEPT_BYTES: usize = 3;
+const KEPT_SHIFT: u32 = 33;
+
+#[inline(always)]
+fn kept_bits(name: &[u8]) -> i64 {
+    let byte = |index: usize| i64::from(name.get(index).copied().unwrap_or(0)) << (8 * index);
+    (0..KEPT_BYTES).map(byte).sum::<i64>() << KEPT_SHIFT
+}
+
 impl Name<'_> {
     #[inline(always)]
     pub fn new(bytes: &[u8], chars: usize) -> Name<'_> {
-        Name { bytes, chars, hash: Value::fixnum((crate::equality::hash_text(bytes) >> 32) as i64 + 1) }
+        Name {
+            bytes,
+            chars,
+            hash: Value::fixnum(kept_bits(bytes) | ((crate::equality::hash_text(bytes) >> 32) as i64 + 1)),
+        }
     }
 
     pub fn of(heap: &Heap, symbol: Symbol) -> Name<'_> {
@@ -121,6 +135,13 @@ impl NameIndex {
         (0..slots.len())
             .step_by(2)
             .filter_map(move |at| Some((slots.get(at), slots.get(at + 1).as_symbol()?)))
+    }
+
+    /// The symbols whose names start with `prefix`, and a few others. It reads no name.
+    pub fn candidates(self, prefix: &[u8]) -> impl Iterator<Item = Symbol> + use<> {
+        let mask = kept_bits(&[0xFF; KEPT_BYTES][..prefix.len().min(KEPT_BYTES)]);
+        let [mask, bits] = [mask, kept_bits(prefix)].map(|bits| Value::fixnum(bits).bits());
+        self.entries().filter(move |(hash, _)| hash.bits() & mask == bits).map(|(_, symbol)| symbol)
     }
 
     pub fn symbols(self) -> impl Iterator<Item = Symbol> {

@@ -93,12 +93,17 @@ impl Obarray {
     }
 
     pub fn symbols(self, heap: &Heap) -> impl Iterator<Item = Symbol> {
+        self.candidates(heap, &[])
+    }
+
+    /// The symbols whose names start with `prefix`, and some others.
+    fn candidates(self, heap: &Heap, prefix: &[u8]) -> impl Iterator<Item = Symbol> {
         let (buckets, indexes) = match self.table() {
             Table::Buckets(buckets) => (Some(buckets), None),
             Table::Indexes { settled, recent } => (None, Some([settled, recent])),
         };
         let chained = buckets.into_iter().flat_map(|buckets| buckets.symbols(heap));
-        chained.chain(indexes.into_iter().flatten().flat_map(NameIndex::symbols))
+        chained.chain(indexes.into_iter().flatten().flat_map(|index| index.candidates(prefix)))
     }
 
     /// Where the order is free, it is mostly that of interning. Neighbours in it are neighbours in memory too.
@@ -156,7 +161,7 @@ impl Obarray {
     /// The symbols whose names start with these bytes.
     pub fn symbols_with_prefix(self, heap: &Heap, prefix: &[u8]) -> Rooted<Symbol> {
         const BATCH: usize = 64;
-        let (mut all, mut found) = (self.symbols(heap), Rooted::<Symbol>::default());
+        let (mut all, mut found) = (self.candidates(heap, prefix), Rooted::<Symbol>::default());
         while let batch = prefetch_names(heap, all.by_ref().take(BATCH))
             && !batch.is_empty()
         {

@@ -182,10 +182,11 @@ fn decode(vm: &Leaf, table: CharTable, entry: Value) -> Value {
     values.zip(entry.as_natural()).and_then(|(values, index)| values.slots().try_get(index)).unwrap_or(entry)
 }
 
-#[primitive("unicode-property-table-internal")]
-pub fn property_table(vm: &mut Vm, property: Value) -> Result<Value> {
+#[primitive("unicode-property-table-internal", reads)]
+pub fn property_table(vm: &mut Attempt, property: Value) -> Result<Value> {
     let Some(entry) = var!(vm, "char-code-property-alist").assq(property) else { return Ok(NIL) };
     if entry.cdr().is_string() {
+        let vm = vm.lisp()?;
         let folder = vm.string("international/");
         let file = lisp_data::concat(vm, &[folder.into(), entry.cdr()])?;
         crate::upcalls::load(vm, file, true, true, true, true)?;

@@ -53,7 +53,7 @@ impl Routines {
         let mut routine = |entry_frame_size, write: &dyn Fn(&mut Writer)| {
             let mut out = Writer::new(registers, FRAME_SIZE, 0, 0);
             write(&mut out);
-            install(&out.finish(entry_frame_size).0)
+            install(&out.finish(entry_frame_size))
         };
         let [state, address, third] = registers.c_arguments;
         let go_on = |out: &mut Writer| {
@@ -90,14 +90,14 @@ impl Routines {
     }
 }
 
-/// Returns the code of the function's `chosen` instructions, and the action that each of those starts at.
+/// The code of the function's `chosen` instructions. Each starts at the label of its pc.
 pub(super) fn function<L: Language>(
     host: &mut L,
     code: CodeRef<L>,
     chosen: &[bool],
     registers: &'static Registers,
     routines: Routines,
-) -> (Lowered, Vec<u32>) {
+) -> Lowered {
     let mut pcs = (0..chosen.len()).filter(|&pc| chosen[pc]).peekable();
     let out = Writer::new(registers, FRAME_SIZE, chosen.len(), pcs.clone().count());
     let top = &raw const host.stack().top as u64;
@@ -126,8 +126,7 @@ pub(super) fn function<L: Language>(
         lowering.next = pcs.peek().copied();
         lowering.instruction(pc, explorer.explore(pc));
     }
-    let (lowered, places) = lowering.out.finish(None);
-    (lowered, places)
+    lowering.out.finish(None)
 }
 
 /// What an instruction has still to write in the rare section.

@@ -162,7 +162,7 @@ impl Baseline {
     fn add_version<L: Language>(&self, host: &mut L, code: CodeRef<L>, chosen: &[bool]) -> Option<()> {
         let routines = host.jit().baseline.as_ref().filter(|shared| !shared.is_full)?.routines;
         let registers = host.jit().backend().registers();
-        let (lowered, starts) = lowering::function(host, code, chosen, registers, routines);
+        let lowered = lowering::function(host, code, chosen, registers, routines);
         let jit = host.jit();
         let Jit { baseline: Some(shared), backend: Some(backend), .. } = jit else {
             unreachable!("both were just used")
@@ -172,7 +172,7 @@ impl Baseline {
         let (room, assembled) = added.inspect_err(|error| jit.give_up(error)).ok()??;
         let mut count = 0;
         for pc in (0..chosen.len()).filter(|&pc| chosen[pc]) {
-            self.offsets[pc].set((assembled.addresses[starts[pc] as usize] - self.base) as u32);
+            self.offsets[pc].set((lowered.address_of(pc as u32, &assembled) - self.base) as u32);
             count += 1;
         }
         // A step takes about twice as long as an instruction in the interpreter.
