@@ -99,6 +99,8 @@ impl Vm {
     #[inline(never)]
     fn attend(&mut self) -> bool {
         if self.space().wants_collection() && !self.collector.is_paused {
+            // Addresses that the last collection left in the gaps of its frames would keep their objects alive.
+            tracer::wipe_native_stack();
             self.collect_automatically();
         }
         self.attention.store(false, SeqCst);
@@ -111,6 +113,7 @@ impl Vm {
     }
 
     /// The collector sizes its generations by itself. `gc-cons-threshold` decides which collections Lisp is told of.
+    #[inline(never)]
     fn collect_automatically(&mut self) {
         let (full, (allocated, allowed)) =
             (self.space().wants_full_collection(), self.allocation_since_collection());

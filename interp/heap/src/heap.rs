@@ -94,6 +94,11 @@ impl Heap {
         self.space.get_mut().probe = probe;
     }
 
+    /// Ends the one thread that the heap may have started, for good, so that the process can fork.
+    pub fn dismiss_helper_thread(&mut self) {
+        self.space.get_mut().dismiss_helper();
+    }
+
     /// What has outlived a collection.
     pub fn survivors(&self) -> crate::Census {
         self.with_space(|space| space.survivors())

@@ -12,6 +12,19 @@ pub fn has_other_threads() -> bool {
     std::fs::read_dir("/proc/self/task").is_ok_and(|threads| threads.count() > 1)
 }
 
+pub fn thread_id() -> i32 {
+    // SAFETY: this touches no memory.
+    unsafe { libc::gettid() }
+}
+
+/// A thread that has been joined still counts for a moment.
+pub fn await_end_of_thread(id: i32) {
+    // SAFETY: signal zero is never sent.
+    while unsafe { libc::syscall(libc::SYS_tgkill, libc::getpid(), id, 0) } == 0 {
+        std::thread::yield_now();
+    }
+}
+
 /// Makes a copy of the process, which the kernel kills if this one ends first.
 pub fn fork_dependent() -> io::Result<Side> {
     if has_other_threads() {

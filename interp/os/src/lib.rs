@@ -2,6 +2,7 @@
 
 pub mod accounts;
 pub mod calendar;
+pub mod cores;
 pub mod descriptors;
 pub mod fork;
 pub mod libraries;

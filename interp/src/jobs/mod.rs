@@ -99,6 +99,7 @@ pub(crate) fn forward_signal(vm: &mut Vm, signal: i32) -> bool {
 fn start(vm: &mut Vm, Natural(count): Natural, reuses_workers: bool) -> bool {
     let Jobs { limit: Some(limit), pool: None } = vm.extension() else { return false };
     let limit = limit.clone();
+    vm.dismiss_helper_thread();
     let has_threads = vm.has_other_threads() || lisp_os::fork::has_other_threads();
     if let Some(obstacle) = lisp_process::unshareable(vm).or(has_threads.then(|| "a thread".into())) {
         let note = format!("spoor: not using jobs, since workers cannot share {obstacle}");

@@ -174,6 +174,7 @@ pub impl Heap {
             let bytes = BLOCK.min((word >> TAKEN_SHIFT) as usize * GRANULE);
             space.side_bytes(space.block_start(block), bytes).fill(OLD);
         }
+        space.arena.skip_to(space.base + end - arena);
         space.image_blocks = (end - arena) / BLOCK;
         (space.nursery, space.old_limit) = (super::FIRST_NURSERY, super::FIRST_OLD_LIMIT);
         space.reset_budget();

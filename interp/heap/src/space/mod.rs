@@ -7,6 +7,7 @@
 //! collection. A store into an old granule logs that granule, so a large vector is rescanned only where it
 //! changed.
 
+mod arena;
 mod blocks;
 mod census;
 mod compact;
@@ -18,6 +19,7 @@ mod weak;
 
 use crate::Value;
 use crate::heap::Attention;
+use arena::Arena;
 use blocks::{BLOCK, Blocks, Use};
 pub use census::Census;
 pub use image::RawImage;
@@ -208,7 +210,7 @@ pub struct Space {
     image_weak_tables: Vec<crate::HashTable>,
     /// Is told of the bytes of each run of cells and each large object, as they are handed out.
     pub(crate) probe: Option<fn(usize)>,
-    arena: Reservation,
+    arena: Arena,
     side: Reservation,
 }
 
@@ -247,7 +249,7 @@ impl Space {
             allocated: [0; _],
             probe: None,
             image_weak_tables: Vec::new(),
-            arena,
+            arena: Arena::new(arena, stress.is_some()),
             side,
         };
         space.reset_budget();
@@ -297,12 +299,23 @@ impl Space {
         }
     }
 
+    #[inline(always)]
+    fn take_blocks(&mut self, span: usize, purpose: Use) -> u32 {
+        let first = self.blocks.take(span, purpose);
+        self.arena.reach(self.block_start(first) + span * BLOCK);
+        first
+    }
+
+    pub(crate) fn dismiss_helper(&mut self) {
+        self.arena.dismiss_helper();
+    }
+
     #[inline(never)]
     fn allocate_large(&mut self, shape: Shape, bytes: usize) -> *mut u64 {
         // With some slack, an object fits where one that was a little smaller has died.
         let least = bytes.div_ceil(BLOCK);
         let span = least.next_multiple_of((least.next_power_of_two() / 32).clamp(1, MAX_SLACK / BLOCK));
-        let block = self.blocks.take(span, Use::Large(shape, span as u32));
+        let block = self.take_blocks(span, Use::Large(shape, span as u32));
         self.young_blocks.push(block);
         let start = self.block_start(block);
         self.side_bytes(start, if shape == Shape::Raw { GRANULE } else { bytes.next_multiple_of(GRANULE) })
@@ -347,7 +360,7 @@ impl Space {
                 continue;
             }
             let recycled = self.supplies[index].recyclable.pop();
-            let block = recycled.unwrap_or_else(|| self.blocks.take(1, Use::Cells(pool)));
+            let block = recycled.unwrap_or_else(|| self.take_blocks(1, Use::Cells(pool)));
             self.young_blocks.push(block);
             let cells = self.block_start(block)..self.block_start(block) + BLOCK / size * size;
             self.supplies[index].unsearched = cells.clone();
