@@ -9,6 +9,11 @@ use std::convert::Infallible;
 use std::ffi::{CStr, OsStr, OsString, c_char, c_int};
 use std::os::unix::ffi::OsStrExt;
 
+// With the unwinder linked in, a start has one shared library fewer to load.
+#[cfg(target_env = "gnu")]
+#[link(name = "gcc_eh", kind = "static", modifiers = "-bundle")]
+unsafe extern "C" {}
+
 const TRACE_LOG: &str = "SPOOR_TRACE_LOG";
 
 /// # Safety

@@ -67,15 +67,7 @@ impl Emitter<'_> {
         }
         match (op, a, as_immediate(b)) {
             _ if op.class() == Class::Float => self.float_binary(op, result, a, b),
-            (Binary::Divide | Binary::Remainder, ..) => {
-                self.copy(word(RCX), b);
-                self.copy(word(RAX), a);
-                x64!(self.asm; movq Rx(FLOAT_SCRATCH), rdx; cqo; idiv rcx);
-                if op == Binary::Remainder {
-                    x64!(self.asm; mov rax, rdx);
-                }
-                x64!(self.asm; movq rdx, Rx(FLOAT_SCRATCH); mov Rq(result), rax);
-            }
+            (Binary::Divide | Binary::Remainder, ..) => self.divide(op, result, a, b),
             (Binary::MultiplyHigh, ..) => {
                 self.copy(word(RAX), b);
                 x64!(self.asm; mov rcx, rdx);
@@ -92,6 +84,28 @@ impl Emitter<'_> {
                 self.multiply_by_scaling(result, a, factor)
             }
             _ => self.in_place(op, result, a, b),
+        }
+    }
+
+    /// The instruction overwrites rdx, which waits in a scratch register unless it is to hold the result.
+    fn divide(&mut self, op: Binary, result: u8, a: Operand, mut b: Operand) {
+        if b == word(RDX) {
+            self.copy(word(RCX), b);
+            b = word(RCX);
+        }
+        let divisor = self.in_register(b, RCX);
+        self.copy(word(RAX), a);
+        match (result, divisor) {
+            (RDX, _) => {}
+            (_, RCX) => x64!(self.asm; movq Rx(FLOAT_SCRATCH), rdx),
+            _ => x64!(self.asm; mov rcx, rdx),
+        }
+        x64!(self.asm; cqo; idiv Rq(divisor));
+        self.copy(word(result), word(if op == Binary::Divide { RAX } else { RDX }));
+        match (result, divisor) {
+            (RDX, _) => {}
+            (_, RCX) => x64!(self.asm; movq rdx, Rx(FLOAT_SCRATCH)),
+            _ => x64!(self.asm; mov rdx, rcx),
         }
     }
 

@@ -196,7 +196,7 @@ impl Emitter<'_> {
         }
     }
 
-    /// Jumps back. If the loop starts with a comparison, that is made here, and the jump goes past it.
+    /// Jumps back. If the loop starts with a comparison, that is made here, and the jump goes past it or to its exit.
     fn repeat(&mut self, trace: &Lowered) {
         let start =
             trace.actions.iter().position(|(action, _)| matches!(action, Action::Do { op: Op::Loop, .. }));
@@ -207,6 +207,9 @@ impl Emitter<'_> {
             let flags = self.compare(*condition, args[0], args[1]).being(*truth);
             self.asm.push(0x0F);
             self.transfer(0x80 | flags.0, self.out.addresses[start + 2]);
+            self.asm.push(JUMP);
+            let exit = trace.actions[..start].iter().filter(|(action, _)| action.exit().is_some()).count();
+            return self.branch_to(exit);
         }
         x64!(self.asm; jmp =>self.loop_start);
     }
@@ -287,8 +290,12 @@ impl Emitter<'_> {
     }
 
     fn branch_to_exit(&mut self) {
+        self.branch_to(self.out.exits.len() - 1);
+    }
+
+    fn branch_to(&mut self, exit: usize) {
         let branch = self.here();
-        self.out.exits.last_mut().expect("an operation that can exit has an exit").push(branch);
+        self.out.exits[exit].push(branch);
         self.asm.push_i32(0);
     }
 

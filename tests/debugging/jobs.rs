@@ -348,3 +348,22 @@ fn make(folder: &Folder, jobs: &str, arguments: &[&str]) -> Command {
     make.env("EMACS", spoor.get_program()).current_dir(&folder.path).args(arguments);
     make
 }
+
+/// Under stress, the heap takes every fresh page for a slow one.
+#[test]
+#[ignore = "needs Emacs 30's Lisp library"]
+fn the_thread_that_fetches_pages_ends_before_workers_start() {
+    let folder = suite(
+        "fetching",
+        r#"(defun threads () (length (directory-files "/proc/self/task" nil "[0-9]")))
+(defvar first-process (emacs-pid))
+(defvar large (make-vector 1000000 1))
+(message "threads: %d, sum: %d" (threads) (apply #'+ (append large nil)))
+(ert-deftest a () (should (= (threads) 1)) (should (/= first-process (car (read-from-string (file-symlink-p "/proc/self"))))))
+(ert-deftest b () (make-vector 1000000 1) (should (= (threads) 1)))"#,
+    );
+    let run = outcome(with_jobs(&folder, "2", &ERT).env("SPOOR_GC_STRESS", "10000000"));
+    let has_other_core = lisp_os::cores::Cores::others().is_some();
+    assert_has(&run.errors, &format!("threads: {}, sum: 1000000", 1 + usize::from(has_other_core)));
+    assert_has(&run.errors, "Ran 2 tests, 2 results as expected");
+}

@@ -95,6 +95,32 @@ fn division_by_a_constant_is_exact() {
     }
 }
 
+#[test]
+fn division_of_multiples_of_a_power_of_two_is_exact() {
+    let (world, rng) = (&mut World::new(), &mut Rng::with_seed(3));
+    for bits in words(rng, 400).into_iter().chain(2..200) {
+        for zeros in [1, 2, 5] {
+            let (divisor, mask) = ((bits << zeros) as i64, -1i64 << zeros);
+            if matches!(divisor, 0 | i64::MIN) {
+                continue;
+            }
+            let text = format!("x = input; a = and x, {mask}; q = div a, {divisor}; exit [q]");
+            let after = optimized(&trace(&text)).trace;
+            let multiples = [i64::MIN, i64::MAX].map(|end| end / divisor * divisor);
+            let near = multiples
+                .into_iter()
+                .flat_map(|multiple| [mask, 0, -mask].map(|by| multiple.wrapping_add(by)));
+            for x in words(rng, 20).into_iter().map(|bits| bits as i64).chain(near) {
+                assert_eq!(
+                    evaluate(world, &after, &[x as u64]),
+                    [((x & mask) / divisor) as u64],
+                    "{x} in {text}"
+                );
+            }
+        }
+    }
+}
+
 /// A word, and some things that are true of it.
 fn described(rng: &mut Rng) -> (u64, Facts) {
     let word = random_word(rng);

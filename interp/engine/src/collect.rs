@@ -262,7 +262,7 @@ impl Owner for Roots<'_> {
             held.chain([thread.evaluator.environment])
                 .chain(thread.shared_frames.roots())
                 .for_each(|value| collection.mark(value));
-            thread.stack.words().iter().for_each(|&word| collection.mark_ambiguous(word));
+            thread.stack.words().iter().for_each(|&word| collection.mark_stack_word(word));
             tracer::Jit::<Vm>::for_each_owner(&thread.stack, |word| collection.mark_ambiguous(word));
         }
         for parked in self.threads.parked() {

@@ -36,7 +36,7 @@ pub impl Heap {
             .for_each(|root| collection.mark(root));
         crate::rooted::for_each_word(|word| collection.mark_ambiguous(word));
         scan_native_stack(stack_end, |word| {
-            collection.mark_ambiguous(word);
+            collection.mark_stack_word(word);
             owner.note_stack_word(word);
         });
         owner.mark_roots(&mut collection);

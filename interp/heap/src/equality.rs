@@ -1,7 +1,7 @@
 //! `eql` and `equal`, and the hashes that agree with them and with `eq`.
 
 use crate::heap::RawHeap;
-use crate::{Heap, Kind, LispString, Marker, ObjectKind, Overlay, Result, Slots, Value};
+use crate::{Heap, Kind, LispString, Marker, ObjectKind, Overlay, Result, ShortText, Slots, Value};
 use hashbrown::HashSet;
 use lisp_text::hash_bytes;
 
@@ -18,12 +18,15 @@ impl LispString {
     pub fn same_text(self, other: LispString) -> bool {
         self == other
             || self.len() == other.len()
-                && self.data().peek(|own| other.data().peek(|other| same_bytes(own, other)))
+                && match self.short_text() {
+                    Some(text) => other.short_text() == Some(text),
+                    None => self.data().peek(|own| other.data().peek(|other| same_bytes(own, other))),
+                }
     }
 
     #[inline(always)]
     pub(crate) fn hash(self) -> u64 {
-        self.data().peek(hash_text)
+        self.short_text().map_or_else(|| self.data().peek(hash_text), ShortText::hash)
     }
 }
 

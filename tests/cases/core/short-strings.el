@@ -34,3 +34,20 @@
     (funcall change)
     (push (get-text-property 0 'p string) seen))
   (print (nreverse seen)))
+
+;; Joining, cutting, ordering and hashing on both sides of sixteen bytes, in cells that longer texts have used.
+(churn)
+(let* ((sources (list "abcdefghijklmnopqrs" "ab\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0" "abcdefg\377ijklmnopqrs"
+                      (string-to-multibyte "abcdefghijklmnopqrs") "abcdefghijklmn\u00e9pqrs"))
+       (parts (mapcan (lambda (source) (mapcar (lambda (end) (substring source 0 end)) '(0 1 2 3 8 9 14 15 16 17))) sources))
+       (table (make-hash-table :test 'equal))
+       (sum 0))
+  (dolist (a parts)
+    (dolist (b parts)
+      (let ((joined (concat a b)))
+        (puthash joined (1+ (gethash (concat a "" b) table 0)) table)
+        (dolist (n (append joined (substring joined (/ (length joined) 2))
+                           (mapcar (lambda (truth) (if truth 1 0))
+                                   (list (multibyte-string-p joined) (string< a b) (equal a b)))))
+          (setq sum (% (+ (* sum 31) n) 1000000007))))))
+  (print (list sum (hash-table-count table))))

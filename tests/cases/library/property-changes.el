@@ -20,3 +20,12 @@
       (add-hook 'after-change-functions (lambda (&rest change) (push change changes)) nil t)
       (prin1 (list form (eval form t) (buffer-modified-p) changes (buffer-string) buffer-undo-list))
       (terpri))))
+
+;; Setting the properties of a part of a run does not record what that had.
+(dolist (plist '(nil (a 1) (b 2 c 3)))
+  (dolist (range '((1 9) (2 3) (2 4) (2 7) (4 5) (4 6) (4 8) (3 11)))
+    (with-temp-buffer
+      (insert #("abcdefghij" 0 3 (a 1) 3 5 (a 2 b 2) 5 8 (c nil)))
+      (buffer-enable-undo)
+      (set-text-properties (car range) (cadr range) plist)
+      (print (list buffer-undo-list (buffer-string))))))

@@ -2,8 +2,8 @@
 
 use super::events::{Compiled, Event, ExitName, Tally, ending_of, report};
 use super::policy::{
-    Head, MAX_FRAME_SIZE, MAX_REFUSALS, MAX_TRACES, SPREAD_THIN, patience_with_anchor, patience_with_exits,
-    spread,
+    Head, MAX_FRAME_SIZE, MAX_REFUSALS, MAX_TRACES, SPREAD_THIN, first_exit_heat, patience_with_anchor,
+    patience_with_exits, spread,
 };
 use super::recipe::Recipe;
 use super::{Anchor, Exit, ExitPoint, Jit, Location, Native, Resumption, Unit, UnitId, Versions, native};
@@ -317,6 +317,10 @@ impl<L: Language> Jit<L> {
             Action::Do { args, exit: Some(_), .. } => Some(args),
             _ => None,
         });
+        let mut first_heat = self.settings.exit_threshold();
+        if self.settings.grows_patient {
+            first_heat = first_exit_heat(first_heat, spread(self.statistics, self.earlier));
+        }
         let exits = allocated.exits.iter().map(|exit| exit.0).zip(Recipe::all(optimized, &allocated.exits));
         for (index, ((at, recipe), branches)) in exits.zip(&assembled.exits).enumerate() {
             let operands = operands.next().filter(|_| self.settings.observed && trace[at].op != Op::Exit);
@@ -339,7 +343,7 @@ impl<L: Language> Jit<L> {
                 branches: branches.clone(),
                 is_unconditional,
                 generation: recording.head.generation,
-                heat: Cell::new(if is_unconditional { 0 } else { self.settings.exit_threshold() }),
+                heat: Cell::new(if is_unconditional { 0 } else { first_heat }),
                 plan: Default::default(),
                 times_hot: Cell::new(0),
                 attempts: Cell::new(0),

@@ -79,6 +79,12 @@ pub(super) fn patience_with_exits(traces: u64, unit_traces: usize, values: usize
     patience(traces.min(SPREAD_THIN)) / 5 + sprawl(unit_traces.min(traces as usize), values)
 }
 
+/// The heat of a new exit in a program with this `spread`. The first few traces are those of its hottest loops.
+pub(super) fn first_exit_heat(usual: u32, spread: u64) -> u32 {
+    const FEW_TRACES: u64 = 12;
+    if spread < FEW_TRACES { usual / 4 } else { usual }
+}
+
 /// How many iterations a loop runs outside its unit after an exit. A sprawling unit would soon leave again, and its exits
 /// cost more than its traces save.
 pub(super) fn pause_after_exit(unit_traces: usize, values: usize) -> i32 {

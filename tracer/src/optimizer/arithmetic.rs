@@ -94,12 +94,16 @@ impl Optimizer<'_> {
             return self.with(ShiftRight, biased, divisor.ilog2().into());
         }
         // The rounded-up reciprocal gives the exact floor while its error, times the dividend, stays below one
-        // unit (Granlund and Montgomery, 1994). At the last shift it always does.
+        // unit (Granlund and Montgomery, 1994). At the last shift it always does. Remainders are multiples of a power
+        // of two that divides both numbers, which allows as many units.
         let facts = self.facts(a);
         let largest = u128::from(facts.low.unsigned_abs().max(facts.high.unsigned_abs()));
         let reciprocal = |shift: u32| (1u128 << (64 + shift)) / u128::from(divisor) + 1;
+        let zeros =
+            (1..=divisor.trailing_zeros()).take_while(|count| facts.are_zero((1 << count) - 1)).count();
         let is_exact = |&shift: &u32| {
-            (reciprocal(shift) * u128::from(divisor) - (1 << (64 + shift))) * largest < 1 << (64 + shift)
+            let error = reciprocal(shift) * u128::from(divisor) - (1 << (64 + shift));
+            (error * largest) >> zeros < 1 << (64 + shift)
         };
         let shift = (0..divisor.ilog2()).find(is_exact).unwrap_or(divisor.ilog2());
         let mut high = self.with(MultiplyHigh, a, reciprocal(shift) as i64);

@@ -72,10 +72,12 @@ extern "C" fn apply_directly(vm: &mut Vm, args: tracer::Args) -> u64 {
     let mut spread = SmallVec::<[u64; 64]>::new();
     leading.iter().for_each(|&word| spread.push(word));
     let mut rest = Value::of_word(list);
-    while let Some(cell) = rest.as_cons().filter(|_| spread.len() < LONGEST) {
-        spread.push(cell.car().bits());
+    let elements = std::iter::from_fn(|| {
+        let cell = rest.as_cons()?;
         rest = cell.cdr();
-    }
+        Some(cell.car().bits())
+    });
+    spread.extend(elements.take(LONGEST));
     let direct = vm.traced.shortcut(Subr::unchecked(Value::of_word(subr)), spread.len());
     direct.filter(|_| rest.is_nil()).map_or(FAILED, |direct| (direct.entry)(vm, spread[..].into()))
 }

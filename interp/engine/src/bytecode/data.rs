@@ -187,6 +187,10 @@ pub fn elt<M: Machine<Vm>>(m: &mut M, sequence: M::Word, index: M::Word) -> Opti
 #[inline(always)]
 pub fn aset<M: Machine<Vm>>(m: &mut M, array: M::Word, index: M::Word, value: M::Word) -> Option<M::Word> {
     if is_tagged(m, array, VECTOR) && is_slot(m, array, VECTOR_LENGTH, index) {
+        // A vector that gets a fixnum tends to get nothing else, and a guard costs less than a jump over the barrier.
+        if M::RECORDING && m.misses() == 0 {
+            is_tagged(m, value, FIXNUM);
+        }
         m.store(VECTOR_ELEMENT, array, Some(index), value);
         return Some(value);
     }

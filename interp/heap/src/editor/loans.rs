@@ -7,13 +7,6 @@ use super::runs::{Run, Runs};
 use crate::{Cons, Heap, NIL, Value};
 use std::ops::Range;
 
-/// What a change of properties does to a list that Lisp holds.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Update {
-    InPlace,
-    NewList,
-}
-
 /// The list of an entry in the tree of runs. A loan's is wrapped in a vector.
 #[inline(always)]
 pub(super) fn list_in(entry: Value) -> Value {
@@ -72,15 +65,8 @@ impl Runs {
     }
 
     /// Gives `part` of a lent run the list `new`, which may have conses of the lent one.
-    pub(super) fn change_loan(
-        self,
-        heap: &mut Heap,
-        lent: Run,
-        part: Range<usize>,
-        new: Value,
-        update: Update,
-    ) {
-        if part == lent.0 && update == Update::InPlace && new.is_cons() {
+    pub(super) fn change_loan(self, heap: &mut Heap, lent: Run, part: Range<usize>, new: Value) {
+        if part == lent.0 && new.is_cons() {
             let list = rewritten(heap, lent.1, new);
             self.put_loan(heap, part, list);
         } else {

@@ -14,7 +14,6 @@ mod text_places;
 
 pub(crate) use buffer::forget_dead_markers;
 pub use buffer::{Buffer, Marker, Position};
-pub use loans::Update;
 pub use overlay::Overlay;
 pub use runs::{Run, Runs};
 pub use string_properties::RunList;

@@ -2,7 +2,7 @@
 //!
 //! They are cut where Emacs's intervals are, even where no property differs, since a printed string shows that.
 
-use super::loans::{Update, is_loan, list_in, shareable};
+use super::loans::{is_loan, list_in, shareable};
 use super::run_tree::{Entries, Entry, Node};
 use crate::{Heap, NIL, Value, Vector, object_type, quote};
 use std::ops::Range;
@@ -321,7 +321,6 @@ impl Runs {
         self,
         context: &mut C,
         range: Range<usize>,
-        update: Update,
         mut change: impl FnMut(&mut C, Run) -> Value,
     ) {
         let (mut at, mut next) = (range.start, None::<Cursor>);
@@ -332,7 +331,7 @@ impl Runs {
             let (new, heap) = (change(context, (part.clone(), old)), context.as_mut());
             (at, next) = (part.end, Some(Cursor { index: index + 1, ..cursor }));
             if new != old && is_loan(leaf.value(index)) {
-                self.change_loan(heap, (whole, old), part, new, update);
+                self.change_loan(heap, (whole, old), part, new);
                 next = None;
             } else if new != old && part == whole {
                 self.follow_for_syntax(heap, &part, part.len(), new);

@@ -1,6 +1,6 @@
 //! Giving a string text properties.
 
-use super::loans::{Update, list_in, shareable};
+use super::loans::{list_in, shareable};
 use super::runs::{Run, Runs};
 use crate::{Heap, LispString, NIL, Value};
 use std::ops::Range;
@@ -76,8 +76,7 @@ impl LispString {
     /// Adds the properties of `plist` to a range.
     pub fn add_plist(self, heap: &mut Heap, range: Range<usize>, plist: Value) {
         if !range.is_empty() {
-            self.ensure_runs(heap)
-                .change(heap, range, Update::InPlace, |heap, (_, old)| heap.with_properties(old, plist));
+            self.ensure_runs(heap).change(heap, range, |heap, (_, old)| heap.with_properties(old, plist));
         }
     }
 }

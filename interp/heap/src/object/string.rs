@@ -18,6 +18,10 @@ pub struct StringCell {
     pub properties: Value,
 }
 
+const WORDS: usize = size_of::<StringCell>() / 8;
+/// So many bytes fit in the string's own cell.
+const SHORT: usize = Pool::SHORT_STRING.cell_size() - 8 * (WORDS + 1);
+
 impl LispString {
     #[inline(always)]
     fn cell(self) -> *mut StringCell {
@@ -154,6 +158,24 @@ impl Heap {
         self.allocate_string(len, size, multibyte, fill)
     }
 
+    /// A string of the first `len` of these bytes, each a character. Writing all of them takes no branch.
+    #[inline(always)]
+    pub(super) fn short_string<const N: usize>(
+        &self,
+        bytes: [u8; N],
+        len: usize,
+        multibyte: bool,
+    ) -> LispString {
+        const { assert!(N <= SHORT) };
+        if len == 0 {
+            return LispString(self.empty_strings[usize::from(multibyte)]);
+        }
+        let string = self.allocate_string(len, len.min(N), multibyte, |_| {});
+        // SAFETY: the cell of so short a string has room for `SHORT` bytes, and nothing else has seen it.
+        unsafe { string.data().raw().cast::<[u8; N]>().write(bytes) };
+        string
+    }
+
     pub(crate) fn make_empty_strings(&mut self) {
         for multibyte in [false, true] {
             self.empty_strings[usize::from(multibyte)] = self.allocate_string(0, 0, multibyte, |_| {}).into();
@@ -169,8 +191,6 @@ impl Heap {
         multibyte: bool,
         fill: impl FnOnce(&mut [u8]),
     ) -> LispString {
-        const WORDS: usize = size_of::<StringCell>() / 8;
-        const SHORT: usize = Pool::SHORT_STRING.cell_size() - 8 * (WORDS + 1);
         assert!(len <= size);
         let (cell, storage) = if size <= SHORT {
             let cell = self.allocate(Pool::SHORT_STRING);

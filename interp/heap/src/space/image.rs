@@ -150,7 +150,7 @@ pub impl Heap {
         let Some(&[MAGIC, found, base, blocks, ref roots @ ..]) = header.as_deref() else {
             return Ok(false);
         };
-        let (blocks, capacity) = (blocks as usize, self.space().arena.range().len() / BLOCK);
+        let (blocks, capacity) = (blocks as usize, self.space().blocks.capacity);
         if found != key
             || !(1..=capacity / 2).contains(&blocks)
             || file.metadata().map_or(true, |data| data.len() < layout(blocks)[1] as u64)

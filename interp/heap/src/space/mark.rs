@@ -16,6 +16,11 @@ pub struct Collection<'a> {
     pending: Vec<(usize, Shape)>,
     /// The same, of the conses that `trace_conses` has yet to come back to.
     forks: Vec<Cons>,
+    /// Large young objects that a stack refers to. They stay young unless something else does too, and so die in a minor
+    /// collection. But all their granules after the first become old, so that the barrier logs stores and each is scanned once.
+    pub(super) spared: Vec<usize>,
+    /// Those of them whose contents are not marked yet.
+    unscanned: Vec<(usize, Shape)>,
     /// Weak tables whose entries are not marked yet.
     pub(super) weak_tables: super::weak::WeakTables,
 }
@@ -43,6 +48,8 @@ impl Space {
             full,
             pending: Vec::new(),
             forks: Vec::new(),
+            spared: Vec::new(),
+            unscanned: Vec::new(),
             weak_tables: Default::default(),
         };
         if full {
@@ -158,21 +165,46 @@ impl Collection<'_> {
     /// Marks what `word` would refer to as a pointer into an object, or as a symbol.
     #[inline(always)]
     pub fn mark_ambiguous(&mut self, word: u64) {
-        let used = self.space.blocks.uses.len() * BLOCK;
-        if (word as usize).wrapping_sub(self.space.base) < used
-            || Value(word).is_symbol() && (word as usize) < used
-        {
-            self.mark_possible_reference(word);
+        if self.may_refer(word) {
+            self.mark_possible_reference(word, false);
         }
     }
 
-    fn mark_possible_reference(&mut self, word: u64) {
+    /// The same for a word that each collection looks at anew, so that its object need not become old.
+    #[inline(always)]
+    pub fn mark_stack_word(&mut self, word: u64) {
+        if self.may_refer(word) {
+            self.mark_possible_reference(word, !self.full);
+        }
+    }
+
+    #[inline(always)]
+    fn may_refer(&self, word: u64) -> bool {
+        let used = self.space.blocks.uses.len() * BLOCK;
+        (word as usize).wrapping_sub(self.space.base) < used
+            || Value(word).is_symbol() && (word as usize) < used
+    }
+
+    /// Says whether the young object is among the `spared` now.
+    fn spare(&mut self, cell: usize, shape: Shape) -> bool {
+        const MOST: usize = 8;
+        if self.space.size_of_cell(cell) < BLOCK {
+            return false;
+        } else if !self.spared.contains(&cell) && self.spared.len() < MOST {
+            self.spared.push(cell);
+            self.unscanned.push((cell, shape));
+        }
+        self.spared.contains(&cell)
+    }
+
+    fn mark_possible_reference(&mut self, word: u64, may_spare: bool) {
         let as_symbol = Value(word).is_symbol().then(|| self.space.base.wrapping_add(word as usize));
         // Optimized code may hold a symbol's offset without its tag, but only on the way to its address.
         for address in [Some(word as usize), as_symbol].into_iter().flatten() {
             if let Some((cell, shape)) = self.space.cell_at(address)
                 && (address == word as usize || shape == Shape::Symbol)
                 && self.space.state(cell) == YOUNG
+                && !(may_spare && self.spare(cell, shape))
             {
                 // SAFETY: only initialized cells are young at a safepoint.
                 let contents = unsafe { contents(cell, shape) };
@@ -232,7 +264,9 @@ impl Collection<'_> {
                 (queue[end % WAITING], end) = (object, end + 1);
             }
             if first == end {
-                return;
+                let Some((address, shape)) = self.unscanned.pop() else { return };
+                self.scan_spared(address, shape);
+                continue;
             }
             let (address, shape) = queue[first % WAITING];
             first += 1;
@@ -241,13 +275,31 @@ impl Collection<'_> {
                 continue;
             }
             let contents = self.open(address, shape);
-            let (rows, rest) = contents.as_chunks::<16>();
-            // Large vectors are often full of nil, t or small numbers.
-            for row in rows.iter().filter(|row| row.iter().fold(0, |bits, value| bits | value.0) > T.0) {
-                row.iter().for_each(|&value| self.mark(value));
-            }
-            rest.iter().for_each(|&value| self.mark(value));
+            self.mark_all(&contents);
         }
+    }
+
+    #[cold]
+    fn scan_spared(&mut self, address: usize, shape: Shape) {
+        if self.space.state(address) != YOUNG || shape == Shape::Raw {
+            return;
+        }
+        let (is_new, old_bytes) = (!self.space.spared.contains(&address), self.space.old_bytes);
+        // SAFETY: only initialized cells are young at a safepoint.
+        let values = if is_new { self.open(address, shape) } else { unsafe { contents(address, shape) } };
+        self.space.side_bytes(address, GRANULE)[0] = YOUNG;
+        self.space.old_bytes = old_bytes;
+        self.mark_all(if is_new { &values } else { &values[..GRANULE / size_of::<Value>()] });
+    }
+
+    #[inline(always)]
+    fn mark_all(&mut self, values: &[Value]) {
+        let (rows, rest) = values.as_chunks::<16>();
+        // Large vectors are often full of nil, t or small numbers.
+        for row in rows.iter().filter(|row| row.iter().fold(0, |bits, value| bits | value.0) > T.0) {
+            row.iter().for_each(|&value| self.mark(value));
+        }
+        rest.iter().for_each(|&value| self.mark(value));
     }
 
     /// Marks `value` alone, and returns what it holds, which the caller must mark.

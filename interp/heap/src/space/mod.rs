@@ -51,6 +51,9 @@ const OLD_GROWTH: RangeInclusive<usize> = 3 << 20..=12 << 20;
 /// On an image it may grow by this much before the first, since what a run keeps at first is mostly the libraries that it loads.
 const FIRST_OLD_LIMIT: usize = 28 << 20;
 
+/// These end the arena and are never used, so that a read may go a little past any object.
+const SPARE_BLOCKS: usize = 1;
+
 /// The most that a large object takes beyond its need.
 const MAX_SLACK: usize = 512 << 10;
 
@@ -185,6 +188,8 @@ pub struct Space {
     blocks: Blocks,
     /// Blocks that hold young objects.
     young_blocks: Vec<u32>,
+    /// The large objects that outlived the last collection and are still young.
+    spared: Vec<usize>,
     /// Old granules that were stored into.
     log: Vec<usize>,
     /// The blocks of a mapped image. Their objects stay old for good, so no collection walks them.
@@ -232,8 +237,9 @@ impl Space {
             base,
             attention,
             supplies: std::array::from_fn(|_| Supply::default()),
-            blocks: Blocks::new(arena.range().len() / BLOCK),
+            blocks: Blocks::new(arena.range().len() / BLOCK - SPARE_BLOCKS),
             young_blocks: Vec::new(),
+            spared: Vec::new(),
             log: Vec::new(),
             image_blocks: 0,
             image_stores: Default::default(),

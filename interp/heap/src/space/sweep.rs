@@ -14,15 +14,17 @@ impl Collection<'_> {
     pub(crate) fn finish(self) {
         let space = self.space;
         assert!(space.log.is_empty(), "the collector stored through the write barrier");
+        space.spared = self.spared.into_iter().filter(|&cell| space.state(cell) < OLD).collect();
         let mut young_blocks = std::mem::take(&mut space.young_blocks);
         for block in young_blocks.drain(..).rev() {
             let start = space.block_start(block);
-            if space.is_stressed() {
+            if space.spared.contains(&start) {
+                continue;
+            } else if space.is_stressed() {
                 space.poison_young(block);
             }
             match space.blocks.uses[block as usize] {
                 Use::Free | Use::Continued(_) => {}
-
                 Use::Large(_, _) if space.state(start) >= OLD => {}
                 Use::Large(_, span) => {
                     space.side_bytes(start, span as usize * BLOCK).fill(FREE);
@@ -47,6 +49,7 @@ impl Collection<'_> {
                 }
             }
         }
+        young_blocks.extend(space.spared.iter().map(|cell| ((cell - space.base) / BLOCK) as u32));
         space.young_blocks = young_blocks;
         if self.full {
             let least = (4 * space.old_bytes).clamp(*OLD_GROWTH.start(), *OLD_GROWTH.end());

@@ -141,9 +141,7 @@ impl Text {
         if self.within(range.clone()).all(|run| change(vm, run.1) == run.1) {
             return Ok(false);
         }
-        self.changing(vm, range, |vm, range| {
-            self.change_runs(vm, range, Update::InPlace, |_| keys.clone(), &change)
-        })
+        self.changing(vm, range, |vm, range| self.change_runs(vm, range, |_| keys.clone(), &change))
     }
 
     /// Gives each run of a range the list that `change` makes of its own. `keys` gets the old list.
@@ -152,26 +150,24 @@ impl Text {
         self,
         vm: &mut Leaf,
         range: Range<usize>,
-        update: Update,
         keys: impl Fn(Value) -> Keys,
         change: impl Fn(&Leaf, Value) -> Value,
     ) {
         let (runs, origin) = (self.ensure_runs(vm), self.origin());
-        let is_undoable = origin == 1 && var!(vm, "buffer-undo-list") != T;
-        runs.change(vm, range.start - origin..range.end - origin, update, |vm, (run, old)| {
+        let is_undoable = self.is_undoable(vm);
+        runs.change(vm, range.start - origin..range.end - origin, |vm, (run, old)| {
             let new = change(vm, old);
             if new != old && is_undoable {
-                for key in keys(old).filter(|&key| old.plist_get(key) != new.plist_get(key)) {
-                    undo::record_property(
-                        vm,
-                        run.start + 1..run.end + 1,
-                        key,
-                        old.plist_get(key).unwrap_or(NIL),
-                    );
-                }
+                record_changes(vm, run, keys(old), old, new);
             }
             new
         });
+    }
+
+    /// A buffer that is being changed is the current one.
+    #[inline(always)]
+    fn is_undoable(self, vm: &Leaf) -> bool {
+        matches!(self, Text::Buffer(_)) && var!(vm, "buffer-undo-list") != T
     }
 
     /// Has `apply` change the properties of a range, between the hooks. Says whether it got to.
@@ -382,6 +378,19 @@ fn add_text_properties(
     })
 }
 
+/// Tells the undo list of those `keys` that differ between the `old` and the `new` list of a run.
+fn record_changes(
+    vm: &mut Leaf,
+    run: Range<usize>,
+    keys: impl Iterator<Item = Value>,
+    old: Value,
+    new: Value,
+) {
+    for key in keys.filter(|&key| old.plist_get(key) != new.plist_get(key)) {
+        undo::record_property(vm, run.start + 1..run.end + 1, key, old.plist_get(key).unwrap_or(NIL));
+    }
+}
+
 #[primitive("set-text-properties", writes(PROPERTIES))]
 pub fn set_text_properties(
     vm: &mut Attempt,
@@ -405,15 +414,15 @@ pub fn set_text_properties(
     }
     // This counts as a change even if all properties stay as they are.
     text.changing(vm, range, |vm, range| {
-        let keys =
-            |old: Value| keys_of(old).chain(keys_of(plist).filter(move |&key| old.plist_get(key).is_none()));
-        text.change_runs(vm, range.clone(), Update::NewList, keys, |_, _| plist);
-        text.ensure_runs(vm).replace(
-            vm,
-            range.start - text.origin()..range.end - text.origin(),
-            range.len(),
-            plist,
-        );
+        let is_undoable = text.is_undoable(vm);
+        let (runs, range) = (text.ensure_runs(vm), range.start - text.origin()..range.end - text.origin());
+        for (run, old) in runs.within(range.clone()).filter(|_| is_undoable) {
+            // Emacs forgets what a run had if it sets only a part of it.
+            let old = if runs.around(run.start).is_some_and(|whole| whole.0 == run) { old } else { NIL };
+            let keys = keys_of(old).chain(keys_of(plist).filter(|&key| old.plist_get(key).is_none()));
+            record_changes(vm, run, keys, old, plist);
+        }
+        runs.replace(vm, range.clone(), range.len(), plist);
     })
 }
 

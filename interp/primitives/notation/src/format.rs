@@ -219,6 +219,9 @@ impl Output {
         letter: u8,
         argument: Value,
     ) -> Result<()> {
+        if letter == b'd' && self.plain_decimal(specifier, argument).is_some() {
+            return Ok(());
+        }
         let is_text = matches!(letter, b's' | b'S' | b'c');
         let longest = specifier.width.max(specifier.precision.filter(|_| !is_text).unwrap_or(0));
         if longest >= Value::MOST_POSITIVE_FIXNUM as usize {
@@ -271,6 +274,22 @@ impl Output {
             self.propertied.get_or_insert_default().push((start + padding..self.text.len(), string));
         }
         Ok(())
+    }
+
+    /// Writes a fixnum that needs no sign, and at most a little padding before it.
+    #[inline(always)]
+    fn plain_decimal(&mut self, specifier: &Specifier, argument: Value) -> Option<()> {
+        const WIDEST: usize = 20;
+        let is_plain =
+            !specifier.left_aligned && specifier.positive_sign.is_none() && specifier.precision.is_none();
+        let number = argument.as_natural().filter(|_| is_plain && specifier.width <= WIDEST)?;
+        // The digits end where the field does. Copying a fixed length takes no call, and no branch on the real one.
+        let mut field = [if specifier.zero_padded { b'0' } else { b' ' }; 2 * WIDEST];
+        let len = number::decimal(field.first_chunk_mut()?, number as i64).len().max(specifier.width);
+        let end = self.text.len() + len;
+        self.text.extend_from_slice(&field[WIDEST - len..][..WIDEST]);
+        self.text.truncate(end);
+        Some(())
     }
 
     fn string(&mut self, vm: &Leaf, string: LispString) {

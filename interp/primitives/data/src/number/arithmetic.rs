@@ -183,6 +183,12 @@ pub fn car_less_than_car(vm: &Leaf, a: Value, b: Value) -> Result<bool> {
 
 #[inline(always)]
 fn extreme(vm: &Leaf, mut best: Value, rest: &[Value], better: Ordering) -> Result<Value> {
+    // Which of them is best is hard to foresee, so no branch depends on it.
+    let pick = if better == Ordering::Greater { i64::max } else { i64::min };
+    let among = |first| rest.iter().try_fold(first, |best, next| Some(pick(best, next.as_fixnum()?)));
+    if let Some(best) = best.as_fixnum().and_then(among) {
+        return Ok(Value::fixnum(best));
+    }
     Number::operand(vm, best)?;
     for &next in rest {
         if compare(vm, next, best)? == Some(better) {

@@ -53,7 +53,13 @@ pub(crate) fn of_chars(vm: &Leaf, chars: impl Iterator<Item = u32> + Clone, mult
 
 #[inline]
 pub(crate) fn slice(vm: &Leaf, string: LispString, range: Range<usize>) -> LispString {
-    let bytes = &string.bytes(vm)[string.byte_offset(vm, range.start)..string.byte_offset(vm, range.end)];
+    let offsets = string.byte_offset(vm, range.start)..string.byte_offset(vm, range.end);
+    if let Some(short) =
+        string.short_part(offsets.clone()).and_then(|text| text.to_ascii_string(vm, string.is_multibyte()))
+    {
+        return short;
+    }
+    let bytes = &string.bytes(vm)[offsets];
     written(vm, range.len(), bytes.len(), string.is_multibyte(), |out| out.bytes(bytes))
 }
 
@@ -90,7 +96,23 @@ fn elements(vm: &Leaf, sequence: Value) -> impl Iterator<Item = Value> {
 }
 
 #[primitive("concat", writes(PROPERTIES))]
+#[inline]
 pub fn concat(vm: &mut Leaf, parts: &[Value]) -> Result<LispString> {
+    concat_short(vm, parts).map_or_else(|| concat_any(vm, parts), Ok)
+}
+
+/// For a few ASCII characters in strings without properties.
+#[inline(always)]
+fn concat_short(vm: &Leaf, parts: &[Value]) -> Option<LispString> {
+    let (mut text, mut multibyte) = (ShortText::default(), false);
+    for part in parts {
+        let string = part.as_string().filter(|string| string.properties().is_nil())?;
+        (text, multibyte) = (text.followed_by(string.short_text()?)?, multibyte | string.is_multibyte());
+    }
+    text.to_ascii_string(vm, multibyte)
+}
+
+fn concat_any(vm: &mut Leaf, parts: &[Value]) -> Result<LispString> {
     let (mut len, mut size, mut multibyte, mut has_properties) = (0, 0, false, false);
     for &part in parts {
         if let Some(string) = part.as_string() {

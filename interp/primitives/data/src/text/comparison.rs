@@ -24,7 +24,7 @@ impl FromValue for Name {
 pub(crate) fn compare(vm: &Leaf, a: LispString, b: LispString) -> Ordering {
     let (left, right) = (a.bytes(vm), b.bytes(vm));
     if a.len() == left.len() && b.len() == right.len() {
-        return left.cmp(right);
+        return a.short_text().zip(b.short_text()).map_or_else(|| left.cmp(right), |(a, b)| a.compare(b));
     } else if a.is_multibyte() != b.is_multibyte() {
         return a.chars(vm).cmp(b.chars(vm));
     }
