@@ -9,6 +9,9 @@ use std::rc::Rc;
 const KEPT: usize = 8;
 const OTHERS: usize = 1024;
 
+/// A character and its entry in the table.
+type Remembered = Cell<(u32, Value)>;
+
 pub(crate) struct AsciiSyntax {
     pub syntaxes: [Syntax; 128],
     pub classes: [u8; 128],
@@ -20,7 +23,7 @@ pub(crate) struct AsciiSyntax {
     /// The table that was last seen to have these entries, and its `CharTable::generation` then.
     seen: Cell<(CharTable, u64)>,
     /// The entries of some characters beyond ASCII, and what `seen` was when they were looked up.
-    others: OnceCell<Box<[Cell<(u32, Value)>; OTHERS]>>,
+    others: OnceCell<Box<[Remembered; OTHERS]>>,
     others_seen: Cell<Option<(CharTable, u64)>>,
 }
 
