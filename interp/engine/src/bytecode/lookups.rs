@@ -4,11 +4,12 @@
 //! data keep changing shape grows no more than one further trace for each guard.
 
 use super::data::{eq, is_tagged, record_type, symbol_cell, symbol_stood_for};
-use super::extents::{machine, variable};
+use super::extents::variable;
 use super::layout::*;
 use super::loops;
+use super::point::{self, char_after, current_buffer, is_point_at, of_buffer};
 use crate::prelude::*;
-use tracer::{Binary, Condition, Field, Machine};
+use tracer::{Binary, Condition, Machine};
 
 /// The most elements of a list, or pairs of a property list, that a trace walks.
 const LONGEST: usize = 6;
@@ -50,6 +51,11 @@ pub fn look_up<M: Machine<Vm>>(m: &mut M, name: &str, args: &[M::Word]) -> Optio
     match (name, args) {
         ("char-after" | "following-char", []) => char_after(m, None),
         ("char-after", &[position]) => char_after(m, Some(position)),
+        ("forward-char", [] | [_]) => point::step_forward(m, args.first().copied()),
+        ("goto-char", &[position]) => point::go_to(m, position),
+        ("skip-chars-forward", &[set] | &[set, _]) if m.is_constant(set) => {
+            point::skip_nothing(m, set, args.get(1).copied())
+        }
         ("cl-type-of", &[object]) => record_type(m, object),
         ("get", &[symbol, property]) if m.is_constant(property) => symbol_property(m, symbol, property),
         ("plist-get", &[plist, property]) if m.is_constant(plist) && m.is_constant(property) => {
@@ -78,55 +84,8 @@ fn entry_in_use<M: Machine<Vm>>(m: &mut M, table: M::Word, number: M::Word) -> O
     (!m.is(key, UNBOUND.bits())).then_some((key, value))
 }
 
-fn seen<M: Machine<Vm>>(m: &M, word: M::Word) -> Value {
+pub(super) fn seen<M: Machine<Vm>>(m: &M, word: M::Word) -> Value {
     Value::of_word(m.peek(word))
-}
-
-fn current_buffer<M: Machine<Vm>>(m: &mut M) -> M::Word {
-    let vm = machine(m);
-    m.load(CURRENT_BUFFER, vm, None)
-}
-
-fn of_buffer<M: Machine<Vm>>(m: &mut M, field: &'static Field) -> M::Word {
-    let buffer = current_buffer(m);
-    m.load(field, buffer, None)
-}
-
-fn is_point_at<M: Machine<Vm>>(m: &mut M, place: &'static Field) -> M::Word {
-    let (point, place) = (of_buffer(m, POINT), of_buffer(m, place));
-    let is_there = m.test(Condition::Equal, point, place);
-    m.constant(Value::from(is_there).bits())
-}
-
-/// An ASCII character: at point, or anywhere in a text whose characters are one byte each.
-fn char_after<M: Machine<Vm>>(m: &mut M, position: Option<M::Word>) -> Option<M::Word> {
-    let (text, end) = (of_buffer(m, BUFFER_TEXT), of_buffer(m, BUFFER_END));
-    let (position, offset) = match position {
-        None => (of_buffer(m, POINT), of_buffer(m, POINT_OFFSET)),
-        Some(position) => {
-            let (start, chars, size) =
-                (of_buffer(m, BUFFER_START), m.load(TEXT_CHARS, text, None), m.load(TEXT_SIZE, text, None));
-            let is_plain = m.peek(chars) == m.peek(size)
-                && is_tagged(m, position, FIXNUM)
-                && m.test(Condition::Equal, chars, size)
-                && !m.test(Condition::Less, position, start);
-            is_plain
-                .then(|| (position, m.with(Binary::Subtract, position, Value::fixnum(1).bits() as i64)))?
-        }
-    };
-    if !m.test(Condition::Less, position, end) {
-        return None;
-    }
-    let (gap, gap_len) = (m.load(GAP_OFFSET, text, None), m.load(GAP_LEN, text, None));
-    // Without a branch, since a walk crosses the gap: the mask is all ones beyond it.
-    let beyond = m.binary(Binary::Subtract, offset, gap);
-    let before = m.with(Binary::ShiftRight, beyond, 63);
-    let mask = m.with(Binary::Xor, before, -1);
-    let skipped = m.binary(Binary::And, gap_len, mask);
-    let place = m.binary(Binary::Add, offset, skipped);
-    let (storage, place) = (m.load(TEXT_STORAGE, text, None), m.with(Binary::ShiftRight, place, 2));
-    let (byte, ascii_end) = (m.load(TEXT_BYTE, storage, Some(place)), m.constant(0x80));
-    m.test(Condition::Below, byte, ascii_end).then(|| m.with(Binary::ShiftLeft, byte, 2))
 }
 
 fn symbol_property<M: Machine<Vm>>(m: &mut M, symbol: M::Word, property: M::Word) -> Option<M::Word> {

@@ -20,6 +20,7 @@ mod nesting;
 mod numbers;
 mod operand_stack;
 mod patches;
+mod point;
 mod prepared;
 pub(crate) mod routine;
 mod selection;
