@@ -6,6 +6,7 @@ mod limb_loops;
 pub mod limbs;
 mod long_division;
 mod products;
+mod wide_loops;
 
 pub use digits::{from_digits, to_digits};
 pub use long_division::divide;

@@ -4,15 +4,16 @@ macro_rules! rippling {
     ($(#[$doc:meta])* $name:ident, $instruction:literal, $step:path) => {
         $(#[$doc])*
         #[inline]
-        pub fn $name(out: &mut [[u64; 4]], a: &[[u64; 4]], b: &[[u64; 4]]) -> bool {
+        pub fn $name(out: &mut [[u64; 4]], a: &[[u64; 4]], b: &[[u64; 4]], mut carry: bool) -> bool {
             assert!(out.len() == a.len() && a.len() == b.len());
             #[cfg(target_arch = "x86_64")]
             if !a.is_empty() {
-                let carry: u64;
+                let last_carry: u64;
                 // SAFETY: the loop reads and writes as many rows as the slices have, which is not zero.
                 unsafe {
                     std::arch::asm!(
                         "xor {at:e}, {at:e}",
+                        "neg {limb}",
                         "2:",
                         ".irp offset, 0, 8, 16, 24",
                         "mov {limb}, [{a} + {at} + \\offset]",
@@ -26,15 +27,14 @@ macro_rules! rippling {
                         a = in(reg) a.as_ptr(),
                         b = in(reg) b.as_ptr(),
                         out = in(reg) out.as_mut_ptr(),
-                        rows = inout(reg) a.len() => carry,
+                        rows = inout(reg) a.len() => last_carry,
                         at = out(reg) _,
-                        limb = out(reg) _,
+                        limb = inout(reg) u64::from(carry) => _,
                         options(nostack),
                     );
                 }
-                return carry != 0;
+                return last_carry != 0;
             }
-            let mut carry = false;
             for (out, (a, b)) in out.iter_mut().zip(a.iter().zip(b)) {
                 (0..4).for_each(|index| (out[index], carry) = $step(a[index], b[index], carry));
             }
@@ -44,25 +44,24 @@ macro_rules! rippling {
 }
 
 rippling!(
-    /// `out = a + b`, but for the carry, which is returned. All three are equally long.
+    /// `out = a + b + carry`, but for the last carry, which is returned. All three are equally long.
     limb_sum, "adc", u64::carrying_add
 );
 rippling!(
-    /// `out = a - b`, but for the borrow, which is returned. All three are equally long.
+    /// `out = a - b - carry`, but for the last borrow, which is returned. All three are equally long.
     limb_difference, "sbb", u64::borrowing_sub
 );
 
-/// `out = a * factor`, but for the highest limb, which is returned. `out` is as long as `a`.
+/// `out = a * factor + high`, but for the highest limb, which is returned. `out` is as long as `a`.
 #[inline]
-pub fn limb_product(out: &mut [[u64; 4]], a: &[[u64; 4]], factor: u64) -> u64 {
+pub fn limb_product(out: &mut [[u64; 4]], a: &[[u64; 4]], factor: u64, mut high: u64) -> u64 {
     assert_eq!(out.len(), a.len());
     #[cfg(target_arch = "x86_64")]
     if !a.is_empty() && std::arch::is_x86_feature_detected!("bmi2") {
-        let high;
         // SAFETY: the processor has `mulx`. The loop reads and writes as many rows as both slices have, which is not zero.
         unsafe {
             std::arch::asm!(
-                "xor {high:e}, {high:e}",
+                "xor {low:e}, {low:e}",
                 "2:",
                 "mulx {other}, {low}, [{a}]",
                 "adc {low}, {high}",
@@ -84,7 +83,7 @@ pub fn limb_product(out: &mut [[u64; 4]], a: &[[u64; 4]], factor: u64) -> u64 {
                 a = inout(reg) a.as_ptr() => _,
                 out = inout(reg) out.as_mut_ptr() => _,
                 rows = inout(reg) a.len() => _,
-                high = out(reg) high,
+                high = inout(reg) high,
                 other = out(reg) _,
                 low = out(reg) _,
                 in("rdx") factor,
@@ -93,7 +92,6 @@ pub fn limb_product(out: &mut [[u64; 4]], a: &[[u64; 4]], factor: u64) -> u64 {
         }
         return high;
     }
-    let mut high = 0;
     for (out, a) in out.iter_mut().zip(a) {
         // Multiplying first leaves one chain of additions, which nothing interrupts.
         let products = a.map(|limb| limb.carrying_mul(factor, 0));

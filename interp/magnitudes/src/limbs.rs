@@ -1,6 +1,7 @@
 //! Arithmetic that goes limb by limb.
 
 use crate::limb_loops::{add_limb_product, dot_product, limb_difference, limb_product, limb_sum};
+use crate::wide_loops::{begin_difference, begin_product, begin_sum};
 use std::cmp::Ordering;
 
 type Row = [u64; 4];
@@ -34,17 +35,22 @@ pub fn compare(a: &[u64], b: &[u64]) -> Ordering {
     a.len().cmp(&b.len()).then_with(|| a.iter().rev().cmp(b.iter().rev()))
 }
 
-/// Applies a step with a carry to `a` and the no longer `b`, into `out`, which is as long as `a`. `on_rows` makes many steps.
+/// Applies a step with a carry to `a` and the no longer `b`, into `out`, which is as long as `a`. `begin` and
+/// `on_rows` make many steps.
 #[inline(always)]
 fn ripple(
     out: &mut [u64],
     a: &[u64],
     b: &[u64],
-    on_rows: impl Fn(&mut [Row], &[Row], &[Row]) -> bool,
+    begin: impl Fn(&mut [u64], &[u64], &[u64]) -> (usize, u64),
+    on_rows: impl Fn(&mut [Row], &[Row], &[Row], bool) -> bool,
     step: impl Fn(u64, u64, bool) -> (u64, bool),
 ) -> bool {
+    let (done, carry) = begin(out, &a[..b.len()], b);
+    let (out, a, b) = (&mut out[done..], &a[done..], &b[done..]);
     let rows = b.as_chunks().0;
-    let mut carry = on_rows(&mut out.as_chunks_mut().0[..rows.len()], &a.as_chunks().0[..rows.len()], rows);
+    let mut carry =
+        on_rows(&mut out.as_chunks_mut().0[..rows.len()], &a.as_chunks().0[..rows.len()], rows, carry != 0);
     let mut index = rows.as_flattened().len();
     while index < b.len() || carry && index < a.len() {
         (out[index], carry) = step(a[index], b.get(index).copied().unwrap_or(0), carry);
@@ -56,12 +62,12 @@ fn ripple(
 
 /// `out = a + b`, where `b` is no longer than `a`, and `out` one limb longer.
 pub fn add(out: &mut [u64], a: &[u64], b: &[u64]) {
-    out[a.len()] = ripple(&mut out[..a.len()], a, b, limb_sum, u64::carrying_add).into();
+    out[a.len()] = ripple(&mut out[..a.len()], a, b, begin_sum, limb_sum, u64::carrying_add).into();
 }
 
 /// `out = a - b`, where `b` is no greater than `a`, and `out` as long.
 pub fn subtract(out: &mut [u64], a: &[u64], b: &[u64]) {
-    ripple(out, a, b, limb_difference, u64::borrowing_sub);
+    ripple(out, a, b, begin_difference, limb_difference, u64::borrowing_sub);
 }
 
 /// Adds a signed magnitude to a number that is no shorter, in two's complement.
@@ -103,8 +109,10 @@ pub fn twos_complement(negative: bool, limbs: &[u64]) -> impl Iterator<Item = u6
 
 /// `out = a * factor`, where `out` is one limb longer than `a`.
 fn multiply_by_limb(out: &mut [u64], a: &[u64], factor: u64) {
+    let (done, high) = u32::try_from(factor).map_or((0, 0), |factor| begin_product(out, a, factor));
+    let (out, a) = (&mut out[done..], &a[done..]);
     let (chunks, rest) = a.as_chunks::<4>();
-    let mut high = limb_product(&mut out.as_chunks_mut().0[..chunks.len()], chunks, factor);
+    let mut high = limb_product(&mut out.as_chunks_mut().0[..chunks.len()], chunks, factor, high);
     for (out, limb) in out[a.len() - rest.len()..].iter_mut().zip(rest) {
         (*out, high) = limb.carrying_mul(factor, high);
     }
@@ -264,4 +272,32 @@ pub fn shift_right(out: &mut [u64], a: &[u64], count: usize) {
         *out = pair[0] >> (count % 64) | pair[1] << 1 << (63 - count % 64);
     }
     top.iter_mut().zip(inner.len()..).for_each(|(out, index)| *out = bits_at(a, count + 64 * index));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use dashu_int::UBig;
+
+    #[test]
+    fn a_carry_may_cause_another_at_any_limb() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for len in (2..90).flat_map(|len| [len; 60]) {
+            let [mut a, mut b] = [len + 1, len].map(|len| Vec::from_iter((0..len).map(|_| random.u64(1..))));
+            let (place, factor) = (random.usize(..len), u64::from(random.u32(..) >> random.u32(..32) | 1));
+            match random.u8(..4) {
+                0 => b[place] = !a[place],
+                1 => b[place] = a[place],
+                2 => a[place] = u64::MAX / factor,
+                _ => {}
+            }
+            let (big_a, big_b, mut out) = (UBig::from_words(&a), UBig::from_words(&b), vec![1; len + 2]);
+            add(&mut out, &a, &b);
+            assert_eq!(UBig::from_words(&out), &big_a + &big_b);
+            multiply(&mut out, &a, &[factor]);
+            assert_eq!(UBig::from_words(&out), &big_a * factor);
+            subtract(&mut out[..=len], &a, &b);
+            assert_eq!(UBig::from_words(&out[..=len]), &big_a - &big_b);
+        }
+    }
 }
