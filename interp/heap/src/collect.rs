@@ -41,9 +41,11 @@ pub impl Heap {
         });
         owner.mark_roots(&mut collection);
         mark_reachable(&mut collection, owner);
-        if finalizers.collect(&mut collection) {
-            mark_reachable(&mut collection, owner);
-        }
+        collection.mark_dying(|collection| {
+            if finalizers.collect(collection) {
+                mark_reachable(collection, owner);
+            }
+        });
         collection.sweep_weak_tables();
         crate::editor::forget_dead_markers(collection.space, buffers);
         owner.purge(collection.space, full);

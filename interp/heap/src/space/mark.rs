@@ -11,6 +11,7 @@ use tracer::memory::prefetch;
 pub struct Collection<'a> {
     pub space: &'a mut Space,
     pub full: bool,
+    /// What is old beyond this counts as having survived.
     pub(super) old_bytes_before: usize,
     /// Marked objects whose contents are not marked yet.
     pending: Vec<(usize, Shape)>,
@@ -160,6 +161,13 @@ impl Collection<'_> {
             Shape::Raw => self.space.old_bytes += self.space.size_of_cell(address),
             _ => self.pending.push((address, shape)),
         }
+    }
+
+    /// Runs `mark` for objects that are kept only for their last use. A larger nursery would not save marking them.
+    pub(crate) fn mark_dying(&mut self, mark: impl FnOnce(&mut Self)) {
+        let before = self.space.old_bytes;
+        mark(self);
+        self.old_bytes_before += self.space.old_bytes - before;
     }
 
     /// Marks what `word` would refer to as a pointer into an object, or as a symbol.
