@@ -9,6 +9,7 @@ pub mod libraries;
 pub mod locale;
 pub mod machine;
 pub mod network;
+pub mod pages;
 pub mod readiness;
 pub mod signals;
 pub mod spawn;

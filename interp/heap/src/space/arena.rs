@@ -3,7 +3,8 @@
 //! A fresh huge page costs a tenth of a millisecond. It costs several if the kernel must first compact memory, or if a hypervisor
 //! has taken the machine's idle memory back. A run that meets one such page is likely to meet more.
 
-use super::HUGE_PAGE;
+use lisp_os::pages::{HUGE_PAGE, touch, touch_announced};
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::thread::JoinHandle;
@@ -20,6 +21,7 @@ pub(super) struct Arena {
     helper: Option<Helper>,
     /// A page that takes this long starts the helper. With `None`, no page does.
     slow_page: Option<Duration>,
+    was_first_page_slow: bool,
     /// Where the pages in use end.
     frontier: usize,
     memory: Reservation,
@@ -37,13 +39,19 @@ impl Arena {
     /// Under stress, every page counts as slow.
     pub fn new(memory: Reservation, is_stressed: bool) -> Arena {
         let frontier = (memory.range().start + 1).next_multiple_of(HUGE_PAGE);
-        let slow_page = Some(if is_stressed { Duration::ZERO } else { SLOW_PAGE });
-        Arena { helper: None, slow_page, frontier, memory }
+        let slow_page = if is_stressed { Duration::ZERO } else { SLOW_PAGE };
+        // SAFETY: a reservation has a first page.
+        let was_first_page_slow = unsafe { time_to_touch(memory.range().start) } >= slow_page;
+        Arena { helper: None, slow_page: Some(slow_page), was_first_page_slow, frontier, memory }
     }
 
-    /// Says that the pages before `end` need no fetching.
+    /// Says that the pages before `end` need no fetching, and that the next will soon be used.
     pub fn skip_to(&mut self, end: usize) {
         self.frontier = end.next_multiple_of(HUGE_PAGE);
+        if self.was_first_page_slow {
+            self.start_helper();
+        }
+        self.fetch(self.frontier..self.frontier + HUGE_PAGE);
     }
 
     /// Says that the memory before `end` is about to be used.
@@ -56,21 +64,26 @@ impl Arena {
 
     #[cold]
     fn advance(&mut self, end: usize) {
-        let (page, limit) = (self.frontier, self.memory.range().end);
-        self.skip_to(end);
-        if let Some(slow_page) = self.slow_page.filter(|_| page < limit) {
-            let start = Instant::now();
-            // SAFETY: the page is in the reservation.
-            unsafe { touch(page) };
-            if start.elapsed() >= slow_page {
-                (self.helper, self.slow_page) = (Helper::start(), None);
-            }
+        let page = std::mem::replace(&mut self.frontier, end.next_multiple_of(HUGE_PAGE));
+        let slow_page = self.slow_page.filter(|_| page < self.memory.range().end);
+        // SAFETY: the page is in the reservation.
+        if slow_page.is_some_and(|slow_page| unsafe { time_to_touch(page) } >= slow_page) {
+            self.start_helper();
         }
+        self.fetch(page + HUGE_PAGE..(self.frontier + AHEAD).min(page + FURTHEST));
+    }
+
+    /// Only the first call does.
+    fn start_helper(&mut self) {
+        if self.slow_page.take().is_some() {
+            self.helper = Helper::start();
+        }
+    }
+
+    fn fetch(&self, pages: Range<usize>) {
         if let Some(helper) = &self.helper {
             // SAFETY: the pages are in the reservation, which outlives the helper.
-            unsafe {
-                helper.fetch(page + HUGE_PAGE, (self.frontier + AHEAD).min(page + FURTHEST).min(limit))
-            };
+            unsafe { helper.fetch(pages.start, pages.end.min(self.memory.range().end)) };
         }
     }
 
@@ -80,21 +93,13 @@ impl Arena {
     }
 }
 
-/// Has the kernel give a page its memory. No byte changes, whatever another thread writes meanwhile.
-///
 /// # Safety
 /// `address` is mapped and writable.
-unsafe fn touch(address: usize) {
-    // SAFETY: the caller's promise. One atomic step writes back the byte that it reads.
-    unsafe {
-        #[cfg(target_arch = "x86_64")]
-        std::arch::asm!("lock or byte ptr [{}], 0", in(reg) address, options(nostack));
-        #[cfg(target_arch = "aarch64")]
-        std::arch::asm!(
-            "2:", "ldxrb {byte:w}, [{address}]", "stxrb {failed:w}, {byte:w}, [{address}]", "cbnz {failed:w}, 2b",
-            address = in(reg) address, byte = out(reg) _, failed = out(reg) _, options(nostack),
-        );
-    }
+unsafe fn time_to_touch(address: usize) -> Duration {
+    let start = Instant::now();
+    // SAFETY: the caller's promise.
+    unsafe { touch(address) };
+    start.elapsed()
 }
 
 /// The pages that are wanted. Both bounds only rise.
@@ -148,7 +153,7 @@ fn serve(order: &Order) -> i32 {
             // SAFETY: whoever called `fetch` promised this.
             unsafe { touch(page) };
             page += HUGE_PAGE;
-        } else {
+        } else if !touch_announced() {
             std::thread::park();
         }
     }

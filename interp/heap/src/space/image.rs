@@ -170,11 +170,11 @@ pub impl Heap {
             space.arena.read_file(file, arena, HUGE_PAGE)?;
             space.arena.map_file(file, arena, HUGE_PAGE..end - arena)?;
         }
+        space.arena.skip_to(space.base + end - arena);
         for (block, word) in (0..).zip(words) {
             let bytes = BLOCK.min((word >> TAKEN_SHIFT) as usize * GRANULE);
             space.side_bytes(space.block_start(block), bytes).fill(OLD);
         }
-        space.arena.skip_to(space.base + end - arena);
         space.image_blocks = (end - arena) / BLOCK;
         (space.nursery, space.old_limit) = (super::FIRST_NURSERY, super::FIRST_OLD_LIMIT);
         space.reset_budget();

@@ -23,6 +23,7 @@ use arena::Arena;
 use blocks::{BLOCK, Blocks, Use};
 pub use census::Census;
 pub use image::RawImage;
+use lisp_os::pages::HUGE_PAGE;
 pub use mark::Collection;
 use std::io;
 use std::ops::RangeInclusive;
@@ -36,7 +37,6 @@ pub const OLD: u8 = 2;
 const LOGGED: u8 = 3;
 
 const ARENA: usize = 64 << 30;
-const HUGE_PAGE: usize = 2 << 20;
 /// Where the arena goes if it can, so that a heap image needs no relocation.
 const PREFERRED_BASE: usize = 0x20_0000_0000;
 /// Bytes allocated between minor collections: few enough to stay in cache, or more while much survives.

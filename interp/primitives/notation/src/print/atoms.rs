@@ -177,8 +177,10 @@ impl Printer<'_> {
 
     /// Writes an octal escape, as short as the character after it allows.
     fn octal(&mut self, byte: u8, next: Option<u32>) {
-        let digits = if next.is_some_and(|next| (0x30..0x38).contains(&next)) { 3 } else { 1 };
-        self.text(&format!("\\{byte:0digits$o}"));
+        let digit_follows = next.is_some_and(|next| (0x30..0x38).contains(&next));
+        let zeros = if digit_follows { 0 } else { usize::from(byte < 0o100) + usize::from(byte < 0o10) };
+        self.out.push(b'\\');
+        self.out.extend(&[byte >> 6, byte >> 3 & 7, byte & 7].map(|digit| b'0' + digit)[zeros..]);
     }
 
     fn quoted_ascii(&mut self, byte: u8, next: Option<u32>) {
