@@ -1,6 +1,6 @@
 //! Charsets: numberings of characters. Their maps are read from the library's files when first needed.
 
-use crate::charset_map::{Map, Run, check_map_file};
+use crate::charset_map::{Map, Run, check_map_file, needing_maps};
 use hashbrown::HashMap;
 use lisp_text::encoding::MAX_CHAR;
 use lisp_vm::*;
@@ -111,7 +111,7 @@ impl Charset {
         if let Some(map) = vm.extension::<Maps>().0.get(&self.id()) {
             return Some(map.clone());
         }
-        let map = Rc::new(Map::read(vm, self, source));
+        let map = Rc::new(Map::read(vm, self, source)?);
         vm.extension::<Maps>().0.insert(self.id(), map.clone());
         Some(map)
     }
@@ -388,11 +388,21 @@ fn charset_id(vm: &mut Vm, name: OrNil) -> Result<usize> {
 #[primitive("unify-charset")]
 fn unify(vm: &mut Vm, name: Value, map: OrNil, undo: bool) -> Result<()> {
     let charset = named(vm, name)?;
-    if !undo {
-        check_map_file(vm, map.or(charset.unify_map()))?;
+    // Emacs keeps a map by which it has encoded.
+    let is_settled = vm.extension::<Maps>().0.get(&charset.id()).is_some_and(|map| map.has_encoded());
+    if charset.is_unified() != undo && (undo || is_settled) {
+        return Ok(());
     }
-    charset.set_unify_map(vm, map.or(charset.unify_map()));
-    charset.set_unified(vm, !undo && charset.offset().is_some());
+    charset.set_unified(vm, false);
+    if !undo {
+        if charset.offset().is_none_or(|offset| offset <= char::MAX as usize) {
+            bail!(vm, "Can’t unify charset: {}", vm.check::<Symbol>(name)?.name(vm).to_text());
+        } else if map.is_non_nil() && !map.is_string() && !map.is_vector() {
+            return Err(vm.error_about_culprit("Bad unify-map", map));
+        }
+        charset.set_unify_map(vm, map.or(charset.unify_map()));
+        charset.set_unified(vm, true);
+    }
     vm.extension::<Maps>().0.remove(&charset.id());
     charset.set_repertoire(vm, None);
     Ok(())
@@ -406,13 +416,13 @@ fn clear_maps(vm: &mut Vm) {
 #[primitive("decode-char")]
 fn decode_char(vm: &mut Vm, name: Value, point: Value) -> Result<Option<u32>> {
     let (charset, code) = (named(vm, name)?, code(vm, point)?);
-    Ok(charset.decode(vm, code))
+    needing_maps(vm, |vm| Ok(charset.decode(vm, code)))
 }
 
 #[primitive("encode-char")]
 fn encode_char(vm: &mut Vm, char: Value, name: Value) -> Result<Option<u32>> {
     let (charset, Char(char)) = (named(vm, name)?, vm.check(char)?);
-    Ok(charset.encode(vm, char))
+    needing_maps(vm, |vm| Ok(charset.encode(vm, char)))
 }
 
 #[primitive("make-char")]
@@ -431,7 +441,7 @@ fn make_char(
         .map(|(byte, dimension)| byte.map_or(charset.bytes(dimension).0, |byte| byte.0 as u32 & 0xFF));
     let code = bytes.fold(0, |code, byte| code << 8 | byte)
         & if charset.iso_final().is_nil() { u32::MAX } else { 0x7F7F_7F7F };
-    charset.decode(vm, code).ok_or_else(|| vm.error("Invalid code(s)"))
+    needing_maps(vm, |vm| Ok(charset.decode(vm, code)))?.ok_or_else(|| vm.error("Invalid code(s)"))
 }
 
 #[primitive("map-charset-chars")]

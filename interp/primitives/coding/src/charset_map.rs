@@ -72,7 +72,7 @@ fn file_of_map(vm: &Leaf, name: LispString) -> Option<String> {
     folders.flat_map(in_folder).find(|path| Path::new(path).is_file())
 }
 
-/// A map is read when it is first needed, where no error can be told. A library that lacks some still boots.
+/// A library that lacks some maps still boots.
 pub(crate) fn check_map_file(vm: &Leaf, source: Value) -> Result<()> {
     match source.as_string() {
         Some(name) if !lisp_control::IS_BOOTING.get(vm) && file_of_map(vm, name).is_none() => {
@@ -82,15 +82,29 @@ pub(crate) fn check_map_file(vm: &Leaf, source: Value) -> Result<()> {
     }
 }
 
-fn entries_of_file(vm: &mut Vm, name: LispString) -> Vec<Entry> {
+state! {
+    /// The name of the last map whose file was not found.
+    MISSING_MAP: Value;
+}
+
+/// Runs `convert`, and signals if that lacked a map. A map is read when it is first needed, where no error can be told.
+#[inline(always)]
+pub(crate) fn needing_maps<T>(vm: &mut Vm, convert: impl FnOnce(&mut Vm) -> Result<T>) -> Result<T> {
+    MISSING_MAP.set(vm, NIL);
+    let result = convert(vm);
+    check_map_file(vm, MISSING_MAP.get(vm)).and(result)
+}
+
+fn entries_of_file(vm: &mut Vm, name: LispString) -> Option<Vec<Entry>> {
     let Some((text, path)) = file_of_map(vm, name).and_then(|path| Some((std::fs::read(&path).ok()?, path)))
     else {
-        return Vec::new();
+        MISSING_MAP.set(vm, name.into());
+        return None;
     };
     vm.extension::<MapFiles>().0.push(path.into());
     let starts = std::iter::once(0).chain(memchr::memchr_iter(b'\n', &text).map(|end| end + 1));
     let ends = memchr::memchr_iter(b'\n', &text).chain([text.len()]);
-    starts.zip(ends).filter_map(|(start, end)| entry_of_line(&text[start..end])).collect()
+    Some(starts.zip(ends).filter_map(|(start, end)| entry_of_line(&text[start..end])).collect())
 }
 
 /// The runs that hold `key`, where `runs` are in the order of `start`.
@@ -103,7 +117,7 @@ fn runs_around(runs: &[Run], key: u32, start: impl Fn(&Run) -> u32) -> impl Iter
 impl Map {
     /// `source` is the name of a file, or a vector of codes and characters in turn.
     #[cold]
-    pub fn read(vm: &mut Vm, charset: Charset, source: Value) -> Map {
+    pub fn read(vm: &mut Vm, charset: Charset, source: Value) -> Option<Map> {
         let entries = match source.as_vector() {
             Some(pairs) => {
                 let entry = |&[code, char]: &[Value; 2]| {
@@ -111,7 +125,7 @@ impl Map {
                 };
                 pairs.as_slice(vm).as_chunks().0.iter().map(entry).collect()
             }
-            None => source.as_string().map(|name| entries_of_file(vm, name)).unwrap_or_default(),
+            None => entries_of_file(vm, source.as_string()?)?,
         };
         let index_of = charset.indexer();
         let run = |([from, to, char], place): (Entry, u32)| {
@@ -121,7 +135,11 @@ impl Map {
         };
         let mut by_index: Vec<Run> = entries.into_iter().zip(0..).filter_map(run).collect();
         by_index.sort_by_key(|run| run.index);
-        Map { by_index, by_character: OnceCell::new() }
+        Some(Map { by_index, by_character: OnceCell::new() })
+    }
+
+    pub fn has_encoded(&self) -> bool {
+        self.by_character.get().is_some()
     }
 
     pub fn by_character(&self) -> &[Run] {

@@ -1,6 +1,7 @@
 //! Between bytes and characters, for each type of coding system. Line ends are not their concern.
 
 use crate::charset::{Charset, first_encoding};
+use crate::charset_map::needing_maps;
 use crate::memo::{Decodings, Memo};
 use crate::{Coding, Decoded, ccl, emacs_mule, iso2022, shift_jis};
 use lisp_text::encoding::{self, Chars, byte_to_char, push_char};
@@ -65,7 +66,11 @@ fn decode_utf16(bytes: &[u8], is_little: bool, has_mark: bool) -> Cow<'static, [
 }
 
 /// What is not valid becomes raw bytes.
-pub(crate) fn decode<'a>(vm: &mut Vm, coding: Coding, mut bytes: &'a [u8]) -> Result<Decoded<'a>> {
+pub(crate) fn decode<'a>(vm: &mut Vm, coding: Coding, bytes: &'a [u8]) -> Result<Decoded<'a>> {
+    needing_maps(vm, |vm| decode_by_type(vm, coding, bytes))
+}
+
+fn decode_by_type<'a>(vm: &mut Vm, coding: Coding, mut bytes: &'a [u8]) -> Result<Decoded<'a>> {
     let (kind, mark) = (coding.kind(vm), coding.specific(0));
     Ok(Decoded::plain(match kind {
         "utf-8" => decode_utf8(bytes.strip_prefix(UTF8_MARK).filter(|_| mark.is_non_nil()).unwrap_or(bytes)),
@@ -121,6 +126,10 @@ pub(crate) struct Manner<'a> {
 
 /// The bytes for multibyte text.
 pub(crate) fn encode(vm: &mut Vm, coding: Coding, text: &[u8], manner: Manner) -> Result<Vec<u8>> {
+    needing_maps(vm, |vm| encode_by_type(vm, coding, text, manner))
+}
+
+fn encode_by_type(vm: &mut Vm, coding: Coding, text: &[u8], manner: Manner) -> Result<Vec<u8>> {
     let (kind, has_mark, chars) =
         (coding.kind(vm), coding.specific(0).is_non_nil(), Chars { rest: text, multibyte: true });
     let mut bytes = Vec::new();
