@@ -202,3 +202,19 @@ fn a_loop_with_too_many_paths_runs_mostly_outside_its_unit() {
     let totals = totals(&run(&programs("tests/cases/sprawl")[0], &[]));
     assert!(totals.traces > 0 && totals.exits < 25_000, "{totals:?}");
 }
+
+#[test]
+fn a_loop_that_a_spread_program_settles_into_soon_gets_a_trace() {
+    let program = "(progn (dotimes (i 100)
+                            (let ((warm (eval `(lambda (n) (+ n ,i)) t))) (mapc warm (make-list 500 1))))
+                          (defun settled (count) (let ((sum 0)) (dotimes (i count) (setq sum (+ sum i))) sum))
+                          (princ (settled 25000)))";
+    let result = Command::new(env!("CARGO_BIN_EXE_spoor"))
+        .args(["--eval", program])
+        .envs([("SPOOR_LISP_DIR", "none"), ("SPOOR_JIT_LOG", "1")])
+        .output()
+        .unwrap();
+    assert_eq!(String::from_utf8_lossy(&result.stdout), (0..25000u64).sum::<u64>().to_string());
+    let log = String::from_utf8_lossy(&result.stderr);
+    assert!(log.lines().any(|line| line.starts_with("jit: compiled") && line.contains("settled")), "{log}");
+}

@@ -71,6 +71,23 @@ pub(super) fn patience_with_anchor(spread: u64, instructions: usize, short_loops
         << short_loops.min(4)
 }
 
+/// How often a loop has got hot since any function last got baseline code.
+#[derive(Default)]
+pub(super) struct Streak {
+    baselines: u64,
+    times_hot: u32,
+}
+
+impl Streak {
+    /// Counts one more time. Says whether the program has settled into the loop, however far it was spread before.
+    pub fn extend(&mut self, statistics: Statistics) -> bool {
+        const SETTLED: u32 = 16;
+        let goes_on = std::mem::replace(&mut self.baselines, statistics.baselines) == statistics.baselines;
+        self.times_hot = if goes_on { self.times_hot.saturating_add(1) } else { 0 };
+        self.times_hot >= SETTLED
+    }
+}
+
 /// The same of an exit, which costs more each time that it is taken than baseline code would have.
 ///
 /// A bridge costs by the `values` that it carries and by its exits, which carry them too. Where there are many, and the unit
