@@ -34,7 +34,10 @@ pub fn open() {
     START.store(memory.range().start.next_multiple_of(HUGE_PAGE), Relaxed);
     std::mem::forget(memory);
     // SAFETY: the memory stays mapped, and nothing else knows it.
-    unsafe { pool.blocks.claim(START.load(Relaxed) as *mut u8, GROWTH) }.expect("its tables are small");
+    unsafe {
+        pages::try_out(START.load(Relaxed));
+        pool.blocks.claim(START.load(Relaxed) as *mut u8, GROWTH).expect("its tables are small");
+    }
     pool.used = GROWTH;
 }
 

@@ -82,12 +82,13 @@ impl Reservation {
 
     /// A reservation of which little will be used, so that a huge page would be wasted on it.
     pub fn sparse(len: usize) -> io::Result<Reservation> {
-        Reservation::new(len).inspect(Reservation::avoid_huge_pages)
+        Reservation::new(len).inspect(|memory| memory.avoid_huge_pages(0..len))
     }
 
-    pub fn avoid_huge_pages(&self) {
-        // SAFETY: the range is the mapping, and this advice leaves its contents alone.
-        unsafe { libc::madvise(self.start as *mut _, self.len, libc::MADV_NOHUGEPAGE) };
+    pub fn avoid_huge_pages(&self, part: Range<usize>) {
+        let len = part.end.min(self.len).saturating_sub(part.start);
+        // SAFETY: the range is inside the mapping or empty, and this advice leaves its contents alone.
+        unsafe { libc::madvise((self.start + part.start) as *mut _, len, libc::MADV_NOHUGEPAGE) };
     }
 
     /// The same amount of fresh memory at `address` if that is free, and otherwise this reservation.

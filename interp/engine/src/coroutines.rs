@@ -17,7 +17,7 @@ pub(crate) struct NativeStack(Reservation);
 
 impl NativeStack {
     pub fn new(memory: Reservation) -> io::Result<NativeStack> {
-        memory.avoid_huge_pages();
+        memory.avoid_huge_pages(0..memory.range().len());
         // SAFETY: the pages are the first of a reservation that nothing uses yet.
         match unsafe { libc::mprotect(memory.range().start as *mut _, GUARD_SIZE, libc::PROT_NONE) } {
             0 => Ok(NativeStack(memory)),

@@ -1,17 +1,11 @@
 //! The heap's address space, whose pages a helper thread fetches ahead where that is slow.
-//!
-//! A fresh huge page costs a tenth of a millisecond. It costs several if the kernel must first compact memory, or if a hypervisor
-//! has taken the machine's idle memory back. A run that meets one such page is likely to meet more.
 
-use lisp_os::pages::{HUGE_PAGE, touch, touch_announced};
-use std::ops::Range;
+use lisp_os::pages::{self, HUGE_PAGE};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::thread::JoinHandle;
-use std::time::{Duration, Instant};
 use tracer::memory::Reservation;
 
-const SLOW_PAGE: Duration = Duration::from_millis(1);
 /// How far the helper goes beyond the pages in use, and at most into a large object.
 const AHEAD: usize = 2 * HUGE_PAGE;
 const FURTHEST: usize = 16 * HUGE_PAGE;
@@ -19,9 +13,8 @@ const FURTHEST: usize = 16 * HUGE_PAGE;
 pub(super) struct Arena {
     /// It comes first, so that its thread ends before the memory is unmapped.
     helper: Option<Helper>,
-    /// A page that takes this long starts the helper. With `None`, no page does.
-    slow_page: Option<Duration>,
-    was_first_page_slow: bool,
+    may_start_helper: bool,
+    is_stressed: bool,
     /// Where the pages in use end.
     frontier: usize,
     memory: Reservation,
@@ -36,22 +29,15 @@ impl std::ops::Deref for Arena {
 }
 
 impl Arena {
-    /// Under stress, every page counts as slow.
+    /// Under stress, the helper starts even if pages are quick.
     pub fn new(memory: Reservation, is_stressed: bool) -> Arena {
         let frontier = (memory.range().start + 1).next_multiple_of(HUGE_PAGE);
-        let slow_page = if is_stressed { Duration::ZERO } else { SLOW_PAGE };
-        // SAFETY: a reservation has a first page.
-        let was_first_page_slow = unsafe { time_to_touch(memory.range().start) } >= slow_page;
-        Arena { helper: None, slow_page: Some(slow_page), was_first_page_slow, frontier, memory }
+        Arena { helper: None, may_start_helper: true, is_stressed, frontier, memory }
     }
 
-    /// Says that the pages before `end` need no fetching, and that the next will soon be used.
+    /// Says that the pages before `end` need no fetching.
     pub fn skip_to(&mut self, end: usize) {
         self.frontier = end.next_multiple_of(HUGE_PAGE);
-        if self.was_first_page_slow {
-            self.start_helper();
-        }
-        self.fetch(self.frontier..self.frontier + HUGE_PAGE);
     }
 
     /// Says that the memory before `end` is about to be used.
@@ -64,42 +50,34 @@ impl Arena {
 
     #[cold]
     fn advance(&mut self, end: usize) {
-        let page = std::mem::replace(&mut self.frontier, end.next_multiple_of(HUGE_PAGE));
-        let slow_page = self.slow_page.filter(|_| page < self.memory.range().end);
-        // SAFETY: the page is in the reservation.
-        if slow_page.is_some_and(|slow_page| unsafe { time_to_touch(page) } >= slow_page) {
-            self.start_helper();
+        let (page, limit) = (self.frontier, self.memory.range().end);
+        self.skip_to(end);
+        if self.may_start_helper && page < limit {
+            // SAFETY: the page is in the reservation.
+            unsafe { pages::try_out(page) };
+            if pages::are_slow() || self.is_stressed {
+                (self.helper, self.may_start_helper) = (Helper::start(), false);
+            }
         }
-        self.fetch(page + HUGE_PAGE..(self.frontier + AHEAD).min(page + FURTHEST));
-    }
-
-    /// Only the first call does.
-    fn start_helper(&mut self) {
-        if self.slow_page.take().is_some() {
-            self.helper = Helper::start();
-        }
-    }
-
-    fn fetch(&self, pages: Range<usize>) {
         if let Some(helper) = &self.helper {
             // SAFETY: the pages are in the reservation, which outlives the helper.
-            unsafe { helper.fetch(pages.start, pages.end.min(self.memory.range().end)) };
+            unsafe {
+                helper.fetch(page + HUGE_PAGE, (self.frontier + AHEAD).min(page + FURTHEST).min(limit))
+            };
         }
     }
 
     /// Ends the helper's thread, and starts no other.
     pub fn dismiss_helper(&mut self) {
-        (self.helper, self.slow_page) = (None, None);
+        (self.helper, self.may_start_helper) = (None, false);
     }
 }
 
-/// # Safety
-/// `address` is mapped and writable.
-unsafe fn time_to_touch(address: usize) -> Duration {
-    let start = Instant::now();
-    // SAFETY: the caller's promise.
-    unsafe { touch(address) };
-    start.elapsed()
+/// Where huge pages are slow, small ones take the place of the one at `offset`, for which no helper would come in time.
+pub(super) fn avoid_slow_page(memory: &Reservation, offset: usize) {
+    if pages::are_slow() {
+        memory.avoid_huge_pages(offset..offset + HUGE_PAGE);
+    }
 }
 
 /// The pages that are wanted. Both bounds only rise.
@@ -151,9 +129,9 @@ fn serve(order: &Order) -> i32 {
             return lisp_os::fork::thread_id();
         } else if page < end {
             // SAFETY: whoever called `fetch` promised this.
-            unsafe { touch(page) };
+            unsafe { pages::touch(page) };
             page += HUGE_PAGE;
-        } else if !touch_announced() {
+        } else if !pages::touch_announced() {
             std::thread::park();
         }
     }

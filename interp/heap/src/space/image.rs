@@ -5,6 +5,7 @@
 //! free cell before one in use.
 //! If the arena is not where the file expects it, each address in it is moved.
 
+use super::arena::avoid_slow_page;
 use super::blocks::{BLOCK, Blocks, Use};
 use super::mark::contents;
 use super::{FREE, GRANULE, HUGE_PAGE, OLD, POOLS, Pool, Shape, Space};
@@ -170,6 +171,8 @@ pub impl Heap {
             space.arena.read_file(file, arena, HUGE_PAGE)?;
             space.arena.map_file(file, arena, HUGE_PAGE..end - arena)?;
         }
+        avoid_slow_page(&space.side, 0);
+        avoid_slow_page(&space.arena, end - arena);
         space.arena.skip_to(space.base + end - arena);
         for (block, word) in (0..).zip(words) {
             let bytes = BLOCK.min((word >> TAKEN_SHIFT) as usize * GRANULE);

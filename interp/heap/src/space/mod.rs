@@ -223,6 +223,7 @@ impl Space {
     pub fn new(stress: Option<usize>, attention: Attention) -> io::Result<Space> {
         let arena = Reservation::within_limit(ARENA, 2)?.moved_to(PREFERRED_BASE);
         arena.prefer_huge_pages(0);
+        arena::avoid_slow_page(&arena, 0);
         Space::in_arena(arena, stress, attention)
     }
 
