@@ -118,8 +118,7 @@ fn expand(
     // For each piece of a template with properties, where it starts there and in the result.
     let mut pieces = Vec::new();
     // Printing an argument may run Lisp.
-    let (copy, is_multibyte) =
-        (smallvec::SmallVec::<[u8; 64]>::from_slice(template.bytes(vm)), template.is_multibyte());
+    let (copy, is_multibyte) = (template.bytes(vm).to_vec(), template.is_multibyte());
     let (mut rest, mut field, mut is_changed) = (&copy[..], 0usize, false);
     while let Some(&byte) = rest.split_off_first() {
         if out.has_propertied_template && (!is_multibyte || encoding::is_lead(byte)) {
@@ -163,11 +162,11 @@ fn expand(
         }
     }
     is_changed |= out.multibyte && !is_multibyte && !template.is_ascii();
-    Ok(if is_changed { finish(vm, template, &pieces, out) } else { template })
+    Ok(if is_changed { finish(vm, template, &pieces, &mut out) } else { template })
 }
 
 /// Makes the string, with the properties of the template and of the arguments.
-fn finish(vm: &mut Leaf, template: LispString, pieces: &[(usize, usize)], mut out: Output) -> LispString {
+fn finish(vm: &mut Leaf, template: LispString, pieces: &[(usize, usize)], out: &mut Output) -> LispString {
     let index = |offset: usize| encoding::count_chars(&out.text[..offset.min(out.text.len())]);
     let mut runs = Vec::new();
     for (run, plist) in template
@@ -282,13 +281,15 @@ impl Output {
         const WIDEST: usize = 20;
         let is_plain =
             !specifier.left_aligned && specifier.positive_sign.is_none() && specifier.precision.is_none();
-        let number = argument.as_natural().filter(|_| is_plain && specifier.width <= WIDEST)?;
-        // The digits end where the field does. Copying a fixed length takes no call, and no branch on the real one.
-        let mut field = [if specifier.zero_padded { b'0' } else { b' ' }; 2 * WIDEST];
-        let len = number::decimal(field.first_chunk_mut()?, number as i64).len().max(specifier.width);
-        let end = self.text.len() + len;
-        self.text.extend_from_slice(&field[WIDEST - len..][..WIDEST]);
+        let mut number = argument.as_natural().filter(|_| is_plain && specifier.width <= WIDEST)?;
+        let digits = number.checked_ilog10().unwrap_or(0) as usize + 1;
+        let end = self.text.len() + digits.max(specifier.width);
+        // Filling a fixed length takes no call. Digits that were written elsewhere could not be copied until the stores are done.
+        self.text.extend_from_slice(&[if specifier.zero_padded { b'0' } else { b' ' }; WIDEST]);
         self.text.truncate(end);
+        for digit in self.text[end - digits..].iter_mut().rev() {
+            (*digit, number) = (b'0' + (number % 10) as u8, number / 10);
+        }
         Some(())
     }
 

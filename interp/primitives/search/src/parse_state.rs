@@ -87,33 +87,29 @@ impl State {
         state
     }
 
-    /// Notes parentheses, by their positions and whether they open, up to one where the parse stops or the atoms
-    /// before it matter. Returns how many. Whether the next opens is unpredictable, so no branch depends on it.
+    /// Notes parentheses up to one where the parse stops or the atoms before it matter, and returns those that are left. The masks have
+    /// a bit for each position from `first` on. Whether the next opens is unpredictable, so no branch depends on it.
     #[inline(always)]
-    pub fn pass_parentheses(
-        &mut self,
-        parentheses: impl ExactSizeIterator<Item = (usize, bool)>,
-        goal: Goal,
-    ) -> usize {
+    pub fn pass_parentheses(&mut self, first: usize, parentheses: u64, openers: u64, goal: Goal) -> u64 {
         let (mut len, outside) = (self.open.len, self.depth - self.open.len as i64);
         let stop = goal.depth.map_or(usize::MAX, |depth| (depth - outside) as usize);
-
-        let (open, mut taken, mut least, mut opened) =
-            (self.open.with_room(parentheses.len()), 0, len, false);
-        for (position, opens) in parentheses {
+        let open = self.open.with_room(1 + (parentheses & openers).count_ones() as usize);
+        let (mut left, mut least, mut opened) = (parentheses, len, false);
+        while left != 0 {
+            let opens = openers >> left.trailing_zeros() & 1 == 1;
             let after = (len + 2 * usize::from(opens)).wrapping_sub(1);
             if after == usize::MAX || after == stop {
                 break;
             }
-            open[len] = position;
-            (len, taken, least, opened) = (after, taken + 1, least.min(after), opens);
+            open[len] = first + left.trailing_zeros() as usize;
+            (len, left, least, opened) = (after, left & (left - 1), least.min(after), opens);
         }
-        if taken > 0 {
+        if left != parentheses {
             self.last_complete = (!opened).then(|| open[len]);
         }
         (self.depth, self.least_depth) = (outside + len as i64, self.least_depth.min(outside + least as i64));
         self.open.len = len;
-        taken
+        left
     }
 
     fn to_list(&self, vm: &Leaf) -> Value {

@@ -4,10 +4,9 @@ use crate::ascii_syntax::AsciiSyntax;
 use crate::comments::Comment;
 use crate::cursor::Cursor;
 use crate::parse_state::{Goal, State};
+use lisp_regexp::ascii_set::{AsciiSet, CHUNK};
 use lisp_vm::syntax::{Syntax, class};
 use lisp_vm::*;
-
-const CHUNK: usize = 64;
 
 const PARENTHESIS: u8 = 1;
 const OPENS: u8 = 2;
@@ -17,26 +16,15 @@ const STOPS_COMMENT: u8 = 16;
 /// It may matter to a scan for the end of a list, in either direction.
 const STOPS_SCAN: u8 = 32;
 
-const fn each_byte(byte: u8) -> u64 {
-    u64::from_le_bytes([byte; 8])
-}
-
-/// A product with this has the lowest bit of each of eight bytes in its top byte.
-const GATHERER: u64 = 0x0102_0408_1020_4080;
-
-/// For each byte: the indices of its set bits, a byte each, and how many there are.
-static SET_BITS: [(u64, u8); 256] = {
-    let (mut table, mut byte) = ([(0, 0); 256], 1usize);
-    while byte < 256 {
-        let (higher, count) = table[byte & (byte - 1)];
-        table[byte] = (higher << 8 | byte.trailing_zeros() as u64, count + 1);
-        byte += 1;
-    }
-    table
-};
-
 /// What each byte means to a skim.
-pub(crate) struct Skimmer([u8; 256]);
+pub(crate) struct Skimmer {
+    meanings: [u8; 256],
+    /// What does not stop it in code, the parentheses, and those of them that open.
+    in_code: [AsciiSet; 3],
+    /// What does not stop it in a string, and in a comment.
+    in_string: AsciiSet,
+    in_comment: AsciiSet,
+}
 
 fn meaning(syntax: Syntax) -> u8 {
     let by_class = match syntax.class() {
@@ -68,22 +56,25 @@ impl Skimmer {
     pub fn new(syntaxes: &[Syntax; 128]) -> Skimmer {
         let mut meanings = [STOPS_CODE | STOPS_STRING | STOPS_COMMENT | STOPS_SCAN; 256];
         meanings.iter_mut().zip(syntaxes).for_each(|(slot, &syntax)| *slot = meaning(syntax));
-        Skimmer(meanings)
+        let set =
+            |meaning: u8, has: bool| AsciiSet::of(|byte| (meanings[usize::from(byte)] & meaning != 0) == has);
+        Skimmer {
+            meanings,
+            in_code: [set(STOPS_CODE, false), set(PARENTHESIS, true), set(OPENS, true)],
+            in_string: set(STOPS_STRING, false),
+            in_comment: set(STOPS_COMMENT, false),
+        }
     }
 
     #[inline(always)]
     fn has(&self, byte: u8, meaning: u8) -> bool {
-        self.0[usize::from(byte)] & meaning != 0
+        self.meanings[usize::from(byte)] & meaning != 0
     }
 
-    /// How many bytes come before one that `stops`.
+    /// How many bytes come before one that `stops`, which is `STOPS_STRING` or `STOPS_COMMENT`.
     #[inline(always)]
     fn span(&self, bytes: &[u8], stops: u8) -> usize {
-        let is_clear = |bytes: &&[u8; 8]| {
-            bytes.iter().fold(0, |all, &byte| all | self.0[usize::from(byte)]) & stops == 0
-        };
-        let clear = 8 * bytes.as_chunks().0.iter().take_while(is_clear).count();
-        bytes[clear..].iter().position(|&byte| self.has(byte, stops)).map_or(bytes.len(), |stop| clear + stop)
+        if stops == STOPS_STRING { &self.in_string } else { &self.in_comment }.span(bytes)
     }
 }
 
@@ -179,41 +170,21 @@ impl Cursor<'_> {
     pub fn skim_code(&mut self, state: &mut State, limit: usize, goal: Goal) -> usize {
         let escapes = var!(&self.vm, "comment-end-can-be-escaped").is_non_nil();
         let (bytes, start, ascii) = (self.plain_bytes(limit), self.position(), self.ascii());
-        let (mut passed, mut seen, mut found) = (0, 0, [0u8; CHUNK]);
-        while let chunk @ [_, ..] = &bytes[seen..bytes.len().min(seen + CHUNK)] {
-            // Collecting first keeps an unpredictable branch out of the loop over the bytes.
-            let (mut count, mut len) = (0, 0);
-            for eight in chunk.as_chunks::<8>().0 {
-                let meanings = u64::from_le_bytes(eight.map(|byte| ascii.skimmer.0[usize::from(byte)]));
-                if meanings & each_byte(STOPS_CODE) != 0 {
-                    break;
-                }
-                let parentheses = (meanings & each_byte(PARENTHESIS)).wrapping_mul(GATHERER) >> 56;
-                let (indices, number) = SET_BITS[parentheses as usize];
-                found[count..count + 8].copy_from_slice(&(indices + each_byte(len as u8)).to_le_bytes());
-                (count, len) = (count + usize::from(number), len + 8);
-            }
-            for &byte in &chunk[len..] {
-                let meaning = ascii.skimmer.0[usize::from(byte)];
-                if meaning & STOPS_CODE != 0 {
-                    break;
-                }
-                found[count % CHUNK] = len as u8;
-                (count, len) = (count + usize::from(meaning & PARENTHESIS), len + 1);
-            }
-            if count > 0 {
-                let indices = found[..count].iter().map(|&index| usize::from(index));
-                let parentheses =
-                    indices.map(|index| (start + seen + index, ascii.skimmer.has(chunk[index], OPENS)));
-                let taken = state.pass_parentheses(parentheses, goal);
-                passed = taken.checked_sub(1).map_or(passed, |last| seen + usize::from(found[last]) + 1);
-                if taken < count {
-                    seen += usize::from(found[taken]);
+        let (mut passed, mut seen) = (0, 0);
+        while seen < bytes.len() {
+            let [passable, parentheses, openers] = AsciiSet::masks(&ascii.skimmer.in_code, &bytes[seen..]);
+            let parentheses = parentheses & passable & !passable.wrapping_add(1);
+            if parentheses != 0 {
+                let left = state.pass_parentheses(start + seen, parentheses, openers, goal);
+                passed = (parentheses ^ left).checked_ilog2().map_or(passed, |last| seen + last as usize + 1);
+                if left != 0 {
+                    seen += left.trailing_zeros() as usize;
                     break;
                 }
             }
+            let len = passable.trailing_ones() as usize;
             seen += len;
-            if len == chunk.len() {
+            if len == CHUNK {
                 continue;
             }
             let Some(syntax) = ascii.at(bytes, seen).filter(|syntax| !syntax.begins_opener()) else { break };

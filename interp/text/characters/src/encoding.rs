@@ -70,7 +70,13 @@ impl std::ops::Deref for Encoded {
 
 #[inline]
 pub fn push_char(out: &mut Vec<u8>, char: u32) {
-    if char < 0x80 { out.push(char as u8) } else { out.extend_from_slice(&Encoded::new(char)) }
+    let tail = |shift: u32| 0x80 | (char >> shift) as u8 & 0x3F;
+    match char {
+        ..0x80 => out.push(char as u8),
+        // With a known length, the bytes need no detour through memory.
+        0x800..0x1_0000 => out.extend_from_slice(&[0xE0 | (char >> 12) as u8, tail(6), tail(0)]),
+        _ => out.extend_from_slice(&Encoded::new(char)),
+    }
 }
 
 /// The offset of the character number `wanted`, from a number and its offset. `count` counts the characters that start

@@ -291,7 +291,7 @@ impl Regexp {
                 self.steps.extend(Encoded::new(char).iter().copied().map(Step::Byte));
                 return Ok(());
             }
-            Node::Set(set) => Step::Set(self.add_set(set.clone(), tables)),
+            Node::Set(set) => Step::Set(self.add_set(Set::clone(set), tables)),
             &Node::Anchor(anchor) => {
                 self.uses_syntax |= anchor as u8 >= Anchor::WordBoundary as u8;
                 Step::Anchor(anchor)
@@ -319,7 +319,7 @@ impl Regexp {
             &Node::Repeat { ref body, min, max, greedy, is_counted } => {
                 let set = match **body {
                     Node::Char(char) if greedy => self.add_char(char, tables),
-                    Node::Set(ref set) if greedy => self.add_set(set.clone(), tables),
+                    Node::Set(ref set) if greedy => self.add_set(Set::clone(set), tables),
                     _ => return self.emit_loop(body, min, max, greedy, tables),
                 };
                 if is_counted {

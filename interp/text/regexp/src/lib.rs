@@ -4,6 +4,8 @@
 //! on the case table alone, so a change of syntax table never makes it stale.
 #![deny(unsafe_code)]
 
+#[allow(unsafe_code)]
+pub mod ascii_set;
 mod compile;
 mod filters;
 mod matcher;

@@ -19,7 +19,7 @@ pub(crate) enum Anchor {
 
 pub(crate) enum Node {
     Char(u32),
-    Set(Set),
+    Set(Box<Set>),
     Anchor(Anchor),
     Backreference(usize),
     Group(usize, Box<Node>),
@@ -159,8 +159,8 @@ impl Parser<'_> {
         Ok(match as_byte(char) {
             b'^' if is_first => Node::Anchor(Anchor::LineStart),
             b'$' if self.at_branch_end() => Node::Anchor(Anchor::LineEnd),
-            b'.' => Node::Set(Set::of_char(b'\n'.into(), true)),
-            b'[' => Node::Set(self.set()?),
+            b'.' => Node::Set(Box::new(Set::of_char(b'\n'.into(), true))),
+            b'[' => Node::Set(Box::new(self.set()?)),
             b'\\' => self.escape()?,
             _ => Node::Char(char),
         })
@@ -171,12 +171,14 @@ impl Parser<'_> {
         let set = Set { negated: as_byte(char).is_ascii_uppercase(), ..Set::default() };
         Ok(match as_byte(char) {
             b'(' => self.group()?,
-            b'w' | b'W' => Node::Set(Set { syntax: Some(2), ..set }),
+            b'w' | b'W' => Node::Set(Box::new(Set { syntax: Some(2), ..set })),
             b's' | b'S' => {
                 let class = crate::class_of_designator(self.next(PREMATURE_END)?);
-                Node::Set(Set { syntax: Some(class.unwrap_or(u8::MAX)), ..set })
+                Node::Set(Box::new(Set { syntax: Some(class.unwrap_or(u8::MAX)), ..set }))
             }
-            b'c' | b'C' => Node::Set(Set { category: Some(as_byte(self.next(PREMATURE_END)?)), ..set }),
+            b'c' | b'C' => {
+                Node::Set(Box::new(Set { category: Some(as_byte(self.next(PREMATURE_END)?)), ..set }))
+            }
             b'`' => Node::Anchor(Anchor::TextStart),
             b'\'' => Node::Anchor(Anchor::TextEnd),
             b'=' => Node::Anchor(Anchor::Point),
