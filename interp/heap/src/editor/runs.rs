@@ -18,7 +18,18 @@ object_type!(Runs, RUNS, "intervalp" {
     for_syntax set_for_syntax: Option<Runs>,
     /// Whether a run has ever been lent.
     has_loans set_has_loans: bool,
+    /// The `bit_of_key` of each property that a run has ever had, and maybe others.
+    keys set_keys: usize,
 });
+
+const KEY_BITS: u64 = 60;
+const ANY_KEY: usize = (1 << KEY_BITS) - 1;
+
+/// It depends on the key's address.
+#[inline(always)]
+fn bit_of_key(key: Value) -> usize {
+    1 << (((key.0.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) * KEY_BITS) >> 32)
+}
 
 /// A range of characters, counted from zero, and their properties.
 pub type Run = (Range<usize>, Value);
@@ -107,7 +118,7 @@ impl Runs {
         runs.set_height(heap, height);
         runs.set_text_len(heap, text_len);
         runs.set_first(heap, entries.first().map_or(NIL, |entry| entry.1));
-        listed.iter().for_each(|(run, plist)| runs.follow_for_syntax(heap, run, run.len(), *plist));
+        listed.iter().for_each(|(run, plist)| runs.announce(heap, run, run.len(), *plist));
         runs
     }
 
@@ -209,24 +220,45 @@ impl Runs {
         joining: Joining,
     ) {
         let entry = if self.has_loans() { self.protect_loan(heap, &range, len, plist) } else { plist };
-        self.follow_for_syntax(heap, &range, len, entry);
+        self.announce(heap, &range, len, entry);
         self.replace_runs(heap, range, (len, entry), joining);
     }
 
     /// Makes `range` one run.
     #[inline]
     pub(super) fn put(self, heap: &mut Heap, range: Range<usize>, entry: Value) {
-        self.follow_for_syntax(heap, &range, range.len(), entry);
+        self.announce(heap, &range, range.len(), entry);
         self.replace_runs(heap, range.clone(), (range.len(), entry), Joining::Neither);
     }
 
-    /// Makes in `for_syntax` the replacement that is about to be made here.
+    /// False if no run has this property, or a category that could give it.
+    #[inline(always)]
+    pub fn may_have(self, key: Value) -> bool {
+        self.keys() & bit_of_key(key) != 0
+    }
+
+    /// From now on it `may_have` any property.
+    pub(crate) fn forget_keys(self, heap: &mut Heap) {
+        self.set_keys(heap, ANY_KEY);
+    }
+
+    /// Tells `keys` and `for_syntax` of a replacement that is about to be made.
+    #[inline(always)]
+    fn announce(self, heap: &mut Heap, range: &Range<usize>, len: usize, entry: Value) {
+        let category = quote!(heap, "category");
+        // Lisp may yet add any key to a loan.
+        let keys = entry.property_cells().fold(if is_loan(entry) { ANY_KEY } else { 0 }, |keys, (key, _)| {
+            keys | if key == category { ANY_KEY } else { bit_of_key(key) }
+        });
+        self.set_keys(heap, self.keys() | keys);
+        if self.for_syntax().is_some() || keys & bit_of_key(quote!(heap, "syntax-table")) != 0 {
+            self.follow_for_syntax(heap, range, len, entry);
+        }
+    }
+
+    #[inline(never)]
     fn follow_for_syntax(self, heap: &mut Heap, range: &Range<usize>, len: usize, entry: Value) {
         let (key, category) = (quote!(heap, "syntax-table"), quote!(heap, "category"));
-        if entry.is_nil() && self.for_syntax().is_none() {
-            return;
-        }
-        // Lisp may yet add such a key to a loan.
         let is_indirect =
             |entry: Value| is_loan(entry) || entry.property_cells().any(|pair| pair.0 == category);
         let (is_kept_whole, syntax) = (is_indirect(entry), entry.plist_get(key));
@@ -334,7 +366,7 @@ impl Runs {
                 self.change_loan(heap, (whole, old), part, new);
                 next = None;
             } else if new != old && part == whole {
-                self.follow_for_syntax(heap, &part, part.len(), new);
+                self.announce(heap, &part, part.len(), new);
                 leaf.set_value(heap, index, new);
                 if part.start == 0 {
                     self.set_first(heap, new);

@@ -12,7 +12,7 @@ use super::{FREE, GRANULE, HUGE_PAGE, OLD, POOLS, Pool, Shape, Space};
 use crate::heap::RawHeap;
 use crate::object::internals::RawClosure;
 use crate::value::tag;
-use crate::{HashTable, Heap, NIL, Value, state};
+use crate::{HashTable, Heap, NIL, Runs, Value, state};
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
@@ -103,9 +103,15 @@ impl Heap {
 pub impl Heap {
     /// Call this after a full collection, before `write_image`.
     fn prepare_image(&mut self) {
-        let (mut closures, mut weak_tables) = (Vec::new(), Vec::new());
-        // SAFETY: the slot is one of a live object.
-        self.space().for_each_slot(|slot| closures.extend(unsafe { *slot }.as_closure()));
+        let (mut closures, mut texts, mut weak_tables) = (Vec::new(), Vec::new(), Vec::new());
+        self.space().for_each_slot(|slot| {
+            // SAFETY: the slot is one of a live object.
+            let value = unsafe { *slot };
+            closures.extend(value.as_closure());
+            texts.extend(Runs::of(value));
+        });
+        // The keys of their properties are about to move.
+        texts.into_iter().for_each(|runs| runs.forget_keys(self));
         // Translated code lives outside the heap.
         closures.into_iter().for_each(|closure| closure.link_slot().set(self, 0, NIL));
         self.space().for_each_old(|cell, shape| {

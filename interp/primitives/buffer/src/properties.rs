@@ -83,9 +83,17 @@ impl Text {
         self.runs().map_or(NIL, |runs| runs.at(at - self.origin()))
     }
 
+    /// True only if each character has for `key` what one without properties has.
+    #[inline(always)]
+    fn lacks(self, vm: &Leaf, key: Value) -> bool {
+        !self.runs().is_some_and(|runs| {
+            runs.may_have(key) || var!(vm, "char-property-alias-alist").assq(key).is_some()
+        })
+    }
+
     #[inline]
     pub fn get(self, vm: &Leaf, at: usize, key: Value) -> Value {
-        lookup(vm, self.plist(at), key, true)
+        lookup(vm, if self.lacks(vm, key) { NIL } else { self.plist(at) }, key, true)
     }
 
     /// The runs that meet a range, in the text's own positions.
@@ -513,6 +521,9 @@ fn find_value(
 ) -> Result<Option<usize>> {
     let text = Text::of(vm, object)?;
     let (range, is_absence_wanted) = (text.range(vm, start, end)?, wanted(lookup(vm, NIL, key, true)));
+    if text.lacks(vm, key) {
+        return Ok((is_absence_wanted && !range.is_empty()).then_some(range.start));
+    }
     let is_wanted =
         |plist: Value| if plist.is_nil() { is_absence_wanted } else { wanted(lookup(vm, plist, key, true)) };
     Ok(text.within(range).find(|run| is_wanted(run.1)).map(|run| run.0.start))
@@ -560,6 +571,9 @@ fn find_change(
             .transpose()?
             .map(|limit| limit.0.max(0) as usize),
     );
+    if key.is_some_and(|key| text.lacks(vm, key)) {
+        return Ok(limit);
+    }
     let here = text.plist(if forward { at } else { at.max(text.origin() + 1) - 1 });
     let value = key.map(|key| lookup(vm, here, key, true));
     let differs = |plist: Value| match key {
