@@ -1,19 +1,11 @@
 //! Columns and indentation.
 
+use crate::widths::char_of_glyph;
 use crate::{edit, line_start, overlays, region};
 use lisp_vm::*;
 
 fn tab_width(vm: &Leaf) -> usize {
     var!(vm, "tab-width").as_natural().filter(|width| (1..=1000).contains(width)).unwrap_or(8)
-}
-
-/// The columns that a character other than a tab takes.
-pub fn char_width(vm: &Leaf, char: u32) -> usize {
-    match char {
-        0x20..0x7F => 1,
-        ..0x20 | 0x7F if char != 0x0A && var!(vm, "ctl-arrow").is_nil() => 4,
-        _ => vm.char_width(char),
-    }
 }
 
 #[primitive("invisible-p")]
@@ -86,7 +78,7 @@ fn scan(vm: &Leaf, end: usize, goal: usize) -> Result<(usize, usize, Place)> {
 /// On a line this long, a walk goes on from where the last one ended.
 const LONG_LINE: usize = 200;
 
-fn display_table(vm: &Leaf) -> Option<CharTable> {
+pub(crate) fn display_table(vm: &Leaf) -> Option<CharTable> {
     CharTable::of(var!(vm, "buffer-display-table").or(var!(vm, "standard-display-table")))
 }
 
@@ -134,7 +126,7 @@ fn scan_from(
             }
             let shown = overlays::char_property(vm, buffer, at, display).0;
             let width = match shown.as_string() {
-                Some(text) => Some(text.chars(vm).map(|char| char_width(vm, char)).sum()),
+                Some(text) => Some(text.chars(vm).map(|char| vm.char_width(char)).sum()),
                 None if shown.car_safe() == sym!(vm, "space") => {
                     let number = |key: Symbol| shown.cdr_safe().plist_get(key).and_then(Value::as_natural);
                     number(sym!(vm, ":width"))
@@ -161,17 +153,28 @@ fn scan_from(
             continue;
         }
         let (char, len) = view.char(offset);
-        if char == b'\n'.into() || column >= goal || char == b'\r'.into() && hides_after_return(vm) {
+        if column >= goal {
             break;
         }
-        let glyphs = table.and_then(|table| table.get(char).as_vector());
-        let width = match char {
-            _ if glyphs.is_some() => glyphs.map_or(0, |glyphs| glyphs.slots().len()),
-            0x09 => tab - column % tab,
-            0x80.. if !view.multibyte => 4,
-            _ => char_width(vm, char),
+        let after = |column: usize, char: u32, width: usize| match char {
+            0x0A => Err(column),
+            0x0D if hides_after_return(vm) => Err(column),
+            0x09 => Ok(column + tab - column % tab),
+            _ => Ok(column + width),
         };
-        (at, offset, previous, column) = (at + 1, offset + len, (at, column), column + width);
+        let next = match table.and_then(|table| table.get(char).as_vector()) {
+            Some(glyphs) => glyphs
+                .slots()
+                .iter()
+                .try_fold(column, |column, glyph| after(column, char_of_glyph(glyph).unwrap_or(0x20), 1)),
+            None => {
+                after(column, char, if char >= 0x80 && !view.multibyte { 4 } else { vm.char_width(char) })
+            }
+        };
+        match next {
+            Ok(next) => (at, offset, previous, column) = (at + 1, offset + len, (at, column), next),
+            Err(line_end) => return Ok((at, line_end, previous)),
+        }
     }
     Ok((at, column, previous))
 }

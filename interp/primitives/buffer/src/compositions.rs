@@ -1,7 +1,7 @@
 //! The `composition` property, which shows several characters as one. Its value is
 //! ((LENGTH . COMPONENTS) . MODIFICATION-FUNCTION).
 
-use crate::properties::Text;
+use crate::properties::{Text, lookup};
 use lisp_vm::*;
 use std::ops::Range;
 
@@ -85,6 +85,20 @@ pub fn width(vm: &Leaf, buffer: Buffer, range: Range<usize>) -> Result<Option<us
     }
     let own_text = buffer.plain_substring(vm, range).into();
     details(vm, head.cdr_safe(), own_text).map(|(.., width)| Some(width))
+}
+
+/// The length and the width of the composition that starts at an index of a string, if a valid one does.
+pub(crate) fn starting_at(vm: &Leaf, string: LispString, start: usize) -> Result<Option<(usize, usize)>> {
+    let (text, key) = (Text::String(string), quote!(vm, "composition"));
+    let Some(value) = text.get(vm, start, key).non_nil() else { return Ok(None) };
+    let end = text.next_change(start, usize::MAX, |plist| lookup(vm, plist, key, true) != value);
+    let len = end.unwrap_or(string.len()) - start;
+    if value.car_safe().car_safe() != Value::natural(len) {
+        return Ok(None);
+    }
+    let own_text =
+        vm.list_of((start..start + len).map(|index| Value::natural(string.char_at(vm, index) as usize)));
+    details(vm, value.car_safe().cdr_safe(), own_text).map(|(.., width)| Some((len, width)))
 }
 
 /// What `find-composition` says of the `composition` property alone.

@@ -21,10 +21,11 @@ mod restriction;
 pub mod tables;
 mod undo;
 mod upcalls;
+pub mod widths;
 
 pub use buffers::{create_buffer, get_buffer, kill_buffer, live_buffer, other_buffer, unused_name};
 pub use char_tables::{get_property, property_table};
-pub use columns::{char_width, current_column, indent_to, invisibility_of, invisible_p, move_to_column};
+pub use columns::{current_column, indent_to, invisibility_of, invisible_p, move_to_column};
 pub use compositions::{find_composition, width as composition_width};
 pub use locals::make_field;
 pub use markers::set_marker;

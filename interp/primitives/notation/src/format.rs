@@ -2,7 +2,7 @@
 
 use crate::print::{check_room, print_to_bytes, push_string};
 use lisp_text::encoding::{self, Chars};
-use lisp_text::{number, width};
+use lisp_text::number;
 use lisp_vm::*;
 use num_bigint::{BigInt, BigUint, Sign};
 use num_traits::FromPrimitive;
@@ -260,8 +260,8 @@ impl Output {
         let mut padding = 0;
         if is_text && (specifier.width > 0 || specifier.precision.is_some()) {
             let string = argument.as_string().or_else(|| Some(vm.as_symbol(argument)?.name(vm)));
-            let is_unibyte = letter == b's' && string.is_some_and(|string| !string.is_multibyte());
-            let columns = self.truncate(start, specifier.precision.unwrap_or(usize::MAX), is_unibyte);
+            let limit = specifier.precision.unwrap_or(usize::MAX);
+            let columns = self.truncate(vm, start, limit, string.filter(|_| letter == b's'))?;
             self.pad(specifier, start, columns);
             if !specifier.left_aligned && !self.has_propertied_template {
                 padding = specifier.width.saturating_sub(columns);
@@ -298,18 +298,26 @@ impl Output {
         self.multibyte |= string.is_multibyte();
     }
 
-    /// Cuts the text from `start` on to at most `limit` columns, and returns how many it takes.
-    fn truncate(&mut self, start: usize, limit: usize, is_unibyte: bool) -> usize {
-        let (mut columns, mut end) = (0, start);
-        for char in (Chars { rest: &self.text[start..], multibyte: true }) {
-            let wider = columns + width::of_char(if is_unibyte { char & 0xFF } else { char });
-            if wider > limit || limit == 0 {
-                break;
-            }
-            (columns, end) = (wider, end + encoding::char_len(char));
+    /// Cuts the text from `start` on to at most `limit` columns, and returns how many it takes. It may be a copy of `origin`.
+    fn truncate(
+        &mut self,
+        vm: &Leaf,
+        start: usize,
+        limit: usize,
+        origin: Option<LispString>,
+    ) -> Result<usize> {
+        let chars = || Chars { rest: &self.text[start..], multibyte: true };
+        let mask = if origin.is_some_and(|string| !string.is_multibyte()) { 0xFF } else { u32::MAX };
+        let (count, columns) = lisp_buffer::widths::fitting(
+            vm,
+            chars().map(|char| char & mask),
+            origin.map(|string| (string, 0)),
+            limit,
+        )?;
+        if limit != usize::MAX {
+            self.text.truncate(start + chars().take(count).map(encoding::char_len).sum::<usize>());
         }
-        self.text.truncate(end);
-        columns
+        Ok(columns)
     }
 
     #[inline(always)]

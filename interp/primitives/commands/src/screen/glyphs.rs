@@ -77,7 +77,7 @@ impl Shaper {
     }
 
     fn push_plain(&mut self, vm: &mut Vm, char: u32) {
-        let width = lisp_buffer::char_width(vm, char) as i64;
+        let width = vm.char_width(char) as i64;
         let method = CharTable::of(var!(vm, "glyphless-char-display"))
             .filter(|_| char >= 0x80)
             .map_or(NIL, |table| table.get(char));
@@ -161,7 +161,7 @@ impl Shaper {
             [sym!(vm, ":width"), sym!(vm, ":relative-width"), sym!(vm, ":align-to")].map(|key| {
                 self.length(vm, plist.plist_get(key)?.non_nil()?).map(|length| length.clamp(0.0, 1e9))
             });
-        let width = width.or(relative.map(|factor| factor * lisp_buffer::char_width(vm, char) as f64));
+        let width = width.or(relative.map(|factor| factor * vm.char_width(char) as f64));
         self.glyphs.push(match column.filter(|_| width.is_none()) {
             Some(column) => Glyph::AlignTo(column as i64),
             None => Glyph::Text { width: width.map_or(1, |width| width as i64), is_blank: true },

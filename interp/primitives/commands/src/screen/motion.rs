@@ -170,7 +170,7 @@ impl Walk {
             RETURN if self.style.hides_after_return => self.hide_until(line_end(vm, self.here.at, to)),
             0x80.. if !vm.buffer().is_multibyte() => self.here.column += 4,
             _ => {
-                let width = lisp_buffer::char_width(vm, char) as i64;
+                let width = vm.char_width(char) as i64;
                 self.here.column += width;
                 if char >= 0x80 && width > 1 {
                     self.wide_end = self.here.column;

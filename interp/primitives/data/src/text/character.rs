@@ -1,6 +1,5 @@
 //! Characters.
 
-use crate::array::subrange;
 use lisp_text::encoding;
 use lisp_vm::*;
 
@@ -45,15 +44,4 @@ fn char_resolve_modifiers(Fixnum(event): Fixnum) -> i64 {
         (code, modifiers) = (if code == b'?' { 0x7F } else { code & 0x1F }, modifiers - CONTROL);
     }
     modifiers | i64::from(code)
-}
-
-#[primitive("char-width", reads)]
-fn char_width(vm: &Leaf, Char(char): Char) -> usize {
-    vm.char_width(char)
-}
-
-#[primitive("string-width", reads)]
-fn string_width(vm: &Leaf, string: LispString, from: Option<Value>, to: Option<Value>) -> Result<usize> {
-    let range = subrange(vm, string.into(), string.len(), from, to)?;
-    Ok(string.chars(vm).take(range.end).skip(range.start).map(|char| vm.char_width(char)).sum())
 }
