@@ -354,6 +354,12 @@ impl crate::FromValue for Position {
 }
 
 impl Position {
+    /// For the few primitives that refuse a bignum.
+    #[inline(always)]
+    pub fn of_fixnum_or_marker(heap: &Heap, value: Value) -> crate::Result<Position> {
+        if value.is_bignum() { Err(heap.wrong_type("integer-or-marker-p", value)) } else { heap.check(value) }
+    }
+
     #[inline(always)]
     pub fn clamp(self, low: usize, high: usize) -> usize {
         self.0.min(high as i64).max(low as i64) as usize

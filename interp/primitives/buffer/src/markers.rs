@@ -63,7 +63,7 @@ pub fn set_marker(vm: &mut Leaf, marker: Marker, position: Value, buffer: Option
     if position.is_nil() || Marker::of(position).is_some_and(|other| other.buffer().is_none()) {
         marker.detach(vm);
     } else {
-        let position = vm.check::<Position>(position)?.0.max(1) as usize;
+        let position = Position::of_fixnum_or_marker(vm, position)?.0.max(1) as usize;
         marker.set(vm, buffer.unwrap_or(vm.buffer()), position);
     }
     Ok(marker)

@@ -87,7 +87,7 @@ fn byte_to_position(vm: &Leaf, byte: Fixnum) -> Option<usize> {
 
 #[primitive("goto-char", writes(EDITOR))]
 fn goto_char(vm: &mut Leaf, position: Value) -> Result<Value> {
-    let at = vm.check::<Position>(position)?.0.max(0) as usize;
+    let at = Position::of_fixnum_or_marker(vm, position)?.0.max(0) as usize;
     vm.buffer().goto(vm, at);
     Ok(position)
 }
@@ -199,11 +199,14 @@ fn line_number_at_pos(vm: &Leaf, position: OrNil, absolute: bool) -> Result<usiz
     let at = position
         .within(1, buffer.limit())
         .ok_or_else(|| signal!(vm, "args-out-of-range", position.0, 1i64, buffer.limit()))?;
-    Ok(1 + if absolute {
-        count_newlines(vm, 1, at)
-    } else {
-        count_newlines(vm, buffer.start(), at.clamp(buffer.start(), buffer.end()))
-    })
+    let before = if absolute { 1..at } else { buffer.start()..at.clamp(buffer.start(), buffer.end()) };
+    // Unless it is a number, this setting has a carriage return end a line too.
+    let returns =
+        var!(vm, "selective-display").non_nil().filter(|setting| !setting.is_fixnum()).map_or(0, |_| {
+            let parts = buffer.text().view(vm).parts(buffer.offsets_of(vm, &before));
+            parts.into_iter().flat_map(|part| memchr::memchr_iter(b'\r', part)).count()
+        });
+    Ok(1 + count_newlines(vm, before.start, before.end) + returns)
 }
 
 /// The ends of the field around `at`.

@@ -227,7 +227,7 @@ fn names_characters(event: Value) -> bool {
 
 #[primitive("key-description")]
 pub(crate) fn key_description(vm: &mut Vm, keys: Value, prefix: OrNil) -> Result<LispString> {
-    let (mut events, mut text, escape) = (ValueVec::default(), Vec::new(), Value::fixnum(27));
+    let (mut events, mut text, escape) = (ValueVec::default(), Vec::new(), var!(vm, "meta-prefix-char"));
     for keys in [prefix, keys] {
         if !(keys.is_list() || keys.is_string() || keys.is_vector()) {
             return Err(vm.wrong_type("sequencep", keys));

@@ -7,6 +7,9 @@ use lisp_vm::syntax::{Syntax, class};
 use lisp_vm::*;
 use smallvec::SmallVec;
 
+/// Emacs notes no list that opens within so many others, but its closing still ends the innermost that it knows.
+const DEEPEST: usize = 99;
+
 /// Where each open list starts, outermost first: a stack that may be written above its top.
 struct OpenLists {
     starts: SmallVec<[usize; 48]>,
@@ -32,7 +35,7 @@ impl OpenLists {
     fn push(&mut self, start: usize) {
         let top = self.len;
         self.with_room(1)[top] = start;
-        self.len += 1;
+        self.len = DEEPEST.min(top + 1);
     }
 
     fn pop(&mut self) -> Option<usize> {
@@ -98,7 +101,7 @@ impl State {
         while left != 0 {
             let opens = openers >> left.trailing_zeros() & 1 == 1;
             let after = (len + 2 * usize::from(opens)).wrapping_sub(1);
-            if after == usize::MAX || after == stop {
+            if after > DEEPEST || after == stop {
                 break;
             }
             open[len] = first + left.trailing_zeros() as usize;

@@ -37,6 +37,8 @@ pub(crate) enum Node {
 
 pub(crate) const UNBOUNDED: u32 = u32::MAX;
 const MAX_COUNT: u32 = 0xFFFF;
+/// As in Emacs, a group with a higher number records nothing.
+const LAST_RECORDED: usize = 255;
 const MAX_NESTING: usize = 2000;
 /// Of operators that apply to a repetition, as in `a*\{2\}`. They nest with no parentheses.
 const MAX_STACKED: usize = 10_000;
@@ -220,7 +222,7 @@ impl Parser<'_> {
         if !self.accept("\\)") {
             return Err("Unmatched ( or \\(");
         }
-        Ok(if number == 0 { body } else { Node::Group(number, Box::new(body)) })
+        Ok(if (1..=LAST_RECORDED).contains(&number) { Node::Group(number, Box::new(body)) } else { body })
     }
 
     fn set(&mut self) -> Parsed<Set> {

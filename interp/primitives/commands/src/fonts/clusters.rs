@@ -188,7 +188,11 @@ fn find_composition(
     string: Value,
     details: Value,
 ) -> Result<Value> {
-    let (Position(at), far) = (vm.check(position)?, vm.check::<Position>(limit.or(position))?);
+    let (Position(at), limit) =
+        (vm.check(position)?, limit.non_nil().map(|limit| vm.check(limit)).transpose()?);
+    // Emacs holds the limit within the current buffer, even for a string.
+    let far = Position(limit.map_or(at, |Position(limit)| limit.min(vm.buffer().end() as i64)));
+    let limit = Value::fixnum(far.0);
     let explicit = lisp_buffer::find_composition(vm, position, limit, string, details)?;
     let (text, at) = (Text::of(vm, string)?, at as usize);
     let bounds = explicit.car_safe().as_natural().zip(explicit.nth(1).as_natural());

@@ -163,7 +163,7 @@ fn set_window_point(vm: &mut Vm, window: Value, position: Value) -> Result<Value
 fn move_marker(vm: &mut Vm, window: Window, marker: Marker, position: Value) -> Result<Value> {
     match window.buffer().filter(|_| position.is_non_nil()) {
         Some(buffer) => {
-            let at = vm.check::<Position>(position)?.clamp(buffer.start(), buffer.end());
+            let at = Position::of_fixnum_or_marker(vm, position)?.clamp(buffer.start(), buffer.end());
             marker.set(vm, buffer, at)
         }
         None => marker.detach(vm),

@@ -62,19 +62,20 @@ impl<S: Source> Reader<S> {
         }
     }
 
-    /// A decimal number, and how many digits it has.
-    fn count(&mut self, vm: &mut Vm) -> Result<(u64, usize)> {
-        let (mut count, mut digits) = (0u64, 0);
+    /// A decimal number, and how many digits it has. `culprit` names one that is too large, from its digits so far.
+    fn count(&mut self, vm: &mut Vm, culprit: fn(String) -> String) -> Result<(u64, usize)> {
+        let (mut count, mut digits) = (0i64, 0);
         while let Some(digit) = self.digit(vm, 10)? {
             let larger = count.checked_mul(10).and_then(|count| count.checked_add(digit.into()));
-            (count, digits) = (larger.ok_or_else(|| invalid(vm, "#"))?, digits + 1);
+            (count, digits) =
+                (larger.ok_or_else(|| invalid(vm, &culprit(format!("{count}{digit}"))))?, digits + 1);
         }
-        Ok((count, digits))
+        Ok((count as u64, digits))
     }
 
     /// `#@COUNT` precedes a doc string that ends in a unit separator. `#@00` skips all that remains.
     fn skip_documentation(&mut self, vm: &mut Vm) -> Result<Option<Value>> {
-        if let (0, 2..) = self.count(vm)? {
+        if let (0, 2..) = self.count(vm, |_| "#@".into())? {
             while self.source.next(vm)?.is_some() {}
             return Ok(Some(NIL));
         }
@@ -101,8 +102,9 @@ impl<S: Source> Reader<S> {
 
     /// `#NrDIGITS`, `#N=OBJECT` or `#N#`.
     fn numbered(&mut self, vm: &mut Vm) -> Result<Value> {
-        let (number, _) = self.count(vm)?;
-        let circle = sym!(vm, "read-circle").value_or_nil(vm).is_non_nil();
+        let (number, _) = self.count(vm, |digits| format!("#{digits}"))?;
+        let circle = number <= Value::MOST_POSITIVE_FIXNUM as u64
+            && sym!(vm, "read-circle").value_or_nil(vm).is_non_nil();
         if self.accept(vm, b'r')? || self.accept(vm, b'R')? {
             self.integer(vm, number)
         } else if circle && self.accept(vm, b'=')? {
@@ -201,7 +203,7 @@ impl<S: Source> Reader<S> {
     }
 
     fn bool_vector(&mut self, vm: &mut Vm) -> Result<Value> {
-        let len = self.count(vm)?.0 as usize;
+        let len = self.count(vm, |_| "#&".into())?.0 as usize;
         if !self.accept(vm, b'"')? {
             return Err(invalid(vm, "#&"));
         }

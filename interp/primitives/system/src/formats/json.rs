@@ -92,7 +92,11 @@ impl Options {
             Kind::Float(float) if !float.is_finite() => {
                 return Err(vm.error_about("JSON does not allow Inf or NaN", &[value]));
             }
-            Kind::Fixnum(_) | Kind::Bignum(_) | Kind::Float(_) => {
+            Kind::Float(float) => {
+                lisp_text::number::write_float(out, float, None);
+                return Ok(());
+            }
+            Kind::Fixnum(_) | Kind::Bignum(_) => {
                 out.extend(lisp_data::number_to_string(vm, vm.check(value)?).bytes(vm));
                 return Ok(());
             }
