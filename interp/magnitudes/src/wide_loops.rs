@@ -3,7 +3,7 @@
 //! Each limb takes the carry that its neighbour has by itself. That is right unless a carry causes another, which is rare.
 //! So each function does as many limbs as it can, and returns how many, with the carry into the next.
 
-/// Below this many limbs, the loops that go limb by limb are as quick.
+/// Shorter numbers have few rows, and are left to the loops that go limb by limb.
 #[cfg(target_arch = "x86_64")]
 const FEWEST: usize = 32;
 
