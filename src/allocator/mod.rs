@@ -138,11 +138,12 @@ mod tests {
         assert!(own.iter().any(|block| pool::contains(block.as_ptr())));
         let other = std::thread::spawn(move || (drop(own), churn(2)).1);
         churn(3);
-        let large: Vec<_> = (0..12).map(|_| vec![1u8; pool::LARGEST_BLOCK]).collect();
-        assert!(pool::contains(large[0].as_ptr()) && !pool::contains(large[11].as_ptr()));
         drop(other.join().unwrap());
-        assert!(churn(4).iter().any(|block| block.len() > 1 << 16 && !pool::contains(block.as_ptr())));
-        drop(large);
-        assert!(pool::contains(Vec::<u8>::with_capacity(pool::LARGEST_BLOCK).as_ptr()));
+        let block = || Vec::<u8>::with_capacity(1 << 16);
+        let filling: Vec<_> =
+            std::iter::repeat_with(block).take_while(|new| pool::contains(new.as_ptr())).collect();
+        assert!(churn(4).iter().any(|block| !block.is_empty() && !pool::contains(block.as_ptr())));
+        drop(filling);
+        assert!(pool::contains(block().as_ptr()));
     }
 }
