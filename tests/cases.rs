@@ -216,5 +216,8 @@ fn a_loop_that_a_spread_program_settles_into_soon_gets_a_trace() {
         .unwrap();
     assert_eq!(String::from_utf8_lossy(&result.stdout), (0..25000u64).sum::<u64>().to_string());
     let log = String::from_utf8_lossy(&result.stderr);
-    assert!(log.lines().any(|line| line.starts_with("jit: compiled") && line.contains("settled")), "{log}");
+    assert!(
+        log.lines().any(|line| line.starts_with("jit: compiled") && line.contains("loop at while")),
+        "{log}"
+    );
 }
