@@ -221,3 +221,29 @@ fn a_loop_that_a_spread_program_settles_into_soon_gets_a_trace() {
         "{log}"
     );
 }
+
+/// How many functions get baseline code, if 50 are called so often, then `between` runs, and then another gets hot.
+fn baselines_after(calls: u32, between: &str) -> u32 {
+    let program = format!(
+        "(progn (defun warm (i calls) (mapcar (eval `(lambda (n) (+ n ,i)) t) (make-list calls 1)))
+                (warm -1 600)
+                (dotimes (i 50) (warm i {calls}))
+                {between}
+                (princ (apply '+ (warm 50 600))))"
+    );
+    let result = Command::new(env!("CARGO_BIN_EXE_spoor"))
+        .args(["--eval", &program])
+        .envs([("SPOOR_LISP_DIR", "none"), ("SPOOR_JIT_LOG", "1"), ("SPOOR_JIT_THRESHOLD", "2000000000")])
+        .output()
+        .unwrap();
+    assert_eq!(String::from_utf8_lossy(&result.stdout), "30600");
+    let log = String::from_utf8_lossy(&result.stderr);
+    log.split(" functions in ").next().and_then(|start| start.rsplit(' ').next()?.parse().ok()).unwrap()
+}
+
+#[test]
+fn functions_that_are_nearly_warm_are_compiled_with_the_next_unless_they_die() {
+    assert!(baselines_after(60, "") < 10);
+    assert!(baselines_after(200, "") > 50);
+    assert!(baselines_after(200, "(garbage-collect)") < 10);
+}

@@ -44,6 +44,8 @@ pub struct Code<L: Language> {
     pub(crate) runs_as_baseline: Cell<bool>,
     /// How often a first heat was used up with too little done to repay baseline code.
     pub(crate) times_warm: Cell<u16>,
+    /// Whether it has been put among `Jit::waiting`.
+    pub(crate) is_waiting: Cell<bool>,
     pub(crate) baseline: OnceCell<Option<Box<Baseline>>>,
     pub data: L::CodeData,
     /// A word that keeps this code alive while the collector finds it.

@@ -79,6 +79,7 @@ impl<L: Language> Jit<L> {
         }
         let dead: hashbrown::HashSet<u64> =
             self.codes.extract_if(.., |code| !is_reached(code.owner)).map(CodeRef::address).collect();
+        self.waiting.retain(|code| !dead.contains(&code.address()));
         self.anchors.retain(|(code, _), _| !dead.contains(code));
         for code in dead {
             // SAFETY: it came from a box in `add_code`. Frames and units would have kept its owner alive.

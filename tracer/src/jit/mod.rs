@@ -156,6 +156,8 @@ pub struct Jit<L: Language> {
     backend: Option<Arc<dyn Backend>>,
     native: Option<Native>,
     baseline: Option<baseline::Shared>,
+    /// The functions that get baseline code as soon as any does.
+    waiting: Vec<CodeRef<L>>,
     procedures: Option<procedures::Procedures>,
     is_full: bool,
     /// What had been done before the program at hand began.
@@ -213,6 +215,7 @@ impl<L: Language> Jit<L> {
             backend,
             native: None,
             baseline: None,
+            waiting: Vec::new(),
             is_full: false,
             codes: Vec::new(),
             anchors: HashMap::new(),
@@ -297,6 +300,7 @@ impl<L: Language> Jit<L> {
             entry: Cell::new(self.interpreter_entry),
             heat: Cell::new(heat),
             times_warm: Cell::new(0),
+            is_waiting: Cell::new(false),
             parameters,
             frame_size: frame_size.max(1),
             sites: instructions

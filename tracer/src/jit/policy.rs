@@ -31,6 +31,11 @@ pub(super) fn work_for_baseline(threshold: u32, instructions: usize) -> u64 {
     RUNS_PER_HEAT * u64::from(threshold) * (OVERHEAD + instructions as u64)
 }
 
+/// Whether a function that has done so much of the `needed` work is compiled along with the next one that has done it all.
+pub(super) fn is_nearly_worth_baseline(work: u64, needed: u64) -> bool {
+    2 * work >= needed
+}
+
 /// How far a program has shown itself to be spread, in traces. Many warm functions show it before any is hot.
 pub(super) fn spread(statistics: Statistics, earlier: Statistics) -> u64 {
     const TRACES_PER_BASELINE: u64 = 3;

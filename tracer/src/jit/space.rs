@@ -26,6 +26,9 @@ pub(super) struct Room {
     validity: usize,
 }
 
+/// Code that has a room, but is not in it yet.
+pub(super) struct Draft(Room, Assembled);
+
 impl Space {
     pub fn new(backend: &dyn Backend, size: usize, hooks: Hooks) -> io::Result<Space> {
         let native = Native::new(backend, size, hooks)?;
@@ -35,25 +38,40 @@ impl Space {
 
     /// Returns `None` if it does not fit.
     pub fn add(&mut self, backend: &dyn Backend, lowered: &Lowered) -> io::Result<Option<(Room, Assembled)>> {
+        let Some(draft) = self.draft(backend, lowered) else { return Ok(None) };
+        Ok(self.install(backend, vec![draft])?.pop())
+    }
+
+    /// Assembles code for a room that is set aside for it. Returns `None` if it does not fit.
+    pub fn draft(&mut self, backend: &dyn Backend, lowered: &Lowered) -> Option<Draft> {
         let Native { arena, hooks, stubs, .. } = &mut self.native;
         let likely =
             self.free.iter().find(|&(start, end)| end - start >= BYTES_PER_ACTION * lowered.actions.len());
-        let Some((&address, &limit)) = likely else { return Ok(None) };
-        let Some(validity) = self.free_words.pop().or_else(|| arena.add_word(0)) else { return Ok(None) };
+        let (&address, &limit) = likely?;
+        let validity = self.free_words.pop().or_else(|| arena.add_word(0))?;
         let assembled =
             backend.assemble(lowered, &Placement { address, hooks, stubs, first_exit: 0, validity });
         let end = (address + assembled.code.len()).next_multiple_of(ALIGNMENT);
         if end > limit {
             self.free_words.push(validity);
-            return Ok(None);
+            return None;
         }
-        arena.pages.write([(address, &assembled.code[..])].into_iter())?;
-        arena.pages.set_word(validity, FAILED);
-        backend.flush(address..address + assembled.code.len());
         self.free.remove(&address);
         self.free.extend((end < limit).then_some((end, limit)));
         self.taken += end - address;
-        Ok(Some((Room { code: address..end, validity }, assembled)))
+        Some(Draft(Room { code: address..end, validity }, assembled))
+    }
+
+    /// Makes them all ready to run, for the system calls that one would take.
+    pub fn install(&self, backend: &dyn Backend, drafts: Vec<Draft>) -> io::Result<Vec<(Room, Assembled)>> {
+        let pages = &self.native.arena.pages;
+        pages.write(drafts.iter().map(|Draft(room, assembled)| (room.code.start, &assembled.code[..])))?;
+        let finish = |Draft(room, assembled)| {
+            pages.set_word(room.validity, FAILED);
+            backend.flush(room.code.clone());
+            (room, assembled)
+        };
+        Ok(drafts.into_iter().map(finish).collect())
     }
 
     /// Makes each call that this code is in end in `after_call`.
