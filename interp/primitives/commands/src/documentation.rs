@@ -4,7 +4,6 @@ use lisp_notation::{external_bytes, external_documentation};
 use lisp_vm::*;
 use std::io::{BufRead, BufReader, Seek, SeekFrom};
 use std::os::unix::ffi::OsStrExt;
-use std::rc::Rc;
 
 fn read(name: LispString) -> Vec<u8> {
     std::fs::read(std::ffi::OsStr::from_bytes(&external_bytes(name))).unwrap_or_default()
@@ -18,50 +17,42 @@ fn read_entry(name: LispString, offset: u64) -> std::io::Result<Vec<u8>> {
     BufReader::new(file).read_until(0x1F, &mut entry).map(|_| entry)
 }
 
-/// The DOC file that was read last.
-#[derive(Default)]
-struct DocFile {
-    name: Vec<u8>,
-    contents: Rc<Vec<u8>>,
-    /// Where each entry's text starts, by its kind and name. One question is answered sooner without this.
-    entries: hashbrown::HashMap<Vec<u8>, usize>,
-    questions: usize,
+state! {
+    /// The name of the DOC file that was indexed last.
+    INDEXED_FILE: Option<LispString>;
+    /// Where each entry's text starts in that, by its kind and name.
+    INDEX: Option<HashTable>;
 }
 
-impl DocFile {
-    fn find(&mut self, header: &[u8]) -> Option<usize> {
-        const FEW: usize = 4;
-        self.questions += 1;
-        if self.questions <= FEW {
-            let line = [b"\x1F", header, b"\n"].concat();
-            return memchr::memmem::find(&self.contents, &line).map(|at| at + line.len());
-        } else if self.entries.is_empty() {
-            for start in memchr::memchr_iter(0x1F, &self.contents).map(|at| at + 1) {
-                let len = memchr::memchr(b'\n', &self.contents[start..]).unwrap_or(0);
-                self.entries.entry_ref(&self.contents[start..start + len]).or_insert(start + len + 1);
-            }
-        }
-        self.entries.get(header).copied()
-    }
-}
-
-/// Empty if there is no such file.
-fn doc_file(vm: &mut Vm) -> Result<Rc<Vec<u8>>> {
+fn doc_file(vm: &mut Vm) -> Result<LispString> {
     let parts = [var!(vm, "doc-directory"), value!(vm, "DOC")];
-    let name = lisp_data::concat(vm, &parts)?;
-    let last = vm.shared_extension::<DocFile>();
-    if last.name != name.bytes(vm) || last.contents.is_empty() {
-        *vm.extension() =
-            DocFile { name: name.to_bytes(), contents: Rc::new(read(name)), ..DocFile::default() };
+    lisp_data::concat(vm, &parts)
+}
+
+fn index(vm: &mut Vm, file: LispString, contents: &[u8]) -> Result<HashTable> {
+    let index = HashTable::new(vm, TableTest::Equal, None, 0)?;
+    // Of two entries for a name, the first counts.
+    for start in memchr::memrchr_iter(0x1F, contents).map(|at| at + 1) {
+        let end = start + memchr::memchr(b'\n', &contents[start..]).unwrap_or(0);
+        let header = vm.string_of_bytes(&contents[start..end], false);
+        index.put(vm, header.into(), Value::natural(end + 1))?;
     }
-    Ok(vm.shared_extension::<DocFile>().contents.clone())
+    INDEXED_FILE.set(vm, (!contents.is_empty()).then_some(file));
+    INDEX.set(vm, Some(index));
+    Ok(index)
 }
 
 /// The entry for a built-in function or variable in the DOC file.
 fn built_in(vm: &mut Vm, kind: char, name: &str) -> Result<Value> {
     let file = doc_file(vm)?;
-    let start = vm.extension::<DocFile>().find(format!("{kind}{name}").as_bytes());
-    Ok(start.map_or(NIL, |start| external_documentation(vm, &file[start..])))
+    let index = match INDEX.get(vm).filter(|_| INDEXED_FILE.get(vm).is_some_and(|own| own.same_text(file))) {
+        Some(index) => index,
+        None => index(vm, file, &read(file))?,
+    };
+    let header = vm.string_of_bytes(format!("{kind}{name}").as_bytes(), false);
+    let start = index.get(vm, header.into())?.and_then(Value::as_natural);
+    let entry = start.and_then(|start| read_entry(file, start as u64).ok());
+    Ok(entry.map_or(NIL, |entry| external_documentation(vm, &entry)))
 }
 
 #[primitive("documentation-stringp")]
@@ -124,13 +115,15 @@ fn documentation_property(vm: &mut Vm, symbol: Symbol, property: Value, raw: boo
     fetch(vm, reference, raw)
 }
 
-/// The file is searched when a doc string is wanted, so this only notes its name, and the C files that it speaks of.
+/// Notes where the file's entries are, and the C files that it speaks of.
 #[primitive("Snarf-documentation")]
 fn snarf(vm: &mut Vm, name: LispString) -> Result<()> {
     const OTHER_SYSTEMS: [&str; 10] =
         ["android", "cygw32", "dos", "haiku", "macfont", "msdos", "ns", "pgtk", "w16", "w32"];
     let file = doc_file(vm)?;
-    let text = String::from_utf8_lossy(&file);
+    let contents = read(file);
+    index(vm, file, &contents)?;
+    let text = String::from_utf8_lossy(&contents);
     let sources = text.split("\x1FS").skip(1).filter_map(|section| section.lines().next());
     let ours = sources.filter(|source| !OTHER_SYSTEMS.iter().any(|system| source.starts_with(system)));
     let mut names = ListBuilder::default();
