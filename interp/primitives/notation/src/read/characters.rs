@@ -220,7 +220,7 @@ impl<S: Source> Reader<S> {
         self.scratch.clear();
         let mut multibyte = false;
         loop {
-            self.scratch.extend(self.source.ascii_run(vm, |byte| byte != b'"' && byte != b'\\'));
+            self.scratch.extend(self.source.ascii_run_to(vm, *b"\"\\"));
             let mut char = self.required_char(vm)?;
             if char == b'"'.into() {
                 break;

@@ -160,11 +160,10 @@ impl<S: Source> Reader<S> {
 
     fn skip_through(&mut self, vm: &mut Vm, last: u8) -> Result<()> {
         loop {
-            self.source.ascii_run(vm, |byte| byte != last);
+            self.source.skip_to(last);
             if self.source.next(vm)?.is_none_or(|char| char == last.into()) {
                 return Ok(());
             }
-            self.source.wide_run(vm);
         }
     }
 
@@ -399,11 +398,10 @@ fn read_stream(vm: &mut Vm, stream: Option<Value>, with_positions: bool) -> Resu
             None => buffer.goto(vm, start + reader.offset()),
         }
         return object?.map_err(|error| {
-            let lines = buffer
-                .bytes(vm, buffer.start()..(start + reader.offset()).clamp(buffer.start(), buffer.end()))
-                .split(|&byte| byte == b'\n');
-            let (line, column) =
-                lines.fold((0usize, 0), |(line, _), text| (line + 1, encoding::count_chars(text)));
+            let end = (start + reader.offset()).clamp(buffer.start(), buffer.end());
+            let passed = buffer.bytes(vm, buffer.start()..end);
+            let last_line = &passed[memchr::memrchr(b'\n', passed).map_or(0, |at| at + 1)..];
+            let (line, column) = (1 + encoding::count_newlines(passed), encoding::count_chars(last_line));
             signal!(vm, "invalid-read-syntax", error.nth(1), line, column)
         });
     }

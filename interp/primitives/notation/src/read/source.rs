@@ -29,7 +29,15 @@ pub trait Source {
         &[]
     }
 
-    /// The same for the characters of multibyte text that are neither ASCII nor raw bytes.
+    /// The same up to either of two ASCII characters, for a run that may be long.
+    fn ascii_run_to<'a>(&'a mut self, _: &'a Leaf, _ends: [u8; 2]) -> &'a [u8] {
+        &[]
+    }
+
+    /// Passes over any characters that come before the ASCII character `end`, as far as they can be had in bulk.
+    fn skip_to(&mut self, _end: u8) {}
+
+    /// Consumes the characters of multibyte text that are neither ASCII nor raw bytes, if they can be had in bulk.
     fn wide_run<'a>(&'a mut self, _: &'a Leaf) -> &'a [u8] {
         &[]
     }
@@ -56,13 +64,28 @@ impl<B: std::ops::Deref<Target = [u8]>> TextIn<B> {
     }
 
     fn count(&mut self) {
-        for &byte in self.bytes.get(self.counted..self.next).unwrap_or_default() {
-            self.chars += usize::from(!self.multibyte || encoding::is_lead(byte));
-            if byte == b'\n' {
-                (self.line, self.line_start) = (self.line + 1, self.chars);
-            }
+        let mut passed = self.bytes.get(self.counted..self.next).unwrap_or_default();
+        if let Some(last) = memchr::memrchr(b'\n', passed) {
+            let lines;
+            (lines, passed) = passed.split_at(last + 1);
+            self.chars += self.chars_in(lines);
+            (self.line, self.line_start) = (self.line + encoding::count_newlines(lines) as u32, self.chars);
         }
+        self.chars += self.chars_in(passed);
         self.counted = self.counted.max(self.next);
+    }
+
+    #[inline(always)]
+    fn chars_in(&self, bytes: &[u8]) -> usize {
+        if self.multibyte { encoding::count_chars(bytes) } else { bytes.len() }
+    }
+
+    #[inline(always)]
+    fn take(&mut self, len: impl FnOnce(&[u8]) -> Option<usize>) -> &[u8] {
+        let rest = &self.bytes[self.next..];
+        let run = &rest[..len(rest).unwrap_or(rest.len())];
+        self.next += run.len();
+        run
     }
 }
 
@@ -105,14 +128,13 @@ impl<B: std::ops::Deref<Target = [u8]>> Source for TextIn<B> {
     }
 
     fn offset(&mut self) -> usize {
-        let chars_in = |bytes: &[u8]| if self.multibyte { encoding::count_chars(bytes) } else { bytes.len() };
         // A character may have been counted, and then taken back.
         let Some(passed) = self.bytes.get(self.counted..self.next) else {
-            return self.chars - chars_in(&self.bytes[self.next..self.counted]);
+            return self.chars - self.chars_in(&self.bytes[self.next..self.counted]);
         };
         match self.file {
             Some(_) => self.count(),
-            None => (self.chars, self.counted) = (self.chars + chars_in(passed), self.next),
+            None => (self.chars, self.counted) = (self.chars + self.chars_in(passed), self.next),
         }
         self.chars
     }
@@ -129,10 +151,22 @@ impl<B: std::ops::Deref<Target = [u8]>> Source for TextIn<B> {
 
     #[inline]
     fn ascii_run<'a>(&'a mut self, _: &'a Leaf, wanted: impl Fn(u8) -> bool) -> &'a [u8] {
-        let rest = &self.bytes[self.next..];
-        let len = rest.iter().position(|&byte| !byte.is_ascii() || !wanted(byte)).unwrap_or(rest.len());
-        self.next += len;
-        &rest[..len]
+        self.take(|rest| rest.iter().position(|&byte| !byte.is_ascii() || !wanted(byte)))
+    }
+
+    #[inline]
+    fn ascii_run_to<'a>(&'a mut self, _: &'a Leaf, ends: [u8; 2]) -> &'a [u8] {
+        let stops = |byte: u8| (byte >= 0x80) | (byte == ends[0]) | (byte == ends[1]);
+        // A whole row is tested by vector instructions.
+        let passes = |row: &&[u8; 16]| !row.iter().fold(false, |any, &byte| any | stops(byte));
+        self.take(|rest| {
+            let in_rows = 16 * rest.as_chunks().0.iter().take_while(passes).count();
+            rest[in_rows..].iter().position(|&byte| stops(byte)).map(|len| in_rows + len)
+        })
+    }
+
+    fn skip_to(&mut self, end: u8) {
+        self.take(|rest| memchr::memchr(end, rest));
     }
 
     fn wide_run<'a>(&'a mut self, _: &'a Leaf) -> &'a [u8] {
@@ -216,6 +250,15 @@ impl Source for Excerpt {
     #[inline]
     fn ascii_run<'a>(&'a mut self, vm: &'a Leaf, wanted: impl Fn(u8) -> bool) -> &'a [u8] {
         self.copied.ascii_run(vm, wanted)
+    }
+
+    #[inline]
+    fn ascii_run_to<'a>(&'a mut self, vm: &'a Leaf, ends: [u8; 2]) -> &'a [u8] {
+        self.copied.ascii_run_to(vm, ends)
+    }
+
+    fn skip_to(&mut self, end: u8) {
+        self.copied.skip_to(end);
     }
 
     fn wide_run<'a>(&'a mut self, vm: &'a Leaf) -> &'a [u8] {
