@@ -5,7 +5,7 @@ use crate::{edit, line_start, overlays, region};
 use lisp_vm::*;
 
 fn tab_width(vm: &Leaf) -> usize {
-    var!(vm, "tab-width").as_natural().filter(|width| (1..=1000).contains(width)).unwrap_or(8)
+    vm.char_width(b'\t'.into())
 }
 
 #[primitive("invisible-p")]
@@ -132,7 +132,9 @@ fn scan_from(
                     number(sym!(vm, ":width"))
                         .or(number(sym!(vm, ":align-to")).map(|to| to.saturating_sub(column)))
                 }
-                None => crate::compositions::width(vm, buffer, at..plain_until)?,
+                None => {
+                    crate::compositions::width(vm, crate::properties::Text::Buffer(buffer), at..plain_until)?
+                }
             };
             if let Some(width) = width.filter(|_| column < goal) {
                 (at, previous, column) = (plain_until, (at, column), column + width);

@@ -76,15 +76,22 @@ fn details(vm: &Leaf, components: Value, own_text: Value) -> Result<(Value, bool
     Ok((vector, false, (right - left).ceil() as usize))
 }
 
+fn own_text(vm: &Leaf, text: Text, range: Range<usize>) -> Value {
+    match text {
+        Text::Buffer(buffer) => buffer.plain_substring(vm, range).into(),
+        Text::String(string) => {
+            vm.list_of(range.map(|index| Value::natural(string.char_at(vm, index) as usize)))
+        }
+    }
+}
+
 /// The columns that a range takes, if it is exactly one composition.
-pub fn width(vm: &Leaf, buffer: Buffer, range: Range<usize>) -> Result<Option<usize>> {
-    let key = quote!(vm, "composition");
-    let head = Text::Buffer(buffer).get(vm, range.start, key).car_safe();
+pub fn width(vm: &Leaf, text: Text, range: Range<usize>) -> Result<Option<usize>> {
+    let head = text.get(vm, range.start, quote!(vm, "composition")).car_safe();
     if head.car_safe() != Value::natural(range.len()) {
         return Ok(None);
     }
-    let own_text = buffer.plain_substring(vm, range).into();
-    details(vm, head.cdr_safe(), own_text).map(|(.., width)| Some(width))
+    details(vm, head.cdr_safe(), own_text(vm, text, range)).map(|(.., width)| Some(width))
 }
 
 /// The length and the width of the composition that starts at an index of a string, if a valid one does.
@@ -92,13 +99,8 @@ pub(crate) fn starting_at(vm: &Leaf, string: LispString, start: usize) -> Result
     let (text, key) = (Text::String(string), quote!(vm, "composition"));
     let Some(value) = text.get(vm, start, key).non_nil() else { return Ok(None) };
     let end = text.next_change(start, usize::MAX, |plist| lookup(vm, plist, key, true) != value);
-    let len = end.unwrap_or(string.len()) - start;
-    if value.car_safe().car_safe() != Value::natural(len) {
-        return Ok(None);
-    }
-    let own_text =
-        vm.list_of((start..start + len).map(|index| Value::natural(string.char_at(vm, index) as usize)));
-    details(vm, value.car_safe().cdr_safe(), own_text).map(|(.., width)| Some((len, width)))
+    let range = start..end.unwrap_or(string.len());
+    Ok(width(vm, text, range.clone())?.map(|width| (range.len(), width)))
 }
 
 /// What `find-composition` says of the `composition` property alone.
@@ -121,10 +123,7 @@ pub fn find_composition(
     if !is_valid || wants_details.is_nil() {
         return Ok(list!(vm, range.start, range.end, is_valid));
     }
-    let own_text = match text {
-        Text::Buffer(buffer) => buffer.plain_substring(vm, range.clone()).into(),
-        Text::String(string) => lisp_data::substring_of(vm, string, range.clone()).into(),
-    };
+    let own_text = own_text(vm, text, range.clone());
     let (components, is_relative, width) = details(vm, value.car_safe().cdr_safe(), own_text)?;
     Ok(list!(vm, range.start, range.end, components, is_relative, value.cdr_safe(), width))
 }

@@ -6,7 +6,7 @@ use lisp_text::encoding::MAX_CHAR;
 use lisp_vm::*;
 
 /// A glyph has its face beside its character, or above it.
-pub(crate) fn char_of_glyph(glyph: Value) -> Option<u32> {
+pub fn char_of_glyph(glyph: Value) -> Option<u32> {
     let code = glyph.as_natural().map(|code| code as u32 & MAX_CHAR);
     code.or_else(|| glyph.cdr_safe().as_natural().and(glyph.car_safe().as_char()))
 }

@@ -281,15 +281,13 @@ impl Output {
         const WIDEST: usize = 20;
         let is_plain =
             !specifier.left_aligned && specifier.positive_sign.is_none() && specifier.precision.is_none();
-        let mut number = argument.as_natural().filter(|_| is_plain && specifier.width <= WIDEST)?;
-        let digits = number.checked_ilog10().unwrap_or(0) as usize + 1;
-        let end = self.text.len() + digits.max(specifier.width);
-        // Filling a fixed length takes no call. Digits that were written elsewhere could not be copied until the stores are done.
-        self.text.extend_from_slice(&[if specifier.zero_padded { b'0' } else { b' ' }; WIDEST]);
+        let number = argument.as_natural().filter(|_| is_plain && specifier.width <= WIDEST)?;
+        // The digits end where the field does. Copying a fixed length takes no call, and no branch on the real one.
+        let mut field = [if specifier.zero_padded { b'0' } else { b' ' }; 2 * WIDEST];
+        let len = number::decimal(field.first_chunk_mut()?, number as i64).len().max(specifier.width);
+        let end = self.text.len() + len;
+        self.text.extend_from_slice(&field[WIDEST - len..][..WIDEST]);
         self.text.truncate(end);
-        for digit in self.text[end - digits..].iter_mut().rev() {
-            (*digit, number) = (b'0' + (number % 10) as u8, number / 10);
-        }
         Some(())
     }
 

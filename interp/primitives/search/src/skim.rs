@@ -70,12 +70,6 @@ impl Skimmer {
     fn has(&self, byte: u8, meaning: u8) -> bool {
         self.meanings[usize::from(byte)] & meaning != 0
     }
-
-    /// How many bytes come before one that `stops`, which is `STOPS_STRING` or `STOPS_COMMENT`.
-    #[inline(always)]
-    fn span(&self, bytes: &[u8], stops: u8) -> usize {
-        if stops == STOPS_STRING { &self.in_string } else { &self.in_comment }.span(bytes)
-    }
 }
 
 impl AsciiSyntax {
@@ -88,7 +82,7 @@ impl AsciiSyntax {
     fn string_len(&self, bytes: &[u8]) -> Option<usize> {
         let mut len = 1;
         loop {
-            len += self.skimmer.span(&bytes[len..], STOPS_STRING) + 1;
+            len += self.skimmer.in_string.span(&bytes[len..]) + 1;
             if self.at(bytes, len - 1)?.is_escape() {
                 len += self.at(bytes, len).map(|_| 1)?;
             } else if bytes[len - 1] == bytes[0] {
@@ -101,7 +95,7 @@ impl AsciiSyntax {
     fn comment_len(&self, bytes: &[u8], opener: Syntax, escapes: bool) -> Option<usize> {
         let (mut len, kind) = (1, |delimiter| Comment::delimited_by(delimiter, Syntax::default()));
         loop {
-            len += self.skimmer.span(&bytes[len..], STOPS_COMMENT) + 1;
+            len += self.skimmer.in_comment.span(&bytes[len..]) + 1;
             let syntax = self.at(bytes, len - 1).filter(|&syntax| !begins_delimiter(syntax))?;
             if syntax.class() == class::END_COMMENT && kind(syntax) == kind(opener) {
                 return Some(len);
@@ -116,19 +110,21 @@ impl Cursor<'_> {
     /// Moves to the last character before one that could end a string, or a comment.
     #[inline]
     pub fn skim_inside(&mut self, limit: usize, is_comment: bool) {
-        let stops = if is_comment { STOPS_COMMENT } else { STOPS_STRING };
+        let Skimmer { in_string, in_comment, .. } = &self.ascii().skimmer;
+        let (passed, stops) =
+            if is_comment { (in_comment, STOPS_COMMENT) } else { (in_string, STOPS_STRING) };
         let bytes = self.plain_bytes(limit);
-        let len = self.ascii().skimmer.span(bytes, stops);
+        let len = passed.span(bytes);
         if bytes.get(len).is_none_or(u8::is_ascii) || !self.vm.view().multibyte {
             return self.pass_ascii(len.saturating_sub(1));
         }
-        let (chars, len) = self.mixed_span(bytes, len, stops);
+        let (chars, len) = self.mixed_span(bytes, len, passed, stops);
         self.pass(chars, len);
     }
 
     /// The characters and the bytes that `skim_inside` passes in multibyte text, whose first `len` are ASCII and do not stop it.
     #[inline(never)]
-    fn mixed_span(&self, bytes: &[u8], mut len: usize, stops: u8) -> (usize, usize) {
+    fn mixed_span(&self, bytes: &[u8], mut len: usize, passed: &AsciiSet, stops: u8) -> (usize, usize) {
         const LONGEST_CHAR: usize = 5;
         let (mut chars, mut last_len, mut inert) = (len, len.min(1), None);
         while let Some(rest) = bytes.get(len..len + LONGEST_CHAR).filter(|rest| !rest[0].is_ascii()) {
@@ -139,7 +135,7 @@ impl Cursor<'_> {
             }
             (chars, len, last_len) = (chars + 1, len + char_len, char_len);
             if bytes.get(len).is_some_and(u8::is_ascii)
-                && let ascii @ 1.. = self.ascii().skimmer.span(&bytes[len..], stops)
+                && let ascii @ 1.. = passed.span(&bytes[len..])
             {
                 (chars, len, last_len) = (chars + ascii, len + ascii, 1);
             }

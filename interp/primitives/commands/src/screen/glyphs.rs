@@ -34,7 +34,8 @@ pub(super) fn composition(vm: &mut Vm, at: usize) -> Result<Option<(usize, i64)>
     else {
         return Ok(None);
     };
-    Ok(lisp_buffer::composition_width(vm, buffer, at..end)?.map(|width| (end, width as i64)))
+    Ok(lisp_buffer::composition_width(vm, lisp_buffer::properties::Text::Buffer(buffer), at..end)?
+        .map(|width| (end, width as i64)))
 }
 
 /// The specifications in a `display` property.

@@ -132,7 +132,7 @@ const RETURN: u32 = 13;
 
 /// The character of an element of a display table's vector.
 fn glyph_char(glyph: Value) -> u32 {
-    glyph.car_safe().or(glyph).as_natural().map_or(0x20, |code| code as u32 & lisp_text::encoding::MAX_CHAR)
+    lisp_buffer::widths::char_of_glyph(glyph).unwrap_or(0x20)
 }
 
 fn line_start(vm: &mut Vm, at: usize) -> usize {
