@@ -66,15 +66,17 @@ impl Leaf {
     }
 
     pub fn throw(&self, tag: Value, value: Value) -> Signal {
+        self.throw_if_caught(tag, value).unwrap_or_else(|| self.signal_named("no-catch", &[tag, value]))
+    }
+
+    #[inline(always)]
+    pub(crate) fn throw_if_caught(&self, tag: Value, value: Value) -> Option<Signal> {
         let is_catch =
             |entry: &&Entry| entry[0] == entry_kind::CATCH && (self.eq(entry[1], tag) || entry[1] == ANY_TAG);
-        match self.thread.bindings.entries().iter().rev().find(is_catch).filter(|_| tag.is_non_nil()) {
-            Some(entry) => {
-                let payload = if entry[1] == ANY_TAG { self.cons(tag, value) } else { value };
-                self.set_pending(Pending { target: std::ptr::from_ref(entry) as usize, payload })
-            }
-            None => self.signal_named("no-catch", &[tag, value]),
-        }
+        let entry =
+            self.thread.bindings.entries().iter().rev().find(is_catch).filter(|_| tag.is_non_nil())?;
+        let payload = if entry[1] == ANY_TAG { self.cons(tag, value) } else { value };
+        Some(self.set_pending(Pending { target: std::ptr::from_ref(entry) as usize, payload }))
     }
 
     fn error_conditions(&self, error: Value) -> Value {

@@ -122,3 +122,29 @@
       (when (>= step 5995) (push entry seen))))
   (prin1 seen)
   (terpri))
+
+;; A short list is appended to, and comes to be longer, dotted, empty or a vector. The end is shared, and the rest is not.
+(let ((end (list 'z)))
+  (tally (lambda (i)
+           (let* ((start (cond ((< i 3000) (list 1 2))
+                               ((< i 3500) (list 1 2 3))
+                               ((< i 4000) (cons 1 2))
+                               ((< i 4500) nil)
+                               ((< i 5000) (vector 4))
+                               (t (make-list 7 0))))
+                  (joined (append start end)))
+             (list (apply #'list joined) (eq joined start) (eq (last joined) end))))))
+
+;; A throw passes a binding and a cleanup, until its tag is caught further out, and then nowhere.
+(defvar thrown-through nil)
+(let ((cleanups 0))
+  (tally (lambda (i)
+           (list (catch 'outer
+                   (list (catch 'inner
+                           (let ((thrown-through t))
+                             (unwind-protect
+                                 (throw (cond ((< i 4000) 'inner) ((< i 5000) 'outer) ((< i 5500) 'none))
+                                        (list (/ i 3000) thrown-through))
+                               (setq cleanups (1+ cleanups)))))))
+                 thrown-through)))
+  (print cleanups))

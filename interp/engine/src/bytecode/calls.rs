@@ -82,6 +82,20 @@ extern "C" fn apply_directly(vm: &mut Vm, args: tracer::Args) -> u64 {
     direct.filter(|_| rest.is_nil()).map_or(FAILED, |direct| (direct.entry)(vm, spread[..].into()))
 }
 
+/// Takes a tag and a value. It fails, with nothing changed, unless something catches the tag.
+static THROW: Helper<Vm> = Helper::new("throw", throw);
+
+extern "C" fn throw(vm: &mut Vm, args: tracer::Args) -> u64 {
+    vm.throw_if_caught(Value::of_word(args[0]), Value::of_word(args[1])).map_or(FAILED, |_| NIL.bits())
+}
+
+/// A throw that is caught runs no Lisp, so it needs no frame, and machine code goes straight on to its pad.
+fn throw_directly<M: Machine<Vm>>(m: &mut M, i: &Instruction, subr: Subr, args: &[M::Word]) -> Option<Step> {
+    (subr.primitive().name == "throw" && args.len() == 2).then_some(())?;
+    let result = m.call(&THROW, regions::MACHINE, args);
+    (!m.is(result, FAILED)).then(|| Vm::resume(m, i, None))
+}
+
 #[inline(always)]
 fn funcall(vm: &mut Vm, args: &[Value], spreads: Spreads) -> Result<Value> {
     let Some(mut call) = vm.spread_once(args)? else { return vm.funcall(args[0], &args[1..]) };
@@ -255,7 +269,7 @@ fn explore_general_call<M: Machine<Vm>>(
 ) -> Option<Step> {
     let subr = Subr::unchecked(Value::of_word(m.promote(callee)));
     match m.host().traced.special(subr) {
-        Special::None => Some(general(m, i, false)),
+        Special::None => throw_directly(m, i, subr, args).or_else(|| Some(general(m, i, false))),
         Special::Map(mapping @ (Mapping::Discard | Mapping::Collect | Mapping::Splice))
             if args.len() == 2 =>
         {
@@ -452,7 +466,9 @@ fn call_primitive<M: Machine<Vm>>(
     {
         return Some(Vm::resume(m, i, Some(result)));
     }
-    let direct = m.host().traced.shortcut(subr, args.len())?;
+    let Some(direct) = m.host().traced.shortcut(subr, args.len()) else {
+        return M::RECORDING.then(|| throw_directly(m, i, subr, args))?;
+    };
     let result = m.call(&direct.helper, direct.writes, args);
     (!m.is(result, FAILED)).then(|| Vm::resume(m, i, Some(result)))
 }

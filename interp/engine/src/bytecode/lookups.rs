@@ -62,6 +62,7 @@ pub fn look_up<M: Machine<Vm>>(m: &mut M, name: &str, args: &[M::Word]) -> Optio
             property_in(m, plist, property)
         }
         ("memq", &[item, list]) if m.is_constant(list) => member_by_identity(m, item, list),
+        ("append", &[list, end]) => short_list_before(m, list, end),
         ("assq", &[key, alist]) => first_entry(m, key, alist),
         ("gethash", &[key, table]) => table_entry(m, key, table, None),
         ("gethash", &[key, table, default]) => table_entry(m, key, table, Some(default)),
@@ -138,6 +139,18 @@ fn member_by_identity<M: Machine<Vm>>(m: &mut M, item: M::Word, mut list: M::Wor
         list = m.load(CDR, list, None);
     }
     None
+}
+
+/// A copy of a short list that ends in `end`. The optimizer need not build it, as when `apply` spreads it again.
+fn short_list_before<M: Machine<Vm>>(m: &mut M, mut list: M::Word, end: M::Word) -> Option<M::Word> {
+    let len = seen(m, list).items().take(LONGEST + 1).count();
+    (len <= LONGEST).then_some(())?;
+    let mut items = smallvec::SmallVec::<[M::Word; LONGEST]>::new();
+    for _ in 0..len {
+        m.has_tag(list, CONS).then(|| items.push(m.load(CAR, list, None)))?;
+        list = m.load(CDR, list, None);
+    }
+    m.is(list, NIL.bits()).then(|| items.iter().rfold(end, |rest, &item| m.allocate(NEW_CONS, &[item, rest])))
 }
 
 /// For a key that comes first, or an empty list.
