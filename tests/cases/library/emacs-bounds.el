@@ -26,6 +26,9 @@
                 ;; A few primitives take no bignum for a position.
                 (goto-char (expt 2 70)) (copy-marker (- (expt 2 70))) (set-marker (make-marker) (expt 2 70))
                 (set-window-start nil (expt 2 70)) (char-after (expt 2 70))
+                (set-window-point nil (expt 2 70)) (eval-region (expt 2 70) 1)
+                ;; Others take the nearest fixnum.
+                (next-property-change 0 "a" (expt 2 70)) (previous-single-property-change 1 'face "a" (- (expt 2 70)))
                 ;; A search for a composition in a string ends where the current buffer does.
                 (find-composition 0 6 (compose-string (copy-sequence "xabcyz") 1 4))
                 (with-temp-buffer (insert "abc") (find-composition 0 6 (compose-string (copy-sequence "xabcyz") 1 4)))

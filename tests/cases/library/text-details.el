@@ -83,3 +83,22 @@
     (goto-char 2)
     (upcase-word 1)
     (print (list (point) (buffer-substring-no-properties 1 (point-max))))))
+
+;; What finds the end of a word is a symbol. It is passed over if it is void, and so is an answer that is out of reach.
+(defun boundary-three-on (position limit) (if (< position limit) (+ position 3) (- position 3)))
+(defun boundary-out-of-reach (position limit) (if (< position limit) (+ limit 5) (- limit 5)))
+(dolist (finder '(boundary-three-on boundary-out-of-reach boundary-void ignore (lambda (_ limit) limit)))
+  (with-temp-buffer
+    (insert "xxxxxxfooBar bazQuux")
+    (narrow-to-region 7 (point-max))
+    (setq-local find-word-boundary-function-table (make-char-table nil finder))
+    (print (condition-case error
+               (list (progn (backward-word) (point)) (progn (goto-char 7) (forward-word) (point)))
+             (error error)))))
+
+;; Text that is not converted is not translated either.
+(let* ((standard-translation-table-for-decode (make-translation-table '((?a . ?b))))
+       (standard-translation-table-for-encode standard-translation-table-for-decode))
+  (dolist (convert '(decode-coding-region encode-coding-region))
+    (print (mapcar (lambda (coding) (with-temp-buffer (insert "abc") (funcall convert 1 4 coding) (buffer-string)))
+                   '(undecided undecided-unix raw-text binary utf-8 latin-1)))))

@@ -93,7 +93,7 @@ impl Text {
 
     #[inline]
     pub fn get(self, vm: &Leaf, at: usize, key: Value) -> Value {
-        lookup(vm, if self.lacks(vm, key) { NIL } else { self.plist(at) }, key, true)
+        if self.lacks(vm, key) { default_of(vm, key) } else { lookup(vm, self.plist(at), key, true) }
     }
 
     /// The runs that meet a range, in the text's own positions.
@@ -223,11 +223,12 @@ pub fn lookup(vm: &Leaf, plist: Value, key: Value, is_text: bool) -> Value {
     {
         fallback = aliases.cdr().items().find_map(|alias| plist.plist_get(alias)?.non_nil()).unwrap_or(NIL);
     }
-    if fallback.is_nil() && is_text {
-        var!(vm, "default-text-properties").plist_get(key).unwrap_or(NIL)
-    } else {
-        fallback
-    }
+    if fallback.is_nil() && is_text { default_of(vm, key) } else { fallback }
+}
+
+#[inline]
+fn default_of(vm: &Leaf, key: Value) -> Value {
+    var!(vm, "default-text-properties").plist_get(key).unwrap_or(NIL)
 }
 
 /// Whether a value such as that of `front-sticky` lists `key`, or stands for all keys.
@@ -562,15 +563,10 @@ fn find_change(
     limit: Value,
     forward: bool,
 ) -> Result<Value> {
-    let (text, limit) = (Text::of(vm, object)?, vm.marker_as_number(limit)?);
-    let (at, bound) = (
-        text.check(vm, at)?,
-        limit
-            .non_nil()
-            .map(|limit| vm.check::<Position>(limit))
-            .transpose()?
-            .map(|limit| limit.0.max(0) as usize),
-    );
+    let text = Text::of(vm, object)?;
+    let limit = limit.non_nil().map(|limit| vm.check::<Position>(limit)).transpose()?;
+    let (at, bound) = (text.check(vm, at)?, limit.map(|limit| limit.0.max(0) as usize));
+    let limit = limit.map_or(NIL, |limit| Value::fixnum(limit.0));
     if key.is_some_and(|key| text.lacks(vm, key)) {
         return Ok(limit);
     }

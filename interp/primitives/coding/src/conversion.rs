@@ -52,8 +52,7 @@ pub(crate) fn keeps_bytes(vm: &mut Vm, name: Value, decodes: bool) -> Result<boo
         && coding.eol().map_or(!decodes, |eol| eol == UNIX)
         && coding
             .property(vm, if decodes { ":post-read-conversion" } else { ":pre-write-conversion" })
-            .is_nil()
-        && translation::tables(vm, coding, decodes).into_iter().next().is_none())
+            .is_nil())
 }
 
 /// The text for `bytes`, and the name of the coding system that they turned out to be in.

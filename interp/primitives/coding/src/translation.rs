@@ -33,7 +33,9 @@ pub(crate) fn apply(table: CharTable, text: &[u8]) -> Vec<u8> {
 }
 
 pub(crate) fn tables(vm: &mut Vm, coding: Coding, decodes: bool) -> Rooted<CharTable> {
-    if var!(vm, "enable-character-translation").is_nil() {
+    if var!(vm, "enable-character-translation").is_nil()
+        || matches!(coding.kind(vm), "raw-text" | "undecided")
+    {
         return Rooted::default();
     }
     let (own, standard) = if decodes {

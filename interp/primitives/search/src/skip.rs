@@ -213,10 +213,13 @@ fn pass_word(vm: &mut Vm, from: usize, forward: bool) -> Result<Option<usize>> {
         .is_none()
     {
         return Ok(None);
-    } else if let Some(finder) = finders.and_then(|finders| finders.get(last).non_nil()) {
+    } else if let Some(finder) = finders.and_then(|finders| finders.get(last).non_nil())
+        && cursor.vm.check::<Symbol>(finder)?.function(&cursor.vm).is_non_nil()
+    {
         let (first, reached) = (cursor.position() - usize::from(forward), cursor.position());
-        let found = call!(vm, finder, first, limit)?.as_natural().unwrap_or(reached);
-        return Ok(Some(found.clamp(reached.min(limit), reached.max(limit))));
+        let found = call!(vm, finder, first, limit)?.as_natural();
+        let allowed = if forward { reached..=vm.buffer().end() } else { vm.buffer().start()..=reached };
+        return Ok(Some(found.filter(|found| allowed.contains(found)).unwrap_or(reached)));
     }
     loop {
         let (before, previous) = (cursor.at, last);

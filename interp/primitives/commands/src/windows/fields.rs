@@ -153,7 +153,7 @@ fn set_window_point(vm: &mut Vm, window: Value, position: Value) -> Result<Value
     if let Some(buffer) = window.buffer()
         && window == selected(vm)?.window()
     {
-        let at = vm.check::<Position>(position)?.clamp(buffer.start(), buffer.end());
+        let at = Position::of_fixnum_or_marker(vm, position)?.clamp(buffer.start(), buffer.end());
         buffer.goto(vm, at);
         return Ok(position);
     }

@@ -163,7 +163,7 @@ fn eval_region(vm: &mut Vm, start: Value, end: Value, printer: OrNil, read_funct
         let is_whole = buffer.point() == 1 && buffer.end() == buffer.limit();
         return evaluation.run(vm, file, output, is_whole, |vm, evaluation| evaluation.read(vm));
     }
-    let first = vm.check::<Position>(start)?.clamp(buffer.start(), buffer.end());
+    let first = Position::of_fixnum_or_marker(vm, start)?.clamp(buffer.start(), buffer.end());
     let last = end.non_nil().map(|end| vm.check::<Position>(end)).transpose()?;
     if last.is_some_and(|last| last.within(1, buffer.limit()).is_none()) {
         return Err(vm.args_out_of_range(&[Value::natural(buffer.start()), end]));
