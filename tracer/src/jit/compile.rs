@@ -57,11 +57,11 @@ pub(crate) fn begin_recording<L: Language>(host: &mut L, start: Start<L>) -> Opt
             jit.release_retired();
             anchor.heat().set(jit.heat(0));
             let state = jit.anchors.entry(anchor.key()).or_default();
-            (state.times_hot, head.attempts) = (state.times_hot.saturating_add(1), state.attempts);
+            state.wait.count(jit.statistics);
+            head.attempts = state.attempts;
             let short_loops = if anchor.loop_head.is_some() { head.attempts } else { 0 };
-            let has_settled =
-                anchor.loop_head.is_some() && short_loops == 0 && state.streak.extend(jit.statistics);
-            (state.times_hot > patience_with_anchor(spread, anchor.code.sites.len(), short_loops)
+            let has_settled = anchor.loop_head.is_some() && short_loops == 0 && state.wait.has_settled();
+            (state.wait.has_outlasted(patience_with_anchor(spread, anchor.code.sites.len(), short_loops))
                 || has_settled
                 || head.attempts > short_loops)
                 && (anchor.loop_head.is_some() || anchor.code.parameters as usize <= jit.max_parameters())

@@ -69,8 +69,7 @@ impl<L: Language> Anchor<L> {
 struct AnchorState {
     /// The entry of its unit, if it has a valid one.
     entry: Option<usize>,
-    times_hot: u32,
-    streak: policy::Streak,
+    wait: policy::Wait,
     attempts: u32,
     invalidations: u32,
     /// The bridges that its unit was too large for.

@@ -76,20 +76,33 @@ pub(super) fn patience_with_anchor(spread: u64, instructions: usize, short_loops
         << short_loops.min(4)
 }
 
-/// How often a loop has got hot since any function last got baseline code.
+/// How often an anchor has got hot.
 #[derive(Default)]
-pub(super) struct Streak {
-    baselines: u64,
+pub(super) struct Wait {
     times_hot: u32,
+    /// The same since any function last got baseline code, and how many had by then.
+    streak: u32,
+    baselines: u64,
 }
 
-impl Streak {
-    /// Counts one more time. Says whether the program has settled into the loop, however far it was spread before.
-    pub fn extend(&mut self, statistics: Statistics) -> bool {
-        const SETTLED: u32 = 16;
+impl Wait {
+    pub fn count(&mut self, statistics: Statistics) {
         let goes_on = std::mem::replace(&mut self.baselines, statistics.baselines) == statistics.baselines;
-        self.times_hot = if goes_on { self.times_hot.saturating_add(1) } else { 0 };
-        self.times_hot >= SETTLED
+        self.streak = if goes_on { self.streak.saturating_add(1) } else { 0 };
+        self.times_hot = self.times_hot.saturating_add(1);
+    }
+
+    /// While more functions keep getting warm, the program is still spreading, and may end before a trace has paid.
+    pub fn has_outlasted(&self, patience: u32) -> bool {
+        const LONGEST_EXTENSION: u32 = 4;
+        self.times_hot > patience
+            && (self.streak >= patience / 2 || self.times_hot > LONGEST_EXTENSION * patience)
+    }
+
+    /// Whether the program has settled into a loop, however far it was spread before.
+    pub fn has_settled(&self) -> bool {
+        const SETTLED: u32 = 16;
+        self.streak >= SETTLED
     }
 }
 
@@ -179,5 +192,26 @@ impl<L: Language> Head<L> {
             _ => 0,
         };
         callee.instructions <= largest
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// How often an anchor gets hot before it is due, if some function gets baseline code at each of the first `spreading` times.
+    fn times_until_due(patience: u32, spreading: u64) -> u64 {
+        let mut wait = Wait::default();
+        let is_due = |&time: &u64| {
+            wait.count(Statistics { baselines: time.min(spreading), ..Statistics::default() });
+            wait.has_outlasted(patience)
+        };
+        (1..1000).find(is_due).unwrap()
+    }
+
+    #[test]
+    fn a_wait_lasts_longer_while_the_program_spreads_but_not_for_ever() {
+        assert_eq!([0, 5, 30, 500].map(|spreading| times_until_due(20, spreading)), [21, 21, 40, 81]);
+        assert_eq!(times_until_due(0, 500), 1);
     }
 }
