@@ -246,4 +246,5 @@ fn functions_that_are_nearly_warm_are_compiled_with_the_next_unless_they_die() {
     assert!(baselines_after(60, "") < 10);
     assert!(baselines_after(200, "") > 50);
     assert!(baselines_after(200, "(garbage-collect)") < 10);
+    assert!(baselines_after(200, "(make-list 100000 0) (make-list 100000 0)") > 50);
 }

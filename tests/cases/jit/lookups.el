@@ -148,3 +148,17 @@
                                (setq cleanups (1+ cleanups)))))))
                  thrown-through)))
   (print cleanups))
+
+;; A throw takes a level of nesting, hot or cold.
+;; (lambda (levels) (if (= levels 0) (throw 'bottom t) (dive (1- levels))))
+(fset 'dive (make-byte-code 257 "\211\300U\203\13\0\301\302\303\"\207\304\1S!\207" [0 throw bottom t dive] 4))
+(defun deepest-dive ()
+  (let ((levels 300) (max-lisp-eval-depth 300))
+    (while (not (condition-case nil (catch 'bottom (dive levels)) (error nil)))
+      (setq levels (1- levels)))
+    levels))
+(let (cold hot)
+  (setq cold (deepest-dive))
+  (dotimes (_ rounds) (catch 'bottom (dive 0)))
+  (setq hot (deepest-dive))
+  (print (- hot cold)))

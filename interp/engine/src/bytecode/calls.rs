@@ -91,7 +91,8 @@ extern "C" fn throw(vm: &mut Vm, args: tracer::Args) -> u64 {
 
 /// A throw that is caught runs no Lisp, so it needs no frame, and machine code goes straight on to its pad.
 fn throw_directly<M: Machine<Vm>>(m: &mut M, i: &Instruction, subr: Subr, args: &[M::Word]) -> Option<Step> {
-    (subr.primitive().name == "throw" && args.len() == 2).then_some(())?;
+    // At the depth limit, the lack of room for the frame is an error.
+    (subr.primitive().name == "throw" && args.len() == 2 && m.has_room(i.nesting() + 1)).then_some(())?;
     let result = m.call(&THROW, regions::MACHINE, args);
     (!m.is(result, FAILED)).then(|| Vm::resume(m, i, None))
 }

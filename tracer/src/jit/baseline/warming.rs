@@ -37,6 +37,8 @@ impl<L: Language> Jit<L> {
         let is_due = rest == 0 || work >= needed || code.times_warm.get() == u16::MAX;
         if (is_due || is_nearly_worth_baseline(work, needed)) && !code.is_waiting.replace(true) {
             jit.waiting.push(code);
+            // Compiling reads its constants, and only a full collection would tell that it had died.
+            jit.fresh_constants.push(code.owner);
         }
         if !is_due {
             code.times_warm.update(|times| times + 1);
